@@ -1,0 +1,1 @@
+"""The Agent interface, networks, and how agents are stored and imported."""

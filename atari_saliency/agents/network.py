@@ -1,0 +1,48 @@
+"""Run a Graph in TensorFlow, keeping every layer's output for the methods that read them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from atari_saliency.agents import layers
+from atari_saliency.agents.spec import INPUT, Graph, Layer
+from atari_saliency.runtime import Tensor, tf
+
+Forward = Callable[[Layer, layers.Weights, list[Tensor]], Tensor]
+
+
+@dataclass(frozen=True)
+class Trace:
+    outputs: dict[str, Tensor]
+    """By layer name, with the input under INPUT."""
+    old_memories: dict[str, Tensor]
+    scores: Tensor
+    value: Tensor
+    memories: Tensor
+
+
+class Network:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.weights: dict[str, layers.Weights] = {layer.name: {} for layer in graph.layers}
+        for key, array in graph.weights.items():
+            name, _, part = key.rpartition("/")
+            self.weights[name][part] = tf.constant(array, tf.float32)
+
+    def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
+        sizes = self.graph.memory_sizes()
+        old = dict(zip(sizes, tf.split(memories, list(sizes.values()), -1), strict=True)) if sizes else {}
+        outputs, new = {INPUT: x}, []
+        for layer in self.graph.layers:
+            weights, inputs = self.weights[layer.name], [outputs[name] for name in layer.inputs]
+            if layer.name in old:
+                outputs[layer.name], memory = layers.CELLS[layer.kind](weights, inputs[0], old[layer.name])
+                new.append(memory)
+            else:
+                outputs[layer.name] = forward(layer, weights, inputs)
+        scores = outputs[self.graph.scores]
+        value = outputs[self.graph.value][:, 0] if self.graph.value else tf.reduce_max(scores, -1)
+        return Trace(outputs, old, scores, value, tf.concat(new, -1) if new else memories)
+
+    def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        trace = self.trace(x, memories)
+        return trace.scores, trace.value, trace.memories

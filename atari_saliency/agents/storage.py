@@ -1,0 +1,67 @@
+"""The agent folder: agent.json, the weights, and a card that vouches for both. Needs no TensorFlow."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from atari_saliency.agents.spec import AgentSpec, Graph, Layer
+from atari_saliency.errors import InputError, one_line
+from atari_saliency.files import check_version, checksum, read_json, write_json
+
+FORMAT = 1
+DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
+RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
+
+
+def write_description(folder: Path, spec: AgentSpec, model: dict[str, Any]) -> None:
+    write_json(folder / DESCRIPTION, {"format": FORMAT, "spec": spec.plain(), "model": model})
+
+
+def write_graph(folder: Path, spec: AgentSpec, graph: Graph, dtype: type = np.float32) -> None:
+    layers = [layer.model_dump(mode="json", exclude_defaults=True) for layer in graph.layers]
+    model = {"kind": "graph", "file": WEIGHTS, "layers": layers, "scores": graph.scores, "value": graph.value}
+    write_description(folder, spec, model)
+    (folder / WEIGHTS).write_bytes(save({key: array.astype(dtype) for key, array in graph.weights.items()}))
+
+
+def read_description(folder: Path) -> tuple[AgentSpec, dict[str, Any]]:
+    path = folder / DESCRIPTION
+    description = read_json(path, RESTORE)
+    if not isinstance(description, dict) or not {"format", "spec", "model"} <= description.keys():
+        raise InputError(f"{path} does not describe an agent; {RESTORE}")
+    check_version(path, description["format"], FORMAT)
+    return AgentSpec.parse(description["spec"], f"{path}: spec"), description["model"]
+
+
+def read_graph(folder: Path) -> Graph:
+    _, model = read_description(folder)
+    try:
+        weights = {key: array.astype(np.float32) for key, array in load((folder / WEIGHTS).read_bytes()).items()}
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS} is missing or cut ({one_line(error)}); {RESTORE}") from None
+    layers = [Layer.parse(layer, f"{folder / DESCRIPTION}: layers") for layer in model["layers"]]
+    return Graph(layers, dict(sorted(weights.items())), model["scores"], model["value"])
+
+
+def agent_checksum(folder: Path) -> str:
+    _, model = read_description(folder)
+    files = [folder / name for name in (DESCRIPTION, model.get("file")) if name]
+    if missing := [file for file in files if not file.is_file()]:
+        raise InputError(f"{missing[0]} is missing; {RESTORE}")
+    return checksum(*files)
+
+
+def write_card(folder: Path, **facts: Any) -> None:
+    write_json(folder / CARD, {"format": FORMAT, **facts, "checksum": agent_checksum(folder)})
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    """The card, after checking that the folder's files are the ones that it describes."""
+    card = read_json(folder / CARD, RESTORE)
+    if not isinstance(card, dict) or card.get("checksum") != agent_checksum(folder):
+        raise InputError(f"the files in {folder} are cut or changed: they do not match its {CARD}; {RESTORE}")
+    check_version(folder / CARD, card.get("format"), FORMAT)
+    return card

@@ -1,0 +1,1 @@
+"""Deletion, offline checks, statistics and the verdict."""

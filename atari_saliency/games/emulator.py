@@ -1,0 +1,161 @@
+"""One seeded Atari game, as a particular agent sees it."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
+
+from atari_saliency.errors import InputError, unknown
+from atari_saliency.games.preprocessing import preprocessor
+from atari_saliency.games.seeds import draws
+from atari_saliency.games.spec import GameSpec
+
+ALEInterface.setLoggerMode(LoggerMode.Error)
+
+# Loading a ROM takes as long as 300 steps, so emulators are reused.
+_spare: dict[str, list[tuple[ALEInterface, ALEState]]] = defaultdict(list)
+
+
+def rom_id(name: str) -> str:
+    """The ROM meant by `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5`."""
+    bare = re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$", "", name.lower())
+    by_letters = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
+    try:
+        return by_letters[re.sub(r"[ _-]", "", bare)]
+    except KeyError:
+        raise unknown("game", name, by_letters.values()) from None
+
+
+def _borrow_emulator(rom: str) -> tuple[ALEInterface, ALEState]:
+    if _spare[rom]:
+        return _spare[rom].pop()
+    path = roms.get_rom_path(rom_id(rom))
+    if path is None or ALEInterface.isSupportedROM(path) is None:
+        raise InputError(f"ALE cannot play {rom!r} with one player; choose another game")
+    ale = ALEInterface()
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.setInt("random_seed", 0)
+    ale.loadROM(path)
+    return ale, ale.cloneState(include_rng=True)
+
+
+@cache
+def action_names(rom: str) -> tuple[str, ...]:
+    ale, fresh = _borrow_emulator(rom)
+    _spare[rom].append((ale, fresh))
+    return tuple(action.name for action in ale.getMinimalActionSet())
+
+
+@dataclass(frozen=True)
+class Step:
+    reward: float
+    life_lost: bool
+    over: bool
+
+
+class Game:
+    """Seeded reset and step. `observation` is uint8 (H, W, stack), oldest frame first."""
+
+    _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
+
+    def __init__(self, spec: GameSpec, wait_frames: int = 0) -> None:
+        names = action_names(spec.rom)
+        if spec.serve is not None and spec.serve not in names:
+            raise InputError(f"{spec.rom} has no action {spec.serve!r} to serve with; use null or: {', '.join(names)}")
+        self.spec, self.wait_frames = spec, wait_frames
+        self._ale, self._fresh = _borrow_emulator(spec.rom)
+        self._actions = [Action[name].value for name in names]
+        self._serve = Action[spec.serve or "NOOP"].value
+        height, width = self._ale.getScreenDims()
+        self._preprocess = preprocessor(spec, (height, width))
+        self._screen = self._ale.getScreenRGB if spec.preprocess else self._ale.getScreenGrayscale
+        # One frame more than the stack, so that even a one-frame agent has a previous frame.
+        self.frames: list[np.ndarray] = []
+        self.seed = self.steps = self.lives = self._serves = self._held = 0
+        self._serve_due = False
+
+    def close(self) -> None:
+        _spare[self.spec.rom].append((self._ale, self._fresh))
+
+    def reset(self, seed: int) -> None:
+        self._ale.restoreState(self._fresh)
+        self._ale.reset_game()
+        self.seed, self.steps, self._serves, self._held, self._serve_due = seed, 0, 0, 0, False
+        self._wait()
+        frames = [self._advance(self._serve)[1] for _ in range(self.spec.stack)]
+        self.frames = frames[:1] + frames
+        self.lives = self._ale.lives()
+
+    def step(self, action: int) -> Step:
+        """Play `action`, unless a serve is due, which then takes its place."""
+        waited = self._wait() if self._serve_due else 0.0
+        reward, frame = self._advance(self._serve if self._serve_due else self._actions[action])
+        self.frames = [*self.frames[1:], frame]
+        self.steps += 1
+        lives = self._ale.lives()
+        life_lost, self.lives = lives < self.lives, lives
+        self._serve_due = life_lost and self.spec.serve is not None
+        return Step(waited + reward, life_lost, self._ale.game_over())
+
+    @property
+    def observation(self) -> np.ndarray:
+        return np.stack(self.frames[1:], axis=-1)
+
+    def colour_frame(self) -> np.ndarray:
+        return self._ale.getScreenRGB()
+
+    def ram(self) -> np.ndarray:
+        return self._ale.getRAM()
+
+    def snapshot(self) -> dict[str, np.ndarray]:
+        """All that `restore` needs. The colour frame is not part of it, and is stale until the next step."""
+        return {
+            "emulator": np.frombuffer(self._ale.cloneState(include_rng=True).serialize(), np.uint8),
+            "frames": np.stack(self.frames),
+            "counters": np.array([getattr(self, name) for name in self._COUNTERS], np.int64),
+        }
+
+    def restore(self, snapshot: dict[str, Any]) -> None:
+        self._ale.restoreState(ALEState(snapshot["emulator"].tobytes()))  # type: ignore[call-overload]
+        self.frames = list(snapshot["frames"])
+        for name, value in zip(self._COUNTERS, snapshot["counters"].tolist(), strict=True):
+            setattr(self, name, value)
+
+    def _wait(self) -> float:
+        frames = draws(self.seed, "wait", self._serves).integers(self.wait_frames + 1)
+        self._serves += 1
+        return float(sum(self._ale.act(Action.NOOP.value) for _ in range(frames)))
+
+    def _advance(self, action: int) -> tuple[float, np.ndarray]:
+        spec, count = self.spec, self.spec.frames_per_step
+        sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
+        reward, before = 0.0, None
+        for index in range(count):
+            if sticks is None or not sticks[index]:
+                self._held = action
+            reward += self._ale.act(self._held)
+            if spec.max_pool and index == count - 2:
+                before = self._screen()
+        screen = self._screen()
+        return reward, self._preprocess(screen if before is None else np.maximum(before, screen))
+
+
+def random_frames(spec: GameSpec, steps: int) -> np.ndarray:
+    """The newest frame at each of `steps` steps of a seeded random player."""
+    game, frames = Game(spec), []
+    game.reset(0)
+    for action in draws(0, "random frames").integers(len(action_names(spec.rom)), size=steps):
+        if game.step(action).over:
+            game.reset(0)
+        frames.append(game.frames[-1])
+    game.close()
+    return np.stack(frames)
+
+
+def background(spec: GameSpec) -> int:
+    """The commonest grey level of the game, which deletion fills with."""
+    return int(np.bincount(random_frames(spec, 200).ravel()).argmax())

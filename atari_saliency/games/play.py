@@ -1,0 +1,117 @@
+"""The one loop that plays games in lockstep, for recording, scoring, chance and deletion alike."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atari_saliency.files import fingerprint
+from atari_saliency.games.emulator import Game, action_names
+from atari_saliency.games.seeds import draws
+from atari_saliency.games.spec import GameSpec, Rules
+
+Snapshot = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The games that are still running, at one step."""
+
+    games: list[Game]
+    slots: np.ndarray
+    """Each game's place in the list of seeds."""
+    observations: np.ndarray
+
+    @property
+    def previous(self) -> np.ndarray:
+        """The frame before each game's newest one."""
+        return np.stack([game.frames[-2] for game in self.games])
+
+
+Policy = Callable[[Turn], np.ndarray]
+Watcher = Callable[[Turn, np.ndarray, np.ndarray], None]
+"""Called after each step with the turn, the actions sent to the games, and the rewards."""
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    score: float
+    clipped: int
+    """The score with every reward counted as +1 or -1."""
+    steps: int
+    end: str
+    """`over`, `limit` or `idle`."""
+    course: str
+    """A hash of the steps and sizes of the rewards: equal for games that repeat each other."""
+
+
+@dataclass
+class _Tally:
+    rewards: list[tuple[int, float]] = field(default_factory=list)
+    steps: int = 0
+    end: str = ""
+
+    def add(self, reward: float, over: bool, rules: Rules) -> None:
+        self.steps += 1
+        if reward:
+            self.rewards.append((self.steps, reward))
+        if over:
+            self.end = "over"
+        elif self.steps >= rules.step_limit:
+            self.end = "limit"
+        elif self.steps - (self.rewards[-1][0] if self.rewards else 0) >= rules.idle_limit:
+            self.end = "idle"
+
+    def result(self, seed: int) -> Result:
+        sizes = [size for _, size in self.rewards]
+        clipped = sum(1 if size > 0 else -1 for size in sizes)
+        return Result(seed, float(sum(sizes)), clipped, self.steps, self.end, fingerprint(self.rewards)[:8])
+
+
+def play(
+    spec: GameSpec,
+    rules: Rules,
+    seeds: Sequence[int],
+    policy: Policy,
+    starts: Sequence[Snapshot] | None = None,
+    watch: Watcher | None = None,
+) -> list[Result]:
+    """Play one game per seed, from its beginning or from its snapshot in `starts`."""
+    games = [Game(spec, rules.wait_frames) for _ in seeds]
+    for slot, game in enumerate(games):
+        if starts is None:
+            game.reset(seeds[slot])
+        else:
+            game.restore(starts[slot])
+    imposed = [_imposed_actions(seed, rules, len(action_names(spec.rom))) for seed in seeds]
+    tallies = [_Tally() for _ in seeds]
+    while running := [slot for slot, tally in enumerate(tallies) if not tally.end]:
+        live = [games[slot] for slot in running]
+        turn = Turn(live, np.array(running), np.stack([game.observation for game in live]))
+        actions, rewards = np.array(policy(turn)), np.zeros(len(live), np.float32)
+        for index, (slot, game) in enumerate(zip(running, live, strict=True)):
+            actions[index] = imposed[slot].get(game.steps, actions[index])
+            step = game.step(actions[index])
+            rewards[index] = step.reward
+            tallies[slot].add(step.reward, step.over, rules)
+        if watch:
+            watch(turn, actions, rewards)
+    for game in games:
+        game.close()
+    return [tally.result(seed) for tally, seed in zip(tallies, seeds, strict=True)]
+
+
+def _imposed_actions(seed: int, rules: Rules, actions: int) -> dict[int, int]:
+    when, which = draws(seed, "random start").random((rules.random_steps, 2)).T
+    return {int(step): int(which[step] * actions) for step in np.flatnonzero(when < rules.random_share)}
+
+
+def random_policy(turn: Turn) -> np.ndarray:
+    """The player that defines chance."""
+    actions = len(action_names(turn.games[0].spec.rom))
+    return np.array([draws(game.seed, "chance", game.steps).integers(actions) for game in turn.games])
+
+
+def distinct_games(results: Iterable[Result]) -> int:
+    return len({result.course for result in results})

@@ -1,0 +1,56 @@
+"""From emulator screens to the grey frames that an agent sees."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from atari_saliency.entries import resolve
+from atari_saliency.errors import InputError
+from atari_saliency.games.spec import GameSpec
+
+cv2.setNumThreads(0)
+
+
+def nearest_indices(source: int, target: int) -> np.ndarray:
+    """Nearest-neighbour resizing with half-pixel centres, as `tf.image.resize` does it."""
+    return (2 * np.arange(target) + 1) * source // (2 * target)
+
+
+def _area(image: np.ndarray, size: int) -> np.ndarray:
+    return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA)
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def preprocessor(spec: GameSpec, screen_shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from one screen (RGB if `spec.preprocess` is set, else grey) to one frame."""
+    if spec.preprocess == "sb3":
+        return lambda screen: _area(_grey(screen), spec.size)
+    if spec.preprocess == "cleanrl":
+        return lambda screen: _grey(_area(screen, spec.size))
+    if spec.preprocess:
+        return _checked(spec.preprocess, spec.size)
+    height, width = screen_shape
+    top, bottom = spec.crop or (0, height)
+    if bottom > height:
+        raise InputError(f"crop {[top, bottom]} reaches below the {height} rows of {spec.rom}; lower its second number")
+    if spec.resize == "area":
+        return lambda screen: _area(screen[top:bottom], spec.size)
+    rows = top + nearest_indices(bottom - top, spec.size)
+    pixels = rows[:, None] * width + nearest_indices(width, spec.size)
+    return lambda screen: screen.take(pixels)
+
+
+def _checked(entry: str, size: int) -> Callable[[np.ndarray], np.ndarray]:
+    function = resolve(entry)
+
+    def preprocess(screen: np.ndarray) -> np.ndarray:
+        frame = np.asarray(function(screen))
+        if frame.shape != (size, size) or frame.dtype != np.uint8:
+            raise InputError(f"{entry} returned {frame.dtype} {frame.shape}; it must return uint8 {(size, size)}")
+        return frame
+
+    return preprocess

@@ -1,0 +1,58 @@
+"""What a game is, how the agent sees it, and the rules under which it is scored."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from atari_saliency.errors import Settings
+
+Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class GameSpec(Settings):
+    """An ALE game and the preprocessing that turns its screens into observations."""
+
+    rom: str
+    serve: str | None = None
+    """The action forced at the start and after each lost life, such as FIRE."""
+    frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4
+    sticky: Share = 0.0
+    """The chance, each frame, that the previous action is repeated."""
+    max_pool: bool = False
+    crop: tuple[Whole, Whole] | None = None
+    """The first screen row kept and the first one dropped."""
+    size: Annotated[int, Field(ge=8, le=256)] = 84
+    resize: Literal["nearest", "area"] = "nearest"
+    stack: Annotated[int, Field(ge=1, le=16)] = 4
+    preprocess: Annotated[str, Field(pattern=r"^(sb3|cleanrl|[\w.]+:\w+)$")] | None = None
+    """Replaces `crop` and `resize`: a library's name, or a function from an RGB screen to a uint8 frame."""
+
+    @model_validator(mode="after")
+    def _crop_keeps_rows(self) -> Self:
+        if self.crop and not self.crop[0] < self.crop[1] <= 250:
+            raise ValueError(f"crop {list(self.crop)} keeps no rows of the screen; write it like [34, 194]")
+        return self
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.size, self.size, self.stack
+
+
+class Rules(Settings):
+    """How scored games start and end. Every method and both baselines play under the same rules."""
+
+    wait_frames: Whole = 15
+    """A seeded wait of up to this many single frames comes before each serve."""
+    random_share: Share = 0.1
+    random_steps: Whole = 300
+    """`random_share` of the actions in a game's first `random_steps` steps are seeded random ones."""
+    lead_in: Whole = 0
+    """A seeded number of steps, up to this many, is first played undeleted and unscored."""
+    step_limit: Count = 27_000
+    idle_limit: Count = 1_000
+    """A game ends after this many steps without a reward."""
+
+
+THESIS_BREAKOUT = GameSpec(rom="breakout", serve="FIRE", crop=(34, 194))

@@ -1,0 +1,1 @@
+"""Saliency methods: one file per family, found through `registry`."""

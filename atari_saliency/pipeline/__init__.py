@@ -1,0 +1,1 @@
+"""Params, presets and dvc.yaml: the only part that knows DVC and the paths of a study."""

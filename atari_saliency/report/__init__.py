@@ -1,0 +1,1 @@
+"""Pictures, charts, tables and the HTML report."""

@@ -1,0 +1,67 @@
+"""Import TensorFlow from here, so that it starts quiet, repeatable and on one thread.
+
+One single-threaded process per core beats threads, and keeps results independent of the core count.
+"""
+
+import ctypes
+import os
+import platform
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")  # run graphs in the calling thread
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+
+if platform.libc_ver()[0] == "glibc":
+    # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
+    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextmanager
+def _start_up_notices_dropped() -> Iterator[None]:
+    """TensorFlow's native code logs before its log level takes effect."""
+    sys.stderr.flush()
+    original = os.dup(2)
+    with tempfile.TemporaryFile() as sink:
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+with _start_up_notices_dropped():
+    import tensorflow as tf
+
+    if tf.config.list_physical_devices("GPU"):
+        # The best two Q-values lie too close together for TensorFloat-32.
+        tf.config.experimental.enable_tensor_float_32_execution(False)
+        tf.config.experimental.enable_op_determinism()
+
+Tensor = Any
+
+__all__ = ["Tensor", "compiled", "tf"]
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` as a graph over arrays, traced once whatever the length of their first axis."""
+    graphs: dict[tuple[Any, ...], Any] = {}
+
+    def run(*arrays: Any) -> Any:
+        tensors = [tf.convert_to_tensor(array) for array in arrays]
+        key = tuple((tensor.dtype, *tensor.shape[1:]) for tensor in tensors)
+        if key not in graphs:
+            specs = [tf.TensorSpec([None, *t.shape[1:]] if t.shape.rank else [], t.dtype) for t in tensors]
+            graphs[key] = tf.function(function, autograph=False).get_concrete_function(*specs)
+        return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[key](*tensors))
+
+    return run

@@ -1,0 +1,1 @@
+"""Double DQN and the recurrent actor-critic, with one resumable loop for both."""

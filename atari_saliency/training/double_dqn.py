@@ -1,0 +1,104 @@
+"""Double DQN (van Hasselt et al., 2016) with multi-step returns, on games in lockstep."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atari_saliency.agents.spec import AgentSpec, Graph
+from atari_saliency.games.emulator import action_names, background
+from atari_saliency.games.seeds import draws
+from atari_saliency.games.spec import GameSpec
+from atari_saliency.runtime import Tensor, tf
+from atari_saliency.training.adam import Adam, compute_type
+from atari_saliency.training.arena import Arena
+from atari_saliency.training.learner import Learner
+from atari_saliency.training.q_network import QNetwork
+from atari_saliency.training.recipes import DoubleDqnRecipe
+from atari_saliency.training.replay import Replay, span_file
+
+
+def double_dqn_targets(returns: Tensor, discounts: Tensor, online_later: Tensor, target_later: Tensor) -> Tensor:
+    """returns + discounts * Q_target(s', argmax_a Q_online(s', a))"""
+    return returns + discounts * tf.gather(target_later, tf.argmax(online_later, -1), batch_dims=1)
+
+
+class DoubleDqn(Learner):
+    def __init__(self, game: GameSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0) -> None:
+        self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "double dqn", step)
+        self.spec = AgentSpec(game=game, actions=len(action_names(game.rom)), fill=background(game))
+        self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
+        self.replay = Replay(
+            recipe.buffer, recipe.parallel_games, game.size**2, game.stack, recipe.return_steps, recipe.discount
+        )
+        self._spans = np.zeros((0, 2), int)
+        # Trained weights unlearn on a nearly empty buffer, so a continued run first refills it.
+        refill = min(recipe.buffer, step, (recipe.steps - step) // 4)
+        self._learning_starts = step + max(recipe.learning_starts, refill)
+
+        self.network, self._dtype = QNetwork(game, self.spec.actions, recipe), compute_type(recipe.bfloat16)
+        weights = self.network.unfold(start) if start else self.network.initial_weights(self.random)
+        self.adam = Adam(weights, recipe.adam_epsilon)
+        prepared = self.network.prepared(self.adam.weights, self._dtype)
+        self._online = {key: tf.Variable(weight) for key, weight in prepared.items()}
+        self._target = {key: tf.Variable(weight) for key, weight in prepared.items()}
+        self._greedy = tf.function(lambda x: tf.argmax(self.network.q_values(self._online, x), -1), autograph=False)
+        self._update = tf.function(self._learn, autograph=False)
+
+    def advance(self) -> None:
+        recipe, games = self.recipe, self.recipe.parallel_games
+        frames = self.network.tiled(self.arena.frames())
+        explores = self.random.random(games) < recipe.exploration_at(self.step)
+        greedy = self._greedy(self.network.inputs(frames)).numpy()
+        actions = np.where(explores, self.random.integers(self.spec.actions, size=games), greedy)
+        rewards, life_lost, ended = self.arena.step(actions)
+        stop = ended | (life_lost & recipe.life_loss_ends_bootstrap)
+        self.replay.add(frame=frames[:, -1], action=actions, reward=rewards, stop=stop, ended=ended)
+        done = self._updates_due()
+        self.step += games
+        for update in range(done + 1, self._updates_due() + 1):
+            batch = self.replay.sample(recipe.batch, self.random)
+            now, later = self.network.inputs(batch.frames), self.network.inputs(batch.later_frames)
+            rate = np.array(recipe.rate_at(self.step), np.float32)
+            loss = float(self._update(now, batch.actions, batch.returns, batch.discounts, later, rate))
+            self.loss += 0.01 * (loss - self.loss)
+            if update % recipe.target_every == 0:
+                for key, weight in self._online.items():
+                    self._target[key].assign(weight)
+
+    def _updates_due(self) -> int:
+        return max(0, self.step - self._learning_starts) // self.recipe.update_every
+
+    def _learn(
+        self, now: Tensor, actions: Tensor, returns: Tensor, discounts: Tensor, later: Tensor, rate: Tensor
+    ) -> Tensor:
+        q_values, later = self.network.q_values, tf.cast(later, self._dtype)
+        targets = double_dqn_targets(returns, discounts, q_values(self._online, later), q_values(self._target, later))
+        with tf.GradientTape() as tape:
+            scores = q_values(self.network.prepared(self.adam.weights, self._dtype), now)
+            error = tf.abs(tf.reduce_sum(scores * tf.one_hot(actions, self.spec.actions), -1) - targets)
+            huber = tf.reduce_mean(tf.where(error < 1, 0.5 * error**2, error - 0.5))
+        self.adam.apply(tape.gradient(huber, self.adam.weights), rate)
+        for key, weight in self.network.prepared(self.adam.weights, self._dtype).items():
+            self._online[key].assign(weight)
+        return huber
+
+    def graph(self) -> Graph:
+        return self.network.fold(self.adam.arrays())
+
+    def variables(self) -> dict[str, Tensor]:
+        return self.adam.variables()
+
+    def save(self, folder: Path, progress: dict[str, Any], **more: np.ndarray) -> None:
+        self._spans = self.replay.save(folder, self._spans)
+        target = {f"target.{key}": tf.cast(weight, tf.float32).numpy() for key, weight in self._target.items()}
+        super().save(folder, progress, spans=self._spans, **target)
+        for outdated in set(folder.glob("replay-*")) - {span_file(folder, *span) for span in self._spans.tolist()}:
+            outdated.unlink()
+
+    def _resume_more(self, folder: Path, arrays: dict[str, np.ndarray]) -> None:
+        self._spans = arrays["spans"]
+        self.replay.load(folder, self._spans)
+        for key, weight in self.network.prepared(self.adam.weights, self._dtype).items():
+            self._online[key].assign(weight)
+            self._target[key].assign(tf.cast(arrays[f"target.{key}"], weight.dtype))

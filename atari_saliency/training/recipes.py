@@ -1,0 +1,94 @@
+"""The settings of the two trainers. The defaults are the recipes of the shipped agents."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from atari_saliency.errors import Settings
+from atari_saliency.games.spec import Count, Share, Whole
+
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Recipe(Settings):
+    seed: Whole = 0
+    steps: Count
+    parallel_games: Annotated[int, Field(ge=1, le=1024)]
+    wait_frames: Whole = 15
+    discount: Share = 0.99
+    life_loss_ends_bootstrap: bool = True
+    learning_rate: Positive
+    decay_share: Share = 0.4
+    """The learning rate falls linearly to zero over this last share of the steps."""
+    adam_epsilon: Positive
+    evaluate_every: Count = 250_000
+    evaluation_games: Count = 20
+    evaluation_steps: Count = 10_000
+    stop_at_score: float | None = None
+    """Stop early once an evaluation averages this."""
+    score_games: Count = 30
+    """The best checkpoint is scored for its card on this many games that played no part in choosing it."""
+
+    def hours(self, steps: int) -> float:
+        """What `steps` steps took on one core of the machine in docs/training.md."""
+        return steps * self._seconds_per_step() / 3600
+
+    def _seconds_per_step(self) -> float:
+        return 1.45e-3
+
+    def rate_at(self, step: int) -> float:
+        if not self.decay_share:
+            return self.learning_rate
+        return self.learning_rate * min(1.0, max(0.0, 1 - step / self.steps) / self.decay_share)
+
+
+class DoubleDqnRecipe(Recipe):
+    algorithm: Literal["double_dqn"] = "double_dqn"
+    steps: Count = 4_000_000
+    parallel_games: Annotated[int, Field(ge=1, le=1024)] = 32
+    learning_rate: Positive = 2.5e-4
+    adam_epsilon: Positive = 1e-6
+    return_steps: Annotated[int, Field(ge=1, le=100)] = 3
+    batch: Annotated[int, Field(ge=1, le=4096)] = 64
+    update_every: Count = 32
+    target_every: Count = 250
+    """In updates."""
+    buffer: Count = 500_000
+    learning_starts: Count = 20_000
+    exploration_final: Share = 0.01
+    exploration_steps: Count = 250_000
+    frame_differences: bool = True
+    dueling: bool = True
+    bfloat16: bool = True
+    """Train in bfloat16 where the processor has it. Agents are always scored and explained in float32."""
+
+    @model_validator(mode="after")
+    def _buffer_holds_whole_samples(self) -> Self:
+        least = self.parallel_games * (self.return_steps + 20)
+        for key in ("buffer", "learning_starts"):
+            if getattr(self, key) < least:
+                raise ValueError(f"{key} is too small for {self.parallel_games} parallel games; use at least {least}")
+        return self
+
+    def _seconds_per_step(self) -> float:
+        return 0.75e-3 + self.batch / self.update_every * (0.8e-3 if self.bfloat16 else 1.35e-3)
+
+    def exploration_at(self, step: int) -> float:
+        return 1 + (self.exploration_final - 1) * min(1.0, step / self.exploration_steps)
+
+
+class ActorCriticRecipe(Recipe):
+    algorithm: Literal["actor_critic"] = "actor_critic"
+    steps: Count = 8_000_000
+    parallel_games: Annotated[int, Field(ge=1, le=1024)] = 16
+    learning_rate: Positive = 7e-4
+    adam_epsilon: Positive = 1e-5
+    rollout: Annotated[int, Field(ge=1, le=100)] = 10
+    value_weight: Positive = 0.25
+    entropy_weight: Annotated[float, Field(ge=0)] = 0.01
+    gradient_norm: Positive = 0.5
+    centre_input: bool = True
+
+
+AnyRecipe = DoubleDqnRecipe | ActorCriticRecipe
+RECIPES: dict[str, type[AnyRecipe]] = {"double_dqn": DoubleDqnRecipe, "actor_critic": ActorCriticRecipe}

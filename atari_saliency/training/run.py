@@ -1,0 +1,189 @@
+"""The training loop: progress, evaluation, curves and checkpoints around either algorithm."""
+
+import shutil
+import signal
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.agent import Agent, play_games
+from atari_saliency.errors import InputError
+from atari_saliency.files import fingerprint, read_csv, remove, replacing, write_csv
+from atari_saliency.games.play import Result, distinct_games
+from atari_saliency.games.seeds import derived_seed
+from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.runtime import tf
+from atari_saliency.training.actor_critic import ActorCritic
+from atari_saliency.training.double_dqn import DoubleDqn
+from atari_saliency.training.learner import CHECKPOINT, Learner, read_checkpoint
+from atari_saliency.training.recipes import AnyRecipe, DoubleDqnRecipe
+
+CHECKPOINT_SECONDS = 300
+POINTS_PER_EVALUATION = 10
+CURVE_COLUMNS = ("step", "score", "loss", "evaluation")
+
+
+@dataclass
+class Progress:
+    curve: list[dict[str, Any]] = field(default_factory=list)
+    best_step: int = 0
+    best_score: float | None = None
+    seconds: float = 0.0
+    commits: list[str] = field(default_factory=list)
+
+
+class Training:
+    """One run, from nothing or from the agent folder `start`. Its resume files lie under `store`."""
+
+    def __init__(self, game: GameSpec, recipe: AnyRecipe, store: Path, start: Path | None = None) -> None:
+        self.game, self.recipe, self.start = game, recipe, start
+        self.params = {"game": game.plain(), "training": recipe.plain()}
+        self.start_card = storage.read_card(start) if start else {"step": 0, "runs": [], "checksum": None}
+        self.folder = store / "training" / fingerprint([self.params, self.start_card["checksum"]])
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return (self.folder / CHECKPOINT).exists()
+
+    def run(self, out: Path) -> None:
+        """Train to the end and write the best checkpoint to `out`. Ctrl-C and SIGTERM save first."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(self.folder / "lock", timeout=0):
+                self._train()
+                self.export(out)
+        except Timeout:
+            raise InputError(f"this training is already running in {self.folder}; wait for it or stop it") from None
+        for large in self.folder.iterdir():
+            if large.name != "tensorboard":
+                remove(large)
+
+    def export(self, out: Path) -> None:
+        """Write the best checkpoint so far as an agent folder, scored on seeds that did not choose it."""
+        facts, _ = read_checkpoint(self.folder)
+        progress = Progress(**facts["progress"])
+        if progress.best_score is None:
+            raise InputError("this training has not reached its first evaluation; let it run longer")
+        run = {
+            "params": self.params,
+            "commits": progress.commits,
+            "first_step": self.start_card["step"],
+            "last_step": facts["step"],
+            "core_hours": round(progress.seconds / 3600, 2),
+        }
+        with replacing(out) as folder:
+            shutil.copytree(self._best_folder(progress), folder)
+            results = self._play(folder, "score", self.recipe.score_games)
+            scores = [result.score for result in results]
+            score = {"mean": round(float(np.mean(scores)), 1), "distinct_games": distinct_games(results)}
+            runs = [*self.start_card["runs"], run]
+            storage.write_card(folder, step=progress.best_step, score={**score, "scores": scores}, runs=runs)
+            write_csv(folder / storage.CURVE, CURVE_COLUMNS, progress.curve)
+
+    def _train(self) -> None:
+        recipe, clock = self.recipe, time.process_time()
+        learner, progress = self._begin()
+        clock -= progress.seconds
+        left = max(0, recipe.steps - learner.step)
+        print(f"Training {left:,} steps: about {recipe.hours(left):.1f} hours on one core. Ctrl-C saves and stops.")
+        print(f"Curves: tensorboard --logdir '{self.folder / 'tensorboard'}'", flush=True)
+        board = tf.summary.create_file_writer(str(self.folder / "tensorboard"))
+        point_every, saved_at = max(1, recipe.evaluate_every // POINTS_PER_EVALUATION), time.monotonic()
+        bar = tqdm(total=recipe.steps, initial=learner.step, unit="step", unit_scale=True, mininterval=2, smoothing=0.05)
+        with bar, _stop_requests() as stops:
+            while not self._finished(learner, progress):
+                before = learner.step
+                learner.advance()
+                bar.update(learner.step - before)
+                evaluate = learner.step // recipe.evaluate_every > before // recipe.evaluate_every
+                evaluate |= learner.step >= recipe.steps
+                if evaluate or learner.step // point_every > before // point_every:
+                    point = self._curve_point(learner, progress, evaluate)
+                    bar.set_postfix(score=point["score"], best_evaluation=progress.best_score, refresh=False)
+                    with board.as_default(learner.step):
+                        for key in CURVE_COLUMNS[1:]:
+                            if point[key] is not None:
+                                tf.summary.scalar(key, point[key])
+                if evaluate or stops or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+                    progress.seconds, saved_at = time.process_time() - clock, time.monotonic()
+                    self._save(learner, progress)
+                    board.flush()
+                    if stops:
+                        raise KeyboardInterrupt
+
+    def _begin(self) -> tuple[Learner, Progress]:
+        graph, step = storage.read_graph(self.start) if self.start else None, self.start_card["step"]
+        learner: Learner
+        if isinstance(self.recipe, DoubleDqnRecipe):
+            learner = DoubleDqn(self.game, self.recipe, graph, step)
+        else:
+            learner = ActorCritic(self.game, self.recipe, graph, step)
+        progress = Progress(**learner.resume(self.folder)) if self.has_checkpoint else Progress()
+        if (commit := _commit()) and commit not in progress.commits:
+            progress.commits.append(commit)
+        if self.start and not self.has_checkpoint:
+            progress.curve = [row for row in read_csv(self.start / storage.CURVE) if int(row["step"]) <= step]
+            # The starting weights compete too, so that continuing never gives a worse agent.
+            self._evaluate(learner, progress)
+            self._save(learner, progress)
+        return learner, progress
+
+    def _finished(self, learner: Learner, progress: Progress) -> bool:
+        enough, best = self.recipe.stop_at_score, progress.best_score
+        return learner.step >= self.recipe.steps or (enough is not None and best is not None and best >= enough)
+
+    def _curve_point(self, learner: Learner, progress: Progress, evaluate: bool) -> dict[str, Any]:
+        score = round(float(np.mean(learner.arena.finished)), 2) if learner.arena.finished else None
+        evaluation = self._evaluate(learner, progress) if evaluate else None
+        progress.curve.append({"step": learner.step, "score": score, "loss": learner.loss, "evaluation": evaluation})
+        return progress.curve[-1]
+
+    def _evaluate(self, learner: Learner, progress: Progress) -> float:
+        """Score the weights as they would ship, in float16, and keep them if they are the best so far."""
+        candidate = self.folder / f"best-{learner.step}"
+        storage.write_graph(candidate, learner.spec, learner.graph(), np.float16)
+        score = float(np.mean([game.score for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)]))
+        if progress.best_score is None or score >= progress.best_score:
+            progress.best_step, progress.best_score = learner.step, score
+        return score
+
+    def _play(self, folder: Path, purpose: str, games: int) -> list[Result]:
+        agent = Agent.from_graph(storage.read_description(folder)[0], storage.read_graph(folder))
+        seeds = [derived_seed(self.recipe.seed, purpose, index) for index in range(games)]
+        return play_games(agent, Rules(step_limit=self.recipe.evaluation_steps), seeds)
+
+    def _best_folder(self, progress: Progress) -> Path:
+        return self.folder / f"best-{progress.best_step}"
+
+    def _save(self, learner: Learner, progress: Progress) -> None:
+        learner.save(self.folder, asdict(progress))
+        write_csv(self.folder / storage.CURVE, CURVE_COLUMNS, progress.curve)
+        for outdated in {*self.folder.glob("best-*"), *self.folder.glob(".partial-*")} - {self._best_folder(progress)}:
+            remove(outdated)
+
+
+@contextmanager
+def _stop_requests() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM, so that the loop stops between two updates."""
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    previous = [signal.signal(number, lambda number, _: received.append(number)) for number in numbers]
+    try:
+        yield received
+    finally:
+        for number, handler in zip(numbers, previous, strict=True):
+            signal.signal(number, handler)
+
+
+def _commit() -> str:
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+    return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
