@@ -1,6 +1,7 @@
-"""Import TensorFlow from here, so that it starts quiet, repeatable and on one thread.
+"""TensorFlow, imported on first use: quiet, repeatable and on one thread.
 
-One single-threaded process per core beats threads, and keeps results independent of the core count.
+The import takes seconds, so stages that only check or summarise never pay for it. One single-threaded
+process per core beats threads, and keeps results independent of the core count.
 """
 
 import ctypes
@@ -10,6 +11,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
@@ -18,11 +20,7 @@ os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")  # run graphs in the calling thread
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
 
-if platform.libc_ver()[0] == "glibc":
-    # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
-    _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-    ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+Tensor = Any
 
 
 @contextmanager
@@ -39,17 +37,42 @@ def _start_up_notices_dropped() -> Iterator[None]:
             os.close(original)
 
 
-with _start_up_notices_dropped():
-    import tensorflow as tf
+@contextmanager
+def _keras_left_for_later() -> Iterator[None]:
+    """TensorFlow imports Keras if it can, which takes almost as long again. Only the Keras importer needs it."""
+    sys.modules.setdefault("keras.src.optimizers", sys)
+    try:
+        yield
+    finally:
+        if sys.modules["keras.src.optimizers"] is sys:
+            del sys.modules["keras.src.optimizers"]
 
-    if tf.config.list_physical_devices("GPU"):
-        # The best two Q-values lie too close together for TensorFloat-32.
-        tf.config.experimental.enable_tensor_float_32_execution(False)
-        tf.config.experimental.enable_op_determinism()
 
-Tensor = Any
+@cache
+def _tensorflow() -> Any:
+    if platform.libc_ver()[0] == "glibc":
+        # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+    with _start_up_notices_dropped(), _keras_left_for_later():
+        import tensorflow
 
-__all__ = ["Tensor", "compiled", "tf"]
+        if tensorflow.config.list_physical_devices("GPU"):
+            # The best two Q-values lie too close together for TensorFloat-32.
+            tensorflow.config.experimental.enable_tensor_float_32_execution(False)
+            tensorflow.config.experimental.enable_op_determinism()
+    return tensorflow
+
+
+class _Lazy:
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(_tensorflow(), name)
+
+
+tf: Any = _Lazy()
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -1,17 +1,22 @@
 """The Agent interface, and the policy that lets an agent play."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from atari_saliency.agents.network import Network
+from atari_saliency.agents import layers
+from atari_saliency.agents.network import Forward, Network, Trace
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
+from atari_saliency.errors import InputError
 from atari_saliency.games.play import Result, Turn, play
 from atari_saliency.games.seeds import draws
 from atari_saliency.games.spec import Rules
 from atari_saliency.runtime import Tensor, compiled, tf
 
+Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
 
@@ -30,13 +35,14 @@ def scaled(observations: Tensor) -> Tensor:
 class Agent:
     """Observations and memories in; action scores, a state value and new memories out.
 
-    `call(x, memories)` does that on tensors, with `x` in [0, 1], and is differentiable from
-    Level.GRADIENTS up. At Level.LAYERS it is a Network. `limit` says why the level is no higher.
+    `outputs` works on arrays. `call` works on tensors, and is differentiable from Level.GRADIENTS up.
+    `trace` also gives every layer's output, at Level.LAYERS. `limit` says why the level is no higher.
     """
 
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
-        self.spec, self.call, self.level, self.limit = spec, call, level, limit
-        self._graphs: dict[Hashable, Callable[..., Any]] = {}
+        self.spec, self._call, self.level, self.limit = spec, call, level, limit
+        self._passes = tf.Variable(0, dtype=tf.int64)
+        self._kept: dict[Hashable, Any] = {}
 
     @classmethod
     def from_graph(cls, spec: AgentSpec, graph: Graph) -> "Agent":
@@ -44,8 +50,26 @@ class Agent:
 
     @property
     def network(self) -> Network:
-        assert isinstance(self.call, Network), "the method must declare that it needs Level.LAYERS"
-        return self.call
+        if not isinstance(self._call, Network):
+            raise InputError(f"this method reads the agent's layers, but {self.limit}; choose another method")
+        return self._call
+
+    @property
+    def passes(self) -> int:
+        """How many observations have gone through the network so far."""
+        return int(self._passes.numpy())
+
+    def call(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Scores, value and new memories for float32 observations in [0, 1]."""
+        self._count(memories)
+        return self._call(x, memories)
+
+    def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
+        self._count(memories)
+        return self.network.trace(x, memories, forward)
+
+    def _count(self, memories: Tensor) -> None:
+        self._passes.assign_add(tf.shape(memories, tf.int64)[0], read_value=False)
 
     def blank_memories(self, count: int) -> np.ndarray:
         return np.zeros((count, self.spec.memory), np.float32)
@@ -58,10 +82,25 @@ class Agent:
 
     def graph(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
+        return self.once(_compiled, function, *constants)
+
+    def once(self, function: Callable[..., Kept], *constants: Hashable) -> Kept:
+        """`function(agent, *constants)`, computed on first use and kept as long as the agent."""
         key = (function, constants)
-        if key not in self._graphs:
-            self._graphs[key] = compiled(lambda *tensors: function(self, *constants, *tensors))
-        return self._graphs[key]
+        if key not in self._kept:
+            self._kept[key] = function(self, *constants)
+        return self._kept[key]
+
+    @contextmanager
+    def uncounted(self) -> Iterator[None]:
+        """For passes that are spent once, and so are no part of a map's cost."""
+        before = self.passes
+        yield
+        self._passes.assign(before)
+
+
+def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
+    return compiled(partial(function, agent, *constants))
 
 
 def _outputs(agent: Agent, observations: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,24 +1,17 @@
 """What each kind of layer computes."""
 
-from collections.abc import Callable
+from typing import Any
+
+import numpy as np
 
 from atari_saliency.agents.spec import Layer
 from atari_saliency.runtime import Tensor, tf
 
 Weights = dict[str, Tensor]
 
-ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
-    "relu": tf.nn.relu,
-    "relu6": tf.nn.relu6,
-    "leaky_relu": tf.nn.leaky_relu,
-    "elu": tf.nn.elu,
-    "selu": tf.nn.selu,
-    "gelu": tf.nn.gelu,
-    "silu": tf.nn.silu,
-    "tanh": tf.tanh,
-    "sigmoid": tf.sigmoid,
-    "softplus": tf.nn.softplus,
-}
+RECTIFIERS = ("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "softplus")
+ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
+"""By their names in `tf.nn`."""
 
 
 def _paddings(layer: Layer) -> list[list[int]]:
@@ -28,9 +21,38 @@ def _paddings(layer: Layer) -> list[list[int]]:
 
 def convolve(layer: Layer, x: Tensor, kernel: Tensor) -> Tensor:
     """The layer's convolution with any kernel of its shape, without a bias."""
-    same = same_padding(x.shape[1:3], kernel.shape[:2], layer.strides)
-    padding = "VALID" if not any(layer.padding) else "SAME" if layer.padding == same else _paddings(layer)
-    return tf.nn.conv2d(x, kernel, layer.strides, padding)
+    result = tf.nn.conv2d(tf.stop_gradient(x), kernel, layer.strides, _padding(layer, x.shape, kernel.shape))
+    return tf.custom_gradient(lambda _: (tf.identity(result), lambda s: convolve_back(layer, s, kernel, x.shape)))(x)
+
+
+def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> Tensor:
+    """The transpose of `convolve`: from one value per output back to one per input."""
+    (down, across), (height, width, channels) = layer.strides, input_shape[1:]
+    if down != across or down == 1 or channels >= 16:
+        padding = _padding(layer, input_shape, kernel.shape)
+        return tf.nn.conv2d_transpose(s, kernel, [tf.shape(s)[0], *input_shape[1:]], layer.strides, padding)
+    # A strided convolution into few channels is slow backwards. On tiles of stride x stride pixels
+    # it is an unstrided one into many channels, with the same weights rearranged.
+    rows, columns = (-(-side // down) for side in kernel.shape[:2])
+    kernel = tf.pad(kernel, [[0, rows * down - kernel.shape[0]], [0, columns * down - kernel.shape[1]], [0, 0], [0, 0]])
+    kernel = tf.transpose(tf.reshape(kernel, [rows, down, columns, down, channels, -1]), [0, 2, 1, 3, 4, 5])
+    kernel = tf.reshape(kernel, [rows, columns, down * down * channels, -1])
+    tall, wide = s.shape[1] + rows - 1, s.shape[2] + columns - 1
+    tiles = tf.nn.conv2d_transpose(s, kernel, [tf.shape(s)[0], tall, wide, kernel.shape[2]], 1, "VALID")
+    order = np.arange(tall * wide * down).reshape(tall, wide, down).swapaxes(1, 2).ravel()
+    lines = tf.gather(tf.reshape(tiles, [-1, len(order), down * channels]), order, axis=1)
+    image, (top, _, left, _) = tf.reshape(lines, [-1, tall * down, wide * down, channels]), layer.padding
+    unread = [max(0, top + height - tall * down), max(0, left + width - wide * down)]
+    if any(unread):
+        image = tf.pad(image, [[0, 0], [0, unread[0]], [0, unread[1]], [0, 0]])
+    return image[:, top : top + height, left : left + width]
+
+
+def _padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> str | list[list[int]]:
+    if not any(layer.padding):
+        return "VALID"
+    same = same_padding(input_shape[1:3], kernel_shape[:2], layer.strides)
+    return "SAME" if layer.padding == same else _paddings(layer)
 
 
 def same_padding(size: tuple[int, ...], kernel: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
@@ -48,7 +70,7 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
         case "dense":
             return tf.nn.bias_add(x @ weights["kernel"], weights["bias"])
         case "activation":
-            return ACTIVATIONS[str(layer.function)](x, *([] if layer.alpha is None else [layer.alpha]))
+            return getattr(tf.nn, str(layer.function))(x, *([] if layer.alpha is None else [layer.alpha]))
         case "affine":
             return x * weights["scale"] + weights["offset"]
         case "flatten":

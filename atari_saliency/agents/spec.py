@@ -71,6 +71,14 @@ class Graph:
         self.add(kind, name, *options.pop("inputs", ()), weights={"kernel": kernel, "bias": bias}, **options)
         return self.add("activation", f"{name}_{then}", function=then) if then else name
 
+    def behind(self, name: str) -> list[Layer]:
+        """The layer `name` and all that it depends on, in running order."""
+        needed = {name}
+        for layer in reversed(self.layers):
+            if layer.name in needed:
+                needed.update(layer.inputs)
+        return [layer for layer in self.layers if layer.name in needed]
+
     def memory_sizes(self) -> dict[str, int]:
         """Each recurrent layer's share of the memory vector. An LSTM keeps its output, then its cell."""
         return {

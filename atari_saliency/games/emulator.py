@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -62,11 +62,11 @@ class Game:
 
     _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
 
-    def __init__(self, spec: GameSpec, wait_frames: int = 0) -> None:
+    def __init__(self, spec: GameSpec, wait_frames: int = 0, keep_colour: bool = False) -> None:
         names = action_names(spec.rom)
         if spec.serve is not None and spec.serve not in names:
             raise InputError(f"{spec.rom} has no action {spec.serve!r} to serve with; use null or: {', '.join(names)}")
-        self.spec, self.wait_frames = spec, wait_frames
+        self.spec, self.wait_frames, self.keep_colour = spec, wait_frames, keep_colour
         self._ale, self._fresh = _borrow_emulator(spec.rom)
         self._actions = [Action[name].value for name in names]
         self._serve = Action[spec.serve or "NOOP"].value
@@ -75,6 +75,8 @@ class Game:
         self._screen = self._ale.getScreenRGB if spec.preprocess else self._ale.getScreenGrayscale
         # One frame more than the stack, so that even a one-frame agent has a previous frame.
         self.frames: list[np.ndarray] = []
+        self.colour = np.zeros((0, 0, 3), np.uint8)
+        """With `keep_colour`, the RGB screen behind the newest frame."""
         self.seed = self.steps = self.lives = self._serves = self._held = 0
         self._serve_due = False
 
@@ -105,23 +107,20 @@ class Game:
     def observation(self) -> np.ndarray:
         return np.stack(self.frames[1:], axis=-1)
 
-    def colour_frame(self) -> np.ndarray:
-        return self._ale.getScreenRGB()
-
     def ram(self) -> np.ndarray:
         return self._ale.getRAM()
 
     def snapshot(self) -> dict[str, np.ndarray]:
-        """All that `restore` needs. The colour frame is not part of it, and is stale until the next step."""
         return {
             "emulator": np.frombuffer(self._ale.cloneState(include_rng=True).serialize(), np.uint8),
             "frames": np.stack(self.frames),
+            "colour": self.colour,
             "counters": np.array([getattr(self, name) for name in self._COUNTERS], np.int64),
         }
 
     def restore(self, snapshot: dict[str, Any]) -> None:
         self._ale.restoreState(ALEState(snapshot["emulator"].tobytes()))  # type: ignore[call-overload]
-        self.frames = list(snapshot["frames"])
+        self.frames, self.colour = list(snapshot["frames"]), snapshot.get("colour", self.colour)
         for name, value in zip(self._COUNTERS, snapshot["counters"].tolist(), strict=True):
             setattr(self, name, value)
 
@@ -133,15 +132,18 @@ class Game:
     def _advance(self, action: int) -> tuple[float, np.ndarray]:
         spec, count = self.spec, self.spec.frames_per_step
         sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
-        reward, before = 0.0, None
+        reward, screens, colours = 0.0, [], []
         for index in range(count):
             if sticks is None or not sticks[index]:
                 self._held = action
             reward += self._ale.act(self._held)
-            if spec.max_pool and index == count - 2:
-                before = self._screen()
-        screen = self._screen()
-        return reward, self._preprocess(screen if before is None else np.maximum(before, screen))
+            if index >= count - 1 - spec.max_pool:
+                screens.append(self._screen())
+                if self.keep_colour:
+                    colours.append(self._ale.getScreenRGB())
+        if colours:
+            self.colour = reduce(np.maximum, colours)
+        return reward, self._preprocess(reduce(np.maximum, screens))
 
 
 def random_frames(spec: GameSpec, steps: int) -> np.ndarray:

@@ -76,9 +76,10 @@ def play(
     policy: Policy,
     starts: Sequence[Snapshot] | None = None,
     watch: Watcher | None = None,
+    keep_colour: bool = False,
 ) -> list[Result]:
     """Play one game per seed, from its beginning or from its snapshot in `starts`."""
-    games = [Game(spec, rules.wait_frames) for _ in seeds]
+    games = [Game(spec, rules.wait_frames, keep_colour) for _ in seeds]
     for slot, game in enumerate(games):
         if starts is None:
             game.reset(seeds[slot])

@@ -1,12 +1,14 @@
 """Adam on plain variables, through TensorFlow's fused kernel, and the precision to train in."""
 
+from typing import Any
+
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
 from atari_saliency.runtime import Tensor, tf
 
 
-def compute_type(bfloat16: bool) -> tf.DType:
+def compute_type(bfloat16: bool) -> Any:
     """Without the processor's own bfloat16 instructions it would be slower than float32."""
     return tf.bfloat16 if bfloat16 and __cpu_features__.get("AVX512BF16") else tf.float32
 

@@ -4,6 +4,8 @@ Training may see frame differences and use a linear dueling head. Both are linea
 variables, so `fold` turns the trained weights into the plain network.
 """
 
+from typing import Any
+
 import numpy as np
 
 from atari_saliency.agents.spec import Graph
@@ -90,7 +92,7 @@ class QNetwork:
         by_tile = np.ascontiguousarray(channels.view(f"V{2 * TILE * TILE}").swapaxes(1, 2))
         return by_tile.view(np.int16).reshape(len(tiled), self.size // TILE, self.size // TILE, -1)
 
-    def prepared(self, weights: dict[str, Tensor], dtype: tf.DType) -> dict[str, Tensor]:
+    def prepared(self, weights: dict[str, Tensor], dtype: Any) -> dict[str, Tensor]:
         """Weights as `q_values` takes them. The last layer stays float32: the best Q-values lie close together."""
         kernel = weights["conv1/kernel"] * (self.gains[:, None] / 255).astype(np.float32)
         kernel = tf.transpose(tf.reshape(kernel, [2, TILE, 2, TILE, self.stack, -1]), [0, 2, 4, 1, 3, 5])

@@ -1,0 +1,156 @@
+"""The four methods of Yan's paper. They score the same probes: I' = I * (1 - M) + blur(I) * M."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.methods.blur import BLUR_SIGMA, blurred
+from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
+from atari_saliency.methods.perturbation import Blend
+from atari_saliency.methods.resampling import interpolation
+
+Stride = Annotated[int, Field(ge=1, le=64)]
+Width = Annotated[float, Field(gt=0, le=100)]
+UNCHANGED = 1e-7 * 255
+"""A probe that moves no pixel by more than this many grey levels is the clean state to float32's precision."""
+
+
+class Answers(NamedTuple):
+    """The agent's outputs, as float64: row 0 for the clean state, then one row per probe."""
+
+    scores: np.ndarray
+    values: np.ndarray
+    action: int
+
+
+Formula = Callable[[Answers], np.ndarray]
+
+
+def _log_softmax(scores: np.ndarray) -> np.ndarray:
+    shifted = scores - scores.max(-1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+
+
+def _drop(per_row: np.ndarray) -> np.ndarray:
+    return per_row[0] - per_row[1:]
+
+
+def greydanus_scores(answers: Answers, target: str = "value", value: str = "state") -> np.ndarray:
+    """(V - V')^2 / 2 (Yan, eq. 5), or |scores - scores'|^2 / 2 for the policy."""
+    if target == "policy":
+        return 0.5 * (_drop(answers.scores) ** 2).sum(-1)
+    return 0.5 * _drop(answers.scores.mean(-1) if value == "mean" else answers.values) ** 2
+
+
+def sarfa_scores(answers: Answers) -> np.ndarray:
+    """The harmonic mean of dP and K = 1 / (1 + KL(clean || perturbed)) over the other actions, where dP > 0."""
+    drop = np.maximum(_drop(np.exp(_log_softmax(answers.scores)[:, answers.action])), 0)
+    others = _log_softmax(np.delete(answers.scores, answers.action, -1))
+    relevance = 1 / (1 + _drop(others) @ np.exp(others[0]))
+    return 2 * relevance * drop / (relevance + drop)
+
+
+def advantage_scores(answers: Answers, softmax: bool = True) -> np.ndarray:
+    """A(s, a) - A(s', a) with A = q - mean(q) (Yan, eq. 7 to 9)."""
+    q = np.exp(_log_softmax(answers.scores)) if softmax else answers.scores
+    return _drop(q[:, answers.action] - q.mean(-1))
+
+
+def iyer_scores(answers: Answers, weights: np.ndarray) -> np.ndarray:
+    """Q(s, a) - Q(s', a) (Yan, eq. 6); `weights` picks or centres the action's score."""
+    return _drop(answers.scores) @ weights
+
+
+def _probe(agent: Agent, state: Batch, formula: Formula, stride: int, radius: float, sigma: float) -> np.ndarray:
+    pixels = np.arange(state.observations.shape[1])
+    places, blur = pixels[::stride], blurred(state.observations, sigma)
+    bells = np.exp(-((pixels - places[:, None]) ** 2) / (2 * radius**2)).astype(np.float32)
+    bells[bells < 1e-12] = 0  # their products would be denormal numbers, which are slow
+    change = np.abs(blur - state.observations)[0].max(-1)
+    reach = ((bells[:, :, None] * change).max(1)[:, None] * bells).max(-1)
+    down, across = np.nonzero(reach > UNCHANGED)
+    rows, columns = (np.vstack([np.zeros_like(bells[0]), bells[index]]) for index in (down, across))
+    scores, values = Blend(agent, state, state.observations, blur).over(
+        len(rows), lambda part: rows[part, :, None] * columns[part, None, :]
+    )
+    grid = np.zeros(reach.shape)
+    grid[down, across] = formula(Answers(scores.astype(float), values.astype(float), state.actions[0]))
+    spread = interpolation(places, pixels)
+    return spread @ grid @ spread.T
+
+
+def _probe_all(agent: Agent, batch: Batch, formula: Formula, stride: int, radius: float, sigma: float) -> np.ndarray:
+    return np.stack([_probe(agent, state, formula, stride, radius, sigma) for state in batch.chunks(1)])
+
+
+def _probes(settings: Mapping[str, Any], size: int) -> int | None:
+    return None if settings.get("perturbation") == "objects" else len(range(0, size, settings["stride"])) ** 2
+
+
+@saliency_method(samples=_probes)
+def greydanus(
+    agent: Agent,
+    batch: Batch,
+    target: Literal["value", "policy"] = "value",
+    value: Literal["state", "max", "mean"] = "state",
+    stride: Stride = 5,
+    radius: Width = 5.0,
+    sigma: Width = BLUR_SIGMA,
+) -> np.ndarray:
+    """Greydanus et al. (2018). `value: state` is the critic, or the highest Q-value if there is none."""
+
+    def formula(answers: Answers) -> np.ndarray:
+        values = answers.scores.max(-1) if value == "max" else answers.values
+        return greydanus_scores(answers._replace(values=values), target, value)
+
+    return _probe_all(agent, batch, formula, stride, radius, sigma)
+
+
+@saliency_method(samples=_probes)
+def sarfa(agent: Agent, batch: Batch, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA) -> np.ndarray:
+    """Specific and relevant feature attribution (Puri, Gupta et al., 2020)."""
+    return _probe_all(agent, batch, sarfa_scores, stride, radius, sigma)
+
+
+@saliency_method(samples=_probes)
+def advantage(
+    agent: Agent, batch: Batch, softmax: bool = True, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
+) -> np.ndarray:
+    """Yan's advantage saliency."""
+    return _probe_all(agent, batch, lambda answers: advantage_scores(answers, softmax), stride, radius, sigma)
+
+
+def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
+    """An object is a connected patch of one grey level, other than the background, in the stack's brightest image."""
+    from skimage.measure import label
+
+    stack, fill = state.observations[0], agent.spec.fill
+    strongest = np.abs(stack.astype(int) - fill).argmax(-1)[..., None]
+    objects, count = label(np.take_along_axis(stack, strongest, -1)[..., 0], fill, return_num=True, connectivity=1)
+    removed = np.eye(count + 1, dtype=np.float32)
+    removed[0] = 0
+    scores, values = Blend(agent, state, state.observations, fill).over(count + 1, lambda part: removed[part][:, objects])
+    return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
+
+
+@saliency_method(samples=_probes)
+def iyer(
+    agent: Agent,
+    batch: Batch,
+    perturbation: Literal["blur", "objects"] = "blur",
+    stride: Stride = 5,
+    radius: Width = 5.0,
+    sigma: Width = BLUR_SIGMA,
+    output: Output = "score",
+) -> np.ndarray:
+    """Iyer et al. (2018), under the blur probe as in Yan's paper, or removing objects as in the original."""
+
+    def formula(answers: Answers) -> np.ndarray:
+        return iyer_scores(answers, output_weights(agent, np.array([answers.action]), output)[0])
+
+    if perturbation == "objects":
+        return np.stack([_remove_objects(agent, state, formula) for state in batch.chunks(1)])
+    return _probe_all(agent, batch, formula, stride, radius, sigma)

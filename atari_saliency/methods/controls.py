@@ -1,0 +1,26 @@
+"""Maps that never ask the agent. A method has to beat them before it has shown anything."""
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.games.seeds import draws
+from atari_saliency.methods.interface import Batch
+
+
+def random(agent: Agent, batch: Batch) -> np.ndarray:
+    """Any pixels."""
+    shape = batch.observations.shape[1:3]
+    return np.stack([draws(seed, "random map").random(shape, np.float32) for seed in batch.seeds])
+
+
+def random_foreground(agent: Agent, batch: Batch) -> np.ndarray:
+    """Any pixels that differ from the background in some frame."""
+    return (1 - random(agent, batch)) * (batch.observations != agent.spec.fill).any(-1)
+
+
+def motion(agent: Agent, batch: Batch) -> np.ndarray:
+    """The absolute change from frame to frame, summed over the stack, on the scale of [0, 1] inputs."""
+    frames = list(np.moveaxis(batch.observations, -1, 0).astype(np.int16))
+    if len(frames) == 1:
+        frames.insert(0, batch.previous.astype(np.int16))
+    return np.sum([np.abs(later - earlier) for earlier, later in zip(frames, frames[1:], strict=False)], 0) / 255

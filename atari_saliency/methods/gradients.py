@@ -1,0 +1,115 @@
+"""Vanilla gradients, SmoothGrad and guided backpropagation."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents import layers
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.spec import Layer
+from atari_saliency.errors import InputError
+from atari_saliency.games.seeds import draws
+from atari_saliency.methods.interface import CHUNK, Batch, Output, output_weights, saliency_method, sum_over_frames
+from atari_saliency.runtime import Tensor, tf
+
+Objective = Literal["output", "thesis_loss"]
+Samples = Annotated[int, Field(ge=1, le=1_000_000)]
+NOISE_POOL = 1 << 22
+
+
+def objective_targets(agent: Agent, batch: Batch, output: Output, objective: Objective) -> np.ndarray:
+    """What `score_gradient` needs per state: the output's weights, or the clean scores with the others zeroed."""
+    weights = output_weights(agent, batch.actions, output)
+    return weights * agent.outputs(batch.observations, batch.memories).scores if objective == "thesis_loss" else weights
+
+
+def score_gradient(objective: Objective, scores: Tensor, targets: Tensor) -> Tensor:
+    """The objective's gradient to the scores; `thesis_loss` is the sum of (scores - targets)^2."""
+    return 2 * (scores - targets) if objective == "thesis_loss" else targets
+
+
+def refuse_centred_loss(settings: dict[str, object]) -> None:
+    if settings["objective"] == "thesis_loss" and settings["output"] == "centred":
+        raise InputError("`objective: thesis_loss` has no centred form; set `output: score` or `objective: output`")
+
+
+def input_gradient(agent: Agent, objective: Objective, x: Tensor, memories: Tensor, targets: Tensor) -> Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        scores = agent.call(x, memories)[0]
+    return tape.gradient(scores, x, score_gradient(objective, scores, targets))
+
+
+def _vanilla(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+    return sum_over_frames(tf.abs(input_gradient(agent, "output", scaled(observations), memories, weights)))
+
+
+@saliency_method("gradients")
+def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+    """|d output / d input|, summed over frames (Simonyan et al., 2013)."""
+    return agent.graph(_vanilla)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
+
+
+@cache
+def noise_pool(sigma: float) -> np.ndarray:
+    """Drawing normal noise costs half as much as a gradient, so copies read it from here at seeded offsets."""
+    return draws(0, "noise pool").standard_normal(NOISE_POOL, np.float32) * np.float32(sigma)
+
+
+def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float) -> np.ndarray:
+    copies = np.empty((len(offsets), x.size), np.float32)
+    for copy, offset in zip(copies, offsets, strict=True):
+        np.add(x.ravel(), noise_pool(sigma)[offset : offset + x.size], out=copy)
+    return copies.reshape(-1, *x.shape)
+
+
+def noise_offsets(seed: int, copies: int, size: int) -> np.ndarray:
+    return draws(seed, "smoothgrad").integers(NOISE_POOL - size, size=copies)
+
+
+def _summed_gradients(agent: Agent, objective: Objective, x: Tensor, memory: Tensor, target: Tensor) -> Tensor:
+    memories, targets = (tf.repeat(row, tf.shape(x)[0], 0) for row in (memory, target))
+    return tf.reduce_sum(tf.abs(input_gradient(agent, objective, tf.clip_by_value(x, 0, 1), memories, targets)), 0)
+
+
+@saliency_method("gradients", samples="copies", check=refuse_centred_loss)
+def smoothgrad(
+    agent: Agent,
+    batch: Batch,
+    copies: Samples = 50,
+    sigma: Annotated[float, Field(ge=0, le=1)] = 0.15,
+    output: Output = "score",
+    objective: Objective = "output",
+) -> np.ndarray:
+    """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017)."""
+    targets, summed = objective_targets(agent, batch, output, objective), agent.graph(_summed_gradients, objective)
+    totals = np.zeros(batch.observations.shape, np.float32)
+    for row, x in enumerate(batch.observations * np.float32(1 / 255)):
+        for offsets in np.array_split(noise_offsets(batch.seeds[row], copies, x.size), -(-copies // CHUNK)):
+            totals[row] += summed(noisy_copies(x, offsets, sigma), batch.memories[row, None], targets[row, None])
+    return totals.sum(-1) / copies
+
+
+def _guided_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
+    result = layers.forward(layer, weights, inputs)
+    if layer.function in layers.RECTIFIERS:
+        return tf.custom_gradient(lambda x: (tf.identity(x), tf.nn.relu))(result)
+    return result
+
+
+def _guided(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+    x = scaled(observations)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        scores = agent.trace(x, memories, _guided_forward).scores
+    return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)))
+
+
+@saliency_method("layers")
+def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+    """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
+    if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):
+        raise InputError("guided_backprop needs ReLU or a relative, and this network has none; use vanilla_gradients")
+    return agent.graph(_guided)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))

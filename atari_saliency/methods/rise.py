@@ -1,0 +1,58 @@
+"""RISE (Petsiuk et al., 2018): random smooth masks, weighted by the output that each leaves."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.games.seeds import draws
+from atari_saliency.methods.gradients import Samples
+from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
+from atari_saliency.methods.perturbation import Blend, ranges
+from atari_saliency.methods.resampling import bilinear
+
+
+@cache
+def _crops(size: int, cells: int) -> np.ndarray:
+    """(shifts, size, cells): upsampling to whole-pixel cells, at least a pixel too large, then each possible crop."""
+    upsampling = bilinear(cells, cells * (size // cells + 1))
+    return np.stack([upsampling[shift : shift + size] for shift in range(len(upsampling) - size + 1)])
+
+
+def random_masks(seed: int, count: int, size: int, cells: int, keep: float) -> Iterator[np.ndarray]:
+    """The seed's `count` masks, a chunk at a time."""
+    random, crops = draws(seed, "rise"), _crops(size, cells)
+    for part in ranges(count):
+        grids = (random.random((part.stop - part.start, cells, cells)) < keep).astype(np.float32)
+        down, across = random.integers(len(crops), size=(2, len(grids)))
+        yield crops[down] @ grids @ crops[across].swapaxes(1, 2)
+
+
+@saliency_method(samples="masks")
+def rise(
+    agent: Agent,
+    batch: Batch,
+    masks: Samples = 8000,
+    cells: Annotated[int, Field(ge=2, le=128)] = 10,
+    keep: Annotated[float, Field(gt=0, lt=1)] = 0.5,
+    estimator: Literal["centred", "plain"] = "centred",
+    output: Output = "score",
+) -> np.ndarray:
+    """sum(y * M) / (masks * keep). `centred` first subtracts the mean of y, which only adds the masks' own noise."""
+    size, maps = batch.observations.shape[1], []
+    for state in batch.chunks(1):
+        blend, weights = Blend(agent, state, 0, state.observations), output_weights(agent, state.actions, output)[0]
+        sums, total, origin = np.zeros((2, size * size)), 0.0, None
+        for chunk in random_masks(state.seeds[0], masks, size, cells, keep):
+            y = blend(chunk)[0] @ weights
+            if origin is None:
+                # Measuring y from its first value keeps the sums small, and a constant y exactly zero.
+                origin = y[0] if estimator == "centred" else np.float32(0)
+            sums += np.stack([y - origin, np.ones_like(y)]) @ chunk.reshape(len(chunk), -1)
+            total += float((y - origin).sum())
+        mean = total / masks if estimator == "centred" else 0
+        maps.append((sums[0] - mean * sums[1]).reshape(size, size) / (masks * keep))
+    return np.stack(maps)
