@@ -9,7 +9,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,19 @@ import numpy as np
 from atari_saliency.errors import InputError, one_line
 
 DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)
+LARGEST_FILE, LARGEST_UNPACKED = 4 << 30, 8 << 30
+
+
+def refuse_oversized(path: Path) -> None:
+    """Refuse a user's file that is missing or far beyond real use, before anything reads it."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; check the path")
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is above the limit of {LARGEST_FILE >> 30} GB for a file; use a smaller one")
+    if zipfile.is_zipfile(path):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+                raise InputError(f"{path} unpacks to above the limit of {LARGEST_UNPACKED >> 30} GB; use a smaller one")
 
 
 def remove(path: Path) -> None:

@@ -41,7 +41,7 @@ class Agent:
 
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
         self.spec, self._call, self.level, self.limit = spec, call, level, limit
-        self._passes = tf.Variable(0, dtype=tf.int64)
+        self._passes: Tensor = None
         self._kept: dict[Hashable, Any] = {}
 
     @classmethod
@@ -57,7 +57,7 @@ class Agent:
     @property
     def passes(self) -> int:
         """How many observations have gone through the network so far."""
-        return int(self._passes.numpy())
+        return 0 if self._passes is None else int(self._passes.numpy())
 
     def call(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Scores, value and new memories for float32 observations in [0, 1]."""
@@ -69,6 +69,9 @@ class Agent:
         return self.network.trace(x, memories, forward)
 
     def _count(self, memories: Tensor) -> None:
+        if self._passes is None:
+            with tf.init_scope():
+                self._passes = tf.Variable(0, dtype=tf.int64, trainable=False)
         self._passes.assign_add(tf.shape(memories, tf.int64)[0], read_value=False)
 
     def blank_memories(self, count: int) -> np.ndarray:

@@ -74,6 +74,7 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
         case "affine":
             return x * weights["scale"] + weights["offset"]
         case "flatten":
+            x = tf.transpose(x, [0, 3, 1, 2]) if layer.channels_first else x
             return tf.reshape(x, [-1, x.shape[1:].num_elements()])
         case "pad":
             return tf.pad(x, _paddings(layer))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.spec import INPUT, Graph, Layer
@@ -23,10 +24,15 @@ class Trace:
 class Network:
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
-        self.weights: dict[str, layers.Weights] = {layer.name: {} for layer in graph.layers}
-        for key, array in graph.weights.items():
-            name, _, part = key.rpartition("/")
-            self.weights[name][part] = tf.constant(array, tf.float32)
+
+    @cached_property
+    def weights(self) -> dict[str, layers.Weights]:
+        weights: dict[str, layers.Weights] = {layer.name: {} for layer in self.graph.layers}
+        with tf.init_scope():
+            for key, array in self.graph.weights.items():
+                name, _, part = key.rpartition("/")
+                weights[name][part] = tf.constant(array, tf.float32)
+        return weights
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
         sizes = self.graph.memory_sizes()

@@ -46,6 +46,8 @@ class Layer(Settings):
     window: tuple[int, int] | None = None
     padding: tuple[int, int, int, int] = (0, 0, 0, 0)
     """Top, bottom, left, right."""
+    channels_first: bool = False
+    """Flatten channel by channel, as PyTorch does."""
 
 
 @dataclass

@@ -68,8 +68,8 @@ class Game:
             raise InputError(f"{spec.rom} has no action {spec.serve!r} to serve with; use null or: {', '.join(names)}")
         self.spec, self.wait_frames, self.keep_colour = spec, wait_frames, keep_colour
         self._ale, self._fresh = _borrow_emulator(spec.rom)
-        self._actions = [Action[name].value for name in names]
-        self._serve = Action[spec.serve or "NOOP"].value
+        self._actions = [getattr(Action, name).value for name in names]
+        self._serve = getattr(Action, spec.serve or "NOOP").value
         height, width = self._ale.getScreenDims()
         self._preprocess = preprocessor(spec, (height, width))
         self._screen = self._ale.getScreenRGB if spec.preprocess else self._ale.getScreenGrayscale

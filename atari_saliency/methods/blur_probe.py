@@ -132,7 +132,9 @@ def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
     objects, count = label(np.take_along_axis(stack, strongest, -1)[..., 0], fill, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = Blend(agent, state, state.observations, fill).over(count + 1, lambda part: removed[part][:, objects])
+    scores, values = Blend(agent, state, state.observations, fill).over(
+        count + 1, lambda part: removed[part][:, objects]
+    )
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 

@@ -1,5 +1,7 @@
 """Maps that never ask the agent. A method has to beat them before it has shown anything."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
@@ -23,4 +25,4 @@ def motion(agent: Agent, batch: Batch) -> np.ndarray:
     frames = list(np.moveaxis(batch.observations, -1, 0).astype(np.int16))
     if len(frames) == 1:
         frames.insert(0, batch.previous.astype(np.int16))
-    return np.sum([np.abs(later - earlier) for earlier, later in zip(frames, frames[1:], strict=False)], 0) / 255
+    return np.sum([np.abs(later - earlier) for earlier, later in pairwise(frames)], 0) / 255

@@ -81,7 +81,8 @@ class Method:
     def __init__(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any], where: str = "") -> None:
         self.name, self.function = name, function
         self.traits: Traits = getattr(function, "traits", Traits())
-        self.settings = dict(_settings_model(name, function).parse(dict(settings), where or name))
+        parsed = _settings_model(name, function).parse(dict(settings), where or name)
+        self.settings, self.plain = dict(parsed), parsed.plain()
         try:
             self.parts = self.traits.parts(self.settings) if self.traits.parts else []
             if self.traits.check:

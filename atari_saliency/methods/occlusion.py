@@ -41,7 +41,9 @@ def _occlude(agent: Agent, state: Batch, spans: np.ndarray, output: Output) -> n
 @saliency_method(
     samples=lambda settings, size: len(_spans(size, settings["window"], settings["stride"])) ** 2, check=_refuse_gaps
 )
-def occlusion(agent: Agent, batch: Batch, window: Pixels = 8, stride: Pixels = 4, output: Output = "score") -> np.ndarray:
+def occlusion(
+    agent: Agent, batch: Batch, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
+) -> np.ndarray:
     """Each pixel gets the mean drop in the output over the windows that cover it."""
     spans = _spans(batch.observations.shape[1], window, stride)
     return np.stack([_occlude(agent, state, spans, output) for state in batch.chunks(1)])

@@ -1,6 +1,7 @@
 """Ask the agent about many masked forms of one state: the common ground of all perturbation methods."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -20,7 +21,7 @@ def _blended(agent: Agent, masks: Tensor, base: Tensor, change: Tensor, memory: 
 def ranges(count: int) -> list[slice]:
     """`count` samples in ranges of nearly equal length, none above a chunk."""
     edges = np.linspace(0, count, -(-count // CHUNK) + 1).astype(int).tolist()
-    return [slice(*pair) for pair in zip(edges, edges[1:], strict=False)]
+    return [slice(*pair) for pair in pairwise(edges)]
 
 
 class Blend:

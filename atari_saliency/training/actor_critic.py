@@ -45,7 +45,9 @@ class ActorCritic(Learner):
     def __init__(self, game: GameSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "actor critic", step)
         actions = len(action_names(game.rom))
-        self.spec = AgentSpec(game=game, actions=actions, fill=background(game), action_rule="sampled", memory=2 * UNITS)
+        self.spec = AgentSpec(
+            game=game, actions=actions, fill=background(game), action_rule="sampled", memory=2 * UNITS
+        )
         self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
         weights = dict(start.weights) if start else initial_weights(self.spec, self.random) | self._centring()
         self._centre = {part: weights.pop(f"centre/{part}").astype(np.float32) for part in ("scale", "offset")}

@@ -28,7 +28,7 @@ class Replay:
         self.rows, self.stack, self.return_steps, self.discount = capacity // games, stack, return_steps, discount
         self.count = 0
         shape = (self.rows, games)
-        self.columns = {
+        self.columns: dict[str, np.ndarray] = {
             "frame": np.zeros((*shape, pixels), np.uint8),
             "action": np.zeros(shape, np.int32),
             "reward": np.zeros(shape, np.float32),

@@ -98,7 +98,9 @@ class Training:
         print(f"Curves: tensorboard --logdir '{self.folder / 'tensorboard'}'", flush=True)
         board = tf.summary.create_file_writer(str(self.folder / "tensorboard"))
         point_every, saved_at = max(1, recipe.evaluate_every // POINTS_PER_EVALUATION), time.monotonic()
-        bar = tqdm(total=recipe.steps, initial=learner.step, unit="step", unit_scale=True, mininterval=2, smoothing=0.05)
+        bar = tqdm(
+            total=recipe.steps, initial=learner.step, unit="step", unit_scale=True, mininterval=2, smoothing=0.05
+        )
         with bar, _stop_requests() as stops:
             while not self._finished(learner, progress):
                 before = learner.step
@@ -151,7 +153,9 @@ class Training:
         """Score the weights as they would ship, in float16, and keep them if they are the best so far."""
         candidate = self.folder / f"best-{learner.step}"
         storage.write_graph(candidate, learner.spec, learner.graph(), np.float16)
-        score = float(np.mean([game.score for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)]))
+        score = float(
+            np.mean([game.score for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)])
+        )
         if progress.best_score is None or score >= progress.best_score:
             progress.best_step, progress.best_score = learner.step, score
         return score

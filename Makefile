@@ -1,0 +1,44 @@
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+
+.PHONY: run test preset experiments benchmark python
+
+run: .venv/installed
+	@$(BIN)/atari-saliency dag
+	$(BIN)/dvc repro
+	@printf '%s\n' '' \
+	  'The results are in plots/report.html (open it in a browser), metrics/verdict.json and plots/figures/.' \
+	  'To go on with plain DVC, run `. .venv/bin/activate`, edit params.yaml, and then:' \
+	  '  dvc repro          rerun what your edit touched' \
+	  '  dvc params diff    dvc metrics diff    dvc plots show' \
+	  'Scores differ a little between processors, so commit this run as the baseline of this machine:' \
+	  '  git add -A && git commit -m "Baseline on this machine"'
+
+test: .venv/test-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+preset: .venv/installed
+	@$(BIN)/atari-saliency preset "$(or $(P),$(error Name a preset, as in `make preset P=full`))"
+
+experiments: .venv/installed
+	@$(BIN)/dvc exp show --only-changed --no-pager --drop '.*' --keep 'Experiment|.*metrics/auc/.*|$(or $(KEEP),$$^)'
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks $(ARGS)
+
+python:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || { \
+	  echo 'error: $(PYTHON) is not Python 3.11 to 3.14; name one that is, as in `make PYTHON=python3.12`' >&2; exit 1; }
+
+.venv/installed: requirements.txt pyproject.toml | python
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --compile --editable .
+	@touch $@
+
+.venv/test-installed: .venv/installed
+	$(BIN)/python -m pip install --quiet --compile --editable '.[test]'
+	@touch $@

@@ -1,0 +1,3 @@
+from atari_saliency.cli import main
+
+main()

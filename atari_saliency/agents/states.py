@@ -1,0 +1,73 @@
+"""States as people really have them, turned into uint8 (N, H, W, frames)."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atari_saliency.errors import InputError, one_line
+from atari_saliency.files import DAMAGED_ARCHIVE, refuse_oversized
+
+MOST_STATES = 200_000
+STATE_KEYS = ("states", "observations")
+
+
+def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The states in an .npy or .npz file, and an archive's `memories` and `previous` frames if it has them."""
+    refuse_oversized(path)
+    try:
+        # Mapping the file makes a header that promises more than is there fail at once.
+        stored = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return stored, {}
+        with stored:
+            names = stored.files if len(stored.files) == 1 else [key for key in STATE_KEYS if key in stored]
+            if len(names) != 1:
+                raise InputError(f"{path} holds the arrays {stored.files}; name the one to explain `states`")
+            return stored[names[0]], {key: stored[key] for key in ("memories", "previous") if key in stored}
+    except InputError:
+        raise
+    except (*DAMAGED_ARCHIVE, MemoryError) as error:
+        reason = one_line(error).partition(". ")[0]
+        raise InputError(f"{path} is cut or no plain NumPy file ({reason}); save it again with numpy.save") from None
+
+
+def as_states(states: Any, shape: tuple[int, int, int]) -> np.ndarray:
+    arranged = _frames_last(np.asarray(states), shape)
+    if not 0 < len(arranged) <= MOST_STATES:
+        raise InputError(f"there are {len(arranged):,} states; give between 1 and {MOST_STATES:,} at a time")
+    return np.ascontiguousarray(_grey_levels(arranged))
+
+
+def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    height, width, stack = shape
+    if stack == 1 and states.ndim in (2, 3) and states.shape[-2:] == (height, width):
+        states = states[..., None]
+    many = states[None] if states.ndim == 3 else states
+    last, first = many.shape[1:] == shape, many.shape[1:] == (stack, height, width)
+    if last and first:
+        raise InputError(f"in shape {states.shape} the frames could be first or last; use a stack unlike the size")
+    if not (last or first):
+        raise InputError(
+            f"the states have shape {states.shape}, but the agent takes (N, {height}, {width}, {stack}) "
+            f"or (N, {stack}, {height}, {width}); preprocess them as the agent does"
+        )
+    return many if last else np.moveaxis(many, 1, -1)
+
+
+def _grey_levels(states: np.ndarray) -> np.ndarray:
+    if states.dtype == np.uint8:
+        return states
+    if states.dtype.kind not in "iuf":
+        raise InputError(f"the states are of type {states.dtype}; save them as uint8 grey levels")
+    low, high = float(states.min()), float(states.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("the states contain NaN or infinite values; remove those states")
+    if low < 0 or high > 255.001:
+        raise InputError(f"the states run from {low:g} to {high:g}; give grey levels from 0 to 255, or 0 to 1")
+    if states.dtype.kind == "f" and high > 0:
+        whole = np.array_equal(states, np.rint(states))
+        if (high == 1 and whole) or (1.001 < high < 8 and not whole):
+            raise InputError(f"the states' floats, up to {high:g}, could mean 0 to 1 or 0 to 255; save them as uint8")
+        states = np.rint(states.astype(np.float32) * (255 if high <= 1.001 else 1))
+    return states.astype(np.uint8)

@@ -1,0 +1,191 @@
+"""The Python API: load an agent, make maps, run a deletion, draw it."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from PIL import Image
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.agents.importers.imported import Imported, Source, is_entry
+from atari_saliency.agents.loading import load_folder
+from atari_saliency.agents.states import as_states
+from atari_saliency.errors import InputError, unknown
+from atari_saliency.evaluation.trials.experiment import Deletion, baseline_jobs, run_maps, run_starts
+from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.evaluation.trials.recording import Maps, record
+from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.evaluation.trials.starts import only
+from atari_saliency.evaluation.verdict import META, judge
+from atari_saliency.evaluation.workers import Workers
+from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.methods.interface import Batch, Method, saliency_method
+from atari_saliency.methods.registry import find_method
+from atari_saliency.pipeline import paths
+from atari_saliency.report import pictures, tables
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+__all__ = [
+    "Agent",
+    "Batch",
+    "InputError",
+    "Ranking",
+    "draw_maps",
+    "explain",
+    "load_agent",
+    "rank",
+    "record_states",
+    "saliency_method",
+]
+
+MethodLike = str | Callable[..., Any]
+DEFAULT_SEED = 0
+
+
+def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) -> Imported:
+    """`settings` mixes the keys of an agent's `game` and `options` in params.yaml."""
+    for key in settings:
+        if key not in {*GameSpec.model_fields, *ImportOptions.model_fields}:
+            raise unknown("setting", key, [*GameSpec.model_fields, *ImportOptions.model_fields])
+    view = {key: value for key, value in settings.items() if key in GameSpec.model_fields}
+    options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
+    imported = Imported(source, {**view, "rom": game} if game else view, options)
+    print(imported.describe(), file=sys.stderr)
+    return imported
+
+
+def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agent:
+    """A shipped agent's name, an agent folder, a model file, a Keras model, or a callable.
+
+    The last three need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
+    """
+    if not callable(source) and not is_entry(source):
+        shipped, path = {item.name: item for item in (paths.TEMPLATE / paths.PRETRAINED).iterdir()}, Path(source)
+        if not path.suffix and not (path / storage.DESCRIPTION).exists() and len(path.parts) == 1:
+            if path.name.lower() not in shipped:
+                raise unknown("agent", path.name, shipped)
+            path = shipped[path.name.lower()]
+        if path.is_dir():
+            if game or settings:
+                raise InputError(f"{source} carries its own game and preprocessing; leave those settings out")
+            return load_folder(path)
+    return import_agent(source, game, settings).agent
+
+
+def record_states(agent: Agent, count: int = 8, steps: int = 300, seed: int = 0) -> Batch:
+    """`count` states, spread evenly over up to `steps` steps of one game, with the agent's memory at each."""
+    plan = RecordingPlan.parse({"games": 1, "steps": steps, "spread": count}, "")
+    recording = record(agent, Rules(), plan, [seed], {})
+    return recording.batch(recording.spread)
+
+
+def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None) -> Batch:
+    observations = as_states(states, agent.spec.game.shape)
+    count, stack = len(observations), observations.shape[-1]
+    if memories is None:
+        memories = agent.blank_memories(count)
+        if agent.spec.memory:
+            print("no memories were given, so each state is explained as the first of a game", file=sys.stderr)
+    if np.shape(memories) != (count, agent.spec.memory) or not np.isfinite(memories).all():
+        raise InputError(
+            f"the memories must be finite and of shape {(count, agent.spec.memory)}; record them with this agent"
+        )
+    if previous is None:
+        if stack == 1 and "motion" in (part.name for part in (method, *method.parts)):
+            raise InputError("motion needs the frame before each state; add it to an .npz file as `previous`")
+        previous = observations[..., max(0, stack - 2)]
+    previous = as_states(previous, (*agent.spec.game.shape[:2], 1))[..., 0]
+    if len(previous) != count:
+        raise InputError(f"there are {len(previous)} previous frames for {count} states; give one for each")
+    batch = Batch(
+        observations, previous, np.array(memories, np.float32), np.zeros(count, int), np.full(count, DEFAULT_SEED)
+    )
+    batch.actions[:] = np.concatenate(
+        [agent.outputs(part.observations, part.memories).scores.argmax(-1) for part in batch.chunks()]
+    )
+    return batch
+
+
+def _method(method: MethodLike, settings: Mapping[str, Any]) -> Method:
+    if isinstance(method, str):
+        return find_method(method, settings)
+    return Method(getattr(method, "__name__", "method"), method, settings)
+
+
+def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> np.ndarray:
+    """Raw float32 maps (N, H, W) of the agent's best action, for an array of states or a Batch."""
+    chosen = _method(method, settings)
+    return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
+
+
+def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
+    """Named maps side by side over their states. A notebook shows the result; a script can `.save` it."""
+    observations = states.observations if isinstance(states, Batch) else as_states(states, agent.spec.game.shape)
+    for name, stack in maps.items():
+        if stack.shape != observations.shape[:3]:
+            raise InputError(
+                f"the maps of {name} have shape {stack.shape}, not {observations.shape[:3]}; draw "
+                "them on their own states"
+            )
+    labels = [f"state {index}" for index in range(len(observations))]
+    return pictures.side_by_side(agent.spec.game.rom, observations, dict(maps), labels)
+
+
+@dataclass(frozen=True, repr=False)
+class Ranking:
+    """`table` has a row per method, best first, with the keys of metrics/verdict.json."""
+
+    table: dict[str, dict[str, Any]]
+    answer: str
+    rows: dict[str, Row]
+
+    def figure(self) -> "Figure":
+        """The deletion curves with their bands."""
+        from atari_saliency.report import charts
+
+        return charts.curves(self.table, self.rows)
+
+    def __repr__(self) -> str:
+        cells = [tables.ranking_cells(name, row)[:3] for name, row in self.table.items()]
+        return "\n".join([*(f"{auc:>6}  {interval:<16}{name}" for name, auc, interval in cells), self.answer])
+
+
+def rank(
+    agent: Agent, methods: Sequence[MethodLike] | Mapping[str, tuple[MethodLike, Mapping[str, Any]]], **protocol: Any
+) -> Ranking:
+    """Run closed-loop deletion in this process. `protocol` takes the keys of params.yaml's, such as `games=10`.
+
+    To give methods settings, map each row's name to (method, settings).
+    """
+    rules, workers = Protocol.parse(protocol, ""), Workers()
+    if isinstance(methods, Mapping):
+        named = {name: _method(*entry) for name, entry in methods.items()}
+    else:
+        loaded = [_method(method, {}) for method in ([methods] if isinstance(methods, str) else methods)]
+        named = {method.name: method for method in loaded}
+    if not named or len(named) < (1 if isinstance(methods, str) else len(methods)):
+        raise InputError("give at least one method, each under a name of its own")
+    for method in named.values():
+        method.refuse_misfit(agent.level, agent.limit)
+    starts, seeds = run_starts(workers, agent, rules, rules.seeds), rules.seeds[:2]
+    games = [game for block in workers.results(baseline_jobs(agent, rules, starts)) for game in block]
+    baselines = Row({"agent_checksum": "as loaded", "game": agent.spec.game.rom}, games)
+    recording, rows = (
+        record(agent, rules, RecordingPlan(steps=min(300, rules.step_limit)), seeds, only(starts, seeds)),
+        {},
+    )
+    for name, method in named.items():
+        values, passes, _ = run_maps(workers, agent, method, recording.batch(recording.spread))
+        deletion = Deletion(agent, method, rules, DeletionPlan(games=rules.games), starts)
+        rows[name], _ = deletion.row(
+            workers, agent.spec.game, baselines, recording, Maps(values, recording.spread, passes, "")
+        )
+    verdict = judge({"agent": rows})
+    return Ranking(verdict["agent"], " ".join(verdict[META]["agents"]["agent"]["answer"]), rows)

@@ -1,0 +1,107 @@
+"""The arguments of the `atari-saliency` command."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import NoReturn
+
+from atari_saliency import __version__
+from atari_saliency.errors import InputError, exit_on_bad_input
+
+AGENT_HELP = "a shipped agent's name, an agent folder, or a model file"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def _whole(least: int, most: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not least <= int(text) <= most:
+            raise argparse.ArgumentTypeError(f"must be from {least:,} to {most:,}")
+        return int(text)
+
+    return whole_number
+
+
+def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("for a model file or a callable; the defaults follow its library").add_argument
+    add("--game", help="an ALE game, such as breakout or SpaceInvaders")
+    add("--preprocess", metavar="HOW", help="sb3, cleanrl, or a module:function from an RGB screen to a uint8 frame")
+    add(
+        "--crop",
+        nargs="*",
+        type=int,
+        metavar="ROW",
+        help="the first row kept and the first dropped; none for the whole screen",
+    )
+    add("--resize", choices=("nearest", "area"))
+    add("--max-pool", action=argparse.BooleanOptionalAction, help="take the maximum of a step's last two screens")
+    add("--frames-per-step", type=int, metavar="N")
+    add("--sticky", type=float, metavar="P", help="the chance that a frame repeats the previous action")
+    add("--serve", metavar="ACTION", help="forced at the start and after a lost life: FIRE, or none")
+    add("--input-max", type=int, choices=(1, 255), help="the value that the model expects for white")
+    add("--action-rule", choices=("greedy", "sampled"))
+    add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the game's commonest)")
+    add("--size", type=int, metavar="N", help="a callable's frame size (default 84)")
+    add("--stack", type=int, metavar="N", help="a callable's frames per observation (default 4)")
+    add("--memory", type=int, metavar="N", help="the length of a recurrent callable's memory")
+    add("--frames-first", action="store_true", default=None, help="a callable takes (N, frames, H, W)")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="atari-saliency", description="Find out which saliency maps of an Atari agent are true.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.set_defaults(handler=handler)
+        return added
+
+    explain = command("explain", "agents.explain", "write the raw maps of given states")
+    explain.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
+    explain.add_argument("--method", required=True, help="a built-in method, or module:function")
+    explain.add_argument("--states", required=True, type=Path, help=".npy or .npz with uint8 (N, H, W, frames)")
+    explain.add_argument("--out", required=True, type=Path, help=".npy for float32 (N, H, W)")
+    explain.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the method")
+
+    play = command("play", "agents.play_agent", "play whole games and print their scores")
+    play.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
+    play.add_argument("--games", type=_whole(1, 10_000), default=10)
+    play.add_argument("--seed", type=_whole(0, 2**62), default=0, help="the first game's seed; the others count up")
+    play.add_argument("--json", action="store_true")
+
+    importer = command("import", "agents.import_agent", "turn an agent that was trained elsewhere into an agent folder")
+    importer.add_argument(
+        "file", metavar="FILE", help="Keras, Stable-Baselines3, CleanRL or ONNX file, or module:function"
+    )
+    importer.add_argument("--out", type=Path, help="the new folder (default: agents/<the file's name>)")
+    importer.add_argument("--games", type=_whole(1, 200), default=3, help="games played to check the import")
+    for takes_agent in (explain, play, importer):
+        _add_preprocessing(takes_agent)
+
+    command("init", "study.init", "create a study in an empty folder").add_argument("folder", metavar="DIR", type=Path)
+    command("dag", "study.dag", "write dvc.yaml from the names in params.yaml")
+    command("preset", "study.preset", "write a preset into params.yaml").add_argument(
+        "name", help="a file in presets/, such as full"
+    )
+    compare = command("compare", "study.compare", "show which results changed by more than their noise")
+    compare.add_argument("before", metavar="REV", help="a git revision, a DVC experiment, or `workspace`")
+    compare.add_argument("after", metavar="REV", nargs="?", default="workspace")
+    command("ship", "study.ship", "put a training's best checkpoint into models/pretrained").add_argument("agent")
+    command("publish", "study.publish", "copy the finished rows to docs/results/NAME").add_argument(
+        "name", metavar="NAME"
+    )
+    report = command("report", "study.report", "rebuild published runs' tables and reports from their games")
+    report.add_argument("runs", metavar="RUN", type=Path, nargs="*", help="default: every run in docs/results")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    with exit_on_bad_input():
+        arguments = _parser().parse_args(argv)
+        module, _, function = arguments.handler.partition(".")
+        getattr(import_module(f"atari_saliency.commands.{module}"), function)(arguments)

@@ -1,0 +1,1 @@
+"""What the commands of `atari-saliency` do. `cli` holds their arguments."""

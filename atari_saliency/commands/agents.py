@@ -1,0 +1,96 @@
+"""The commands that need only an agent: explain, play and import."""
+
+import json
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from atari_saliency import api
+from atari_saliency.agents.agent import Agent, play_games
+from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.agents.states import read_states
+from atari_saliency.errors import InputError
+from atari_saliency.evaluation.trials.experiment import seed_blocks
+from atari_saliency.files import replacing
+from atari_saliency.games.play import Result, distinct_games, play, random_policy
+from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.methods.registry import find_method
+from atari_saliency.pipeline.yaml_files import parse_yaml
+
+
+def _agent_settings(arguments: Namespace) -> dict[str, Any]:
+    keys = {*GameSpec.model_fields, *ImportOptions.model_fields}
+    given = {key: value for key, value in vars(arguments).items() if key in keys and value is not None}
+    if "serve" in given:
+        given["serve"] = None if given["serve"].lower() == "none" else given["serve"].upper()
+    if "crop" in given:
+        given["crop"] = given["crop"] or None
+    return given
+
+
+def _load(arguments: Namespace) -> Agent:
+    return api.load_agent(arguments.agent, arguments.game, **_agent_settings(arguments))
+
+
+def _method_settings(assignments: list[str]) -> dict[str, Any]:
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set {assignment} has no value; write it like --set masks=8000")
+        settings[key.strip()] = parse_yaml(value, f"--set {assignment}")
+    return settings
+
+
+def explain(arguments: Namespace) -> None:
+    method, out = find_method(arguments.method, _method_settings(arguments.set)), arguments.out
+    if out.is_dir() or out.resolve() == arguments.states.resolve():
+        raise InputError(f"--out {out} is a folder or the file of states; name a new file, such as maps.npy")
+    (states, further), agent = read_states(arguments.states), _load(arguments)
+    method.refuse_misfit(agent.level, agent.limit)
+    batch = api.as_batch(agent, method, states, **further)
+    with replacing(out) as scratch, scratch.open("wb") as file:
+        chunks = tqdm(list(batch.chunks()), unit="chunk", leave=False, disable=None)
+        np.save(file, np.concatenate([method(agent, chunk) for chunk in chunks]))
+    print(f"Wrote {len(batch)} {method.name} maps to {out}")
+
+
+def _whole_games(agent: Agent, seeds: range) -> list[Result]:
+    return [game for block in seed_blocks(seeds) for game in play_games(agent, Rules(), block)]
+
+
+def _mean_score(games: list[Result]) -> float:
+    return float(np.mean([game.score for game in games]))
+
+
+def play_agent(arguments: Namespace) -> None:
+    games = _whole_games(_load(arguments), range(arguments.seed, arguments.seed + arguments.games))
+    if arguments.json:
+        columns = {f"{key}s": [asdict(game)[key] for game in games] for key in ("score", "end")}
+        print(json.dumps({**columns, "steps": [game.steps for game in games], "distinct_games": distinct_games(games)}))
+        return
+    for game in games:
+        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by the step limit"}[game.end]
+        print(f"seed {game.seed}: {game.score:g} points in {game.steps} steps{ending}")
+    print(f"mean {_mean_score(games):.1f} over {len(games)} games, {distinct_games(games)} of them distinct")
+
+
+def import_agent(arguments: Namespace) -> None:
+    out = arguments.out or Path("agents", Path(arguments.file.partition(":")[0]).stem)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already; remove it, or name another folder with --out")
+    imported = api.import_agent(arguments.file, arguments.game, _agent_settings(arguments))
+    seeds = range(arguments.games)
+    games = _whole_games(imported.agent, seeds)
+    score, chance = _mean_score(games), _mean_score(play(imported.spec.game, Rules(), seeds, random_policy))
+    with replacing(out) as folder:
+        imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
+    print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
+    print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
+    if imported.agent.limit:
+        print(f"Some methods will refuse it: {imported.agent.limit}.")
+    print(f"Wrote {out}")

@@ -1,0 +1,86 @@
+"""The commands that work on a study's folder."""
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from atari_saliency.errors import InputError
+from atari_saliency.evaluation.changes import find_changes
+from atari_saliency.pipeline import agent_sources, paths, presets, publishing
+from atari_saliency.pipeline.dag import write_dag
+from atari_saliency.pipeline.init import init_study
+from atari_saliency.pipeline.params import NAME, Params
+from atari_saliency.pipeline.revisions import Revision
+from atari_saliency.pipeline.yaml_files import differences
+from atari_saliency.report.tables import print_table, print_verdict, shown
+
+
+def _print_params(changes: list[tuple[str, object, object]], before: str, after: str) -> None:
+    rows = [[key, *("-" if value is None else str(value) for value in values)] for key, *values in changes]
+    if rows:
+        print_table(("param", before, after), rows, left=3)
+    else:
+        print("No params differ.")
+
+
+def dag(_: Namespace) -> None:
+    print("Wrote dvc.yaml" if write_dag(Params.load()) else "dvc.yaml is up to date")
+
+
+def init(arguments: Namespace) -> None:
+    init_study(arguments.folder)
+    print(f"Created a study. Run it with:\n  cd {shlex.quote(str(arguments.folder))}\n  dvc repro")
+
+
+def preset(arguments: Namespace) -> None:
+    name = arguments.name.lower()
+    _print_params(presets.apply_preset(name), "before", name)
+    write_dag(Params.load())
+    print(f"\n{presets.description(name)}\nRun it with `dvc repro`; `git checkout params.yaml dvc.yaml` undoes it.")
+
+
+def compare(arguments: Namespace) -> None:
+    before, after = Revision(arguments.before), Revision(arguments.after)
+    changes = find_changes(before.study(), after.study())
+    _print_params(differences(before.params, after.params), before.name, after.name)
+    rows = [
+        [change.agent, change.method, change.finding, shown(change.before), shown(change.after), shown(change.p, ".3f")]
+        for change in sorted(changes, key=lambda change: change.finding != "changed")
+        if change.finding != "identical"
+    ]
+    if rows:
+        print()
+        print_table(
+            ("agent", "method", "finding", f"auc at {before.name}", f"auc at {after.name}", "corrected p"), rows, left=3
+        )
+    changed = sum(change.finding == "changed" for change in changes)
+    print(
+        f"\n{changed} of {len(changes)} rows changed by more than their noise; "
+        f"{len(changes) - len(rows)} are identical."
+    )
+
+
+def ship(arguments: Namespace) -> None:
+    card = agent_sources.ship(Params.load(), arguments.agent)
+    print(
+        f"Shipped step {card['step']:,}, which scores {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"
+    )
+
+
+def publish(arguments: Namespace) -> None:
+    if not NAME.fullmatch(arguments.name):
+        raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
+    params, run = Params.load(), paths.PUBLISHED / arguments.name
+    rows = publishing.publish(params, run)
+    publishing.rebuild(run, publishing.publish_maps(params, run))
+    write_dag(params)
+    print(f"Published {len(rows)} rows to {run}")
+
+
+def report(arguments: Namespace) -> None:
+    runs: list[Path] = arguments.runs or [file.parent for file in sorted(paths.PUBLISHED.glob(f"*/{paths.PARAMS}"))]
+    if not runs:
+        raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
+    for run in runs:
+        print_verdict(publishing.rebuild(run, {}), {})
+        print(f"\nWrote {run / paths.REPORT.name}")

@@ -1,0 +1,50 @@
+"""Create a working study in an empty folder."""
+
+import contextlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from atari_saliency.errors import InputError, one_line
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.dag import write_dag
+from atari_saliency.pipeline.params import Params
+
+COPIED = (
+    "stages",
+    "presets",
+    paths.PRETRAINED,
+    paths.PLOT_TEMPLATES,
+    paths.PUBLISHED,
+    ".gitignore",
+    ".gitattributes",
+    ".dvcignore",
+)
+
+
+def _run(*command: str) -> None:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise InputError(f"`{' '.join(command[-3:])}` failed: {one_line(Exception(done.stderr))}")
+
+
+def init_study(folder: Path) -> None:
+    if folder.exists() and (
+        not folder.is_dir() or any(item.name not in (".git", ".venv") for item in folder.iterdir())
+    ):
+        raise InputError(f"{folder} is not an empty folder; name a new one")
+    if not shutil.which("git"):
+        raise InputError("a study needs git; install it")
+    folder.mkdir(parents=True, exist_ok=True)
+    with contextlib.chdir(folder):
+        _run("git", "init", "--quiet")
+        for command in (["init"], ["config", "core.analytics", "false"], ["config", "core.check_update", "false"]):
+            _run(sys.executable, "-m", "dvc", "--quiet", *command)
+        for name in COPIED:
+            if (source := paths.TEMPLATE / name).is_dir():
+                shutil.copytree(source, name, ignore=shutil.ignore_patterns("__pycache__", "*.html", "*.gif"))
+            elif source.exists():
+                shutil.copyfile(source, name)
+        shutil.copyfile("presets/quick.yaml", paths.PARAMS)
+        write_dag(Params.load())

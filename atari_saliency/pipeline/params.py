@@ -1,0 +1,200 @@
+"""params.yaml, validated. Every stage reads it through here."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.entries import local_source
+from atari_saliency.errors import InputError, Settings, unknown
+from atari_saliency.evaluation.trials.experiment import MethodSpec
+from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.games.emulator import rom_id
+from atari_saliency.games.spec import GameSpec
+from atari_saliency.methods.interface import Method
+from atari_saliency.methods.registry import canonical, find_method
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.training.recipes import RECIPES, AnyRecipe
+
+NAME = re.compile(r"[^\W\d_][\w-]{0,63}")
+"""Names become folders, stage names and shell words."""
+ACTOR_CRITIC_VIEW = {"size": 80, "resize": "area", "stack": 1, "max_pool": True}
+
+
+class _Section(Settings):
+    @classmethod
+    def _read(cls, key: str, value: Any) -> Any:
+        # A key with nothing after it is null to YAML, and empty to its author.
+        return cls.model_fields[key].default if value is None else super()._read(key, value)
+
+
+class AgentEntry(_Section):
+    """Either a recipe (`mode`, `training`) or a `file` (`options`, `files`)."""
+
+    game: dict[str, Any] = {}
+    mode: Literal["shipped", "continue", "scratch"] | None = None
+    training: dict[str, Any] = {}
+    file: str | None = None
+    options: dict[str, Any] = {}
+    files: tuple[str, ...] = ()
+
+
+class MethodEntry(_Section):
+    method: str | None = None
+    """For a variant or a user's own method: the built-in name or the `module:function`."""
+    agents: tuple[str, ...] = ()
+    settings: dict[str, Any] = {}
+    deletion: dict[str, Any] = {}
+    files: tuple[str, ...] = ()
+
+
+class VerdictEntry(_Section):
+    borrow: bool = False
+
+
+class _Top(_Section):
+    protocol: dict[str, Any] = {}
+    recording: dict[str, Any] = {}
+    verdict: dict[str, Any] = {}
+    agents: dict[Any, Any] = {}
+    methods: dict[Any, Any] = {}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    game: GameSpec
+    training: AnyRecipe
+
+    def plain(self) -> dict[str, Any]:
+        return {"game": self.game.plain(), "training": self.training.plain()}
+
+
+class Params:
+    def __init__(self, raw: Any) -> None:
+        top = _Top.parse(raw, "")
+        self.raw: dict[str, Any] = raw
+        self.protocol = Protocol.parse(top.protocol, "protocol")
+        self.recording = RecordingPlan.parse(top.recording, "recording")
+        self.verdict = VerdictEntry.parse(top.verdict, "verdict")
+        self.agents = {name: AgentEntry.parse(entry, f"agents.{name}") for name, entry in _named(top.agents, "agents")}
+        self.methods = {
+            name: MethodEntry.parse(entry, f"methods.{name}") for name, entry in _named(top.methods, "methods")
+        }
+        for name, agent in self.agents.items():
+            self._refuse_mixed_kinds(name, agent)
+        for name, method in self.methods.items():
+            self._refuse_unknown_agents(f"methods.{name}.agents", method.agents)
+            if len(set(method.agents)) < len(method.agents):
+                raise InputError(f"methods.{name}.agents names an agent twice; remove one")
+
+    @classmethod
+    def load(cls) -> "Params":
+        return cls(read_yaml(paths.PARAMS))
+
+    @staticmethod
+    def _refuse_mixed_kinds(name: str, agent: AgentEntry) -> None:
+        if name == paths.PRETRAINED.name:
+            raise InputError(f"agents.{name}: {paths.PRETRAINED} holds the shipped agents; choose another name")
+        if agent.file and (agent.mode or agent.training):
+            raise InputError(f"agents.{name} has a file and a recipe; remove `file`, or `mode` and `training`")
+        if not agent.file and (not agent.mode or agent.options):
+            raise InputError(
+                f"agents.{name} needs either `mode` (shipped, continue or scratch), or `file` with its `options`"
+            )
+
+    def _refuse_unknown_agents(self, where: str, names: Any) -> None:
+        for name in names:
+            if name not in self.agents:
+                raise InputError(f"{where}: {unknown('agent', name, self.agents)}")
+
+    def agent(self, name: str) -> AgentEntry:
+        if name not in self.agents:
+            raise unknown("agent", name, self.agents)
+        return self.agents[name]
+
+    def rows(self) -> list[tuple[str, str]]:
+        """(agent, method) for every row that params list."""
+        return [(agent, name) for agent in self.agents for name, entry in self.methods.items() if agent in entry.agents]
+
+    def recipe(self, name: str) -> Recipe:
+        entry, where = self.agent(name), f"agents.{name}"
+        algorithm = entry.training.get("algorithm", "double_dqn")
+        if not isinstance(algorithm, str) or algorithm not in RECIPES:
+            raise InputError(f"{where}.training.algorithm: {unknown('algorithm', algorithm, RECIPES)}")
+        game = GameSpec.parse(
+            {**(ACTOR_CRITIC_VIEW if algorithm == "actor_critic" else {}), **entry.game}, f"{where}.game"
+        )
+        if algorithm == "double_dqn" and (game.size % 4 or game.size < 36):
+            raise InputError(f"{where}.game.size: the Q-network needs a multiple of 4 from 36 up, not {game.size}")
+        game = game.model_copy(update={"rom": rom_id(game.rom)})
+        return Recipe(game, RECIPES[algorithm].parse(entry.training, f"{where}.training"))
+
+    def import_options(self, name: str) -> ImportOptions:
+        return ImportOptions.parse(self.agent(name).options, f"agents.{name}.options")
+
+    def method_spec(self, name: str) -> MethodSpec:
+        if name not in self.methods:
+            raise unknown("method", name, self.methods)
+        try:
+            return MethodSpec(canonical(self.methods[name].method or name), self.methods[name].settings)
+        except InputError as error:
+            hint = "" if self.methods[name].method else " (a variant or an own method needs a `method:` key)"
+            raise InputError(f"methods.{name}: {error}{hint}") from None
+
+    def method(self, name: str) -> Method:
+        spec = self.method_spec(name)
+        return find_method(spec.name, spec.settings, f"methods.{name}.settings")
+
+    def plan(self, name: str, agent: str | None) -> DeletionPlan:
+        """Any value under `deletion` may be a mapping by agent; an agent that it leaves out gets the default."""
+        where, values = f"methods.{name}.deletion", {"games": self.protocol.games}
+        for key, value in self.methods[name].deletion.items():
+            if key not in DeletionPlan.model_fields:
+                raise InputError(f"{where}: {unknown('key', key, DeletionPlan.model_fields)}")
+            if isinstance(value, dict):
+                self._refuse_unknown_agents(f"{where}.{key}", value)
+                value = value.get(agent)
+            if value is not None:
+                values[key] = value
+        plan = DeletionPlan.parse(values, where)
+        if plan.games > self.protocol.games:
+            raise InputError(
+                f"{where}.games is {plan.games}, but the baselines play only {self.protocol.games}; "
+                "raise protocol.games"
+            )
+        return plan
+
+    def agent_sources(self, name: str) -> list[Path]:
+        """The user's own files behind an agent."""
+        entry = self.agent(name)
+        return _own_files([entry.file, entry.game.get("preprocess")], entry.files, f"agents.{name}")
+
+    def method_sources(self, name: str) -> list[Path]:
+        method = self.method(name)
+        entries = [part.name for part in (method, *method.parts) if ":" in part.name]
+        return _own_files(entries, self.methods[name].files, f"methods.{name}")
+
+
+def _named(section: dict[Any, Any], where: str) -> Iterator[tuple[str, Any]]:
+    for name, entry in section.items():
+        if not isinstance(name, str) or not NAME.fullmatch(name):
+            raise InputError(
+                f"{where}: {name!r} cannot name a stage; use up to 64 letters, digits, _ and -, starting with a letter"
+            )
+        yield name, {} if entry is None else entry
+
+
+def _own_files(entries: list[Any], further: tuple[str, ...], where: str) -> list[Path]:
+    files = [Path(file) for file in further]
+    for entry in entries:
+        if isinstance(entry, str) and re.fullmatch(r"[\w.]+:\w+", entry):
+            files += filter(None, [local_source(entry)])
+        elif isinstance(entry, str) and entry not in ("sb3", "cleanrl"):
+            files.append(Path(entry))
+    for file in files:
+        if not file.exists():
+            raise InputError(f"{where}: there is no {file}; give its path from the study's folder")
+    return list(dict.fromkeys(files))

@@ -1,0 +1,81 @@
+"""Read a study as it stood at a git revision or a DVC experiment, refusing results that are stale there."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from atari_saliency.errors import InputError, one_line
+from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.evaluation.verdict import Study
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.yaml_files import differences, parse_yaml
+
+WORKSPACE = "workspace"
+
+
+class Revision:
+    def __init__(self, name: str) -> None:
+        from dvc.api import DVCFileSystem
+        from dvc.exceptions import DvcException
+
+        self.name = name
+        try:
+            self._files = None if name == WORKSPACE else DVCFileSystem(rev=name)
+            self.params = parse_yaml(self._read(paths.PARAMS), f"{name}:{paths.PARAMS}")
+        except DvcException as error:
+            raise InputError(
+                f"cannot open {name} ({one_line(error)}); name a git revision, an experiment or `workspace`"
+            ) from None
+        self._stages = parse_yaml(self._read(paths.LOCK), f"{name}:{paths.LOCK}")["stages"]
+
+    def _read(self, path: Path) -> bytes:
+        try:
+            return self._files.cat_file(path.as_posix()) if self._files else path.read_bytes()
+        except FileNotFoundError:
+            raise InputError(f"{self.name} has no {path}; run `dvc repro` there and commit the results") from None
+
+    def study(self) -> Study:
+        study: Study = {}
+        for method, entry in self.params["methods"].items():
+            for agent in (entry or {}).get("agents") or []:
+                self._refuse_stale(agent, method)
+                path = paths.row(agent, method)
+                study.setdefault(agent, {})[method] = Row.parse(json.loads(self._read(path)), path)
+        return study
+
+    def _refuse_stale(self, agent: str, method: str) -> None:
+        """Each stage behind a row must have run on these params, and on what the stage before it made."""
+        made: dict[str, str] = {}
+        for name in (
+            f"train_{agent}",
+            f"record_episode@{agent}",
+            f"saliency_{method}@{agent}",
+            f"deletion_{method}@{agent}",
+        ):
+            if name not in self._stages:
+                raise self._stale(f"{name} has not run")
+            stage = self._stages[name]
+            ran_with = stage.get("params", {}).get(str(paths.PARAMS), {})
+            keys = (
+                [f"methods.{method}.{key}" for key in ("method", "settings", "deletion")]
+                if "deletion_" in name[:9]
+                else []
+            )
+            for key in {*ran_with, *keys}:
+                if changed := differences({key: ran_with.get(key) or None}, {key: self._param(key) or None}):
+                    raise self._stale(
+                        f"{name} ran with {changed[0][0]} = {changed[0][1]}, but params.yaml has {changed[0][2]}"
+                    )
+            for dep in stage["deps"]:
+                if made.get(dep["path"], dep["md5"]) != dep["md5"]:
+                    raise self._stale(f"{name} ran on an earlier {dep['path']}")
+            made |= {out["path"]: out["md5"] for out in stage["outs"]}
+
+    def _param(self, key: str) -> Any:
+        node = self.params
+        for part in key.split("."):
+            node = (node or {}).get(part)
+        return node
+
+    def _stale(self, reason: str) -> InputError:
+        return InputError(f"the results at {self.name} are stale: {reason}; run `dvc repro` there first")

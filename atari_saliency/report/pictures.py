@@ -1,0 +1,132 @@
+"""Maps over game frames, as pictures and animations."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from atari_saliency.files import replacing
+
+POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
+"""Orange and blue stay apart under the common kinds of colour blindness."""
+PANEL, GAP, LINE = 168, 6, 20
+KEY = "Orange: high or positive. Blue: negative. Each map has its own scale."
+Panel = tuple[str, np.ndarray]
+"""A caption and an RGB image."""
+
+
+def backdrop(observation: np.ndarray) -> np.ndarray:
+    """The newest frame, with the older ones as a fainter trail."""
+    return np.maximum(observation[..., -1], observation.max(-1) // 2)
+
+
+def overlay(observation: np.ndarray, saliency: np.ndarray) -> np.ndarray:
+    """One map over its dimmed frame. A signed map keeps its zero; another starts at its lowest value."""
+    values = saliency - max(float(saliency.min()), 0)
+    size = np.abs(values)
+    # A few extreme pixels may saturate, so that they do not hide all the others.
+    top = max(float(np.percentile(size, 99.8)), 0.05 * float(size.max())) or 1.0
+    strength = (size / top).clip(0, 1)[..., None]
+    colour = np.where(values[..., None] >= 0, POSITIVE, NEGATIVE)
+    return np.rint(0.55 * backdrop(observation)[..., None] * (1 - strength) + colour * strength).astype(np.uint8)
+
+
+def _grey(frame: np.ndarray) -> np.ndarray:
+    return np.repeat(frame[..., None], 3, -1)
+
+
+@cache
+def _font() -> Any:
+    return ImageFont.load_default(13)
+
+
+def sheet(rows: Sequence[Sequence[Panel]], title: str, note: str) -> Image.Image:
+    """Captioned panels in a grid."""
+    widest = max(_font().getlength(text) for text in (title, note))
+    cell = int(max(PANEL, *(_font().getlength(caption) for row in rows for caption, _ in row))) + GAP
+    width = max(max(map(len, rows)) * cell + GAP, int(widest) + 2 * GAP)
+    image = Image.new("RGB", (width, 2 * LINE + GAP + len(rows) * (PANEL + LINE)), "white")
+    draw = ImageDraw.Draw(image)
+    draw.text((GAP, 3), title, "black", _font())
+    draw.text((GAP, image.height - LINE), note, "#444", _font())
+    for down, row in enumerate(rows):
+        for across, (caption, pixels) in enumerate(row):
+            left, top = GAP + across * cell, LINE + down * (PANEL + LINE)
+            draw.text((left, top + 3), caption, "black", _font())
+            smooth = Image.Resampling.BOX if len(pixels) > PANEL else Image.Resampling.NEAREST
+            size = round(PANEL * pixels.shape[1] / len(pixels)), PANEL
+            image.paste(Image.fromarray(pixels).resize(size, smooth), (left, top + LINE))
+    return image
+
+
+def _moment(
+    observation: np.ndarray, screen: np.ndarray | None, maps: dict[str, np.ndarray], index: int, label: str
+) -> list[Panel]:
+    first = _grey(backdrop(observation)) if screen is None else screen
+    return [(label, first), *((name, overlay(observation, stack[index])) for name, stack in maps.items())]
+
+
+def side_by_side(
+    title: str,
+    observations: np.ndarray,
+    maps: dict[str, np.ndarray],
+    labels: Sequence[str],
+    screens: np.ndarray | None = None,
+) -> Image.Image:
+    """Every method on every state. The longer of the two runs across."""
+    moments = [
+        _moment(observation, None if screens is None else screens[index], maps, index, labels[index])
+        for index, observation in enumerate(observations)
+    ]
+    return sheet(moments if len(maps) + 1 >= len(moments) else list(zip(*moments, strict=True)), title, KEY)
+
+
+def save_picture(path: Path, image: Image.Image) -> None:
+    with replacing(path) as scratch:
+        image.save(scratch, "PNG")
+
+
+def save_maps(
+    stem: Path,
+    title: str,
+    observations: np.ndarray,
+    screens: np.ndarray,
+    steps: np.ndarray,
+    maps: dict[str, np.ndarray],
+) -> None:
+    """`stem`.png with four moments of a clip, and `stem`.gif with all of them."""
+    labels = [f"step {step}" for step in steps]
+    few = np.unique(np.linspace(0, len(steps) - 1, 4).astype(int))
+    some = {name: stack[few] for name, stack in maps.items()}
+    save_picture(
+        stem.with_suffix(".png"), side_by_side(title, observations[few], some, [labels[i] for i in few], screens[few])
+    )
+    frames = []
+    for index, observation in enumerate(observations):
+        panels = _moment(observation, screens[index], maps, index, labels[index])
+        frame = sheet([panels[start : start + 5] for start in range(0, len(panels), 5)], title, KEY)
+        frames.append(frame.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
+    with replacing(stem.with_suffix(".gif")) as scratch:
+        frames[0].save(scratch, "GIF", save_all=True, append_images=frames[1:], duration=160, loop=0)
+
+
+def deletion_examples(title: str, examples: list[dict[str, Any]], size: int) -> Image.Image:
+    """A row for each of up to seven percentages: the chosen pixels, and what the agent then saw."""
+    percents, rows = sorted({example["percent"] for example in examples}), []
+    for index in np.unique(np.linspace(0, len(percents) - 1, 7).astype(int)):
+        row: list[Panel] = []
+        for example in [item for item in examples if item["percent"] == percents[index]][-3:]:
+            clean, seen = (
+                np.frombuffer(bytes.fromhex(example[key]), np.uint8).reshape(size, size) for key in ("clean", "seen")
+            )
+            marked = _grey(clean)
+            marked.reshape(-1, 3)[example["chosen"]] = DELETED
+            row += [
+                (f"{example['percent']:g} %, step {example['step']}: chosen", marked),
+                ("what the agent saw", _grey(seen)),
+            ]
+        rows.append(row)
+    return sheet(rows, title, "Pink: the deleted pixels. Only the newest frame of each stack is shown.")
