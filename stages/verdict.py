@@ -16,6 +16,7 @@ def main(params: Params) -> None:
     study, clips, agreements = results.local_study(params), {}, {}
     for agent, rows in study.items():
         clips[agent], agreements[agent] = results.clip_and_agreement(agent, list(rows))
+    results.write_games(paths.GAMES, study)
     if params.verdict.borrow:
         study = with_borrowed_rows(params, study)
     verdict = judge(study, agreements)

@@ -41,12 +41,14 @@ def answer(table: Table, pairs: list[Pair], refusal: str | None, checksum: str) 
     if not methods:
         return ["No method has an auc here, so none is recommended."]
     firm, recommended = separated(pairs), [name for name in methods if table[name]["recommended"]]
-    best = (recommended or methods)[0]
+    measured = [name for name in methods if not table[name]["indicative"]]
+    best = (recommended or measured or methods)[0]
     if recommended:
         sentences = _recommendation(table, recommended, firm)
     else:
         sentences = ["No method can be recommended for this agent yet.", _why_none(table)]
-        sentences.append(f"The score falls fastest with {best} ({_figure(table[best])}).")
+        among = "Of the methods with an interval, the" if measured and measured != methods else "The"
+        sentences.append(f"{among} score falls fastest with {best} ({_figure(table[best])}).")
     if motion := next((name for name, row in table.items() if row["method"] == "motion" and row["rank"]), None):
         sentences.append(_against_motion(table, best, motion, firm))
     if table[best]["consistent"] is not None:

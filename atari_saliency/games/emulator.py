@@ -1,5 +1,6 @@
 """One seeded Atari game, as a particular agent sees it."""
 
+import atexit
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ ALEInterface.setLoggerMode(LoggerMode.Error)
 
 # Loading a ROM takes as long as 300 steps, so emulators are reused.
 _spare: dict[str, list[tuple[ALEInterface, ALEState]]] = defaultdict(list)
+atexit.register(_spare.clear)  # or ALE reports them as leaked
 
 
 def rom_id(name: str) -> str:

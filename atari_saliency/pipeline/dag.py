@@ -82,7 +82,7 @@ def _present(params: Params, *keys: str) -> list[str]:
 
 
 def _check() -> Stage:
-    stage = _stage("check", deps=[paths.PARAMS, paths.DAG, Path("stages/check.py")], outs=[paths.CHECKED])
+    stage = _stage("check", deps=[paths.PARAMS, Path("stages/check.py")], outs=[paths.CHECKED])
     # DVC cannot see an installed library change, so there `check` always runs, and writes the version.
     return stage if has_own_library() else {**stage, "always_changed": True}
 
@@ -106,8 +106,7 @@ def _record(params: Params) -> Stage:
         f"record {ITEM}",
         deps=[*_code("record", "games", "agents", "evaluation/trials"), paths.agent(ITEM)],
         params=_present(params, "protocol", "recording"),
-        outs=[paths.recording(ITEM), paths.starts(ITEM)],
-        metrics=[_committed(paths.baselines(ITEM))],
+        outs=[paths.recording(ITEM), paths.starts(ITEM), paths.baselines(ITEM)],
     )
     return {"foreach": list(params.agents), "do": stage}
 
@@ -132,8 +131,7 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
             paths.maps(ITEM, name),
         ],
         params=_present(params, "protocol", f"{key}.method", f"{key}.settings", f"{key}.deletion"),
-        outs=[paths.examples(ITEM, name)],
-        metrics=[_committed(paths.row(ITEM, name))],
+        outs=[paths.row(ITEM, name), paths.examples(ITEM, name)],
         plots=[_plot(paths.curve(ITEM, name), "curve", f"{name} on {ITEM}")],
     )
     agents = f"${{{key}.agents}}" if isinstance((params.raw["methods"][name] or {}).get("agents"), list) else []
@@ -145,19 +143,18 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
 
 def _verdict(params: Params) -> Stage:
     published = [paths.PUBLISHED] if paths.PUBLISHED.is_dir() else []
-    baselines = [paths.baselines(name) for name in params.agents]
     return _stage(
         "verdict",
         deps=[
             *_code("verdict", "evaluation", "report", "pipeline"),
             paths.RECORDINGS,
-            *baselines,
+            paths.BASELINES,
             paths.MAPS,
             paths.ROWS,
             *published,
         ],
         params=_present(params, "protocol", "verdict", *(f"methods.{name}.agents" for name in params.methods)),
-        outs=[_committed(paths.VERDICT), paths.REPORT, paths.FIGURES],
+        outs=[_committed(paths.VERDICT), _committed(paths.GAMES), paths.REPORT, paths.FIGURES],
         metrics=[_committed(paths.AUCS)],
         plots=[_plot(path, name) for name, path in paths.OVERVIEWS.items()],
     )

@@ -12,7 +12,9 @@ TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.
 PARAMS, DAG, LOCK = Path("params.yaml"), Path("dvc.yaml"), Path("dvc.lock")
 CHECKED = Path("data/checked.txt")
 PRETRAINED, PUBLISHED = Path("models/pretrained"), Path("docs/results")
-RECORDINGS, MAPS, ROWS = Path("data/recordings"), Path("data/maps"), Path("metrics/games")
+RECORDINGS, BASELINES, MAPS, ROWS = (Path("data", name) for name in ("recordings", "baselines", "maps", "rows"))
+GAMES = Path("metrics/games")
+"""The verdict's committed copy of the rows. A stage with a committed plain output would lose its run cache."""
 VERDICT, AUCS = Path("metrics/verdict.json"), Path("metrics/auc")
 REPORT, FIGURES = Path("plots/report.html"), Path("plots/figures")
 OVERVIEWS = {name: Path(f"plots/{name}.csv") for name in ("ranking", "curves", "offline", "random_player")}
@@ -41,7 +43,7 @@ def starts(name: str) -> Path:
 
 
 def baselines(name: str) -> Path:
-    return Path("metrics/baselines", f"{name}.json")
+    return BASELINES / f"{name}.json"
 
 
 def maps(name: str, method: str) -> Path:
@@ -52,8 +54,8 @@ def overlay(name: str, method: str, suffix: str) -> Path:
     return Path("plots/saliency", name, method + suffix)
 
 
-def row(name: str, method: str) -> Path:
-    return ROWS / name / f"{method}.json"
+def row(name: str, method: str, folder: Path = ROWS) -> Path:
+    return folder / name / f"{method}.json"
 
 
 def curve(name: str, method: str) -> Path:

@@ -27,7 +27,7 @@ def published_rows(run: Path) -> Study:
     """The rows that the run's params list, as far as they have been published."""
     study: Study = {}
     for agent, method in Params(read_yaml(run / paths.PARAMS)).rows():
-        if (file := run / "games" / agent / f"{method}.json").exists():
+        if (file := paths.row(agent, method, run / "games")).exists():
             study.setdefault(agent, {})[method] = Row.read(file)
     return study
 
@@ -61,7 +61,7 @@ def publish(params: Params, run: Path) -> list[tuple[str, str]]:
             results.local_row(fixed, agent, method)
         except InputError:
             continue
-        _copy(paths.row(agent, method), run / "games" / agent / f"{method}.json")
+        _copy(paths.row(agent, method), paths.row(agent, method, run / "games"))
         _copy(paths.baselines(agent), run / "baselines" / f"{agent}.json")
         done.append((agent, method))
     if not done:

@@ -74,6 +74,13 @@ def write_aucs(folder: Path, verdict: Verdict) -> None:
             write_json(scratch / f"{name}.json", aucs)
 
 
+def write_games(folder: Path, study: Study) -> None:
+    with replacing(folder) as scratch:
+        for agent, rows in study.items():
+            for method, row in rows.items():
+                row.write(paths.row(agent, method, scratch))
+
+
 def write_overviews(verdict: Verdict, study: Study, scores: dict[str, list[float]]) -> None:
     """The long tables behind `dvc plots`."""
     rows = [

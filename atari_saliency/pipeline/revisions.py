@@ -1,5 +1,6 @@
 """Read a study as it stood at a git revision or a DVC experiment, refusing results that are stale there."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ class Revision:
         for method, entry in self.params["methods"].items():
             for agent in (entry or {}).get("agents") or []:
                 self._refuse_stale(agent, method)
-                path = paths.row(agent, method)
+                path = paths.row(agent, method, paths.GAMES)
                 study.setdefault(agent, {})[method] = Row.parse(json.loads(self._read(path)), path)
         return study
 
@@ -70,6 +71,9 @@ class Revision:
                 if made.get(dep["path"], dep["md5"]) != dep["md5"]:
                     raise self._stale(f"{name} ran on an earlier {dep['path']}")
             made |= {out["path"]: out["md5"] for out in stage["outs"]}
+        committed = self._read(paths.row(agent, method, paths.GAMES))
+        if hashlib.md5(committed, usedforsecurity=False).hexdigest() != made[paths.row(agent, method).as_posix()]:
+            raise self._stale(f"verdict has not run since deletion_{method}@{agent}")
 
     def _param(self, key: str) -> Any:
         node = self.params

@@ -78,7 +78,7 @@ def curves(table: Table, rows: dict[str, Row]) -> go.Figure:
         x, y, low, high = ([point[key] for point in points] for key in ("percent", "relative", "low", "high"))
         if None not in low:
             shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "fillcolor": colour, "mode": "none"}
-            bands.append(go.Scatter(**shape, opacity=0.12, hoverinfo="skip", showlegend=False, meta=name))
+            bands.append(go.Scatter(**shape, opacity=0.08, hoverinfo="skip", showlegend=False, meta=name))
         style = {"line": {"color": colour, "dash": dash}, "marker": {"symbol": symbol, "size": 8}}
         lines.append(go.Scatter(x=x, y=y, **style, mode="lines+markers", name=escape(name), meta=name))
     ticks = next(iter(rows.values())).about["protocol"]["percentages"]

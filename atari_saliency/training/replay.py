@@ -1,7 +1,7 @@
 """A replay buffer for games in lockstep that stores each frame once."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Replay:
         ended, history = self.columns["ended"], np.arange(1 - self.stack, 1)
         oldest = max(0, self.count - self.rows) + self.stack - 1
         steps, games = np.zeros((size, 1), int), np.zeros((size, 1), int)
-        redraw = np.ones(size, bool)
+        redraw: Any = np.ones(size, bool)
         while count := int(redraw.sum()):
             steps[redraw, 0] = random.integers(oldest, self.count - self.return_steps, count)
             games[redraw, 0] = random.integers(ended.shape[1], size=count)

@@ -27,20 +27,21 @@ class Row:
     games: list[Record]
 
     def write(self, path: Path) -> None:
-        """A JSON list: `about`, then a game per line. DVC tracks a list as a metric without printing it."""
-        records = [{"format": FORMAT, **self.about}, *rounded(self.games)]
-        write_text(path, "[\n" + ",\n".join(json.dumps(record, allow_nan=False) for record in records) + "\n]\n")
+        """JSON with one game a line, so that git's diffs show which games changed."""
+        games = ",\n".join(json.dumps(game, allow_nan=False) for game in rounded(self.games))
+        about = json.dumps(self.about, allow_nan=False)
+        write_text(path, f'{{"format": {FORMAT},\n"about": {about},\n"games": [\n{games}\n]}}\n')
 
     @classmethod
     def read(cls, path: Path) -> "Row":
         return cls.parse(read_json(path, "run `dvc repro`"), path)
 
     @classmethod
-    def parse(cls, records: Any, path: Path) -> "Row":
-        if not isinstance(records, list) or not records or not all(isinstance(item, dict) for item in records):
+    def parse(cls, stored: Any, path: Path) -> "Row":
+        if not isinstance(stored, dict) or not {"format", "about", "games"} <= stored.keys():
             raise InputError(f"{path} is no file of results; run `dvc repro`")
-        check_version(path, records[0].pop("format", None), FORMAT)
-        return cls(records[0], records[1:])
+        check_version(path, stored["format"], FORMAT)
+        return cls(stored["about"], stored["games"])
 
     def of(self, test: str, percent: float | None = None) -> list[Record]:
         return [game for game in self.games if game["test"] == test and percent in (None, game.get("percent"))]
@@ -68,7 +69,8 @@ class Row:
 
     def auc(self, test: str = MAIN) -> Estimate:
         areas = self.areas(self.seeds(test), test)
-        return Estimate(None) if areas is None else relative(areas, *self.baselines(self.seeds(test)))
+        heaviest = log_weights(self.about["protocol"]["percentages"]).max()
+        return Estimate(None) if areas is None else relative(areas, *self.baselines(self.seeds(test)), heaviest)
 
     def curve(self, test: str = MAIN) -> list[Record]:
         seeds, points = self.seeds(test), []

@@ -34,10 +34,12 @@ def log_weights(percents: Sequence[float]) -> np.ndarray:
     return (np.append(widths, 0) + np.append(0, widths)) / (2 * widths.sum())
 
 
-def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray) -> Estimate:
+def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, heaviest: float = 1.0) -> Estimate:
     """(score - chance) / (undeleted - chance) of the means over the same seeds, with Fieller's 95 % interval.
 
     The interval holds every ratio r at which a t-test finds the mean of above - r * span compatible with 0.
+    Games often agree exactly, and a few of them easily miss a rare collapse. So it is never narrower than
+    if one game had gone all the way between undeleted and chance at the percentage of `heaviest` weight.
     """
     above, span, games = scores - chance, undeleted - chance, len(scores)
     if span.mean() <= 0:
@@ -49,7 +51,7 @@ def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray) -> E
     a, b, c = span.mean() ** 2 - span_spread, above.mean() * span.mean() - shared, above.mean() ** 2 - above_spread
     if a <= 0:
         return Estimate(ratio)
-    root, least = np.sqrt(max(b * b - a * c, 0)), _t(games) / games / span.mean()
+    root, least = np.sqrt(max(b * b - a * c, 0)), _t(games) * heaviest / games
     return Estimate(ratio, float(min((b - root) / a, ratio - least)), float(max((b + root) / a, ratio + least)))
 
 

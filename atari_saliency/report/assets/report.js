@@ -19,7 +19,7 @@
       [".panels", ".step", ".percent", ".mark", ".play", "output"].map((selector) => root.querySelector(selector));
     const count = viewer.steps.length;
     const masks = [];
-    panels.append(make("figure", {}, make("figcaption", {}, "The screen, and the agent's clean frame"),
+    panels.append(make("figure", {}, make("figcaption", {}, "screen and clean frame"),
       strip(viewer.screens, "screen"), strip(viewer.frames)));
     for (const name of names.filter((item) => Object.hasOwn(viewer.methods, item))) {
       const mask = make("div", { className: "chosen" });

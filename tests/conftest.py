@@ -1,0 +1,50 @@
+import pytest
+
+import atari_saliency
+from atari_saliency.cli import main
+
+
+@pytest.fixture(autouse=True, scope="session")
+def isolated(tmp_path_factory):
+    """No test touches the user's resume files, cluster or DVC state."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ATARI_SALIENCY_STORE", str(tmp_path_factory.mktemp("store")))
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
+        patch.setenv("DVC_NO_ANALYTICS", "1")
+        patch.setenv("ATARI_SALIENCY_WORKERS", "1")
+        patch.delenv("ATARI_SALIENCY_RAY_ADDRESS", raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def agent2():
+    return atari_saliency.load_agent("agent2")
+
+
+@pytest.fixture(scope="session")
+def recurrent():
+    return atari_saliency.load_agent("a3c_breakout")
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments):
+        main(list(map(str, arguments)))
+        return capsys.readouterr()
+
+    return call
+
+
+@pytest.fixture
+def refused(capsys):
+    """Run the command, which must end with one line and no traceback. Returns that line."""
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(list(map(str, arguments)))
+        lines = [line for line in capsys.readouterr().err.splitlines() if not line.startswith("reading ")]
+        assert stop.value.code == 2
+        assert len(lines) == 1, lines
+        return lines[0]
+
+    return call

@@ -1,0 +1,182 @@
+"""Tiny networks with known answers, and a second implementation of the forward pass in float64 NumPy."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import AgentSpec, Graph
+from atari_saliency.evaluation.trials.protocol import Protocol
+from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.games.spec import GameSpec
+from atari_saliency.methods.interface import Batch
+from atari_saliency.methods.registry import find_method
+
+ROOT = Path(__file__).resolve().parents[1]
+FEW_SAMPLES = {
+    "smoothgrad": {"copies": 3},
+    "lime_quickshift": {"samples": 20},
+    "lime_felzenszwalb": {"samples": 20, "min_size": 4},
+    "rise": {"masks": 40, "cells": 4},
+    "integrated_gradients": {"steps": 3},
+    "gradient_shap": {"samples": 3, "background": 4, "background_steps": 20},
+    "fusion": {"first": "vanilla_gradients", "second": "motion"},
+}
+
+
+def agent_of(graph, size, stack, actions, rom="breakout", **more):
+    game = GameSpec(rom=rom, size=size, stack=stack, serve="FIRE" if rom == "breakout" else None)
+    spec = AgentSpec(game=game, actions=actions, memory=sum(graph.memory_sizes().values()), **more)
+    return Agent.from_graph(spec, graph)
+
+
+def small_agent(actions=4, stack=2, cell=None, activation="relu", bias=0.1, gain=1.0, centre=False, size=12, **more):
+    """Two convolutions, then a dense layer or a recurrent cell."""
+    random, graph = np.random.default_rng(0), Graph(scores="scores")
+
+    def weights(*shape):
+        return gain * random.normal(0, 1.5 / np.sqrt(np.prod(shape[:-1])), shape), bias * random.normal(size=shape[-1])
+
+    if centre:
+        graph.add("affine", "centre", weights={"scale": [4.0], "offset": -4 * random.random((size, size, 1))})
+    graph.linear("conv", "conv1", *weights(4, 4, stack, 5), activation, strides=(2, 2))
+    graph.linear("conv", "conv2", *weights(3, 3, 5, 6), activation, strides=(2, 2), padding=(1, 1, 1, 1))
+    graph.add("flatten", "flatten")
+    width = 6 * ((size - 4) // 4 + 1) ** 2
+    if cell:
+        gates = {"lstm": 4, "gru": 3}[cell]
+        (kernel, own), (recurrent, other) = weights(width, 7 * gates), weights(7, 7 * gates)
+        parts = {"kernel": kernel, "recurrent": recurrent, "bias": own}
+        top = graph.add(cell, "cell", weights=parts | ({"recurrent_bias": other} if cell == "gru" else {}))
+        graph.value = graph.linear("dense", "value", *weights(7, 1))
+    else:
+        top = graph.linear("dense", "hidden", *weights(width, 7), activation)
+    graph.linear("dense", "scores", *weights(7, actions), inputs=[top])
+    return agent_of(graph, size, stack, actions, **more)
+
+
+def batch_of(agent, observations=None, count=3):
+    random = np.random.default_rng(1)
+    if observations is None:
+        observations = random.integers(256, size=(count, *agent.spec.game.shape), dtype=np.uint8)
+    memories = random.uniform(-0.5, 0.5, (len(observations), agent.spec.memory)).astype(np.float32)
+    actions = agent.outputs(observations, memories).scores.argmax(-1)
+    return Batch(observations, observations[..., 0] // 2, memories, actions, 7 + np.arange(len(observations)))
+
+
+def maps_of(name, agent, batch, **settings):
+    return find_method(name, settings)(agent, batch)
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def numpy_convolution(x, kernel, layer):
+    top, bottom, left, right = layer.padding
+    padded = np.pad(x, [(top, bottom), (left, right), (0, 0)])
+    windows = np.lib.stride_tricks.sliding_window_view(padded, kernel.shape[:2], (0, 1))
+    return np.einsum("yxchw,hwco->yxo", windows[:: layer.strides[0], :: layer.strides[1]], kernel)
+
+
+def numpy_layers(agent, x, memory=()):
+    """Every layer's output for one observation in [0, 1]."""
+    graph, outputs, memory = agent.network.graph, {"input": np.asarray(x, float)}, np.asarray(memory, float)
+    for layer in graph.layers:
+        a = outputs[layer.inputs[0]]
+        w = {
+            key.split("/")[1]: item.astype(float)
+            for key, item in graph.weights.items()
+            if key.split("/")[0] == layer.name
+        }
+        if layer.kind == "conv":
+            a = numpy_convolution(a, w["kernel"], layer) + w["bias"]
+        elif layer.kind == "dense":
+            a = a @ w["kernel"] + w["bias"]
+        elif layer.kind == "activation":
+            a = {"relu": np.maximum(a, 0), "elu": np.where(a > 0, a, np.expm1(a)), "tanh": np.tanh(a)}[layer.function]
+        elif layer.kind == "affine":
+            a = a * w["scale"] + w["offset"]
+        elif layer.kind == "flatten":
+            a = a.ravel()
+        elif layer.kind == "lstm":
+            hidden, cell = np.split(memory, 2)
+            i, f, g, o = np.split(a @ w["kernel"] + hidden @ w["recurrent"] + w["bias"], 4)
+            new = sigmoid(f) * cell + sigmoid(i) * np.tanh(g)
+            outputs["signal"], outputs["state"], outputs["candidate"] = sigmoid(i) * np.tanh(g), new, g
+            a = sigmoid(o) * np.tanh(new)
+        elif layer.kind == "gru":
+            z, r, n = np.split(a @ w["kernel"] + w["bias"], 3)
+            own = np.split(memory @ w["recurrent"] + w["recurrent_bias"], 3)
+            keep, candidate = sigmoid(z + own[0]), n + sigmoid(r + own[1]) * own[2]
+            a = keep * memory + (1 - keep) * np.tanh(candidate)
+            outputs["signal"], outputs["state"], outputs["candidate"] = (1 - keep) * np.tanh(candidate), a, candidate
+        outputs[layer.name] = a
+    return outputs
+
+
+def finite_differences(function, x, step=1e-6):
+    units = np.eye(x.size).reshape(-1, *x.shape) * step
+    return np.array([(function(x + unit) - function(x - unit)) / (2 * step) for unit in units]).reshape(x.shape)
+
+
+def assert_close(found, expected, tolerance=1e-4):
+    """Equal to within `tolerance` of the largest expected value."""
+    np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max() + 1e-12)
+
+
+def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), checks=None, **about):
+    """A row from clipped scores of shape (percentages, games). `checks` maps further tests to such scores."""
+
+    def game(test, seed, points, **more):
+        course = f"{test}{seed}"
+        return {
+            "test": test,
+            "seed": seed,
+            "score": float(points),
+            "clipped": int(points),
+            "steps": 9,
+            "end": "limit",
+            "course": course,
+            **more,
+        }
+
+    games = [
+        game(test, seed, points)
+        for test, values in (("undeleted", undeleted), ("chance", chance))
+        for seed, points in enumerate(values)
+    ]
+    for test, table in {"deletion": scores, **(checks or {})}.items():
+        for percent, values in zip(percents, table, strict=True):
+            games += [game(test, seed, points, percent=percent, effective=0.5) for seed, points in enumerate(values)]
+    level = float(np.mean(scores) / max(1, np.mean(undeleted)))
+    curve = [{"percent": percent, "drop": 1 - level, "actions_changed": 1 - level} for percent in percents]
+    nothing = {"mean": None, "low": None, "high": None}
+    facts = {
+        "agent_checksum": "c0ffee", "game": "breakout", "method": method, "settings": {}, "samples": None, "passes": 1.0,
+        "protocol": Protocol(percentages=tuple(percents), games=len(undeleted)).plain(),
+        "offline": {"curves": {"deletion": curve}}, "pointing": {"focus": nothing, "empty": 0.0, "objects": {}},
+    }  # fmt: skip
+    return Row(facts | about, games)
+
+
+def run(*command, cwd, check=True, **variables):
+    """Run a command as a user with the test environment activated would."""
+    done = subprocess.run(
+        list(map(str, command)), cwd=cwd, env=environment(**variables), capture_output=True, text=True
+    )
+    assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done
+
+
+def environment(**variables):
+    author = {
+        f"GIT_{role}_{key}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for key, value in (("NAME", "test"), ("EMAIL", "test@example.invalid"))
+    }
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return {**os.environ, **author, "PATH": path, **variables}

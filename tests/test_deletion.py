@@ -1,0 +1,275 @@
+import os
+from functools import partial
+
+import numpy as np
+import pytest
+from helpers import ROOT, assert_close, batch_of, small_agent
+from scipy.ndimage import gaussian_filter
+
+import atari_saliency
+from atari_saliency.agents.agent import Outputs, play_games
+from atari_saliency.errors import InputError
+from atari_saliency.evaluation.trials import offline, pointing
+from atari_saliency.evaluation.trials.closed_loop import Block, play_baseline, play_block
+from atari_saliency.evaluation.trials.experiment import Deletion, MethodSpec
+from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.evaluation.trials.recording import Maps, Recording, record
+from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.evaluation.trials.starts import find_starts, read_starts, write_starts
+from atari_saliency.evaluation.trials.treatments import TREATMENTS, top_pixels
+from atari_saliency.evaluation.workers import LocalWorkers, Workers
+from atari_saliency.games.spec import Rules
+from atari_saliency.methods.interface import Method
+from atari_saliency.methods.registry import find_method
+
+AGENT2 = ROOT / "models/pretrained/agent2"
+
+
+def test_ties_are_broken_by_seeded_chance_and_never_by_place():
+    flat = np.zeros((10, 10))
+    flat[9, 9], flat[0, 0] = 1, -1
+    chosen = np.stack([top_pixels(flat, 50, seed) for seed in range(400)])
+    assert set(chosen.sum((1, 2))) == {50}
+    assert chosen[:, 9, 9].all()
+    assert not chosen[:, 0, 0].any()
+    assert np.abs(chosen.mean(0).ravel()[1:-1] - 0.5).max() < 0.1
+    assert np.array_equal(chosen[5], top_pixels(flat, 50, 5))
+    assert (top_pixels(flat, 20, 5) <= chosen[5]).all()
+
+
+def test_each_treatment_against_a_worked_frame():
+    observations = np.array([[[[7, 7], [50, 60]], [[7, 90], [30, 40]]]], np.uint8)
+    maps = np.array([[[4, 3], [2, -9]]], np.float32)
+
+    def treated(test):
+        result = TREATMENTS[test](observations, maps, np.array([50]), np.array([0]), 7)
+        return result.observations.reshape(4, 2).tolist(), result.effective[0]
+
+    assert treated("deletion") == ([[7, 7], [7, 7], [7, 90], [30, 40]], 0.5)
+    assert treated("least_first") == ([[7, 7], [50, 60], [7, 7], [7, 7]], 1)
+    assert treated("insertion") == ([[7, 7], [50, 60], [7, 7], [7, 7]], 0.5)
+    assert treated("changed_only") == ([[7, 7], [7, 7], [7, 7], [30, 40]], 1)
+    blur = np.rint(gaussian_filter(observations[0].astype(float), (3, 3, 0), mode="reflect"))
+    assert treated("blur_fill")[0] == [*blur[0].tolist(), [7, 90], [30, 40]]
+
+
+@pytest.mark.parametrize("name", ["agent2", "recurrent"])
+@pytest.mark.parametrize("lead_in", [0, 60])
+def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp_path):
+    agent, rules, seeds = request.getfixturevalue(name), Rules(step_limit=120, lead_in=lead_in), (0, 1, 2)
+    write_starts(tmp_path / "starts.npz", find_starts(agent, rules, seeds))
+    starts = read_starts(tmp_path / "starts.npz")
+    undeleted = play_baseline(agent, rules, "undeleted", seeds, starts)
+    played = play_block(agent, find_method("vanilla_gradients"), rules, Block("deletion", (0.0,) * 3, seeds), starts)
+    assert [game["course"] for game in played["games"]] == [game["course"] for game in undeleted]
+    assert sum(game["clipped"] for game in undeleted) > 0
+
+
+def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recurrent):
+    seen = []
+
+    def spy(agent, batch):
+        seen.append(batch)
+        return np.zeros(batch.observations.shape[:3])
+
+    play_block(recurrent, Method("spy", spy, {}), Rules(step_limit=6), Block("deletion", (100.0,), (0,)), {})
+    memory = recurrent.blank_memories(1)
+    for batch in seen:
+        assert batch.observations.any() and batch.previous.any()
+        assert np.array_equal(batch.memories, memory)
+        memory = recurrent.outputs(np.zeros_like(batch.observations), memory).memories
+    assert len({batch.seeds[0] for batch in seen}) == 6
+
+
+def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
+    weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
+    whole = play_games(weak, rules, range(6))
+    rest = play_baseline(weak, rules, "undeleted", range(6), find_starts(weak, rules, range(6)))
+    skipped = [game.steps - part["steps"] for game, part in zip(whole, rest, strict=True)]
+    assert all(part["end"] == "over" and part["steps"] > 0 for part in rest)
+    assert min(skipped) >= 0
+    assert len(set(skipped)) > 3
+
+    plan, rules = RecordingPlan(steps=60), Rules(lead_in=40)
+    full, late = (record(recurrent, rules, plan, [3], starts) for starts in ({}, find_starts(recurrent, rules, [3])))
+    first = late.steps[0]
+    assert first > 0
+    assert np.array_equal(late.scores[: 60 - first], full.scores[first:])
+    assert np.array_equal(late.colour[0], full.colour[first])
+
+
+def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games(recurrent, tmp_path):
+    record(recurrent, Rules(), RecordingPlan(steps=40), [0, 1], {}).write(tmp_path / "r.npz", "sum")
+    recording = Recording.read(tmp_path / "r.npz", "sum")
+    assert recording.colour.shape == (80, 210, 160, 3)
+    for index, observation in enumerate(recording.observations):
+        if recording.steps[index] == 0:
+            memory = recurrent.blank_memories(1)
+        assert np.allclose(recording.memories[index], memory, atol=1e-4)
+        scores, _, memory = recurrent.outputs(observation[None], memory)
+        assert np.allclose(scores[0], recording.scores[index], atol=1e-3)
+    with pytest.raises(InputError, match="not a recording of this agent"):
+        Recording.read(tmp_path / "r.npz", "another")
+    (tmp_path / "r.npz").write_bytes((tmp_path / "r.npz").read_bytes()[:9000])
+    with pytest.raises(InputError, match="cut or damaged"):
+        Recording.read(tmp_path / "r.npz", "sum")
+
+
+def test_sampled_actions_follow_the_softmax():
+    from types import SimpleNamespace
+
+    from atari_saliency.agents.agent import Player
+
+    agent, count = small_agent(action_rule="sampled"), 4000
+    turn = SimpleNamespace(slots=np.arange(count), games=[SimpleNamespace(seed=0, steps=step) for step in range(count)])
+    outputs = Outputs(np.log(np.tile([0.1, 0.2, 0.3, 0.4], (count, 1))), None, agent.blank_memories(count))
+    actions = Player(agent, outputs.memories).act(turn, outputs)
+    assert np.bincount(actions) / count == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.025)
+
+
+def ball_and_paddle(observations):
+    """Breakout's field below the bricks holds nothing else."""
+    found = np.zeros(observations.shape[:3], np.float32)
+    found[:, 32:, 5:79] = observations[:, 32:, 5:79].any(-1)
+    return found
+
+
+def follows_the_ball(observations):
+    scores = np.zeros((len(observations), 4))
+    for row, frames in enumerate(observations[:, :, 5:79]):
+        ball, before, paddle = (
+            np.argwhere(part) for part in (frames[32:81, :, -1], frames[32:81, :, -2], frames[82, :, -1])
+        )
+        gap = 0
+        if len(ball) and len(paddle):
+            speed = ball[:, 1].mean() - before[:, 1].mean() if len(before) else 0
+            gap = ball[:, 1].mean() + 2 * speed - paddle.mean()
+        scores[row, 2 if gap > 4 else 3 if gap < -4 else 0] = 1
+    return scores
+
+
+def test_a_planted_player_shows_the_true_map_and_ignores_the_reversed_one():
+    player = atari_saliency.load_agent(follows_the_ball, "breakout")
+    true = (lambda agent, batch: ball_and_paddle(batch.observations)), {}
+    last = (lambda agent, batch: -ball_and_paddle(batch.observations)), {}
+    methods = {"true": true, "last": last, "random": ("random", {}), "random_foreground": ("random_foreground", {})}
+    ranking = atari_saliency.rank(player, methods, games=10, step_limit=250, percentages=[1])
+    assert ranking.table["true"]["recommended"], ranking
+    assert ranking.table["true"]["auc_high"] < 0.4
+    assert ranking.answer.startswith("Trust true")
+    replayed = ranking.rows["last"]
+    assert [game["course"] for game in replayed.of("deletion")] == [game["course"] for game in replayed.of("undeleted")]
+    assert ranking.table["last"]["auc"] == 1
+
+
+class Counting(Workers):
+    def __init__(self, dies_after=None, count=1):
+        self.jobs, self.dies_after, self.count = 0, dies_after, count
+
+    def completed(self, jobs):
+        for result in super().completed(jobs):
+            self.jobs += 1
+            yield result
+            if self.jobs == self.dies_after:
+                raise KeyboardInterrupt
+
+
+def deletion_row(agent, workers, method="lrp", store=None, percentages=(1.0, 10.0), steps=60, **plan):
+    protocol = Protocol(games=3, step_limit=steps, percentages=percentages)
+    games = [
+        game for test in ("undeleted", "chance") for game in play_baseline(agent, protocol, test, protocol.seeds, {})
+    ]
+    recording = record(agent, protocol, RecordingPlan(steps=20, spread=4), [0], {})
+    maps = Maps(find_method(method)(agent, recording.batch(recording.spread)), recording.spread, 1, "")
+    deletion = Deletion(AGENT2, MethodSpec(method), protocol, DeletionPlan(games=3, block=2, **plan), {})
+    return deletion.row(workers, agent.spec.game, Row({}, games), recording, maps, store)[0]
+
+
+def test_one_worker_two_workers_and_a_resumed_run_write_the_same_bytes(agent2, tmp_path):
+    deletion_row(agent2, Workers()).write(tmp_path / "one")
+    two = LocalWorkers(2)
+    try:
+        deletion_row(agent2, two).write(tmp_path / "two")
+    finally:
+        two.close()
+    with pytest.raises(KeyboardInterrupt):
+        deletion_row(agent2, Counting(dies_after=2), store=tmp_path / "store")
+    deletion_row(agent2, resumed := Counting(), store=tmp_path / "store").write(tmp_path / "resumed")
+    assert resumed.jobs == 2, "one block and the offline curves were left"
+    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes() == (tmp_path / "resumed").read_bytes()
+
+
+def test_stopping_at_the_threshold_does_not_depend_on_the_workers(agent2):
+    options = {
+        "method": "random",
+        "percentages": (0.01, 99.0, 99.5, 99.9, 100.0),
+        "steps": 90,
+        "stop_at_threshold": True,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("atari_saliency.evaluation.trials.thresholds.THRESHOLD", 0.9)
+        one, many = deletion_row(agent2, Counting(), **options), deletion_row(agent2, Counting(count=7), **options)
+    assert one.percents() == [0.01, 99.0]
+    assert one == many
+    assert one.auc().value is None
+
+
+def dies_once(marker, value):
+    with (marker.parent / "log").open("a") as log:
+        log.write(f"{value}\n")
+    if value == 1 and not marker.exists():
+        marker.touch()
+        os._exit(1)
+    return value
+
+
+def test_a_lost_local_worker_costs_only_its_own_job(tmp_path):
+    workers = LocalWorkers(2)
+    try:
+        assert workers.results([partial(dies_once, tmp_path / "died", value) for value in range(4)]) == [0, 1, 2, 3]
+        with pytest.raises(InputError, match="died 3 times"):
+            workers.results([partial(os._exit, 1)])
+    finally:
+        workers.close()
+    assert sorted((tmp_path / "log").read_text().split()) == ["0", "1", "1", "2", "3"]
+
+
+def test_offline_curves_against_deleting_everything():
+    agent = small_agent()
+    batch = batch_of(agent, count=40)
+    blank, clean = agent.outputs(np.zeros_like(batch.observations)).scores, agent.outputs(batch.observations).scores
+    nothing, everything = offline.offline_curve(agent, batch, np.zeros((40, 12, 12)), "deletion", [0, 100])
+    assert (nothing["drop"], nothing["actions_changed"]) == (0, 0)
+    assert_close(everything["drop"], (clean.max(-1) - blank[range(40), batch.actions]).mean())
+    assert everything["actions_changed"] == np.mean(blank.argmax(-1) != batch.actions)
+
+
+def test_randomisation_and_noise_tell_a_map_of_the_network_from_a_map_of_the_screen():
+    agent = small_agent(size=24)
+    batch, found = batch_of(agent, count=8), {}
+    for name in ("motion", "lrp", "random"):
+        method = find_method(name)
+        found[name] = offline.offline_evidence(
+            agent, method, batch, method(agent, batch), [1], ("randomisation", "stability")
+        )
+    assert [step["down_to"] for step in found["lrp"]["randomisation"]] == ["scores", "hidden", "conv2", "conv1"]
+    assert found["motion"]["randomisation"][-1]["correlation"] == pytest.approx(1)
+    assert found["lrp"]["randomisation"][-1]["correlation"] < 0.6
+    assert found["random"]["stability"]["correlation"] == pytest.approx(1)
+    assert 0.9 < found["motion"]["stability"]["correlation"] < 1
+
+
+def test_focus_against_worked_values():
+    maps = np.array([[1, 1, 1, 1], [9, 1, 0, -50], [0, 0, -1, 0]], float).reshape(3, 2, 2)
+    np.testing.assert_equal(pointing.focus(maps), [0.5, 0.25, np.nan])
+
+
+def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
+    recording = record(agent2, Rules(), RecordingPlan(steps=60, spread=6), [0], {})
+    flat, paddle = np.ones((6, 84, 84)), np.zeros((6, 84, 84))
+    paddle[:, 82, 5:79] = recording.observations[recording.spread, 82, 5:79, -1] > 0
+    for kind in pointing.pointing(agent2.spec.game, recording, flat)["objects"].values():
+        assert 0 < kind["mean"] == pytest.approx(kind["screen"])
+    found = pointing.pointing(agent2.spec.game, recording, paddle)["objects"]
+    assert found["paddle"]["mean"] > 0.95
+    assert found["bricks"]["mean"] == 0

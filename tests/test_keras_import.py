@@ -1,0 +1,152 @@
+import numpy as np
+import pytest
+from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
+
+import atari_saliency
+from atari_saliency.agents.spec import Level
+from atari_saliency.errors import InputError
+from atari_saliency.runtime import tf
+
+tf.constant(0)
+import keras  # noqa: E402
+from keras import layers  # noqa: E402
+
+
+def plain(x):
+    return layers.Flatten()(layers.Conv2D(3, 8, 4, activation="relu")(x))
+
+
+def sequential():
+    return keras.Sequential(
+        [keras.Input((84, 84, 4)), layers.Conv2D(3, 8, 4, activation="relu"), layers.Flatten(), layers.Dense(4)]
+    )
+
+
+def dueling():
+    x = keras.Input((84, 84, 4))
+    top = plain(x / 255.0)
+    advantages, value = layers.Dense(4)(layers.Dense(8, "tanh")(top)), layers.Dense(1)(layers.Dense(8, "elu")(top))
+    return keras.Model(x, value + (advantages - keras.ops.mean(advantages, 1, keepdims=True)))
+
+
+def residual():
+    x = keras.Input((84, 84, 4))
+    y = layers.MaxPooling2D(3, 2, "same")(layers.Conv2D(3, 3, 2, "same", use_bias=False)(layers.Rescaling(1 / 255)(x)))
+    branch = layers.LeakyReLU(0.1)(layers.BatchNormalization()(layers.Conv2D(3, 3)(layers.ZeroPadding2D(1)(y))))
+    top = layers.Dropout(0.5)(layers.Flatten()(layers.AveragePooling2D()(layers.Add()([y, branch]))))
+    head = keras.Sequential([keras.Input(top.shape[1:]), layers.Dense(8, "gelu"), layers.Dense(4)])
+    return keras.Model(x, [head(top), layers.Dense(1)(top)])
+
+
+def frames_first():
+    x = keras.Input((4, 84, 84))
+    y = layers.Conv2D(3, 8, 4, activation="relu", data_format="channels_first")(x)
+    return keras.Model(x, layers.Dense(4)(layers.Flatten()(y)))
+
+
+def permuted():
+    x = keras.Input((4, 84, 84))
+    return keras.Model(x, layers.Dense(4)(plain(layers.Permute((2, 3, 1))(x))))
+
+
+def gru_cell():
+    x, memory = keras.Input((84, 84, 4)), keras.Input((5,))
+    hidden, new = layers.GRUCell(5)(plain(x), [memory])
+    return keras.Model([x, memory], [layers.Dense(4)(hidden), layers.Dense(1)(hidden), *new])
+
+
+def lstm_layer():
+    x, memories = keras.Input((84, 84, 4)), [keras.Input((5,)), keras.Input((5,))]
+    hidden, *new = layers.LSTM(5, return_state=True)(layers.Reshape((1, -1))(plain(x)), initial_state=memories)
+    return keras.Model([x, *memories], [layers.Dense(4)(hidden), *new])
+
+
+def saved(build, folder):
+    keras.utils.set_random_seed(0)
+    model = build()
+    model.set_weights(
+        [weight + 0.02 * np.random.default_rng(0).normal(size=weight.shape) for weight in model.get_weights()]
+    )
+    model.save(folder / "my agent.keras")
+    return model, folder / "my agent.keras"
+
+
+def through_keras(model, batch, white):
+    x = tf.constant(batch.observations / 255, tf.float32)
+    memories = tf.split(batch.memories, len(model.inputs) - 1, -1) if model.inputs[1:] else []
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        frames = tf.transpose(x, [0, 3, 1, 2]) if model.inputs[0].shape[1] == 4 else x
+        scores = tf.nest.flatten(model([frames * white, *memories] if memories else frames * white))[0]
+        output = tf.gather(scores, batch.actions, batch_dims=1)
+    return scores.numpy(), np.abs(tape.gradient(output, x)).sum(-1)
+
+
+@pytest.mark.parametrize("build", [sequential, dueling, residual, frames_first, permuted, gru_cell, lstm_layer])
+def test_ordinary_networks_import_with_all_their_layers(build, tmp_path):
+    model, file = saved(build, tmp_path)
+    agent = atari_saliency.load_agent(file)
+    assert agent.level == Level.LAYERS, agent.limit
+    batch = batch_of(agent)
+    scores, gradients = through_keras(model, batch, 255 if build in (dueling, residual) else 1)
+    assert_close(agent.outputs(batch.observations, batch.memories).scores, scores)
+    assert_close(maps_of("vanilla_gradients", agent, batch), gradients)
+    for name in ("lrp", "guided_gradcam", "guided_backprop"):
+        assert np.ptp(maps_of(name, agent, batch)) > 0
+    assert np.ptp(maps_of("rise", agent, batch, **FEW_SAMPLES["rise"])) > 0
+
+
+def test_lrp_through_a_dueling_head_is_gradient_times_input_without_biases():
+    x = keras.Input((84, 84, 4))
+    top = layers.Flatten()(layers.AveragePooling2D()(layers.Conv2D(3, 8, 4, activation="relu")(x)))
+    advantages = layers.Dense(4)(top)
+    model = keras.Model(x, layers.Dense(1)(top) + advantages - keras.ops.mean(advantages, -1, keepdims=True))
+    agent = atari_saliency.load_agent(model)
+    batch = batch_of(agent)
+    expected = maps_of("integrated_gradients", agent, batch, steps=1)
+    assert_close(maps_of("lrp", agent, batch, first_layer="epsilon"), expected, 1e-3)
+
+
+def test_a_final_softmax_is_dropped_so_that_logits_are_explained():
+    model = keras.Sequential([keras.Input((84, 84, 4)), layers.Flatten(), layers.Dense(4, "softmax")])
+    agent = atari_saliency.load_agent(model)
+    x = batch_of(agent).observations
+    assert_close(agent.outputs(x).scores, x.reshape(3, -1) / 255 @ model.get_weights()[0])
+
+
+@pytest.mark.parametrize(("layer", "named"), [
+    (lambda: layers.LayerNormalization(name="norm"), r"norm \(LayerNormalization\)"),
+    (lambda: layers.ReLU(max_value=0.1), "ReLU"),
+])  # fmt: skip
+def test_a_layer_that_lrp_cannot_read_is_refused_by_name_and_gradients_still_work(layer, named, tmp_path, cli):
+    model, file = saved(
+        lambda: keras.Model(x := keras.Input((84, 84, 4)), layers.Dense(4)(layer()(plain(x)))), tmp_path
+    )
+    cli("import", file, "--out", tmp_path / "agent", "--games", 1)
+    agent = atari_saliency.load_agent(tmp_path / "agent")
+    batch = batch_of(agent)
+    assert_close(maps_of("vanilla_gradients", agent, batch), through_keras(model, batch, 1)[1])
+    for name in ("lrp", "gradcam", "fusion"):
+        with pytest.raises(InputError, match=named):
+            maps_of(name, agent, batch)
+
+
+def test_a_bare_file_is_read_as_breakout_and_says_so_and_flags_override(tmp_path, cli, refused):
+    _, file = saved(sequential, tmp_path)
+    said = cli("play", file, "--games", 1).err
+    assert "as Breakout: grey, rows 34 to 193" in said and "inputs in [0, 1]" in said
+    said = cli("play", file, "--games", 1, "--crop", "--input-max", 255, "--max-pool").err
+    assert "the whole screen" in said and "[0, 255]" in said and "max-pooled" in said
+    assert "4 action scores, but pong has 6" in refused("import", file, "--game", "Pong", "--out", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_damaged_and_unsafe_files_get_one_line(tmp_path, refused):
+    model, file = saved(sequential, tmp_path)
+    file.write_bytes(file.read_bytes()[:5000])
+    assert "cannot load" in refused("play", file)
+    model.set_weights([weight * np.nan for weight in model.get_weights()])
+    model.save(file)
+    assert "NaN" in refused("play", file)
+    keras.Sequential([keras.Input((84, 84, 4)), layers.Lambda(lambda x: x[:, 0, 0])]).save(file)
+    assert "Lambda" in refused("play", file)

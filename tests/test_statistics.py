@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from helpers import simulated_row
+from scipy import stats
+
+from atari_saliency.evaluation.pairs import compare_pairs
+from atari_saliency.evaluation.trials import statistics
+
+PERCENTS = (0.3, 2.0, 10.0)
+
+
+def test_auc_is_the_mean_over_log_percent():
+    row = simulated_row("lrp", [[10], [6], [2]], [10], [2], percents=(1.0, 10.0, 1000.0 ** (2 / 3)))
+    assert row.auc().value == pytest.approx(0.25 * 1 + 0.5 * 0.5 + 0.25 * 0)
+    assert statistics.log_weights([1, 2, 8]) == pytest.approx([1 / 6, 3 / 6, 2 / 6])
+
+
+def test_the_intervals_ends_are_where_a_t_test_starts_to_reject():
+    random = np.random.default_rng(0)
+    scores, undeleted, chance = (random.poisson(mean, 12).astype(float) for mean in (9, 20, 2))
+    for end in statistics.relative(scores, undeleted, chance, 0.1)[1:]:
+        assert stats.ttest_1samp(scores - chance - end * (undeleted - chance), 0).pvalue == pytest.approx(0.05)
+
+
+def early_game(random, games, kept):
+    """Small counts."""
+    return (
+        random.poisson(1 + 5 * np.array(kept)[:, None], (3, games)),
+        random.poisson(6, games),
+        random.poisson(1, games),
+    )
+
+
+def late_game(random, games, kept):
+    """Starts differ widely in what they can yield, and a tunnel sometimes triples it."""
+    rich = random.lognormal(2, 0.6, games)
+
+    def scores(level, shape):
+        return random.poisson(level * rich * np.where(random.random(shape) < 0.15, 3, 1))
+
+    return scores(0.1 + 0.9 * np.array(kept)[:, None], (3, games)), scores(1, games), scores(0.1, games)
+
+
+def all_or_nothing(random, games, kept):
+    """A game either replays the undeleted one or collapses to chance."""
+    undeleted, chance = random.poisson(7, games), random.poisson(1, games)
+    return np.where(random.random((3, games)) < np.array(kept)[:, None], undeleted, chance), undeleted, chance
+
+
+@pytest.mark.parametrize("games", [5, 10, 30])
+@pytest.mark.parametrize("kept", [(0.97, 0.95, 0.8), (0.9, 0.5, 0.1), (0.15, 0.02, 0.0)])
+@pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
+def test_intervals_cover_at_least_nine_in_ten(world, kept, games):
+    random, weights, hits = np.random.default_rng(games), statistics.log_weights(PERCENTS), []
+    for _ in range(1500):
+        scores, undeleted, chance = world(random, games, kept)
+        _, low, high = statistics.relative(
+            weights @ scores, undeleted.astype(float), chance.astype(float), weights.max()
+        )
+        if low is not None:
+            point = statistics.relative(scores[1], undeleted, chance)
+            hits.append([low <= weights @ kept <= high, point.low <= kept[1] <= point.high])
+    assert len(hits) > 600
+    assert np.mean(hits, 0).min() >= 0.9
+
+
+def test_too_few_games_get_no_interval_and_a_span_at_chance_no_figure():
+    assert statistics.relative(np.full(4, 3.0), np.full(4, 5.0), np.ones(4)) == (0.5, None, None)
+    assert statistics.relative(np.ones(9), np.ones(9), np.ones(9)) == (None, None, None)
+    _, low, high = statistics.relative(np.full(9, 5.0), np.full(9, 5.0), np.ones(9))
+    assert low < 1 < high
+
+
+@pytest.mark.parametrize("world", [early_game, late_game])
+def test_fifteen_identical_methods_are_rarely_separated(world):
+    random, false_alarms = np.random.default_rng(0), []
+    for _ in range(200):
+        rows = {f"m{i}": simulated_row("lrp", *world(random, 10, (0.9, 0.5, 0.1))) for i in range(15)}
+        pairs = compare_pairs(rows)
+        false_alarms.append(any(pair["separated"] for pair in pairs))
+    assert len(pairs) == 105
+    assert np.mean(false_alarms) <= 0.06
+
+
+def test_holm_and_the_tests_against_references():
+    assert statistics.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
+    differences = np.array([3.0, -1, 4, 1, 5, 2])
+    assert statistics.paired_p(differences) == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
+    first, second = np.random.default_rng(0).integers(5, size=(2, 3, 40))
+    expected = [stats.spearmanr(a, b).statistic for a, b in zip(first, second, strict=True)]
+    assert statistics.rank_correlations(first, second) == pytest.approx(expected)
+
+
+def test_repeating_a_games_states_does_not_narrow_an_interval():
+    values, games = np.array([1.0, 4, 2, 8, 5, 3]), np.arange(6)
+    once = statistics.mean_interval(values, games)
+    assert (once["low"], once["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert statistics.mean_interval(np.tile(values, 9), np.tile(games, 9)) == pytest.approx(once)

@@ -1,0 +1,191 @@
+import json
+import os
+import signal
+
+import numpy as np
+import pytest
+from helpers import assert_close
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.agent import Agent
+from atari_saliency.errors import InputError
+from atari_saliency.files import read_csv
+from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
+from atari_saliency.runtime import tf
+from atari_saliency.training.actor_critic import ActorCritic, discounted_returns
+from atari_saliency.training.double_dqn import DoubleDqn, double_dqn_targets
+from atari_saliency.training.q_network import QNetwork
+from atari_saliency.training.recipes import ActorCriticRecipe, DoubleDqnRecipe
+from atari_saliency.training.replay import Replay
+from atari_saliency.training.run import Training
+
+SMALL = THESIS_BREAKOUT.model_copy(update={"size": 36})
+BRIEF = {"parallel_games": 2, "evaluate_every": 200, "evaluation_games": 1, "evaluation_steps": 20, "score_games": 1}
+DQN = DoubleDqnRecipe(steps=600, batch=4, update_every=8, buffer=120, learning_starts=60, target_every=7, **BRIEF)
+ACTOR_CRITIC = ActorCriticRecipe(steps=600, rollout=4, centre_input=False, **BRIEF)
+
+
+def replay_of(rewards, stops=(), ends=(), capacity=100, stack=2):
+    replay = Replay(capacity, games=1, pixels=1, stack=stack, return_steps=3, discount=0.5)
+    for step, reward in enumerate(rewards):
+        replay.add(frame=step, action=step, reward=reward, stop=step in (*stops, *ends), ended=step in ends)
+    return replay
+
+
+@pytest.mark.parametrize(("stops", "expected"), [((), 1 + 0.5 * 0 + 0.25 * 1 + 0.125 * 8), ((2,), 1), ((3,), 1.25)])
+def test_the_double_dqn_target_with_and_without_a_lost_life(stops, expected):
+    batch = replay_of([9, 1, 0, 1, 9], stops).sample(1, np.random.default_rng(0))
+    assert (batch.frames.ravel().tolist(), batch.later_frames.ravel().tolist()) == ([0, 1], [3, 4])
+    # The online network picks action 1, so the target network's 8 counts and its larger 100 does not.
+    target = double_dqn_targets(batch.returns, batch.discounts, tf.constant([[0.0, 1.0]]), tf.constant([[100.0, 8.0]]))
+    assert target.numpy() == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("signalled", [True, False])
+def test_only_the_life_loss_signal_stops_the_bootstrap_within_a_game(signalled):
+    changes = {"life_loss_ends_bootstrap": signalled, "learning_starts": 1000, "buffer": 1000}
+    learner = DoubleDqn(SMALL, DQN.model_copy(update=changes))
+    while not learner.replay.columns["ended"][:, 0].any():
+        learner.advance()
+    assert learner.replay.columns["stop"][:, 0].sum() == (5 if signalled else 1)
+
+
+def test_replayed_stacks_never_span_two_games_or_the_rings_seam():
+    batch = replay_of(np.zeros(50), ends=(37,), capacity=20, stack=3).sample(500, np.random.default_rng(0))
+    assert set(batch.actions) == set(range(32, 47)) - {38, 39}
+    assert np.array_equal(batch.frames[..., 0], batch.actions[:, None] + [-2, -1, 0])
+
+
+@pytest.mark.parametrize("changed", [True, False])
+def test_the_trained_variables_fold_exactly_into_the_plain_network(changed):
+    network = QNetwork(THESIS_BREAKOUT, 4, DoubleDqnRecipe(frame_differences=changed, dueling=changed))
+    random = np.random.default_rng(0)
+    weights = {
+        key: (array + 0.01 * random.normal(size=array.shape)).astype("f")
+        for key, array in network.initial_weights(random).items()
+    }
+    frames = random.integers(256, size=(3, 4, 84, 84), dtype=np.uint8)
+    trained = network.q_values(network.prepared(weights, tf.float32), network.inputs(network.tiled(frames)))
+    graph = network.fold(weights)
+    assert [graph.weights[f"{name}/kernel"].shape for name in ("conv1", "hidden", "scores")] == [
+        (8, 8, 4, 32),
+        (3136, 512),
+        (512, 4),
+    ]
+    spec = storage.AgentSpec(game=THESIS_BREAKOUT, actions=4)
+    for folded in (graph, network.fold(network.unfold(graph))):
+        assert_close(Agent.from_graph(spec, folded).outputs(np.moveaxis(frames, 1, -1)).scores, trained.numpy())
+
+
+def test_the_actor_critic_saves_the_network_that_it_trains():
+    learner = ActorCritic(GameSpec(rom="pong", size=20, stack=1), ActorCriticRecipe(parallel_games=2))
+    memories = np.random.default_rng(0).uniform(-1, 1, (2, 512)).astype("f")
+    trained = learner._forward(learner.adam.weights, learner._inputs(), memories)
+    saved = Agent.from_graph(learner.spec, learner.graph()).outputs(
+        np.moveaxis(learner.arena.frames(), 1, -1), memories
+    )
+    for found, expected in zip(saved, trained, strict=True):
+        assert_close(found, expected.numpy())
+
+
+def test_returns_against_worked_values():
+    assert discounted_returns([1.0, 0.0, 2.0], [0.5, 0.0, 0.5], 4.0).numpy().tolist() == [1, 0, 4]
+
+
+def test_the_learning_rate_holds_and_then_falls_to_zero():
+    recipe = DoubleDqnRecipe(steps=100, learning_rate=1.0)
+    assert [recipe.rate_at(step) for step in (0, 60, 80, 100)] == pytest.approx([1, 1, 0.5, 0])
+
+
+def break_at(monkeypatch, learner, step, how):
+    advance = learner.advance
+
+    def breaking(self):
+        advance(self)
+        if self.step == step:
+            how()
+
+    monkeypatch.setattr(learner, "advance", breaking)
+
+
+def crash():
+    raise MemoryError
+
+
+@pytest.mark.parametrize(("learner", "recipe"), [(DoubleDqn, DQN), (ActorCritic, ACTOR_CRITIC)])
+def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, learner, recipe):
+    final = []
+    save = learner.save
+    monkeypatch.setattr(
+        learner, "save", lambda self, *arguments: (final.append(self.adam.arrays()), save(self, *arguments))
+    )
+    Training(SMALL, recipe, tmp_path / "store1").run(tmp_path / "unbroken")
+    unbroken = final[-1]
+    for step, how, error in (
+        (136, lambda: os.kill(os.getpid(), signal.SIGINT), KeyboardInterrupt),
+        (456, crash, MemoryError),
+    ):
+        with monkeypatch.context() as patch, pytest.raises(error):
+            break_at(patch, learner, step, how)
+            Training(SMALL, recipe, tmp_path / "store2").run(tmp_path / "resumed")
+    saves = len(final)
+    Training(SMALL, recipe, tmp_path / "store2").run(tmp_path / "resumed")
+    assert len(final) == saves + 1, "it must go on from step 400"
+    assert all(np.array_equal(unbroken[key], final[-1][key]) for key in unbroken)
+    assert not np.array_equal(unbroken["scores/kernel"], final[0]["scores/kernel"])
+    for name in (storage.WEIGHTS, storage.CURVE):
+        assert (tmp_path / "unbroken" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()
+    assert list(tmp_path.glob("store1/training/*/tensorboard/events.*"))
+
+
+def test_continuing_starts_from_the_weights_and_their_step_and_lists_both_runs(tmp_path):
+    Training(SMALL, DQN.model_copy(update={"steps": 200}), tmp_path).run(tmp_path / "first")
+    graph = storage.read_graph(tmp_path / "first")
+    learner = DoubleDqn(SMALL, DQN, graph, 200)
+    while learner.step < 300:
+        learner.advance()
+    assert_close(learner.graph().weights["conv1/kernel"], graph.weights["conv1/kernel"], 1e-5)
+    Training(SMALL, DQN, tmp_path, tmp_path / "first").run(tmp_path / "second")
+    card = json.loads((tmp_path / "second" / storage.CARD).read_text())
+    assert [(run["first_step"], run["last_step"]) for run in card["runs"]] == [(0, 200), (200, 600)]
+    assert [int(row["step"]) for row in read_csv(tmp_path / "second" / storage.CURVE)] == list(range(20, 601, 20))
+
+
+def test_a_cut_checkpoint_names_its_fix(tmp_path):
+    training = Training(SMALL, DQN, tmp_path)
+    training.folder.mkdir(parents=True)
+    (training.folder / "checkpoint.npz").write_bytes(b"PK\x03\x04cut")
+    with pytest.raises(InputError, match=r"cut or damaged.*delete"):
+        training.run(tmp_path / "out")
+
+
+class CueGame:
+    """Shows a cue, then two blank frames, and pays for the action that names the cue."""
+
+    def __init__(self, games):
+        self.random, self.clock, self.answers = np.random.default_rng(0), 0, []
+        self.cues = self.random.integers(2, size=games)
+
+    def frames(self):
+        frames = np.zeros((len(self.cues), 1, 8, 8), np.uint8)
+        if self.clock == 0:
+            frames[self.cues == 0, :, :4] = frames[self.cues == 1, :, 4:] = 255
+        return frames
+
+    def step(self, actions):
+        self.clock = (self.clock + 1) % 3
+        ended, rewards = np.full(len(actions), self.clock == 0), np.zeros(len(actions), np.float32)
+        if self.clock == 0:
+            rewards[:] = actions == self.cues
+            self.answers.append(rewards.mean())
+            self.cues = self.random.integers(2, size=len(actions))
+        return rewards, np.zeros_like(ended), ended
+
+
+def test_the_actor_critic_learns_a_task_that_needs_memory():
+    learner = ActorCritic(GameSpec(rom="breakout", size=8, stack=1), ActorCriticRecipe(rollout=6, centre_input=False))
+    learner.arena = CueGame(16)
+    for _ in range(250):
+        learner.advance()
+    assert np.mean(learner.arena.answers[-40:]) > 0.9, "without memory, 0.5 is the most"
+    assert not learner.variables()["memories"].numpy().any(), "a game's end must clear its memory"

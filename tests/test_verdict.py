@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+from helpers import ROOT, simulated_row
+
+from atari_saliency.errors import InputError
+from atari_saliency.evaluation.changes import find_changes
+from atari_saliency.evaluation.trials import thresholds
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.pipeline.yaml_files import read_yaml
+
+UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
+
+
+def scores(kept, games=10, seed=0):
+    noise = np.random.default_rng([seed, int(100 * np.sum(kept))]).integers(-1, 2, (3, 10))
+    return np.rint(CHANCE + np.broadcast_to(kept, 3)[:, None] * (UNDELETED - CHANCE) + noise)[:, :games]
+
+
+def row(method, kept, games=10, seed=0, **more):
+    return simulated_row(method, scores(kept, games, seed), UNDELETED, CHANCE, **more)
+
+
+def verdict_of(**levels):
+    verdict = judge(
+        {"agent": {name: level if hasattr(level, "about") else row(name, level) for name, level in levels.items()}}
+    )
+    return verdict["agent"], verdict["_meta"], " ".join(verdict["_meta"]["agents"]["agent"]["answer"])
+
+
+@pytest.mark.parametrize(("falls_at", "rating"), [
+    (0.3, "very high"), (1, "very high"), (2, "high"), (3, "medium"), (4, "low"), (10, "very low"), (None, "very low"),
+])  # fmt: skip
+def test_each_rating_can_be_reached_on_the_full_grid(falls_at, rating):
+    grid = read_yaml(ROOT / "presets/full.yaml")["protocol"]["percentages"]
+    curve = [[5 if falls_at and percent >= falls_at else 6] for percent in grid]
+    table, _, _ = verdict_of(lrp=simulated_row("lrp", curve, [100], [1], percents=grid))
+    assert (table["lrp"]["threshold_percent"], table["lrp"]["rating"]) == (falls_at, rating)
+    assert table["lrp"]["auc"] is None, "one game earns a rating, but no ranking"
+
+
+@pytest.mark.parametrize(("grid", "threshold", "rating"), [
+    ([0.3, 2, 10], 0.3, "very high"), ([0.3, 2, 10], 2, None), ([0.3, 2, 10], 10, None),
+    ([0.3, 2, 10], None, "very low"), ([1, 2, 3], None, None), ([1.4, 1.5], 1.5, "high"), ([2], 2, None),
+])  # fmt: skip
+def test_a_coarse_grid_gives_no_rating(grid, threshold, rating):
+    assert thresholds.rating(grid, threshold) == rating
+
+
+def test_a_recommendation_takes_both_random_controls():
+    table, _, answer = verdict_of(gradcam=0.75, lrp=0.2, random=1.0, random_foreground=0.75)
+    assert list(table) == ["lrp", "gradcam", "random_foreground", "random"]
+    assert [name for name, summary in table.items() if summary["recommended"]] == ["lrp"]
+    assert answer.startswith("Trust lrp") and "this checkpoint only" in answer
+    table, _, answer = verdict_of(lrp=0.2, random=1.0)
+    assert not table["lrp"]["recommended"]
+    assert "random_foreground did not play" in answer
+
+
+@pytest.mark.parametrize(
+    ("motion", "words"), [(0.0, "does better than lrp"), (0.3, "as well as lrp"), (0.8, "does worse than lrp")]
+)
+def test_the_verdict_says_how_motion_does(motion, words):
+    table, _, answer = verdict_of(lrp=0.3, motion=motion, random=1.0, random_foreground=0.9)
+    assert words in answer
+    assert not table["motion"]["recommended"]
+
+
+def test_few_games_are_indicative_and_every_row_keeps_all_keys():
+    table, meta, answer = verdict_of(rise=row("rise", 0.0, games=2, samples=128), lrp=(0.4, 0.9, 0.1), random=1.0)
+    assert table["rise"]["indicative"] and table["rise"]["auc_low"] is None and not table["rise"]["recommended"]
+    assert not any("rise" in (pair["better"], pair["worse"]) for pair in meta["pairs"]["agent"])
+    assert table["rise"].keys() == table["lrp"].keys() == table["random"].keys()
+    assert [(table[name]["half_score_percent"], table[name]["consistent"]) for name in table] == [
+        (0.3, True),
+        (0.3, False),
+        (None, None),
+    ]
+    assert (
+        meta["agents"]["agent"]["covers"]
+        == "Covers the first 300 steps of 10 games; rise with 128 samples and 2 games."
+    )
+    assert "Too few games to judge rise" in answer
+
+
+def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
+    table, meta, answer = verdict_of(lrp=simulated_row("lrp", -scores(1), -UNDELETED, -UNDELETED[::-1]))
+    assert "does not clearly beat chance" in meta["refusals"]["agent"] and answer.startswith("No ranking")
+    assert (table["lrp"]["auc"], table["lrp"]["rating"]) == (None, None)
+    repeating = row("lrp", 0.0)
+    for game in repeating.of("undeleted"):
+        game["course"] = str(game["seed"] % 4)
+    table, meta, _ = verdict_of(lrp=repeating)
+    assert "4 distinct among 10" in meta["refusals"]["agent"]
+    assert table["lrp"]["auc"] is None
+
+
+def test_a_chance_level_above_the_threshold_is_flagged():
+    table, _, _ = verdict_of(high=simulated_row("lrp", scores(0.5), UNDELETED, CHANCE + 1), low=row("lrp", 0.5))
+    assert table["high"]["chance_above_threshold"] and not table["low"]["chance_above_threshold"]
+
+
+def test_checks_that_disagree_with_the_ranking_are_named():
+    levels = {"a": 0.1, "b": 0.4, "c": 0.7, "d": 1.0}
+    blurred = {**levels, "a": 0.4, "b": 0.1}
+    rows = {
+        name: row("lrp", level, checks={"insertion": scores(1 - level), "blur_fill": scores(blurred[name])})
+        for name, level in levels.items()
+    }
+    rows["d"].about["offline"]["randomisation"] = [{"down_to": "conv1", "correlation": 0.9}]
+    facts = verdict_of(**rows)[1]["agents"]["agent"]
+    found = {(entry["test"], entry["measure"]): entry for entry in facts["evidence"]}
+    assert (
+        found["insertion", "closed_loop"]["rank_correlation"]
+        == found["deletion", "offline_drop"]["rank_correlation"]
+        == 1
+    )
+    assert found["blur_fill", "closed_loop"]["reversed_and_separated"] == [["a", "b"]]
+    assert "b above a" in " ".join(facts["evidence_notes"])
+    assert "the maps of d stay much the same" in facts["evidence_notes"][-1]
+
+
+def test_changes_beyond_noise_are_told_from_noise():
+    before = {
+        "same": row("lrp", 0.5),
+        "noisy": row("lrp", 0.5),
+        "moved": row("lrp", 0.5),
+        "few": row("lrp", 0.5, 2),
+        "old": row("lrp", 0.5),
+    }
+    after = {
+        "same": row("lrp", 0.5),
+        "noisy": row("lrp", 0.5, seed=1),
+        "moved": row("lrp", 0.2),
+        "few": row("lrp", 0.1, 2),
+        "new": row("lrp", 0.5),
+    }
+    findings = {change.method: change.finding for change in find_changes({"a": before}, {"a": after})}
+    assert findings == {
+        "same": "identical",
+        "noisy": "within noise",
+        "moved": "changed",
+        "few": "too few games to tell",
+        "old": "removed",
+        "new": "added",
+    }
+    for game in (*after["moved"].games, *after["noisy"].games):
+        game["seed"] += 1000
+    assert [change.finding for change in find_changes({"a": before}, {"a": after})[1:3]] == ["within noise", "changed"]
+
+
+@pytest.mark.parametrize(("key", "value"), [("percentages", [0.3, 2.0]), ("step_limit", 500)])
+def test_figures_from_different_protocols_are_not_compared(key, value):
+    other = row("lrp", 0.5)
+    other.about["protocol"][key] = value
+    with pytest.raises(InputError, match=f"protocol.{key} differs"):
+        find_changes({"a": {"lrp": row("lrp", 0.5)}}, {"a": {"lrp": other}})
