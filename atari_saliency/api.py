@@ -12,9 +12,10 @@ from PIL import Image
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.agents.importers.imported import Imported, Source, is_entry
+from atari_saliency.agents.importers.imported import Imported, Source
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
+from atari_saliency.entries import is_entry
 from atari_saliency.errors import InputError, unknown
 from atari_saliency.evaluation.trials.experiment import Deletion, baseline_jobs, run_maps, run_starts
 from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan

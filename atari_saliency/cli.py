@@ -29,7 +29,11 @@ def _whole(least: int, most: int) -> Callable[[str], int]:
 def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a model file or a callable; the defaults follow its library").add_argument
     add("--game", help="an ALE game, such as breakout or SpaceInvaders")
-    add("--preprocess", metavar="HOW", help="sb3, cleanrl, or a module:function from an RGB screen to a uint8 frame")
+    add(
+        "--preprocess",
+        metavar="HOW",
+        help="sb3, cleanrl, cleanrl_legacy, or a module:function from an RGB screen to a uint8 frame",
+    )
     add(
         "--crop",
         nargs="*",

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 import sys
 from functools import cache
 from pathlib import Path
@@ -9,7 +10,9 @@ from typing import Any
 
 from atari_saliency.errors import InputError, one_line
 
-ENTRY = r"^[\w.]+:\w+$"
+
+def is_entry(source: object) -> bool:
+    return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.]*:\w+", source))
 
 
 def _search_working_folder() -> None:

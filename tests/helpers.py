@@ -156,8 +156,8 @@ def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), 
     curve = [{"percent": percent, "drop": 1 - level, "actions_changed": 1 - level} for percent in percents]
     nothing = {"mean": None, "low": None, "high": None}
     facts = {
-        "agent_checksum": "c0ffee", "game": "breakout", "method": method, "settings": {}, "samples": None, "passes": 1.0,
-        "protocol": Protocol(percentages=tuple(percents), games=len(undeleted)).plain(),
+        "agent_checksum": "c0ffee", "game": "breakout", "method": method, "settings": {}, "samples": None,
+        "passes": 1.0, "protocol": Protocol(percentages=tuple(percents), games=len(undeleted)).plain(),
         "offline": {"curves": {"deletion": curve}}, "pointing": {"focus": nothing, "empty": 0.0, "objects": {}},
     }  # fmt: skip
     return Row(facts | about, games)

@@ -26,10 +26,18 @@ def explain(tmp_path, cli):
     return call
 
 
-@pytest.mark.parametrize("form", [
-    lambda s: np.moveaxis(s, -1, 1), lambda s: s.astype(np.int64), lambda s: s.astype(">u2"), np.asfortranarray,
-    lambda s: s / 255, lambda s: (s / 255).astype(np.float16), lambda s: s.astype(np.float32),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda s: np.moveaxis(s, -1, 1),
+        lambda s: s.astype(np.int64),
+        lambda s: s.astype(">u2"),
+        np.asfortranarray,
+        lambda s: s / 255,
+        lambda s: (s / 255).astype(np.float16),
+        lambda s: s.astype(np.float32),
+    ],
+)
 def test_states_as_people_have_them_give_the_same_maps(form, states, explain):
     clean = explain(states)
     assert (clean.shape, clean.dtype) == ((4, 84, 84), np.float32)
@@ -46,11 +54,19 @@ def test_archives_single_stacks_and_other_spellings(states, explain):
     assert np.array_equal(explain(states, "--set", "epsilon=1e-9", method="LRP"), explain(states, method="lrp"))
 
 
-@pytest.mark.parametrize(("form", "words"), [
-    (lambda s: np.where(s == 0, np.nan, s), "NaN"), (lambda s: s[:, :80], "shape (4, 80, 84, 4)"), (lambda s: s[:0], "0 states"),
-    (lambda s: (s > 0).astype(float), "could mean 0 to 1 or 0 to 255"), (lambda s: s / 127.5 - 1, "run from -1"),
-    (lambda s: s.astype(int) * 3, "give grey levels"), (lambda s: s > 0, "type bool"), (lambda s: np.array([{}]), "no plain NumPy"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("form", "words"),
+    [
+        (lambda s: np.where(s == 0, np.nan, s), "NaN"),
+        (lambda s: s[:, :80], "shape (4, 80, 84, 4)"),
+        (lambda s: s[:0], "0 states"),
+        (lambda s: (s > 0).astype(float), "could mean 0 to 1 or 0 to 255"),
+        (lambda s: s / 127.5 - 1, "run from -1"),
+        (lambda s: s.astype(int) * 3, "give grey levels"),
+        (lambda s: s > 0, "type bool"),
+        (lambda s: np.array([{}]), "no plain NumPy"),
+    ],
+)
 def test_bad_states_get_one_line_and_no_output(form, words, states, tmp_path, refused):
     np.save(tmp_path / "s.npy", form(states))
     assert words in refused(

@@ -33,7 +33,7 @@ def residual():
     x = keras.Input((84, 84, 4))
     y = layers.MaxPooling2D(3, 2, "same")(layers.Conv2D(3, 3, 2, "same", use_bias=False)(layers.Rescaling(1 / 255)(x)))
     branch = layers.LeakyReLU(0.1)(layers.BatchNormalization()(layers.Conv2D(3, 3)(layers.ZeroPadding2D(1)(y))))
-    top = layers.Dropout(0.5)(layers.Flatten()(layers.AveragePooling2D()(layers.Add()([y, branch]))))
+    top = layers.Dropout(0.5)(layers.Flatten()(layers.AveragePooling2D(2)(layers.Add()([y, branch]))))
     head = keras.Sequential([keras.Input(top.shape[1:]), layers.Dense(8, "gelu"), layers.Dense(4)])
     return keras.Model(x, [head(top), layers.Dense(1)(top)])
 
@@ -98,7 +98,7 @@ def test_ordinary_networks_import_with_all_their_layers(build, tmp_path):
 
 def test_lrp_through_a_dueling_head_is_gradient_times_input_without_biases():
     x = keras.Input((84, 84, 4))
-    top = layers.Flatten()(layers.AveragePooling2D()(layers.Conv2D(3, 8, 4, activation="relu")(x)))
+    top = layers.Flatten()(layers.AveragePooling2D(2)(layers.Conv2D(3, 8, 4, activation="relu")(x)))
     advantages = layers.Dense(4)(top)
     model = keras.Model(x, layers.Dense(1)(top) + advantages - keras.ops.mean(advantages, -1, keepdims=True))
     agent = atari_saliency.load_agent(model)

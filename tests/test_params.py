@@ -29,31 +29,38 @@ def edited(old, new):
     Path("params.yaml").write_text(QUICK.replace(old, new, 1))
 
 
-@pytest.mark.parametrize(("old", "new", "words"), [
-    ("protocol:", "protocl:", "unknown key 'protocl'; did you mean 'protocol'"),
-    ("step_limit:", "steplimit:", "protocol: unknown key 'steplimit'"),
-    ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
-    ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
-    ("[0.3, 2, 10]", "[]", "list at least one"),
-    ("masks: 128, cells", "maks: 128, cells", "methods.rise.settings: unknown key 'maks'"),
-    ("relu: false", "relu: off", "methods.gradcam.settings.relu: must be a valid boolean, not 'off'"),
-    ("  gradcam:", "  gradcan:", "did you mean 'gradcam'"),
-    ("agents: [agent2]", "agents: [agent_2]", "unknown agent 'agent_2'; did you mean 'agent2'"),
-    ("agents: [agent2]", "agents: agent2", "must be a list"),
-    ("agents: [agent2]", "agents: [agent2, agent2]", "twice"),
-    ("games: 2, block", "games: 20, block", "raise protocol.games"),
-    ("games: 2, block", "games: {agent9: 2}, block", "unknown agent 'agent9'"),
-    ("offline_checks: []", "offline_checks: [insert]", "'insertion'"),
-    ("  lrp_epsilon:", "  lrp $(x):", "cannot name a stage"),
-    ("  lrp_epsilon:", "  lrp_mine:", "run `atari-saliency dag`"),
-    ("  lrp_epsilon:", "  lrp:", "duplicate key"),
-    ("mode: shipped", "mode: ship", "'shipped', 'continue' or 'scratch'"),
-    ("rom: breakout", "rom: brakeout", "did you mean 'breakout'"),
-    ("batch: 64", "batch: 32", "agents.agent1.training.batch is 32, .* `mode: continue` or `mode: scratch`"),
-    ("mode: shipped\n    game: {rom: breakout, serve: FIRE", "mode: scratch\n    game: {rom: breakout, serve: JUMP", "no action 'JUMP'"),
-    ("borrow: false", "borrow: true", "there is no docs/results"),
-    ("seed: 0", "seed: [0", "line"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("protocol:", "protocl:", "unknown key 'protocl'; did you mean 'protocol'"),
+        ("step_limit:", "steplimit:", "protocol: unknown key 'steplimit'"),
+        ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
+        ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
+        ("[0.3, 2, 10]", "[]", "list at least one"),
+        ("masks: 128, cells", "maks: 128, cells", "methods.rise.settings: unknown key 'maks'"),
+        ("relu: false", "relu: off", "methods.gradcam.settings.relu: must be a valid boolean, not 'off'"),
+        ("  gradcam:", "  gradcan:", "did you mean 'gradcam'"),
+        ("agents: [agent2]", "agents: [agent_2]", "unknown agent 'agent_2'; did you mean 'agent2'"),
+        ("agents: [agent2]", "agents: agent2", "must be a list"),
+        ("agents: [agent2]", "agents: [agent2, agent2]", "twice"),
+        ("games: 2, block", "games: 20, block", "raise protocol.games"),
+        ("games: 2, block", "games: {agent9: 2}, block", "unknown agent 'agent9'"),
+        ("offline_checks: []", "offline_checks: [insert]", "'insertion'"),
+        ("  lrp_epsilon:", "  lrp $(x):", "cannot name a stage"),
+        ("  lrp_epsilon:", "  lrp_mine:", "run `atari-saliency dag`"),
+        ("  lrp_epsilon:", "  lrp:", "duplicate key"),
+        ("mode: shipped", "mode: ship", "'shipped', 'continue' or 'scratch'"),
+        ("rom: breakout", "rom: brakeout", "did you mean 'breakout'"),
+        ("batch: 64", "batch: 32", "agents.agent1.training.batch is 32, .* `mode: continue` or `mode: scratch`"),
+        (
+            "mode: shipped\n    game: {rom: breakout, serve: FIRE",
+            "mode: scratch\n    game: {rom: breakout, serve: JUMP",
+            "no action 'JUMP'",
+        ),
+        ("borrow: false", "borrow: true", "there is no docs/results"),
+        ("seed: 0", "seed: [0", "line"),
+    ],
+)
 def test_a_mistake_gets_one_line_with_its_cause(old, new, words):
     edited(old, new)
     with pytest.raises(InputError, match=words) as caught:

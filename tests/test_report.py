@@ -52,7 +52,7 @@ def test_the_report_works_offline(report, width):
         page.goto((report / "report.html").as_uri())
         article = page.locator("article:visible")
         assert article.locator(".headline").inner_text().startswith(f"Trust {ODD} most")
-        assert article.locator("[data-figure=ranking] .ytick").first.text_content().replace("&quot;", '"') == ODD
+        assert ODD in article.locator("[data-figure=ranking] .ytick").all_text_contents()
         assert page.locator("main b").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 

@@ -91,6 +91,8 @@ def import_agent(arguments: Namespace) -> None:
         imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
     print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
     print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
+    if imported.spec.game.preprocess == "cleanrl":
+        print("An agent trained with Gymnasium before 1.0 saw other greys, and needs `--preprocess cleanrl_legacy`.")
     if imported.agent.limit:
         print(f"Some methods will refuse it: {imported.agent.limit}.")
     print(f"Wrote {out}")

@@ -56,10 +56,10 @@ def _change(agent: str, method: str, before: Row | None, after: Row | None) -> C
             raise InputError(
                 f"protocol.{key} differs ({old} and {new}), so the figures measure different things; rerun one side"
             )
-    if change.before is None or change.after is None:
-        return replace(change, finding="not ranked")
     if before.games == after.games:
         return replace(change, finding="identical")
+    if change.before is None or change.after is None:
+        return replace(change, finding="not ranked")
     p = _p_value(before, after)
     return replace(change, finding="too few games to tell" if p is None else "within noise", p=p)
 

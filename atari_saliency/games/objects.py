@@ -20,15 +20,16 @@ def _box(like: np.ndarray, top: int, bottom: int, left: int = 0, right: int = 16
 
 
 def _breakout(screen: np.ndarray, ram: np.ndarray) -> Masks:
-    lit = screen.any(-1) & _box(screen, 32, 196, 8, 152)
-    wall, floor = _box(screen, 57, 93), _box(screen, 189, 193)
-    # The ball takes the colour of the rows that it crosses, so there only the memory tells it apart.
+    lit = screen.any(-1) & _box(screen, 32, 193, 8, 152)
+    # The ball takes the colour of the rows that it crosses. A brick is a whole lit cell of 8 by 6 pixels.
+    bricks = np.zeros_like(lit)
+    bricks[57:93, 8:152] = lit[57:93, 8:152].reshape(6, 6, 18, 8).all((1, 3)).repeat(6, 0).repeat(8, 1)
+    paddle = lit & _box(screen, 189, 193)
     x, y = int(ram[99]) - 49, int(ram[101]) + 9
-    ball = lit & ((~wall & ~floor & _box(screen, 32, 189)) | (_box(screen, y, y + 4, x, x + 2) & bool(ram[101])))
-    bricks = lit & wall & ~ball
+    paddle &= ~_box(screen, y, y + 4, x, x + 2)
     return {
-        "ball": ball,
-        "paddle": lit & floor & ~ball,
+        "ball": lit & ~bricks & ~paddle,
+        "paddle": paddle,
         "bricks": bricks,
         "upper_right_bricks": bricks & _box(screen, 57, 75, 80),
         "lower_bricks": bricks & _box(screen, 81, 93),

@@ -10,6 +10,8 @@ from atari_saliency.errors import InputError
 from atari_saliency.games.spec import GameSpec
 
 cv2.setNumThreads(0)
+GYMNASIUM_GREY = np.array([0.2125, 0.7154, 0.0721])
+"""The weights of Gymnasium's grey wrapper from 1.0 on. Up to 0.29 it used OpenCV's."""
 
 
 def nearest_indices(source: int, target: int) -> np.ndarray:
@@ -30,6 +32,8 @@ def preprocessor(spec: GameSpec, screen_shape: tuple[int, int]) -> Callable[[np.
     if spec.preprocess == "sb3":
         return lambda screen: _area(_grey(screen), spec.size)
     if spec.preprocess == "cleanrl":
+        return lambda screen: (_area(screen, spec.size) * GYMNASIUM_GREY).sum(-1).astype(np.uint8)
+    if spec.preprocess == "cleanrl_legacy":
         return lambda screen: _grey(_area(screen, spec.size))
     if spec.preprocess:
         return _checked(spec.preprocess, spec.size)

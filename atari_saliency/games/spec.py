@@ -26,7 +26,7 @@ class GameSpec(Settings):
     size: Annotated[int, Field(ge=8, le=256)] = 84
     resize: Literal["nearest", "area"] = "nearest"
     stack: Annotated[int, Field(ge=1, le=16)] = 4
-    preprocess: Annotated[str, Field(pattern=r"^(sb3|cleanrl|[\w.]+:\w+)$")] | None = None
+    preprocess: Annotated[str, Field(pattern=r"^(sb3|cleanrl|cleanrl_legacy|[\w.]+:\w+)$")] | None = None
     """Replaces `crop` and `resize`: a library's name, or a function from an RGB screen to a uint8 frame."""
 
     @model_validator(mode="after")

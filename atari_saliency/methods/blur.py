@@ -18,4 +18,6 @@ def blurred(observations: np.ndarray, sigma: float = BLUR_SIGMA) -> np.ndarray:
     """(N, H, W, frames) blurred in space only, as float32."""
     frames = np.moveaxis(observations, -1, 1).astype(np.float32)
     rows, columns = (_blur_matrix(size, sigma) for size in frames.shape[2:])
-    return np.moveaxis(rows @ frames @ columns.T, 1, -1)
+    blur = rows @ frames @ columns.T
+    # Flat areas come back exactly, not with rounding noise, so that they count as unchanged.
+    return np.moveaxis(np.where(np.abs(blur - frames) < 1e-4, frames, blur), 1, -1)

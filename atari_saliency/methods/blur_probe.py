@@ -9,13 +9,11 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.methods.blur import BLUR_SIGMA, blurred
 from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import Blend
+from atari_saliency.methods.perturbation import blend
 from atari_saliency.methods.resampling import interpolation
 
 Stride = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[float, Field(gt=0, le=100)]
-UNCHANGED = 1e-7 * 255
-"""A probe that moves no pixel by more than this many grey levels is the clean state to float32's precision."""
 
 
 class Answers(NamedTuple):
@@ -69,14 +67,12 @@ def _probe(agent: Agent, state: Batch, formula: Formula, stride: int, radius: fl
     places, blur = pixels[::stride], blurred(state.observations, sigma)
     bells = np.exp(-((pixels - places[:, None]) ** 2) / (2 * radius**2)).astype(np.float32)
     bells[bells < 1e-12] = 0  # their products would be denormal numbers, which are slow
-    change = np.abs(blur - state.observations)[0].max(-1)
-    reach = ((bells[:, :, None] * change).max(1)[:, None] * bells).max(-1)
-    down, across = np.nonzero(reach > UNCHANGED)
+    down, across = np.indices((len(places), len(places))).reshape(2, -1)
     rows, columns = (np.vstack([np.zeros_like(bells[0]), bells[index]]) for index in (down, across))
-    scores, values = Blend(agent, state, state.observations, blur).over(
+    scores, values = blend(agent, state, state.observations, blur).over(
         len(rows), lambda part: rows[part, :, None] * columns[part, None, :]
     )
-    grid = np.zeros(reach.shape)
+    grid = np.zeros((len(places), len(places)))
     grid[down, across] = formula(Answers(scores.astype(float), values.astype(float), state.actions[0]))
     spread = interpolation(places, pixels)
     return spread @ grid @ spread.T
@@ -132,7 +128,7 @@ def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
     objects, count = label(np.take_along_axis(stack, strongest, -1)[..., 0], fill, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = Blend(agent, state, state.observations, fill).over(
+    scores, values = blend(agent, state, state.observations, fill).over(
         count + 1, lambda part: removed[part][:, objects]
     )
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]

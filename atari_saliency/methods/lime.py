@@ -12,7 +12,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.games.seeds import draws
 from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import Blend
+from atari_saliency.methods.perturbation import blend
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]
@@ -48,7 +48,7 @@ def _lime(agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame:
     # The image explainer hands its segmenters a grey image as RGB.
     labels, segments = np.unique(segmenter(np.repeat(image[..., None], 3, -1)), return_inverse=True)
     segments, shown = segments.reshape(image.shape), shown_segments(state.seeds[0], samples, len(labels))
-    scores, _ = Blend(agent, state, 0, state.observations).over(samples, lambda part: shown[part].take(segments, 1))
+    scores, _ = blend(agent, state, 0, state.observations).over_segments(segments, shown)
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 
 

@@ -9,7 +9,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.errors import InputError
 from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import Blend
+from atari_saliency.methods.perturbation import blend
 
 Pixels = Annotated[int, Field(ge=1, le=256)]
 
@@ -29,7 +29,7 @@ def _occlude(agent: Agent, state: Batch, spans: np.ndarray, output: Output) -> n
     # A window over plain background changes nothing and needs no pass.
     down, across = np.nonzero(spans @ (state.observations[0] != agent.spec.fill).any(-1) @ spans.T)
     rows, columns = (np.vstack([np.zeros_like(spans[0]), spans[index]]) for index in (down, across))
-    scores, _ = Blend(agent, state, state.observations, agent.spec.fill).over(
+    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over(
         len(rows), lambda part: rows[part, :, None] * columns[part, None, :]
     )
     drops = np.zeros((len(spans), len(spans)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from atari_saliency.entries import ENTRY, resolve
+from atari_saliency.entries import is_entry, resolve
 from atari_saliency.errors import unknown
 from atari_saliency.methods.interface import Method
 
@@ -26,7 +26,7 @@ CONTROLS = _FAMILIES["controls"]
 
 def canonical(name: str) -> str:
     """A built-in method's name, however it is capitalised or hyphenated, or a `module:function` entry."""
-    if re.match(ENTRY, name):
+    if is_entry(name):
         return name
     by_letters = {known.replace("_", ""): known for known in BUILT_IN}
     try:

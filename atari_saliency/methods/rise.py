@@ -11,7 +11,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.games.seeds import draws
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import Blend, ranges
+from atari_saliency.methods.perturbation import blend, ranges
 from atari_saliency.methods.resampling import bilinear
 
 
@@ -44,10 +44,10 @@ def rise(
     """sum(y * M) / (masks * keep). `centred` first subtracts the mean of y, which only adds the masks' own noise."""
     size, maps = batch.observations.shape[1], []
     for state in batch.chunks(1):
-        blend, weights = Blend(agent, state, 0, state.observations), output_weights(agent, state.actions, output)[0]
+        masked, weights = blend(agent, state, 0, state.observations), output_weights(agent, state.actions, output)[0]
         sums, total, origin = np.zeros((2, size * size)), 0.0, None
         for chunk in random_masks(state.seeds[0], masks, size, cells, keep):
-            y = blend(chunk)[0] @ weights
+            y = masked(chunk)[0] @ weights
             if origin is None:
                 # Measuring y from its first value keeps the sums small, and a constant y exactly zero.
                 origin = y[0] if estimator == "centred" else np.float32(0)

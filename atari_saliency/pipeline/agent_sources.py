@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.importers.imported import Imported, is_entry
+from atari_saliency.agents.importers.imported import Imported
 from atari_saliency.agents.spec import Level
+from atari_saliency.entries import is_entry
 from atari_saliency.errors import InputError
 from atari_saliency.files import checksum, read_csv, replacing, write_csv
 from atari_saliency.games.emulator import Game

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.entries import local_source
+from atari_saliency.entries import is_entry, local_source
 from atari_saliency.errors import InputError, Settings, unknown
 from atari_saliency.evaluation.trials.experiment import MethodSpec
 from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
@@ -170,11 +170,12 @@ class Params:
     def agent_sources(self, name: str) -> list[Path]:
         """The user's own files behind an agent."""
         entry = self.agent(name)
-        return _own_files([entry.file, entry.game.get("preprocess")], entry.files, f"agents.{name}")
+        model = (entry.file,) if entry.file and not is_entry(entry.file) else ()
+        return _own_files([entry.file, entry.game.get("preprocess")], model + entry.files, f"agents.{name}")
 
     def method_sources(self, name: str) -> list[Path]:
         method = self.method(name)
-        entries = [part.name for part in (method, *method.parts) if ":" in part.name]
+        entries = [part.name for part in (method, *method.parts)]
         return _own_files(entries, self.methods[name].files, f"methods.{name}")
 
 
@@ -188,12 +189,7 @@ def _named(section: dict[Any, Any], where: str) -> Iterator[tuple[str, Any]]:
 
 
 def _own_files(entries: list[Any], further: tuple[str, ...], where: str) -> list[Path]:
-    files = [Path(file) for file in further]
-    for entry in entries:
-        if isinstance(entry, str) and re.fullmatch(r"[\w.]+:\w+", entry):
-            files += filter(None, [local_source(entry)])
-        elif isinstance(entry, str) and entry not in ("sb3", "cleanrl"):
-            files.append(Path(entry))
+    files = [*filter(None, (local_source(entry) for entry in entries if is_entry(entry))), *map(Path, further)]
     for file in files:
         if not file.exists():
             raise InputError(f"{where}: there is no {file}; give its path from the study's folder")

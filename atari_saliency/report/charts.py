@@ -1,7 +1,7 @@
 """The verdict's charts as Plotly figures. A trace that belongs to one method carries its name as `meta`."""
 
+import html
 from collections import Counter
-from html import escape
 from typing import Any
 
 import plotly.graph_objects as go
@@ -16,6 +16,11 @@ AUC_AXIS = "auc (lower is better)"
 PERCENT_AXIS, RELATIVE_AXIS = "pixels deleted (%)", "relative score (1: undeleted, 0: chance)"
 COST_AXIS, RANDOM_AXIS = "network passes per map", "random player's score in a whole game"
 Table = dict[str, dict[str, Any]]
+
+
+def escape(name: str) -> str:
+    """Plotly reads tags in labels, and knows the entities for them but not the one for quotes."""
+    return html.escape(name, quote=False)
 
 
 def _styles(table: Table) -> dict[str, tuple[str, str, str]]:

@@ -51,7 +51,7 @@ def ranking(table: Table) -> Figure:
 
 def curves(table: Table, rows: dict[str, Row]) -> Figure:
     """One small panel per method: twenty curves with bands cannot share a column."""
-    across = min(len(table), 3 if max(map(len, table)) <= 19 else 2)
+    across = min(len(table), 3 if max(map(len, table)) <= 17 else 2)
     down = -(-len(table) // across)
     figure = _figure(max(2.1, 0.5 + 0.8 * down))
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
@@ -106,6 +106,7 @@ def histogram(scores: list[float]) -> Figure:
     whole = np.arange(min(scores) - 0.5, max(scores) + 1) if np.ptp(scores) < 40 else 20
     axes.hist(scores, whole, color=COLOURS[0], rwidth=0.85)  # type: ignore[arg-type]
     axes.set(xlabel=charts.RANDOM_AXIS, ylabel="games")
+    axes.locator_params(integer=True)
     return figure
 
 

@@ -1,6 +1,5 @@
 """Turn a foreign file, model or callable into a checked agent, and into an agent folder."""
 
-import re
 import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,7 +12,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.importers import black_box, keras_model, torch_weights
 from atari_saliency.agents.importers.foreign import Found, ImportOptions, Signature
 from atari_saliency.agents.spec import AgentSpec, Level
-from atari_saliency.entries import ENTRY, resolve
+from atari_saliency.entries import is_entry, resolve
 from atari_saliency.errors import InputError, one_line
 from atari_saliency.files import refuse_oversized
 from atari_saliency.games.emulator import action_names, background, random_frames, rom_id
@@ -22,10 +21,6 @@ from atari_saliency.runtime import tf
 
 Source = str | Path | Callable[..., Any]
 TORCH_SUFFIXES = (".pt", ".pth", ".cleanrl_model")
-
-
-def is_entry(source: object) -> bool:
-    return isinstance(source, str) and bool(re.match(ENTRY, source))
 
 
 def live_agent(kind: str, model: Any, signature: Signature, spec: AgentSpec, limit: str) -> Agent:
