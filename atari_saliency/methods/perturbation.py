@@ -86,7 +86,7 @@ class FoldedBlend(Blend):
         )
         self._base = base.take(windows, 0).reshape(len(windows), -1) @ kernel.reshape(-1, kernel.shape[-1])
         self._base += weights[f"{first.name}/bias"]
-        self._active = np.flatnonzero(change.any(-1)[windows].any(-1))
+        self._active = np.flatnonzero(np.take(change.any(-1), windows).any(-1))
         self._windows, self._outputs = windows[self._active], self._base[None][:0]
         self._kernels = (change.take(self._windows.T, 0) @ kernel).swapaxes(0, 1).copy()
         self._rest, self._memory = agent.graph(_after_first, first), tf.constant(memory)

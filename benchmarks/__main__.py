@@ -1,0 +1,56 @@
+import argparse
+import os
+import tempfile
+from pathlib import Path
+
+import atari_saliency
+from atari_saliency.agents.storage import WEIGHTS
+from atari_saliency.pipeline import paths
+from atari_saliency.report.tables import print_table
+from benchmarks.maps import CASES, rise_quality, time_case
+from benchmarks.peers import Peer, peers_python
+from benchmarks.scaling import scaling
+
+AGENT = paths.TEMPLATE / paths.PRETRAINED / "agent2"
+PARTS = [*(case.method for case in CASES), "quality", "scaling"]
+
+
+def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> None:
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    agent = atari_saliency.load_agent(AGENT)
+    recorded = atari_saliency.record_states(agent, 256, steps=1000)
+    peers, rows = {name: Peer(name, python, AGENT / WEIGHTS, scratch) for name in ("captum", "xplique", "lime")}, []
+    for case in (case for case in CASES if case.method in parts):
+        result = time_case(case, agent, recorded, peers, rounds)
+        ours, bare = result["ms"].pop("ours"), result["ms"].pop("bare")
+        theirs = ", ".join(
+            f"{name} {ms:.3g} (r {result['correlations'][name]:.3f})" for name, ms in result["ms"].items()
+        )
+        lead = f"{min(result['ms'].values()) / ours:.2f}" if theirs else "-"
+        rows.append([case.method, theirs or "-", f"{ours:.3g}", f"{bare:.3g}", lead, f"{ours / bare:.2f}"])
+    if rows:
+        print_table(("method", "peers, ms a map", "ours", "bare", "fastest peer / ours", "ours / bare"), rows, left=2)
+    if "quality" in parts:
+        headings = ("RISE masks", "our quality", "Xplique's", "our ms", "Xplique's ms")
+        print_table(headings, list(rise_quality(agent, recorded, peers["xplique"])))
+    for peer in peers.values():
+        peer.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", description="Run it on an otherwise idle Linux machine."
+    )
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--peers-python", type=Path, help="an environment that has benchmarks/requirements.txt")
+    arguments = parser.parse_args()
+    if "scaling" in arguments.only:
+        print_table(("closed loop", "measured"), list(scaling(AGENT)), left=2)
+    if set(arguments.only) != {"scaling"}:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare_maps(arguments.only, peers_python(arguments.peers_python), arguments.rounds, Path(scratch))
+
+
+if __name__ == "__main__":
+    main()

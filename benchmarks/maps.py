@@ -1,0 +1,120 @@
+"""Time each method beside its peers and its bare network passes, interleaved on one core."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from atari_saliency import Agent, Batch
+from atari_saliency.evaluation.trials.pointing import agreement
+from atari_saliency.methods.gradients import input_gradient
+from atari_saliency.methods.registry import find_method
+from atari_saliency.runtime import tf
+from benchmarks.peers import Peer
+
+BATCH_SIZES = (16, 32, 64, 128)
+Timer = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Case:
+    method: str
+    states: int
+    settings: dict[str, Any] = field(default_factory=dict)
+    peers: tuple[str, ...] = ()
+    least_correlation: float = 0.999
+    """With a peer's maps. Sampled maps differ by their noise."""
+    checked_with: dict[str, Any] = field(default_factory=dict)
+    backward: bool = False
+
+
+BOTH = ("captum", "xplique")
+CASES = (
+    Case("vanilla_gradients", 256, {}, BOTH, backward=True),
+    # Xplique resizes bicubically.
+    Case("gradcam", 256, {"relu": True}, BOTH, 0.95),
+    Case("lrp", 256, backward=True),
+    # Neither peer clips its copies and Xplique averages signed gradients, so all agree only without noise.
+    Case("smoothgrad", 8, {"copies": 50, "sigma": 0.15}, BOTH, checked_with={"sigma": 0.0}, backward=True),
+    Case("rise", 2, {"masks": 2000, "cells": 10}, ("xplique",), 0.7, {"masks": 8000}),
+    Case("lime_quickshift", 2, {"samples": 1000}, ("lime",), 0.8),
+    Case("lime_felzenszwalb", 2, {"samples": 1000}, ("lime",), 0.8),
+    *(Case(name, 8) for name in ("greydanus", "iyer", "sarfa", "advantage")),
+)
+
+
+def _timed(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def _at_best_batch(timer: Callable[[int], float]) -> Timer:
+    """The first call at each size only warms up."""
+    return partial(timer, min(BATCH_SIZES, key=lambda size: [timer(size), timer(size)][1]))
+
+
+def _bare(agent: Agent, states: Batch, passes: int, backward: bool) -> Timer:
+    """The network alone, on float inputs that are already tensors."""
+
+    def gradient(x: Any, memories: Any) -> Any:
+        return input_gradient(agent, "output", x, memories, tf.ones((len(x), agent.spec.actions)))
+
+    graph = tf.function(gradient if backward else agent.call, autograph=False)
+
+    def timer(size: int) -> float:
+        x = tf.constant(np.resize(states.observations, (size, *agent.spec.game.shape)) / np.float32(255))
+        memories, calls = tf.zeros((size, 0)), max(1, min(passes, 1024) // size)
+        return _timed(lambda: [graph(x, memories) for _ in range(calls)]) * passes / (calls * size)
+
+    return _at_best_batch(timer)
+
+
+def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+    pairs = [(a.ravel(), b.ravel()) for a, b in zip(first, second, strict=True) if np.ptp(a) > 0]
+    return float(np.mean([np.corrcoef(a, b)[0, 1] for a, b in pairs]))
+
+
+def _spread(recorded: Batch, count: int) -> Batch:
+    return recorded[((np.arange(count) + 0.5) * len(recorded) / count).astype(int)]
+
+
+def time_case(case: Case, agent: Agent, recorded: Batch, peers: dict[str, Peer], rounds: int) -> dict[str, Any]:
+    """Median milliseconds per map for us, the bare passes and each peer, after checking that the maps agree."""
+    states, method = _spread(recorded, case.states), find_method(case.method, case.settings)
+    checked, correlations = case.settings | case.checked_with, {}
+    ours = find_method(case.method, checked)(agent, states)
+    timers = {
+        "ours": partial(_timed, partial(method, agent, states)),
+        "bare": _bare(agent, states, case.states * (method.samples(84) or 1), case.backward),
+    }
+    for name in case.peers:
+        correlations[name] = _correlation(ours, peers[name].explain(case.method, states, checked, 32)[0])
+        if not correlations[name] >= case.least_correlation:
+            raise SystemExit(f"{case.method}: our maps and {name}'s differ (correlation {correlations[name]:.3f})")
+        timers[name] = _at_best_batch(
+            lambda size, peer=peers[name]: peer.explain(case.method, states, case.settings, size)[1]
+        )
+    seconds = np.median([[timer() for timer in timers.values()] for _ in range(rounds)], 0)
+    return {"ms": dict(zip(timers, 1000 * seconds / case.states, strict=True)), "correlations": correlations}
+
+
+def rise_quality(agent: Agent, recorded: Batch, xplique: Peer) -> Iterator[list[str]]:
+    """Each side's rank correlation with a 20,000-mask map of its own, and its time, as the masks grow."""
+    states, other_seeds = _spread(recorded, 2), _spread(recorded, 2)
+    other_seeds.seeds[:] += 1
+    own_reference = find_method("rise", {"masks": 20_000})(agent, other_seeds)
+    peer_reference = xplique.explain("rise", states, {"masks": 20_000, "cells": 10}, 64)[0]
+    for masks in (128, 512, 2048):
+        method, settings = find_method("rise", {"masks": masks}), {"masks": masks, "cells": 10}
+        ours, our_seconds = method(agent, states), _timed(partial(method, agent, states))
+        theirs, their_seconds = [xplique.explain("rise", states, settings, 64) for _ in range(2)][1]
+        figures = agreement(ours, own_reference), agreement(theirs, peer_reference)
+        yield [
+            str(masks),
+            *(f"{figure:.2f}" for figure in figures),
+            *(f"{500 * s:.0f}" for s in (our_seconds, their_seconds)),
+        ]

@@ -1,0 +1,50 @@
+"""Set up the peers' environment and talk to their processes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atari_saliency import Batch
+
+HERE = Path(__file__).parent
+
+
+def peers_python(given: Path | None) -> Path:
+    if given:
+        return given
+    folder = HERE / ".peers"
+    if not (folder / "installed").exists():
+        print(f"Installing the peers into {folder}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "-r", HERE / "requirements.txt"], check=True)
+        (folder / "installed").touch()
+    return folder / "bin/python"
+
+
+class Peer:
+    """A peer's process. It inherits this one's core and thread settings, and works only while we wait for it."""
+
+    def __init__(self, name: str, python: Path, weights: Path, scratch: Path) -> None:
+        self.name, self._scratch, self._log = name, scratch, scratch / f"{name}.log"
+        with self._log.open("w") as log:
+            command = [python, HERE / "peer.py", name, weights]
+            self._process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
+            )
+
+    def explain(self, method: str, states: Batch, settings: dict[str, Any], batch: int) -> tuple[np.ndarray, float]:
+        """The maps, and the seconds that they took inside the peer's process."""
+        inputs, out = self._scratch / "inputs.npz", self._scratch / "maps.npy"
+        np.savez(inputs, x=states.observations / np.float32(255), actions=states.actions)
+        request = {"method": method, "settings": settings, "batch": batch, "inputs": str(inputs), "out": str(out)}
+        print(json.dumps(request), file=self._process.stdin, flush=True)
+        if not (reply := self._process.stdout.readline()):
+            raise RuntimeError(f"{self.name} failed:\n{self._log.read_text()[-2000:]}")
+        return np.load(out), float(reply)
+
+    def close(self) -> None:
+        self._process.communicate()

@@ -1,0 +1,90 @@
+"""The manual's examples, taken from its pages and run as they stand."""
+
+import json
+import re
+import shlex
+import sys
+
+import pytest
+from helpers import ROOT, run
+from PIL import Image
+from test_pipeline import edit, repro
+
+from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.games.spec import GameSpec
+from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.pipeline.params import AgentEntry, MethodEntry
+from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
+from atari_saliency.training.recipes import RECIPES
+
+SMALL = """
+protocol: {percentages: [2], games: 6, step_limit: 250}
+recording: {games: 1, steps: 20, spread: 2, clip: 2, random_games: 1}
+agents: {agent2: {file: models/pretrained/agent2}}
+methods: {}
+"""
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def example(name, file):
+    return re.search(rf"```\w+\n(# {re.escape(file)}\n.*?)```", page(name), re.DOTALL)[1]
+
+
+def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path):
+    run("atari-saliency", "init", tmp_path, cwd=ROOT)
+    params = parse_yaml(SMALL, "")
+    for name, file in (("own-agents.md", "my_agent.py"), ("own-methods.md", "my_method.py")):
+        (tmp_path / file).write_text(example(name, file))
+        for section, entries in parse_yaml(example(name, "params.yaml"), name).items():
+            params[section].update(entries)
+    params["methods"]["occlusion"]["deletion"] = {"games": 1}
+    (tmp_path / "params.yaml").write_text(yaml_text(params))
+    run("atari-saliency", "dag", cwd=tmp_path)
+    repro(tmp_path)
+    verdict = json.loads((tmp_path / "metrics/verdict.json").read_text())
+    assert verdict["follower"]["occlusion"]["auc"] < 0.5
+    assert verdict["agent2"]["times_input"]["auc_high"] < 1
+    assert verdict["agent2"]["times_input"]["passes"] == 1
+
+    edit(tmp_path / "my_method.py", "np.abs(maps)", "maps**2")
+    assert repro(tmp_path) == ["check", "saliency_times_input@agent2", "deletion_times_input@agent2", "verdict"]
+    edit(tmp_path / "my_agent.py", "gap, 3", "gap, 4")
+    assert repro(tmp_path, "record_episode") == ["check", "train_follower", "record_episode@follower"]
+
+
+def test_a_network_rebuilt_in_keras_keeps_its_layers(tmp_path):
+    for file in ("my_agent.py", "build_agent.py"):
+        (tmp_path / file).write_text(example("own-agents.md", file))
+    run(sys.executable, "build_agent.py", cwd=tmp_path)
+    command = re.search(r"atari-saliency import recurrent.*", page("own-agents.md"))[0]
+    assert "Chance: " in run(*shlex.split(command), cwd=tmp_path).stdout
+    description = json.loads((tmp_path / "agents/recurrent/agent.json").read_text())
+    assert (description["model"]["kind"], description["spec"]["memory"]) == ("graph", 64)
+
+
+def test_the_python_example_draws_and_ranks(tmp_path):
+    (tmp_path / "study.py").write_text(example("python.md", "study.py"))
+    assert re.search(r"\d\.\d\d to \d\.\d\d +vanilla_gradients", run(sys.executable, "study.py", cwd=tmp_path).stdout)
+    assert Image.open(tmp_path / "maps.png").width > 300
+    assert "random_foreground" in (tmp_path / "curves.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "models"),
+    [
+        ("params.md", [Protocol, RecordingPlan, DeletionPlan, AgentEntry, MethodEntry, GameSpec]),
+        ("training.md", list(RECIPES.values())),
+        ("own-agents.md", [ImportOptions]),
+    ],
+)
+def test_every_key_is_documented(name, models):
+    assert [key for model in models for key in model.model_fields if f"`{key}`" not in page(name)] == []
+
+
+def test_every_method_and_setting_is_documented():
+    words = {word for name in BUILT_IN for word in (name, *find_method(name).settings)}
+    assert [word for word in words if f"`{word}`" not in page("methods.md")] == []
