@@ -61,7 +61,7 @@ def _bare(agent: Agent, states: Batch, passes: int, backward: bool) -> Timer:
     """The network alone, on float inputs that are already tensors."""
 
     def gradient(x: Any, memories: Any) -> Any:
-        return input_gradient(agent, "output", x, memories, tf.ones((len(x), agent.spec.actions)))
+        return input_gradient(agent, "output", x, memories, tf.ones((x.shape[0], agent.spec.actions)))
 
     graph = tf.function(gradient if backward else agent.call, autograph=False)
 

@@ -68,10 +68,7 @@ def _probe(agent: Agent, state: Batch, formula: Formula, stride: int, radius: fl
     bells = np.exp(-((pixels - places[:, None]) ** 2) / (2 * radius**2)).astype(np.float32)
     bells[bells < 1e-12] = 0  # their products would be denormal numbers, which are slow
     down, across = np.indices((len(places), len(places))).reshape(2, -1)
-    rows, columns = (np.vstack([np.zeros_like(bells[0]), bells[index]]) for index in (down, across))
-    scores, values = blend(agent, state, state.observations, blur).over(
-        len(rows), lambda part: rows[part, :, None] * columns[part, None, :]
-    )
+    scores, values = blend(agent, state, state.observations, blur).over_products(bells, down, across)
     grid = np.zeros((len(places), len(places)))
     grid[down, across] = formula(Answers(scores.astype(float), values.astype(float), state.actions[0]))
     spread = interpolation(places, pixels)
@@ -128,9 +125,7 @@ def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
     objects, count = label(np.take_along_axis(stack, strongest, -1)[..., 0], fill, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = blend(agent, state, state.observations, fill).over(
-        count + 1, lambda part: removed[part][:, objects]
-    )
+    scores, values = blend(agent, state, state.observations, fill).over_segments(objects, removed)
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 

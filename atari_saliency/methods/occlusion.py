@@ -28,10 +28,7 @@ def _refuse_gaps(settings: Mapping[str, Any]) -> None:
 def _occlude(agent: Agent, state: Batch, spans: np.ndarray, output: Output) -> np.ndarray:
     # A window over plain background changes nothing and needs no pass.
     down, across = np.nonzero(spans @ (state.observations[0] != agent.spec.fill).any(-1) @ spans.T)
-    rows, columns = (np.vstack([np.zeros_like(spans[0]), spans[index]]) for index in (down, across))
-    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over(
-        len(rows), lambda part: rows[part, :, None] * columns[part, None, :]
-    )
+    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over_products(spans, down, across)
     drops = np.zeros((len(spans), len(spans)))
     drops[down, across] = (scores[0] - scores[1:]) @ output_weights(agent, state.actions, output)[0]
     mean = spans / spans.sum(0)

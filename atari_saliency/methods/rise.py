@@ -9,9 +9,10 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.games.seeds import draws
+from atari_saliency.methods.blending import ranges
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import blend, ranges
+from atari_saliency.methods.perturbation import blend
 from atari_saliency.methods.resampling import bilinear
 
 
