@@ -11,7 +11,7 @@ from atari_saliency.agents.agent import Outputs, play_games
 from atari_saliency.errors import InputError
 from atari_saliency.evaluation.trials import offline, pointing
 from atari_saliency.evaluation.trials.closed_loop import Block, play_baseline, play_block
-from atari_saliency.evaluation.trials.experiment import Deletion, MethodSpec
+from atari_saliency.evaluation.trials.experiment import Deletion, MethodSpec, run_maps
 from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.evaluation.trials.recording import Maps, Recording, record
 from atari_saliency.evaluation.trials.rows import Row
@@ -35,6 +35,17 @@ def test_ties_are_broken_by_seeded_chance_and_never_by_place():
     assert np.abs(chosen.mean(0).ravel()[1:-1] - 0.5).max() < 0.1
     assert np.array_equal(chosen[5], top_pixels(flat, 50, 5))
     assert (top_pixels(flat, 20, 5) <= chosen[5]).all()
+
+
+def test_the_cost_of_a_map_leaves_out_the_first_call_even_for_few_states(monkeypatch):
+    agent, clock = small_agent(), [0.0]
+
+    def slow_to_start(agent, batch):
+        clock[0] += len(batch) if clock[0] else 1000
+        return np.zeros(batch.observations.shape[:3])
+
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    assert run_maps(Workers(), agent, slow_to_start, batch_of(agent, count=3))[2] == 1
 
 
 def test_each_treatment_against_a_worked_frame():

@@ -102,7 +102,7 @@ def test_cleanrl_state_dicts_give_their_own_outputs(layout, tmp_path, imported):
         assert_close(ours.value, (top.max(-1).values if layout == "dqn" else model.critic(top)[:, 0]).numpy())
 
 
-@pytest.mark.parametrize("library", ["sb3", "cleanrl"])
+@pytest.mark.parametrize("library", ["sb3", "cleanrl", "cleanrl_legacy"])
 @pytest.mark.parametrize("rom", ["Breakout", "SpaceInvaders"])
 def test_observations_match_the_libraries_own_wrappers(library, rom):
     env = MaxAndSkipEnv(gymnasium.make(f"{rom}NoFrameskip-v4"))
@@ -110,9 +110,11 @@ def test_observations_match_the_libraries_own_wrappers(library, rom):
         stacked = VecFrameStack(DummyVecEnv([lambda: WarpFrame(env)]), 4)
     else:
         wrappers = gymnasium.wrappers
-        stacked = wrappers.FrameStackObservation(
-            wrappers.GrayscaleObservation(wrappers.ResizeObservation(env, (84, 84))), 4
-        )
+        resized = wrappers.ResizeObservation(env, (84, 84))
+        # Gymnasium's earlier grey wrapper called OpenCV, as WarpFrame does.
+        legacy = wrappers.ReshapeObservation(WarpFrame(resized), (84, 84))
+        grey = wrappers.GrayscaleObservation(resized) if library == "cleanrl" else legacy
+        stacked = wrappers.FrameStackObservation(grey, 4)
     stacked.reset()
     game = Game(GameSpec(rom=rom, preprocess=library, max_pool=True))
     game.reset(0)

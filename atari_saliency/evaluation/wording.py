@@ -78,7 +78,7 @@ def _why_none(table: Table) -> str:
     if missing := [control for control in ("random", "random_foreground") if control not in tested]:
         return (
             "A recommendation takes beating both random and random_foreground, "
-            f"and {listed(missing)} did not play enough games on this agent to be compared."
+            f"so run {listed(missing)} on this agent, with at least {FEWEST_GAMES} games."
         )
     return "None is separated from both random and random_foreground in these games."
 

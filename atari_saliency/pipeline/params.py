@@ -160,10 +160,10 @@ class Params:
             if value is not None:
                 values[key] = value
         plan = DeletionPlan.parse(values, where)
-        if plan.games > self.protocol.games:
+        if agent and plan.games > self.protocol.games:
             raise InputError(
                 f"{where}.games is {plan.games}, but the baselines play only {self.protocol.games}; "
-                "raise protocol.games"
+                "lower it, or raise protocol.games"
             )
         return plan
 

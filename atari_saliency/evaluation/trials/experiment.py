@@ -66,7 +66,9 @@ def baseline_jobs(agent: Path | Agent, protocol: Protocol, starts: Starts, rando
     ]
 
 
-def _timed_maps(agent: Agent, method: Method, batch: Batch) -> tuple[np.ndarray, int, float]:
+def _timed_maps(agent: Agent, method: Method, batch: Batch, warm_up: bool) -> tuple[np.ndarray, int, float]:
+    if warm_up:
+        method(agent, batch[:1])
     passes, clock = agent.passes, time.perf_counter()
     return method(agent, batch), agent.passes - passes, (time.perf_counter() - clock) / len(batch)
 
@@ -74,10 +76,12 @@ def _timed_maps(agent: Agent, method: Method, batch: Batch) -> tuple[np.ndarray,
 def run_maps(
     workers: Workers, agent: Path | Agent, method: MethodSpec | Method, batch: Batch
 ) -> tuple[np.ndarray, float, float]:
-    """The maps, the passes per map, and the seconds per map in the fastest chunk (the first one also traces)."""
-    maps, passes, seconds = zip(
-        *workers.results([job(_timed_maps, agent, method, part) for part in batch.chunks(16)]), strict=True
-    )
+    """The maps, the passes per map, and the seconds per map in the fastest chunk.
+
+    A process's first call also traces the graph, so one chunk is warmed up to give a clean time.
+    """
+    jobs = [job(_timed_maps, agent, method, part, index == 0) for index, part in enumerate(batch.chunks(16))]
+    maps, passes, seconds = zip(*workers.results(jobs), strict=True)
     return np.concatenate(maps), sum(passes) / len(batch), min(seconds)
 
 
