@@ -25,7 +25,7 @@ preset: .venv/installed
 	@$(BIN)/atari-saliency preset "$(or $(P),$(error Name a preset, as in `make preset P=full`))"
 
 experiments: .venv/installed
-	@$(BIN)/dvc exp show --only-changed --no-pager --drop '.*' --keep 'Experiment|.*metrics/auc/.*|$(or $(KEEP),$$^)'
+	@$(BIN)/dvc exp show --only-changed --md --drop 'Created|params\.yaml$$|(atari_saliency|data|docs|models|stages)/'
 
 benchmark: .venv/installed
 	$(BIN)/python -m benchmarks $(ARGS)

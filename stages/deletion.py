@@ -7,8 +7,9 @@ from atari_saliency.evaluation.trials.experiment import Deletion
 from atari_saliency.evaluation.trials.rows import CURVE_COLUMNS, Row
 from atari_saliency.evaluation.trials.starts import read_starts
 from atari_saliency.evaluation.workers import open_workers
-from atari_saliency.files import checksum, fingerprint, write_csv
+from atari_saliency.files import checksum, fingerprint
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.curves import write_curve
 from atari_saliency.pipeline.dag import deletion_dependencies
 from atari_saliency.pipeline.inputs import read_maps, read_recording
 from atari_saliency.pipeline.params import Params
@@ -31,7 +32,7 @@ def main(params: Params, method: str, agent: str) -> None:
     with open_workers([folder, *params.agent_sources(agent), *params.method_sources(method)]) as workers:
         row, examples = deletion.row(workers, game, baselines, recording, maps, store)
     row.write(paths.row(agent, method))
-    write_csv(paths.curve(agent, method), CURVE_COLUMNS, row.curve())
+    write_curve(paths.curve(agent, method), CURVE_COLUMNS, row.curve())
     save_picture(paths.examples(agent, method), deletion_examples(f"{method} on {agent}", examples, game.size))
     shutil.rmtree(store, ignore_errors=True)
 

@@ -91,14 +91,17 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     assert run("git", "status", "--porcelain", cwd=finished).stdout == ""
 
 
-def test_a_pushed_study_needs_no_run_in_a_fresh_clone(finished, tmp_path):
+def test_a_pushed_study_needs_no_run_in_a_fresh_clone_and_survives_a_lost_lock(finished, tmp_path):
     remote = ("dvc", "remote", "add", "--local", "--default", "--force", "folder", tmp_path / "remote")
     run(*remote, cwd=finished)
-    run("dvc", "push", cwd=finished)
+    run("dvc", "push", "--run-cache", cwd=finished)
     run("git", "clone", "-q", finished, tmp_path / "clone", cwd=tmp_path)
     run(*remote, cwd=tmp_path / "clone")
-    run("dvc", "pull", cwd=tmp_path / "clone")
+    run("dvc", "pull", "--run-cache", cwd=tmp_path / "clone")
     assert repro(tmp_path / "clone") == []
+    # As when a merge drops a co-author's entries.
+    (tmp_path / "clone/dvc.lock").unlink()
+    assert repro(tmp_path / "clone", "--pull") == ["verdict"]
 
 
 def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study):

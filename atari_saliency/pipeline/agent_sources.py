@@ -9,9 +9,10 @@ from atari_saliency.agents.importers.imported import Imported
 from atari_saliency.agents.spec import Level
 from atari_saliency.entries import is_entry
 from atari_saliency.errors import InputError
-from atari_saliency.files import checksum, read_csv, replacing, write_csv
+from atari_saliency.files import checksum, read_csv, replacing
 from atari_saliency.games.emulator import Game
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.curves import write_curve
 from atari_saliency.pipeline.dag import files_in
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import differences
@@ -106,7 +107,7 @@ def make_agent(params: Params, name: str) -> None:
         storage.write_card(out, **{**storage.read_card(out), "sources": checksum(*sources)})
     if not entry.file:
         curve = [row for row in read_csv(out / storage.CURVE) if row["score"]]
-        write_csv(paths.training_curve(name), ("step", "score", "evaluation"), curve or [{"step": 0}])
+        write_curve(paths.training_curve(name), ("step", "score", "evaluation"), curve or [{"step": 0}])
 
 
 def ship(params: Params, name: str) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from atari_saliency.files import write_text
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.curves import cached_copy
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import read_yaml, yaml_text
 
@@ -90,9 +91,11 @@ def _check() -> Stage:
 def _train(params: Params, name: str) -> Stage:
     entry, shipped = params.agents[name], paths.PRETRAINED / name
     deps = _code("train", "games", "agents", *([] if entry.file else ["training"])) + params.agent_sources(name)
-    plots = [] if entry.file else [_plot(paths.training_curve(name), "training", f"Training of {name}")]
+    curves = [] if entry.file else [paths.training_curve(name)]
+    plots = [_plot(curve, "training", f"Training of {name}") for curve in curves]
     deps += [shipped] if not entry.file and shipped.is_dir() else []
-    return _stage(f"train {name}", deps=deps, params=[f"agents.{name}"], outs=[paths.agent(name)], plots=plots)
+    outs = [paths.agent(name), *map(cached_copy, curves)]
+    return _stage(f"train {name}", deps=deps, params=[f"agents.{name}"], outs=outs, plots=plots)
 
 
 def _plot(path: Path, template: str, title: str | None = None) -> dict[str, Any]:
@@ -131,7 +134,7 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
             paths.maps(ITEM, name),
         ],
         params=_present(params, "protocol", f"{key}.method", f"{key}.settings", f"{key}.deletion"),
-        outs=[paths.row(ITEM, name), paths.examples(ITEM, name)],
+        outs=[paths.row(ITEM, name), paths.examples(ITEM, name), cached_copy(paths.curve(ITEM, name))],
         plots=[_plot(paths.curve(ITEM, name), "curve", f"{name} on {ITEM}")],
     )
     agents = f"${{{key}.agents}}" if isinstance((params.raw["methods"][name] or {}).get("agents"), list) else []
