@@ -53,7 +53,7 @@ def test_a_recommendation_takes_both_random_controls():
     assert answer.startswith("Trust lrp") and "this checkpoint only" in answer
     table, _, answer = verdict_of(lrp=0.2, random=1.0)
     assert not table["lrp"]["recommended"]
-    assert "random_foreground did not play" in answer
+    assert "so run random_foreground on this agent" in answer
 
 
 @pytest.mark.parametrize(
