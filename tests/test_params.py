@@ -59,6 +59,7 @@ def edited(old, new):
         ),
         ("borrow: false", "borrow: true", "there is no docs/results"),
         ("seed: 0", "seed: [0", "line"),
+        pytest.param(QUICK, "", "params.yaml holds no keys", id="empty"),
     ],
 )
 def test_a_mistake_gets_one_line_with_its_cause(old, new, words):

@@ -74,6 +74,8 @@ class Recipe:
 
 class Params:
     def __init__(self, raw: Any) -> None:
+        if not isinstance(raw, dict):
+            raise InputError(f"{paths.PARAMS} holds no keys; restore it from git, or copy presets/quick.yaml over it")
         top = _Top.parse(raw, "")
         self.raw: dict[str, Any] = raw
         self.protocol = Protocol.parse(top.protocol, "protocol")
