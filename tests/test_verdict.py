@@ -46,6 +46,11 @@ def test_a_coarse_grid_gives_no_rating(grid, threshold, rating):
     assert thresholds.rating(grid, threshold) == rating
 
 
+def test_motion_is_not_compared_on_too_few_games():
+    _, _, answer = verdict_of(lrp=row("lrp", 0.1, games=2), motion=0.9)
+    assert "cannot be compared with lrp" in answer
+
+
 def test_a_recommendation_takes_both_random_controls():
     table, _, answer = verdict_of(gradcam=0.75, lrp=0.2, random=1.0, random_foreground=0.75)
     assert list(table) == ["lrp", "gradcam", "random_foreground", "random"]

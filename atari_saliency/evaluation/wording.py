@@ -89,6 +89,8 @@ def _against_motion(table: Table, best: str, motion: str, firm: set[tuple[str, s
         return f"{control} does worse than {best} ({_figure(table[motion])})."
     if (motion, best) in firm:
         return f"{control} does better than {best} ({_figure(table[motion])})."
+    if table[best]["indicative"] or table[motion]["indicative"]:
+        return f"{control} cannot be compared with {best} on so few games ({_figure(table[motion])})."
     if table[motion]["auc"] <= table[best]["auc"]:
         return f"{control} does at least as well as {best} ({_figure(table[motion])})."
     return f"{control} does as well as {best}, as far as these games can tell ({_figure(table[motion])})."

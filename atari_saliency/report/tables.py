@@ -95,7 +95,7 @@ def print_verdict(verdict: Verdict, seconds: dict[tuple[str, str], float]) -> No
             for name, row in verdict[agent].items()
         ]
         print_table((*HEADINGS, "ms"), rows)
-        for paragraph in (facts["answer"], facts["evidence_notes"], [facts["covers"]]):
+        for paragraph in (facts["answer"], *([note] for note in facts["evidence_notes"]), [facts["covers"]]):
             if paragraph:
                 say("\n" + " ".join(paragraph))
     say("\n" + LEGEND, style="dim")
