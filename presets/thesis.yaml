@@ -7,7 +7,7 @@ protocol:
   step_limit: 10000
   wait_frames: 0
   random_share: 0
-recording: {games: 1, steps: 2000, spread: 32, clip: 32, random_games: 1000}
+recording: {games: 1, steps: 2000, spread: 64, clip: 32, random_games: 1000}
 methods:
   vanilla_gradients:
     agents: &both [agent1, agent2]
@@ -31,6 +31,11 @@ methods:
   lime_quickshift: {agents: *both, settings: {samples: 1000, frame: oldest}, deletion: *coarse}
   lime_felzenszwalb: {agents: *both, settings: {samples: 1000, frame: oldest}, deletion: *coarse}
   rise: {agents: *both, settings: {masks: 8000, estimator: plain}, deletion: *coarse}
+  rise_centred:  # not in the thesis: does what plain RISE shows survive without its noise?
+    method: rise
+    agents: [agent2]
+    settings: {masks: 2000}
+    deletion: *coarse
   advantage: {agents: []}
   random: {agents: []}
   random_foreground: {agents: []}

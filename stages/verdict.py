@@ -5,10 +5,11 @@ from atari_saliency.evaluation.verdict import judge
 from atari_saliency.files import replacing, write_json
 from atari_saliency.pipeline import paths, results
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.publishing import with_borrowed_rows
+from atari_saliency.pipeline.published import with_borrowed_rows
 from atari_saliency.pipeline.stage import run_stage
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.page import write_page
+from atari_saliency.report.papers.ratings import print_ratings
 from atari_saliency.report.tables import print_verdict
 
 
@@ -28,6 +29,7 @@ def main(params: Params) -> None:
         write_figures(folder, verdict, study, scores, clips)
     write_page(paths.REPORT, verdict, study, scores, clips)
     print_verdict(verdict, results.measured_seconds(params))
+    print_ratings(verdict)
 
 
 if __name__ == "__main__":

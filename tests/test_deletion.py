@@ -281,6 +281,11 @@ def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
     paddle[:, 82, 5:79] = recording.observations[recording.spread, 82, 5:79, -1] > 0
     for kind in pointing.pointing(agent2.spec.game, recording, flat)["objects"].values():
         assert 0 < kind["mean"] == pytest.approx(kind["screen"])
+        assert kind["top"]["mean"] == pytest.approx(kind["screen"], abs=0.05), "ties must fall by chance"
     found = pointing.pointing(agent2.spec.game, recording, paddle)["objects"]
     assert found["paddle"]["mean"] > 0.95
     assert found["bricks"]["mean"] == 0
+    # A high floor hides a map's peak from its mass, but not from its top pixels.
+    flat[:, 15:17, 6:78] = 1.001
+    bricks = pointing.pointing(agent2.spec.game, recording, flat)["objects"]["bricks"]
+    assert (bricks["top"]["mean"], bricks["mean"]) == (1, pytest.approx(bricks["screen"], abs=0.001))

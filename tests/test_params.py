@@ -57,7 +57,7 @@ def edited(old, new):
             "mode: scratch\n    game: {rom: breakout, serve: JUMP",
             "no action 'JUMP'",
         ),
-        ("borrow: false", "borrow: true", "there is no docs/results"),
+        ("borrow: false", "borrow: true", "there is no run in docs/results"),
         ("seed: 0", "seed: [0", "line"),
         pytest.param(QUICK, "", "params.yaml holds no keys", id="empty"),
     ],
@@ -120,7 +120,8 @@ def test_stages_depend_on_their_own_methods_code_only():
 def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     edited("idle_limit: 1000", "idle_limit: 777  # mine")
     mine = read_yaml(Path("params.yaml"))
-    Path("docs/results").mkdir(parents=True)
+    Path("docs/results/full").mkdir(parents=True)
+    Path("docs/results/full/params.yaml").touch()
     said = cli("preset", name).out
     assert "hours" in said or "minutes" in said
     check_study(Params.load())
@@ -143,4 +144,4 @@ def test_the_thesis_presets_hold_the_thesis_settings():
         (30_000_000, False, False),
         (30_000_000, False, True),
     ]
-    assert len(params.rows()) == 16
+    assert len(params.rows()) == 17

@@ -167,6 +167,7 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     (published := study / "docs/results/mine/verdict.json").unlink()
     run("atari-saliency", "report", cwd=study)
     assert json.loads(published.read_text()) == before
+    assert "| lrp_epsilon |" in (study / "docs/results/mine/README.md").read_text()
     edit(study / "params.yaml", "agents: [agent2]", "agents: []")
     edit(study / "params.yaml", "borrow: false", "borrow: true")
     assert repro(study) == ["check", "verdict"]
@@ -177,3 +178,18 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
         repro(study)
         assert "rise" not in json.loads((study / "metrics/verdict.json").read_text())["agent2"]
         edit(study / "docs/results/mine/games/agent2/rise.json", value, key)
+
+
+def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(study):
+    run("atari-saliency", "publish", "full", cwd=study)
+    whole = (study / "docs/results/verdict.json").read_text()
+    assert "not run" in (study / "docs/results/claims.md").read_text()
+    for lost in ("data/rows/agent2/rise.json", "docs/results/full/maps.json"):
+        (study / lost).unlink()
+    assert "Published 2 rows" in run("atari-saliency", "publish", "full", cwd=study).stdout
+    assert (study / "docs/results/verdict.json").read_text() == whole
+    (study / "docs/results/full/maps.json").unlink()
+    edit(study / "dvc.lock", "masks: 2", "masks: 3")
+    run("atari-saliency", "publish", "full", cwd=study)
+    stale = json.loads((study / "docs/results/verdict.json").read_text())
+    assert stale["_meta"]["agents"]["agent2"]["agreement"] == [], "maps from other settings must not count"

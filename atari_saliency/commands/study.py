@@ -10,8 +10,10 @@ from atari_saliency.pipeline import agent_sources, paths, presets, publishing
 from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.init import init_study
 from atari_saliency.pipeline.params import NAME, Params
+from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.yaml_files import differences
+from atari_saliency.report.papers.ratings import print_ratings
 from atari_saliency.report.tables import print_table, print_verdict, shown
 
 
@@ -70,17 +72,19 @@ def ship(arguments: Namespace) -> None:
 def publish(arguments: Namespace) -> None:
     if not NAME.fullmatch(arguments.name):
         raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
-    params, run = Params.load(), paths.PUBLISHED / arguments.name
-    rows = publishing.publish(params, run)
+    params, run = Params.load(), Run(paths.PUBLISHED / arguments.name)
+    rows = publishing.publish_rows(params, run)
     publishing.rebuild(run, publishing.publish_maps(params, run))
     write_dag(params)
-    print(f"Published {len(rows)} rows to {run}")
+    print(f"Published {len(rows)} rows to {run.folder}")
 
 
 def report(arguments: Namespace) -> None:
-    runs: list[Path] = arguments.runs or [file.parent for file in sorted(paths.PUBLISHED.glob(f"*/{paths.PARAMS}"))]
+    runs: list[Path] = arguments.runs or paths.published_runs()
     if not runs:
         raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
     for run in runs:
-        print_verdict(publishing.rebuild(run, {}), {})
+        verdict = publishing.rebuild(Run(run.resolve()), {})
+        print_verdict(verdict, {})
+        print_ratings(verdict)
         print(f"\nWrote {run / paths.REPORT.name}")

@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from atari_saliency.evaluation.trials.pointing import TOP_PERCENT
 from atari_saliency.evaluation.trials.statistics import mean_interval, unit_ranks
 from atari_saliency.evaluation.trials.treatments import top_pixels
-
-TOP_PERCENT = 2
 
 
 def agreements(maps: dict[str, np.ndarray]) -> list[dict[str, Any]]:

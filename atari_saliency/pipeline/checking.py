@@ -16,8 +16,8 @@ def check_study(params: Params) -> None:
         params.plan(name, None)
     if not params.rows():
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
-    if params.verdict.borrow and not paths.PUBLISHED.is_dir():
-        raise InputError(f"verdict.borrow is true, but there is no {paths.PUBLISHED}; set it to false")
+    if params.verdict.borrow and not paths.published_runs():
+        raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
     levels = {name: inspect(params, name) for name in params.agents}
     for agent, name in params.rows():
         level, limit = levels[agent]

@@ -145,7 +145,7 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
 
 
 def _verdict(params: Params) -> Stage:
-    published = [paths.PUBLISHED] if paths.PUBLISHED.is_dir() else []
+    published = [run / paths.GAMES.name for run in paths.published_runs()]
     return _stage(
         "verdict",
         deps=[

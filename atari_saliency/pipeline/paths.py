@@ -26,6 +26,15 @@ def store() -> Path:
     return Path(os.environ.get("ATARI_SALIENCY_STORE") or user_cache_path("atari-saliency")).expanduser()
 
 
+def published_runs() -> list[Path]:
+    return [file.parent for file in sorted(PUBLISHED.glob(f"*/{PARAMS}"))]
+
+
+def published_verdict(run: Path) -> Path:
+    """The main study's verdict lies above its folder, as the one file to cite."""
+    return (run.parent if run.name == "full" else run) / VERDICT.name
+
+
 def agent(name: str) -> Path:
     return Path("models", name)
 

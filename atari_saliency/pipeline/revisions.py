@@ -45,21 +45,22 @@ class Revision:
         return study
 
     def _refuse_stale(self, agent: str, method: str) -> None:
-        """Each stage behind a row must have run on these params, and on what the stage before it made."""
+        made = self.current_outputs(agent, method, "saliency", "deletion")
+        committed = self._read(paths.row(agent, method, paths.GAMES))
+        if hashlib.md5(committed, usedforsecurity=False).hexdigest() != made[paths.row(agent, method).as_posix()]:
+            raise self._stale(f"verdict has not run since deletion_{method}@{agent}")
+
+    def current_outputs(self, agent: str, method: str, *kinds: str) -> dict[str, str]:
+        """Hashes by path. Each stage must have run on these params, and on what the stage before it made."""
         made: dict[str, str] = {}
-        for name in (
-            f"train_{agent}",
-            f"record_episode@{agent}",
-            f"saliency_{method}@{agent}",
-            f"deletion_{method}@{agent}",
-        ):
+        for name in (f"train_{agent}", f"record_episode@{agent}", *(f"{kind}_{method}@{agent}" for kind in kinds)):
             if name not in self._stages:
                 raise self._stale(f"{name} has not run")
             stage = self._stages[name]
             ran_with = stage.get("params", {}).get(str(paths.PARAMS), {})
             keys = (
                 [f"methods.{method}.{key}" for key in ("method", "settings", "deletion")]
-                if "deletion_" in name[:9]
+                if name.startswith("deletion_")
                 else []
             )
             for key in {*ran_with, *keys}:
@@ -71,9 +72,7 @@ class Revision:
                 if made.get(dep["path"], dep["md5"]) != dep["md5"]:
                     raise self._stale(f"{name} ran on an earlier {dep['path']}")
             made |= {out["path"]: out["md5"] for out in stage["outs"]}
-        committed = self._read(paths.row(agent, method, paths.GAMES))
-        if hashlib.md5(committed, usedforsecurity=False).hexdigest() != made[paths.row(agent, method).as_posix()]:
-            raise self._stale(f"verdict has not run since deletion_{method}@{agent}")
+        return made
 
     def _param(self, key: str) -> Any:
         node = self.params

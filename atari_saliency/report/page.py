@@ -87,16 +87,11 @@ def _agreement_table(table: Table, agreement: list[dict[str, Any]]) -> str:
 def _section(agent: str, verdict: Verdict) -> str:
     table, facts = verdict[agent], verdict[META]["agents"][agent]
     headline, *reasons = facts["answer"]
-    baselines = (
-        f"Undeleted, the agent's clipped score is {facts['undeleted']['clipped']:.1f} (game score "
-        f"{facts['undeleted']['score']:.1f}; {facts['distinct_games']} of {facts['games']} games distinct). "
-        f"Chance is {facts['chance']['clipped']:.1f}."
-    )
     return Template(_asset("agent.html")).substitute(
         agent=escape(agent),
         headline=escape(headline),
         reasons=_items(reasons),
-        covers=escape(f"{facts['covers']} {baselines}"),
+        covers=escape(f"{facts['covers']} {tables.baselines_text(facts)}"),
         ranking=_table(tables.HEADINGS, [(name, tables.ranking_cells(name, row)) for name, row in table.items()]),
         legend=escape(tables.LEGEND),
         evidence_notes=_items(facts["evidence_notes"]),

@@ -74,6 +74,14 @@ def ranking_cells(name: str, row: dict[str, Any]) -> list[str]:
     ]
 
 
+def baselines_text(facts: dict[str, Any]) -> str:
+    return (
+        f"Undeleted, the agent's clipped score is {facts['undeleted']['clipped']:.1f} (game score "
+        f"{facts['undeleted']['score']:.1f}; {facts['distinct_games']} of {facts['games']} games distinct). "
+        f"Chance is {facts['chance']['clipped']:.1f}."
+    )
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
     """Never cuts a figure short: a table that is too wide for the terminal wraps its lines instead."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))

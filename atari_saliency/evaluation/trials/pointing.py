@@ -6,8 +6,11 @@ import numpy as np
 
 from atari_saliency.evaluation.trials.recording import Recording
 from atari_saliency.evaluation.trials.statistics import mean_interval, rank_correlations
+from atari_saliency.evaluation.trials.treatments import top_pixels
 from atari_saliency.games.objects import object_masks
 from atari_saliency.games.spec import GameSpec
+
+TOP_PERCENT = 2
 
 
 def mass(maps: np.ndarray) -> np.ndarray:
@@ -37,13 +40,14 @@ def pointing(spec: GameSpec, recording: Recording, maps: np.ndarray) -> dict[str
         stack = stack[recording.seeds[stack] == recording.seeds[index]]
         per_state.append(object_masks(spec, recording.colour[stack], recording.ram[stack]))
     shares, objects = mass(maps), {}
+    tops = np.stack([top_pixels(item, TOP_PERCENT, seed).ravel() for seed, item in enumerate(maps)])
+    empty = np.isnan(shares[:, 0])
     for kind in per_state[0]:
         masks = np.stack([found[kind].ravel() for found in per_state])
-        on_object = (shares * masks).sum(-1)
-        screen = np.where(np.isnan(on_object), np.nan, masks.mean(-1))
-        objects[kind] = {**mean_interval(on_object, games), "screen": mean_interval(screen)["mean"]}
-    return {
-        "focus": mean_interval(focus(maps), games),
-        "empty": float(np.isnan(shares[:, 0]).mean()),
-        "objects": objects,
-    }
+        screen, top = np.where(empty, np.nan, [masks.mean(-1), (tops & masks).sum(-1) / tops.sum(-1).clip(1)])
+        objects[kind] = {
+            **mean_interval((shares * masks).sum(-1), games),
+            "top": mean_interval(top, games),
+            "screen": mean_interval(screen)["mean"],
+        }
+    return {"focus": mean_interval(focus(maps), games), "empty": float(empty.mean()), "objects": objects}

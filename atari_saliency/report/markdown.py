@@ -1,0 +1,42 @@
+"""Markdown, for the pages that stand in the repository beside a published run."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from atari_saliency.evaluation.verdict import META, Verdict, agents_of
+from atari_saliency.files import write_text
+from atari_saliency.report import tables
+
+GENERATED = "<!-- Written by `atari-saliency report` from the published games. Edits here are lost. -->"
+
+
+def plain(text: str) -> str:
+    """Of a name's characters, only an underscore that is not inside a word can become markup."""
+    return re.sub(r"(?<![^\W_])_|_(?![^\W_])", r"\\_", text)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(map(plain, cells)) + " |" for cells in lines)
+
+
+def write_markdown(path: Path, blocks: Iterable[str]) -> None:
+    write_text(path, "\n\n".join([GENERATED, *filter(None, blocks)]) + "\n")
+
+
+def write_run_page(path: Path, verdict: Verdict, figures: str) -> None:
+    """`figures` is the folder of the run's charts, as seen from the page."""
+    blocks = [f"# The run `{path.parent.name}`", verdict[META]["protocol_text"], tables.LEGEND]
+    for agent in sorted(agents_of(verdict), key=lambda agent: -len(verdict[agent])):
+        facts, rows = verdict[META]["agents"][agent], verdict[agent]
+        chart = "ranking" if any(row["auc"] is not None for row in rows.values()) else "curves"
+        blocks += [
+            f"## `{agent}`",
+            plain(" ".join(facts["answer"])),
+            f"![{chart}]({figures}/{agent}/{chart}.svg)",
+            table(tables.HEADINGS, [tables.ranking_cells(name, row) for name, row in rows.items()]),
+            tables.baselines_text(facts),
+            "\n".join(f"- {plain(note)}" for note in facts["evidence_notes"]),
+        ]
+    write_markdown(path, blocks)

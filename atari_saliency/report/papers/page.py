@@ -1,0 +1,31 @@
+"""The page that sets each claim of the two papers beside our figure."""
+
+from pathlib import Path
+from string import Template
+
+from atari_saliency.evaluation.verdict import Verdict
+from atari_saliency.report import markdown
+from atari_saliency.report.papers import ratings, thesis, yan
+from atari_saliency.report.papers.findings import Claim
+
+TEXT = Path(__file__).with_name("claims.md")
+
+
+def _table(claims: list[Claim]) -> str:
+    rows = [[claim.text, claim.ours, f"**{claim.finding}**"] for claim in claims]
+    return markdown.table(("Claim", "Ours", "Finding"), rows)
+
+
+def write_claims(
+    path: Path, full: Verdict, thesis_run: Verdict, seconds: dict[str, float], random_scores: list[float]
+) -> None:
+    """`seconds` and `random_scores` are agent2's in the thesis's run. Either verdict may lack rows, or be empty."""
+    text = Template(TEXT.read_text("utf-8")).substitute(
+        ratings=markdown.table(ratings.HEADINGS, ratings.rating_rows(thesis_run)),
+        correctness=_table(thesis.correctness(full)),
+        highlights=_table(thesis.highlights(full, thesis_run)),
+        recommendation=_table(thesis.recommendation(full)),
+        other_claims=_table(thesis.other_claims(seconds, random_scores)),
+        yan=_table(yan.claims(full)),
+    )
+    markdown.write_markdown(path, [text.rstrip()])

@@ -1,0 +1,53 @@
+"""Figure 5.26 of Helmboldt's thesis beside ours."""
+
+from atari_saliency.evaluation.trials.thresholds import RATINGS
+from atari_saliency.evaluation.verdict import META, Verdict
+from atari_saliency.report.papers.findings import NOT_RUN, UNDECIDED, all_hold, finding
+from atari_saliency.report.tables import print_table
+
+AGENTS = ("agent1", "agent2")
+THESIS = {
+    "vanilla_gradients": ((1.4, "high"), (1.5, "high")),
+    "smoothgrad": ((None, "very low"), (None, "very low")),
+    "gradcam": ((None, "very low"), (2.7, "medium")),
+    "guided_gradcam": ((1.6, "high"), (2.4, "medium")),
+    "lrp": ((0.3, "very high"), (0.5, "very high")),
+    "lime_quickshift": ((None, "very low"), (1.4, "high")),
+    "lime_felzenszwalb": ((2.0, "medium"), (4.6, "very low")),
+    "rise": ((1.2, "high"), (1.4, "high")),
+}
+"""For each agent: the threshold from the thesis's section 5.2, and the rating from its figure 5.26."""
+HEADINGS = ("method", *(f"{agent}, {source}" for agent in AGENTS for source in ("thesis", "ours")), "finding")
+_BANDS = [name for _, name in RATINGS]
+
+
+def _cell(threshold: float | None, rating: str | None) -> str:
+    return f"{rating or 'no rating'} ({'not reached' if threshold is None else f'{threshold:g} %'})"
+
+
+def _agrees(theirs: str, ours: str | None) -> str:
+    """One game a point cannot tell neighbouring bands apart."""
+    if ours is None:
+        return UNDECIDED
+    apart = abs(_BANDS.index(theirs) - _BANDS.index(ours))
+    return finding(apart == 0, apart > 1)
+
+
+def rating_rows(verdict: Verdict) -> list[list[str]]:
+    rows = []
+    for method, published in THESIS.items():
+        cells, findings = [method], []
+        for agent, (threshold, rating) in zip(AGENTS, published, strict=True):
+            ours = verdict.get(agent, {}).get(method)
+            cells += [_cell(threshold, rating), _cell(ours["threshold_percent"], ours["rating"]) if ours else NOT_RUN]
+            findings.append(_agrees(rating, ours and ours["rating"]))
+        rows.append([*cells, all_hold(findings)])
+    return rows
+
+
+def print_ratings(verdict: Verdict) -> None:
+    """Only for the thesis's agents and protocol: one game a point, from the start, with no random actions."""
+    protocol = verdict[META]["protocol"]
+    if protocol["games"] == 1 and not (protocol["lead_in"] or protocol["random_share"]) and verdict.keys() & AGENTS:
+        print("\nFigure 5.26 of the thesis beside ours:")
+        print_table(HEADINGS, rating_rows(verdict), left=len(HEADINGS))

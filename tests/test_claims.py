@@ -1,0 +1,141 @@
+"""The rules that set the papers' claims beside a verdict, on simulated studies with known answers."""
+
+import numpy as np
+import pytest
+from helpers import simulated_row
+
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.report import markdown
+from atari_saliency.report.papers import ratings, thesis, yan
+from atari_saliency.report.papers.page import write_claims
+
+EIGHT = thesis.GRADIENT + thesis.PERTURBATION
+
+
+def share(mean, half=0.01):
+    return {"mean": mean, "low": half and mean - half, "high": half and mean + half}
+
+
+def pointing(focus=0.1, half=0.01, **tops):
+    kinds = ("ball", "paddle", "bricks", "upper_right_bricks", "lower_bricks", "shields", "invaders")
+    shares = {kind: share(tops.get(kind, 0.05), half) for kind in (*kinds, "invaders_above_ship")}
+    objects = {kind: {**value, "top": value, "screen": 0.05} for kind, value in shares.items()}
+    return {"focus": share(focus), "empty": 0.0, "objects": objects}
+
+
+def row(method, level, **where):
+    noise = np.random.default_rng(list(method.encode())).integers(-1, 2, (3, 12))
+    return simulated_row(method, level + noise, 40 + np.arange(12) % 3, np.zeros(12), pointing=pointing(**where))
+
+
+def levels(**special):
+    return {name: row(name, level) for name, level in {**dict.fromkeys(EIGHT, 20), **special}.items()}
+
+
+def findings(claims):
+    return {claim.text: claim.finding for claim in claims}
+
+
+@pytest.mark.parametrize(
+    ("special", "expected"),
+    [({"lrp": 5}, "confirmed"), ({"lrp": 5, "rise": 5}, "undecided"), ({"lrp": 10, "rise": 2}, "contradicted")],
+)
+def test_the_best_method_must_be_separated_from_every_other(special, expected):
+    found = findings(thesis.correctness(judge({"agent2": levels(**special), "agent1": levels(**special)})))
+    assert found["LRP is the most correct of the eight methods (agent2)"] == expected
+    assert found["Correctness depends on the agent"] == "undecided"
+
+
+def test_the_agent_matters_once_two_intervals_lie_apart():
+    last = thesis.correctness(judge({"agent2": levels(gradcam=2), "agent1": levels()}))[-1]
+    assert last.finding == "confirmed" and last.ours.startswith("gradcam 0.0") and "lrp" not in last.ours
+
+
+@pytest.mark.parametrize(
+    ("special", "expected"),
+    [({"lrp": 5, "rise": 5}, "confirmed"), ({"lrp": 5}, "undecided"), ({"lrp": 9, "gradcam": 2}, "contradicted")],
+)
+def test_the_advice_needs_both_methods_to_beat_the_controls(special, expected):
+    verdict = judge({"agent2": levels(random=20, random_foreground=20, **special)})
+    assert findings(thesis.recommendation(verdict))["Use LRP with RISE (agent2)"] == expected
+
+
+@pytest.mark.parametrize(("where", "expected"), [
+    ({"bricks": 0.7, "upper_right_bricks": 0.6}, "confirmed"),
+    ({"bricks": 0.9, "upper_right_bricks": 0.3}, "contradicted"),
+    ({"bricks": 0.3, "upper_right_bricks": 0.3, "ball": 0.5}, "contradicted"),
+    ({"bricks": 0.3, "upper_right_bricks": 0.3, "ball": 0.5, "half": None}, "undecided"),
+    ({"bricks": 0.7, "upper_right_bricks": 0.6, "half": None}, "confirmed"),
+])  # fmt: skip
+def test_the_upper_right_bricks_must_outweigh_every_other_object(where, expected):
+    claims = thesis.highlights({}, judge({"agent2": {"rise": row("rise", 5, **where)}}))
+    assert [claim.finding for claim in claims if claim.ours != "not run"] == [expected]
+
+
+@pytest.mark.parametrize(("across", "expected"), [(0.1, "confirmed"), (0.5, "contradicted")])
+def test_families_differ_if_they_share_fewer_top_pixels(across, expected):
+    pairs = [
+        {"first": a, "second": b, "top_overlap": 0.4 if (a in thesis.GRADIENT) == (b in thesis.GRADIENT) else across}
+        for a in EIGHT
+        for b in EIGHT
+    ]
+    found = findings(thesis.highlights(judge({"agent2": levels()}, {"agent2": pairs}), {}))
+    assert found["Each family agrees within, and differs from the other (agent2)"] == expected
+
+
+def test_cost_and_chance_against_worked_values():
+    seconds = dict.fromkeys(thesis.GRADIENT, 0.002) | {"lime_quickshift": 0.01, "lime_felzenszwalb": 0.02, "rise": 0.15}
+    cost, chance = thesis.other_claims(seconds, [0] * 990 + [6] * 10)
+    assert cost.ours.startswith("30 times between the families' means, and 5 to 75 times")
+    assert (cost.finding, chance.finding) == ("confirmed", "confirmed")
+    assert chance.ours == "99.0 % (98.2 to 99.5) of 1,000 games."
+    others = thesis.other_claims(seconds | {"rise": 1.5}, [0] * 950 + [6] * 50)
+    assert [claim.finding for claim in others] == ["contradicted"] * 2
+
+
+def test_yans_claims_follow_focus_deletion_and_objects():
+    rows = {
+        "advantage": row("advantage", 5, focus=0.1, shields=0.2, invaders_above_ship=0.01),
+        "greydanus": row("greydanus", 20, focus=0.05, shields=0.01),
+        "sarfa": row("sarfa", 20, focus=0.2),
+        "iyer": row("iyer", 20),
+    }
+    found = [claim.finding for claim in yan.claims(judge({"a3c_space_invaders": rows}))]
+    assert found[:3] == ["undecided"] * 3, "Breakout was not run"
+    assert found[3:] == [
+        "contradicted",
+        "confirmed",
+        "confirmed",
+        "contradicted",
+        "confirmed",
+        "undecided",
+        "confirmed",
+    ]
+
+
+def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
+    def falling_at(method, threshold):
+        return simulated_row(method, [[100 * (p < threshold)] for p in (1, 2, 3, 4)], [100], [1], percents=(1, 2, 3, 4))
+
+    rows = {name: falling_at(name, at) for name, at in (("lrp", 1), ("rise", 3), ("vanilla_gradients", 9))}
+    verdict = judge({"agent1": rows, "agent2": rows})
+    table = {cells[0]: cells[1:] for cells in ratings.rating_rows(verdict)}
+    assert table["lrp"] == ["very high (0.3 %)", "very high (1 %)", "very high (0.5 %)", "very high (1 %)", "confirmed"]
+    assert table["rise"][-1] == "undecided"
+    assert table["vanilla_gradients"][-2:] == ["very low (not reached)", "contradicted"]
+    assert table["gradcam"][-2:] == ["not run", "undecided"]
+    ratings.print_ratings(verdict)
+    assert not capsys.readouterr().out, "random starts are not the thesis's protocol"
+    verdict["_meta"]["protocol"]["random_share"] = 0
+    ratings.print_ratings(verdict)
+    assert "not run" in capsys.readouterr().out
+
+
+def test_a_page_without_results_decides_nothing(tmp_path):
+    write_claims(tmp_path / "claims.md", {}, {}, {}, [])
+    rows = [line for line in (tmp_path / "claims.md").read_text().splitlines() if line.endswith("** |")]
+    assert rows and all(line.endswith("| not run | **undecided** |") for line in rows)
+
+
+def test_a_name_stays_text_in_markdown():
+    assert markdown.plain("lrp_epsilon and a-_b_") == r"lrp_epsilon and a-\_b\_"
