@@ -134,7 +134,7 @@ agents:
     training:
       algorithm: double_dqn
       seed: 0
-      steps: 4000000
+      steps: 5000000
       life_loss_ends_bootstrap: true
       learning_rate: 2.5e-4
       decay_share: 0.4
