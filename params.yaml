@@ -1,4 +1,4 @@
-# The `quick` preset: the first run, about 8 minutes on two cores. It plays short games, and the
+# The `quick` preset: the first run, about 6 minutes on two cores. It plays short games, and the
 # sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `dvc repro`. After adding a name or a key, run `atari-saliency dag` first.
@@ -134,7 +134,7 @@ agents:
     training:
       algorithm: double_dqn
       seed: 0
-      steps: 5000000
+      steps: 6000000
       life_loss_ends_bootstrap: true
       learning_rate: 2.5e-4
       decay_share: 0.4
@@ -150,7 +150,7 @@ agents:
     training:
       algorithm: actor_critic
       seed: 0
-      steps: 8000000
+      steps: 5000000
       learning_rate: 7e-4
       decay_share: 0.4
       rollout: 10
@@ -161,7 +161,7 @@ agents:
     training:
       algorithm: actor_critic
       seed: 0
-      steps: 8000000
+      steps: 5000000
       learning_rate: 7e-4
       decay_share: 0.4
       rollout: 10

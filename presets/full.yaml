@@ -3,10 +3,10 @@
 
 protocol:
   percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
-  games: 30
+  games: 40
   seed: 1000
   step_limit: 200
-  lead_in: 1000
+  lead_in: 1500  # agent2 breaks through the wall after about 1200 steps
 recording: {games: 10, steps: 200, spread: 100, clip: 48, random_games: 1000}
 methods:
   vanilla_gradients:
@@ -67,70 +67,70 @@ methods:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {copies: 25}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 40, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   integrated_gradients:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {steps: 25}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 30, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   gradient_shap:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {samples: 25}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 30, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   lime_quickshift:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {samples: 256}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   lime_felzenszwalb:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {samples: 256}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   rise:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {masks: 512}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 5, a3c_space_invaders: 5}
       block: 7
       offline_checks: *offline
   greydanus:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
       block: 7
       offline_checks: *offline
   iyer:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
       block: 7
       offline_checks: *offline
   sarfa:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
       block: 7
       offline_checks: *offline
   advantage:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
     deletion:
-      games: {agent1: 5, agent2: 10, a3c_breakout: 5, a3c_space_invaders: 5}
+      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
       block: 7
       offline_checks: *offline
   occlusion:
