@@ -108,31 +108,22 @@ methods:
   greydanus:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
-    deletion:
+    deletion: &blur_probe
       games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
       block: 7
       offline_checks: *offline
   iyer:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
-    deletion:
-      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
-      block: 7
-      offline_checks: *offline
+    deletion: *blur_probe
   sarfa:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
-    deletion:
-      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
-      block: 7
-      offline_checks: *offline
+    deletion: *blur_probe
   advantage:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 5}
-    deletion:
-      games: {agent1: 5, agent2: 15, a3c_breakout: 10, a3c_space_invaders: 20}
-      block: 7
-      offline_checks: *offline
+    deletion: *blur_probe
   occlusion:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]
     settings: {stride: 4}
