@@ -1,5 +1,5 @@
 # The `full` preset: every method on all four agents, with the further checks. From measured costs a map,
-# about 10 core-hours on a processor with AVX-512, and 25 on one without. Half of them go to agent2.
+# about 10 core-hours. Half of them go to agent2.
 
 protocol:
   percentages: [0.1, 0.3, 1, 2, 3, 4, 10]

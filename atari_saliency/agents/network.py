@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from atari_saliency.agents import layers
 from atari_saliency.agents.spec import INPUT, Graph, Layer
 from atari_saliency.runtime import Tensor, tf
@@ -31,7 +33,10 @@ class Network:
         with tf.init_scope():
             for key, array in self.graph.weights.items():
                 name, _, part = key.rpartition("/")
-                weights[name][part] = tf.constant(array, tf.float32)
+                # An array becomes a constant of each graph that uses it. oneDNN rearranges only constant
+                # kernels, and without that its AVX2 convolution of a single state is 60 times slower.
+                convolutional = array.ndim == 4
+                weights[name][part] = np.asarray(array, np.float32) if convolutional else tf.constant(array, tf.float32)
         return weights
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
