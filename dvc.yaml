@@ -1283,6 +1283,7 @@ stages:
     - data/baselines
     - data/maps
     - data/rows
+    - docs/results/full/games
     params:
     - protocol
     - verdict
