@@ -139,3 +139,9 @@ def test_a_page_without_results_decides_nothing(tmp_path):
 
 def test_a_name_stays_text_in_markdown():
     assert markdown.plain("lrp_epsilon and a-_b_") == r"lrp_epsilon and a-\_b\_"
+
+
+def test_a_runs_page_names_the_planned_rows_that_it_lacks(tmp_path):
+    planned = [("agent2", "lrp"), ("agent2", "fusion"), ("agent1", "rise"), ("agent2", "iyer")]
+    markdown.write_run_page(tmp_path / "README.md", judge({"agent2": levels()}), "figures", planned)
+    assert (tmp_path / "README.md").read_text().endswith("- `agent2`: fusion, iyer\n- `agent1`: rise\n")

@@ -124,7 +124,11 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     Path("docs/results/full/params.yaml").touch()
     said = cli("preset", name).out
     assert "hours" in said or "minutes" in said
-    check_study(Params.load())
+    if name == "entry":
+        with pytest.raises(InputError, match="no method lists an agent; add one"):
+            check_study(Params.load())
+    else:
+        check_study(Params.load())
     assert "idle_limit: 777  # mine" in Path("params.yaml").read_text()
     presets.apply_preset("quick")
     assert read_yaml(Path("params.yaml")) == mine

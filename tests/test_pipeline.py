@@ -167,7 +167,8 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     (published := study / "docs/results/mine/verdict.json").unlink()
     run("atari-saliency", "report", cwd=study)
     assert json.loads(published.read_text()) == before
-    assert "| lrp_epsilon |" in (study / "docs/results/mine/README.md").read_text()
+    page = (study / "docs/results/mine/README.md").read_text()
+    assert "| lrp_epsilon |" in page and "Not run" not in page
     edit(study / "params.yaml", "agents: [agent2]", "agents: []")
     edit(study / "params.yaml", "borrow: false", "borrow: true")
     assert repro(study) == ["check", "verdict"]

@@ -14,7 +14,7 @@ from test_verdict import row
 
 from atari_saliency.evaluation.verdict import judge
 from atari_saliency.report import pictures
-from atari_saliency.report.figures import write_figures
+from atari_saliency.report.figures import picture_groups, write_figures
 from atari_saliency.report.page import write_page
 from atari_saliency.report.viewer import Clip
 
@@ -101,6 +101,12 @@ def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
     for chart in ("ranking", "curves", "cost", "random_player"):
         assert ElementTree.parse(figures / f"agent2/{chart}.svg").getroot().get("width") == "244.8pt"
     assert Image.open(figures / "agent2/yan.gif").n_frames == 3
+
+
+def test_the_extremes_leave_out_controls_and_rows_without_an_interval():
+    levels = {"motion": 0.0, "iyer": 0.5, "lrp": 0.1, "sarfa": 0.3, "gradcam": 0.9, "advantage": 0.7, "random": 1.0}
+    rows = {name: row(name, level) for name, level in levels.items()} | {"rise": row("rise", 0.0, games=2)}
+    assert picture_groups(judge({"agent2": rows})["agent2"])["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"]
 
 
 def test_signed_maps_diverge_around_zero():

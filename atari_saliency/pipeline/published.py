@@ -28,10 +28,14 @@ class Run:
     def baselines_file(self, agent: str) -> Path:
         return self.folder / paths.BASELINES.name / f"{agent}.json"
 
+    def planned(self) -> list[tuple[str, str]]:
+        """(agent, method) for each row that the run's params list."""
+        return Params(read_yaml(self.params_file)).rows() if self.params_file.exists() else []
+
     def rows(self) -> Study:
-        """The rows that the run's params list, as far as they have been published."""
+        """The planned rows, as far as they have been published."""
         study: Study = {}
-        for agent, method in Params(read_yaml(self.params_file)).rows() if self.params_file.exists() else ():
+        for agent, method in self.planned():
             if (file := self.row_file(agent, method)).exists():
                 study.setdefault(agent, {})[method] = Row.read(file)
         return study

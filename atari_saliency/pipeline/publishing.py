@@ -79,7 +79,7 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     scores = {agent: run.random_scores(agent) for agent in study}
     write_json(paths.published_verdict(run.folder), verdict)
     write_figures(run.folder / paths.FIGURES.name, verdict, study, scores, clips)
-    write_run_page(run.folder / "README.md", verdict, paths.FIGURES.name)
+    write_run_page(run.folder / "README.md", verdict, paths.FIGURES.name, run.planned())
     write_page(run.folder / paths.REPORT.name, verdict, study, scores, clips)
     full, thesis = (Run(run.folder.with_name(name)) for name in ("full", "thesis"))
     if run in (full, thesis):

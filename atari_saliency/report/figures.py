@@ -4,9 +4,21 @@ from pathlib import Path
 
 from atari_saliency.evaluation.verdict import Study, Verdict, agents_of
 from atari_saliency.report import pictures, print_charts, tables
+from atari_saliency.report.charts import Table
 from atari_saliency.report.viewer import Clip
 
 YAN_METHODS = ("greydanus", "iyer", "sarfa", "advantage")
+
+
+def picture_groups(table: Table) -> dict[str, list[str]]:
+    """The methods that stand side by side, by the name of their picture. `table` is in rank order."""
+    groups = {"methods": list(table)}
+    if set(YAN_METHODS) <= table.keys():
+        groups["yan"] = list(YAN_METHODS)
+    ranked = [name for name, row in table.items() if row["auc_low"] is not None and not row["control"]]
+    if len(ranked) >= 4:
+        groups["extremes"] = [*ranked[:2], *ranked[-2:]]
+    return groups
 
 
 def write_figures(
@@ -17,9 +29,7 @@ def write_figures(
         tables.write_latex(folder / agent / "ranking.tex", verdict, agent)
         print_charts.save_charts(folder / agent, verdict[agent], study[agent], random_scores.get(agent, []))
         if clip := clips.get(agent):
-            groups = {"methods": [name for name in verdict[agent] if name in clip.maps]}
-            if set(YAN_METHODS) <= clip.maps.keys():
-                groups["yan"] = list(YAN_METHODS)
-            for group, names in groups.items():
+            drawn = {name: row for name, row in verdict[agent].items() if name in clip.maps}
+            for group, names in picture_groups(drawn).items():
                 maps = {name: clip.maps[name] for name in names}
                 pictures.save_maps(folder / agent / group, agent, clip.observations, clip.screens, clip.steps, maps)

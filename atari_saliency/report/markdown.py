@@ -25,8 +25,17 @@ def write_markdown(path: Path, blocks: Iterable[str]) -> None:
     write_text(path, "\n\n".join([GENERATED, *filter(None, blocks)]) + "\n")
 
 
-def write_run_page(path: Path, verdict: Verdict, figures: str) -> None:
-    """`figures` is the folder of the run's charts, as seen from the page."""
+def _not_run(verdict: Verdict, planned: Iterable[tuple[str, str]]) -> list[str]:
+    missing: dict[str, list[str]] = {}
+    for agent, method in planned:
+        if method not in verdict.get(agent, {}):
+            missing.setdefault(agent, []).append(method)
+    lines = [f"- `{agent}`: {plain(', '.join(methods))}" for agent, methods in missing.items()]
+    return ["## Not run", "This run's params.yaml also lists these rows:", "\n".join(lines)] if lines else []
+
+
+def write_run_page(path: Path, verdict: Verdict, figures: str, planned: Iterable[tuple[str, str]]) -> None:
+    """`figures` is the folder of the run's charts, as seen from the page. `planned` holds (agent, method)."""
     blocks = [f"# The run `{path.parent.name}`", verdict[META]["protocol_text"], tables.LEGEND]
     for agent in sorted(agents_of(verdict), key=lambda agent: -len(verdict[agent])):
         facts, rows = verdict[META]["agents"][agent], verdict[agent]
@@ -39,4 +48,4 @@ def write_run_page(path: Path, verdict: Verdict, figures: str) -> None:
             tables.baselines_text(facts),
             "\n".join(f"- {plain(note)}" for note in facts["evidence_notes"]),
         ]
-    write_markdown(path, blocks)
+    write_markdown(path, blocks + _not_run(verdict, planned))

@@ -1,0 +1,45 @@
+"""The study in docs/results: it fits the shipped agents and the presets, and its pages follow from its games."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+
+from atari_saliency.agents import storage
+from atari_saliency.pipeline import paths, presets
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.published import Run
+
+RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]
+
+
+def with_preset(name):
+    shutil.copyfile(ROOT / "presets/quick.yaml", paths.PARAMS)
+    presets.apply_preset(name)
+    return Params.load()
+
+
+@pytest.fixture(autouse=True)
+def study(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_every_row_was_made_with_its_preset_and_a_shipped_agent(name):
+    params, run = with_preset(name), Run(ROOT / paths.PUBLISHED / name)
+    rows = [(agent, method, row) for agent, rows in run.rows().items() for method, row in rows.items()]
+    assert len(rows) == len(list(Path(run.folder, "games").glob("*/*.json"))) > 0
+    for agent, method, row in rows:
+        assert {key: row.about[key] for key in ("protocol", "settings", "plan", "agent_checksum")} == {
+            "protocol": params.protocol.plain(),
+            "settings": params.method(method).plain,
+            "plan": params.plan(method, agent).plain(),
+            "agent_checksum": storage.read_card(ROOT / paths.PRETRAINED / agent)["checksum"],
+        }
+
+
+def test_an_entry_plays_the_studys_games_and_explains_its_states():
+    entry, full = with_preset("entry"), with_preset("full")
+    assert (entry.rows(), entry.verdict.borrow, entry.protocol) == ([], True, full.protocol)
+    assert entry.recording.model_dump(exclude={"random_games"}) == full.recording.model_dump(exclude={"random_games"})
