@@ -189,6 +189,8 @@ def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(
         (study / lost).unlink()
     assert "Published 2 rows" in run("atari-saliency", "publish", "full", cwd=study).stdout
     assert (study / "docs/results/verdict.json").read_text() == whole
+    timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
+    assert timed.keys() == json.loads(whole)["agent2"].keys()
     (study / "docs/results/full/maps.json").unlink()
     edit(study / "dvc.lock", "masks: 2", "masks: 3")
     run("atari-saliency", "publish", "full", cwd=study)

@@ -60,13 +60,17 @@ def _has_maps_of(params: Params, workspace: Revision, agent: str, method: str, r
 def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
     """Store the agreement of each agent whose methods all have current maps here, and return their clips.
 
-    The games may have been played elsewhere: the `saliency_` stages are enough.
+    The games may have been played elsewhere: the `saliency_` stages are enough. Their times replace those
+    of the other machines, because methods compare only on one.
     """
     facts, clips, workspace = run.map_facts(), {}, Revision(WORKSPACE)
+    seconds = results.measured_seconds(params)
     for agent, rows in run.rows().items():
         with suppress(InputError):
             if all(_has_maps_of(params, workspace, agent, *item) for item in rows.items()):
                 clips[agent], facts["agreement"][agent] = results.clip_and_agreement(agent, list(rows))
+                if all((agent, method) in seconds for method in rows):
+                    facts["seconds"][agent] = {method: rounded(seconds[agent, method]) for method in rows}
     run.write_map_facts(facts)
     return clips
 
