@@ -87,6 +87,18 @@ def test_few_games_are_indicative_and_every_row_keeps_all_keys():
     assert "Too few games to judge rise" in answer
 
 
+def test_seeds_on_which_the_agent_barely_beats_chance_are_named_as_the_reason_for_no_interval():
+    undeleted = np.array([0, 1, 0, 30, 1, *UNDELETED[5:]])
+    rows = {
+        name: simulated_row(name, np.tile(undeleted[:games] // 2, (3, 1)), undeleted, CHANCE)
+        for name, games in (("lrp", 10), ("rise", 5), ("random", 5), ("random_foreground", 5))
+    }
+    table, _, answer = verdict_of(**rows)
+    assert table["rise"]["indicative"] and not table["lrp"]["indicative"]
+    assert "no interval for rise: on the seeds played" in answer
+    assert "at least 5" not in answer
+
+
 def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
     table, meta, answer = verdict_of(lrp=simulated_row("lrp", -scores(1), -UNDELETED, -UNDELETED[::-1]))
     assert "does not clearly beat chance" in meta["refusals"]["agent"] and answer.startswith("No ranking")

@@ -54,9 +54,20 @@ def answer(table: Table, pairs: list[Pair], refusal: str | None, checksum: str) 
     if table[best]["consistent"] is not None:
         after = "stays down" if table[best]["consistent"] else "rises again, so it is not consistent"
         sentences.append(f"With {best} the score has halved by {table[best]['half_score_percent']:g} % and {after}.")
-    if few := [name for name in methods if table[name]["indicative"]]:
-        sentences.append(f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_GAMES}.")
+    sentences += _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
     return [*sentences, f"This holds for this checkpoint only ({checksum[:12]})."]
+
+
+def _why_no_interval(games: dict[str, int]) -> list[str]:
+    sentences = []
+    if few := [name for name, count in games.items() if count < FEWEST_GAMES]:
+        sentences.append(f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_GAMES}.")
+    if noisy := [name for name in games if name not in few]:
+        sentences.append(
+            f"There is no interval for {listed(noisy, 'or')}: on the seeds played, the agent does not clearly "
+            "beat chance. That takes more games."
+        )
+    return sentences
 
 
 def _recommendation(table: Table, recommended: list[str], firm: set[tuple[str, str]]) -> list[str]:
@@ -74,7 +85,7 @@ def _recommendation(table: Table, recommended: list[str], firm: set[tuple[str, s
 
 
 def _why_none(table: Table) -> str:
-    tested = {row["method"] for row in table.values() if row["auc_low"] is not None}
+    tested = {row["method"] for row in table.values() if row["games"] >= FEWEST_GAMES}
     if missing := [control for control in ("random", "random_foreground") if control not in tested]:
         return (
             "A recommendation takes beating both random and random_foreground, "
