@@ -1,5 +1,7 @@
 """The study in docs/results: it fits the shipped agents and the presets, and its pages follow from its games."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -7,7 +9,7 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.agents import storage
-from atari_saliency.pipeline import paths, presets
+from atari_saliency.pipeline import paths, presets, publishing
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
 
@@ -43,3 +45,21 @@ def test_an_entry_plays_the_studys_games_and_explains_its_states():
     entry, full = with_preset("entry"), with_preset("full")
     assert (entry.rows(), entry.verdict.borrow, entry.protocol) == ([], True, full.protocol)
     assert entry.recording.model_dump(exclude={"random_games"}) == full.recording.model_dump(exclude={"random_games"})
+
+
+def test_the_pages_follow_from_the_games():
+    shutil.copytree(ROOT / paths.PUBLISHED, paths.PUBLISHED, ignore=shutil.ignore_patterns("figures", "*.md", "*.html"))
+    for name in RUNS:
+        publishing.rebuild(Run(paths.PUBLISHED / name), {})
+    pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("*.tex")]
+    assert paths.PUBLISHED / "claims.md" in pages
+    stale = [page for page in pages if page.read_bytes() != (ROOT / page).read_bytes()]
+    assert not stale, "run `atari-saliency report`"
+
+
+def test_the_readme_quotes_the_verdict():
+    table = json.loads((ROOT / paths.PUBLISHED / "verdict.json").read_text())["agent2"]
+    quoted = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) to (\S+) \|", (ROOT / "README.md").read_text(), re.MULTILINE)
+    assert quoted
+    for name, *figures in quoted:
+        assert figures == [f"{table[name][key]:.2f}" for key in ("auc", "auc_low", "auc_high")]

@@ -99,6 +99,13 @@ def test_seeds_on_which_the_agent_barely_beats_chance_are_named_as_the_reason_fo
     assert "at least 5" not in answer
 
 
+def test_the_protocol_text_names_the_methods_with_further_percentages():
+    finer = simulated_row("lrp", np.tile(CHANCE, (4, 1)), UNDELETED, CHANCE, percents=(0.3, 1.0, 2.0, 10.0))
+    finer.about["protocol"] = row("rise", 0.5).about["protocol"]
+    assert "further percentages for lrp. " in verdict_of(lrp=finer, rise=0.5)[1]["protocol_text"]
+    assert "further" not in verdict_of(rise=0.5)[1]["protocol_text"]
+
+
 def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
     table, meta, answer = verdict_of(lrp=simulated_row("lrp", -scores(1), -UNDELETED, -UNDELETED[::-1]))
     assert "does not clearly beat chance" in meta["refusals"]["agent"] and answer.startswith("No ranking")

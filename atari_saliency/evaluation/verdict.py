@@ -95,6 +95,10 @@ def _agent_facts(baselines: Row) -> dict[str, Any]:
     return {"checksum": baselines.about["agent_checksum"], "game": baselines.about["game"], **counts, **means}
 
 
+def _has_extra_percentages(row: Row) -> bool:
+    return not set(row.percents()) <= set(row.about["protocol"]["percentages"])
+
+
 def judge(study: Study, agreements: dict[str, Any] | None = None) -> Verdict:
     """All rows must share one protocol."""
     verdict: Verdict = {}
@@ -116,7 +120,8 @@ def judge(study: Study, agreements: dict[str, Any] | None = None) -> Verdict:
             "evidence_notes": wording.evidence_notes(table, evidence),
             "agreement": (agreements or {}).get(agent, []),
         }
-    return rounded({**verdict, META: {**meta, "protocol_text": wording.protocol_paragraph(protocol)}})
+    finer = {name: None for rows in study.values() for name, row in rows.items() if _has_extra_percentages(row)}
+    return rounded({**verdict, META: {**meta, "protocol_text": wording.protocol_paragraph(protocol, list(finer))}})
 
 
 def agents_of(verdict: Verdict) -> list[str]:

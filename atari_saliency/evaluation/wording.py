@@ -163,7 +163,8 @@ def covers(protocol: dict[str, Any], table: Table) -> str:
     return "; ".join([f"Covers {_stretch(protocol)} of {counted(most, 'game')}", *details]) + "."
 
 
-def protocol_paragraph(protocol: dict[str, Any]) -> str:
+def protocol_paragraph(protocol: dict[str, Any], with_extra_percentages: list[str]) -> str:
+    extra = f"We tried further percentages for {listed(with_extra_percentages)}. " if with_extra_percentages else ""
     starts = (
         [f"a seeded wait of 0 to {protocol['wait_frames']} frames before each serve"] if protocol["wait_frames"] else []
     )
@@ -175,7 +176,7 @@ def protocol_paragraph(protocol: dict[str, Any]) -> str:
         f"At every step the method explained the agent's best action on the clean observation. The top "
         f"{listed(protocol['percentages'], 'or')} % of pixel positions were set to the game's "
         "background in all frames, "
-        f"and the agent acted on that copy. We scored {_stretch(protocol)} of each game, ending a game after "
+        f"and the agent acted on that copy. {extra}We scored {_stretch(protocol)} of each game, ending a game after "
         f"{protocol['idle_limit']:,} steps without a reward. Seeds count up from {protocol['seed']} "
         "and are the same for "
         f"all methods. Each game had {listed(starts) if starts else 'no random start'}. The relative "
