@@ -130,8 +130,11 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     else:
         check_study(Params.load())
     assert "idle_limit: 777  # mine" in Path("params.yaml").read_text()
+    assert Path("params.yaml").read_text().startswith(f"# The `{name}` preset")
+    edited("# The `", "# My own `")
     presets.apply_preset("quick")
     assert read_yaml(Path("params.yaml")) == mine
+    assert Path("params.yaml").read_text().startswith("# My own `")
 
 
 def test_the_thesis_presets_hold_the_thesis_settings():

@@ -54,10 +54,22 @@ def _put(tree: Any, key: Key, value: Any) -> None:
         tree[key[-1]] = _inline(value)
 
 
+def _opening_comment(name: str) -> list[str]:
+    paragraph = _files()[name].read_text("utf-8").partition("\n\n")[0]
+    return [line for line in paragraph.splitlines() if line.startswith("#")]
+
+
 def description(name: str) -> str:
     """The comment that opens the preset's file: what it runs, and for how long."""
-    paragraph = _files()[name].read_text("utf-8").partition("\n\n")[0]
-    return " ".join(line.removeprefix("#").strip() for line in paragraph.splitlines() if line.startswith("#"))
+    return " ".join(line.removeprefix("#").strip() for line in _opening_comment(name))
+
+
+def _relabelled(text: str, name: str) -> str:
+    """params.yaml must not go on calling itself the earlier preset. An opening that the user wrote stays."""
+    opening, _, rest = text.partition("\n\n")
+    if opening.splitlines() not in map(_opening_comment, _files()) or not _opening_comment(name):
+        return text
+    return "\n".join([*_opening_comment(name), "", rest])
 
 
 def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
@@ -83,7 +95,7 @@ def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
                 _put(params, key[:end], _get(defaults, key[:end]))
     for key, value in overlay.items():
         _put(params, key, value)
-    text = yaml_text(params)
+    text = _relabelled(yaml_text(params), name)
     after = Params(parse_yaml(text, name)).raw
     write_text(paths.PARAMS, text)
     return differences(before, after)
