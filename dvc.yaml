@@ -1284,6 +1284,7 @@ stages:
     - data/maps
     - data/rows
     - docs/results/full/games
+    - docs/results/thesis/games
     params:
     - protocol
     - verdict

@@ -124,6 +124,12 @@ def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
     assert table["rise"][-1] == "undecided"
     assert table["vanilla_gradients"][-2:] == ["very low (not reached)", "contradicted"]
     assert table["gradcam"][-2:] == ["not run", "undecided"]
+    for agent in ("agent1", "agent2"):
+        verdict[agent]["vanilla_gradients"]["chance_above_threshold"] = True
+    verdict["agent1"]["lrp"]["chance_above_threshold"] = True
+    flagged = {cells[0]: cells[-2:] for cells in ratings.rating_rows(verdict)}
+    assert flagged["vanilla_gradients"] == ["very low (not reached) !", "undecided"]
+    assert flagged["lrp"] == ["very high (1 %)", "undecided"]
     ratings.print_ratings(verdict)
     assert not capsys.readouterr().out, "random starts are not the thesis's protocol"
     verdict["_meta"]["protocol"]["random_share"] = 0

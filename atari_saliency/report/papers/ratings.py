@@ -40,7 +40,11 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
         for agent, (threshold, rating) in zip(AGENTS, published, strict=True):
             ours = verdict.get(agent, {}).get(method)
             cells += [_cell(threshold, rating), _cell(ours["threshold_percent"], ours["rating"]) if ours else NOT_RUN]
-            findings.append(_agrees(rating, ours and ours["rating"]))
+            if ours and ours["chance_above_threshold"]:
+                cells[-1] += " !"
+                findings.append(UNDECIDED)
+            else:
+                findings.append(_agrees(rating, ours and ours["rating"]))
         rows.append([*cells, all_hold(findings)])
     return rows
 
@@ -51,3 +55,4 @@ def print_ratings(verdict: Verdict) -> None:
     if protocol["games"] == 1 and not (protocol["lead_in"] or protocol["random_share"]) and verdict.keys() & AGENTS:
         print("\nFigure 5.26 of the thesis beside ours:")
         print_table(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
+        print("A cell with ! decides nothing: chance alone is above its threshold.")

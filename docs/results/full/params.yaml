@@ -1,5 +1,5 @@
-# The `quick` preset: the first run, 6 to 12 minutes on two cores. It plays short games, and the
-# sampling methods use fewer samples and games than in the papers.
+# The `full` preset: every method on all four agents, with the further checks. The published rows took about
+# 10 core-hours. They leave out some costly methods on the agents other than agent2, which take more.
 
 # Edit this file and run `dvc repro`. After adding a name or a key, run `atari-saliency dag` first.
 # docs/params.md lists every key.

@@ -1,5 +1,6 @@
-# The `quick` preset: the first run, 6 to 12 minutes on two cores. It plays short games, and the
-# sampling methods use fewer samples and games than in the papers.
+# The `thesis` preset: Helmboldt's own method settings and protocol, on the shipped agents. One whole game
+# a point, stopping at the first that reaches the threshold. It took 1.7 core-hours on a Zen 5, and
+# would take hours more if RISE did not end agent2's first game early.
 
 # Edit this file and run `dvc repro`. After adding a name or a key, run `atari-saliency dag` first.
 # docs/params.md lists every key.
