@@ -131,7 +131,7 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
         check_study(Params.load())
     assert "idle_limit: 777  # mine" in Path("params.yaml").read_text()
     assert Path("params.yaml").read_text().startswith(f"# The `{name}` preset")
-    edited("# The `", "# My own `")
+    Path("params.yaml").write_text(Path("params.yaml").read_text().replace("# The `", "# My own `"))
     presets.apply_preset("quick")
     assert read_yaml(Path("params.yaml")) == mine
     assert Path("params.yaml").read_text().startswith("# My own `")
