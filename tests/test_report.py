@@ -8,12 +8,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from helpers import simulated_row
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from test_verdict import row
 
+from atari_saliency.evaluation.trials.protocol import MAIN
 from atari_saliency.evaluation.verdict import judge
-from atari_saliency.report import pictures
+from atari_saliency.report import charts, pictures, print_charts
 from atari_saliency.report.figures import picture_groups, write_figures
 from atari_saliency.report.page import write_page
 from atari_saliency.report.viewer import Clip
@@ -101,6 +103,14 @@ def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
     for chart in ("ranking", "curves", "cost", "random_player"):
         assert ElementTree.parse(figures / f"agent2/{chart}.svg").getroot().get("width") == "244.8pt"
     assert Image.open(figures / "agent2/yan.gif").n_frames == 3
+
+
+def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
+    rows = {name: simulated_row(name, [[50]] * 3, [100], [1], percents=[1, 2, 4]) for name in ("rise", "lrp")}
+    rows["lrp"].games.extend([{**rows["lrp"].of(MAIN)[0], "percent": percent} for percent in (0.1, 0.2, 9)])
+    table = judge({"agent": rows})["agent"]
+    assert list(charts.curves(table, rows).layout.xaxis.tickvals) == [0.1, 1, 2, 4, 9]
+    assert print_charts.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
 
 def test_the_extremes_leave_out_controls_and_rows_without_an_interval():

@@ -76,6 +76,12 @@ def ranking(table: Table) -> go.Figure:
     return _figure(traces, {"title": AUC_AXIS}, y, showlegend=False, height=90 + 28 * len(traces))
 
 
+def percent_ticks(rows: dict[str, Row]) -> list[float]:
+    """The protocol's percentages, and the ends of the axis, which a row's extra percentages can move."""
+    played = [percent for row in rows.values() for percent in row.percents()]
+    return sorted({*next(iter(rows.values())).about["protocol"]["percentages"], min(played), max(played)})
+
+
 def curves(table: Table, rows: dict[str, Row]) -> go.Figure:
     bands, lines = [], []
     for name, (colour, symbol, dash) in _styles(table).items():
@@ -86,10 +92,8 @@ def curves(table: Table, rows: dict[str, Row]) -> go.Figure:
             bands.append(go.Scatter(**shape, opacity=0.08, hoverinfo="skip", showlegend=False, meta=name))
         style = {"line": {"color": colour, "dash": dash}, "marker": {"symbol": symbol, "size": 8}}
         lines.append(go.Scatter(x=x, y=y, **style, mode="lines+markers", name=escape(name), meta=name))
-    ticks = next(iter(rows.values())).about["protocol"]["percentages"]
-    return _figure(
-        bands + lines, {"title": PERCENT_AXIS, "type": "log", "tickvals": ticks}, {"title": RELATIVE_AXIS}, height=520
-    )
+    percent_axis = {"title": PERCENT_AXIS, "type": "log", "tickvals": percent_ticks(rows)}
+    return _figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS}, height=520)
 
 
 def cost(table: Table) -> go.Figure:

@@ -62,7 +62,7 @@ def curves(table: Table, rows: dict[str, Row]) -> Figure:
         axes.fill_between(x, low, high, color=colour, alpha=0.25, lw=0)
         axes.plot(x, y, "o-", color=colour, ms=2, lw=0.9)
         axes.set(title=name, xscale="log")
-    percents = next(iter(rows.values())).about["protocol"]["percentages"]
+    percents = charts.percent_ticks(rows)
     ticks = sorted({percents[0], percents[(len(percents) - 1) // 2], percents[-1]})
     panels[0].set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     panels[0].xaxis.set_minor_locator(NullLocator())
