@@ -1,4 +1,4 @@
-# The `quick` preset: the first run, about 5 minutes on two recent cores. It plays short games, and the
+# The `quick` preset: the first run, 6 to 8 minutes on two recent cores. It plays short games, and the
 # sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `dvc repro`. After adding a name or a key, run `atari-saliency dag` first.
