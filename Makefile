@@ -5,13 +5,12 @@ BIN := .venv/bin
 .PHONY: run test preset experiments benchmark python
 
 run: .venv/installed
-	@$(BIN)/atari-saliency dag
-	$(BIN)/dvc repro
+	$(BIN)/atari-saliency run
 	@printf '%s\n' '' \
 	  'The results are in plots/report.html (open it in a browser), metrics/verdict.json and plots/figures/.' \
-	  'To go on with plain DVC, run `. .venv/bin/activate`, edit params.yaml, and then:' \
-	  '  dvc repro          rerun what your edit touched' \
-	  '  dvc params diff    dvc metrics diff    dvc plots show' \
+	  'To go on, run `. .venv/bin/activate`, edit params.yaml, and then:' \
+	  '  atari-saliency run    rerun what your edit touched; plain `dvc repro` does it too' \
+	  '  dvc params diff       dvc metrics diff    dvc plots show' \
 	  'Scores differ a little between processors, so commit this run as the baseline of this machine:' \
 	  '  git add -A && git commit -m "Baseline on this machine"'
 
@@ -19,6 +18,7 @@ test: .venv/test-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 preset: .venv/installed

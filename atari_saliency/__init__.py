@@ -1,6 +1,7 @@
 """Find out which saliency maps of an Atari agent are true. docs/python.md describes these names."""
 
 import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
         record_states,
         saliency_method,
     )
+    from atari_saliency.pipeline.stage import run_stage
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Agent",
     "Batch",
@@ -33,14 +35,29 @@ __all__ = [
     "load_agent",
     "rank",
     "record_states",
+    "run_stage",
     "saliency_method",
 ]
+
+
+class _OutdatedScript:
+    """The last finder to be asked: a stage script wants a module of ours that does not exist."""
+
+    @staticmethod
+    def find_spec(name: str, *_: Any) -> None:
+        if name.startswith(f"{__name__}."):
+            sys.exit("error: this study's stages/ are from an earlier atari-saliency; run `atari-saliency dag`")
+
+
+if getattr(getattr(sys.modules["__main__"], "__spec__", None), "parent", None) == "stages":
+    sys.meta_path.append(_OutdatedScript())
 
 
 def __getattr__(name: str) -> Any:
     """Every stage and worker imports this package, and none of them needs the API's charts."""
     if name in __all__:
-        return getattr(import_module("atari_saliency.api"), name)
+        module = "pipeline.stage" if name == "run_stage" else "api"
+        return getattr(import_module(f"atari_saliency.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -15,20 +15,22 @@ from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.agents.importers.imported import Imported, Source
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
-from atari_saliency.entries import is_entry
-from atari_saliency.errors import InputError, unknown
-from atari_saliency.evaluation.trials.experiment import Deletion, baseline_jobs, run_maps, run_starts
-from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.evaluation.trials.recording import Maps, record
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.trials.starts import only
-from atari_saliency.evaluation.verdict import META, judge
-from atari_saliency.evaluation.workers import Workers
+from atari_saliency.analysis.verdict import Table, judge_agent
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.core.plugins import is_entry
+from atari_saliency.execution.scheduler import Scheduler
+from atari_saliency.execution.workers import Workers
+from atari_saliency.experiments.recording import record
+from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.games.spec import GameSpec, Rules
-from atari_saliency.methods.interface import Batch, Method, saliency_method
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Method, saliency_method
 from atari_saliency.methods.registry import find_method
-from atari_saliency.pipeline import paths
-from atari_saliency.report import pictures, tables
+from atari_saliency.report import pictures, sentences, tables
+from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan, refuse_empty_percentages
+from atari_saliency.results.rows import Row
+from atari_saliency.study import RowRequest, measure_agent
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -47,6 +49,7 @@ __all__ = [
 ]
 
 MethodLike = str | Callable[..., Any]
+Methods = Sequence[MethodLike] | Mapping[str, tuple[MethodLike, Mapping[str, Any]]]
 DEFAULT_SEED = 0
 
 
@@ -68,7 +71,8 @@ def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agen
     The last three need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
     """
     if not callable(source) and not is_entry(source):
-        shipped, path = {item.name: item for item in (paths.TEMPLATE / paths.PRETRAINED).iterdir()}, Path(source)
+        shipped = {item.name: item for item in SHIPPED_AGENTS.iterdir()}
+        path = Path(source)
         if not path.suffix and not (path / storage.DESCRIPTION).exists() and len(path.parts) == 1:
             if path.name.lower() not in shipped:
                 raise unknown("agent", path.name, shipped)
@@ -83,13 +87,14 @@ def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agen
 def record_states(agent: Agent, count: int = 8, steps: int = 300, seed: int = 0) -> Batch:
     """`count` states, spread evenly over up to `steps` steps of one game, with the agent's memory at each."""
     plan = RecordingPlan.parse({"games": 1, "steps": steps, "spread": count}, "")
-    recording = record(agent, Rules(), plan, [seed], {})
+    recording = Scheduler(Workers()).run(record(AgentRef.of_loaded(agent), Rules(), plan, [seed], {}))
     return recording.batch(recording.spread)
 
 
 def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None) -> Batch:
     observations = as_states(states, agent.spec.game.shape)
-    count, stack = len(observations), observations.shape[-1]
+    count = len(observations)
+    stack = observations.shape[-1]
     if memories is None:
         memories = agent.blank_memories(count)
         if agent.spec.memory:
@@ -99,10 +104,11 @@ def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, pr
             f"the memories must be finite and of shape {(count, agent.spec.memory)}; record them with this agent"
         )
     if previous is None:
-        if stack == 1 and "motion" in (part.name for part in (method, *method.parts)):
+        if stack == 1 and "motion" in (part.name for part in method.with_parts):
             raise InputError("motion needs the frame before each state; add it to an .npz file as `previous`")
         previous = observations[..., max(0, stack - 2)]
-    previous = as_states(previous, (*agent.spec.game.shape[:2], 1))[..., 0]
+    else:
+        previous = as_states(previous, (*agent.spec.game.shape[:2], 1))[..., 0]
     if len(previous) != count:
         raise InputError(f"there are {len(previous)} previous frames for {count} states; give one for each")
     batch = Batch(
@@ -143,7 +149,7 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
 class Ranking:
     """`table` has a row per method, best first, with the keys of metrics/verdict.json."""
 
-    table: dict[str, dict[str, Any]]
+    table: Table
     answer: str
     rows: dict[str, Row]
 
@@ -158,35 +164,33 @@ class Ranking:
         return "\n".join([*(f"{auc:>6}  {interval:<16}{name}" for name, auc, interval in cells), self.answer])
 
 
-def rank(
-    agent: Agent, methods: Sequence[MethodLike] | Mapping[str, tuple[MethodLike, Mapping[str, Any]]], **protocol: Any
-) -> Ranking:
+def _named(agent: Agent, methods: Methods) -> dict[str, Method]:
+    if isinstance(methods, str):
+        methods = [methods]
+    if isinstance(methods, Mapping):
+        named = {name: _method(*entry) for name, entry in methods.items()}
+    else:
+        named = {method.name: method for method in (_method(item, {}) for item in methods)}
+    if not named or len(named) < len(methods):
+        raise InputError("give at least one method, each under a name of its own")
+    for method in named.values():
+        method.refuse_misfit(agent.level, agent.limit)
+    return named
+
+
+def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
     """Run closed-loop deletion in this process. `protocol` takes the keys of params.yaml's, such as `games=10`.
 
     To give methods settings, map each row's name to (method, settings).
     """
-    rules, workers = Protocol.parse(protocol, ""), Workers()
-    if isinstance(methods, Mapping):
-        named = {name: _method(*entry) for name, entry in methods.items()}
-    else:
-        loaded = [_method(method, {}) for method in ([methods] if isinstance(methods, str) else methods)]
-        named = {method.name: method for method in loaded}
-    if not named or len(named) < (1 if isinstance(methods, str) else len(methods)):
-        raise InputError("give at least one method, each under a name of its own")
-    for method in named.values():
-        method.refuse_misfit(agent.level, agent.limit)
-    starts, seeds = run_starts(workers, agent, rules, rules.seeds), rules.seeds[:2]
-    games = [game for block in workers.results(baseline_jobs(agent, rules, starts)) for game in block]
-    baselines = Row({"agent_checksum": "as loaded", "game": agent.spec.game.rom}, games)
-    recording, rows = (
-        record(agent, rules, RecordingPlan(steps=min(300, rules.step_limit)), seeds, only(starts, seeds)),
-        {},
-    )
-    for name, method in named.items():
-        values, passes, _ = run_maps(workers, agent, method, recording.batch(recording.spread))
-        deletion = Deletion(agent, method, rules, DeletionPlan(games=rules.games), starts)
-        rows[name], _ = deletion.row(
-            workers, agent.spec.game, baselines, recording, Maps(values, recording.spread, passes, "")
-        )
-    verdict = judge({"agent": rows})
-    return Ranking(verdict["agent"], " ".join(verdict[META]["agents"]["agent"]["answer"]), rows)
+    shared = Protocol.parse(protocol, "")
+    refuse_empty_percentages(shared.percentages, agent.spec.game.size**2, "percentages")
+    plan = DeletionPlan(games=shared.games)
+    requests = {name: RowRequest(MethodRef.of(method), plan) for name, method in _named(agent, methods).items()}
+    recording = RecordingPlan(games=min(2, shared.games), steps=min(300, shared.step_limit))
+    # Nothing here shows a clip or the random player's histogram.
+    recording = recording.model_copy(update={"clip": 0, "random_games": 0})
+    scheduler = Scheduler(Workers(), title="Playing" if sys.stderr.isatty() else None)
+    finished = scheduler.run(measure_agent(AgentRef.of_loaded(agent), shared, recording, requests))
+    verdict = judge_agent({name: result.row for name, result in finished.items()})
+    return Ranking(verdict.table, " ".join(sentences.answer(verdict)), verdict.rows)

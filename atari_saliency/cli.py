@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from atari_saliency import __version__
-from atari_saliency.errors import InputError, exit_on_bad_input
+from atari_saliency.core.errors import InputError, exit_on_bad_input
 
 AGENT_HELP = "a shipped agent's name, an agent folder, or a model file"
 
@@ -88,18 +88,22 @@ def _parser() -> argparse.ArgumentParser:
         _add_preprocessing(takes_agent)
 
     command("init", "study.init", "create a study in an empty folder").add_argument("folder", metavar="DIR", type=Path)
+    command("run", "study.run", "measure the whole study on all cores, then run `dvc repro`")
+    store = command("store", "study.store", "show or clear the store of finished games, maps and trainings")
+    store.add_argument("--clear", action="store_true", help="remove all games and maps")
+    store.add_argument("--clear-all", action="store_true", help="also remove finished and unfinished trainings")
     command("dag", "study.dag", "write dvc.yaml from the names in params.yaml")
     command("preset", "study.preset", "write a preset into params.yaml").add_argument(
         "name", help="a file in presets/, such as full"
     )
-    compare = command("compare", "study.compare", "show which results changed by more than their noise")
+    compare = command("compare", "results.compare", "show which results changed by more than their noise")
     compare.add_argument("before", metavar="REV", help="a git revision, a DVC experiment, or `workspace`")
     compare.add_argument("after", metavar="REV", nargs="?", default="workspace")
     command("ship", "study.ship", "put a training's best checkpoint into models/pretrained").add_argument("agent")
-    command("publish", "study.publish", "copy the finished rows to docs/results/NAME").add_argument(
+    command("publish", "results.publish", "copy the finished rows to docs/results/NAME").add_argument(
         "name", metavar="NAME"
     )
-    report = command("report", "study.report", "rebuild published runs' tables and reports from their games")
+    report = command("report", "results.report", "rebuild published runs' tables and reports from their games")
     report.add_argument("runs", metavar="RUN", type=Path, nargs="*", help="default: every run in docs/results")
     return parser
 

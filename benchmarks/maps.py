@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from atari_saliency import Agent, Batch
-from atari_saliency.evaluation.trials.pointing import agreement
+from atari_saliency.analysis import agreement
 from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.registry import find_method
-from atari_saliency.runtime import tf
+from atari_saliency.core.runtime import tf
 from benchmarks.peers import Peer
 
 BATCH_SIZES = (16, 32, 64, 128)

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from atari_saliency.evaluation.trials.closed_loop import plan_blocks, play_block
 from atari_saliency.evaluation.trials.experiment import MethodSpec, job
-from atari_saliency.evaluation.trials.protocol import MAIN, DeletionPlan, Protocol
-from atari_saliency.evaluation.workers import LocalWorkers, Workers
+from atari_saliency.results.protocol import MAIN
+from atari_saliency.results.protocol import DeletionPlan
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.execution.workers import LocalWorkers
+from atari_saliency.execution.workers import Workers
 
 
 def _measure(agent: Path, workers: int, games: int, steps: int, masks: int) -> tuple[float, float]:

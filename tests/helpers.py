@@ -9,10 +9,10 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph
-from atari_saliency.evaluation.trials.protocol import Protocol
-from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.rows import Row
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.methods.interface import Batch
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.registry import find_method
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import simulated_row
 
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import markdown
 from atari_saliency.report.papers import ratings, thesis, yan
 from atari_saliency.report.papers.page import write_claims

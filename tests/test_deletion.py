@@ -8,16 +8,29 @@ from scipy.ndimage import gaussian_filter
 
 import atari_saliency
 from atari_saliency.agents.agent import Outputs, play_games
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.trials import offline, pointing
-from atari_saliency.evaluation.trials.closed_loop import Block, play_baseline, play_block
-from atari_saliency.evaluation.trials.experiment import Deletion, MethodSpec, run_maps
-from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.evaluation.trials.recording import Maps, Recording, record
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.trials.starts import find_starts, read_starts, write_starts
-from atari_saliency.evaluation.trials.treatments import TREATMENTS, top_pixels
-from atari_saliency.evaluation.workers import LocalWorkers, Workers
+from atari_saliency.core.errors import InputError
+from atari_saliency.experiments import offline
+from atari_saliency.evaluation.trials import pointing
+from atari_saliency.experiments.interface import Block
+from atari_saliency.evaluation.trials.closed_loop import play_baseline
+from atari_saliency.evaluation.trials.closed_loop import play_block
+from atari_saliency.experiments.deletion import Deletion
+from atari_saliency.evaluation.trials.experiment import MethodSpec
+from atari_saliency.evaluation.trials.experiment import run_maps
+from atari_saliency.results.protocol import DeletionPlan
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.protocol import RecordingPlan
+from atari_saliency.results.recording import Maps
+from atari_saliency.results.recording import Recording
+from atari_saliency.experiments.recording import record
+from atari_saliency.results.rows import Row
+from atari_saliency.experiments.lead_in import find_starts
+from atari_saliency.results.starts import read_starts
+from atari_saliency.results.starts import write_starts
+from atari_saliency.experiments.treatments import TREATMENTS
+from atari_saliency.results.ranks import top_pixels
+from atari_saliency.execution.workers import LocalWorkers
+from atari_saliency.execution.workers import Workers
 from atari_saliency.games.spec import Rules
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import find_method

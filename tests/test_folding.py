@@ -5,9 +5,9 @@ import pytest
 from helpers import agent_of, assert_close, batch_of
 
 from atari_saliency.agents.spec import Graph
-from atari_saliency.methods.blending import Blend
-from atari_saliency.methods.folding import FoldedBlend
-from atari_saliency.methods.perturbation import blend
+from atari_saliency.methods.masking.blending import Blend
+from atari_saliency.methods.masking.folding import FoldedBlend
+from atari_saliency.methods.masking.masked_states import blend
 
 SIZE = 23
 

@@ -4,12 +4,12 @@ import gymnasium
 import numpy as np
 import pytest
 
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
 from atari_saliency.games.emulator import Game, action_names, background, rom_id
 from atari_saliency.games.objects import FINDERS, object_masks
 from atari_saliency.games.play import distinct_games, play, random_policy
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec, Rules
-from atari_saliency.runtime import tf
+from atari_saliency.core.runtime import tf
 
 RECURRENT_VIEW = {"crop": (35, 195), "size": 80, "resize": "area", "stack": 1, "max_pool": True}
 

@@ -4,8 +4,8 @@ from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
 
 import atari_saliency
 from atari_saliency.agents.spec import Level
-from atari_saliency.errors import InputError
-from atari_saliency.runtime import tf
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import tf
 
 tf.constant(0)
 import keras  # noqa: E402

@@ -11,9 +11,12 @@ from PIL import Image
 from test_pipeline import edit, repro
 
 from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.results.protocol import DeletionPlan
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.protocol import RecordingPlan
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.methods.registry import find_method
 from atari_saliency.pipeline.params import AgentEntry, MethodEntry
 from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
 from atari_saliency.training.recipes import RECIPES

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
 from atari_saliency.pipeline import dag, presets
 from atari_saliency.pipeline.checking import check_study
 from atari_saliency.pipeline.params import Params

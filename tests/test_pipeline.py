@@ -10,7 +10,7 @@ import psutil
 import pytest
 from helpers import ROOT, environment, run
 
-from atari_saliency.files import read_csv
+from atari_saliency.core.files import read_csv
 
 pytestmark = pytest.mark.xdist_group("pipeline")
 

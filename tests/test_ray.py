@@ -7,10 +7,14 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.evaluation.trials.closed_loop import play_baseline
-from atari_saliency.evaluation.trials.experiment import Deletion, MethodSpec
-from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.evaluation.trials.recording import Maps, record
-from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.experiments.deletion import Deletion
+from atari_saliency.evaluation.trials.experiment import MethodSpec
+from atari_saliency.results.protocol import DeletionPlan
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.protocol import RecordingPlan
+from atari_saliency.results.recording import Maps
+from atari_saliency.experiments.recording import record
+from atari_saliency.results.rows import Row
 from atari_saliency.evaluation.workers import open_workers
 from atari_saliency.methods.registry import find_method
 

@@ -13,8 +13,8 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from test_verdict import row
 
-from atari_saliency.evaluation.trials.protocol import MAIN
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.results.protocol import MAIN
+from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import charts, pictures, print_charts
 from atari_saliency.report.figures import picture_groups, write_figures
 from atari_saliency.report.page import write_page

@@ -3,8 +3,8 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.evaluation.pairs import compare_pairs
-from atari_saliency.evaluation.trials import statistics
+from atari_saliency.analysis.pairs import compare_pairs
+from atari_saliency.analysis import statistics
 
 PERCENTS = (0.3, 2.0, 10.0)
 

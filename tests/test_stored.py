@@ -7,13 +7,16 @@ from helpers import ROOT, assert_close, maps_of
 
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.storage import read_card
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.trials.protocol import Protocol, RecordingPlan
-from atari_saliency.evaluation.trials.recording import Maps, Recording, record
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.trials.starts import read_starts
-from atari_saliency.evaluation.verdict import judge
-from atari_saliency.files import checksum
+from atari_saliency.core.errors import InputError
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.protocol import RecordingPlan
+from atari_saliency.results.recording import Maps
+from atari_saliency.results.recording import Recording
+from atari_saliency.experiments.recording import record
+from atari_saliency.results.rows import Row
+from atari_saliency.results.starts import read_starts
+from atari_saliency.analysis.verdict import judge
+from atari_saliency.core.files import checksum
 
 STORED = ROOT / "tests/stored/1"
 

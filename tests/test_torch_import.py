@@ -16,10 +16,11 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents.spec import Level
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
 from atari_saliency.games.emulator import Game
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.methods.registry import find_method
 
 
 def nature(stack=4, *head):

@@ -8,10 +8,10 @@ from helpers import assert_close
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.errors import InputError
-from atari_saliency.files import read_csv
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import read_csv
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
-from atari_saliency.runtime import tf
+from atari_saliency.core.runtime import tf
 from atari_saliency.training.actor_critic import ActorCritic, discounted_returns
 from atari_saliency.training.double_dqn import DoubleDqn, double_dqn_targets
 from atari_saliency.training.q_network import QNetwork

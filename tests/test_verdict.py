@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from helpers import ROOT, simulated_row
 
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.changes import find_changes
-from atari_saliency.evaluation.trials import thresholds
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.core.errors import InputError
+from atari_saliency.analysis.changes import find_changes
+from atari_saliency.analysis import thresholds
+from atari_saliency.analysis.verdict import judge
 from atari_saliency.pipeline.yaml_files import read_yaml
 
 UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])

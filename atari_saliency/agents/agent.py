@@ -10,11 +10,11 @@ import numpy as np
 from atari_saliency.agents import layers
 from atari_saliency.agents.network import Forward, Network, Trace
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import Tensor, compiled, tf
+from atari_saliency.core.seeds import draws
 from atari_saliency.games.play import Result, Turn, play
-from atari_saliency.games.seeds import draws
 from atari_saliency.games.spec import Rules
-from atari_saliency.runtime import Tensor, compiled, tf
 
 Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
@@ -81,11 +81,14 @@ class Agent:
         """For uint8 observations (N, H, W, frames), or float32 ones in [0, 1]. Memories default to blank."""
         if memories is None:
             memories = self.blank_memories(len(observations))
-        return Outputs(*self.graph(_outputs)(observations, memories))
+        return Outputs(*self.compiled(_outputs)(observations, memories))
 
-    def graph(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
+    def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
         return self.once(_compiled, function, *constants)
+
+    graph = compiled
+    """Its name in release 0.1."""
 
     def once(self, function: Callable[..., Kept], *constants: Hashable) -> Kept:
         """`function(agent, *constants)`, computed on first use and kept as long as the agent."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.spec import Layer
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor, tf
 
 Weights = dict[str, Tensor]
 

@@ -4,24 +4,26 @@ from pathlib import Path
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.importers.foreign import Signature
-from atari_saliency.agents.importers.imported import live_agent
+from atari_saliency.core.plugins import resolve
 
-_last: dict[tuple[Path, str], Agent] = {}
+FOREIGN_LOADER = "atari_saliency.agents.importers.imported:load_foreign"
+"""Named, not imported: results on an agent that is a plain graph must not depend on the importers."""
+KEPT_AGENTS = 2
+
+_loaded: dict[tuple[Path, str], Agent] = {}
 
 
 def load_folder(folder: Path) -> Agent:
     """The folder's agent, after checking it against its card. Loading it again reuses its traced graphs."""
     key = folder.resolve(), storage.read_card(folder)["checksum"]
-    if key not in _last:
-        _last.clear()
-        _last[key] = _load(folder)
-    return _last[key]
+    _loaded[key] = _loaded.pop(key) if key in _loaded else _load(folder)
+    for outdated in list(_loaded)[:-KEPT_AGENTS]:
+        del _loaded[outdated]
+    return _loaded[key]
 
 
 def _load(folder: Path) -> Agent:
     spec, model = storage.read_description(folder)
     if model["kind"] == "graph":
         return Agent.from_graph(spec, storage.read_graph(folder))
-    source = folder / model["file"] if "file" in model else model["entry"]
-    return live_agent(model["kind"], source, Signature.parse(model["signature"], str(folder)), spec, model["limit"])
+    return resolve(FOREIGN_LOADER)(folder)

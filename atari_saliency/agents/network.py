@@ -8,7 +8,7 @@ import numpy as np
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.spec import INPUT, Graph, Layer
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor, tf
 
 Forward = Callable[[Layer, layers.Weights, list[Tensor]], Tensor]
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.errors import Settings
-from atari_saliency.games.spec import Count, GameSpec, Whole
+from atari_saliency.core.settings import Count, Settings, Whole
+from atari_saliency.games.spec import GameSpec
 
 INPUT = "input"
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.files import DAMAGED_ARCHIVE, refuse_oversized
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import DAMAGED_ARCHIVE, refuse_oversized
 
 MOST_STATES = 200_000
+PIECE = 256
 STATE_KEYS = ("states", "observations")
 
 
@@ -27,7 +28,11 @@ def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             return stored[names[0]], {key: stored[key] for key in ("memories", "previous") if key in stored}
     except InputError:
         raise
-    except (*DAMAGED_ARCHIVE, MemoryError) as error:
+    except MemoryError:
+        raise InputError(
+            f"{path} does not fit in memory; split it, or save it as .npy, which is read in pieces"
+        ) from None
+    except DAMAGED_ARCHIVE as error:
         reason = one_line(error).partition(". ")[0]
         raise InputError(f"{path} is cut or no plain NumPy file ({reason}); save it again with numpy.save") from None
 
@@ -36,7 +41,7 @@ def as_states(states: Any, shape: tuple[int, int, int]) -> np.ndarray:
     arranged = _frames_last(np.asarray(states), shape)
     if not 0 < len(arranged) <= MOST_STATES:
         raise InputError(f"there are {len(arranged):,} states; give between 1 and {MOST_STATES:,} at a time")
-    return np.ascontiguousarray(_grey_levels(arranged))
+    return _grey_levels(arranged)
 
 
 def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
@@ -57,7 +62,7 @@ def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
 
 def _grey_levels(states: np.ndarray) -> np.ndarray:
     if states.dtype == np.uint8:
-        return states
+        return np.ascontiguousarray(states)
     if states.dtype.kind not in "iuf":
         raise InputError(f"the states are of type {states.dtype}; save them as uint8 grey levels")
     low, high = float(states.min()), float(states.max())
@@ -65,9 +70,15 @@ def _grey_levels(states: np.ndarray) -> np.ndarray:
         raise InputError("the states contain NaN or infinite values; remove those states")
     if low < 0 or high > 255.001:
         raise InputError(f"the states run from {low:g} to {high:g}; give grey levels from 0 to 255, or 0 to 1")
+    # Piece by piece, since a temporary copy of all the states as floats may not fit in memory.
+    pieces = [slice(start, start + PIECE) for start in range(0, len(states), PIECE)]
+    scale = 1
     if states.dtype.kind == "f" and high > 0:
-        whole = np.array_equal(states, np.rint(states))
+        whole = all(np.array_equal(states[piece], np.rint(states[piece])) for piece in pieces)
         if (high == 1 and whole) or (1.001 < high < 8 and not whole):
             raise InputError(f"the states' floats, up to {high:g}, could mean 0 to 1 or 0 to 255; save them as uint8")
-        states = np.rint(states.astype(np.float32) * (255 if high <= 1.001 else 1))
-    return states.astype(np.uint8)
+        scale = 255 if high <= 1.001 else 1
+    levels = np.empty(states.shape, np.uint8)
+    for piece in pieces:
+        levels[piece] = np.rint(states[piece].astype(np.float32) * scale)
+    return levels

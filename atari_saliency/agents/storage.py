@@ -8,15 +8,17 @@ from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
 from atari_saliency.agents.spec import AgentSpec, Graph, Layer
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.files import check_version, checksum, read_json, write_json
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import check_version, checksum, read_json, write_json
+from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
 
-def write_description(folder: Path, spec: AgentSpec, model: dict[str, Any]) -> None:
+def write_description(folder: Path, spec: AgentSpec, model: Json) -> None:
     write_json(folder / DESCRIPTION, {"format": FORMAT, "spec": spec.plain(), "model": model})
 
 
@@ -27,7 +29,7 @@ def write_graph(folder: Path, spec: AgentSpec, graph: Graph, dtype: type = np.fl
     (folder / WEIGHTS).write_bytes(save({key: array.astype(dtype) for key, array in graph.weights.items()}))
 
 
-def read_description(folder: Path) -> tuple[AgentSpec, dict[str, Any]]:
+def read_description(folder: Path) -> tuple[AgentSpec, Json]:
     path = folder / DESCRIPTION
     description = read_json(path, RESTORE)
     if not isinstance(description, dict) or not {"format", "spec", "model"} <= description.keys():
@@ -46,6 +48,12 @@ def read_graph(folder: Path) -> Graph:
     return Graph(layers, dict(sorted(weights.items())), model["scores"], model["value"])
 
 
+def own_entries(folder: Path) -> list[str]:
+    """The user's `module:function` entries that the agent runs while it plays."""
+    spec, model = read_description(folder)
+    return [entry for entry in (model.get("entry"), spec.game.preprocess) if entry and is_entry(entry)]
+
+
 def agent_checksum(folder: Path) -> str:
     _, model = read_description(folder)
     files = [folder / name for name in (DESCRIPTION, model.get("file")) if name]
@@ -58,7 +66,7 @@ def write_card(folder: Path, **facts: Any) -> None:
     write_json(folder / CARD, {"format": FORMAT, **facts, "checksum": agent_checksum(folder)})
 
 
-def read_card(folder: Path) -> dict[str, Any]:
+def read_card(folder: Path) -> Json:
     """The card, after checking that the folder's files are the ones that it describes."""
     card = read_json(folder / CARD, RESTORE)
     if not isinstance(card, dict) or card.get("checksum") != agent_checksum(folder):

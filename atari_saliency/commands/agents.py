@@ -4,7 +4,6 @@ import json
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,16 +12,17 @@ from atari_saliency import api
 from atari_saliency.agents.agent import Agent, play_games
 from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.agents.states import read_states
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.trials.experiment import seed_blocks
-from atari_saliency.files import replacing
-from atari_saliency.games.play import Result, distinct_games, play, random_policy
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import replacing
+from atari_saliency.core.settings import Json
+from atari_saliency.experiments.interface import in_blocks
+from atari_saliency.games.play import LOCKSTEP, Result, distinct_games, play, random_policy
 from atari_saliency.games.spec import GameSpec, Rules
 from atari_saliency.methods.registry import find_method
 from atari_saliency.pipeline.yaml_files import parse_yaml
 
 
-def _agent_settings(arguments: Namespace) -> dict[str, Any]:
+def _agent_settings(arguments: Namespace) -> Json:
     keys = {*GameSpec.model_fields, *ImportOptions.model_fields}
     given = {key: value for key, value in vars(arguments).items() if key in keys and value is not None}
     if "serve" in given:
@@ -36,7 +36,7 @@ def _load(arguments: Namespace) -> Agent:
     return api.load_agent(arguments.agent, arguments.game, **_agent_settings(arguments))
 
 
-def _method_settings(assignments: list[str]) -> dict[str, Any]:
+def _method_settings(assignments: list[str]) -> Json:
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -47,20 +47,25 @@ def _method_settings(assignments: list[str]) -> dict[str, Any]:
 
 
 def explain(arguments: Namespace) -> None:
-    method, out = find_method(arguments.method, _method_settings(arguments.set)), arguments.out
+    method = find_method(arguments.method, _method_settings(arguments.set))
+    out = arguments.out
     if out.is_dir() or out.resolve() == arguments.states.resolve():
         raise InputError(f"--out {out} is a folder or the file of states; name a new file, such as maps.npy")
-    (states, further), agent = read_states(arguments.states), _load(arguments)
+    states, further = read_states(arguments.states)
+    agent = _load(arguments)
     method.refuse_misfit(agent.level, agent.limit)
     batch = api.as_batch(agent, method, states, **further)
     with replacing(out) as scratch, scratch.open("wb") as file:
-        chunks = tqdm(list(batch.chunks()), unit="chunk", leave=False, disable=None)
-        np.save(file, np.concatenate([method(agent, chunk) for chunk in chunks]))
+        # Each chunk goes straight to the file, so memory does not grow with the states.
+        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": batch.observations.shape[:3]}
+        np.lib.format.write_array_header_1_0(file, header)
+        for chunk in tqdm(list(batch.chunks()), unit="chunk", leave=False, disable=None):
+            file.write(method(agent, chunk).tobytes())
     print(f"Wrote {len(batch)} {method.name} maps to {out}")
 
 
 def _whole_games(agent: Agent, seeds: range) -> list[Result]:
-    return [game for block in seed_blocks(seeds) for game in play_games(agent, Rules(), block)]
+    return [game for block in in_blocks(seeds, LOCKSTEP) for game in play_games(agent, Rules(), block)]
 
 
 def _mean_score(games: list[Result]) -> float:
@@ -86,7 +91,8 @@ def import_agent(arguments: Namespace) -> None:
     imported = api.import_agent(arguments.file, arguments.game, _agent_settings(arguments))
     seeds = range(arguments.games)
     games = _whole_games(imported.agent, seeds)
-    score, chance = _mean_score(games), _mean_score(play(imported.spec.game, Rules(), seeds, random_policy))
+    score = _mean_score(games)
+    chance = _mean_score(play(imported.spec.game, Rules(), seeds, random_policy))
     with replacing(out) as folder:
         imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
     print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")

@@ -1,90 +1,71 @@
-"""The commands that work on a study's folder."""
+"""The commands that set up and run a study."""
 
 import shlex
+import subprocess
 from argparse import Namespace
-from pathlib import Path
 
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.changes import find_changes
-from atari_saliency.pipeline import agent_sources, paths, presets, publishing
+from atari_saliency.commands.params_table import print_params
+from atari_saliency.pipeline import agents, paths, presets
 from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.init import init_study
-from atari_saliency.pipeline.params import NAME, Params
-from atari_saliency.pipeline.published import Run
-from atari_saliency.pipeline.revisions import Revision
-from atari_saliency.pipeline.yaml_files import differences
-from atari_saliency.report.papers.ratings import print_ratings
-from atari_saliency.report.tables import print_table, print_verdict, shown
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.running import run_study
+from atari_saliency.pipeline.upgrades import upgrade_study
+from atari_saliency.results.agent_files import TRAININGS
+from atari_saliency.results.store import Store, size_of
 
 
-def _print_params(changes: list[tuple[str, object, object]], before: str, after: str) -> None:
-    rows = [[key, *("-" if value is None else str(value) for value in values)] for key, *values in changes]
-    if rows:
-        print_table(("param", before, after), rows, left=3)
-    else:
-        print("No params differ.")
+def _update_files(params: Params) -> bool:
+    """Whether dvc.yaml had to change."""
+    for note in upgrade_study(params):
+        print(note)
+    return write_dag(params)
 
 
 def dag(_: Namespace) -> None:
-    print("Wrote dvc.yaml" if write_dag(Params.load()) else "dvc.yaml is up to date")
+    print("Wrote dvc.yaml" if _update_files(Params.load()) else "dvc.yaml is up to date")
+
+
+def run(_: Namespace) -> None:
+    params = Params.load()
+    if _update_files(params):
+        print("Wrote dvc.yaml")
+    if status := run_study(params):
+        raise SystemExit(status)
 
 
 def init(arguments: Namespace) -> None:
     init_study(arguments.folder)
-    print(f"Created a study. Run it with:\n  cd {shlex.quote(str(arguments.folder))}\n  dvc repro")
+    print(f"Created a study. Run it with:\n  cd {shlex.quote(str(arguments.folder))}\n  atari-saliency run")
+
+
+def _git_can_restore(*files: object) -> bool:
+    names = list(map(str, files))
+    checks = (["ls-files", "--error-unmatch", "--", *names], ["diff", "--quiet", "--", *names])
+    return not any(subprocess.run(["git", *check], capture_output=True, check=False).returncode for check in checks)
 
 
 def preset(arguments: Namespace) -> None:
     name = arguments.name.lower()
-    _print_params(presets.apply_preset(name), "before", name)
-    write_dag(Params.load())
-    print(f"\n{presets.description(name)}\nRun it with `dvc repro`; `git checkout params.yaml dvc.yaml` undoes it.")
+    undo = "; `git checkout params.yaml dvc.yaml` undoes it" if _git_can_restore(paths.PARAMS, paths.DAG) else ""
+    print_params(presets.apply_preset(name), "before", name)
+    _update_files(Params.load())
+    print(f"\n{presets.description(name)}\nRun it with `atari-saliency run`{undo}.")
 
 
-def compare(arguments: Namespace) -> None:
-    before, after = Revision(arguments.before), Revision(arguments.after)
-    changes = find_changes(before.study(), after.study())
-    _print_params(differences(before.params, after.params), before.name, after.name)
-    rows = [
-        [change.agent, change.method, change.finding, shown(change.before), shown(change.after), shown(change.p, ".3f")]
-        for change in sorted(changes, key=lambda change: change.finding != "changed")
-        if change.finding != "identical"
-    ]
-    if rows:
-        print()
-        print_table(
-            ("agent", "method", "finding", f"auc at {before.name}", f"auc at {after.name}", "corrected p"), rows, left=3
-        )
-    changed = sum(change.finding == "changed" for change in changes)
-    print(
-        f"\n{changed} of {len(changes)} rows changed by more than their noise; "
-        f"{len(changes) - len(rows)} are identical."
-    )
+def store(arguments: Namespace) -> None:
+    kept = Store.from_environment()
+    if arguments.clear or arguments.clear_all:
+        kept.clear(trainings=arguments.clear_all)
+    trainings = size_of(kept.blocks / TRAININGS)
+    print(f"The store is in {kept.folder}. It keeps up to {kept.limit / 1e9:g} GB of finished work.")
+    print(f"Games and maps: {(size_of(kept.blocks) - trainings) / 1e6:,.1f} MB")
+    print(f"Finished trainings: {trainings / 1e6:,.1f} MB")
+    print(f"Unfinished trainings and TensorBoard's curves: {size_of(kept.checkpoints) / 1e6:,.1f} MB")
 
 
 def ship(arguments: Namespace) -> None:
-    card = agent_sources.ship(Params.load(), arguments.agent)
+    card = agents.ship(Params.load(), arguments.agent)
     print(
         f"Shipped step {card['step']:,}, which scores {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"
     )
-
-
-def publish(arguments: Namespace) -> None:
-    if not NAME.fullmatch(arguments.name):
-        raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
-    params, run = Params.load(), Run(paths.PUBLISHED / arguments.name)
-    rows = publishing.publish_rows(params, run)
-    publishing.rebuild(run, publishing.publish_maps(params, run))
-    write_dag(params)
-    print(f"Published {len(rows)} rows to {run.folder}")
-
-
-def report(arguments: Namespace) -> None:
-    runs: list[Path] = arguments.runs or paths.published_runs()
-    if not runs:
-        raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
-    for run in runs:
-        verdict = publishing.rebuild(Run(run.resolve()), {})
-        print_verdict(verdict, {})
-        print_ratings(verdict)
-        print(f"\nWrote {run / paths.REPORT.name}")

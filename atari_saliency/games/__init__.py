@@ -1,1 +1,1 @@
-"""The emulator, its preprocessing, seeded starts and the loop that plays games in lockstep."""
+"""The emulator, its preprocessing, and the loop that plays games in lockstep."""

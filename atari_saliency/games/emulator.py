@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
-from atari_saliency.errors import InputError, unknown
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.seeds import draws
 from atari_saliency.games.preprocessing import preprocessor
-from atari_saliency.games.seeds import draws
 from atari_saliency.games.spec import GameSpec
 
 ALEInterface.setLoggerMode(LoggerMode.Error)

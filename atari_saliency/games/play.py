@@ -5,12 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from atari_saliency.files import fingerprint
+from atari_saliency.core.files import fingerprint
+from atari_saliency.core.seeds import draws
 from atari_saliency.games.emulator import Game, action_names
-from atari_saliency.games.seeds import draws
 from atari_saliency.games.spec import GameSpec, Rules
 
 Snapshot = dict[str, np.ndarray]
+LOCKSTEP = 16
+"""Undisturbed games that are played side by side. It is fixed, since a batch's size moves Q-values by rounding."""
 
 
 @dataclass(frozen=True)

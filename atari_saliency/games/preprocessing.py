@@ -5,8 +5,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from atari_saliency.entries import resolve
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.plugins import resolve
 from atari_saliency.games.spec import GameSpec
 
 cv2.setNumThreads(0)

@@ -4,11 +4,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from atari_saliency.errors import Settings
+from atari_saliency.core.settings import Count, Settings, Share, Whole
 
-Count = Annotated[int, Field(ge=1)]
-Whole = Annotated[int, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
+WaitFrames = Annotated[int, Field(ge=0, le=1_000)]
+Steps = Annotated[int, Field(ge=0, le=1_000_000)]
 
 
 class GameSpec(Settings):
@@ -43,12 +42,12 @@ class GameSpec(Settings):
 class Rules(Settings):
     """How scored games start and end. Every method and both baselines play under the same rules."""
 
-    wait_frames: Whole = 15
+    wait_frames: WaitFrames = 15
     """A seeded wait of up to this many single frames comes before each serve."""
     random_share: Share = 0.1
-    random_steps: Whole = 300
+    random_steps: Steps = 300
     """`random_share` of the actions in a game's first `random_steps` steps are seeded random ones."""
-    lead_in: Whole = 0
+    lead_in: Steps = 0
     """A seeded number of steps, up to this many, is first played undeleted and unscored."""
     step_limit: Count = 27_000
     idle_limit: Count = 1_000

@@ -4,12 +4,14 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
+import scipy
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import BLUR_SIGMA, blurred
-from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import blend
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.resampling import interpolation
 
 Stride = Annotated[int, Field(ge=1, le=64)]
@@ -28,8 +30,7 @@ Formula = Callable[[Answers], np.ndarray]
 
 
 def _log_softmax(scores: np.ndarray) -> np.ndarray:
-    shifted = scores - scores.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    return scipy.special.log_softmax(scores, axis=-1)
 
 
 def _drop(per_row: np.ndarray) -> np.ndarray:

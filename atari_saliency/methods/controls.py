@@ -5,8 +5,8 @@ from itertools import pairwise
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.games.seeds import draws
-from atari_saliency.methods.interface import Batch
+from atari_saliency.core.seeds import draws
+from atari_saliency.methods.batch import Batch
 
 
 def random(agent: Agent, batch: Batch) -> np.ndarray:

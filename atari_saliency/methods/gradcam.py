@@ -7,12 +7,13 @@ import numpy as np
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import Graph, Layer
-from atari_saliency.errors import InputError
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods import gradients
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Objective
-from atari_saliency.methods.interface import Batch, Output, saliency_method
+from atari_saliency.methods.interface import Output, saliency_method
 from atari_saliency.methods.resampling import bilinear
-from atari_saliency.runtime import Tensor, tf
 
 
 def last_convolution(graph: Graph) -> str:
@@ -51,7 +52,7 @@ def gradcam(
 ) -> np.ndarray:
     """The last convolution's activations times their spatially averaged gradients, averaged over channels."""
     targets = gradients.objective_targets(agent, batch, output, objective)
-    coarse = agent.graph(_coarse_map, objective)(batch.observations, batch.memories, targets)
+    coarse = agent.compiled(_coarse_map, objective)(batch.observations, batch.memories, targets)
     if relu:
         coarse = np.maximum(coarse, 0)
     # Resizing the deviation alone keeps a constant map exactly constant, so that its ties stay ties.

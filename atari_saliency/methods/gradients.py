@@ -9,10 +9,11 @@ from pydantic import Field
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import Layer
-from atari_saliency.errors import InputError
-from atari_saliency.games.seeds import draws
-from atari_saliency.methods.interface import CHUNK, Batch, Output, output_weights, saliency_method, sum_over_frames
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.seeds import draws
+from atari_saliency.methods.batch import CHUNK, Batch
+from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
 Samples = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -49,7 +50,7 @@ def _vanilla(agent: Agent, observations: Tensor, memories: Tensor, weights: Tens
 @saliency_method("gradients")
 def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """|d output / d input|, summed over frames (Simonyan et al., 2013)."""
-    return agent.graph(_vanilla)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
+    return agent.compiled(_vanilla)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
 
 
 @cache
@@ -84,7 +85,7 @@ def smoothgrad(
     objective: Objective = "output",
 ) -> np.ndarray:
     """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017)."""
-    targets, summed = objective_targets(agent, batch, output, objective), agent.graph(_summed_gradients, objective)
+    targets, summed = objective_targets(agent, batch, output, objective), agent.compiled(_summed_gradients, objective)
     totals = np.zeros(batch.observations.shape, np.float32)
     for row, x in enumerate(batch.observations * np.float32(1 / 255)):
         for offsets in np.array_split(noise_offsets(batch.seeds[row], copies, x.size), -(-copies // CHUNK)):
@@ -112,4 +113,4 @@ def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.
     """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
     if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):
         raise InputError("guided_backprop needs ReLU or a relative, and this network has none; use vanilla_gradients")
-    return agent.graph(_guided)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
+    return agent.compiled(_guided)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))

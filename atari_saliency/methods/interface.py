@@ -4,7 +4,7 @@ A method's keyword parameters are its settings: their annotations and defaults v
 """
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, TypeVar, get_type_hints
 
@@ -13,38 +13,14 @@ from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
-from atari_saliency.errors import InputError, Settings, unknown
-from atari_saliency.runtime import Tensor, tf
-
-CHUNK = 32
-"""Observations per network call: enough to fill the processor, few enough to stay in its cache."""
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.plugins import resolve
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.settings import Settings
+from atari_saliency.methods.batch import CHUNK, Batch
 
 Output = Literal["score", "centred"]
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-@dataclass(frozen=True)
-class Batch:
-    """The states to explain. A map may depend on its own state's entries only."""
-
-    observations: np.ndarray
-    """uint8 (N, H, W, frames), oldest frame first."""
-    previous: np.ndarray
-    """uint8 (N, H, W): the frame before each observation's newest one."""
-    memories: np.ndarray
-    actions: np.ndarray
-    """The actions to explain."""
-    seeds: np.ndarray
-    """One per state, the source of all of a method's randomness."""
-
-    def __len__(self) -> int:
-        return len(self.observations)
-
-    def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
-        return Batch(*(getattr(self, field.name)[rows] for field in fields(self)))
-
-    def chunks(self, size: int = CHUNK) -> Iterator["Batch"]:
-        return (self[start : start + size] for start in range(0, len(self), size))
 
 
 @dataclass(frozen=True)
@@ -78,17 +54,34 @@ def saliency_method(
 class Method:
     """A method's function together with validated settings."""
 
-    def __init__(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any], where: str = "") -> None:
-        self.name, self.function = name, function
-        self.traits: Traits = getattr(function, "traits", Traits())
-        parsed = _settings_model(name, function).parse(dict(settings), where or name)
-        self.settings, self.plain = dict(parsed), parsed.plain()
+    def __init__(
+        self, name: str, source: str | Callable[..., Any], settings: Mapping[str, Any], where: str = ""
+    ) -> None:
+        """`source` is the function, or its `module:function` entry."""
+        self.name = name
+        self.source = source
+        self.given = dict(settings)
+        self.function = resolve(source) if isinstance(source, str) else source
+        self.traits: Traits = getattr(self.function, "traits", Traits())
+        parsed = _settings_model(name, self.function).parse(self.given, where or name)
+        self.settings = dict(parsed)
+        self.plain = parsed.plain()
         try:
             self.parts = self.traits.parts(self.settings) if self.traits.parts else []
             if self.traits.check:
                 self.traits.check(self.settings)
         except InputError as error:
-            raise InputError(f"{where or name}: {error}") from None
+            raise error.at(where or name) from None
+
+    @property
+    def with_parts(self) -> list["Method"]:
+        """This method and all that it is made of, however deeply."""
+        return [self, *(inner for part in self.parts for inner in part.with_parts)]
+
+    @property
+    def modules(self) -> list[str]:
+        """Where its code and that of its parts is defined."""
+        return [part.source.partition(":")[0] for part in self.with_parts if isinstance(part.source, str)]
 
     @property
     def level(self) -> Level:
@@ -111,7 +104,10 @@ class Method:
 
     def __call__(self, agent: Agent, batch: Batch) -> np.ndarray:
         self.refuse_misfit(agent.level, agent.limit)
-        return np.concatenate([self._checked(agent, chunk) for chunk in batch.chunks()])
+        maps = np.empty(batch.observations.shape[:3], np.float32)
+        for start in range(0, len(batch), CHUNK):
+            maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK])
+        return maps
 
     def _checked(self, agent: Agent, batch: Batch) -> np.ndarray:
         # Read-only, so that no method can change what the agent sees or remembers next.

@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.games.seeds import draws
-from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import blend
+from atari_saliency.core.seeds import draws
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.masked_states import blend
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]

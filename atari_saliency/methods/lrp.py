@@ -13,8 +13,9 @@ from pydantic import Field
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import INPUT, Layer
-from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method, sum_over_frames
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 FirstLayer = Literal["ones", "epsilon", "zplus", "wsquare", "flat", "bounded"]
 WEIGHTED = ("conv", "dense", "lstm", "gru")
@@ -120,4 +121,4 @@ def lrp(
 ) -> np.ndarray:
     """The output's relevance per pixel. `first_layer: ones` is the thesis's rule; `epsilon` uses the real pixels."""
     weights = output_weights(agent, batch.actions, output)
-    return agent.graph(_relevance, first_layer, epsilon)(batch.observations, batch.memories, weights)
+    return agent.compiled(_relevance, first_layer, epsilon)(batch.observations, batch.memories, weights)

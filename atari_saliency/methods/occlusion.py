@@ -7,9 +7,10 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.errors import InputError
-from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import blend
+from atari_saliency.core.errors import InputError
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.masked_states import blend
 
 Pixels = Annotated[int, Field(ge=1, le=256)]
 

@@ -8,11 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.games.seeds import draws
-from atari_saliency.methods.blending import ranges
+from atari_saliency.core.seeds import draws
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Samples
-from atari_saliency.methods.interface import Batch, Output, output_weights, saliency_method
-from atari_saliency.methods.perturbation import blend
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.blending import ranges
+from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.resampling import bilinear
 
 

@@ -1,32 +1,67 @@
 """Find every mistake in params.yaml that can be found before long work starts."""
 
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from atari_saliency.agents import storage
 from atari_saliency.agents.spec import Level
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.workers import worker_count
+from atari_saliency.core.errors import InputError
+from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.games.spec import GameSpec
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.agent_sources import inspect
+from atari_saliency.pipeline.agents import make_agent, refuse_bad_recipe
 from atari_saliency.pipeline.dag import refuse_stale_dag
 from atari_saliency.pipeline.params import Params
+from atari_saliency.results.protocol import refuse_empty_percentages
+
+STORED_LEVELS = {"graph": Level.LAYERS, "keras": Level.GRADIENTS}
 
 
-def check_study(params: Params) -> None:
-    worker_count()
-    methods = {name: params.method(name) for name in params.methods}
+@dataclass(frozen=True)
+class _Inspected:
+    game: GameSpec
+    level: Level = Level.LAYERS
+    limit: str = ""
+    """Why the level is no higher."""
+
+
+def _inspect(params: Params, name: str) -> Plan[_Inspected]:
+    """Check that the agent can be made, without training it."""
+    if not params.agent(name).file:
+        refuse_bad_recipe(params, name)
+        return _Inspected(params.recipe(name).game)
+    with tempfile.TemporaryDirectory() as scratch:
+        yield from make_agent(params, name, Path(scratch, name))
+        spec, model = storage.read_description(Path(scratch, name))
+    return _Inspected(spec.game, STORED_LEVELS.get(model["kind"], Level.OUTPUTS), model.get("limit", ""))
+
+
+def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> None:
+    try:
+        params.method(name).refuse_misfit(inspected.level, inspected.limit)
+    except InputError as error:
+        raise error.at(f"methods.{name}.agents lists {agent}") from None
+    plan = params.plan(name, agent)
+    if "randomisation" in plan.offline_checks and inspected.level < Level.LAYERS:
+        raise InputError(
+            f"methods.{name}: the randomisation check needs the layers of {agent}, but {inspected.limit}; leave it out"
+        )
+    pixels = inspected.game.size**2
+    refuse_empty_percentages(params.protocol.percentages, pixels, f"protocol.percentages, on {agent}")
+    refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
+
+
+def check_study(params: Params) -> Plan[None]:
     for name in params.methods:
+        params.method(name)
         params.plan(name, None)
     if not params.rows():
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
     if params.verdict.borrow and not paths.published_runs():
         raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
-    levels = {name: inspect(params, name) for name in params.agents}
+    found = yield from results_of(_inspect(params, name) for name in params.agents)
+    agents = dict(zip(params.agents, found, strict=True))
     for agent, name in params.rows():
-        level, limit = levels[agent]
-        try:
-            methods[name].refuse_misfit(level, limit)
-        except InputError as error:
-            raise InputError(f"methods.{name}.agents lists {agent}: {error}") from None
-        if "randomisation" in params.plan(name, agent).offline_checks and level < Level.LAYERS:
-            raise InputError(
-                f"methods.{name}: the randomisation check needs the layers of {agent}, but {limit}; leave it out"
-            )
+        _check_row(params, name, agent, agents[agent])
     refuse_stale_dag(params)

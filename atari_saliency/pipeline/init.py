@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from atari_saliency.errors import InputError, one_line
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.locations import TEMPLATE
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.params import Params
 
 COPIED = (
-    "stages",
+    paths.SCRIPTS,
     "presets",
     paths.PRETRAINED,
     paths.PLOT_TEMPLATES,
@@ -42,9 +43,11 @@ def init_study(folder: Path) -> None:
         for command in (["init"], ["config", "core.analytics", "false"], ["config", "core.check_update", "false"]):
             _run(sys.executable, "-m", "dvc", "--quiet", *command)
         for name in COPIED:
-            if (source := paths.TEMPLATE / name).is_dir():
+            if (source := TEMPLATE / name).is_dir():
                 shutil.copytree(source, name, ignore=shutil.ignore_patterns("__pycache__", "*.html", "*.gif"))
             elif source.exists():
                 shutil.copyfile(source, name)
         shutil.copyfile("presets/quick.yaml", paths.PARAMS)
         write_dag(Params.load())
+        # With the files known to git, `git checkout` undoes an edit and `dvc exp` sees them.
+        _run("git", "add", "--all")

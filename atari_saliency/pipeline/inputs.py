@@ -1,9 +1,20 @@
-"""Read what earlier stages wrote, refusing files that belong to another agent or recording."""
+"""Read what earlier stages wrote, refusing files that belong to another agent, recording or params."""
+
+from pathlib import Path
 
 from atari_saliency.agents import storage
-from atari_saliency.evaluation.trials.recording import Maps, Recording
-from atari_saliency.files import checksum
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import checksum
+from atari_saliency.experiments.references import AgentRef
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+from atari_saliency.results.provenance import Provenance, first_difference
+from atari_saliency.results.recording import Maps, Recording
+from atari_saliency.results.rows import Row
+
+
+def read_agent(params: Params, agent: str, folder: Path | None = None) -> AgentRef:
+    return AgentRef.of_folder(folder or paths.agent(agent), params.agent_code(agent))
 
 
 def read_recording(agent: str) -> Recording:
@@ -12,3 +23,16 @@ def read_recording(agent: str) -> Recording:
 
 def read_maps(agent: str, method: str) -> Maps:
     return Maps.read(paths.maps(agent, method), checksum(paths.recording(agent)))
+
+
+def read_row(params: Params, agent: str, method: str) -> Row:
+    row = Row.read(paths.row(agent, method))
+    wanted = Provenance(
+        agent=params.agent_identity(agent),
+        method=params.method_ref(method).identity,
+        protocol=params.protocol,
+        plan=params.plan(method, agent),
+    )
+    if reason := first_difference(row.provenance, wanted):
+        raise InputError(f"{paths.row(agent, method)} is stale: {reason}; run `dvc repro`")
+    return row

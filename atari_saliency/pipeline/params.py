@@ -1,22 +1,27 @@
 """params.yaml, validated. Every stage reads it through here."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from atari_saliency.agents import storage
 from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.entries import is_entry, local_source
-from atari_saliency.errors import InputError, Settings, unknown
-from atari_saliency.evaluation.trials.experiment import MethodSpec
-from atari_saliency.evaluation.trials.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.core.code import files_digest
+from atari_saliency.core.errors import InputError, NotFoundError, unknown
+from atari_saliency.core.plugins import is_entry, local_source
+from atari_saliency.core.settings import Json, Settings
+from atari_saliency.experiments.references import MethodRef
 from atari_saliency.games.emulator import rom_id
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import canonical, find_method
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.results.provenance import AgentIdentity
 from atari_saliency.training.recipes import RECIPES, AnyRecipe
 
 NAME = re.compile(r"[^\W\d_][\w-]{0,63}")
@@ -34,20 +39,24 @@ class _Section(Settings):
 class AgentEntry(_Section):
     """Either a recipe (`mode`, `training`) or a `file` (`options`, `files`)."""
 
-    game: dict[str, Any] = {}
+    game: Json = {}
     mode: Literal["shipped", "continue", "scratch"] | None = None
-    training: dict[str, Any] = {}
+    training: Json = {}
     file: str | None = None
-    options: dict[str, Any] = {}
+    options: Json = {}
     files: tuple[str, ...] = ()
+
+    @property
+    def is_trained_here(self) -> bool:
+        return self.mode in ("continue", "scratch")
 
 
 class MethodEntry(_Section):
     method: str | None = None
     """For a variant or a user's own method: the built-in name or the `module:function`."""
     agents: tuple[str, ...] = ()
-    settings: dict[str, Any] = {}
-    deletion: dict[str, Any] = {}
+    settings: Json = {}
+    deletion: Json = {}
     files: tuple[str, ...] = ()
 
 
@@ -56,9 +65,9 @@ class VerdictEntry(_Section):
 
 
 class _Top(_Section):
-    protocol: dict[str, Any] = {}
-    recording: dict[str, Any] = {}
-    verdict: dict[str, Any] = {}
+    protocol: Json = {}
+    recording: Json = {}
+    verdict: Json = {}
     agents: dict[Any, Any] = {}
     methods: dict[Any, Any] = {}
 
@@ -68,7 +77,7 @@ class Recipe:
     game: GameSpec
     training: AnyRecipe
 
-    def plain(self) -> dict[str, Any]:
+    def plain(self) -> Json:
         return {"game": self.game.plain(), "training": self.training.plain()}
 
 
@@ -77,7 +86,7 @@ class Params:
         if not isinstance(raw, dict):
             raise InputError(f"{paths.PARAMS} holds no keys; restore it from git, or copy presets/quick.yaml over it")
         top = _Top.parse(raw, "")
-        self.raw: dict[str, Any] = raw
+        self.raw: Json = raw
         self.protocol = Protocol.parse(top.protocol, "protocol")
         self.recording = RecordingPlan.parse(top.recording, "recording")
         self.verdict = VerdictEntry.parse(top.verdict, "verdict")
@@ -98,7 +107,7 @@ class Params:
 
     @staticmethod
     def _refuse_mixed_kinds(name: str, agent: AgentEntry) -> None:
-        if name == paths.PRETRAINED.name:
+        if name.casefold() == paths.PRETRAINED.name:
             raise InputError(f"agents.{name}: {paths.PRETRAINED} holds the shipped agents; choose another name")
         if agent.file and (agent.mode or agent.training):
             raise InputError(f"agents.{name} has a file and a recipe; remove `file`, or `mode` and `training`")
@@ -121,8 +130,12 @@ class Params:
         """(agent, method) for every row that params list."""
         return [(agent, name) for agent in self.agents for name, entry in self.methods.items() if agent in entry.agents]
 
+    def methods_on(self, agent: str) -> list[str]:
+        return [name for name, entry in self.methods.items() if agent in entry.agents]
+
     def recipe(self, name: str) -> Recipe:
-        entry, where = self.agent(name), f"agents.{name}"
+        entry = self.agent(name)
+        where = f"agents.{name}"
         algorithm = entry.training.get("algorithm", "double_dqn")
         if not isinstance(algorithm, str) or algorithm not in RECIPES:
             raise InputError(f"{where}.training.algorithm: {unknown('algorithm', algorithm, RECIPES)}")
@@ -137,22 +150,24 @@ class Params:
     def import_options(self, name: str) -> ImportOptions:
         return ImportOptions.parse(self.agent(name).options, f"agents.{name}.options")
 
-    def method_spec(self, name: str) -> MethodSpec:
+    def method(self, name: str) -> Method:
         if name not in self.methods:
             raise unknown("method", name, self.methods)
+        entry = self.methods[name]
         try:
-            return MethodSpec(canonical(self.methods[name].method or name), self.methods[name].settings)
+            meant = canonical(entry.method or name)
         except InputError as error:
-            hint = "" if self.methods[name].method else " (a variant or an own method needs a `method:` key)"
+            hint = "" if entry.method else " (a variant or an own method needs a `method:` key)"
             raise InputError(f"methods.{name}: {error}{hint}") from None
+        return find_method(meant, entry.settings, f"methods.{name}.settings")
 
-    def method(self, name: str) -> Method:
-        spec = self.method_spec(name)
-        return find_method(spec.name, spec.settings, f"methods.{name}.settings")
+    def method_ref(self, name: str) -> MethodRef:
+        return MethodRef.of(self.method(name), self.method_sources(name))
 
     def plan(self, name: str, agent: str | None) -> DeletionPlan:
         """Any value under `deletion` may be a mapping by agent; an agent that it leaves out gets the default."""
-        where, values = f"methods.{name}.deletion", {"games": self.protocol.games}
+        where = f"methods.{name}.deletion"
+        values = {"games": self.protocol.games}
         for key, value in self.methods[name].deletion.items():
             if key not in DeletionPlan.model_fields:
                 raise InputError(f"{where}: {unknown('key', key, DeletionPlan.model_fields)}")
@@ -169,30 +184,50 @@ class Params:
             )
         return plan
 
-    def agent_sources(self, name: str) -> list[Path]:
-        """The user's own files behind an agent."""
+    def agent_folder(self, name: str) -> Path | None:
+        """The agent's `file`, if that is an agent folder already."""
+        file = self.agent(name).file
+        return Path(file) if file and not is_entry(file) and Path(file).is_dir() else None
+
+    def agent_code(self, name: str) -> list[Path]:
+        """The user's files that the agent runs or reads while it plays."""
         entry = self.agent(name)
-        model = (entry.file,) if entry.file and not is_entry(entry.file) else ()
-        return _own_files([entry.file, entry.game.get("preprocess")], model + entry.files, f"agents.{name}")
+        folder = self.agent_folder(name)
+        entries = storage.own_entries(folder) if folder else [entry.file, entry.game.get("preprocess")]
+        return _own_files(entries, entry.files, f"agents.{name}")
+
+    def agent_sources(self, name: str) -> list[Path]:
+        """All of the user's files behind an agent."""
+        file = self.agent(name).file
+        model = _own_files([], (file,), f"agents.{name}") if file and not is_entry(file) else []
+        return list(dict.fromkeys([*self.agent_code(name), *model]))
+
+    def agent_identity(self, name: str) -> AgentIdentity:
+        """Of the folder in models/, with the user's code as it is now."""
+        checksum = storage.read_card(paths.agent(name))["checksum"]
+        return AgentIdentity(checksum=checksum, code=files_digest(self.agent_code(name)))
 
     def method_sources(self, name: str) -> list[Path]:
-        method = self.method(name)
-        entries = [part.name for part in (method, *method.parts)]
+        entries = [part.name for part in self.method(name).with_parts]
         return _own_files(entries, self.methods[name].files, f"methods.{name}")
 
 
 def _named(section: dict[Any, Any], where: str) -> Iterator[tuple[str, Any]]:
+    by_file_name: dict[str, str] = {}
     for name, entry in section.items():
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise InputError(
                 f"{where}: {name!r} cannot name a stage; use up to 64 letters, digits, _ and -, starting with a letter"
             )
+        twin = by_file_name.setdefault(unicodedata.normalize("NFKC", name).casefold(), name)
+        if twin != name:
+            raise InputError(f"{where}: {twin} and {name} would share their files on macOS and Windows; rename one")
         yield name, {} if entry is None else entry
 
 
-def _own_files(entries: list[Any], further: tuple[str, ...], where: str) -> list[Path]:
+def _own_files(entries: Sequence[Any], further: tuple[str, ...], where: str) -> list[Path]:
     files = [*filter(None, (local_source(entry) for entry in entries if is_entry(entry))), *map(Path, further)]
     for file in files:
         if not file.exists():
-            raise InputError(f"{where}: there is no {file}; give its path from the study's folder")
+            raise NotFoundError(f"{where}: there is no {file}; give its path from the study's folder")
     return list(dict.fromkeys(files))

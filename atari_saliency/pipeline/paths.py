@@ -1,29 +1,34 @@
 """Where a study keeps its files. Paths are relative to the study's folder, in which all stages run."""
 
-import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
+PARAMS = Path("params.yaml")
+DAG = Path("dvc.yaml")
+LOCK = Path("dvc.lock")
+SCRIPTS = Path("stages")
+PRETRAINED = Path("models/pretrained")
+PUBLISHED = Path("docs/results")
 
-LIBRARY = Path(__file__).resolve().parents[1]
-TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
-"""The stages, presets and shipped agents: inside an installed wheel, or around the library in a checkout."""
+CHECKED = Path("data/checked")
+RECORDINGS = Path("data/recordings")
+BASELINES = Path("data/baselines")
+MAPS = Path("data/maps")
+ROWS = Path("data/rows")
+EXAMPLES = Path("data/examples")
 
-PARAMS, DAG, LOCK = Path("params.yaml"), Path("dvc.yaml"), Path("dvc.lock")
-CHECKED = Path("data/checked.txt")
-PRETRAINED, PUBLISHED = Path("models/pretrained"), Path("docs/results")
-RECORDINGS, BASELINES, MAPS, ROWS = (Path("data", name) for name in ("recordings", "baselines", "maps", "rows"))
 GAMES = Path("metrics/games")
 """The verdict's committed copy of the rows. A stage with a committed plain output would lose its run cache."""
-VERDICT, AUCS = Path("metrics/verdict.json"), Path("metrics/auc")
-REPORT, FIGURES = Path("plots/report.html"), Path("plots/figures")
+VERDICT = Path("metrics/verdict.json")
+AUCS = Path("metrics/auc")
+REPORT = Path("plots/report.html")
+FIGURES = Path("plots/figures")
+OVERLAYS = Path("plots/saliency")
+DELETED = Path("plots/deleted")
+CURVES = Path("plots/deletion")
 OVERVIEWS = {name: Path(f"plots/{name}.csv") for name in ("ranking", "curves", "offline", "random_player")}
 PLOT_TEMPLATES = Path("plots/templates")
-
-
-def store() -> Path:
-    """Resume files lie outside the workspace, because DVC deletes a stage's outputs before it runs."""
-    return Path(os.environ.get("ATARI_SALIENCY_STORE") or user_cache_path("atari-saliency")).expanduser()
+TIMINGS = Path("timings")
+"""No stage depends on it and git ignores it: it differs from run to run."""
 
 
 def published_runs() -> list[Path]:
@@ -35,12 +40,30 @@ def published_verdict(run: Path) -> Path:
     return (run.parent if run.name == "full" else run) / VERDICT.name
 
 
+def stage_params(stage: str, name: str) -> Path:
+    return CHECKED / "params" / stage / f"{name}.json"
+
+
+def stage_code(stage: str, method: str | None) -> Path:
+    return CHECKED / "code" / (f"{stage}/{method}.txt" if method else f"{stage}.txt")
+
+
 def agent(name: str) -> Path:
     return Path("models", name)
 
 
-def training_curve(name: str) -> Path:
-    return Path("plots/training", f"{name}.csv")
+def training_curves(name: str) -> tuple[Path, Path]:
+    """The one that git keeps, and a copy in DVC's cache.
+
+    `dvc push` leaves out what git keeps, and the run cache cannot restore a stage without all of its outputs.
+    The copy has the same bytes, and so puts the curve on the remote.
+    """
+    curve = Path("plots/training", f"{name}.csv")
+    return curve, Path("data", curve)
+
+
+def training_facts(name: str) -> Path:
+    return TIMINGS / f"{name}.json"
 
 
 def recording(name: str) -> Path:
@@ -59,22 +82,13 @@ def maps(name: str, method: str) -> Path:
     return MAPS / name / f"{method}.npz"
 
 
-def overlay(name: str, method: str, suffix: str) -> Path:
-    return Path("plots/saliency", name, method + suffix)
-
-
 def row(name: str, method: str, folder: Path = ROWS) -> Path:
     return folder / name / f"{method}.json"
 
 
-def curve(name: str, method: str) -> Path:
-    return Path("plots/deletion", name, f"{method}.csv")
-
-
 def examples(name: str, method: str) -> Path:
-    return Path("plots/deleted", name, f"{method}.png")
+    return EXAMPLES / name / f"{method}.npz"
 
 
 def seconds(name: str, method: str) -> Path:
-    """No stage depends on it and git ignores it: it differs from run to run."""
-    return Path("timings", name, f"{method}.json")
+    return TIMINGS / name / f"{method}.json"

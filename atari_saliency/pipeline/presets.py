@@ -5,8 +5,9 @@ from typing import Any
 
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
-from atari_saliency.errors import unknown
-from atari_saliency.files import write_text
+from atari_saliency.core.errors import unknown
+from atari_saliency.core.files import write_text
+from atari_saliency.core.locations import TEMPLATE
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import differences, flattened, parse_yaml, read_yaml, yaml_text
@@ -17,7 +18,7 @@ _ABSENT = object()
 
 
 def _files() -> dict[str, Path]:
-    folder = Path("presets") if Path("presets", f"{DEFAULT}.yaml").exists() else paths.TEMPLATE / "presets"
+    folder = Path("presets") if Path("presets", f"{DEFAULT}.yaml").exists() else TEMPLATE / "presets"
     return {file.stem: file for file in sorted(folder.glob("*.yaml"))}
 
 
@@ -54,6 +55,24 @@ def _put(tree: Any, key: Key, value: Any) -> None:
         tree[key[-1]] = _inline(value)
 
 
+def _reset(params: Any, defaults: Any, key: Key) -> None:
+    """Give one key its default. A method or agent that the defaults lack goes altogether."""
+    if key[0] in ("agents", "methods") and _get(defaults, key[:2]) is _ABSENT:
+        key = key[:2]
+    for end in range(1, len(key)):
+        # A preset may hold a mapping by agent where the defaults hold one value.
+        default = _get(defaults, key[:end])
+        if default is not _ABSENT and not isinstance(default, dict):
+            key = key[:end]
+            break
+    if _get(params, key) is _ABSENT and (_get(defaults, key) is _ABSENT or _get(params, key[:2]) is _ABSENT):
+        return
+    _put(params, key, _get(defaults, key))
+    for end in reversed(range(1, len(key))):
+        if _get(params, key[:end]) == {} and _get(defaults, key[:end]) is _ABSENT:
+            _put(params, key[:end], _ABSENT)
+
+
 def _opening_comment(name: str) -> list[str]:
     paragraph = _files()[name].read_text("utf-8").partition("\n\n")[0]
     return [line for line in paragraph.splitlines() if line.startswith("#")]
@@ -80,19 +99,14 @@ def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
     """
     if name not in _files():
         raise unknown("preset", name, _files())
-    defaults, before, params = (
-        read_yaml(_files()[DEFAULT]),
-        read_yaml(paths.PARAMS),
-        read_yaml(paths.PARAMS, keep_comments=True),
-    )
+    defaults = read_yaml(_files()[DEFAULT])
+    before = read_yaml(paths.PARAMS)
+    params = read_yaml(paths.PARAMS, keep_comments=True)
     Params(before)
     overlay = _overlay(name)
     for key in {key: None for other in _files() for key in _overlay(other)}:
         if key not in overlay:
-            # The shortest part of the key that the defaults lack, or hold as a plain value.
-            end = next((n for n in range(1, len(key)) if not isinstance(_get(defaults, key[:n]), dict)), len(key))
-            if _get(params, key[:end]) is not _ABSENT:
-                _put(params, key[:end], _get(defaults, key[:end]))
+            _reset(params, defaults, key)
     for key, value in overlay.items():
         _put(params, key, value)
     text = _relabelled(yaml_text(params), name)

@@ -1,17 +1,30 @@
 """A published run: docs/results/<run>/ holds its params and rows, for others to rebuild and to borrow."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.verdict import Study, Verdict, judge
-from atari_saliency.files import check_version, read_json, write_json
-from atari_saliency.pipeline import paths, results
+from pydantic import ValidationError
+
+from atari_saliency.analysis.agreement import Agreement
+from atari_saliency.analysis.verdict import Verdict, judge
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import check_version, read_json, rounded, write_json
+from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.results.records import Record
+from atari_saliency.results.rows import Baselines, Row, Study
 
 FORMAT = 1
+
+
+class MapFacts(Record):
+    """By agent, what no row holds."""
+
+    format: int = FORMAT
+    agreement: dict[str, list[Agreement]] = {}
+    seconds: dict[str, dict[str, float]] = {}
+    """Per map, by method."""
 
 
 @dataclass(frozen=True)
@@ -42,39 +55,45 @@ class Run:
 
     def verdict(self) -> Verdict:
         """Empty until the run has a row."""
-        return judge(study, self.map_facts()["agreement"]) if (study := self.rows()) else {}
+        return judge(self.rows(), self.map_facts().agreement)
 
     def random_scores(self, agent: str) -> list[float]:
         file = self.baselines_file(agent)
-        return results.random_scores(Row.read(file)) if file.exists() else []
+        return Baselines.read(file).random_scores if file.exists() else []
 
-    def map_facts(self) -> dict[str, Any]:
-        """By agent, what no row holds: the methods' `agreement`, and their `seconds` a map."""
-        if not (file := self.folder / "maps.json").exists():
-            return {"format": FORMAT, "agreement": {}, "seconds": {}}
-        facts = read_json(file, "publish the run again")
-        check_version(file, facts.get("format"), FORMAT)
-        return facts
+    def map_facts(self) -> MapFacts:
+        file = self.folder / "maps.json"
+        if not file.exists():
+            return MapFacts()
+        stored = read_json(file, "publish the run again")
+        check_version(file, stored.get("format"), FORMAT)
+        try:
+            return MapFacts.model_validate(stored)
+        except ValidationError:
+            raise InputError(f"{file} is damaged; delete it, and publish the run again") from None
 
-    def write_map_facts(self, facts: dict[str, Any]) -> None:
-        write_json(self.folder / "maps.json", facts)
-
-
-def same_protocol(first: dict[str, object], second: dict[str, object]) -> bool:
-    """A shorter list of seeds is the start of a longer one, so the number of games may differ."""
-    return {**first, "games": None} == {**second, "games": None}
+    def write_map_facts(self, facts: MapFacts) -> None:
+        write_json(self.folder / "maps.json", rounded(facts.model_dump()))
 
 
-def with_borrowed_rows(params: Params, study: Study) -> Study:
-    """Add the published rows that were not run here, where the agent's checksum and the protocol match."""
-    checksums = {agent: Row.read(paths.baselines(agent)).about["agent_checksum"] for agent in params.agents}
-    merged, matched = {agent: dict(rows) for agent, rows in study.items()}, False
-    for folder in paths.published_runs():
-        for name, row in (item for rows in Run(folder).rows().values() for item in rows.items()):
-            for agent in (agent for agent, checksum in checksums.items() if checksum == row.about["agent_checksum"]):
-                if same_protocol(row.about["protocol"], params.protocol.plain()):
-                    merged.setdefault(agent, {}).setdefault(name, replace(row, about={**row.about, "borrowed": True}))
-                    matched = True
-    if not matched:
+def borrow(params: Params, local: Study) -> tuple[Study, dict[str, list[float]]]:
+    """The published rows that were not run here but have an agent and the protocol of this study.
+
+    Also returns the random player's scores that were published with them.
+    """
+    identities = {agent: params.agent_identity(agent) for agent in params.agents}
+    borrowed: Study = {}
+    random_scores: dict[str, list[float]] = {}
+    for run in map(Run, paths.published_runs()):
+        for published_name, rows in run.rows().items():
+            for method, row in rows.items():
+                for agent, identity in identities.items():
+                    if row.provenance.agent != identity or not row.provenance.protocol.is_comparable(params.protocol):
+                        continue
+                    if agent not in random_scores:
+                        random_scores[agent] = run.random_scores(published_name)
+                    if method not in local.get(agent, {}):
+                        borrowed.setdefault(agent, {}).setdefault(method, row)
+    if not random_scores:
         print(f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and this protocol.")
-    return merged
+    return borrowed, random_scores

@@ -4,20 +4,22 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.verdict import Verdict
-from atari_saliency.files import replacing, rounded, write_json
+from atari_saliency.analysis.verdict import Verdict
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import replacing
 from atari_saliency.pipeline import paths, results
+from atari_saliency.pipeline.inputs import read_row
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import Run, same_protocol
+from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
 from atari_saliency.report.papers.page import write_claims
+from atari_saliency.report.verdict_file import write_verdict
 from atari_saliency.report.viewer import Clip
+from atari_saliency.results.rows import Row
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -28,11 +30,19 @@ def _copy(source: Path, target: Path) -> None:
 def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
     """Copy the finished, current rows into `run`. Its params.yaml, once there, fixes what belongs to it."""
     fixed = Params(read_yaml(run.params_file)) if run.params_file.exists() else params
-    done, facts, seconds = [], run.map_facts(), results.measured_seconds(fixed)
+    facts = run.map_facts()
+    seconds = results.measured_seconds(fixed)
+    done = []
+    reasons = []
     for agent, method in fixed.rows():
-        with suppress(InputError):
-            results.local_row(fixed, agent, method)
-            done.append((agent, method))
+        if paths.row(agent, method).exists():
+            try:
+                read_row(fixed, agent, method)
+                done.append((agent, method))
+            except InputError as error:
+                reasons.append(str(error))
+    for reason in reasons:
+        print(f"Left out: {reason}")
     if not done:
         raise InputError(
             f"no finished row here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
@@ -41,7 +51,7 @@ def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
         _copy(paths.row(agent, method), run.row_file(agent, method))
         _copy(paths.baselines(agent), run.baselines_file(agent))
         if (agent, method) in seconds:
-            facts["seconds"].setdefault(agent, {})[method] = rounded(seconds[agent, method])
+            facts.seconds.setdefault(agent, {})[method] = seconds[agent, method]
     run.write_map_facts(facts)
     if fixed is params:
         _copy(paths.PARAMS, run.params_file)
@@ -50,10 +60,11 @@ def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
 
 def _has_maps_of(params: Params, workspace: Revision, agent: str, method: str, row: Row) -> bool:
     workspace.current_outputs(agent, method, "saliency")
+    made = row.provenance
     return (
-        params.method(method).plain == row.about["settings"]
-        and same_protocol(params.protocol.plain(), row.about["protocol"])
-        and Row.read(paths.baselines(agent)).about["agent_checksum"] == row.about["agent_checksum"]
+        made.method == params.method_ref(method).identity
+        and made.agent == params.agent_identity(agent)
+        and made.protocol.is_comparable(params.protocol)
     )
 
 
@@ -63,14 +74,18 @@ def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
     The games may have been played elsewhere: the `saliency_` stages are enough. Their times replace those
     of the other machines, because methods compare only on one.
     """
-    facts, clips, workspace = run.map_facts(), {}, Revision(WORKSPACE)
+    facts = run.map_facts()
+    workspace = Revision(WORKSPACE)
+    clips = {}
     seconds = results.measured_seconds(params)
     for agent, rows in run.rows().items():
         with suppress(InputError):
             if all(_has_maps_of(params, workspace, agent, *item) for item in rows.items()):
-                clips[agent], facts["agreement"][agent] = results.clip_and_agreement(agent, list(rows))
+                compared = results.compare_maps(agent, list(rows))
+                clips[agent] = compared.clip
+                facts.agreement[agent] = compared.agreement
                 if all((agent, method) in seconds for method in rows):
-                    facts["seconds"][agent] = {method: rounded(seconds[agent, method]) for method in rows}
+                    facts.seconds[agent] = {method: seconds[agent, method] for method in rows}
     run.write_map_facts(facts)
     return clips
 
@@ -79,14 +94,14 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     """The run's verdict, tables, charts and pages, from its rows alone."""
     if not (verdict := run.verdict()):
         raise InputError(f"{run.folder} holds no rows; run `atari-saliency publish {run.folder.name}` first")
-    study = run.rows()
-    scores = {agent: run.random_scores(agent) for agent in study}
-    write_json(paths.published_verdict(run.folder), verdict)
-    write_figures(run.folder / paths.FIGURES.name, verdict, study, scores, clips)
+    scores = {agent: run.random_scores(agent) for agent in verdict}
+    write_verdict(paths.published_verdict(run.folder), verdict)
+    write_figures(run.folder / paths.FIGURES.name, verdict, scores, clips)
     write_run_page(run.folder / "README.md", verdict, paths.FIGURES.name, run.planned())
-    write_page(run.folder / paths.REPORT.name, verdict, study, scores, clips)
+    write_page(run.folder / paths.REPORT.name, verdict, scores, clips)
     full, thesis = (Run(run.folder.with_name(name)) for name in ("full", "thesis"))
     if run in (full, thesis):
-        seconds, chance = thesis.map_facts()["seconds"].get("agent2", {}), thesis.random_scores("agent2")
+        seconds = thesis.map_facts().seconds.get("agent2", {})
+        chance = thesis.random_scores("agent2")
         write_claims(run.folder.with_name("claims.md"), full.verdict(), thesis.verdict(), seconds, chance)
     return verdict

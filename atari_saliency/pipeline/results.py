@@ -1,53 +1,43 @@
 """Gather a study's rows and clips, and write the verdict's files."""
 
 from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from atari_saliency.agents import storage
-from atari_saliency.errors import InputError
-from atari_saliency.evaluation.agreement import agreements
-from atari_saliency.evaluation.trials.protocol import MAIN
-from atari_saliency.evaluation.trials.rows import CURVE_COLUMNS, Row
-from atari_saliency.evaluation.verdict import Study, Verdict, agents_of
-from atari_saliency.files import read_json, replacing, write_csv, write_json
+from atari_saliency.analysis.agreement import Agreement, agreements
+from atari_saliency.analysis.deletion import CURVE_COLUMNS, curve
+from atari_saliency.analysis.verdict import Verdict
+from atari_saliency.core.files import read_json, replacing, write_csv, write_json
 from atari_saliency.games.emulator import action_names
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.inputs import read_maps, read_recording
+from atari_saliency.pipeline.inputs import read_maps, read_recording, read_row
 from atari_saliency.pipeline.params import Params
 from atari_saliency.report.tables import flat_rows
 from atari_saliency.report.viewer import Clip
-
-
-def local_row(params: Params, agent: str, method: str) -> Row:
-    row, baselines = Row.read(paths.row(agent, method)), Row.read(paths.baselines(agent))
-    made_with = [row.about[key] for key in ("protocol", "settings", "plan", "agent_checksum")]
-    wanted = [
-        params.protocol.plain(),
-        params.method(method).plain,
-        params.plan(method, agent).plain(),
-        baselines.about["agent_checksum"],
-    ]
-    if made_with != wanted:
-        raise InputError(f"{paths.row(agent, method)} was made with other params or another agent; run `dvc repro`")
-    return row
+from atari_saliency.results.protocol import MAIN
+from atari_saliency.results.rows import Study
 
 
 def local_study(params: Params) -> Study:
-    """The rows that params list. DVC leaves the files of removed stages behind, so never a glob."""
+    """The rows that params list."""
     study: Study = {}
     for agent, method in params.rows():
-        study.setdefault(agent, {})[method] = local_row(params, agent, method)
+        study.setdefault(agent, {})[method] = read_row(params, agent, method)
     return study
 
 
-def random_scores(baselines: Row) -> list[float]:
-    return [game["score"] for game in baselines.of("random_whole")]
+@dataclass(frozen=True)
+class ComparedMaps:
+    clip: Clip
+    agreement: list[Agreement]
 
 
-def clip_and_agreement(agent: str, methods: list[str]) -> tuple[Clip, list[dict[str, Any]]]:
-    spec, recording = storage.read_description(paths.agent(agent))[0], read_recording(agent)
-    maps, batch = {method: read_maps(agent, method) for method in methods}, recording.batch(recording.clip)
+def compare_maps(agent: str, methods: list[str]) -> ComparedMaps:
+    spec, _ = storage.read_description(paths.agent(agent))
+    recording = read_recording(agent)
+    maps = {method: read_maps(agent, method) for method in methods}
+    batch = recording.batch(recording.clip)
     clip = Clip(
         observations=batch.observations,
         screens=recording.colour[recording.clip],
@@ -57,7 +47,7 @@ def clip_and_agreement(agent: str, methods: list[str]) -> tuple[Clip, list[dict[
         fill=spec.fill,
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
     )
-    return clip, agreements({method: stored.at(recording.spread) for method, stored in maps.items()})
+    return ComparedMaps(clip, agreements({method: stored.at(recording.spread) for method, stored in maps.items()}))
 
 
 def measured_seconds(params: Params) -> dict[tuple[str, str], float]:
@@ -81,20 +71,20 @@ def write_games(folder: Path, study: Study) -> None:
                 row.write(paths.row(agent, method, scratch))
 
 
-def write_overviews(verdict: Verdict, study: Study, scores: dict[str, list[float]]) -> None:
+def write_overviews(verdict: Verdict, scores: dict[str, list[float]]) -> None:
     """The long tables behind `dvc plots`."""
     rows = [
-        ({"agent": agent, "method": name}, study[agent][name])
-        for agent in agents_of(verdict)
-        for name in verdict[agent]
+        ({"agent": name, "method": method}, agent.rows[method])
+        for name, agent in verdict.items()
+        for method in agent.table
     ]
     ranking = [{**row, "method": row["name"]} for row in flat_rows(verdict)]
-    curves = [{**names, **point} for names, row in rows for point in row.curve()]
-    offline = [{**names, **point} for names, row in rows for point in row.about["offline"]["curves"][MAIN]]
+    curves = [{**names, **point} for names, row in rows for point in curve(row)]
+    offline = [{**names, **point.model_dump()} for names, row in rows for point in row.offline.curves[MAIN]]
     counts = [
         {"agent": agent, "score": score, "games": games}
-        for agent, values in scores.items()
-        for score, games in sorted(Counter(values).items())
+        for agent in verdict
+        for score, games in sorted(Counter(scores.get(agent, [])).items())
     ]
     write_csv(paths.OVERVIEWS["ranking"], ("agent", "method", "auc", "auc_low", "auc_high", "games"), ranking)
     write_csv(paths.OVERVIEWS["curves"], ("agent", "method", *CURVE_COLUMNS[:6]), curves)

@@ -5,13 +5,17 @@ import json
 from pathlib import Path
 from typing import Any
 
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.verdict import Study
+from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.stage_params import stage_params
 from atari_saliency.pipeline.yaml_files import differences, parse_yaml
+from atari_saliency.results.rows import Row, Study
 
 WORKSPACE = "workspace"
+
+
+def _md5(contents: bytes) -> str:
+    return hashlib.md5(contents, usedforsecurity=False).hexdigest()
 
 
 class Revision:
@@ -46,31 +50,32 @@ class Revision:
 
     def _refuse_stale(self, agent: str, method: str) -> None:
         made = self.current_outputs(agent, method, "saliency", "deletion")
-        committed = self._read(paths.row(agent, method, paths.GAMES))
-        if hashlib.md5(committed, usedforsecurity=False).hexdigest() != made[paths.row(agent, method).as_posix()]:
+        if _md5(self._read(paths.row(agent, method, paths.GAMES))) != made[paths.row(agent, method).as_posix()]:
             raise self._stale(f"verdict has not run since deletion_{method}@{agent}")
 
     def current_outputs(self, agent: str, method: str, *kinds: str) -> dict[str, str]:
         """Hashes by path. Each stage must have run on these params, and on what the stage before it made."""
+        from_params = {path.as_posix(): _md5(contents) for path, contents in stage_params(self.params).items()}
         made: dict[str, str] = {}
         for name in (f"train_{agent}", f"record_episode@{agent}", *(f"{kind}_{method}@{agent}" for kind in kinds)):
             if name not in self._stages:
                 raise self._stale(f"{name} has not run")
             stage = self._stages[name]
+            read = {dep["path"]: dep["md5"] for dep in stage["deps"]}
             ran_with = stage.get("params", {}).get(str(paths.PARAMS), {})
-            keys = (
-                [f"methods.{method}.{key}" for key in ("method", "settings", "deletion")]
-                if name.startswith("deletion_")
-                else []
-            )
-            for key in {*ran_with, *keys}:
-                if changed := differences({key: ran_with.get(key) or None}, {key: self._param(key) or None}):
-                    raise self._stale(
-                        f"{name} ran with {changed[0][0]} = {changed[0][1]}, but params.yaml has {changed[0][2]}"
-                    )
-            for dep in stage["deps"]:
-                if made.get(dep["path"], dep["md5"]) != dep["md5"]:
-                    raise self._stale(f"{name} ran on an earlier {dep['path']}")
+            if name.startswith("deletion_") and not read.keys() & from_params:
+                # A stage of release 0.1 had no file of params, and declared all of these keys that there were.
+                ran_with = (
+                    dict.fromkeys(f"methods.{method}.{key}" for key in ("method", "settings", "deletion")) | ran_with
+                )
+            for key, value in ran_with.items():
+                if changed := differences({key: value or None}, {key: self._param(key) or None}):
+                    raise self._stale("{} ran with {} = {}, but params.yaml has {}".format(name, *changed[0]))
+            for path, digest in read.items():
+                if from_params.get(path, digest) != digest:
+                    raise self._stale(f"{name} ran with other params")
+                if made.get(path, digest) != digest:
+                    raise self._stale(f"{name} ran on an earlier {path}")
             made |= {out["path"]: out["md5"] for out in stage["outs"]}
         return made
 

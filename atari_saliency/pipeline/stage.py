@@ -1,48 +1,56 @@
-"""What every stage script does first."""
+"""The one call that a stage script makes."""
 
 import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
 
 import psutil
 
-from atari_saliency.errors import exit_on_bad_input
+from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
 from atari_saliency.pipeline.params import Params
+
+STAGES = ("check", "train", "record", "saliency", "deletion", "verdict")
+SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def _exit_with_parent() -> None:
     """A killed DVC must not leave hours of work running unseen."""
-    callers = []
-    for process in psutil.Process().parents():
-        callers.append(process)
-        # DVC may start a stage through a shell, which would outlive it.
-        if process.name() not in ("sh", "dash", "bash", "zsh", "fish", "cmd.exe") or len(callers) == 2:
-            break
-
-    def alive(process: psutil.Process) -> bool:
-        try:
-            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
+    parent = psutil.Process().parent()
+    callers = [parent] if parent else []
+    # DVC may start a stage through a shell, which would outlive it.
+    if parent and parent.name() in SHELLS and (grandparent := parent.parent()):
+        callers.append(grandparent)
 
     def watch() -> None:
-        while all(map(alive, callers)):
+        while all(map(_is_alive, callers)):
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def run_stage(main: Callable[..., None]) -> None:
-    """Call `main(params, *arguments)`, with bad input reported in one line."""
+def run_stage(name: str) -> None:
+    """Run the pipeline's stage `name` on the command line's arguments. Bad input ends it with one line."""
     _exit_with_parent()
     with exit_on_bad_input():
-        main(Params.load(), *sys.argv[1:])
-    # TensorFlow takes a second to unload, and every output is already in place.
-    sys.stdout.flush()
-    sys.stderr.flush()
-    if "tensorflow" in sys.modules:
-        os._exit(0)
+        if name not in STAGES:
+            raise unknown("stage", name, STAGES)
+        try:
+            import_module(f"atari_saliency.pipeline.stages.{name}").main(Params.load(), *sys.argv[1:])
+        except NotFoundError as error:
+            if ".dvc/tmp/exps/" not in Path.cwd().as_posix():
+                raise
+            raise InputError(
+                f"{error}. An experiment with --temp or --queue sees only the files that git knows, so `git add` yours"
+            ) from None

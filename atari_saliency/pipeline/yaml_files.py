@@ -6,7 +6,7 @@ from typing import Any
 
 from ruamel.yaml import YAML, YAMLError
 
-from atari_saliency.errors import InputError, one_line
+from atari_saliency.core.errors import InputError, one_line
 
 
 def _round_trip() -> YAML:

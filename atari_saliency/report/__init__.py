@@ -1,1 +1,1 @@
-"""Pictures, charts, tables and the HTML report."""
+"""Sentences, pictures, charts, tables and pages."""

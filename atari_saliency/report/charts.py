@@ -6,7 +6,10 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.analysis.deletion import curve
+from atari_saliency.analysis.verdict import Summary, Table
+from atari_saliency.core.settings import Json
+from atari_saliency.results.rows import Row
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
 """Okabe and Ito's colour-blind-safe palette. Markers and dashes tell apart what colour cannot."""
@@ -15,7 +18,6 @@ MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "
 AUC_AXIS = "auc (lower is better)"
 PERCENT_AXIS, RELATIVE_AXIS = "pixels deleted (%)", "relative score (1: undeleted, 0: chance)"
 COST_AXIS, RANDOM_AXIS = "network passes per map", "random player's score in a whole game"
-Table = dict[str, dict[str, Any]]
 
 
 def escape(name: str) -> str:
@@ -34,7 +36,7 @@ def _styles(table: Table) -> dict[str, tuple[str, str, str]]:
     }
 
 
-def _figure(traces: list[Any], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> go.Figure:
+def _figure(traces: list[Any], x: Json, y: Json, **layout: Any) -> go.Figure:
     axis = {"gridcolor": "#e6e6e6", "zerolinecolor": "#bbb", "automargin": True, "fixedrange": True}
     plain = {
         "template": "none",
@@ -45,10 +47,11 @@ def _figure(traces: list[Any], x: dict[str, Any], y: dict[str, Any], **layout: A
     return go.Figure(traces, {**plain, "xaxis": {**axis, **x}, "yaxis": {**axis, **y}, **layout})
 
 
-def _auc_point(name: str, row: dict[str, Any], colour: str, symbol: str, across: bool, other: Any) -> go.Scatter:
-    auc, sides = row["auc"], ("x", "y") if across else ("y", "x")
+def _auc_point(name: str, row: Summary, colour: str, symbol: str, across: bool, other: Any) -> go.Scatter:
+    auc = row["auc"] or 0.0
+    sides = ("x", "y") if across else ("y", "x")
     bars = {}
-    if row["auc_low"] is not None:
+    if row["auc_low"] is not None and row["auc_high"] is not None:
         spans = {"array": [row["auc_high"] - auc], "arrayminus": [auc - row["auc_low"]]}
         bars[f"error_{sides[0]}"] = {**spans, "color": colour, "thickness": 1.5, "width": 3}
     marker = {"color": colour, "size": 10, "symbol": symbol + ("-open" if row["indicative"] else "")}
@@ -79,14 +82,17 @@ def ranking(table: Table) -> go.Figure:
 def percent_ticks(rows: dict[str, Row]) -> list[float]:
     """The protocol's percentages, and the ends of the axis, which a row's extra percentages can move."""
     played = [percent for row in rows.values() for percent in row.percents()]
-    return sorted({*next(iter(rows.values())).about["protocol"]["percentages"], min(played), max(played)})
+    return sorted({*next(iter(rows.values())).provenance.protocol.percentages, min(played), max(played)})
 
 
 def curves(table: Table, rows: dict[str, Row]) -> go.Figure:
     bands, lines = [], []
     for name, (colour, symbol, dash) in _styles(table).items():
-        points = rows[name].curve()
-        x, y, low, high = ([point[key] for point in points] for key in ("percent", "relative", "low", "high"))
+        points = curve(rows[name])
+        x = [point["percent"] for point in points]
+        y = [point["relative"] for point in points]
+        low = [point["low"] for point in points]
+        high = [point["high"] for point in points]
         if None not in low:
             shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "fillcolor": colour, "mode": "none"}
             bands.append(go.Scatter(**shape, opacity=0.08, hoverinfo="skip", showlegend=False, meta=name))

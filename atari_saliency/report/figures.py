@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from atari_saliency.evaluation.verdict import Study, Verdict, agents_of
+from atari_saliency.analysis.verdict import Table, Verdict
 from atari_saliency.report import pictures, print_charts, tables
-from atari_saliency.report.charts import Table
 from atari_saliency.report.viewer import Clip
 
 YAN_METHODS = ("greydanus", "iyer", "sarfa", "advantage")
@@ -22,14 +21,14 @@ def picture_groups(table: Table) -> dict[str, list[str]]:
 
 
 def write_figures(
-    folder: Path, verdict: Verdict, study: Study, random_scores: dict[str, list[float]], clips: dict[str, Clip]
+    folder: Path, verdict: Verdict, random_scores: dict[str, list[float]], clips: dict[str, Clip]
 ) -> None:
     tables.write_table(folder / "ranking.csv", verdict)
-    for agent in agents_of(verdict):
-        tables.write_latex(folder / agent / "ranking.tex", verdict, agent)
-        print_charts.save_charts(folder / agent, verdict[agent], study[agent], random_scores.get(agent, []))
-        if clip := clips.get(agent):
-            drawn = {name: row for name, row in verdict[agent].items() if name in clip.maps}
-            for group, names in picture_groups(drawn).items():
-                maps = {name: clip.maps[name] for name in names}
-                pictures.save_maps(folder / agent / group, agent, clip.observations, clip.screens, clip.steps, maps)
+    for name, agent in verdict.items():
+        tables.write_latex(folder / name / "ranking.tex", name, agent)
+        print_charts.save_charts(folder / name, agent.table, agent.rows, random_scores.get(name, []))
+        if clip := clips.get(name):
+            drawn = {method: row for method, row in agent.table.items() if method in clip.maps}
+            for group, methods in picture_groups(drawn).items():
+                maps = {method: clip.maps[method] for method in methods}
+                pictures.save_maps(folder / name / group, name, clip.observations, clip.screens, clip.steps, maps)

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from atari_saliency.evaluation.verdict import META, Verdict, agents_of
-from atari_saliency.files import write_text
-from atari_saliency.report import tables
+from atari_saliency.analysis.verdict import Verdict
+from atari_saliency.core.files import write_text
+from atari_saliency.report import sentences, tables
 
 GENERATED = "<!-- Written by `atari-saliency report` from the published games. Edits here are lost. -->"
 
@@ -28,7 +28,7 @@ def write_markdown(path: Path, blocks: Iterable[str]) -> None:
 def _not_run(verdict: Verdict, planned: Iterable[tuple[str, str]]) -> list[str]:
     missing: dict[str, list[str]] = {}
     for agent, method in planned:
-        if method not in verdict.get(agent, {}):
+        if agent not in verdict or method not in verdict[agent].table:
             missing.setdefault(agent, []).append(method)
     lines = [f"- `{agent}`: {plain(', '.join(methods))}" for agent, methods in missing.items()]
     return ["## Not run", "This run's params.yaml also lists these rows:", "\n".join(lines)] if lines else []
@@ -36,16 +36,17 @@ def _not_run(verdict: Verdict, planned: Iterable[tuple[str, str]]) -> list[str]:
 
 def write_run_page(path: Path, verdict: Verdict, figures: str, planned: Iterable[tuple[str, str]]) -> None:
     """`figures` is the folder of the run's charts, as seen from the page. `planned` holds (agent, method)."""
-    blocks = [f"# The run `{path.parent.name}`", verdict[META]["protocol_text"], tables.LEGEND]
-    for agent in sorted(agents_of(verdict), key=lambda agent: -len(verdict[agent])):
-        facts, rows = verdict[META]["agents"][agent], verdict[agent]
+    blocks = [f"# The run `{path.parent.name}`", sentences.protocol_paragraph(verdict), tables.LEGEND]
+    for agent in tables.fullest_first(verdict):
+        facts = verdict[agent]
+        rows = facts.table
         chart = "ranking" if any(row["auc"] is not None for row in rows.values()) else "curves"
         blocks += [
             f"## `{agent}`",
-            plain(" ".join(facts["answer"])),
+            plain(" ".join(sentences.answer(facts))),
             f"![{chart}]({figures}/{agent}/{chart}.svg)",
             table(tables.HEADINGS, [tables.ranking_cells(name, row) for name, row in rows.items()]),
             tables.baselines_text(facts),
-            "\n".join(f"- {plain(note)}" for note in facts["evidence_notes"]),
+            "\n".join(f"- {plain(note)}" for note in sentences.check_notes(facts)),
         ]
     write_markdown(path, blocks + _not_run(verdict, planned))

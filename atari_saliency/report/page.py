@@ -1,69 +1,53 @@
 """The HTML report: one file that works offline."""
 
-import json
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Sequence
 from pathlib import Path
-from string import Template
-from typing import Any
+from typing import NamedTuple
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from atari_saliency.evaluation.evidence import CHECKS
-from atari_saliency.evaluation.trials.rows import Row
-from atari_saliency.evaluation.verdict import META, Study, Verdict, agents_of
-from atari_saliency.evaluation.wording import TEST_NAMES
-from atari_saliency.files import write_text
-from atari_saliency.report import charts, tables
-from atari_saliency.report.charts import Table
+from atari_saliency.analysis.checks import CHECKS
+from atari_saliency.analysis.verdict import AgentVerdict, Table, Verdict
+from atari_saliency.core.files import write_text
+from atari_saliency.core.settings import Json
+from atari_saliency.report import charts, sentences, tables
 from atari_saliency.report.tables import shown
 from atari_saliency.report.viewer import Clip, viewer_data
 
-ASSETS = Path(__file__).parent / "assets"
 
-
-def _asset(name: str) -> str:
-    return (ASSETS / name).read_text("utf-8")
-
-
-def _table(headings: Sequence[str], rows: Iterable[tuple[str, Sequence[str]]]) -> str:
-    """Rows are (method, cells); the method filter hides them by that name."""
-    head = "".join(f'<th scope="col">{escape(heading)}</th>' for heading in headings)
-    body = "".join(
-        f'<tr data-method="{escape(name)}"><th scope="row">{escape(first)}</th>'
-        + "".join(f"<td>{escape(cell)}</td>" for cell in cells)
-        + "</tr>"
-        for name, (first, *cells) in rows
-    )
-    return f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>'
-
-
-def _items(sentences: Iterable[str]) -> str:
-    return "".join(f"<li>{escape(sentence)}</li>" for sentence in sentences)
+class PageTable(NamedTuple):
+    headings: Sequence[str]
+    rows: list[tuple[str, Sequence[str]]]
+    """(method, cells); the page's filter hides rows by that name."""
 
 
 def _percent(share: float | None) -> str:
     return shown(share and 100 * share, ".1f", " %")
 
 
-def _evidence_table(table: Table) -> str:
+def _checks_table(table: Table) -> PageTable:
+    rows = table.values()
     columns = {
-        "offline drop in output": [row["offline_drop"] for row in table.values()],
-        "offline actions changed": [row["offline_actions_changed"] for row in table.values()],
+        "offline drop in output": [row["offline_drop"] for row in rows],
+        "offline actions changed": [row["offline_actions_changed"] for row in rows],
     }
     for test in CHECKS:
-        for key, title in (("auc", "auc"), ("offline_actions_changed", "offline actions changed")):
-            columns[f"{TEST_NAMES[test]}: {title}"] = [row["checks"][test][key] for row in table.values()]
-    for key, title in (("randomisation", "left after randomising"), ("stability", "left after noise")):
-        columns[title] = [row[key] for row in table.values()]
+        name = sentences.TEST_NAMES[test]
+        columns[f"{name}: auc"] = [row["checks"][test]["auc"] for row in rows]
+        columns[f"{name}: offline actions changed"] = [row["checks"][test]["offline_actions_changed"] for row in rows]
+    columns["left after randomising"] = [row["randomisation"] for row in rows]
+    columns["left after noise"] = [row["stability"] for row in rows]
     columns = {title: values for title, values in columns.items() if any(value is not None for value in values)}
-    rows = [(name, [name, *(shown(values[i]) for values in columns.values())]) for i, name in enumerate(table)]
-    return _table(["method", *columns], rows)
+    return PageTable(
+        ["method", *columns],
+        [(name, [name, *(shown(values[i]) for values in columns.values())]) for i, name in enumerate(table)],
+    )
 
 
-def _pointing_table(table: Table) -> str:
+def _pointing_table(table: Table) -> PageTable:
     kinds = next(iter(table.values()))["objects"]
-    rows = [
+    rows: list[tuple[str, Sequence[str]]] = [
         (name, [name, _percent(row["focus"]["mean"]), *(_percent(row["objects"][kind]["mean"]) for kind in kinds)])
         for name, row in table.items()
     ]
@@ -71,71 +55,65 @@ def _pointing_table(table: Table) -> str:
         fullest = min(table.values(), key=lambda row: row["empty"])
         screen = [fullest["objects"][kind]["screen"] for kind in kinds]
         rows.append(("", ["share of the screen", "", *map(_percent, screen)]))
-    return _table(["method", "focus", *(kind.replace("_", " ") for kind in kinds)], rows)
+    return PageTable(["method", "focus", *(kind.replace("_", " ") for kind in kinds)], rows)
 
 
-def _agreement_table(table: Table, agreement: list[dict[str, Any]]) -> str:
-    cells = {frozenset((pair["first"], pair["second"])): pair["rank_correlation"] for pair in agreement}
-    names = [name for name in table if any(name in pair for pair in cells)]
-    rows = [
-        (name, [f"{number}. {name}", *(shown(cells.get(frozenset((name, other)))) for other in names)])
-        for number, name in enumerate(names, 1)
-    ]
-    return _table(["method", *(f"{number}." for number in range(1, len(names) + 1))], rows) if names else ""
-
-
-def _section(agent: str, verdict: Verdict) -> str:
-    table, facts = verdict[agent], verdict[META]["agents"][agent]
-    headline, *reasons = facts["answer"]
-    return Template(_asset("agent.html")).substitute(
-        agent=escape(agent),
-        headline=escape(headline),
-        reasons=_items(reasons),
-        covers=escape(f"{facts['covers']} {tables.baselines_text(facts)}"),
-        ranking=_table(tables.HEADINGS, [(name, tables.ranking_cells(name, row)) for name, row in table.items()]),
-        legend=escape(tables.LEGEND),
-        evidence_notes=_items(facts["evidence_notes"]),
-        evidence=_evidence_table(table),
-        pointing=_pointing_table(table),
-        agreement=_agreement_table(table, facts["agreement"]),
+def _agreement_table(agent: AgentVerdict) -> PageTable:
+    cells = {frozenset((pair["first"], pair["second"])): pair["rank_correlation"] for pair in agent.agreement}
+    names = [name for name in agent.table if any(name in pair for pair in cells)]
+    return PageTable(
+        ["method", *(f"{number}." for number in range(1, len(names) + 1))],
+        [
+            (name, [f"{number}. {name}", *(shown(cells.get(frozenset((name, other)))) for other in names)])
+            for number, name in enumerate(names, 1)
+        ],
     )
 
 
-def _agent_data(
-    table: Table, rows: dict[str, Row], random_scores: list[float], clip: Clip | None, percents: list[float]
-) -> Any:
-    figures = {"curves": charts.curves(table, rows)}
-    if any(row["auc"] is not None for row in table.values()):
-        figures |= {"ranking": charts.ranking(table), "cost": charts.cost(table)}
-    if random_scores:
-        figures["random"] = charts.histogram(random_scores)
+def _section(name: str, agent: AgentVerdict) -> Json:
     return {
-        "methods": [{"name": name, "control": row["control"]} for name, row in table.items()],
-        "figures": {name: figure.to_plotly_json() for name, figure in figures.items()},
-        "viewer": viewer_data(clip, percents) if clip else None,
+        "name": name,
+        "answer": sentences.answer(agent),
+        "covers": f"{sentences.covers(agent)} {tables.baselines_text(agent)}",
+        "ranking": PageTable(
+            tables.HEADINGS, [(method, tables.ranking_cells(method, row)) for method, row in agent.table.items()]
+        ),
+        "notes": sentences.check_notes(agent),
+        "checks": _checks_table(agent.table),
+        "pointing": _pointing_table(agent.table),
+        "agreement": _agreement_table(agent),
     }
 
 
-def write_page(
-    path: Path, verdict: Verdict, study: Study, random_scores: dict[str, list[float]], clips: dict[str, Clip]
-) -> None:
-    agents, percents = (
-        sorted(agents_of(verdict), key=lambda agent: -len(verdict[agent])),
-        verdict[META]["protocol"]["percentages"],
+def _script_data(name: str, agent: AgentVerdict, random_scores: list[float], clip: Clip | None) -> Json:
+    figures = {"curves": charts.curves(agent.table, agent.rows)}
+    if any(row["auc"] is not None for row in agent.table.values()):
+        figures |= {"ranking": charts.ranking(agent.table), "cost": charts.cost(agent.table)}
+    if random_scores:
+        figures["random"] = charts.histogram(random_scores)
+    return {
+        "name": name,
+        "methods": [{"name": method, "control": row["control"]} for method, row in agent.table.items()],
+        "figures": {key: figure.to_plotly_json() for key, figure in figures.items()},
+        "viewer": viewer_data(clip, agent.protocol.percentages) if clip else None,
+    }
+
+
+def write_page(path: Path, verdict: Verdict, random_scores: dict[str, list[float]], clips: dict[str, Clip]) -> None:
+    names = tables.fullest_first(verdict)
+    data = {
+        "agents": [_script_data(name, verdict[name], random_scores.get(name, []), clips.get(name)) for name in names],
+        "percents": verdict[names[0]].protocol.percentages,
+    }
+    templates = Environment(
+        loader=PackageLoader("atari_saliency.report", "assets"), autoescape=True, undefined=StrictUndefined
     )
-    data = [
-        {
-            "name": agent,
-            **_agent_data(verdict[agent], study[agent], random_scores.get(agent, []), clips.get(agent), percents),
-        }
-        for agent in agents
-    ]
-    page = Template(_asset("report.html")).substitute(
-        style=_asset("report.css"),
-        sections="".join(_section(agent, verdict) for agent in agents),
-        protocol=escape(verdict[META]["protocol_text"]),
-        data=json.dumps({"agents": data, "percents": percents}).replace("<", "\\u003c"),
+    templates.policies["json.dumps_kwargs"] = {}
+    page = templates.get_template("report.html").render(
+        sections=[_section(name, verdict[name]) for name in names],
+        legend=tables.LEGEND,
+        protocol=sentences.protocol_paragraph(verdict),
+        data=data,
         plotly=get_plotlyjs(),
-        script=_asset("report.js"),
     )
     write_text(path, page)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from atari_saliency.files import replacing
+from atari_saliency.core.files import replacing
+from atari_saliency.results.examples import Example
 
 POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
 """Orange and blue stay apart under the common kinds of colour blindness."""
@@ -113,20 +114,16 @@ def save_maps(
         frames[0].save(scratch, "GIF", save_all=True, append_images=frames[1:], duration=160, loop=0)
 
 
-def deletion_examples(title: str, examples: list[dict[str, Any]], size: int) -> Image.Image:
+def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
     """A row for each of up to seven percentages: the chosen pixels, and what the agent then saw."""
-    percents, rows = sorted({example["percent"] for example in examples}), []
+    percents = sorted({example.percent for example in examples})
+    rows = []
     for index in np.unique(np.linspace(0, len(percents) - 1, 7).astype(int)):
         row: list[Panel] = []
-        for example in [item for item in examples if item["percent"] == percents[index]][-3:]:
-            clean, seen = (
-                np.frombuffer(bytes.fromhex(example[key]), np.uint8).reshape(size, size) for key in ("clean", "seen")
-            )
-            marked = _grey(clean)
-            marked.reshape(-1, 3)[example["chosen"]] = DELETED
-            row += [
-                (f"{example['percent']:g} %, step {example['step']}: chosen", marked),
-                ("what the agent saw", _grey(seen)),
-            ]
+        for example in [item for item in examples if item.percent == percents[index]][-3:]:
+            marked = _grey(example.clean)
+            marked[example.chosen] = DELETED
+            row.append((f"{example.percent:g} %, step {example.step}: chosen", marked))
+            row.append(("what the agent saw", _grey(example.seen)))
         rows.append(row)
     return sheet(rows, title, "Pink: the deleted pixels. Only the newest frame of each stack is shown.")

@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from atari_saliency.evaluation.trials.rows import Row
+from atari_saliency.analysis.deletion import curve
+from atari_saliency.analysis.verdict import Summary, Table
 from atari_saliency.report import charts
-from atari_saliency.report.charts import COLOURS, CONTROL_COLOUR, Table
+from atari_saliency.report.charts import COLOURS, CONTROL_COLOUR
+from atari_saliency.results.rows import Row
 
 COLUMN_INCHES = 3.4
 STYLE: Any = {
@@ -28,9 +30,10 @@ def _figure(inches: float) -> Figure:
     return Figure((COLUMN_INCHES, inches), layout="constrained")
 
 
-def _point(axes: Any, row: dict[str, Any], x: float, y: float, direction: str) -> None:
+def _point(axes: Any, row: Summary, x: float | None, y: float | None, direction: str) -> None:
     colour = CONTROL_COLOUR if row["control"] else COLOURS[0]
-    bars = {} if row["indicative"] else {direction: [[row["auc"] - row["auc_low"]], [row["auc_high"] - row["auc"]]]}
+    low, auc, high = np.array([row["auc_low"], row["auc"], row["auc_high"]], float)
+    bars = {} if row["indicative"] else {direction: [[auc - low], [high - auc]]}
     face = "white" if row["indicative"] else colour
     axes.errorbar(x, y, **bars, fmt="s" if row["control"] else "o", color=colour, mfc=face, ms=3.5, lw=0.9, capsize=1.5)
 
@@ -56,8 +59,10 @@ def curves(table: Table, rows: dict[str, Row]) -> Figure:
     figure = _figure(max(2.1, 0.5 + 0.8 * down))
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
     for axes, (name, row) in zip(panels, table.items(), strict=False):
-        points, colour = rows[name].curve(), CONTROL_COLOUR if row["control"] else COLOURS[0]
-        x, y, low, high = (np.array([p[key] for p in points], float) for key in ("percent", "relative", "low", "high"))
+        colour = CONTROL_COLOUR if row["control"] else COLOURS[0]
+        x, y, low, high = np.array(
+            [[p["percent"], p["relative"], p["low"], p["high"]] for p in curve(rows[name])], float
+        ).T
         axes.hlines([0, 1], x[0], x[-1], color="#bbb", lw=0.5)
         axes.fill_between(x, low, high, color=colour, alpha=0.25, lw=0)
         axes.plot(x, y, "o-", color=colour, ms=2, lw=0.9)
@@ -84,7 +89,7 @@ def cost(table: Table) -> Figure:
         spot = 1.06, (place + 0.5) / len(table)
         axes.annotate(
             name,
-            (row["passes"], row["auc"]),
+            (row["passes"], row["auc"] or 0.0),
             spot,
             textcoords="axes fraction",
             va="center",

@@ -1,16 +1,15 @@
 """The ranking as a table: for the terminal, for a spreadsheet and for LaTeX."""
 
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
-from atari_saliency.evaluation.verdict import META, Verdict, agents_of
-from atari_saliency.files import write_csv, write_text
+from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
+from atari_saliency.core.files import write_csv, write_text
+from atari_saliency.core.settings import Json
+from atari_saliency.report import sentences
+from atari_saliency.report.terminal_table import print_table
 
 CSV_COLUMNS = (
     "agent", "name", "rank", "auc", "auc_low", "auc_high", "indicative", "recommended", "control", "borrowed",
@@ -49,8 +48,8 @@ def shown(value: Any, form: str = ".2f", unit: str = "") -> str:
     return "-" if value is None else f"{value:{form}}{unit}"
 
 
-def label(name: str, row: dict[str, Any]) -> str:
-    marks = [mark for mark in ("control", "recommended", "borrowed") if row[mark]]
+def label(name: str, row: Summary) -> str:
+    marks = [mark for mark in ("control", "recommended", "borrowed") if row.get(mark)]
     return f"{name} ({', '.join(marks)})" if marks else name
 
 
@@ -58,7 +57,7 @@ def interval(low: float | None, high: float | None, value: float | None) -> str:
     return "-" if value is None else "indicative" if low is None else f"{low:.2f} to {high:.2f}"
 
 
-def ranking_cells(name: str, row: dict[str, Any]) -> list[str]:
+def ranking_cells(name: str, row: Summary) -> list[str]:
     return [
         label(name, row),
         shown(row["auc"]),
@@ -74,45 +73,41 @@ def ranking_cells(name: str, row: dict[str, Any]) -> list[str]:
     ]
 
 
-def baselines_text(facts: dict[str, Any]) -> str:
+def baselines_text(agent: AgentVerdict) -> str:
     return (
-        f"Undeleted, the agent's clipped score is {facts['undeleted']['clipped']:.1f} (game score "
-        f"{facts['undeleted']['score']:.1f}; {facts['distinct_games']} of {facts['games']} games distinct). "
-        f"Chance is {facts['chance']['clipped']:.1f}."
+        f"Undeleted, the agent's clipped score is {agent.undeleted['clipped']:.1f} (game score "
+        f"{agent.undeleted['score']:.1f}; {agent.distinct_games} of {agent.games} games distinct). "
+        f"Chance is {agent.chance['clipped']:.1f}."
     )
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
-    """Never cuts a figure short: a table that is too wide for the terminal wraps its lines instead."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
-    for index, heading in enumerate(headings):
-        table.add_column(Text(heading), justify="left" if index < left else "right", no_wrap=True)
-    for cells in rows:
-        table.add_row(*map(Text, cells))
-    Console(width=1000).print(table)
+def fullest_first(verdict: Verdict) -> list[str]:
+    """The agents, by how many rows they have."""
+    return sorted(verdict, key=lambda name: -len(verdict[name].table))
 
 
 def print_verdict(verdict: Verdict, seconds: dict[tuple[str, str], float]) -> None:
     say = Console(markup=False, highlight=False, emoji=False).print
-    for agent in agents_of(verdict):
-        facts = verdict[META]["agents"][agent]
-        undeleted, chance = facts["undeleted"]["clipped"], facts["chance"]["clipped"]
+    for agent, facts in verdict.items():
+        undeleted, chance = facts.undeleted["clipped"], facts.chance["clipped"]
         say(f"\n{agent}: clipped score {undeleted:.1f} undeleted, {chance:.1f} by chance", style="bold")
         rows = [
             [*ranking_cells(name, row), shown(1000 * seconds[agent, name] if (agent, name) in seconds else None, ".1f")]
-            for name, row in verdict[agent].items()
+            for name, row in facts.table.items()
         ]
         print_table((*HEADINGS, "ms"), rows)
-        for paragraph in (facts["answer"], *([note] for note in facts["evidence_notes"]), [facts["covers"]]):
+        for paragraph in (
+            sentences.answer(facts),
+            *([note] for note in sentences.check_notes(facts)),
+            [sentences.covers(facts)],
+        ):
             if paragraph:
                 say("\n" + " ".join(paragraph))
     say("\n" + LEGEND, style="dim")
 
 
-def flat_rows(verdict: Verdict) -> list[dict[str, Any]]:
-    return [
-        {**row, "agent": agent, "name": name} for agent in agents_of(verdict) for name, row in verdict[agent].items()
-    ]
+def flat_rows(verdict: Verdict) -> list[Json]:
+    return [{**row, "agent": agent, "name": name} for agent in verdict for name, row in verdict[agent].table.items()]
 
 
 def write_table(path: Path, verdict: Verdict) -> None:
@@ -123,13 +118,12 @@ def latex_text(text: str) -> str:
     return "".join(_LATEX.get(char, char) for char in text)
 
 
-def write_latex(path: Path, verdict: Verdict, agent: str) -> None:
-    facts = verdict[META]["agents"][agent]
+def write_latex(path: Path, agent: str, facts: AgentVerdict) -> None:
     head, *body = [
         " & ".join(map(latex_text, cells)) + r" \\"
-        for cells in (HEADINGS, *(ranking_cells(name, row) for name, row in verdict[agent].items()))
+        for cells in (HEADINGS, *(ranking_cells(name, row) for name, row in facts.table.items()))
     ]
-    caption = latex_text(f"Closed-loop deletion on {agent}. {facts['covers']} {LEGEND}")
+    caption = latex_text(f"Closed-loop deletion on {agent}. {sentences.covers(facts)} {LEGEND}")
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}\centering\footnotesize\setlength{\tabcolsep}{3pt}",

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from atari_saliency.evaluation.trials.treatments import top_pixels
+from atari_saliency.core.settings import Json
 from atari_saliency.report.pictures import overlay
+from atari_saliency.results.ranks import top_pixels
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ def _strip(frames: Sequence[np.ndarray] | np.ndarray, **options: Any) -> str:
     return "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
 
 
-def viewer_data(clip: Clip, percents: Sequence[float]) -> dict[str, Any]:
+def viewer_data(clip: Clip, percents: Sequence[float]) -> Json:
     methods = {}
     for name, maps in clip.maps.items():
         chosen = [

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy._core._multiarray_umath import __cpu_features__
 
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor, tf
 
 
 def compute_type(bfloat16: bool) -> Any:

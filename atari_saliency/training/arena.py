@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from atari_saliency.core.seeds import derived_seed
 from atari_saliency.games.emulator import Game
-from atari_saliency.games.seeds import derived_seed
 from atari_saliency.games.spec import GameSpec
 
 IDLE_LIMIT = 1_000

@@ -1,15 +1,15 @@
 """Double DQN (van Hasselt et al., 2016) with multi-step returns, on games in lockstep."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec, Graph
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.seeds import draws
+from atari_saliency.core.settings import Json
 from atari_saliency.games.emulator import action_names, background
-from atari_saliency.games.seeds import draws
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.runtime import Tensor, tf
 from atari_saliency.training.adam import Adam, compute_type
 from atari_saliency.training.arena import Arena
 from atari_saliency.training.learner import Learner
@@ -89,7 +89,7 @@ class DoubleDqn(Learner):
     def variables(self) -> dict[str, Tensor]:
         return self.adam.variables()
 
-    def save(self, folder: Path, progress: dict[str, Any], **more: np.ndarray) -> None:
+    def save(self, folder: Path, progress: Json, **more: np.ndarray) -> None:
         self._spans = self.replay.save(folder, self._spans)
         target = {f"target.{key}": tf.cast(weight, tf.float32).numpy() for key, weight in self._target.items()}
         super().save(folder, progress, spans=self._spans, **target)

@@ -3,20 +3,20 @@
 import json
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec, Graph
-from atari_saliency.files import read_arrays, write_arrays
-from atari_saliency.runtime import Tensor
+from atari_saliency.core.files import read_arrays, write_arrays
+from atari_saliency.core.runtime import Tensor
+from atari_saliency.core.settings import Json
 from atari_saliency.training.arena import Arena
 
 FORMAT = 1
 CHECKPOINT = "checkpoint.npz"
 
 
-def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_checkpoint(folder: Path) -> tuple[Json, dict[str, np.ndarray]]:
     arrays = read_arrays(folder / CHECKPOINT, FORMAT, f"delete {folder} to start again")
     return json.loads(str(arrays.pop("facts"))), arrays
 
@@ -41,14 +41,14 @@ class Learner(ABC):
     def variables(self) -> dict[str, Tensor]:
         """Every TensorFlow variable that a resumed run needs."""
 
-    def save(self, folder: Path, progress: dict[str, Any], **more: np.ndarray) -> None:
+    def save(self, folder: Path, progress: Json, **more: np.ndarray) -> None:
         """Replace the checkpoint in one move, together with the loop's own `progress`."""
         facts = {"step": self.step, "loss": self.loss, "random": self.random.bit_generator.state, "progress": progress}
         variables = {f"variable.{key}": variable.numpy() for key, variable in self.variables().items()}
         arrays = {**variables, **self.arena.state(), **more, "facts": json.dumps(facts)}
         write_arrays(folder / CHECKPOINT, FORMAT, arrays)
 
-    def resume(self, folder: Path) -> dict[str, Any]:
+    def resume(self, folder: Path) -> Json:
         """Restore the checkpoint and return the loop's `progress`."""
         facts, arrays = read_checkpoint(folder)
         self.step, self.loss, self.random.bit_generator.state = facts["step"], facts["loss"], facts["random"]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.spec import Graph
+from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.runtime import Tensor, tf
 from atari_saliency.training.recipes import DoubleDqnRecipe
 
 TILE = 4

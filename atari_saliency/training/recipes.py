@@ -4,17 +4,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from atari_saliency.errors import Settings
-from atari_saliency.games.spec import Count, Share, Whole
+from atari_saliency.core.settings import Count, Settings, Share, Whole
+from atari_saliency.games.spec import GameSpec, WaitFrames
 
 Positive = Annotated[float, Field(gt=0)]
+Games = Annotated[int, Field(ge=1, le=1024)]
+"""They are played side by side, each in an emulator of its own."""
 
 
 class Recipe(Settings):
     seed: Whole = 0
     steps: Count
-    parallel_games: Annotated[int, Field(ge=1, le=1024)]
-    wait_frames: Whole = 15
+    parallel_games: Games
+    wait_frames: WaitFrames = 15
     discount: Share = 0.99
     life_loss_ends_bootstrap: bool = True
     learning_rate: Positive
@@ -22,11 +24,11 @@ class Recipe(Settings):
     """The learning rate falls linearly to zero over this last share of the steps."""
     adam_epsilon: Positive
     evaluate_every: Count = 250_000
-    evaluation_games: Count = 20
+    evaluation_games: Games = 20
     evaluation_steps: Count = 10_000
     stop_at_score: float | None = None
     """Stop early once an evaluation averages this."""
-    score_games: Count = 30
+    score_games: Games = 30
     """The best checkpoint is scored for its card on this many games that played no part in choosing it."""
 
     def hours(self, steps: int) -> float:
@@ -35,6 +37,14 @@ class Recipe(Settings):
 
     def _seconds_per_step(self) -> float:
         return 1.45e-3
+
+    def memory(self, game: GameSpec) -> int:
+        """The bytes that its replay buffer takes."""
+        return 0
+
+    @property
+    def steps_before_learning(self) -> int:
+        return 0
 
     def rate_at(self, step: int) -> float:
         if not self.decay_share:
@@ -45,7 +55,7 @@ class Recipe(Settings):
 class DoubleDqnRecipe(Recipe):
     algorithm: Literal["double_dqn"] = "double_dqn"
     steps: Count = 4_000_000
-    parallel_games: Annotated[int, Field(ge=1, le=1024)] = 32
+    parallel_games: Games = 32
     learning_rate: Positive = 2.5e-4
     adam_epsilon: Positive = 1e-6
     return_steps: Annotated[int, Field(ge=1, le=100)] = 3
@@ -70,8 +80,24 @@ class DoubleDqnRecipe(Recipe):
                 raise ValueError(f"{key} is too small for {self.parallel_games} parallel games; use at least {least}")
         return self
 
+    @model_validator(mode="after")
+    def _learns_at_all(self) -> Self:
+        if self.steps <= self.steps_before_learning:
+            raise ValueError(
+                f"with learning_starts at {self.learning_starts:,}, {self.steps:,} steps would learn nothing; "
+                "raise steps, or lower learning_starts"
+            )
+        return self
+
     def _seconds_per_step(self) -> float:
         return 0.75e-3 + self.batch / self.update_every * (0.8e-3 if self.bfloat16 else 1.35e-3)
+
+    def memory(self, game: GameSpec) -> int:
+        return self.buffer * game.size**2
+
+    @property
+    def steps_before_learning(self) -> int:
+        return self.learning_starts + self.update_every - 1
 
     def exploration_at(self, step: int) -> float:
         return 1 + (self.exploration_final - 1) * min(1.0, step / self.exploration_steps)
@@ -80,7 +106,7 @@ class DoubleDqnRecipe(Recipe):
 class ActorCriticRecipe(Recipe):
     algorithm: Literal["actor_critic"] = "actor_critic"
     steps: Count = 8_000_000
-    parallel_games: Annotated[int, Field(ge=1, le=1024)] = 16
+    parallel_games: Games = 16
     learning_rate: Positive = 7e-4
     adam_epsilon: Positive = 1e-5
     rollout: Annotated[int, Field(ge=1, le=100)] = 10

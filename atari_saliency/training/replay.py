@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from atari_saliency.files import read_arrays, write_arrays
+from atari_saliency.core.files import read_arrays, write_arrays
 
 FORMAT = 1
 

@@ -4,11 +4,11 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -16,12 +16,15 @@ from tqdm import tqdm
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent, play_games
-from atari_saliency.errors import InputError
-from atari_saliency.files import fingerprint, read_csv, remove, replacing, write_csv
+from atari_saliency.core.code import library_digest
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import array_digest, fingerprint, read_csv, remove, replacing, write_csv
+from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.runtime import tf
+from atari_saliency.core.seeds import derived_seed
+from atari_saliency.games.emulator import random_frames
 from atari_saliency.games.play import Result, distinct_games
-from atari_saliency.games.seeds import derived_seed
 from atari_saliency.games.spec import GameSpec, Rules
-from atari_saliency.runtime import tf
 from atari_saliency.training.actor_critic import ActorCritic
 from atari_saliency.training.double_dqn import DoubleDqn
 from atari_saliency.training.learner import CHECKPOINT, Learner, read_checkpoint
@@ -32,30 +35,63 @@ POINTS_PER_EVALUATION = 10
 CURVE_COLUMNS = ("step", "score", "loss", "evaluation")
 
 
+class CurvePoint(TypedDict):
+    step: int
+    score: float | None
+    loss: float
+    evaluation: float | None
+
+
 @dataclass
 class Progress:
-    curve: list[dict[str, Any]] = field(default_factory=list)
+    curve: list[Mapping[str, object]] = field(default_factory=list)
     best_step: int = 0
     best_score: float | None = None
     seconds: float = 0.0
     commits: list[str] = field(default_factory=list)
 
 
+@dataclass
 class Training:
-    """One run, from nothing or from the agent folder `start`. Its resume files lie under `store`."""
+    """One run, from nothing or from the agent folder `start`. Its resume files lie under `checkpoints`."""
 
-    def __init__(self, game: GameSpec, recipe: AnyRecipe, store: Path, start: Path | None = None) -> None:
-        self.game, self.recipe, self.start = game, recipe, start
-        self.params = {"game": game.plain(), "training": recipe.plain()}
-        self.start_card = storage.read_card(start) if start else {"step": 0, "runs": [], "checksum": None}
-        self.folder = store / "training" / fingerprint([self.params, self.start_card["checksum"]])
+    game: GameSpec
+    recipe: AnyRecipe
+    checkpoints: Path
+    start: Path | None = None
+    own_code: str | None = None
+    """A digest of the user's files that the game's preprocessing runs or reads."""
+    name: str = "the agent"
+    line: int = 0
+    """Of the terminal, for its progress bar."""
+
+    def __post_init__(self) -> None:
+        self.params = {"game": self.game.plain(), "training": self.recipe.plain()}
+        self.start_card = storage.read_card(self.start) if self.start else {"step": 0, "runs": [], "checksum": None}
+        self.first_step: int = self.start_card["step"]
+        self._of_params = fingerprint([self.params, self.start_card["checksum"]])
+        # A user's function may read a file that nobody declared, so its frames count too.
+        frames = array_digest(random_frames(self.game, 64)) if is_entry(self.game.preprocess) else None
+        self._runs_own_code = bool(frames)
+        of_code = fingerprint([library_digest(__name__), self.own_code, frames])
+        self.folder = self.checkpoints / f"{self._of_params}-{of_code}"
 
     @property
     def has_checkpoint(self) -> bool:
         return (self.folder / CHECKPOINT).exists()
 
+    def adopt_released_checkpoint(self) -> None:
+        """Release 0.1 named a checkpoint by its params alone, so only one without a user's code can be trusted."""
+        released = self.checkpoints / self._of_params
+        if (released / CHECKPOINT).exists() and not self._runs_own_code and not self.folder.exists():
+            released.rename(self.folder)
+
     def run(self, out: Path) -> None:
         """Train to the end and write the best checkpoint to `out`. Ctrl-C and SIGTERM save first."""
+        self.adopt_released_checkpoint()
+        if not self.has_checkpoint:
+            for other in self.checkpoints.glob(f"{self._of_params}*/{CHECKPOINT}"):
+                print(f"Starting anew: the checkpoint in {other.parent} has these params, but was made by other code.")
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.folder / "lock", timeout=0):
@@ -63,7 +99,10 @@ class Training:
                 self.export(out)
         except Timeout:
             raise InputError(f"this training is already running in {self.folder}; wait for it or stop it") from None
-        for large in self.folder.iterdir():
+
+    def discard_checkpoint(self) -> None:
+        """Free the space of a training whose result is safe. TensorBoard's curves stay."""
+        for large in self.folder.glob("*"):
             if large.name != "tensorboard":
                 remove(large)
 
@@ -76,7 +115,7 @@ class Training:
         run = {
             "params": self.params,
             "commits": progress.commits,
-            "first_step": self.start_card["step"],
+            "first_step": self.first_step,
             "last_step": facts["step"],
             "core_hours": round(progress.seconds / 3600, 2),
         }
@@ -90,16 +129,26 @@ class Training:
             write_csv(folder / storage.CURVE, CURVE_COLUMNS, progress.curve)
 
     def _train(self) -> None:
-        recipe, clock = self.recipe, time.process_time()
+        recipe = self.recipe
+        clock = time.process_time()
         learner, progress = self._begin()
         clock -= progress.seconds
         left = max(0, recipe.steps - learner.step)
-        print(f"Training {left:,} steps: about {recipe.hours(left):.1f} hours on one core. Ctrl-C saves and stops.")
+        hours = recipe.hours(left)
+        print(f"Training {self.name} for {left:,} steps: about {hours:.1f} hours on one core. Ctrl-C saves and stops.")
         print(f"Curves: tensorboard --logdir '{self.folder / 'tensorboard'}'", flush=True)
         board = tf.summary.create_file_writer(str(self.folder / "tensorboard"))
-        point_every, saved_at = max(1, recipe.evaluate_every // POINTS_PER_EVALUATION), time.monotonic()
+        point_every = max(1, recipe.evaluate_every // POINTS_PER_EVALUATION)
+        saved_at = time.monotonic()
         bar = tqdm(
-            total=recipe.steps, initial=learner.step, unit="step", unit_scale=True, mininterval=2, smoothing=0.05
+            desc=self.name,
+            position=self.line,
+            total=recipe.steps,
+            initial=learner.step,
+            unit="step",
+            unit_scale=True,
+            mininterval=2,
+            smoothing=0.05,
         )
         with bar, _stop_requests() as stops:
             while not self._finished(learner, progress):
@@ -112,18 +161,20 @@ class Training:
                     point = self._curve_point(learner, progress, evaluate)
                     bar.set_postfix(score=point["score"], best_evaluation=progress.best_score, refresh=False)
                     with board.as_default(learner.step):
-                        for key in CURVE_COLUMNS[1:]:
-                            if point[key] is not None:
-                                tf.summary.scalar(key, point[key])
+                        for key, value in point.items():
+                            if key != "step" and value is not None:
+                                tf.summary.scalar(key, value)
                 if evaluate or stops or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                    progress.seconds, saved_at = time.process_time() - clock, time.monotonic()
+                    progress.seconds = time.process_time() - clock
+                    saved_at = time.monotonic()
                     self._save(learner, progress)
                     board.flush()
                     if stops:
                         raise KeyboardInterrupt
 
     def _begin(self) -> tuple[Learner, Progress]:
-        graph, step = storage.read_graph(self.start) if self.start else None, self.start_card["step"]
+        graph = storage.read_graph(self.start) if self.start else None
+        step = self.first_step
         learner: Learner
         if isinstance(self.recipe, DoubleDqnRecipe):
             learner = DoubleDqn(self.game, self.recipe, graph, step)
@@ -143,11 +194,12 @@ class Training:
         enough, best = self.recipe.stop_at_score, progress.best_score
         return learner.step >= self.recipe.steps or (enough is not None and best is not None and best >= enough)
 
-    def _curve_point(self, learner: Learner, progress: Progress, evaluate: bool) -> dict[str, Any]:
+    def _curve_point(self, learner: Learner, progress: Progress, evaluate: bool) -> CurvePoint:
         score = round(float(np.mean(learner.arena.finished)), 2) if learner.arena.finished else None
         evaluation = self._evaluate(learner, progress) if evaluate else None
-        progress.curve.append({"step": learner.step, "score": score, "loss": learner.loss, "evaluation": evaluation})
-        return progress.curve[-1]
+        point = CurvePoint(step=learner.step, score=score, loss=learner.loss, evaluation=evaluation)
+        progress.curve.append(point)
+        return point
 
     def _evaluate(self, learner: Learner, progress: Progress) -> float:
         """Score the weights as they would ship, in float16, and keep them if they are the best so far."""

@@ -9,8 +9,8 @@ import numpy as np
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.importers.foreign import Found, ImportOptions, Signature, as_call, frame_layout
 from atari_saliency.agents.spec import AgentSpec
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.runtime import Tensor, tf
 
 LIMIT = "this agent is a black box that gives only its outputs"
 

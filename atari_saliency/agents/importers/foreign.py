@@ -12,9 +12,9 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.spec import Graph
-from atari_saliency.errors import InputError, Settings
-from atari_saliency.games.spec import Whole
-from atari_saliency.runtime import Tensor, tf
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.settings import Settings, Whole
 
 
 class ImportOptions(Settings):

@@ -12,12 +12,12 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.importers import black_box, keras_model, torch_weights
 from atari_saliency.agents.importers.foreign import Found, ImportOptions, Signature
 from atari_saliency.agents.spec import AgentSpec, Level
-from atari_saliency.entries import is_entry, resolve
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.files import refuse_oversized
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import refuse_oversized
+from atari_saliency.core.plugins import is_entry, resolve
+from atari_saliency.core.runtime import tf
 from atari_saliency.games.emulator import action_names, background, random_frames, rom_id
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
-from atari_saliency.runtime import tf
 
 Source = str | Path | Callable[..., Any]
 TORCH_SUFFIXES = (".pt", ".pth", ".cleanrl_model")
@@ -32,6 +32,13 @@ def live_agent(kind: str, model: Any, signature: Signature, spec: AgentSpec, lim
         return Agent(spec, black_box.onnx_call(model, signature, spec), Level.OUTPUTS, limit)
     function = resolve(model) if isinstance(model, str) else model
     return Agent(spec, black_box.black_box_call(function, signature, spec.game.shape), Level.OUTPUTS, limit)
+
+
+def load_foreign(folder: Path) -> Agent:
+    """The agent of a folder that holds a model file or names a callable."""
+    spec, model = storage.read_description(folder)
+    source = folder / model["file"] if "file" in model else model["entry"]
+    return live_agent(model["kind"], source, Signature.parse(model["signature"], str(folder)), spec, model["limit"])
 
 
 class Imported:

@@ -9,8 +9,8 @@ from atari_saliency.agents.agent import Call
 from atari_saliency.agents.importers.foreign import Found, ImportOptions, Signature, as_call, frame_layout
 from atari_saliency.agents.importers.keras_layers import Converter, UnknownLayerError
 from atari_saliency.agents.network import Network
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.runtime import tf
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.runtime import tf
 
 
 def load_keras(path: Path) -> Any:

@@ -10,8 +10,8 @@ import numpy as np
 
 from atari_saliency.agents.importers.foreign import Found
 from atari_saliency.agents.spec import INPUT, Graph
-from atari_saliency.errors import InputError, one_line
-from atari_saliency.files import DAMAGED_ARCHIVE
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import DAMAGED_ARCHIVE
 
 ACTIVATIONS = {
     "ReLU": "relu", "ReLU6": "relu6", "Tanh": "tanh", "ELU": "elu", "SELU": "selu",

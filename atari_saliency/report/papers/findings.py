@@ -4,12 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from atari_saliency.evaluation.pairs import separated
-from atari_saliency.evaluation.verdict import META, Verdict
+from atari_saliency.analysis.pairs import separated
+from atari_saliency.analysis.verdict import Summary, Table, Verdict
+from atari_saliency.results.pointing import Mean
 
 CONFIRMED, CONTRADICTED, UNDECIDED, NOT_RUN = "confirmed", "contradicted", "undecided", "not run"
-Share = dict[str, Any]
-"""A `mean` with its interval from `low` to `high`."""
 
 
 class Claim(NamedTuple):
@@ -39,18 +38,19 @@ def lies_below(first: tuple[Any, Any], second: tuple[Any, Any]) -> str:
     return finding(first[1] < second[0], second[1] < first[0])
 
 
-def ends(share: Share) -> tuple[Any, Any]:
+def ends(share: Mean) -> tuple[Any, Any]:
     return share["low"], share["high"]
 
 
-def exceeds(share: Share, level: float | None) -> str:
+def exceeds(share: Mean, level: float | None) -> str:
     return lies_below((level, level), ends(share))
 
 
-def percent(share: Share | float | None) -> str:
+def percent(share: Mean | float | None) -> str:
     if not isinstance(share, dict):
         return "-" if share is None else f"{100 * share:.1f} %"
-    interval = "" if share["low"] is None else f" ({100 * max(0, share['low']):.1f} to {100 * share['high']:.1f})"
+    low, high = ends(share)
+    interval = "" if low is None else f" ({100 * max(0, low):.1f} to {100 * high:.1f})"
     return percent(share["mean"]) + interval
 
 
@@ -61,10 +61,14 @@ class Results:
     verdict: Verdict
     agent: str
 
-    def row(self, method: str) -> dict[str, Any]:
-        if method not in self.verdict.get(self.agent, {}):
+    @property
+    def table(self) -> Table:
+        return self.verdict[self.agent].table if self.agent in self.verdict else {}
+
+    def row(self, method: str) -> Summary:
+        if method not in self.table:
             raise RowMissing
-        return self.verdict[self.agent][method]
+        return self.table[method]
 
     def auc(self, method: str) -> str:
         row = self.row(method)
@@ -75,9 +79,9 @@ class Results:
         return self.row(method)["auc_low"], self.row(method)["auc_high"]
 
     def beats(self, method: str, other: str) -> str:
-        if not {method, other} <= self.verdict.get(self.agent, {}).keys():
+        if not {method, other} <= self.table.keys():
             raise RowMissing
-        firm = separated(self.verdict[META]["pairs"][self.agent])
+        firm = separated(self.verdict[self.agent].pairs)
         return finding((method, other) in firm, (other, method) in firm)
 
     def best_among(self, method: str, family: Iterable[str]) -> tuple[str, str]:
@@ -91,7 +95,7 @@ class Results:
     def overlap(self, first: str, second: str) -> float:
         """The share of their top pixels that two methods have in common."""
         self.row(first)
-        for pair in self.verdict[META]["agents"][self.agent]["agreement"]:
+        for pair in self.verdict[self.agent].agreement:
             if {pair["first"], pair["second"]} == {first, second}:
                 return pair["top_overlap"]
         raise RowMissing

@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from atari_saliency.evaluation.verdict import Verdict
+from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.report import markdown
 from atari_saliency.report.papers import ratings, thesis, yan
 from atari_saliency.report.papers.findings import Claim

@@ -1,9 +1,9 @@
 """Figure 5.26 of Helmboldt's thesis beside ours."""
 
-from atari_saliency.evaluation.trials.thresholds import RATINGS
-from atari_saliency.evaluation.verdict import META, Verdict
-from atari_saliency.report.papers.findings import NOT_RUN, UNDECIDED, all_hold, finding
-from atari_saliency.report.tables import print_table
+from atari_saliency.analysis.thresholds import RATINGS
+from atari_saliency.analysis.verdict import Verdict
+from atari_saliency.report.papers.findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
+from atari_saliency.report.terminal_table import print_table
 
 AGENTS = ("agent1", "agent2")
 THESIS = {
@@ -38,21 +38,21 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
     for method, published in THESIS.items():
         cells, findings = [method], []
         for agent, (threshold, rating) in zip(AGENTS, published, strict=True):
-            ours = verdict.get(agent, {}).get(method)
+            ours = Results(verdict, agent).table.get(method)
             cells += [_cell(threshold, rating), _cell(ours["threshold_percent"], ours["rating"]) if ours else NOT_RUN]
             if ours and ours["chance_above_threshold"]:
                 cells[-1] += " !"
                 findings.append(UNDECIDED)
             else:
-                findings.append(_agrees(rating, ours and ours["rating"]))
+                findings.append(_agrees(rating, ours["rating"] if ours else None))
         rows.append([*cells, all_hold(findings)])
     return rows
 
 
 def print_ratings(verdict: Verdict) -> None:
     """Only for the thesis's agents and protocol: one game a point, from the start, with no random actions."""
-    protocol = verdict[META]["protocol"]
-    if protocol["games"] == 1 and not (protocol["lead_in"] or protocol["random_share"]) and verdict.keys() & AGENTS:
+    protocol = next(iter(verdict.values())).protocol
+    if protocol.games == 1 and not (protocol.lead_in or protocol.random_share) and verdict.keys() & AGENTS:
         print("\nFigure 5.26 of the thesis beside ours:")
         print_table(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
         print("A cell with ! decides nothing: chance alone is above its threshold.")

@@ -5,8 +5,7 @@ from statistics import mean
 
 from scipy.stats import binomtest
 
-from atari_saliency.evaluation.verdict import Verdict
-from atari_saliency.evaluation.wording import listed
+from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.report.papers.findings import (
     CONFIRMED,
     CONTRADICTED,
@@ -21,6 +20,8 @@ from atari_saliency.report.papers.findings import (
     lies_below,
     percent,
 )
+from atari_saliency.report.sentences import listed
+from atari_saliency.results.pointing import Mean
 
 GRADIENT = ("vanilla_gradients", "smoothgrad", "gradcam", "guided_gradcam", "lrp")
 PERTURBATION = ("lime_quickshift", "lime_felzenszwalb", "rise")
@@ -72,12 +73,12 @@ def _mostly_upper_right(results: Results, methods: tuple[str, ...]) -> Answer:
         if corner["mean"] is None:
             raise RowMissing
         rivals = {
-            "the other bricks": tops["bricks"]["mean"] - corner["mean"],
-            **{f"the {kind}": tops[kind]["mean"] for kind in ("ball", "paddle")},
+            "the other bricks": (tops["bricks"]["mean"] or 0) - corner["mean"],
+            **{f"the {kind}": tops[kind]["mean"] or 0 for kind in ("ball", "paddle")},
         }
         rival = max(rivals, key=rivals.__getitem__)
         said.append(f"{name} {percent(corner)}, against {percent(rivals[rival])} on {rival}")
-        one_game = {"low": corner["mean"] / 2, "high": corner["mean"] * 2}
+        one_game = Mean(mean=corner["mean"], low=corner["mean"] / 2, high=corner["mean"] * 2)
         findings.append(exceeds(one_game if corner["low"] is None else corner, rivals[rival]))
     return "; ".join(said) + ".", all_hold(findings)
 
@@ -152,8 +153,9 @@ def _random_player(scores: list[float]) -> Answer:
     if not scores:
         raise RowMissing
     test = binomtest(sum(score <= 5 for score in scores), len(scores))
-    share = dict(zip(("mean", "low", "high"), (test.statistic, *test.proportion_ci()), strict=True))
-    fits = share["low"] <= 0.99 <= share["high"]
+    low, high = test.proportion_ci()
+    share = Mean(mean=test.statistic, low=low, high=high)
+    fits = low <= 0.99 <= high
     return f"{percent(share)} of {len(scores):,} games.", finding(fits, not fits)
 
 

@@ -1,6 +1,6 @@
 """The claims of Yan's paper on advantage saliency."""
 
-from atari_saliency.evaluation.verdict import Verdict
+from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.report.papers.findings import (
     CONFIRMED,
     CONTRADICTED,

@@ -1,0 +1,31 @@
+"""The thesis's own measures of a curve: its threshold, its rating and its consistency."""
+
+from collections.abc import Sequence
+
+from atari_saliency.analysis.deletion import CurvePoint
+from atari_saliency.results.protocol import reaches_threshold
+
+RATINGS = ((1.0, "very high"), (2.0, "high"), (3.0, "medium"), (4.0, "low"), (float("inf"), "very low"))
+"""Figure 5.9 of the thesis. Each band includes its upper bound."""
+
+
+def threshold_percent(curve: Sequence[CurvePoint], undeleted: float) -> float | None:
+    """The first percentage at which the mean clipped score is at most 5 % of the undeleted one."""
+    return next((point["percent"] for point in curve if reaches_threshold(point["clipped"], undeleted)), None)
+
+
+def rating(percents: Sequence[float], threshold: float | None) -> str | None:
+    """None where the grid is too coarse: the true threshold lies anywhere above the last point that missed it."""
+    reached = float("inf") if threshold is None else threshold
+    missed = max((percent for percent in percents if percent < reached), default=0.0)
+    upper, name = next(band for band in RATINGS if band[0] > missed)
+    return name if reached <= upper else None
+
+
+def half_score(curve: Sequence[CurvePoint]) -> tuple[float | None, bool | None]:
+    """The first percentage that halves the relative score, and whether all later ones do too."""
+    fallen = [point["relative"] is not None and point["relative"] <= 0.5 for point in curve]
+    if not any(fallen):
+        return None, None
+    first = fallen.index(True)
+    return curve[first]["percent"], all(fallen[first:]) if first + 1 < len(curve) else None

@@ -1,0 +1,60 @@
+"""The commands that work on a study's results: compare, publish and report."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from atari_saliency.analysis.changes import find_changes
+from atari_saliency.commands.params_table import print_params
+from atari_saliency.core.errors import InputError
+from atari_saliency.pipeline import paths, publishing
+from atari_saliency.pipeline.dag import write_dag
+from atari_saliency.pipeline.params import NAME, Params
+from atari_saliency.pipeline.published import Run
+from atari_saliency.pipeline.revisions import Revision
+from atari_saliency.pipeline.yaml_files import differences
+from atari_saliency.report.papers.ratings import print_ratings
+from atari_saliency.report.tables import print_verdict, shown
+from atari_saliency.report.terminal_table import print_table
+
+
+def compare(arguments: Namespace) -> None:
+    before, after = Revision(arguments.before), Revision(arguments.after)
+    changes = find_changes(before.study(), after.study())
+    print_params(differences(before.params, after.params), before.name, after.name)
+    rows = [
+        [change.agent, change.method, change.finding, shown(change.before), shown(change.after), shown(change.p, ".3f")]
+        for change in sorted(changes, key=lambda change: change.finding != "changed")
+        if change.finding != "identical"
+    ]
+    if rows:
+        print()
+        print_table(
+            ("agent", "method", "finding", f"auc at {before.name}", f"auc at {after.name}", "corrected p"), rows, left=3
+        )
+    changed = sum(change.finding == "changed" for change in changes)
+    print(
+        f"\n{changed} of {len(changes)} rows changed by more than their noise; "
+        f"{len(changes) - len(rows)} are identical."
+    )
+
+
+def publish(arguments: Namespace) -> None:
+    if not NAME.fullmatch(arguments.name):
+        raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
+    params = Params.load()
+    run = Run(paths.PUBLISHED / arguments.name)
+    rows = publishing.publish_rows(params, run)
+    publishing.rebuild(run, publishing.publish_maps(params, run))
+    write_dag(params)
+    print(f"Published {len(rows)} rows to {run.folder}")
+
+
+def report(arguments: Namespace) -> None:
+    runs: list[Path] = arguments.runs or paths.published_runs()
+    if not runs:
+        raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
+    for run in runs:
+        verdict = publishing.rebuild(Run(run.resolve()), {})
+        print_verdict(verdict, {})
+        print_ratings(verdict)
+        print(f"\nWrote {run / paths.REPORT.name}")

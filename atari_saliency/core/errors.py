@@ -1,0 +1,49 @@
+"""The error for bad input, and how a command reports it."""
+
+import difflib
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something the user supplied cannot be used. The message names the cause and the fix."""
+
+    def at(self, where: object) -> "InputError":
+        """The same error, with its place in front."""
+        return type(self)(f"{where}: {self}")
+
+
+class NotFoundError(InputError):
+    """A file or module that the user named is not there."""
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the likeliest meant one."""
+    names = sorted(known)
+    close = difflib.get_close_matches(str(name).lower(), names, n=1)
+    if close:
+        return InputError(f"unknown {kind} {name!r}; did you mean {close[0]!r}?")
+    if not names:
+        return InputError(f"unknown {kind} {name!r}; there are none here, so remove it")
+    return InputError(f"unknown {kind} {name!r}; use one of: {', '.join(names)}")
+
+
+def one_line(error: BaseException) -> str:
+    return " ".join(str(error).split()) or type(error).__name__
+
+
+@contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    """Turn bad input, a full disk or memory, and Ctrl-C into one line on standard error and a non-zero exit."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        print(f"error: {one_line(error)}", file=sys.stderr)
+        raise SystemExit(2) from None
+    except MemoryError as error:
+        print(f"error: out of memory ({one_line(error)}); use fewer states, games or workers", file=sys.stderr)
+        raise SystemExit(2) from None
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        raise SystemExit(130) from None

@@ -1,0 +1,170 @@
+"""Atomic, repeatable writes and checked reads of the project's stored formats."""
+
+import csv
+import glob
+import hashlib
+import io
+import json
+import os
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import psutil
+
+from atari_saliency.core.errors import InputError, one_line
+
+DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)
+LARGEST_FILE = 4 << 30
+LARGEST_UNPACKED = 8 << 30
+PARTIAL = ".partial-"
+
+
+def refuse_oversized(path: Path) -> None:
+    """Refuse a user's file that is missing or far beyond real use, before anything reads it."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path}; check the path")
+    if path.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{path} is above the limit of {LARGEST_FILE >> 30} GB for a file; use a smaller one")
+    if zipfile.is_zipfile(path):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+                raise InputError(f"{path} unpacks to above the limit of {LARGEST_UNPACKED >> 30} GB; use a smaller one")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder that takes the place of `path` once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f"{PARTIAL}{os.getpid()}-{path.name}")
+    _remove_abandoned(path)
+    try:
+        yield scratch
+        if scratch.is_dir():
+            remove(path)
+        scratch.replace(path)
+    except OSError as error:
+        # A full disk's error names no file.
+        error.filename = error.filename or str(path)
+        raise
+    finally:
+        remove(scratch)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """Remove what killed processes left of `path`."""
+    for scratch in path.parent.glob(f"{PARTIAL}*-{glob.escape(path.name)}"):
+        writer = scratch.name.removeprefix(PARTIAL).partition("-")[0]
+        if writer.isdecimal() and (int(writer) == os.getpid() or not psutil.pid_exists(int(writer))):
+            remove(scratch)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with replacing(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path, fix: str) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path} ({one_line(error)}); {fix}") from None
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
+    writer.writeheader()
+    writer.writerows({key: rounded(value) for key, value in row.items()} for row in rows)
+    write_text(path, text.getvalue())
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def rounded(value: Any) -> Any:
+    """Floats, however deeply nested, to six significant digits."""
+    if isinstance(value, float | np.floating):
+        return float(f"{value:.6g}") + 0.0
+    if isinstance(value, dict):
+        return {key: rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [rounded(item) for item in value]
+    return value
+
+
+def pack_arrays(target: Path | IO[bytes], arrays: Mapping[str, Any]) -> None:
+    """An .npz archive without dates, at zlib's fastest level, which suits Atari frames well."""
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
+
+
+def write_arrays(path: Path, version: int, arrays: Mapping[str, Any]) -> None:
+    with replacing(path) as scratch:
+        pack_arrays(scratch, {"format": version, **arrays})
+
+
+def read_arrays(path: Path, version: int, fix: str) -> dict[str, np.ndarray]:
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+            arrays = dict(archive)
+        found = int(arrays.pop("format"))
+    except DAMAGED_ARCHIVE as error:
+        raise InputError(f"{path} is missing, cut or damaged ({one_line(error)}); {fix}") from None
+    check_version(path, found, version)
+    return arrays
+
+
+def check_version(path: Path, found: object, version: int) -> None:
+    if found != version:
+        raise InputError(f"{path} has format {found}, and this release reads format {version}; upgrade atari-saliency")
+
+
+def checksum(*paths: Path) -> str:
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def files_in(path: Path) -> list[Path]:
+    """The file itself, or all files under the folder."""
+    inside = sorted(path.rglob("*")) if path.is_dir() else [path]
+    return [file for file in inside if file.is_file() and "__pycache__" not in file.parts]
+
+
+def array_digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(f"{array.dtype}{array.shape}".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:16]
+
+
+def fingerprint(value: Any) -> str:
+    """A short key for anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]

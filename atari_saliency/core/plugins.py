@@ -1,0 +1,39 @@
+"""Resolve `module:function` entries, the way built-in and users' code alike is named."""
+
+import importlib
+import os
+import re
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from atari_saliency.core.errors import InputError, NotFoundError, one_line
+
+
+def is_entry(source: object) -> bool:
+    return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.]*:\w+", source))
+
+
+def _search_working_folder() -> None:
+    # `python -m` does this by itself; an installed command does not.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
+@cache
+def resolve(entry: str) -> Any:
+    module, _, name = entry.partition(":")
+    _search_working_folder()
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise (NotFoundError if isinstance(error, ModuleNotFoundError) else InputError)(
+            f"cannot load {entry} ({one_line(error)}); name it as module:function, importable from the current folder"
+        ) from None
+
+
+def local_source(entry: str) -> Path | None:
+    """The file under the current folder that holds `entry`, or None if it is an installed module's."""
+    stem = Path(*entry.partition(":")[0].split("."))
+    return next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)

@@ -1,1 +1,0 @@
-"""Deletion, offline checks, statistics and the verdict."""

@@ -1,0 +1,1 @@
+"""Run the blocks that the store lacks, on local workers or a Ray cluster."""

@@ -1,0 +1,51 @@
+"""The store's key for a block: a digest of all that decides its numbers."""
+
+import os
+import platform
+from dataclasses import fields, is_dataclass
+from functools import cache
+from importlib.metadata import distributions
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from atari_saliency.core.code import library_digest
+from atari_saliency.core.files import array_digest, fingerprint
+from atari_saliency.experiments.interface import Block
+
+NUMERIC_LIBRARIES = (
+    "ale-py", "keras", "lime", "numpy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn",
+    "scipy", "tensorflow",
+)  # fmt: skip
+NUMERIC_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "TF_ENABLE_ONEDNN_OPTS")
+
+
+@cache
+def _machine() -> str:
+    """Processors and library versions round differently, and several machines may share one store."""
+    versions = {name: [found.version for found in distributions(name=name)][:1] for name in NUMERIC_LIBRARIES}
+    instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
+    variables = [os.environ.get(name) for name in NUMERIC_VARIABLES]
+    return fingerprint([platform.machine(), instructions, versions, variables])
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return array_digest(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
+    if isinstance(value, dict):
+        return {str(key): _described(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_described(item) for item in value]
+    return value
+
+
+def block_key(block: Block[Any], run_id: str | None = None) -> str:
+    kind = type(block)
+    code = library_digest(kind.__module__)
+    parts = [kind.__qualname__, _described(block), code, _machine(), run_id if block.volatile else None]
+    return f"{block.shelf}/{fingerprint(parts)}"

@@ -1,0 +1,41 @@
+"""One bar for all the work that is known so far, weighted by each block's rough cost."""
+
+import sys
+
+from tqdm import tqdm
+
+FORM = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
+SECONDS_BETWEEN_LOG_LINES = 30
+
+
+class Progress:
+    """It appears with the first block that has to run. Without a title it never does."""
+
+    def __init__(self, title: str | None) -> None:
+        self._title = title
+        self._bar: tqdm | None = None
+
+    def expect(self, seconds: float) -> None:
+        if self._bar is None:
+            interval = 0.2 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
+            self._bar = tqdm(
+                desc=self._title,
+                total=seconds,
+                bar_format=FORM,
+                disable=self._title is None,
+                leave=False,
+                smoothing=0,
+                miniters=0,
+                mininterval=interval,
+                delay=interval,
+            )
+        else:
+            self._bar.total += seconds
+
+    def advance(self, seconds: float) -> None:
+        if self._bar is not None:
+            self._bar.update(min(seconds, self._bar.total - self._bar.n))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,90 @@
+"""Blocks on a Ray cluster. Its nodes need the dependencies; the library, the agents and the user's files travel."""
+
+import logging
+import shutil
+import tempfile
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.locations import LIBRARY
+from atari_saliency.execution.luggage import Parcel
+from atari_saliency.execution.workers import Failure, Workers, perform
+from atari_saliency.experiments.agent_blocks import AgentBlock
+from atari_saliency.experiments.interface import Block
+
+ADDRESS = "ATARI_SALIENCY_RAY_ADDRESS"
+QUEUED_PER_CORE = 4
+"""Blocks that wait in the cluster hide the network's delay, and tell an autoscaler that there is more to do."""
+
+
+def _unpack_and_perform(block: Block[Any], *parcels: Parcel) -> bytes | Failure:
+    try:
+        for parcel in parcels:
+            parcel.unpack()
+    except InputError as error:
+        return Failure(InputError, str(error))
+    return perform(block)
+
+
+class RayWorkers(Workers):
+    """It connects with the first block, so a stage that finds its blocks in the store needs no cluster."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._library = tempfile.TemporaryDirectory()
+        self._sent: dict[Path, Any] = {}
+
+    @cached_property
+    def _ray(self) -> Any:
+        try:
+            import ray
+        except ImportError:
+            raise InputError(f"{ADDRESS} needs Ray; run `pip install 'ray[client]'`, or unset it") from None
+        left_out = shutil.ignore_patterns("__pycache__", "template")
+        shutil.copytree(LIBRARY, Path(self._library.name, LIBRARY.name), ignore=left_out)
+        try:
+            ray.init(self._address, runtime_env={"working_dir": self._library.name}, logging_level=logging.ERROR)
+        except (ConnectionError, ImportError, ValueError) as error:
+            raise InputError(
+                f"no Ray cluster answers at {self._address} ({one_line(error)}); from outside the cluster use "
+                "ray://HOST:10001, and on one of its nodes `auto`"
+            ) from None
+        return ray
+
+    @cached_property
+    def count(self) -> int:  # type: ignore[override]
+        return max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+
+    @property
+    def capacity(self) -> int:
+        return QUEUED_PER_CORE * self.count
+
+    @cached_property
+    def _remote(self) -> Any:
+        return self._ray.remote(num_cpus=1, max_retries=0)(_unpack_and_perform)
+
+    def _parcel(self, source: Path, path: Path) -> Any:
+        if path not in self._sent:
+            self._sent[path] = self._ray.put(Parcel.of(source, path))
+        return self._sent[path]
+
+    def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
+        assert isinstance(block, AgentBlock) and isinstance(block.agent.source, Path)
+        folder = Path(".agents", block.agent.identity.checksum)
+        parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in block.files)]
+        travelling = replace(block, agent=replace(block.agent, source=folder))
+        return self._remote.remote(travelling, *parcels).future()
+
+    def is_lost_worker(self, error: BaseException) -> bool:
+        failures = self._ray.exceptions
+        return isinstance(error, failures.WorkerCrashedError | failures.NodeDiedError | failures.OutOfMemoryError)
+
+    def close(self) -> None:
+        if "_ray" in vars(self):
+            self._sent.clear()
+            self._ray.shutdown()
+        self._library.cleanup()

@@ -1,0 +1,52 @@
+"""The two ends of the scale of scores: the agent's undeleted games, and the random player's."""
+
+from dataclasses import asdict, dataclass
+
+from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.interface import Plan, in_blocks, results_of
+from atari_saliency.experiments.lead_in import play_from, starting_player
+from atari_saliency.experiments.references import AgentRef
+from atari_saliency.games.play import LOCKSTEP, random_policy
+from atari_saliency.games.spec import Rules
+from atari_saliency.results.protocol import Protocol
+from atari_saliency.results.rows import BASELINES, RANDOM_WHOLE, UNDELETED, Baselines, PlayedGame
+from atari_saliency.results.starts import Starts, starts_of
+
+RANDOM_GAME_STEPS = 300
+"""About how long the random player lasts."""
+
+
+@dataclass(frozen=True)
+class BaselineGames(AgentBlock[list[PlayedGame]]):
+    test: str
+    rules: Rules
+    seeds: tuple[int, ...]
+    starts: Starts
+
+    returns = list[PlayedGame]
+    shelf = "games"
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        steps = self.rules.step_limit if self.test == UNDELETED else min(self.rules.step_limit, RANDOM_GAME_STEPS)
+        return len(self.seeds) * steps * STEP_SECONDS
+
+    def run(self) -> list[PlayedGame]:
+        agent = self.agent.load()
+        policy = starting_player(agent, self.seeds, self.starts) if self.test == UNDELETED else random_policy
+        results = play_from(agent, self.rules, self.seeds, self.starts, policy)
+        return [PlayedGame(test=self.test, **asdict(result)) for result in results]
+
+
+def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_games: int) -> Plan[Baselines]:
+    """Both baselines under the protocol, and `random_games` whole games for the random player's histogram."""
+    blocks = [
+        BaselineGames(agent, test, protocol.rules, seeds, starts_of(starts, seeds))
+        for test in BASELINES
+        for seeds in in_blocks(protocol.seeds, LOCKSTEP)
+    ]
+    for seeds in in_blocks(range(random_games), LOCKSTEP):
+        blocks.append(BaselineGames(agent, RANDOM_WHOLE, Rules(), seeds, {}))
+    played = yield from results_of(blocks)
+    return Baselines(agent=agent.identity, game=agent.spec.game.rom, games=[game for block in played for game in block])

@@ -1,0 +1,66 @@
+"""A method's maps of recorded states, and what they cost."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.experiments.agent_blocks import MethodBlock
+from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.methods.batch import Batch
+from atari_saliency.results.recording import Maps
+from atari_saliency.results.records import Array
+
+BLOCK_STATES = 16
+
+
+@dataclass(frozen=True)
+class TimedMaps:
+    maps: Array
+    passes: int
+    seconds: float
+    """For all of the maps together, as are the passes."""
+
+
+def _warmed_up(_: Agent) -> set[str]:
+    """The methods that have already run on the agent in this process."""
+    return set()
+
+
+@dataclass(frozen=True)
+class MapsOfStates(MethodBlock[TimedMaps]):
+    batch: Batch
+
+    returns = TimedMaps
+    shelf = "maps"
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        return len(self.batch) * self.map_seconds
+
+    def run(self) -> TimedMaps:
+        agent = self.agent.load()
+        method = self.method.load()
+        # A first call also traces graphs and imports libraries, which is no part of a map's cost.
+        warmed_up = agent.once(_warmed_up)
+        if repr(self.method) not in warmed_up:
+            method(agent, self.batch[:1])
+            warmed_up.add(repr(self.method))
+        passes = agent.passes
+        clock = time.perf_counter()
+        maps = method(agent, self.batch)
+        return TimedMaps(maps, agent.passes - passes, time.perf_counter() - clock)
+
+
+def make_maps(agent: AgentRef, method: MethodRef, batch: Batch, indices: np.ndarray) -> Plan[Maps]:
+    """`batch` holds the states at `indices` of a recording."""
+    parts = yield from results_of(MapsOfStates(agent, method, part) for part in batch.chunks(BLOCK_STATES))
+    return Maps(
+        maps=np.concatenate([part.maps for part in parts]),
+        indices=indices,
+        passes=sum(part.passes for part in parts) / len(batch),
+        seconds=sum(part.seconds for part in parts) / len(batch),
+    )

@@ -1,0 +1,19 @@
+"""The common ground of all perturbation methods: the fastest way to ask an agent about masked states."""
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.masking.blending import Blend
+from atari_saliency.methods.masking.first_layers import find_first_layers
+from atari_saliency.methods.masking.folding import FoldedBlend
+
+
+def blend(agent: Agent, state: Batch, at_zero: np.ndarray | int, at_one: np.ndarray | int) -> Blend:
+    """For images that are `at_zero` where a mask is 0 and `at_one` where it is 1, both in grey levels."""
+    base, other = (
+        np.broadcast_to(np.asarray(end, np.float32) / 255, state.observations.shape) for end in (at_zero, at_one)
+    )
+    if first_layers := agent.once(find_first_layers):
+        return FoldedBlend(agent, base, other - base, state.memories, first_layers)
+    return Blend(agent, base, other - base, state.memories)

@@ -1,0 +1,74 @@
+"""Gradients along straight paths from a baseline to the state. Signed, and summed over frames."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent, Player, scaled
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.seeds import derived_seed, draws
+from atari_saliency.games.play import play
+from atari_saliency.games.spec import Rules
+from atari_saliency.methods.batch import CHUNK, Batch
+from atari_saliency.methods.gradients import Samples, input_gradient
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+
+
+def _path_sum(agent: Agent, state: Tensor, memory: Tensor, weight: Tensor, baselines: Tensor, shares: Tensor) -> Tensor:
+    memories, weights = (tf.repeat(row, tf.shape(shares)[0], 0) for row in (memory, weight))
+    start, shape = tf.reshape(scaled(baselines), [tf.shape(baselines)[0], -1]), [-1, *state.shape[1:]]
+    change = tf.reshape(scaled(state), [1, -1]) - start
+    gradients = input_gradient(agent, "output", tf.reshape(start + shares[:, None] * change, shape), memories, weights)
+    return tf.reduce_sum(gradients * tf.reshape(change, shape), 0)
+
+
+def _mean_over_paths(
+    agent: Agent, state: Batch, output: Output, baselines: np.ndarray, which: np.ndarray, shares: np.ndarray
+) -> np.ndarray:
+    """The mean over i of (x - b) * gradient(b + shares[i] * (x - b)), where b is baselines[which[i]]."""
+    fixed = state.observations, state.memories, output_weights(agent, state.actions, output)
+    total = np.zeros(state.observations.shape[1:], np.float32)
+    for part in np.array_split(np.arange(len(shares)), -(-len(shares) // CHUNK)):
+        total += agent.compiled(_path_sum)(*fixed, baselines[which[part]], shares[part].astype(np.float32))
+    return total.sum(-1) / len(shares)
+
+
+@saliency_method("gradients", samples="steps")
+def integrated_gradients(agent: Agent, batch: Batch, steps: Samples = 50, output: Output = "score") -> np.ndarray:
+    """From a screen of the fill, by the midpoint rule (Sundararajan et al., 2017)."""
+    blank = np.full_like(batch.observations[:1], agent.spec.fill)
+    which, shares = np.zeros(steps, int), (np.arange(steps) + 0.5) / steps
+    return np.stack([_mean_over_paths(agent, state, output, blank, which, shares) for state in batch.chunks(1)])
+
+
+def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
+    """`count` states spread evenly over up to `steps` steps of one fixed game that the agent plays."""
+    states: list[np.ndarray] = []
+    with agent.uncounted():
+        play(
+            agent.spec.game,
+            Rules(step_limit=steps),
+            [derived_seed(0, "background")],
+            Player(agent, agent.blank_memories(1)),
+            watch=lambda turn, _actions, _rewards: states.append(turn.observations[0]),
+        )
+    return np.stack([states[index] for index in np.linspace(0, len(states) - 1, count).astype(int)])
+
+
+@saliency_method("gradients", samples="samples")
+def gradient_shap(
+    agent: Agent,
+    batch: Batch,
+    samples: Samples = 50,
+    background: Annotated[int, Field(ge=1, le=10_000)] = 100,
+    background_steps: Annotated[int, Field(ge=1, le=30_000)] = 1_000,
+    output: Output = "score",
+) -> np.ndarray:
+    """Expected gradients: a random recorded state as baseline, a random point on the path (Lundberg and Lee, 2017)."""
+    recorded, maps = agent.once(recorded_background, background, background_steps), []
+    for state in batch.chunks(1):
+        random = draws(state.seeds[0], "gradient shap")
+        which, shares = random.integers(background, size=samples), random.random(samples)
+        maps.append(_mean_over_paths(agent, state, output, recorded, which, shares))
+    return np.stack(maps)

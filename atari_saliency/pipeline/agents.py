@@ -1,0 +1,155 @@
+"""Make an agent's folder: from a shipped one, by training, or from a user's file."""
+
+import shutil
+from pathlib import Path
+
+import psutil
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.loading import FOREIGN_LOADER
+from atari_saliency.core.code import files_digest, library_digest
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import read_json, replacing, write_json
+from atari_saliency.core.settings import Json
+from atari_saliency.experiments.imported_agent import ImportAgent
+from atari_saliency.experiments.interface import Plan, result_of
+from atari_saliency.experiments.trained_agent import train_agent
+from atari_saliency.games.emulator import Game
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.yaml_files import differences
+from atari_saliency.results.agent_files import AgentFiles
+from atari_saliency.results.store import Store
+from atari_saliency.training.run import Training
+
+CIRCUMSTANCES = ("commits", "core_hours")
+"""What a card says of a training that does not change its weights. In models/<agent> it would make stages stale."""
+CODE_KEYS = ("code", "runner_code", "sources")
+
+
+def _refuse_unlike_shipped(params: Params, name: str) -> None:
+    folder = paths.PRETRAINED / name
+    recipe = params.recipe(name)
+    mode = params.agent(name).mode
+    if not folder.is_dir():
+        raise InputError(f"agents.{name}.mode is {mode}, but there is no {folder}; use `mode: scratch`")
+    card = storage.read_card(folder)
+    changed = differences(card["runs"][-1]["params"], recipe.plain())
+    if mode == "continue":
+        changed = [item for item in changed if item[0].startswith("game.") or item[0] == "training.algorithm"]
+        least = card["step"] + recipe.training.steps_before_learning
+        if not changed and recipe.training.steps <= least:
+            raise InputError(
+                f"agents.{name} already has {card['step']:,} steps; to learn more, raise training.steps above {least:,}"
+            )
+    if changed:
+        key, shipped, wanted = changed[0]
+        modes = "`mode: scratch`" if mode == "continue" else "`mode: continue` or `mode: scratch`"
+        raise InputError(
+            f"agents.{name}.{key} is {wanted}, but the shipped agent had {shipped}; restore it, or train with {modes}"
+        )
+
+
+def refuse_bad_recipe(params: Params, name: str) -> None:
+    mode = params.agent(name).mode
+    recipe = params.recipe(name)
+    if mode == "scratch":
+        Game(recipe.game).reset(0)
+    else:
+        _refuse_unlike_shipped(params, name)
+    needed = recipe.training.memory(recipe.game)
+    present = psutil.virtual_memory().total
+    if mode != "shipped" and needed > present:
+        raise InputError(
+            f"agents.{name}.training.buffer takes {needed / 2**30:,.0f} GiB, and this machine has "
+            f"{present / 2**30:,.0f}; lower it to below {present // recipe.game.size**2:,}"
+        )
+
+
+def _given_folder(params: Params, name: str) -> Path | None:
+    entry = params.agent(name)
+    folder = params.agent_folder(name)
+    if folder and (entry.game or entry.options):
+        raise InputError(f"agents.{name}: the folder {folder} carries its own settings; remove `game` and `options`")
+    if folder and folder.resolve() == paths.agent(name).resolve():
+        raise InputError(
+            f"agents.{name}: DVC overwrites {paths.agent(name)}; move the folder, to agents/{name} for one"
+        )
+    return folder
+
+
+def training_of(params: Params, name: str) -> Training:
+    recipe = params.recipe(name)
+    trained = [other for other, entry in params.agents.items() if entry.is_trained_here]
+    return Training(
+        recipe.game,
+        recipe.training,
+        Store.from_environment().checkpoints,
+        start=paths.PRETRAINED / name if params.agent(name).mode == "continue" else None,
+        own_code=files_digest(params.agent_code(name)),
+        name=name,
+        line=1 + trained.index(name) if name in trained else 0,
+    )
+
+
+def _agent_files(params: Params, name: str) -> Plan[AgentFiles]:
+    entry = params.agent(name)
+    if folder := _given_folder(params, name):
+        storage.read_card(folder)
+        return AgentFiles.of(folder)
+    if entry.file:
+        contents = files_digest(params.agent_sources(name))
+        block = ImportAgent(entry.file, entry.game, params.import_options(name), contents, f"agents.{name}")
+        return (yield from result_of(block))
+    refuse_bad_recipe(params, name)
+    if entry.is_trained_here:
+        return (yield from train_agent(training_of(params, name)))
+    return AgentFiles.of(paths.PRETRAINED / name)
+
+
+def make_agent(params: Params, name: str, out: Path) -> Plan[str]:
+    """Write the agent's folder to `out`. Returns what to tell the user about it."""
+    files = yield from _agent_files(params, name)
+    with replacing(out) as folder:
+        files.write(folder)
+        card = {key: value for key, value in storage.read_card(folder).items() if key not in CODE_KEYS}
+        if params.agent(name).is_trained_here:
+            write_json(paths.training_facts(name), _taken_circumstances(card))
+        storage.write_card(folder, **card, **_code_digests(params, name, folder))
+    return files.note
+
+
+def _code_digests(params: Params, name: str, folder: Path) -> Json:
+    """The card names the code that the agent runs, so that an edit changes the folder and reruns all that follows."""
+    digests = {"code": files_digest(params.agent_code(name))}
+    if storage.read_description(folder)[1]["kind"] != "graph":
+        digests["runner_code"] = library_digest(FOREIGN_LOADER.partition(":")[0])
+    return {key: digest for key, digest in digests.items() if digest}
+
+
+def _taken_circumstances(card: Json) -> Json:
+    run = card["runs"][-1]
+    return {"checksum": card["checksum"], "run": {key: run.pop(key) for key in CIRCUMSTANCES if key in run}}
+
+
+def ship(params: Params, name: str) -> Json:
+    """Put the agent's best checkpoint, finished or not, into models/pretrained. Returns its card."""
+    if params.agent(name).file:
+        raise InputError(f"{name} comes from a file; only agents that were trained here can be shipped")
+    training = training_of(params, name)
+    training.adopt_released_checkpoint()
+    finished = paths.agent(name)
+    out = paths.PRETRAINED / name
+    if training.has_checkpoint:
+        training.export(out)
+    elif finished.is_dir() and storage.read_card(finished).get("runs", [{}])[-1].get("params") == training.params:
+        card = storage.read_card(finished)
+        if paths.training_facts(name).exists():
+            facts = read_json(paths.training_facts(name), "delete it")
+            card["runs"][-1] |= facts["run"] if facts["checksum"] == card["checksum"] else {}
+        with replacing(out) as folder:
+            shutil.copytree(finished, folder, copy_function=shutil.copyfile)
+            storage.write_card(folder, **card)
+    else:
+        raise InputError(f"no training of {name} with these params was found; run `dvc repro train_{name}` first")
+    return storage.read_card(out)

@@ -1,0 +1,1 @@
+"""What each stage reads, runs and writes. Every module has a `main(params, *arguments)`."""

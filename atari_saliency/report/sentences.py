@@ -1,0 +1,196 @@
+"""The verdict in plain sentences. Each one is derived from the figures, and says no more than they do."""
+
+from collections.abc import Iterable
+
+from atari_saliency.analysis.checks import FLAG_CORRELATION
+from atari_saliency.analysis.pairs import separated
+from atari_saliency.analysis.statistics import FEWEST_GAMES
+from atari_saliency.analysis.verdict import AgentVerdict, Summary, Table, Verdict
+from atari_saliency.results.protocol import MAIN, Protocol
+
+TEST_NAMES = {
+    MAIN: "deletion",
+    "least_first": "least-relevant-first deletion",
+    "insertion": "insertion",
+    "blur_fill": "deletion to blur",
+    "changed_only": "deletion of changing pixels only",
+}
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    *most, final = [f"{item:g}" if isinstance(item, float) else str(item) for item in items]
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _figure(row: Summary) -> str:
+    if row["auc_low"] is None:
+        return f"auc {row['auc']:.2f}, indicative"
+    return f"auc {row['auc']:.2f}, 95 % interval {row['auc_low']:.2f} to {row['auc_high']:.2f}"
+
+
+def answer(agent: AgentVerdict) -> list[str]:
+    """Which method to trust, and how sure that is. The first sentence is the headline."""
+    if agent.refusal:
+        return [f"No ranking: {agent.refusal}."]
+    table = agent.table
+    methods = [name for name, row in table.items() if row["auc"] is not None and not row["control"]]
+    if not methods:
+        return ["No method has an auc here, so none is recommended."]
+    firm = separated(agent.pairs)
+    recommended = [name for name in methods if table[name]["recommended"]]
+    measured = [name for name in methods if not table[name]["indicative"]]
+    best = (recommended or measured or methods)[0]
+    if recommended:
+        sentences = _recommendation(table, recommended, firm)
+    else:
+        sentences = ["No method can be recommended for this agent yet.", _why_none(table)]
+        among = "Of the methods with an interval, the" if measured and measured != methods else "The"
+        sentences.append(f"{among} score falls fastest with {best} ({_figure(table[best])}).")
+    if motion := next((name for name, row in table.items() if row["method"] == "motion" and row["rank"]), None):
+        sentences.append(_against_motion(table, best, motion, firm))
+    if table[best]["consistent"] is not None:
+        after = "stays down" if table[best]["consistent"] else "rises again, so it is not consistent"
+        sentences.append(f"With {best} the score has halved by {table[best]['half_score_percent']:g} % and {after}.")
+    sentences += _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
+    return [*sentences, f"This holds for this checkpoint only ({agent.checksum[:12]})."]
+
+
+def _why_no_interval(games: dict[str, int]) -> list[str]:
+    sentences = []
+    if few := [name for name, count in games.items() if count < FEWEST_GAMES]:
+        sentences.append(f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_GAMES}.")
+    if noisy := [name for name in games if name not in few]:
+        sentences.append(
+            f"There is no interval for {listed(noisy, 'or')}: on the seeds played, the agent does not clearly "
+            "beat chance. That takes more games."
+        )
+    return sentences
+
+
+def _recommendation(table: Table, recommended: list[str], firm: set[tuple[str, str]]) -> list[str]:
+    best = recommended[0]
+    sentences = [
+        f"Trust {best} most for this agent ({_figure(table[best])}).",
+        f"Over {table[best]['games']} games it is separated from both random and random_foreground.",
+    ]
+    if recommended[1:]:
+        sentences.append(f"So {'is' if len(recommended) == 2 else 'are'} {listed(recommended[1:])}.")
+    rivals = [name for name, row in table.items() if row["auc_low"] is not None and not row["control"] and name != best]
+    if level := [name for name in rivals if (best, name) not in firm]:
+        sentences.append(f"These games do not show {best} to be better than {listed(level, 'or')}.")
+    return sentences
+
+
+def _why_none(table: Table) -> str:
+    tested = {row["method"] for row in table.values() if row["games"] >= FEWEST_GAMES}
+    if missing := [control for control in ("random", "random_foreground") if control not in tested]:
+        return (
+            "A recommendation takes beating both random and random_foreground, "
+            f"so run {listed(missing)} on this agent, with at least {FEWEST_GAMES} games."
+        )
+    return "None is separated from both random and random_foreground in these games."
+
+
+def _against_motion(table: Table, best: str, motion: str, firm: set[tuple[str, str]]) -> str:
+    control = f"The {motion} control, which never looks at the agent,"
+    if (best, motion) in firm:
+        return f"{control} does worse than {best} ({_figure(table[motion])})."
+    if (motion, best) in firm:
+        return f"{control} does better than {best} ({_figure(table[motion])})."
+    if table[best]["indicative"] or table[motion]["indicative"]:
+        return f"{control} cannot be compared with {best} on so few games ({_figure(table[motion])})."
+    if (table[motion]["auc"] or 0) <= (table[best]["auc"] or 0):
+        return f"{control} does at least as well as {best} ({_figure(table[motion])})."
+    return f"{control} does as well as {best}, as far as these games can tell ({_figure(table[motion])})."
+
+
+def check_notes(agent: AgentVerdict) -> list[str]:
+    notes = []
+    for entry in agent.checks:
+        if entry["measure"] == "offline_drop" and entry["test"] != MAIN:
+            continue
+        name = {
+            "closed_loop": f"In closed loop, {TEST_NAMES[entry['test']]}",
+            "offline_drop": "Offline, the drop in the output under deletion",
+            "offline_actions_changed": f"Offline, the share of actions changed by {TEST_NAMES[entry['test']]}",
+        }[entry["measure"]]
+        parts = []
+        if entry["rank_correlation"] is not None:
+            parts.append(
+                f"has a rank correlation of {entry['rank_correlation']:.2f} with the ranking "
+                f"({entry['methods']} methods)"
+            )
+        if entry["reversed"]:
+            flips = [f"{worse} above {better}" for better, worse in entry["reversed"]]
+            shown = flips if len(flips) <= 3 else [*flips[:2], f"{len(flips) - 2} more"]
+            parts.append(f"reverses separated pairs: {listed(shown)}")
+        else:
+            parts.append("reverses no separated pair")
+        notes.append(f"{name} {' and '.join(parts)}.")
+    methods = {name: row for name, row in agent.table.items() if not row["control"]}
+    if blind := [name for name, row in methods.items() if (row["randomisation"] or 0) > FLAG_CORRELATION]:
+        notes.append(
+            f"With all weights randomised, the maps of {listed(blind)} stay much the same (rank correlation above "
+            f"{FLAG_CORRELATION}): they owe more to the screen or the method than to what the agent learnt."
+        )
+    if shaky := [
+        name for name, row in methods.items() if row["stability"] is not None and row["stability"] < FLAG_CORRELATION
+    ]:
+        notes.append(
+            f"Noise too small to change the action reorders the maps of {listed(shaky)} "
+            f"(rank correlation below {FLAG_CORRELATION})."
+        )
+    return notes
+
+
+def _stretch(protocol: Protocol) -> str:
+    steps = counted(protocol.step_limit, "step")
+    if protocol.lead_in:
+        return f"up to {steps}, after a lead-in of up to {protocol.lead_in:,},"
+    return f"the first {steps}"
+
+
+def covers(agent: AgentVerdict) -> str:
+    most = max(row["games"] for row in agent.table.values())
+    details = []
+    for name, row in agent.table.items():
+        facts = [counted(row["samples"], "sample")] if row["samples"] else []
+        facts += [counted(row["games"], "game")] if row["games"] != most else []
+        if facts:
+            details.append(f"{name} with {' and '.join(facts)}")
+    return "; ".join([f"Covers {_stretch(agent.protocol)} of {counted(most, 'game')}", *details]) + "."
+
+
+def protocol_paragraph(verdict: Verdict) -> str:
+    protocol = next(iter(verdict.values())).protocol
+    finer = {
+        name: None
+        for agent in verdict.values()
+        for name, row in agent.rows.items()
+        if not set(row.percents()) <= set(protocol.percentages)
+    }
+    extra = f"We tried further percentages for {listed(finer)}. " if finer else ""
+    starts = [f"a seeded wait of 0 to {protocol.wait_frames} frames before each serve"] if protocol.wait_frames else []
+    if protocol.random_share and protocol.random_steps:
+        starts.append(
+            f"{100 * protocol.random_share:g} % seeded random actions in its first {protocol.random_steps} steps"
+        )
+    return (
+        f"At every step the method explained the agent's best action on the clean observation. The top "
+        f"{listed(protocol.percentages, 'or')} % of pixel positions were set to the game's "
+        "background in all frames, "
+        f"and the agent acted on that copy. {extra}We scored {_stretch(protocol)} of each game, ending a game after "
+        f"{protocol.idle_limit:,} steps without a reward. Seeds count up from {protocol.seed} "
+        "and are the same for "
+        f"all methods. Each game had {listed(starts) if starts else 'no random start'}. The relative "
+        "score is (score - chance) / "
+        "(undeleted - chance) in clipped reward on the same seeds, and auc is its mean over log "
+        "percent: lower is better. "
+        "Intervals are 95 % Fieller intervals with the seed as the unit. Pairs of methods were "
+        "compared by paired t-tests "
+        "on their common seeds, Holm-corrected for each agent."
+    )

@@ -1,0 +1,58 @@
+"""The order of a map's pixels, which is all that most of our tests use of it."""
+
+import numpy as np
+import scipy
+
+from atari_saliency.core.seeds import draws
+
+TOP_PERCENT = 2
+"""The share of pixels that counts as a map's top where maps are described, not deleted."""
+
+
+def pixel_count(pixels: int, percent: float) -> int:
+    return round(pixels * percent / 100)
+
+
+def top_pixels(saliency: np.ndarray, percent: float, seed: int) -> np.ndarray:
+    """A mask of the `percent` highest values of one map. Ties are broken by seeded chance."""
+    return highest_pixels(saliency, pixel_count(saliency.size, percent), seed)
+
+
+def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """A mask of the `count` highest values of one map. Ties are broken by seeded chance."""
+    if count == 0:
+        return np.zeros(saliency.shape, bool)
+    values = saliency.ravel()
+    lowest = np.partition(values, -count)[-count]
+    chosen = values > lowest
+    tied = np.flatnonzero(values == lowest)
+    wanted = count - int(chosen.sum())
+    if len(tied) > wanted:
+        lots = draws(seed, "ties").random(values.size)[tied]
+        tied = tied[np.argpartition(lots, wanted)[:wanted]]
+    chosen[tied] = True
+    return chosen.reshape(saliency.shape)
+
+
+def unit_ranks(rows: np.ndarray) -> np.ndarray:
+    """Ranks whose dot products are Spearman correlations. NaN for a constant row."""
+    flat = rows.reshape(len(rows), -1)
+    ranks = scipy.stats.rankdata(flat.astype(float), axis=-1) - (flat.shape[1] + 1) / 2
+    length = np.linalg.norm(ranks, axis=-1, keepdims=True)
+    return ranks / np.where(length > 0, length, np.nan)
+
+
+def rank_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Spearman's correlation of each pair of rows."""
+    return (unit_ranks(first) * unit_ranks(second)).sum(-1)
+
+
+def mean_of_known(values: np.ndarray) -> float | None:
+    """The mean of the values that are not NaN, if there are any."""
+    known = values[~np.isnan(values)]
+    return float(known.mean()) if len(known) else None
+
+
+def mean_rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
+    """The mean over the pairs of rows in which neither is constant."""
+    return mean_of_known(rank_correlations(first, second))

@@ -1,0 +1,132 @@
+"""A row: all that one method earned on one agent under deletion, in one file that stands on its own."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import check_version, read_json, rounded, write_text
+from atari_saliency.results.migrations import row_from_format_1
+from atari_saliency.results.pointing import PointingSummary, PointingSums
+from atari_saliency.results.protocol import MAIN
+from atari_saliency.results.provenance import AgentIdentity, Provenance
+from atari_saliency.results.records import Record
+
+FORMAT = 2
+UNDELETED = "undeleted"
+CHANCE = "chance"
+RANDOM_WHOLE = "random_whole"
+"""The random player's whole games, for its histogram."""
+BASELINES = (UNDELETED, CHANCE)
+
+
+class PlayedGame(Record):
+    test: str
+    """A baseline's name, or what was done to the observations."""
+    percent: float | None = None
+    seed: int
+    score: float
+    clipped: int
+    steps: int
+    end: str
+    course: str
+    effective: float | None = None
+    """The share of the chosen pixels that the fill really changed."""
+
+
+class OfflinePoint(Record):
+    percent: float
+    drop: float
+    """The mean drop in the explained action's score."""
+    actions_changed: float
+
+
+class Randomised(Record):
+    down_to: str
+    """The lowest layer whose weights were drawn anew."""
+    correlation: float | None
+
+
+class Stability(Record):
+    states: int
+    correlation: float | None
+
+
+class Offline(Record):
+    """Measured on recorded states."""
+
+    states: int | None = None
+    curves: dict[str, list[OfflinePoint]]
+    randomisation: list[Randomised] = []
+    stability: Stability | None = None
+
+
+class _Games(Record):
+    game: str
+    games: list[PlayedGame]
+
+    def write(self, path: Path) -> None:
+        """JSON with one game a line, so that git's diffs show which games changed."""
+        about = json.dumps(self.model_dump(mode="json", exclude={"games"}), allow_nan=False)
+        lines = [json.dumps(rounded(game.model_dump(exclude_none=True)), allow_nan=False) for game in self.games]
+        games = ",\n".join(lines)
+        write_text(path, f'{{"format": {FORMAT},\n"about": {about},\n"games": [\n{games}\n]}}\n')
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.parse(read_json(path, "run `dvc repro`"), path)
+
+    @classmethod
+    def parse(cls, stored: Any, path: Path) -> Self:
+        try:
+            if stored["format"] == 1:
+                stored = row_from_format_1(stored)
+            check_version(path, stored["format"], FORMAT)
+            return cls.model_validate({**stored["about"], "games": stored["games"]})
+        except (KeyError, TypeError, ValidationError):
+            raise InputError(f"{path} is no file of results; restore it, or run `dvc repro`") from None
+
+    def of(self, test: str, percent: float | None = None) -> list[PlayedGame]:
+        return [game for game in self.games if game.test == test and percent in (None, game.percent)]
+
+    def seeds(self, test: str = MAIN) -> list[int]:
+        return sorted({game.seed for game in self.of(test)})
+
+    def scores(self, test: str, seeds: Sequence[int], percent: float | None = None) -> np.ndarray:
+        """Clipped scores in the order of `seeds`."""
+        by_seed = {game.seed: game.clipped for game in self.of(test, percent)}
+        return np.array([by_seed[seed] for seed in seeds], float)
+
+
+class Baselines(_Games):
+    """An agent's own games and the random player's, which all of its rows share."""
+
+    agent: AgentIdentity
+
+    @property
+    def random_scores(self) -> list[float]:
+        return [game.score for game in self.of(RANDOM_WHOLE)]
+
+
+class Row(_Games):
+    """`games` includes both baselines."""
+
+    provenance: Provenance
+    samples: int | None
+    passes: float
+    offline: Offline
+    pointing: PointingSums | PointingSummary
+
+    def percents(self, test: str = MAIN) -> list[float]:
+        return sorted({game.percent for game in self.of(test) if game.percent is not None})
+
+    def baselines(self, seeds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self.scores(UNDELETED, seeds), self.scores(CHANCE, seeds)
+
+
+Study = dict[str, dict[str, Row]]
+"""Rows by agent and method."""

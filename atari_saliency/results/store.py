@@ -1,0 +1,100 @@
+"""The store: every finished block of work, under a key of all that decides its numbers.
+
+It lies outside any study, since DVC deletes a stage's outputs before it runs, and all studies share it.
+"""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from platformdirs import user_cache_path
+from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import PARTIAL, files_in, remove, write_bytes
+from atari_saliency.results.agent_files import TRAININGS
+
+LOCATION = "ATARI_SALIENCY_STORE"
+SIZE = "ATARI_SALIENCY_STORE_GB"
+DEFAULT_GIGABYTES = 5
+ABANDONED_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    limit: float = DEFAULT_GIGABYTES * 1e9
+    """In bytes, for finished blocks."""
+
+    @classmethod
+    def from_environment(cls) -> "Store":
+        folder = Path(os.environ.get(LOCATION) or user_cache_path("atari-saliency")).expanduser()
+        given = os.environ.get(SIZE, "").strip() or DEFAULT_GIGABYTES
+        try:
+            gigabytes = TypeAdapter(NonNegativeFloat).validate_python(given)
+        except ValidationError:
+            raise InputError(f"{SIZE} is {given!r}; set it to a number of gigabytes, such as 20, or unset it") from None
+        return cls(folder.absolute(), gigabytes * 1e9)
+
+    @property
+    def blocks(self) -> Path:
+        return self.folder / "blocks"
+
+    @property
+    def checkpoints(self) -> Path:
+        """Unfinished trainings, which the limit leaves alone."""
+        return self.folder / "training"
+
+    def _file(self, key: str) -> Path:
+        return self.blocks / f"{key}.npz"
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            encoded = self._file(key).read_bytes()
+        except FileNotFoundError:
+            return None
+        # The date says when a block was last used. A store that we may only read keeps its dates.
+        with suppress(OSError):
+            os.utime(self._file(key))
+        return encoded
+
+    def put(self, key: str, encoded: bytes) -> None:
+        try:
+            write_bytes(self._file(key), encoded)
+        except OSError as error:
+            raise InputError(
+                f"cannot write to the store in {self.folder} ({error.strerror}); free some space, run "
+                f"`atari-saliency store --clear`, or name another folder in {LOCATION}"
+            ) from None
+
+    def trim(self) -> None:
+        """Remove the blocks that were used longest ago until the rest fits the limit."""
+        kept = []
+        for file in files_in(self.blocks):
+            # Another study may be writing or trimming at the same time.
+            with suppress(FileNotFoundError):
+                status = file.stat()
+                if not file.name.startswith(PARTIAL):
+                    kept.append((file.parent.name == TRAININGS, status.st_mtime, status.st_size, file))
+                elif time.time() - status.st_mtime > ABANDONED_SECONDS:
+                    file.unlink()
+        excess = sum(size for _, _, size, _ in kept) - self.limit
+        for _, _, size, file in sorted(kept):
+            if excess <= 0:
+                break
+            file.unlink(missing_ok=True)
+            excess -= size
+
+    def clear(self, trainings: bool) -> None:
+        """Remove all games and maps; with `trainings`, also finished and unfinished trainings."""
+        for shelf in self.blocks.glob("*"):
+            if trainings or shelf.name != TRAININGS:
+                remove(shelf)
+        if trainings:
+            remove(self.checkpoints)
+
+
+def size_of(folder: Path) -> int:
+    return sum(file.stat().st_size for file in files_in(folder))
