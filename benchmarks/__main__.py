@@ -5,13 +5,13 @@ from pathlib import Path
 
 import atari_saliency
 from atari_saliency.agents.storage import WEIGHTS
-from atari_saliency.pipeline import paths
+from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.report.terminal_table import print_table
 from benchmarks.maps import CASES, rise_quality, time_case
 from benchmarks.peers import Peer, peers_python
 from benchmarks.scaling import scaling
 
-AGENT = paths.TEMPLATE / paths.PRETRAINED / "agent2"
+AGENT = SHIPPED_AGENTS / "agent2"
 PARTS = [*(case.method for case in CASES), "quality", "scaling"]
 
 

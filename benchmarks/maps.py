@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from atari_saliency import Agent, Batch
-from atari_saliency.analysis import agreement
+from atari_saliency.core.runtime import tf
 from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.registry import find_method
-from atari_saliency.core.runtime import tf
+from atari_saliency.results.ranks import mean_rank_correlation
 from benchmarks.peers import Peer
 
 BATCH_SIZES = (16, 32, 64, 128)
@@ -112,7 +112,7 @@ def rise_quality(agent: Agent, recorded: Batch, xplique: Peer) -> Iterator[list[
         method, settings = find_method("rise", {"masks": masks}), {"masks": masks, "cells": 10}
         ours, our_seconds = method(agent, states), _timed(partial(method, agent, states))
         theirs, their_seconds = [xplique.explain("rise", states, settings, 64) for _ in range(2)][1]
-        figures = agreement(ours, own_reference), agreement(theirs, peer_reference)
+        figures = mean_rank_correlation(ours, own_reference), mean_rank_correlation(theirs, peer_reference)
         yield [
             str(masks),
             *(f"{figure:.2f}" for figure in figures),

@@ -7,24 +7,26 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from atari_saliency.evaluation.trials.closed_loop import plan_blocks, play_block
-from atari_saliency.evaluation.trials.experiment import MethodSpec, job
-from atari_saliency.results.protocol import MAIN
-from atari_saliency.results.protocol import DeletionPlan
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.execution.workers import LocalWorkers
-from atari_saliency.execution.workers import Workers
+from atari_saliency.execution.scheduler import Scheduler
+from atari_saliency.execution.workers import LocalWorkers, Workers
+from atari_saliency.experiments.deletion import Deletion
+from atari_saliency.experiments.interface import results_of
+from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.methods.registry import find_method
+from atari_saliency.results.protocol import DeletionPlan, Protocol
 
 
 def _measure(agent: Path, workers: int, games: int, steps: int, masks: int) -> tuple[float, float]:
     """Seconds after a warm-up, and this process's peak megabytes."""
-    method, pool = MethodSpec("rise", {"masks": masks}), LocalWorkers(workers) if workers > 1 else Workers()
+    method = MethodRef.of(find_method("rise", {"masks": masks}))
+    pool = LocalWorkers(workers) if workers > 1 else Workers()
 
     def seconds(games: int, steps: int) -> float:
         # So little is deleted that the agent lasts to the step limit.
         protocol = Protocol(games=games, step_limit=steps, percentages=(0.01,))
-        blocks, start = plan_blocks(protocol, DeletionPlan(games=games, block=4), MAIN), time.perf_counter()
-        pool.results([job(play_block, agent, method, protocol, block, {}) for block in blocks])
+        deletion = Deletion(AgentRef.of_folder(agent), method, protocol, DeletionPlan(games=games, block=4), {})
+        start = time.perf_counter()
+        Scheduler(pool).run(results_of(deletion.blocks()))
         return time.perf_counter() - start
 
     seconds(4 * workers, 2)

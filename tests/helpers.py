@@ -9,11 +9,14 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.results.rows import Row
+from atari_saliency.execution.scheduler import Scheduler
+from atari_saliency.execution.workers import Workers
+from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import find_method
+from atari_saliency.results.rows import PlayedGame, Row
 
 ROOT = Path(__file__).resolve().parents[1]
 FEW_SAMPLES = {
@@ -128,39 +131,53 @@ def assert_close(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max() + 1e-12)
 
 
-def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), checks=None, **about):
+def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), checks=None, first_seed=0, **about):
     """A row from clipped scores of shape (percentages, games). `checks` maps further tests to such scores."""
 
-    def game(test, seed, points, **more):
-        course = f"{test}{seed}"
-        return {
-            "test": test,
-            "seed": seed,
-            "score": float(points),
-            "clipped": int(points),
-            "steps": 9,
-            "end": "limit",
-            "course": course,
-            **more,
-        }
+    def game(test, index, points, **more):
+        seed, course = first_seed + index, f"{test}{index}"
+        return PlayedGame(
+            test=test, seed=seed, score=points, clipped=int(points), steps=9, end="limit", course=course, **more
+        )
 
     games = [
-        game(test, seed, points)
+        game(test, index, points)
         for test, values in (("undeleted", undeleted), ("chance", chance))
-        for seed, points in enumerate(values)
+        for index, points in enumerate(values)
     ]
     for test, table in {"deletion": scores, **(checks or {})}.items():
         for percent, values in zip(percents, table, strict=True):
-            games += [game(test, seed, points, percent=percent, effective=0.5) for seed, points in enumerate(values)]
+            games += [game(test, index, points, percent=percent, effective=0.5) for index, points in enumerate(values)]
     level = float(np.mean(scores) / max(1, np.mean(undeleted)))
     curve = [{"percent": percent, "drop": 1 - level, "actions_changed": 1 - level} for percent in percents]
-    nothing = {"mean": None, "low": None, "high": None}
+    provenance = {
+        "agent": {"checksum": "c0ffee"},
+        "method": {"name": method, "settings": {}},
+        "protocol": {"percentages": tuple(percents), "games": len(undeleted), **about.pop("protocol", {})},
+        "plan": {"games": len(scores[0])},
+    }
     facts = {
-        "agent_checksum": "c0ffee", "game": "breakout", "method": method, "settings": {}, "samples": None,
-        "passes": 1.0, "protocol": Protocol(percentages=tuple(percents), games=len(undeleted)).plain(),
-        "offline": {"curves": {"deletion": curve}}, "pointing": {"focus": nothing, "empty": 0.0, "objects": {}},
-    }  # fmt: skip
-    return Row(facts | about, games)
+        "game": "breakout",
+        "provenance": provenance,
+        "samples": None,
+        "passes": 1.0,
+        "offline": {"curves": {"deletion": curve}, **about.pop("offline", {})},
+        "pointing": {"states": 1, "maps": [0], "focus": [0], "objects": {}},
+    }
+    return Row(**facts | about, games=games)
+
+
+def finish(plan):
+    """A plan's result, measured in this process and without the store."""
+    return Scheduler(Workers()).run(plan)
+
+
+def loaded(agent):
+    return AgentRef.of_loaded(agent)
+
+
+def method_ref(name, **settings):
+    return MethodRef.of(find_method(name, settings) if isinstance(name, str) else Method("own", name, settings))
 
 
 def run(*command, cwd, check=True, **variables):

@@ -114,8 +114,10 @@ def test_yans_claims_follow_focus_deletion_and_objects():
 
 
 def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
-    def falling_at(method, threshold):
-        return simulated_row(method, [[100 * (p < threshold)] for p in (1, 2, 3, 4)], [100], [1], percents=(1, 2, 3, 4))
+    def falling_at(method, threshold, **more):
+        return simulated_row(
+            method, [[100 * (p < threshold)] for p in (1, 2, 3, 4)], [100], [1], percents=(1, 2, 3, 4), **more
+        )
 
     rows = {name: falling_at(name, at) for name, at in (("lrp", 1), ("rise", 3), ("vanilla_gradients", 9))}
     verdict = judge({"agent1": rows, "agent2": rows})
@@ -125,15 +127,14 @@ def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
     assert table["vanilla_gradients"][-2:] == ["very low (not reached)", "contradicted"]
     assert table["gradcam"][-2:] == ["not run", "undecided"]
     for agent in ("agent1", "agent2"):
-        verdict[agent]["vanilla_gradients"]["chance_above_threshold"] = True
-    verdict["agent1"]["lrp"]["chance_above_threshold"] = True
+        verdict[agent].table["vanilla_gradients"]["chance_above_threshold"] = True
+    verdict["agent1"].table["lrp"]["chance_above_threshold"] = True
     flagged = {cells[0]: cells[-2:] for cells in ratings.rating_rows(verdict)}
     assert flagged["vanilla_gradients"] == ["very low (not reached) !", "undecided"]
     assert flagged["lrp"] == ["very high (1 %)", "undecided"]
     ratings.print_ratings(verdict)
     assert not capsys.readouterr().out, "random starts are not the thesis's protocol"
-    verdict["_meta"]["protocol"]["random_share"] = 0
-    ratings.print_ratings(verdict)
+    ratings.print_ratings(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
     assert "not run" in capsys.readouterr().out
 
 

@@ -1,5 +1,6 @@
 import json
 import shutil
+import tracemalloc
 import zipfile
 
 import numpy as np
@@ -99,6 +100,25 @@ def test_cut_ambiguous_and_oversized_files_leave_an_earlier_output_alone(states,
     monkeypatch.setattr(files, "LARGEST_FILE", 1000)
     assert "above the limit" in explaining("s.npy")
     assert (tmp_path / "m.npy").read_text() == "earlier"
+
+
+def test_explaining_many_states_holds_no_more_than_a_chunk_of_maps(states, tmp_path, cli):
+    np.save(tmp_path / "s.npy", np.tile(states, (500, 1, 1, 1)))
+    arguments = "explain", "agent2", "--method", "motion", "--states", tmp_path / "s.npy", "--out", tmp_path / "m.npy"
+    tracemalloc.start()
+    cli(*arguments)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    maps = np.load(tmp_path / "m.npy")
+    assert np.array_equal(maps[-4:], maps[:4]) and maps.shape == (2000, 84, 84)
+    assert peak < maps.nbytes / 2
+
+
+def test_running_out_of_memory_gets_one_line(states, tmp_path, refused, monkeypatch):
+    np.save(tmp_path / "s.npy", states)
+    monkeypatch.setattr("atari_saliency.methods.controls.pairwise", lambda _: np.empty(1 << 58))
+    said = refused("explain", "agent2", "--method", "motion", "--states", tmp_path / "s.npy", "--out", tmp_path / "m")
+    assert "out of memory" in said
 
 
 def test_play_prints_whole_games_as_json(cli, refused):

@@ -1,41 +1,31 @@
-import os
-from functools import partial
-
 import numpy as np
 import pytest
-from helpers import ROOT, assert_close, batch_of, small_agent
+from helpers import assert_close, batch_of, finish, loaded, method_ref, small_agent
 from scipy.ndimage import gaussian_filter
 
 import atari_saliency
 from atari_saliency.agents.agent import Outputs, play_games
+from atari_saliency.analysis.deletion import auc
+from atari_saliency.analysis.pointing import summarise_pointing
 from atari_saliency.core.errors import InputError
-from atari_saliency.experiments import offline
-from atari_saliency.evaluation.trials import pointing
-from atari_saliency.experiments.interface import Block
-from atari_saliency.evaluation.trials.closed_loop import play_baseline
-from atari_saliency.evaluation.trials.closed_loop import play_block
-from atari_saliency.experiments.deletion import Deletion
-from atari_saliency.evaluation.trials.experiment import MethodSpec
-from atari_saliency.evaluation.trials.experiment import run_maps
-from atari_saliency.results.protocol import DeletionPlan
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.results.protocol import RecordingPlan
-from atari_saliency.results.recording import Maps
-from atari_saliency.results.recording import Recording
-from atari_saliency.experiments.recording import record
-from atari_saliency.results.rows import Row
+from atari_saliency.experiments import pointing
+from atari_saliency.experiments.baselines import BaselineGames
+from atari_saliency.experiments.deletion import DeletedGames
 from atari_saliency.experiments.lead_in import find_starts
-from atari_saliency.results.starts import read_starts
-from atari_saliency.results.starts import write_starts
+from atari_saliency.experiments.maps import make_maps
+from atari_saliency.experiments.offline import OfflineCurve, check_offline
+from atari_saliency.experiments.recording import record
 from atari_saliency.experiments.treatments import TREATMENTS
-from atari_saliency.results.ranks import top_pixels
-from atari_saliency.execution.workers import LocalWorkers
-from atari_saliency.execution.workers import Workers
 from atari_saliency.games.spec import Rules
-from atari_saliency.methods.interface import Method
-from atari_saliency.methods.registry import find_method
+from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.results.ranks import top_pixels
+from atari_saliency.results.recording import Recording
+from atari_saliency.results.starts import read_starts, write_starts
+from atari_saliency.study import RowRequest, lay_groundwork, measure_rows
 
-AGENT2 = ROOT / "models/pretrained/agent2"
+
+def recorded(agent, seeds, starts=None, **plan):
+    return finish(record(loaded(agent), Rules(), RecordingPlan(**plan), seeds, starts or {}))
 
 
 def test_ties_are_broken_by_seeded_chance_and_never_by_place():
@@ -50,15 +40,18 @@ def test_ties_are_broken_by_seeded_chance_and_never_by_place():
     assert (top_pixels(flat, 20, 5) <= chosen[5]).all()
 
 
-def test_the_cost_of_a_map_leaves_out_the_first_call_even_for_few_states(monkeypatch):
+def test_the_time_of_a_map_is_the_mean_over_all_states_after_a_warm_up(monkeypatch):
     agent, clock = small_agent(), [0.0]
 
-    def slow_to_start(agent, batch):
-        clock[0] += len(batch) if clock[0] else 1000
+    def slow_to_start_and_on_later_states(agent, batch):
+        clock[0] += np.where(batch.seeds < 7 + 16, 1, 6).sum() if clock[0] else 1000
         return np.zeros(batch.observations.shape[:3])
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    assert run_maps(Workers(), agent, slow_to_start, batch_of(agent, count=3))[2] == 1
+    method = method_ref(slow_to_start_and_on_later_states)
+    assert (
+        finish(make_maps(loaded(agent), method, batch_of(agent, count=20), np.arange(20))).seconds == (16 + 4 * 6) / 20
+    )
 
 
 def test_each_treatment_against_a_worked_frame():
@@ -81,12 +74,14 @@ def test_each_treatment_against_a_worked_frame():
 @pytest.mark.parametrize("lead_in", [0, 60])
 def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp_path):
     agent, rules, seeds = request.getfixturevalue(name), Rules(step_limit=120, lead_in=lead_in), (0, 1, 2)
-    write_starts(tmp_path / "starts.npz", find_starts(agent, rules, seeds))
+    write_starts(tmp_path / "starts.npz", finish(find_starts(loaded(agent), rules, seeds)))
     starts = read_starts(tmp_path / "starts.npz")
-    undeleted = play_baseline(agent, rules, "undeleted", seeds, starts)
-    played = play_block(agent, find_method("vanilla_gradients"), rules, Block("deletion", (0.0,) * 3, seeds), starts)
-    assert [game["course"] for game in played["games"]] == [game["course"] for game in undeleted]
-    assert sum(game["clipped"] for game in undeleted) > 0
+    undeleted = BaselineGames(loaded(agent), "undeleted", rules, seeds, starts).run()
+    played = DeletedGames(
+        loaded(agent), method_ref("vanilla_gradients"), rules, "deletion", (0.0,) * 3, seeds, starts
+    ).run()
+    assert [game.course for game in played.games] == [game.course for game in undeleted]
+    assert sum(game.clipped for game in undeleted) > 0
 
 
 def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recurrent):
@@ -96,7 +91,7 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
         seen.append(batch)
         return np.zeros(batch.observations.shape[:3])
 
-    play_block(recurrent, Method("spy", spy, {}), Rules(step_limit=6), Block("deletion", (100.0,), (0,)), {})
+    DeletedGames(loaded(recurrent), method_ref(spy), Rules(step_limit=6), "deletion", (100.0,), (0,), {}).run()
     memory = recurrent.blank_memories(1)
     for batch in seen:
         assert batch.observations.any() and batch.previous.any()
@@ -108,14 +103,15 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
 def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
     whole = play_games(weak, rules, range(6))
-    rest = play_baseline(weak, rules, "undeleted", range(6), find_starts(weak, rules, range(6)))
-    skipped = [game.steps - part["steps"] for game, part in zip(whole, rest, strict=True)]
-    assert all(part["end"] == "over" and part["steps"] > 0 for part in rest)
+    starts = finish(find_starts(loaded(weak), rules, range(6)))
+    rest = BaselineGames(loaded(weak), "undeleted", rules, range(6), starts).run()
+    skipped = [game.steps - part.steps for game, part in zip(whole, rest, strict=True)]
+    assert all(part.end == "over" and part.steps > 0 for part in rest)
     assert min(skipped) >= 0
     assert len(set(skipped)) > 3
 
-    plan, rules = RecordingPlan(steps=60), Rules(lead_in=40)
-    full, late = (record(recurrent, rules, plan, [3], starts) for starts in ({}, find_starts(recurrent, rules, [3])))
+    full = recorded(recurrent, [3], steps=60)
+    late = recorded(recurrent, [3], finish(find_starts(loaded(recurrent), Rules(lead_in=40), [3])), steps=60)
     first = late.steps[0]
     assert first > 0
     assert np.array_equal(late.scores[: 60 - first], full.scores[first:])
@@ -123,7 +119,7 @@ def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
 
 
 def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games(recurrent, tmp_path):
-    record(recurrent, Rules(), RecordingPlan(steps=40), [0, 1], {}).write(tmp_path / "r.npz", "sum")
+    recorded(recurrent, [0, 1], steps=40).write(tmp_path / "r.npz", "sum")
     recording = Recording.read(tmp_path / "r.npz", "sum")
     assert recording.colour.shape == (80, 210, 160, 3)
     for index, observation in enumerate(recording.observations):
@@ -182,105 +178,50 @@ def test_a_planted_player_shows_the_true_map_and_ignores_the_reversed_one():
     assert ranking.table["true"]["auc_high"] < 0.4
     assert ranking.answer.startswith("Trust true")
     replayed = ranking.rows["last"]
-    assert [game["course"] for game in replayed.of("deletion")] == [game["course"] for game in replayed.of("undeleted")]
+    assert [game.course for game in replayed.of("deletion")] == [game.course for game in replayed.of("undeleted")]
     assert ranking.table["last"]["auc"] == 1
 
 
-class Counting(Workers):
-    def __init__(self, dies_after=None, count=1):
-        self.jobs, self.dies_after, self.count = 0, dies_after, count
-
-    def completed(self, jobs):
-        for result in super().completed(jobs):
-            self.jobs += 1
-            yield result
-            if self.jobs == self.dies_after:
-                raise KeyboardInterrupt
+def test_rank_refuses_a_percentage_that_deletes_no_pixel(agent2):
+    with pytest.raises(InputError, match=r"0.005 % of 7,056 pixels deletes none; use at least 0.014"):
+        atari_saliency.rank(agent2, ["random"], percentages=[0.005, 1])
 
 
-def deletion_row(agent, workers, method="lrp", store=None, percentages=(1.0, 10.0), steps=60, **plan):
-    protocol = Protocol(games=3, step_limit=steps, percentages=percentages)
-    games = [
-        game for test in ("undeleted", "chance") for game in play_baseline(agent, protocol, test, protocol.seeds, {})
-    ]
-    recording = record(agent, protocol, RecordingPlan(steps=20, spread=4), [0], {})
-    maps = Maps(find_method(method)(agent, recording.batch(recording.spread)), recording.spread, 1, "")
-    deletion = Deletion(AGENT2, MethodSpec(method), protocol, DeletionPlan(games=3, block=2, **plan), {})
-    return deletion.row(workers, agent.spec.game, Row({}, games), recording, maps, store)[0]
-
-
-def test_one_worker_two_workers_and_a_resumed_run_write_the_same_bytes(agent2, tmp_path):
-    deletion_row(agent2, Workers()).write(tmp_path / "one")
-    two = LocalWorkers(2)
-    try:
-        deletion_row(agent2, two).write(tmp_path / "two")
-    finally:
-        two.close()
-    with pytest.raises(KeyboardInterrupt):
-        deletion_row(agent2, Counting(dies_after=2), store=tmp_path / "store")
-    deletion_row(agent2, resumed := Counting(), store=tmp_path / "store").write(tmp_path / "resumed")
-    assert resumed.jobs == 2, "one block and the offline curves were left"
-    assert (tmp_path / "one").read_bytes() == (tmp_path / "two").read_bytes() == (tmp_path / "resumed").read_bytes()
-
-
-def test_stopping_at_the_threshold_does_not_depend_on_the_workers(agent2):
-    options = {
-        "method": "random",
-        "percentages": (0.01, 99.0, 99.5, 99.9, 100.0),
-        "steps": 90,
-        "stop_at_threshold": True,
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("atari_saliency.evaluation.trials.thresholds.THRESHOLD", 0.9)
-        one, many = deletion_row(agent2, Counting(), **options), deletion_row(agent2, Counting(count=7), **options)
+def test_stopping_at_the_threshold_does_not_depend_on_how_many_blocks_run_at_once(agent2, monkeypatch):
+    monkeypatch.setattr("atari_saliency.results.protocol.THRESHOLD", 0.9)
+    protocol = Protocol(games=3, step_limit=90, percentages=(0.01, 99.0, 99.5, 100.0))
+    groundwork = finish(
+        lay_groundwork(loaded(agent2), protocol, RecordingPlan(games=1, steps=9, spread=2, random_games=1))
+    )
+    requests = {"": RowRequest(method_ref("random"), DeletionPlan(games=3, block=2, stop_at_threshold=True))}
+    one, many = (finish(measure_rows(loaded(agent2), protocol, groundwork, requests, n))[""].row for n in (1, 7))
     assert one.percents() == [0.01, 99.0]
     assert one == many
-    assert one.auc().value is None
-
-
-def dies_once(marker, value):
-    with (marker.parent / "log").open("a") as log:
-        log.write(f"{value}\n")
-    if value == 1 and not marker.exists():
-        marker.touch()
-        os._exit(1)
-    return value
-
-
-def test_a_lost_local_worker_costs_only_its_own_job(tmp_path):
-    workers = LocalWorkers(2)
-    try:
-        assert workers.results([partial(dies_once, tmp_path / "died", value) for value in range(4)]) == [0, 1, 2, 3]
-        with pytest.raises(InputError, match="died 3 times"):
-            workers.results([partial(os._exit, 1)])
-    finally:
-        workers.close()
-    assert sorted((tmp_path / "log").read_text().split()) == ["0", "1", "1", "2", "3"]
+    assert auc(one).value is None
 
 
 def test_offline_curves_against_deleting_everything():
     agent = small_agent()
     batch = batch_of(agent, count=40)
     blank, clean = agent.outputs(np.zeros_like(batch.observations)).scores, agent.outputs(batch.observations).scores
-    nothing, everything = offline.offline_curve(agent, batch, np.zeros((40, 12, 12)), "deletion", [0, 100])
-    assert (nothing["drop"], nothing["actions_changed"]) == (0, 0)
-    assert_close(everything["drop"], (clean.max(-1) - blank[range(40), batch.actions]).mean())
-    assert everything["actions_changed"] == np.mean(blank.argmax(-1) != batch.actions)
+    nothing, everything = OfflineCurve(loaded(agent), batch, np.zeros((40, 12, 12)), "deletion", (0, 100)).run()
+    assert (nothing.drop, nothing.actions_changed) == (0, 0)
+    assert_close(everything.drop, (clean.max(-1) - blank[range(40), batch.actions]).mean())
+    assert everything.actions_changed == np.mean(blank.argmax(-1) != batch.actions)
 
 
 def test_randomisation_and_noise_tell_a_map_of_the_network_from_a_map_of_the_screen():
     agent = small_agent(size=24)
     batch, found = batch_of(agent, count=8), {}
     for name in ("motion", "lrp", "random"):
-        method = find_method(name)
-        found[name] = offline.offline_evidence(
-            agent, method, batch, method(agent, batch), [1], ("randomisation", "stability")
-        )
-    assert [step["down_to"] for step in found["lrp"]["randomisation"]] == ["scores", "hidden", "conv2", "conv1"]
-    assert found["motion"]["randomisation"][-1]["correlation"] == pytest.approx(1)
-    assert found["lrp"]["randomisation"][-1]["correlation"] < 0.6
-    assert found["random"]["stability"]["correlation"] == pytest.approx(1)
-    assert 0.9 < found["motion"]["stability"]["correlation"] < 1
+        method = method_ref(name)
+        maps = method.load()(agent, batch)
+        found[name] = finish(check_offline(loaded(agent), method, batch, maps, [1], ("randomisation", "stability")))
+    assert [step.down_to for step in found["lrp"].randomisation] == ["scores", "hidden", "conv2", "conv1"]
+    assert found["motion"].randomisation[-1].correlation == pytest.approx(1)
+    assert found["lrp"].randomisation[-1].correlation < 0.6
+    assert found["random"].stability.correlation == pytest.approx(1)
+    assert 0.9 < found["motion"].stability.correlation < 1
 
 
 def test_focus_against_worked_values():
@@ -289,16 +230,21 @@ def test_focus_against_worked_values():
 
 
 def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
-    recording = record(agent2, Rules(), RecordingPlan(steps=60, spread=6), [0], {})
+    recording = recorded(agent2, [0], steps=60, spread=6)
+
+    def objects(maps):
+        states = pointing.SpreadStates.of(agent2.spec.game, recording)
+        return summarise_pointing(pointing.measure_pointing(states, maps))["objects"]
+
     flat, paddle = np.ones((6, 84, 84)), np.zeros((6, 84, 84))
     paddle[:, 82, 5:79] = recording.observations[recording.spread, 82, 5:79, -1] > 0
-    for kind in pointing.pointing(agent2.spec.game, recording, flat)["objects"].values():
+    for kind in objects(flat).values():
         assert 0 < kind["mean"] == pytest.approx(kind["screen"])
         assert kind["top"]["mean"] == pytest.approx(kind["screen"], abs=0.05), "ties must fall by chance"
-    found = pointing.pointing(agent2.spec.game, recording, paddle)["objects"]
+    found = objects(paddle)
     assert found["paddle"]["mean"] > 0.95
     assert found["bricks"]["mean"] == 0
     # A high floor hides a map's peak from its mass, but not from its top pixels.
     flat[:, 15:17, 6:78] = 1.001
-    bricks = pointing.pointing(agent2.spec.game, recording, flat)["objects"]["bricks"]
+    bricks = objects(flat)["bricks"]
     assert (bricks["top"]["mean"], bricks["mean"]) == (1, pytest.approx(bricks["screen"], abs=0.001))

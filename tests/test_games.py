@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import tf
 from atari_saliency.games.emulator import Game, action_names, background, rom_id
 from atari_saliency.games.objects import FINDERS, object_masks
 from atari_saliency.games.play import distinct_games, play, random_policy
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec, Rules
-from atari_saliency.core.runtime import tf
 
 RECURRENT_VIEW = {"crop": (35, 195), "size": 80, "resize": "area", "stack": 1, "max_pool": True}
 
@@ -95,11 +95,19 @@ def test_random_actions_are_a_tenth_of_the_first_steps_only():
     assert not np.any(sent[100:])
 
 
+def test_games_are_distinct_if_their_rewards_come_at_other_steps():
+    def still(turn):
+        return np.zeros(len(turn.games), int)
+
+    alike = play(GameSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3), still)
+    waited = play(GameSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3), still)
+    assert (distinct_games(alike), distinct_games(waited), distinct_games(waited + waited[:1])) == (1, 3, 3)
+
+
 def test_other_games_need_no_fire_lives_black_or_positive_scores():
     pong = GameSpec(rom="pong")
     games = play(pong, Rules(step_limit=150), [0, 1], random_policy)
     assert all(game.clipped == game.score < 0 for game in games)
-    assert distinct_games(games + games) == distinct_games(games)
     assert background(pong) == 87
     assert background(THESIS_BREAKOUT) == 0
     assert (len(action_names("freeway")), len(action_names("seaquest"))) == (3, 18)

@@ -14,9 +14,9 @@ from helpers import (
 from atari_saliency.agents import layers
 from atari_saliency.agents.spec import Graph, Layer
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import tf
 from atari_saliency.methods import gradients
 from atari_saliency.pipeline import paths
-from atari_saliency.core.runtime import tf
 
 
 def gradient(agent, batch, objective, x=None):

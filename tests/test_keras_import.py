@@ -3,6 +3,7 @@ import pytest
 from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
 
 import atari_saliency
+from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
@@ -91,9 +92,43 @@ def test_ordinary_networks_import_with_all_their_layers(build, tmp_path):
     scores, gradients = through_keras(model, batch, 255 if build in (dueling, residual) else 1)
     assert_close(agent.outputs(batch.observations, batch.memories).scores, scores)
     assert_close(maps_of("vanilla_gradients", agent, batch), gradients)
-    for name in ("lrp", "guided_gradcam", "guided_backprop"):
-        assert np.ptp(maps_of(name, agent, batch)) > 0
-    assert np.ptp(maps_of("rise", agent, batch, **FEW_SAMPLES["rise"])) > 0
+    black_box = Agent(agent.spec, agent.call, Level.OUTPUTS)
+    assert_close(*(maps_of("rise", each, batch, **FEW_SAMPLES["rise"]) for each in (agent, black_box)), 1e-2)
+
+
+@pytest.fixture(scope="module")
+def residual_block():
+    """ReLUs and no biases. Returns the model's two halves, which meet at the block's output."""
+    keras.utils.set_random_seed(1)
+    x = keras.Input((84, 84, 4))
+    stem = layers.MaxPooling2D(2)(layers.Conv2D(4, 4, 4, activation="relu", use_bias=False)(x))
+    branch = layers.Conv2D(4, 3, padding="same", activation="relu", use_bias=False)(stem)
+    block = layers.ReLU()(stem + layers.Conv2D(4, 3, padding="same", use_bias=False)(branch))
+    scores = layers.Dense(4, use_bias=False)(layers.Flatten()(block))
+    agent = atari_saliency.load_agent(keras.Model(x, scores))
+    return agent, keras.Model(x, block), keras.Model(block, scores)
+
+
+def test_lrp_through_a_residual_block_is_keras_gradient_times_input(residual_block):
+    agent, body, head = residual_block
+    batch = batch_of(agent)
+    x = tf.constant(batch.observations / 255, tf.float32)
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        output = tf.gather(head(body(x)), batch.actions, batch_dims=1)
+    assert_close(maps_of("lrp", agent, batch, first_layer="epsilon"), np.sum(x * tape.gradient(output, x), -1), 1e-3)
+
+
+def test_gradcam_reads_a_residual_blocks_output_as_keras_does(residual_block):
+    agent, body, head = residual_block
+    batch = batch_of(agent)
+    features = body(tf.constant(batch.observations / 255, tf.float32))
+    with tf.GradientTape() as tape:
+        tape.watch(features)
+        output = tf.gather(head(features), batch.actions, batch_dims=1)
+    weighted = features * tf.reduce_mean(tape.gradient(output, features), [1, 2], keepdims=True)
+    expected = tf.image.resize(tf.reduce_mean(weighted, -1, keepdims=True), (84, 84))[..., 0]
+    assert_close(maps_of("gradcam", agent, batch), expected.numpy(), 1e-3)
 
 
 def test_lrp_through_a_dueling_head_is_gradient_times_input_without_biases():

@@ -11,14 +11,12 @@ from PIL import Image
 from test_pipeline import edit, repro
 
 from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.results.protocol import DeletionPlan
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.results.protocol import RecordingPlan
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
 from atari_saliency.pipeline.params import AgentEntry, MethodEntry
 from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
+from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.training.recipes import RECIPES
 
 SMALL = """
@@ -55,7 +53,11 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
 
     edit(tmp_path / "my_method.py", "np.abs(maps)", "maps**2")
     assert repro(tmp_path) == ["check", "saliency_times_input@agent2", "deletion_times_input@agent2", "verdict"]
+    run("atari-saliency", "publish", "mine", cwd=tmp_path)
     edit(tmp_path / "my_agent.py", "gap, 3", "gap, 4")
+    assert (
+        "occlusion.json is stale: its agent has changed" in run("atari-saliency", "publish", "two", cwd=tmp_path).stdout
+    )
     assert repro(tmp_path, "record_episode") == ["check", "train_follower", "record_episode@follower"]
 
 

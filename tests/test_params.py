@@ -1,15 +1,15 @@
 """params.yaml, the generated dvc.yaml and the presets, without running DVC."""
 
-import shutil
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, finish
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.pipeline import dag, presets
 from atari_saliency.pipeline.checking import check_study
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stage_code import StageCode
 from atari_saliency.pipeline.yaml_files import read_yaml
 
 QUICK = (ROOT / "presets/quick.yaml").read_text()
@@ -22,6 +22,10 @@ def study(tmp_path, monkeypatch):
     Path("models").mkdir()
     Path("models/pretrained").symlink_to(ROOT / "models/pretrained")
     dag.write_dag(Params.load())
+
+
+def check():
+    finish(check_study(Params.load()))
 
 
 def edited(old, new):
@@ -37,21 +41,29 @@ def edited(old, new):
         ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
         ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
         ("[0.3, 2, 10]", "[]", "list at least one"),
-        ("masks: 128, cells", "maks: 128, cells", "methods.rise.settings: unknown key 'maks'"),
-        ("relu: false", "relu: off", "methods.gradcam.settings.relu: must be a valid boolean, not 'off'"),
+        ("{masks: 128}", "{maks: 128}", "methods.rise.settings: unknown key 'maks'"),
+        (
+            "gradcam: {",
+            "gradcam: {settings: {relu: off}, ",
+            "methods.gradcam.settings.relu: must be a valid boolean, not 'off'",
+        ),
         ("  gradcam:", "  gradcan:", "did you mean 'gradcam'"),
         ("agents: [agent2]", "agents: [agent_2]", "unknown agent 'agent_2'; did you mean 'agent2'"),
         ("agents: [agent2]", "agents: agent2", "must be a list"),
         ("agents: [agent2]", "agents: [agent2, agent2]", "twice"),
         ("games: 2, block", "games: 20, block", "raise protocol.games"),
         ("games: 2, block", "games: {agent9: 2}, block", "unknown agent 'agent9'"),
-        ("offline_checks: []", "offline_checks: [insert]", "'insertion'"),
+        ("block: 8", "offline_checks: [insert]", "'insertion'"),
         ("  lrp_epsilon:", "  lrp $(x):", "cannot name a stage"),
         ("  lrp_epsilon:", "  lrp_mine:", "run `atari-saliency dag`"),
         ("  lrp_epsilon:", "  lrp:", "duplicate key"),
         ("mode: shipped", "mode: ship", "'shipped', 'continue' or 'scratch'"),
         ("rom: breakout", "rom: brakeout", "did you mean 'breakout'"),
-        ("batch: 64", "batch: 32", "agents.agent1.training.batch is 32, .* `mode: continue` or `mode: scratch`"),
+        (
+            "steps: 4000000",
+            "steps: 4000000, batch: 32",
+            "agents.agent1.training.batch is 32, .* `mode: continue` or `mode: scratch`",
+        ),
         (
             "mode: shipped\n    game: {rom: breakout, serve: FIRE",
             "mode: scratch\n    game: {rom: breakout, serve: JUMP",
@@ -59,13 +71,33 @@ def edited(old, new):
         ),
         ("borrow: false", "borrow: true", "there is no run in docs/results"),
         ("seed: 0", "seed: [0", "line"),
+        ("  lrp_epsilon:", "  RISE:", "RISE and rise would share their files"),
+        ("  a3c_breakout:", "  Agent2:", "agent2 and Agent2 would share their files"),
+        ("  a3c_breakout:", "  Pretrained:", "holds the shipped agents"),
+        ("[0.3, 2, 10]", "[0.005, 2]", "protocol.percentages, on agent1: 0.005 % of 7,056 pixels deletes none"),
+        ("block: 8", "extra_percentages: [1e-3]", "smoothgrad.deletion.extra_percentages, on agent2: .* deletes none"),
+        ("steps: 4000000", "steps: 10000", "10,000 steps would learn nothing"),
+        ("lead_in: 0", "wait_frames: 1e9", "protocol.wait_frames: must be less than or equal to 1000"),
+        ("lead_in: 0", "random_steps: 1e12", "protocol.random_steps: must be less than"),
+        ("steps: 4000000", "wait_frames: 1e9", "training.wait_frames: must be less than"),
+        ("evaluation_games: 30", "evaluation_games: 1e6", "evaluation_games: must be less than"),
+        (
+            "shipped\n    game: {rom: breakout, serve: FIRE, crop: [34, 194]}\n    training: {",
+            "scratch\n    game: {rom: breakout}\n    training: {buffer: 3e9, ",
+            "training.buffer takes 19,714 GiB, and this machine has",
+        ),
+        (
+            "shipped\n    game: {rom: breakout, serve: FIRE, crop: [34, 194]}\n    training: {steps: 4000000",
+            "continue\n    game: {rom: breakout, serve: FIRE, crop: [34, 194]}\n    training: {steps: 810000",
+            "already has 800,000 steps; to learn more, raise training.steps above 820,031",
+        ),
         pytest.param(QUICK, "", "params.yaml holds no keys", id="empty"),
     ],
 )
 def test_a_mistake_gets_one_line_with_its_cause(old, new, words):
     edited(old, new)
     with pytest.raises(InputError, match=words) as caught:
-        check_study(Params.load())
+        check()
     assert "\n" not in str(caught.value)
 
 
@@ -76,23 +108,26 @@ def test_params_saved_on_windows_read_the_same(encode):
     clean = Params.load().raw
     Path("params.yaml").write_bytes(encode(QUICK))
     assert Params.load().raw == clean
-    check_study(Params.load())
+    check()
 
 
 def test_numbers_in_scientific_notation_are_numbers():
-    edited(
-        "steps: 4000000\n      life_loss_ends_bootstrap: false\n      learning_rate: 2.5e-4",
-        "steps: 4e6\n      learning_rate: 1e-5",
-    )
+    edited("steps: 4000000", "steps: 4e6, learning_rate: 1e-5")
     recipe = Params.load().recipe("agent1").training
     assert (recipe.steps, recipe.learning_rate) == (4_000_000, 0.00001)
 
 
 def test_lists_and_values_leave_the_dag_alone():
     edited("agents: []", "agents: [agent1, a3c_breakout]")
-    check_study(Params.load())
+    check()
     edited("masks: 128", "masks: 64")
     assert not dag.write_dag(Params.load())
+    edited("  gradcam: {", "  gradcam: {settings: {relu: true}, ")
+    check()
+
+
+def test_the_default_params_fit_on_two_screens():
+    assert len(QUICK.splitlines()) <= 80
 
 
 def test_a_black_box_is_refused_for_lrp_before_any_work():
@@ -101,24 +136,32 @@ def test_a_black_box_is_refused_for_lrp_before_any_work():
         "agents: {box: {file: 'boxed:act', game: {rom: breakout}}}\nmethods: {lrp: {agents: [box]}}"
     )
     with pytest.raises(InputError, match="lists box: lrp needs the agent's layers"):
-        check_study(Params.load())
+        check()
 
 
-def test_stages_depend_on_their_own_methods_code_only():
-    shutil.copytree(ROOT / "atari_saliency", "atari_saliency")
-    stages = dag.stages(Params.load())
+def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other():
+    def code(kind, method=None):
+        return {file.with_suffix("").as_posix() for file in StageCode.of(kind, Params.load(), method).files}
 
-    def method_files(stage):
-        return {Path(dep).stem for dep in stages[stage]["do"]["deps"] if "/methods/" in dep}
+    def packages(kind, method=None):
+        return {file.partition("/")[0] for file in code(kind, method)}
 
-    assert method_files("saliency_lrp_epsilon") == {"interface", "lrp"}
-    assert {"fusion", "lrp", "rise", "perturbation", "blur"} <= method_files("deletion_fusion")
-    assert "gradients" in method_files("saliency_gradcam")
+    for stage in (["train"], ["import"], ["record"], ["saliency", "lrp"], ["deletion", "lrp"]):
+        assert {"core/runtime", "core/files", "games/emulator"} <= code(*stage)
+        assert not {"report", "analysis", "pipeline"} & packages(*stage)
+        assert any("importers" in file for file in code(*stage)) == (stage == ["import"])
+    assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
+    own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
+    assert own == {"methods/batch", "methods/interface", "methods/lrp"}
+    assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
+    assert {"report/pictures", "report/assets/report", "analysis/statistics"} <= code("verdict")
 
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in (ROOT / "presets").glob("*.yaml")))
 def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
-    edited("idle_limit: 1000", "idle_limit: 777  # mine")
+    edited("  seed: 0\n", "  idle_limit: 777  # mine\n  seed: 0\n")
+    text = Path("params.yaml").read_text()
+    Path("params.yaml").write_text(text.replace("  gradcam: {", "  gradcam: {settings: {relu: true}, "))
     mine = read_yaml(Path("params.yaml"))
     Path("docs/results/full").mkdir(parents=True)
     Path("docs/results/full/params.yaml").touch()
@@ -126,9 +169,9 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     assert "hours" in said or "minutes" in said
     if name == "entry":
         with pytest.raises(InputError, match="no method lists an agent; add one"):
-            check_study(Params.load())
+            check()
     else:
-        check_study(Params.load())
+        check()
     assert "idle_limit: 777  # mine" in Path("params.yaml").read_text()
     assert Path("params.yaml").read_text().startswith(f"# The `{name}` preset")
     Path("params.yaml").write_text(Path("params.yaml").read_text().replace("# The `", "# My own `"))

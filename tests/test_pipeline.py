@@ -1,16 +1,20 @@
 """The real stages under real DVC, at a tiny size, in a copy of this checkout."""
 
 import json
+import os
 import re
 import shutil
+import signal
 import subprocess
 import time
 
+import numpy as np
 import psutil
 import pytest
 from helpers import ROOT, environment, run
 
 from atari_saliency.core.files import read_csv
+from atari_saliency.pipeline.yaml_files import parse_yaml
 
 pytestmark = pytest.mark.xdist_group("pipeline")
 
@@ -34,6 +38,7 @@ methods:
 agents:
   agent2:
     file: models/pretrained/agent2
+  unused: {file: models/pretrained/agent1, files: ["a ${b}.txt"]}
   pong:
     mode: scratch
     game: {rom: Pong, size: 36}
@@ -42,9 +47,14 @@ agents:
 """
 
 
-def repro(folder, *arguments):
+def repro(folder, *arguments, **variables):
     """The stages that really ran."""
-    return re.findall(r"Running stage '(.+)'", run("dvc", "repro", *arguments, cwd=folder).stdout)
+    return re.findall(r"Running stage '(.+)'", run("dvc", "repro", *arguments, cwd=folder, **variables).stdout)
+
+
+def measured(said):
+    """How many blocks each stage, and before them a `run`, had to measure."""
+    return [int(count) for count in re.findall(r"Blocks measured: (\d+)", said)]
 
 
 def edit(file, old, new):
@@ -64,14 +74,17 @@ def finished(tmp_path_factory):
     shutil.rmtree(folder / "docs", ignore_errors=True)
     shutil.copytree(ROOT / "atari_saliency", folder / "atari_saliency", ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "params.yaml").write_text(PARAMS)
+    (folder / "a ${b}.txt").write_text("DVC must not take this name for a param.")
     run("atari-saliency", "dag", cwd=folder)
-    assert len(repro(folder)) == 12
+    assert len(repro(folder, ATARI_SALIENCY_STORE=str(folder.parent / "store"))) == 14
     commit(folder)
     return folder
 
 
 @pytest.fixture
-def study(finished, tmp_path):
+def study(finished, tmp_path, monkeypatch):
+    """A copy of the finished study, with an empty store."""
+    monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
     return shutil.copytree(finished, tmp_path / "my study")
 
 
@@ -85,23 +98,87 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     curve = read_csv(finished / "plots/deletion/agent2/lrp_epsilon.csv")
     assert list(curve[0])[:6] == ["percent", "score", "relative", "low", "high", "games"]
     assert sum(float(point["relative"]) for point in curve) / 2 == pytest.approx(lrp["auc"], abs=1e-5)
+    assert (finished / "data/recordings/unused.npz").read_bytes() == b""
     assert repro(finished) == []
     assert len(run("dvc", "metrics", "show", cwd=finished).stdout.splitlines()) == 3
     assert run("dvc", "plots", "show", cwd=finished).stderr == ""
     assert run("git", "status", "--porcelain", cwd=finished).stdout == ""
 
 
-def test_a_pushed_study_needs_no_run_in_a_fresh_clone_and_survives_a_lost_lock(finished, tmp_path):
+def test_a_pushed_study_needs_no_run_in_a_fresh_clone_and_survives_a_lost_lock(study, tmp_path):
+    edit(study / "params.yaml", "agents: [agent2]\n", "agents: []\n")
+    assert repro(study) == ["check", "verdict"]
+    commit(study)
     remote = ("dvc", "remote", "add", "--local", "--default", "--force", "folder", tmp_path / "remote")
-    run(*remote, cwd=finished)
-    run("dvc", "push", "--run-cache", cwd=finished)
-    run("git", "clone", "-q", finished, tmp_path / "clone", cwd=tmp_path)
+    run(*remote, cwd=study)
+    run("dvc", "push", "--run-cache", cwd=study)
+    run("git", "clone", "-q", study, tmp_path / "clone", cwd=tmp_path)
     run(*remote, cwd=tmp_path / "clone")
     run("dvc", "pull", "--run-cache", cwd=tmp_path / "clone")
-    assert repro(tmp_path / "clone") == []
+    said = run("atari-saliency", "run", cwd=tmp_path / "clone").stdout
+    assert measured(said) == [0] and "Running stage" not in said
     # As when a merge drops a co-author's entries.
     (tmp_path / "clone/dvc.lock").unlink()
     assert repro(tmp_path / "clone", "--pull") == ["verdict"]
+
+
+def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
+    edit(study / "atari_saliency/report/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
+    edit(study / "atari_saliency/analysis/statistics.py", "1 - ALPHA / 2", "1 - ALPHA / 4")
+    edit(study / "atari_saliency/agents/importers/keras_model.py", "import numpy", "import  numpy")
+    picture = (study / "plots/saliency/agent2/rise.png").read_bytes()
+    assert repro(study) == ["check", "train_agent2", "train_unused", "verdict"]
+    assert (study / "plots/saliency/agent2/rise.png").read_bytes() != picture
+    changed = run("git", "status", "--porcelain", cwd=study).stdout
+    assert "plots/deletion/agent2/lrp_epsilon.csv" in changed and "metrics/games" not in changed
+    edit(study / "atari_saliency/core/runtime.py", "import ctypes", "import  ctypes")
+    assert {"train_pong", "deletion_rise@agent2"} <= json.loads(run("dvc", "status", "--json", cwd=study).stdout).keys()
+
+
+def test_run_from_nothing_gives_the_bytes_of_plain_dvc_and_its_stages_need_no_tensorflow(study, tmp_path):
+    """It trains again at another commit, on two workers, and is killed at seeded moments along the way."""
+    lock = (study / "dvc.lock").read_text()
+    for made in ("data", "models/agent2", "models/unused", "models/pong", ".dvc/cache", "metrics"):
+        shutil.rmtree(study / made)
+    (study / "dvc.lock").unlink()
+    blocks = (tmp_path / "store/blocks").glob
+    for count in np.random.default_rng(0).integers(1, 8, 2).cumsum():
+        kill_when(study, ["atari-saliency", "run"], lambda count=count: len(list(blocks("*/[!.]*"))) >= count)
+    kill_when(study, ["atari-saliency", "run"], (study / "data/maps").exists)
+    (spy := tmp_path / "spy").mkdir()
+    (spy / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
+    said = run("atari-saliency", "run", cwd=study, PYTHONPATH=str(spy)).stdout
+    assert set(measured(said)) == {0}
+    assert parse_yaml((study / "dvc.lock").read_text(), "") == parse_yaml(lock, "")
+    assert not list(study.rglob(".partial-*"))
+
+
+def kill_when(folder, command, due):
+    """Kill the command and all that it started, as a power cut would."""
+    variables = environment(ATARI_SALIENCY_WORKERS="2")
+    process = subprocess.Popen(command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, process_group=0)
+    while not due():
+        assert process.poll() is None
+        time.sleep(0.01)
+    children = psutil.Process(process.pid).children(recursive=True)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    wait_until_ended(children)
+
+
+def test_a_key_that_is_added_reaches_its_stages_without_a_new_dag(study, finished):
+    shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
+    change = "+methods.rise.deletion.offline_checks=[stability]"
+    said = run("dvc", "exp", "run", "-S", change, "-S", "methods.rise.deletion.games=3", cwd=study).stdout
+    assert measured(said) == [3], "one more game at each of two percentages, and the check"
+    assert json.loads((study / "metrics/verdict.json").read_text())["agent2"]["rise"]["stability"] is not None
+
+
+def test_a_temporary_experiment_says_why_it_cannot_find_a_new_file(study):
+    (study / "fresh.py").write_text("def flat(agent, batch):\n    return batch.previous\n")
+    edit(study / "params.yaml", "gradcam: {", "flat: {method: 'fresh:flat', ")
+    run("atari-saliency", "dag", cwd=study)
+    assert "so `git add` yours" in run("dvc", "exp", "run", "--temp", cwd=study, check=False).stderr
 
 
 def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study):
@@ -129,7 +206,7 @@ def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes
     dvc = psutil.Popen(
         command, cwd=study, env=environment(**variables), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while dvc.poll() is None and not list(store.glob("games/*/[!.]*.json")):
+    while dvc.poll() is None and not list(store.glob("blocks/games/[!.]*")):
         time.sleep(0.02)
     children = dvc.children(recursive=True)
     # Frozen workers finish no further block, so the stage is still waiting when it finds DVC gone.
@@ -143,9 +220,8 @@ def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes
         worker.resume()
     wait_until_ended(children)
     assert len(workers) == 2
-    assert "Resuming: " in run(*command, cwd=study, **variables).stdout
+    assert re.search("from the store: [1-9]", run(*command, cwd=study, **variables).stdout)
     assert run("git", "status", "--porcelain", cwd=study).stdout == ""
-    assert not list(store.glob("games/*"))
 
 
 def wait_until_ended(processes):
@@ -169,12 +245,20 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     assert json.loads(published.read_text()) == before
     page = (study / "docs/results/mine/README.md").read_text()
     assert "| lrp_epsilon |" in page and "Not run" not in page
+    edit(study / "params.yaml", "method: lrp", "method: vanilla_gradients")
+    edit(study / "params.yaml", "{first_layer: epsilon}", "{}")
+    assert (
+        "made with method.name = lrp, not vanilla_gradients" in run("atari-saliency", "publish", "b", cwd=study).stdout
+    )
+    shutil.rmtree(study / "docs/results/b")
+    run("git", "checkout", "params.yaml", cwd=study)
+    run("atari-saliency", "dag", cwd=study)
     edit(study / "params.yaml", "agents: [agent2]", "agents: []")
     edit(study / "params.yaml", "borrow: false", "borrow: true")
     assert repro(study) == ["check", "verdict"]
     after = json.loads((study / "metrics/verdict.json").read_text())["agent2"]
     assert after == {**before["agent2"], "rise": {**before["agent2"]["rise"], "borrowed": True}}
-    for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"agent_checksum": "', '"agent_checksum": "0')):
+    for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"code": null', '"code": "edited"')):
         edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
         repro(study)
         assert "rise" not in json.loads((study / "metrics/verdict.json").read_text())["agent2"]

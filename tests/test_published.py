@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from atari_saliency.agents import storage
+from atari_saliency.experiments.references import AgentRef
 from atari_saliency.pipeline import paths, presets, publishing
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
+from atari_saliency.results.provenance import Provenance
 
 RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]
 
@@ -33,12 +34,12 @@ def test_every_row_was_made_with_its_preset_and_a_shipped_agent(name):
     rows = [(agent, method, row) for agent, rows in run.rows().items() for method, row in rows.items()]
     assert len(rows) == len(list(Path(run.folder, "games").glob("*/*.json"))) > 0
     for agent, method, row in rows:
-        assert {key: row.about[key] for key in ("protocol", "settings", "plan", "agent_checksum")} == {
-            "protocol": params.protocol.plain(),
-            "settings": params.method(method).plain,
-            "plan": params.plan(method, agent).plain(),
-            "agent_checksum": storage.read_card(ROOT / paths.PRETRAINED / agent)["checksum"],
-        }
+        assert row.provenance == Provenance(
+            agent=AgentRef.of_folder(ROOT / paths.PRETRAINED / agent).identity,
+            method=params.method_ref(method).identity,
+            protocol=params.protocol,
+            plan=params.plan(method, agent),
+        )
 
 
 def test_an_entry_plays_the_studys_games_and_explains_its_states():
@@ -51,7 +52,7 @@ def test_the_pages_follow_from_the_games():
     shutil.copytree(ROOT / paths.PUBLISHED, paths.PUBLISHED, ignore=shutil.ignore_patterns("figures", "*.md", "*.html"))
     for name in RUNS:
         publishing.rebuild(Run(paths.PUBLISHED / name), {})
-    pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("*.tex")]
+    pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("*.tex"), *paths.PUBLISHED.rglob("verdict.json")]
     assert paths.PUBLISHED / "claims.md" in pages
     stale = [page for page in pages if page.read_bytes() != (ROOT / page).read_bytes()]
     assert not stale, "run `atari-saliency report`"

@@ -1,24 +1,19 @@
 """A real Ray cluster of two nodes on loopback."""
 
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 from helpers import ROOT
 
-from atari_saliency.evaluation.trials.closed_loop import play_baseline
-from atari_saliency.experiments.deletion import Deletion
-from atari_saliency.evaluation.trials.experiment import MethodSpec
-from atari_saliency.results.protocol import DeletionPlan
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.results.protocol import RecordingPlan
-from atari_saliency.results.recording import Maps
-from atari_saliency.experiments.recording import record
-from atari_saliency.results.rows import Row
-from atari_saliency.evaluation.workers import open_workers
+from atari_saliency.core.errors import InputError
+from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.registry import find_method
+from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.study import RowRequest, measure_agent, open_scheduler
 
-# LRP, except that the first worker to reach its 30th call on a cluster kills itself, in the middle of a block.
+# LRP times a gain from a file, except that the first worker to reach its 30th call kills itself, in mid-block.
 FATAL_METHOD = """
 import os, signal
 from atari_saliency.methods.lrp import lrp
@@ -34,12 +29,12 @@ def fatal(agent, batch, log: str = ""):
             os.kill(os.getpid(), signal.SIGKILL)
         except FileExistsError:
             pass
-    return lrp(agent, batch)
+    return lrp(agent, batch) * float(open("../gain.txt").read())
 """
 
 
 @pytest.fixture
-def cluster(monkeypatch, tmp_path):
+def client_address(monkeypatch, tmp_path):
     # Without a cluster config in the home folder, Ray asks the clouds' metadata addresses where it runs.
     (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
     monkeypatch.setenv("HOME", str(tmp_path))
@@ -48,34 +43,43 @@ def cluster(monkeypatch, tmp_path):
     import ray
     from ray.cluster_utils import Cluster
 
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
     node = {"num_cpus": 1, "object_store_memory": 100 << 20, "node_ip_address": "127.0.0.1"}
-    nodes = Cluster(initialize_head=True, head_node_args={**node, "include_dashboard": False})
+    head = {**node, "include_dashboard": False, "ray_client_server_port": port}
+    nodes = Cluster(initialize_head=True, head_node_args=head)
     nodes.add_node(**node)
-    yield nodes
+    yield f"ray://127.0.0.1:{port}"
     ray.shutdown()
     nodes.shutdown()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_curve(cluster, agent2, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    files = [Path("models/agent"), Path("fatal_method.py")]
-    shutil.copytree(ROOT / "models/pretrained/agent2", files[0])
-    files[1].write_text(FATAL_METHOD)
-    protocol = Protocol(games=4, step_limit=80, percentages=(0.3, 2.0, 10.0))
-    games = [g for test in ("undeleted", "chance") for g in play_baseline(agent2, protocol, test, protocol.seeds, {})]
-    recording = record(agent2, protocol, RecordingPlan(steps=20, spread=4), [0], {})
-    maps = Maps(find_method("lrp")(agent2, recording.batch(recording.spread)), recording.spread, 1, "")
+def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp_path, monkeypatch):
+    (tmp_path / "study").mkdir()
+    monkeypatch.chdir(tmp_path / "study")
+    monkeypatch.syspath_prepend(tmp_path / "study")
+    files = [Path("fatal_method.py"), Path("../gain.txt"), tmp_path / "shared.txt"]
+    for file, text in zip(files, (FATAL_METHOD, "2", "on every node"), strict=True):
+        file.write_text(text)
+    agent = AgentRef.of_folder(shutil.copytree(ROOT / "models/pretrained/agent2", tmp_path / "agent"))
+    protocol = Protocol(games=2, step_limit=80, percentages=(0.3, 10.0))
+    recording = RecordingPlan(games=1, steps=20, spread=4, clip=1, random_games=1)
 
-    def row(**settings):
-        method, plan = MethodSpec("fatal_method:fatal", settings), DeletionPlan(games=4, block=1)
-        with open_workers(files) as workers:
-            deletion = Deletion(files[0], method, protocol, plan, {})
-            return workers.count, deletion.row(workers, agent2.spec.game, Row({}, games), recording, maps)[0]
+    def rows(scheduler, **settings):
+        methods = {"own": MethodRef.of(find_method("fatal_method:fatal", settings), files)}
+        methods["motion"] = MethodRef.of(find_method("motion"))
+        requests = {name: RowRequest(method, DeletionPlan(games=2, block=1)) for name, method in methods.items()}
+        finished = scheduler.run(measure_agent(agent, protocol, recording, requests))
+        return [(result.row.games, result.row.offline) for result in finished.values()]
 
-    _, local = row()
-    monkeypatch.setenv("ATARI_SALIENCY_RAY_ADDRESS", cluster.address)
-    count, remote = row(log=str(tmp_path))
-    assert count == 2
-    assert (tmp_path / "killed").exists()
-    assert remote.games == local.games
-    assert remote.curve() == local.curve()
+    with open_scheduler(None) as scheduler:
+        local = rows(scheduler)
+    monkeypatch.setenv("ATARI_SALIENCY_RAY_ADDRESS", client_address)
+    monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "empty"))
+    with open_scheduler(None) as scheduler:
+        assert rows(scheduler, log=str(tmp_path)) == local
+        assert scheduler.cores == 2
+        assert (tmp_path / "killed").exists()
+        files[2].write_text("no longer what was sent")
+        with pytest.raises(InputError, match=r"shared\.txt is missing or differs on a node"):
+            rows(scheduler)

@@ -13,12 +13,12 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from test_verdict import row
 
-from atari_saliency.results.protocol import MAIN
 from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import charts, pictures, print_charts
 from atari_saliency.report.figures import picture_groups, write_figures
 from atari_saliency.report.page import write_page
 from atari_saliency.report.viewer import Clip
+from atari_saliency.results.protocol import MAIN
 
 ODD = '</script><b>a_b</b> & $x^2$ 100%, "q"'
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
@@ -33,7 +33,7 @@ def report(tmp_path_factory):
     frames = np.arange(100, 250, 50, dtype=np.uint8)[:, None, None, None] * np.ones((3, 20, 20, 4), np.uint8)
     maps = {name: random.normal(size=(3, 20, 20)) for name in rows}
     clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), np.arange(3), ["NOOP", "LEFT", "FIRE"], 0, maps)
-    parts = judge(study), study, {"agent2": [0, 1, 1, 3]}, {"agent2": clip}
+    parts = judge(study), {"agent2": [0, 1, 1, 3]}, {"agent2": clip}
     write_page(folder / "report.html", *parts)
     write_figures(folder / "figures", *parts)
     return folder
@@ -107,8 +107,10 @@ def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
 
 def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
     rows = {name: simulated_row(name, [[50]] * 3, [100], [1], percents=[1, 2, 4]) for name in ("rise", "lrp")}
-    rows["lrp"].games.extend([{**rows["lrp"].of(MAIN)[0], "percent": percent} for percent in (0.1, 0.2, 9)])
-    table = judge({"agent": rows})["agent"]
+    rows["lrp"].games.extend(
+        [rows["lrp"].of(MAIN)[0].model_copy(update={"percent": percent}) for percent in (0.1, 0.2, 9)]
+    )
+    table = judge({"agent": rows})["agent"].table
     assert list(charts.curves(table, rows).layout.xaxis.tickvals) == [0.1, 1, 2, 4, 9]
     assert print_charts.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
@@ -116,7 +118,12 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
 def test_the_extremes_leave_out_controls_and_rows_without_an_interval():
     levels = {"motion": 0.0, "iyer": 0.5, "lrp": 0.1, "sarfa": 0.3, "gradcam": 0.9, "advantage": 0.7, "random": 1.0}
     rows = {name: row(name, level) for name, level in levels.items()} | {"rise": row("rise", 0.0, games=2)}
-    assert picture_groups(judge({"agent2": rows})["agent2"])["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"]
+    assert picture_groups(judge({"agent2": rows})["agent2"].table)["extremes"] == [
+        "lrp",
+        "sarfa",
+        "advantage",
+        "gradcam",
+    ]
 
 
 def test_signed_maps_diverge_around_zero():

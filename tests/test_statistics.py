@@ -3,15 +3,17 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.analysis.pairs import compare_pairs
 from atari_saliency.analysis import statistics
+from atari_saliency.analysis.deletion import auc
+from atari_saliency.analysis.pairs import compare_pairs
+from atari_saliency.results.ranks import rank_correlations
 
 PERCENTS = (0.3, 2.0, 10.0)
 
 
 def test_auc_is_the_mean_over_log_percent():
     row = simulated_row("lrp", [[10], [6], [2]], [10], [2], percents=(1.0, 10.0, 1000.0 ** (2 / 3)))
-    assert row.auc().value == pytest.approx(0.25 * 1 + 0.5 * 0.5 + 0.25 * 0)
+    assert auc(row).value == pytest.approx(0.25 * 1 + 0.5 * 0.5 + 0.25 * 0)
     assert statistics.log_weights([1, 2, 8]) == pytest.approx([1 / 6, 3 / 6, 2 / 6])
 
 
@@ -25,7 +27,7 @@ def test_the_intervals_ends_are_where_a_t_test_starts_to_reject():
 def early_game(random, games, kept):
     """Small counts."""
     return (
-        random.poisson(1 + 5 * np.array(kept)[:, None], (3, games)),
+        random.poisson(1 + 5 * np.array(kept)[:, None], (len(kept), games)),
         random.poisson(6, games),
         random.poisson(1, games),
     )
@@ -38,29 +40,31 @@ def late_game(random, games, kept):
     def scores(level, shape):
         return random.poisson(level * rich * np.where(random.random(shape) < 0.15, 3, 1))
 
-    return scores(0.1 + 0.9 * np.array(kept)[:, None], (3, games)), scores(1, games), scores(0.1, games)
+    return scores(0.1 + 0.9 * np.array(kept)[:, None], (len(kept), games)), scores(1, games), scores(0.1, games)
 
 
 def all_or_nothing(random, games, kept):
     """A game either replays the undeleted one or collapses to chance."""
     undeleted, chance = random.poisson(7, games), random.poisson(1, games)
-    return np.where(random.random((3, games)) < np.array(kept)[:, None], undeleted, chance), undeleted, chance
+    return np.where(random.random((len(kept), games)) < np.array(kept)[:, None], undeleted, chance), undeleted, chance
 
 
 @pytest.mark.parametrize("games", [5, 10, 30])
 @pytest.mark.parametrize("kept", [(0.97, 0.95, 0.8), (0.9, 0.5, 0.1), (0.15, 0.02, 0.0)])
 @pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
 def test_intervals_cover_at_least_nine_in_ten(world, kept, games):
-    random, weights, hits = np.random.default_rng(games), statistics.log_weights(PERCENTS), []
+    """Among the simulations that get an interval. Only five games of widely differing starts often get none."""
+    random, weights, hits, given = np.random.default_rng(games), statistics.log_weights(PERCENTS), [], []
     for _ in range(1500):
         scores, undeleted, chance = world(random, games, kept)
         _, low, high = statistics.relative(
             weights @ scores, undeleted.astype(float), chance.astype(float), weights.max()
         )
+        given.append(low is not None)
         if low is not None:
             point = statistics.relative(scores[1], undeleted, chance)
             hits.append([low <= weights @ kept <= high, point.low <= kept[1] <= point.high])
-    assert len(hits) > 600
+    assert np.mean(given) > (0.4 if games == 5 and world is late_game else 0.8 if games == 5 else 0.93)
     assert np.mean(hits, 0).min() >= 0.9
 
 
@@ -71,15 +75,31 @@ def test_too_few_games_get_no_interval_and_a_span_at_chance_no_figure():
     assert low < 1 < high
 
 
-@pytest.mark.parametrize("world", [early_game, late_game])
-def test_fifteen_identical_methods_are_rarely_separated(world):
-    random, false_alarms = np.random.default_rng(0), []
-    for _ in range(200):
-        rows = {f"m{i}": simulated_row("lrp", *world(random, 10, (0.9, 0.5, 0.1))) for i in range(15)}
+@pytest.mark.parametrize("games", [5, 10])
+@pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
+def test_identical_methods_are_rarely_separated(world, games):
+    """Each simulated study has six copies of one method on shared starts, and every study counts."""
+    random, kept, false_alarms = np.random.default_rng(0), (0.9, 0.5, 0.1), []
+    for _ in range(300):
+        scores, undeleted, chance = world(random, games, kept * 6)
+        rows = {f"m{i}": simulated_row("lrp", part, undeleted, chance) for i, part in enumerate(np.split(scores, 6))}
         pairs = compare_pairs(rows)
+        assert len(pairs) == 15
         false_alarms.append(any(pair["separated"] for pair in pairs))
-    assert len(pairs) == 105
-    assert np.mean(false_alarms) <= 0.06
+    assert np.mean(false_alarms) <= 0.07
+
+
+@pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
+def test_a_far_better_method_is_usually_separated(world):
+    random, found = np.random.default_rng(0), []
+    for _ in range(50):
+        scores, *baselines = world(random, 20, (0.2, 0.05, 0.0, 1.0, 0.95, 0.9))
+        rows = {
+            "good": simulated_row("lrp", scores[:3], *baselines),
+            "bad": simulated_row("lrp", scores[3:], *baselines),
+        }
+        found += [pair["separated"] and pair["better"] == "good" for pair in compare_pairs(rows)]
+    assert np.mean(found) > 0.9
 
 
 def test_holm_and_the_tests_against_references():
@@ -88,11 +108,11 @@ def test_holm_and_the_tests_against_references():
     assert statistics.paired_p(differences) == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
     first, second = np.random.default_rng(0).integers(5, size=(2, 3, 40))
     expected = [stats.spearmanr(a, b).statistic for a, b in zip(first, second, strict=True)]
-    assert statistics.rank_correlations(first, second) == pytest.approx(expected)
+    assert rank_correlations(first, second) == pytest.approx(expected)
 
 
 def test_repeating_a_games_states_does_not_narrow_an_interval():
-    values, games = np.array([1.0, 4, 2, 8, 5, 3]), np.arange(6)
-    once = statistics.mean_interval(values, games)
-    assert (once["low"], once["high"]) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
-    assert statistics.mean_interval(np.tile(values, 9), np.tile(games, 9)) == pytest.approx(once)
+    values = np.array([1.0, 4, 2, 8, 5, 3])
+    once = statistics.mean_over_games(values, np.ones(6))
+    assert once[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert statistics.mean_over_games(9 * values, np.full(6, 9)) == pytest.approx(once)

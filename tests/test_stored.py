@@ -1,22 +1,22 @@
 """Files in every released format go on opening. Never rewrite tests/stored/<version>; add the next one."""
 
 import json
+from collections import Counter
 
 import pytest
-from helpers import ROOT, assert_close, maps_of
+from helpers import ROOT, assert_close, finish, loaded, maps_of
 
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.storage import read_card
+from atari_saliency.analysis.verdict import judge
 from atari_saliency.core.errors import InputError
-from atari_saliency.results.protocol import Protocol
-from atari_saliency.results.protocol import RecordingPlan
-from atari_saliency.results.recording import Maps
-from atari_saliency.results.recording import Recording
+from atari_saliency.core.files import checksum
 from atari_saliency.experiments.recording import record
+from atari_saliency.games.spec import Rules
+from atari_saliency.results.protocol import RecordingPlan
+from atari_saliency.results.recording import Maps, Recording
 from atari_saliency.results.rows import Row
 from atari_saliency.results.starts import read_starts
-from atari_saliency.analysis.verdict import judge
-from atari_saliency.core.files import checksum
 
 STORED = ROOT / "tests/stored/1"
 
@@ -24,7 +24,7 @@ STORED = ROOT / "tests/stored/1"
 def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
     agent = load_folder(STORED / "agent")
     recording = Recording.read(STORED / "recording.npz", read_card(STORED / "agent")["checksum"])
-    again = record(agent, Protocol(), RecordingPlan(steps=4), [0], read_starts(STORED / "starts.npz"))
+    again = finish(record(loaded(agent), Rules(), RecordingPlan(steps=4), [0], read_starts(STORED / "starts.npz")))
     assert (again.observations == recording.observations).all()
     assert_close(again.scores, recording.scores)
     maps = Maps.read(STORED / "maps.npz", checksum(STORED / "recording.npz"))
@@ -32,8 +32,22 @@ def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
 
 
 def test_a_stored_row_gets_its_worked_auc():
-    auc = judge({"agent": {"lrp": Row.read(STORED / "row.json")}})["agent"]["lrp"]["auc"]
+    auc = judge({"agent": {"lrp": Row.read(STORED / "row.json")}})["agent"].table["lrp"]["auc"]
     assert auc == pytest.approx(0.25 * 0.9 + 0.5 * 0.5 + 0.25 * 0.1)
+
+
+@pytest.mark.parametrize("file", ["1/row.json", "0.1/metrics/games/follower/lower.json", "2/row.json"])
+def test_a_stored_row_keeps_every_value_when_it_is_written_again(file, tmp_path):
+    def leaves(value):
+        if isinstance(value, dict | list):
+            return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in leaves(item)]
+        return [value]
+
+    stored = json.loads((STORED.parent / file).read_text())
+    Row.read(STORED.parent / file).write(tmp_path / "row.json")
+    again = json.loads((tmp_path / "row.json").read_text())
+    assert again["games"] == stored["games"]
+    assert not Counter(leaves(stored["about"])) - Counter(leaves(again["about"]))
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ from helpers import assert_close
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import read_csv
-from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
+from atari_saliency.core.files import fingerprint, read_csv
 from atari_saliency.core.runtime import tf
+from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
 from atari_saliency.training.actor_critic import ActorCritic, discounted_returns
 from atari_saliency.training.double_dqn import DoubleDqn, double_dqn_targets
 from atari_saliency.training.q_network import QNetwork
@@ -135,7 +136,7 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, learne
     assert not np.array_equal(unbroken["scores/kernel"], final[0]["scores/kernel"])
     for name in (storage.WEIGHTS, storage.CURVE):
         assert (tmp_path / "unbroken" / name).read_bytes() == (tmp_path / "resumed" / name).read_bytes()
-    assert list(tmp_path.glob("store1/training/*/tensorboard/events.*"))
+    assert list(tmp_path.glob("store1/*/tensorboard/events.*"))
 
 
 def test_continuing_starts_from_the_weights_and_their_step_and_lists_both_runs(tmp_path):
@@ -157,6 +158,82 @@ def test_a_cut_checkpoint_names_its_fix(tmp_path):
     (training.folder / "checkpoint.npz").write_bytes(b"PK\x03\x04cut")
     with pytest.raises(InputError, match=r"cut or damaged.*delete"):
         training.run(tmp_path / "out")
+
+
+def test_a_checkpoint_is_resumed_only_by_the_code_that_made_it(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("row.txt").write_text("100")
+    Path("cropping.py").write_text(
+        "def crop(screen):\n    return screen[int(open('row.txt').read()):, :, 0][:36, :36]\n"
+    )
+    game = GameSpec(rom="breakout", size=36, preprocess="cropping:crop")
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        break_at(patch, DoubleDqn, 210, crash)
+        Training(game, DQN, tmp_path, own_code="first").run(tmp_path / "out")
+    assert Training(game, DQN, tmp_path, own_code="first").has_checkpoint
+    assert not Training(game, DQN, tmp_path, own_code="edited").has_checkpoint
+    with monkeypatch.context() as patch:
+        patch.setattr("atari_saliency.training.run.library_digest", lambda module: "another trainer")
+        assert not Training(game, DQN, tmp_path, own_code="first").has_checkpoint
+    Path("row.txt").write_text("60")
+    capsys.readouterr()
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        break_at(patch, DoubleDqn, 2, crash)
+        Training(game, DQN, tmp_path, own_code="first").run(tmp_path / "out")
+    assert "Starting anew" in capsys.readouterr().out
+
+
+def test_a_checkpoint_under_its_released_name_is_resumed(tmp_path, monkeypatch):
+    training = Training(SMALL, DQN, tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        break_at(patch, DoubleDqn, 210, crash)
+        training.run(tmp_path / "out")
+    training.folder.rename(tmp_path / fingerprint([training.params, None]))
+    break_at(monkeypatch, DoubleDqn, 100, crash)
+    training.run(tmp_path / "out")
+    assert storage.read_card(tmp_path / "out")["runs"][0]["last_step"] == 600
+
+
+class Corridor:
+    """Shows a cue for one step. The action that names it opens a door, behind which any action earns 1."""
+
+    def __init__(self, games):
+        self.random, self.answers = np.random.default_rng(0), []
+        self.cues = self.random.integers(2, size=games)
+        self.doors = None
+
+    def frames(self):
+        frames = np.zeros((len(self.cues), 1, 36, 36), np.uint8)
+        if self.doors is None:
+            frames[self.cues == 0, :, :18] = frames[self.cues == 1, :, 18:] = 255
+        else:
+            frames[self.doors, :, :, :18] = 255
+        return frames
+
+    def step(self, actions):
+        nothing = np.zeros(len(actions), bool)
+        if self.doors is None:
+            self.doors = actions == self.cues
+            return nothing.astype(np.float32), nothing, nothing
+        rewards, self.doors = self.doors.astype(np.float32), None
+        self.answers.append(rewards.mean())
+        self.cues = self.random.integers(2, size=len(actions))
+        return rewards, nothing, ~nothing
+
+
+def test_double_dqn_learns_a_reward_that_only_the_bootstrap_reveals():
+    recipe = DoubleDqnRecipe(
+        steps=3200, parallel_games=8, batch=32, update_every=8, buffer=2000, learning_starts=200, target_every=20,
+        return_steps=1, discount=0.5, exploration_steps=2000, learning_rate=1e-3, bfloat16=False,
+    )  # fmt: skip
+    learner = DoubleDqn(GameSpec(rom="breakout", size=36, stack=1), recipe)
+    learner.arena = Corridor(8)
+    while learner.step < recipe.steps:
+        learner.advance()
+    assert np.mean(learner.arena.answers[-40:]) > 0.9, "guessing gives 0.25"
+    scores = Agent.from_graph(learner.spec, learner.graph()).outputs(np.moveaxis(learner.arena.frames(), 1, -1)).scores
+    assert_close(scores, 0.5 * np.eye(4)[learner.arena.cues], 0.1)
 
 
 class CueGame:

@@ -2,11 +2,13 @@ import numpy as np
 import pytest
 from helpers import ROOT, simulated_row
 
-from atari_saliency.core.errors import InputError
-from atari_saliency.analysis.changes import find_changes
 from atari_saliency.analysis import thresholds
+from atari_saliency.analysis.changes import find_changes
 from atari_saliency.analysis.verdict import judge
+from atari_saliency.core.errors import InputError
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.results.rows import Randomised, Row
 
 UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
 
@@ -21,9 +23,9 @@ def row(method, kept, games=10, seed=0, **more):
 
 
 def verdict_of(**levels):
-    verdict = judge(
-        {"agent": {name: level if hasattr(level, "about") else row(name, level) for name, level in levels.items()}}
-    )
+    """The table, `_meta` and the answer, as verdict.json has them."""
+    rows = {name: level if isinstance(level, Row) else row(name, level) for name, level in levels.items()}
+    verdict = verdict_json(judge({"agent": rows}))
     return verdict["agent"], verdict["_meta"], " ".join(verdict["_meta"]["agents"]["agent"]["answer"])
 
 
@@ -100,8 +102,14 @@ def test_seeds_on_which_the_agent_barely_beats_chance_are_named_as_the_reason_fo
 
 
 def test_the_protocol_text_names_the_methods_with_further_percentages():
-    finer = simulated_row("lrp", np.tile(CHANCE, (4, 1)), UNDELETED, CHANCE, percents=(0.3, 1.0, 2.0, 10.0))
-    finer.about["protocol"] = row("rise", 0.5).about["protocol"]
+    finer = simulated_row(
+        "lrp",
+        np.tile(CHANCE, (4, 1)),
+        UNDELETED,
+        CHANCE,
+        percents=(0.3, 1.0, 2.0, 10.0),
+        protocol={"percentages": (0.3, 2.0, 10.0)},
+    )
     assert "further percentages for lrp. " in verdict_of(lrp=finer, rise=0.5)[1]["protocol_text"]
     assert "further" not in verdict_of(rise=0.5)[1]["protocol_text"]
 
@@ -111,8 +119,7 @@ def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
     assert "does not clearly beat chance" in meta["refusals"]["agent"] and answer.startswith("No ranking")
     assert (table["lrp"]["auc"], table["lrp"]["rating"]) == (None, None)
     repeating = row("lrp", 0.0)
-    for game in repeating.of("undeleted"):
-        game["course"] = str(game["seed"] % 4)
+    repeating.games[:] = [game.model_copy(update={"course": str(game.seed % 4)}) for game in repeating.games]
     table, meta, _ = verdict_of(lrp=repeating)
     assert "4 distinct among 10" in meta["refusals"]["agent"]
     assert table["lrp"]["auc"] is None
@@ -130,7 +137,7 @@ def test_checks_that_disagree_with_the_ranking_are_named():
         name: row("lrp", level, checks={"insertion": scores(1 - level), "blur_fill": scores(blurred[name])})
         for name, level in levels.items()
     }
-    rows["d"].about["offline"]["randomisation"] = [{"down_to": "conv1", "correlation": 0.9}]
+    rows["d"].offline.randomisation.append(Randomised(down_to="conv1", correlation=0.9))
     facts = verdict_of(**rows)[1]["agents"]["agent"]
     found = {(entry["test"], entry["measure"]): entry for entry in facts["evidence"]}
     assert (
@@ -167,14 +174,12 @@ def test_changes_beyond_noise_are_told_from_noise():
         "old": "removed",
         "new": "added",
     }
-    for game in (*after["moved"].games, *after["noisy"].games):
-        game["seed"] += 1000
+    after |= {"noisy": row("lrp", 0.5, seed=1, first_seed=1000), "moved": row("lrp", 0.2, first_seed=1000)}
     assert [change.finding for change in find_changes({"a": before}, {"a": after})[1:3]] == ["within noise", "changed"]
 
 
 @pytest.mark.parametrize(("key", "value"), [("percentages", [0.3, 2.0]), ("step_limit", 500)])
 def test_figures_from_different_protocols_are_not_compared(key, value):
-    other = row("lrp", 0.5)
-    other.about["protocol"][key] = value
+    other = row("lrp", 0.5, protocol={key: value})
     with pytest.raises(InputError, match=f"protocol.{key} differs"):
         find_changes({"a": {"lrp": row("lrp", 0.5)}}, {"a": {"lrp": other}})

@@ -17,17 +17,17 @@ from atari_saliency.methods.resampling import bilinear
 
 
 def last_convolution(graph: Graph) -> str:
-    """The last convolution behind the scores, taken after its normalisation and activation."""
+    """The last convolution behind the scores, after its normalisation, any residual sum, and its activation."""
     path = graph.behind(graph.scores)
-    name = next((layer.name for layer in reversed(path) if layer.kind == "conv"), None)
-    if name is None:
+    last = next((layer for layer in reversed(path) if layer.kind == "conv"), None)
+    if last is None:
         raise InputError("gradcam needs a convolution, and this network has none; choose another method")
+    chain = [last]
     for layer in path:
-        if layer.inputs == (name,) and layer.kind in ("affine", "activation"):
-            name = layer.name
-            if layer.kind == "activation":
-                break
-    return name
+        if chain[-1].name in layer.inputs and layer.kind in ("affine", "activation", "add"):
+            chain.append(layer)
+    block_output = max((place for place, layer in enumerate(chain) if layer.kind == "add"), default=0)
+    return next((layer for layer in chain[block_output:] if layer.kind == "activation"), chain[-1]).name
 
 
 def _coarse_map(agent: Agent, objective: Objective, observations: Tensor, memories: Tensor, targets: Tensor) -> Tensor:
