@@ -37,6 +37,7 @@ python:
 .venv/installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --compile --editable .
+	@$(BIN)/python -m compileall -q atari_saliency
 	@touch $@
 
 .venv/test-installed: .venv/installed

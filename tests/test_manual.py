@@ -43,6 +43,8 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
         for section, entries in parse_yaml(example(name, "params.yaml"), name).items():
             params[section].update(entries)
     params["methods"]["occlusion"]["deletion"] = {"games": 1}
+    params["methods"]["times_input"]["files"] = ["a ${b}.txt"]
+    (tmp_path / "a ${b}.txt").write_text("DVC must not take this name for a param.")
     (tmp_path / "params.yaml").write_text(yaml_text(params))
     run("atari-saliency", "dag", cwd=tmp_path)
     repro(tmp_path)

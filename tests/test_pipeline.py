@@ -38,7 +38,7 @@ methods:
 agents:
   agent2:
     file: models/pretrained/agent2
-  unused: {file: models/pretrained/agent1, files: ["a ${b}.txt"]}
+  unused: {file: models/pretrained/agent1}
   pong:
     mode: scratch
     game: {rom: Pong, size: 36}
@@ -74,7 +74,6 @@ def finished(tmp_path_factory):
     shutil.rmtree(folder / "docs", ignore_errors=True)
     shutil.copytree(ROOT / "atari_saliency", folder / "atari_saliency", ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "params.yaml").write_text(PARAMS)
-    (folder / "a ${b}.txt").write_text("DVC must not take this name for a param.")
     run("atari-saliency", "dag", cwd=folder)
     assert len(repro(folder, ATARI_SALIENCY_STORE=str(folder.parent / "store"))) == 14
     commit(folder)

@@ -17,7 +17,7 @@ def assert_same_figures(found, expected):
     """New keys may have been added."""
     found, expected = flattened(found), flattened(expected)
     assert {key: found[key] for key in expected} == {
-        key: pytest.approx(value, rel=1e-4) for key, value in expected.items()
+        key: pytest.approx(value, rel=1e-4) if isinstance(value, float) else value for key, value in expected.items()
     }
 
 

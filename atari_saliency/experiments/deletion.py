@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import state_seed
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, MethodBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
@@ -87,7 +88,7 @@ class DeletedGames(MethodBlock[Played]):
 
         results = play_from(agent, self.rules, self.seeds, self.starts, policy)
         games = [
-            PlayedGame(test=self.test, percent=percent, effective=total / result.steps, **asdict(result))
+            PlayedGame(test=self.test, percent=percent, effective=rounded(total / result.steps), **asdict(result))
             for percent, result, total in zip(self.percents, results, effective, strict=True)
         ]
         return Played(games, examples)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import check_version, read_json, rounded, write_text
+from atari_saliency.core.files import check_version, read_json, write_text
 from atari_saliency.results.migrations import row_from_format_1
 from atari_saliency.results.pointing import PointingSummary, PointingSums
 from atari_saliency.results.protocol import MAIN
@@ -72,7 +72,7 @@ class _Games(Record):
     def write(self, path: Path) -> None:
         """JSON with one game a line, so that git's diffs show which games changed."""
         about = json.dumps(self.model_dump(mode="json", exclude={"games"}), allow_nan=False)
-        lines = [json.dumps(rounded(game.model_dump(exclude_none=True)), allow_nan=False) for game in self.games]
+        lines = [json.dumps(game.model_dump(exclude_none=True), allow_nan=False) for game in self.games]
         games = ",\n".join(lines)
         write_text(path, f'{{"format": {FORMAT},\n"about": {about},\n"games": [\n{games}\n]}}\n')
 
