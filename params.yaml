@@ -1,4 +1,4 @@
-# The `quick` preset: the first run, 4 to 7 minutes on two recent cores. It plays short games, and the
+# The `quick` preset: the first run, about 7 minutes on two cores. It plays short games, and the
 # sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.

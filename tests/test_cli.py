@@ -8,8 +8,8 @@ import pytest
 from helpers import ROOT, assert_close
 
 import atari_saliency
-from atari_saliency import files
 from atari_saliency.agents import storage
+from atari_saliency.core import files
 
 
 @pytest.fixture(scope="module")
