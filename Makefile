@@ -6,13 +6,6 @@ BIN := .venv/bin
 
 run: .venv/installed
 	$(BIN)/atari-saliency run
-	@printf '%s\n' '' \
-	  'The results are in plots/report.html (open it in a browser), metrics/verdict.json and plots/figures/.' \
-	  'To go on, run `. .venv/bin/activate`, edit params.yaml, and then:' \
-	  '  atari-saliency run    rerun what your edit touched; plain `dvc repro` does it too' \
-	  '  dvc params diff       dvc metrics diff    dvc plots show' \
-	  'Scores differ a little between processors, so commit this run as the baseline of this machine:' \
-	  '  git add -A && git commit -m "Baseline on this machine"'
 
 test: .venv/test-installed
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ stages:
     - params.yaml
     - stages/check.py
     - atari_saliency
+    - models/assessments
     outs:
     - data/checked
   train_agent1:
@@ -15,9 +16,12 @@ stages:
     - data/checked/code/train.txt
     - atari_saliency/core
     - atari_saliency/training
+    - data/checked/params/train/agent1.json
     - models/pretrained/agent1
     params:
-    - agents.agent1
+    - agents.agent1.game
+    - agents.agent1.mode
+    - agents.agent1.training
     outs:
     - models/agent1
     - data/plots/training/agent1.csv
@@ -30,9 +34,12 @@ stages:
     - data/checked/code/train.txt
     - atari_saliency/core
     - atari_saliency/training
+    - data/checked/params/train/agent2.json
     - models/pretrained/agent2
     params:
-    - agents.agent2
+    - agents.agent2.game
+    - agents.agent2.mode
+    - agents.agent2.training
     outs:
     - models/agent2
     - data/plots/training/agent2.csv
@@ -45,9 +52,12 @@ stages:
     - data/checked/code/train.txt
     - atari_saliency/core
     - atari_saliency/training
+    - data/checked/params/train/a3c_breakout.json
     - models/pretrained/a3c_breakout
     params:
-    - agents.a3c_breakout
+    - agents.a3c_breakout.game
+    - agents.a3c_breakout.mode
+    - agents.a3c_breakout.training
     outs:
     - models/a3c_breakout
     - data/plots/training/a3c_breakout.csv
@@ -60,9 +70,12 @@ stages:
     - data/checked/code/train.txt
     - atari_saliency/core
     - atari_saliency/training
+    - data/checked/params/train/a3c_space_invaders.json
     - models/pretrained/a3c_space_invaders
     params:
-    - agents.a3c_space_invaders
+    - agents.a3c_space_invaders.game
+    - agents.a3c_space_invaders.mode
+    - agents.a3c_space_invaders.training
     outs:
     - models/a3c_space_invaders
     - data/plots/training/a3c_space_invaders.csv
@@ -112,10 +125,10 @@ stages:
       - data/checked/params/deletion/vanilla_gradients.json
       - data/checked/code/deletion/vanilla_gradients.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/vanilla_gradients.npz
@@ -147,10 +160,10 @@ stages:
       - data/checked/params/deletion/smoothgrad.json
       - data/checked/code/deletion/smoothgrad.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/smoothgrad.npz
@@ -183,10 +196,10 @@ stages:
       - data/checked/params/deletion/gradcam.json
       - data/checked/code/deletion/gradcam.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/gradcam.npz
@@ -216,10 +229,10 @@ stages:
       - data/checked/params/deletion/guided_gradcam.json
       - data/checked/code/deletion/guided_gradcam.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/guided_gradcam.npz
@@ -249,10 +262,10 @@ stages:
       - data/checked/params/deletion/lrp.json
       - data/checked/code/deletion/lrp.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/lrp.npz
@@ -285,10 +298,10 @@ stages:
       - data/checked/params/deletion/lrp_epsilon.json
       - data/checked/code/deletion/lrp_epsilon.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/lrp_epsilon.npz
@@ -323,10 +336,10 @@ stages:
       - data/checked/params/deletion/lime_quickshift.json
       - data/checked/code/deletion/lime_quickshift.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/lime_quickshift.npz
@@ -361,10 +374,10 @@ stages:
       - data/checked/params/deletion/lime_felzenszwalb.json
       - data/checked/code/deletion/lime_felzenszwalb.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/lime_felzenszwalb.npz
@@ -399,10 +412,10 @@ stages:
       - data/checked/params/deletion/rise.json
       - data/checked/code/deletion/rise.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/rise.npz
@@ -437,10 +450,10 @@ stages:
       - data/checked/params/deletion/greydanus.json
       - data/checked/code/deletion/greydanus.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/greydanus.npz
@@ -475,10 +488,10 @@ stages:
       - data/checked/params/deletion/iyer.json
       - data/checked/code/deletion/iyer.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/iyer.npz
@@ -513,10 +526,10 @@ stages:
       - data/checked/params/deletion/sarfa.json
       - data/checked/code/deletion/sarfa.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/sarfa.npz
@@ -551,10 +564,10 @@ stages:
       - data/checked/params/deletion/advantage.json
       - data/checked/code/deletion/advantage.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/advantage.npz
@@ -589,10 +602,10 @@ stages:
       - data/checked/params/deletion/integrated_gradients.json
       - data/checked/code/deletion/integrated_gradients.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/integrated_gradients.npz
@@ -602,6 +615,45 @@ stages:
       outs:
       - data/rows/${item}/integrated_gradients.json
       - data/examples/${item}/integrated_gradients.npz
+  saliency_integrated_gradients_centred:
+    foreach: ${methods.integrated_gradients_centred.agents}
+    do:
+      cmd: python -m stages.saliency integrated_gradients_centred ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/integrated_gradients_centred.json
+      - data/checked/code/saliency/integrated_gradients_centred.txt
+      - atari_saliency/core
+      - atari_saliency/methods/path_integrals.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      params:
+      - methods.integrated_gradients_centred.method
+      - methods.integrated_gradients_centred.settings
+      outs:
+      - data/maps/${item}/integrated_gradients_centred.npz
+  deletion_integrated_gradients_centred:
+    foreach: ${methods.integrated_gradients_centred.agents}
+    do:
+      cmd: python -m stages.deletion integrated_gradients_centred ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/integrated_gradients_centred.json
+      - data/checked/code/deletion/integrated_gradients_centred.txt
+      - atari_saliency/core
+      - atari_saliency/methods/path_integrals.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/integrated_gradients_centred.npz
+      params:
+      - methods.integrated_gradients_centred.method
+      - methods.integrated_gradients_centred.settings
+      outs:
+      - data/rows/${item}/integrated_gradients_centred.json
+      - data/examples/${item}/integrated_gradients_centred.npz
   saliency_gradient_shap:
     foreach: ${methods.gradient_shap.agents}
     do:
@@ -627,10 +679,10 @@ stages:
       - data/checked/params/deletion/gradient_shap.json
       - data/checked/code/deletion/gradient_shap.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/gradient_shap.npz
@@ -663,16 +715,55 @@ stages:
       - data/checked/params/deletion/guided_backprop.json
       - data/checked/code/deletion/guided_backprop.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/guided_backprop.npz
       outs:
       - data/rows/${item}/guided_backprop.json
       - data/examples/${item}/guided_backprop.npz
+  saliency_guided_backprop_centred:
+    foreach: ${methods.guided_backprop_centred.agents}
+    do:
+      cmd: python -m stages.saliency guided_backprop_centred ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/guided_backprop_centred.json
+      - data/checked/code/saliency/guided_backprop_centred.txt
+      - atari_saliency/core
+      - atari_saliency/methods/gradients.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      params:
+      - methods.guided_backprop_centred.method
+      - methods.guided_backprop_centred.settings
+      outs:
+      - data/maps/${item}/guided_backprop_centred.npz
+  deletion_guided_backprop_centred:
+    foreach: ${methods.guided_backprop_centred.agents}
+    do:
+      cmd: python -m stages.deletion guided_backprop_centred ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/guided_backprop_centred.json
+      - data/checked/code/deletion/guided_backprop_centred.txt
+      - atari_saliency/core
+      - atari_saliency/methods/gradients.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/guided_backprop_centred.npz
+      params:
+      - methods.guided_backprop_centred.method
+      - methods.guided_backprop_centred.settings
+      outs:
+      - data/rows/${item}/guided_backprop_centred.json
+      - data/examples/${item}/guided_backprop_centred.npz
   saliency_occlusion:
     foreach: ${methods.occlusion.agents}
     do:
@@ -696,10 +787,10 @@ stages:
       - data/checked/params/deletion/occlusion.json
       - data/checked/code/deletion/occlusion.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/occlusion.npz
@@ -735,12 +826,12 @@ stages:
       - data/checked/params/deletion/fusion.json
       - data/checked/code/deletion/fusion.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/fusion.py
       - atari_saliency/methods/lrp.py
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/fusion.npz
@@ -773,10 +864,10 @@ stages:
       - data/checked/params/deletion/random.json
       - data/checked/code/deletion/random.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/random.npz
@@ -806,10 +897,10 @@ stages:
       - data/checked/params/deletion/random_foreground.json
       - data/checked/code/deletion/random_foreground.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/random_foreground.npz
@@ -839,22 +930,74 @@ stages:
       - data/checked/params/deletion/motion.json
       - data/checked/code/deletion/motion.txt
       - atari_saliency/core
-      - atari_saliency/games
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
       - data/starts/${item}.npz
       - data/baselines/${item}.json
       - data/maps/${item}/motion.npz
       outs:
       - data/rows/${item}/motion.json
       - data/examples/${item}/motion.npz
+  saliency_edges:
+    foreach: ${methods.edges.agents}
+    do:
+      cmd: python -m stages.saliency edges ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/edges.json
+      - data/checked/code/saliency/edges.txt
+      - atari_saliency/core
+      - atari_saliency/methods/controls.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/edges.npz
+  deletion_edges:
+    foreach: ${methods.edges.agents}
+    do:
+      cmd: python -m stages.deletion edges ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/edges.json
+      - data/checked/code/deletion/edges.txt
+      - atari_saliency/core
+      - atari_saliency/methods/controls.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/edges.npz
+      outs:
+      - data/rows/${item}/edges.json
+      - data/examples/${item}/edges.npz
+  assess:
+    foreach: ${assessment.agents}
+    do:
+      cmd: python -m stages.assess ${item}
+      deps:
+      - stages/assess.py
+      - data/checked/params/assess/${item}.json
+      - data/checked/code/assess/${item}.txt
+      - atari_saliency/core
+      - models/${item}
+      params:
+      - assessment.games
+      - assessment.seed
+      outs:
+      - data/assessments/${item}
   verdict:
     cmd: python -m stages.verdict
     deps:
     - stages/verdict.py
+    - data/checked/params/verdict/all.json
     - data/checked/code/verdict.txt
     - atari_saliency/core
+    - atari_saliency/execution
+    - atari_saliency/games
+    - atari_saliency/results
     - models/agent1
     - models/agent2
     - models/a3c_breakout
@@ -864,44 +1007,30 @@ stages:
     - data/maps
     - data/rows
     - data/examples
+    - data/assessments
     - docs/results/full/games
     - docs/results/thesis/games
     params:
-    - protocol
     - verdict
-    - methods.vanilla_gradients.agents
-    - methods.smoothgrad.agents
-    - methods.gradcam.agents
-    - methods.guided_gradcam.agents
-    - methods.lrp.agents
-    - methods.lrp_epsilon.agents
-    - methods.lime_quickshift.agents
-    - methods.lime_felzenszwalb.agents
-    - methods.rise.agents
-    - methods.greydanus.agents
-    - methods.iyer.agents
-    - methods.sarfa.agents
-    - methods.advantage.agents
-    - methods.integrated_gradients.agents
-    - methods.gradient_shap.agents
-    - methods.guided_backprop.agents
-    - methods.occlusion.agents
-    - methods.fusion.agents
-    - methods.random.agents
-    - methods.random_foreground.agents
-    - methods.motion.agents
     outs:
     - metrics/verdict.json: {cache: false}
-    - metrics/games: {cache: false}
+    - metrics/verdict.txt: {cache: false}
     - plots/report.html
     - plots/figures
+    - metrics/games: {cache: false}
     - plots/saliency
     - plots/deleted
+    - metrics/assessments: {cache: false}
+    - plots/twins
     metrics:
     - metrics/auc: {cache: false}
+    - metrics/trust: {cache: false}
     plots:
     - plots/ranking.csv: {cache: false, template: plots/templates/ranking.json, x: auc, y: method}
     - plots/curves.csv: {cache: false, template: plots/templates/curves.json, x: percent, y: relative}
     - plots/offline.csv: {cache: false, template: plots/templates/offline.json, x: percent, y: drop}
     - plots/random_player.csv: {cache: false, template: plots/templates/random_player.json, x: score, y: games}
     - plots/deletion: {cache: false, template: plots/templates/curve.json, x: percent, y: relative}
+    - plots/trust.csv: {cache: false, template: plots/templates/trust.json, x: trust, y: method}
+    - plots/twins_and_decisions.csv: {cache: false, template: plots/templates/twins_and_decisions.json, x: decisions, y: twins}
+    - plots/decisions.csv: {cache: false, template: plots/templates/decisions.json, x: percent, y: changed}

@@ -1,9 +1,14 @@
-# The `quick` preset: the first run, about 7 minutes on two cores. It plays short games, and the
-# sampling methods use fewer samples and games than in the papers.
+# The `quick` preset: the first run, of some minutes. It gives every method a trust on one agent, and plays a few
+# short games in closed loop. The sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
-protocol:  # shared by all methods and both baselines
+assessment:  # the decisions test and the twin test, which give `trust`, for every method below
+  agents: [agent2]
+  games: 24
+  seed: 0
+
+protocol:  # closed-loop deletion, which gives `auc`, on the agents that each method lists
   percentages: [0.3, 2, 10]
   games: 10
   seed: 0
@@ -12,31 +17,34 @@ protocol:  # shared by all methods and both baselines
 
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
 
-verdict: {borrow: false}
+verdict: {borrow: false, focus: null}
 
-# To run a method on an agent, add the agent to its list. An entry states only what differs from the defaults.
+# An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
   vanilla_gradients: {agents: [agent2]}
   smoothgrad: {agents: [agent2], settings: {copies: 8}, deletion: {games: 5, block: 8}}
   gradcam: {agents: [agent2]}
   guided_gradcam: {agents: [agent2]}
-  lrp: {agents: [agent1, agent2]}
-  lrp_epsilon: {method: lrp, agents: [], settings: {first_layer: epsilon}}  # a variant
-  lime_quickshift: {agents: [agent2], settings: {samples: 64}, deletion: {games: 2, block: 3}}
-  lime_felzenszwalb: {agents: [agent2], settings: {samples: 64}, deletion: {games: 2, block: 3}}
-  rise: {agents: [agent2], settings: {masks: 128}, deletion: {games: 2, block: 3}}
-  greydanus: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}}
-  iyer: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}}
-  sarfa: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}}
-  advantage: {agents: [agent2], settings: {stride: 10}, deletion: {games: 2, block: 3}}
+  lrp: {agents: [agent2]}
+  lrp_epsilon: {method: lrp, agents: [], settings: {first_layer: epsilon}}
+  lime_quickshift: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
+  lime_felzenszwalb: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
+  rise: {agents: [agent2], settings: {masks: 128}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
+  greydanus: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  iyer: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  sarfa: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  advantage: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
   integrated_gradients: {agents: [], settings: {steps: 8}, deletion: {games: 5, block: 8}}
+  integrated_gradients_centred: {method: integrated_gradients, agents: [], settings: {steps: 8, output: centred}}
   gradient_shap: {agents: [], settings: {samples: 8}, deletion: {games: 5, block: 8}}
   guided_backprop: {agents: []}
-  occlusion: {agents: [], deletion: {games: 2, block: 3}}
-  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}}
-  random: {agents: [agent1, agent2]}
+  guided_backprop_centred: {method: guided_backprop, agents: [agent2], settings: {output: centred}}
+  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  random: {agents: [agent2]}
   random_foreground: {agents: [agent2]}
   motion: {agents: [agent2]}
+  edges: {agents: []}
 
 # `mode` is shipped, continue or scratch. docs/training.md lists the keys under `training`.
 agents:

@@ -15,7 +15,7 @@ from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.agents.importers.imported import Imported, Source
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
-from atari_saliency.analysis.verdict import Table, judge_agent
+from atari_saliency.analysis.verdict import AgentVerdict, Table, judge_agent
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.core.plugins import is_entry
@@ -26,11 +26,14 @@ from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.games.spec import GameSpec, Rules
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Method, saliency_method
-from atari_saliency.methods.registry import find_method
+from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name
 from atari_saliency.report import pictures, sentences, tables
+from atari_saliency.report.terminal import agent_table
+from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan, refuse_empty_percentages
 from atari_saliency.results.rows import Row
-from atari_saliency.study import RowRequest, measure_agent
+from atari_saliency.results.store import Store
+from atari_saliency.study import AssessmentRequest, RowRequest, assess_agent, measure_agent, ready_method
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -40,6 +43,7 @@ __all__ = [
     "Batch",
     "InputError",
     "Ranking",
+    "assess",
     "draw_maps",
     "explain",
     "load_agent",
@@ -65,23 +69,28 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) 
     return imported
 
 
+def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) -> Path | None:
+    """The folder that a shipped agent's name or a path stands for; None for what has to be imported."""
+    if callable(source) or is_entry(source):
+        return None
+    shipped = {item.name: item for item in SHIPPED_AGENTS.iterdir()}
+    path = Path(source)
+    if not path.suffix and not (path / storage.DESCRIPTION).exists() and len(path.parts) == 1:
+        if path.name.lower() not in shipped:
+            raise unknown("agent", path.name, shipped)
+        path = shipped[path.name.lower()]
+    if path.is_dir() and (game or settings):
+        raise InputError(f"{source} carries its own game and preprocessing; leave those settings out")
+    return path if path.is_dir() else None
+
+
 def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agent:
     """A shipped agent's name, an agent folder, a model file, a Keras model, or a callable.
 
     The last three need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
     """
-    if not callable(source) and not is_entry(source):
-        shipped = {item.name: item for item in SHIPPED_AGENTS.iterdir()}
-        path = Path(source)
-        if not path.suffix and not (path / storage.DESCRIPTION).exists() and len(path.parts) == 1:
-            if path.name.lower() not in shipped:
-                raise unknown("agent", path.name, shipped)
-            path = shipped[path.name.lower()]
-        if path.is_dir():
-            if game or settings:
-                raise InputError(f"{source} carries its own game and preprocessing; leave those settings out")
-            return load_folder(path)
-    return import_agent(source, game, settings).agent
+    folder = agent_folder(source, game, settings)
+    return load_folder(folder) if folder else import_agent(source, game, settings).agent
 
 
 def record_states(agent: Agent, count: int = 8, steps: int = 300, seed: int = 0) -> Batch:
@@ -122,13 +131,35 @@ def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, pr
 
 def _method(method: MethodLike, settings: Mapping[str, Any]) -> Method:
     if isinstance(method, str):
-        return find_method(method, settings)
+        return find_variant(method, settings)
     return Method(getattr(method, "__name__", "method"), method, settings)
+
+
+def _fits(_: Agent) -> dict[object, dict[str, np.ndarray]]:
+    return {}
+
+
+def fit_if_needed(agent: Agent, method: Method) -> None:
+    """A method that learns does so once for an agent."""
+    if method.traits.fit:
+        method.refuse_misfit(agent.level, agent.limit)
+        fits = agent.once(_fits)
+        key = method.function, repr(method.plain)
+        if key not in fits:
+            ready = _scheduler("Fitting").run(ready_method(AgentRef.of_loaded(agent), MethodRef.of(method)))
+            fits[key] = ready.fit.arrays if ready.fit else {}
+        method.fitted = fits[key]
+
+
+def _scheduler(title: str) -> Scheduler:
+    """In this process: workers would run the caller's script again."""
+    return Scheduler(Workers(), Store.from_environment(), title=title)
 
 
 def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> np.ndarray:
     """Raw float32 maps (N, H, W) of the agent's best action, for an array of states or a Batch."""
     chosen = _method(method, settings)
+    fit_if_needed(agent, chosen)
     return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
 
 
@@ -152,25 +183,39 @@ class Ranking:
     table: Table
     answer: str
     rows: dict[str, Row]
+    _verdict: AgentVerdict | None = None
 
     def figure(self) -> "Figure":
-        """The deletion curves with their bands."""
+        """From `rank`, the deletion curves with their bands. From `assess`, twins against decisions."""
         from atari_saliency.report import charts
 
-        return charts.curves(self.table, self.rows)
+        return charts.curves(self.table, self.rows) if self.rows else charts.twins_against_decisions(self.table)
 
     def __repr__(self) -> str:
-        cells = [tables.ranking_cells(name, row)[:3] for name, row in self.table.items()]
+        if self._verdict:
+            return f"{agent_table(self._verdict, most=len(self.table))}\n{self.answer}"
+        cells = [
+            (
+                tables.label(name, row),
+                tables.shown(row["auc"]),
+                tables.interval(row["auc_low"], row["auc_high"], row["auc"]),
+            )
+            for name, row in self.table.items()
+        ]
         return "\n".join([*(f"{auc:>6}  {interval:<16}{name}" for name, auc, interval in cells), self.answer])
 
 
-def _named(agent: Agent, methods: Methods) -> dict[str, Method]:
+def _row_name(method: MethodLike) -> str:
+    return variant_name(method) if isinstance(method, str) else getattr(method, "__name__", "method")
+
+
+def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
     if isinstance(methods, str):
         methods = [methods]
     if isinstance(methods, Mapping):
         named = {name: _method(*entry) for name, entry in methods.items()}
     else:
-        named = {method.name: method for method in (_method(item, {}) for item in methods)}
+        named = {_row_name(item): _method(item, {}) for item in methods}
     if not named or len(named) < len(methods):
         raise InputError("give at least one method, each under a name of its own")
     for method in named.values():
@@ -186,7 +231,7 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
     shared = Protocol.parse(protocol, "")
     refuse_empty_percentages(shared.percentages, agent.spec.game.size**2, "percentages")
     plan = DeletionPlan(games=shared.games)
-    requests = {name: RowRequest(MethodRef.of(method), plan) for name, method in _named(agent, methods).items()}
+    requests = {name: RowRequest(MethodRef.of(method), plan) for name, method in named_methods(agent, methods).items()}
     recording = RecordingPlan(games=min(2, shared.games), steps=min(300, shared.step_limit))
     # Nothing here shows a clip or the random player's histogram.
     recording = recording.model_copy(update={"clip": 0, "random_games": 0})
@@ -194,3 +239,24 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
     finished = scheduler.run(measure_agent(AgentRef.of_loaded(agent), shared, recording, requests))
     verdict = judge_agent({name: result.row for name, result in finished.items()})
     return Ranking(verdict.table, " ".join(sentences.answer(verdict)), verdict.rows)
+
+
+def assessment_requests(agent: Agent, methods: Methods | None, plan: AssessmentPlan) -> dict[str, AssessmentRequest]:
+    refuse_empty_percentages(plan.percentages, agent.spec.game.size**2, "percentages")
+    named = named_methods(agent, assessed_by_default(agent.level) if methods is None else methods)
+    if not any(method.name == "random" for method in named.values()):
+        named.setdefault("random", find_variant("random", {}))
+    return {name: AssessmentRequest(MethodRef.of(method), plan.games) for name, method in named.items()}
+
+
+def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> Ranking:
+    """Rank methods by `trust`, from the decisions test and the twin test, in this process.
+
+    `methods` is as for `rank`; the default is the cheap ones. `assessment` takes the keys of params.yaml's.
+    """
+    plan = AssessmentPlan.parse(assessment, "")
+    requests = assessment_requests(agent, methods, plan)
+    finished = _scheduler("Assessing").run(assess_agent(AgentRef.of_loaded(agent), plan, requests))
+    Store.from_environment().trim()
+    verdict = judge_agent({}, finished.assessments)
+    return Ranking(verdict.table, " ".join(sentences.answer(verdict)), {}, verdict)

@@ -84,7 +84,18 @@ def _parser() -> argparse.ArgumentParser:
     )
     importer.add_argument("--out", type=Path, help="the new folder (default: agents/<the file's name>)")
     importer.add_argument("--games", type=_whole(1, 200), default=3, help="games played to check the import")
-    for takes_agent in (explain, play, importer):
+
+    assess = command("assess", "assess.assess", "rank methods on one agent by trust, without a study")
+    assess.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
+    assess.add_argument(
+        "--method", action="append", default=[], help="a built-in method or module:function (default: the cheap ones)"
+    )
+    assess.add_argument("--set", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a setting of a method")
+    assess.add_argument("--games", type=_whole(1, 10_000), default=24)
+    assess.add_argument("--seed", type=_whole(0, 2**62), default=0, help="of the first game, and of the twins' marks")
+    assess.add_argument("--json", action="store_true", help="print the verdict as verdict.json has it")
+    assess.add_argument("--out", type=Path, metavar="REPORT.html", help="also write the report")
+    for takes_agent in (explain, play, importer, assess):
         _add_preprocessing(takes_agent)
 
     command("init", "study.init", "create a study in an empty folder").add_argument("folder", metavar="DIR", type=Path)
@@ -99,7 +110,11 @@ def _parser() -> argparse.ArgumentParser:
     compare = command("compare", "results.compare", "show which results changed by more than their noise")
     compare.add_argument("before", metavar="REV", help="a git revision, a DVC experiment, or `workspace`")
     compare.add_argument("after", metavar="REV", nargs="?", default="workspace")
-    command("ship", "study.ship", "put a training's best checkpoint into models/pretrained").add_argument("agent")
+    ship = command("ship", "study.ship", "put a training's best checkpoint into models/pretrained")
+    ship.add_argument("agent")
+    ship.add_argument(
+        "--assessment", action="store_true", help="put its states and twins into models/assessments instead"
+    )
     command("publish", "results.publish", "copy the finished rows to docs/results/NAME").add_argument(
         "name", metavar="NAME"
     )

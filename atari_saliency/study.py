@@ -15,8 +15,10 @@ from atari_saliency.core.files import rounded
 from atari_saliency.execution.ray_workers import ADDRESS, RayWorkers
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import LocalWorkers, Workers, worker_count
+from atari_saliency.experiments.assessment import assess_method, gather_examples, prepare_testbed
 from atari_saliency.experiments.baselines import play_baselines
 from atari_saliency.experiments.deletion import Deletion
+from atari_saliency.experiments.fitting import fitted_method
 from atari_saliency.experiments.interface import Plan, results_of
 from atari_saliency.experiments.lead_in import find_starts
 from atari_saliency.experiments.maps import make_maps
@@ -26,6 +28,7 @@ from atari_saliency.experiments.probes import probed_agent, probed_method
 from atari_saliency.experiments.recording import record
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.batch import Batch
+from atari_saliency.results.assessment import Assessment, AssessmentPlan
 from atari_saliency.results.examples import Example
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.results.provenance import Provenance
@@ -33,6 +36,7 @@ from atari_saliency.results.recording import Maps, Recording
 from atari_saliency.results.rows import BASELINES, Baselines, Offline, Row
 from atari_saliency.results.starts import Starts
 from atari_saliency.results.store import Store
+from atari_saliency.results.twin_examples import AssessmentExamples
 
 RUN_ID = "ATARI_SALIENCY_RUN"
 """Set by `atari-saliency run` for the stages that it starts, whose blocks it has just measured."""
@@ -82,6 +86,11 @@ class FinishedRow:
     examples: list[Example]
 
 
+def ready_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:
+    """Fitted to the agent if it learns, and probed if it is a user's."""
+    return (yield from probed_method(agent, (yield from fitted_method(agent, method))))
+
+
 def lay_groundwork(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> Plan[Groundwork]:
     agent = yield from probed_agent(agent)
     recorded = range(protocol.seed, protocol.seed + plan.games)
@@ -99,7 +108,7 @@ def lay_groundwork(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> 
 
 def explain_recording(agent: AgentRef, method: MethodRef, recording: Recording) -> Plan[Maps]:
     agent = yield from probed_agent(agent)
-    method = yield from probed_method(agent, method)
+    method = yield from ready_method(agent, method)
     return (yield from make_maps(agent, method, recording.batch(recording.explained), recording.explained))
 
 
@@ -140,7 +149,7 @@ def _rows(
 
 
 def _row(agent: AgentRef, shared: _Shared, request: RowRequest, at_once: int) -> Plan[FinishedRow]:
-    method = yield from probed_method(agent, request.method)
+    method = yield from ready_method(agent, request.method)
     deletion = Deletion(agent, method, shared.protocol, request.plan, shared.starts)
     played, (maps, offline) = yield [
         deletion.play(shared.baselines, at_once),
@@ -151,6 +160,7 @@ def _row(agent: AgentRef, shared: _Shared, request: RowRequest, at_once: int) ->
         provenance=Provenance(
             agent=agent.identity, method=method.identity, protocol=shared.protocol, plan=request.plan
         ),
+        off_background=shared.baselines.off_background,
         samples=method.load().samples(agent.spec.game.size),
         passes=rounded(maps.passes),
         offline=offline,
@@ -177,3 +187,36 @@ def measure_agent(
 ) -> Plan[dict[str, FinishedRow]]:
     """An agent's rows from nothing."""
     return (yield from measure_rows(agent, protocol, (yield from lay_groundwork(agent, protocol, plan)), requests))
+
+
+@dataclass(frozen=True)
+class AssessmentRequest:
+    method: MethodRef
+    games: int
+
+
+@dataclass(frozen=True)
+class FinishedAssessments:
+    assessments: dict[str, Assessment]
+    seconds: dict[str, float]
+    """Per map."""
+    examples: AssessmentExamples
+
+
+def assess_agent(
+    agent: AgentRef, plan: AssessmentPlan, requests: Mapping[str, AssessmentRequest]
+) -> Plan[FinishedAssessments]:
+    """The decisions test and the twin test, for all methods on one agent."""
+    agent = yield from probed_agent(agent)
+    testbed, methods = yield [
+        prepare_testbed(agent, plan),
+        results_of(ready_method(agent, request.method) for request in requests.values()),
+    ]
+    games = [request.games for request in requests.values()]
+    finished = yield from results_of(assess_method(testbed, *each) for each in zip(methods, games, strict=True))
+    assessed = dict(zip(requests, finished, strict=True))
+    return FinishedAssessments(
+        assessments={name: each.assessment for name, each in assessed.items()},
+        seconds={name: each.seconds for name, each in assessed.items()},
+        examples=gather_examples(testbed, assessed),
+    )

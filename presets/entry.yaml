@@ -2,6 +2,7 @@
 # no built-in method, and borrows their rows. Add your method, as docs/own-methods.md shows; a single-pass one
 # takes about 6 minutes on two recent cores.
 
+assessment: {agents: []}
 protocol:
   percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
   games: 40
@@ -19,7 +20,7 @@ methods:
   lime_quickshift: {agents: []}
   lime_felzenszwalb: {agents: []}
   rise: {agents: []}
-  advantage: {agents: []}
+  guided_backprop_centred: {agents: []}
   random: {agents: []}
   random_foreground: {agents: []}
   motion: {agents: []}

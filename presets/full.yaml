@@ -1,6 +1,7 @@
 # The `full` preset: every method on all four agents, with the further checks. The published rows took about
 # 10 core-hours. They leave out some costly methods on the agents other than agent2, which take more.
 
+assessment: {agents: []}
 protocol:
   percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
   games: 40

@@ -2,6 +2,7 @@
 # a point, stopping at the first that reaches the threshold. It took 1.7 core-hours on a Zen 5, and
 # would take hours more if RISE did not end agent2's first game early.
 
+assessment: {agents: []}
 protocol:
   percentages: [1, 2, 3, 4]
   games: 1
@@ -29,15 +30,15 @@ methods:
     agents: *both
     settings: {copies: 50, objective: thesis_loss}
     deletion: &coarse {games: null, block: 1, stop_at_threshold: true}
-  lime_quickshift: {agents: *both, settings: {samples: 1000, frame: oldest}, deletion: *coarse}
-  lime_felzenszwalb: {agents: *both, settings: {samples: 1000, frame: oldest}, deletion: *coarse}
-  rise: {agents: *both, settings: {masks: 8000, estimator: plain}, deletion: *coarse}
+  lime_quickshift: {agents: *both, settings: {samples: 1000, frame: oldest, hide_with: black}, deletion: *coarse}
+  lime_felzenszwalb: {agents: *both, settings: {samples: 1000, frame: oldest, hide_with: black}, deletion: *coarse}
+  rise: {agents: *both, settings: {masks: 8000, estimator: plain, hide_with: black}, deletion: *coarse}
   rise_centred:  # not in the thesis: does what plain RISE shows survive without its noise?
     method: rise
     agents: [agent2]
     settings: {masks: 2000}
     deletion: *coarse
-  advantage: {agents: []}
+  guided_backprop_centred: {agents: []}
   random: {agents: []}
   random_foreground: {agents: []}
   motion: {agents: []}

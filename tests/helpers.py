@@ -137,7 +137,7 @@ def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), 
     def game(test, index, points, **more):
         seed, course = first_seed + index, f"{test}{index}"
         return PlayedGame(
-            test=test, seed=seed, score=points, clipped=int(points), steps=9, end="limit", course=course, **more
+            test=test, seed=seed, score=points, clipped=int(points), steps=200, end="limit", course=course, **more
         )
 
     games = [

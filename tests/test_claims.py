@@ -8,6 +8,7 @@ from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import markdown
 from atari_saliency.report.papers import ratings, thesis, yan
 from atari_saliency.report.papers.page import write_claims
+from atari_saliency.report.terminal import verdict_text
 
 EIGHT = thesis.GRADIENT + thesis.PERTURBATION
 
@@ -113,7 +114,7 @@ def test_yans_claims_follow_focus_deletion_and_objects():
     ]
 
 
-def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
+def test_ratings_agree_by_band_and_name_what_was_not_run():
     def falling_at(method, threshold, **more):
         return simulated_row(
             method, [[100 * (p < threshold)] for p in (1, 2, 3, 4)], [100], [1], percents=(1, 2, 3, 4), **more
@@ -130,12 +131,10 @@ def test_ratings_agree_by_band_and_name_what_was_not_run(capsys):
         verdict[agent].table["vanilla_gradients"]["chance_above_threshold"] = True
     verdict["agent1"].table["lrp"]["chance_above_threshold"] = True
     flagged = {cells[0]: cells[-2:] for cells in ratings.rating_rows(verdict)}
-    assert flagged["vanilla_gradients"] == ["very low (not reached) !", "undecided"]
+    assert flagged["vanilla_gradients"] == ["very low (not reached)", "undecided"]
     assert flagged["lrp"] == ["very high (1 %)", "undecided"]
-    ratings.print_ratings(verdict)
-    assert not capsys.readouterr().out, "random starts are not the thesis's protocol"
-    ratings.print_ratings(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
-    assert "not run" in capsys.readouterr().out
+    assert not ratings.follows_the_thesis(verdict), "random starts are not the thesis's protocol"
+    assert "not run" in verdict_text(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
 
 
 def test_a_page_without_results_decides_nothing(tmp_path):

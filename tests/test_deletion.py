@@ -76,7 +76,7 @@ def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp
     agent, rules, seeds = request.getfixturevalue(name), Rules(step_limit=120, lead_in=lead_in), (0, 1, 2)
     write_starts(tmp_path / "starts.npz", finish(find_starts(loaded(agent), rules, seeds)))
     starts = read_starts(tmp_path / "starts.npz")
-    undeleted = BaselineGames(loaded(agent), "undeleted", rules, seeds, starts).run()
+    undeleted = BaselineGames(loaded(agent), "undeleted", rules, seeds, starts).run().games
     played = DeletedGames(
         loaded(agent), method_ref("vanilla_gradients"), rules, "deletion", (0.0,) * 3, seeds, starts
     ).run()
@@ -104,7 +104,7 @@ def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
     whole = play_games(weak, rules, range(6))
     starts = finish(find_starts(loaded(weak), rules, range(6)))
-    rest = BaselineGames(loaded(weak), "undeleted", rules, range(6), starts).run()
+    rest = BaselineGames(loaded(weak), "undeleted", rules, range(6), starts).run().games
     skipped = [game.steps - part.steps for game, part in zip(whole, rest, strict=True)]
     assert all(part.end == "over" and part.steps > 0 for part in rest)
     assert min(skipped) >= 0

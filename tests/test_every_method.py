@@ -104,6 +104,47 @@ def test_the_controls_never_ask_the_agent():
     assert agent.passes == passes
 
 
+DEFINED_BY_PIXEL_VALUES = ("smoothgrad",)
+"""It clips its noise at black. So do LRP's other rules for the first layer, which multiply by the pixels."""
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in DEFINED_BY_PIXEL_VALUES])
+def test_a_map_is_the_same_for_an_equivalent_agent_on_a_grey_background(name, monkeypatch):
+    black, grey = small_agent(size=24), small_agent(size=24, fill=87)
+    weights = grey.network.graph.weights
+    weights["conv1/bias"] -= weights["conv1/kernel"].sum((0, 1, 2)) * np.float32(87 / 255)
+    random = np.random.default_rng(0)
+    sprites = (random.integers(40, 168, (2, 6, 6, 2)) * (random.random((2, 6, 6, 1)) < 0.3)).repeat(4, 1).repeat(4, 2)
+    sprites = sprites.astype(np.uint8)
+    monkeypatch.setattr(
+        "atari_saliency.methods.path_integrals.recorded_background",
+        lambda agent, count, _: sprites[[0, 1] * 2] + agent.spec.fill,
+    )
+    on_black, on_grey = (few(name, agent, batch_of(agent, sprites + agent.spec.fill)) for agent in (black, grey))
+    assert_close(on_grey, on_black, 5e-2 if name == "fusion" else 1e-2)
+
+
+def test_hiding_with_black_stays_as_a_setting():
+    grey, as_if_black = small_agent(fill=87), small_agent()
+    batch = batch_of(grey)
+    for name in ("rise", "lime_quickshift", "lime_felzenszwalb"):
+        assert np.array_equal(
+            maps_of(name, grey, batch, **FEW_SAMPLES[name], hide_with="black"), few(name, as_if_black, batch)
+        )
+
+
+def test_a_signed_method_can_be_ranked_by_absolute_value():
+    agent = small_agent()
+    signed = maps_of("lrp", agent, batch_of(agent))
+    assert signed.min() < 0
+    assert np.array_equal(maps_of("lrp", agent, batch_of(agent), absolute=True), np.abs(signed))
+    assert (
+        find_method("lrp", {"absolute": True}).plain
+        != find_method("lrp", {"absolute": False}).plain
+        == find_method("lrp").plain
+    )
+
+
 def test_passes_are_counted_as_they_happen():
     agent = small_agent()
     batch = batch_of(agent)

@@ -6,7 +6,8 @@ import pytest
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
-from atari_saliency.games.emulator import Game, action_names, background, rom_id
+from atari_saliency.games.background import background
+from atari_saliency.games.emulator import Game, action_names, rom_id
 from atari_saliency.games.objects import FINDERS, object_masks
 from atari_saliency.games.play import distinct_games, play, random_policy
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec, Rules

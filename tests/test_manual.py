@@ -14,8 +14,9 @@ from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
-from atari_saliency.pipeline.params import AgentEntry, MethodEntry
+from atari_saliency.pipeline.params import AgentEntry, MethodEntry, VerdictEntry
 from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
+from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.training.recipes import RECIPES
 
@@ -83,7 +84,10 @@ def test_the_python_example_draws_and_ranks(tmp_path):
 @pytest.mark.parametrize(
     ("name", "models"),
     [
-        ("params.md", [Protocol, RecordingPlan, DeletionPlan, AgentEntry, MethodEntry, GameSpec]),
+        (
+            "params.md",
+            [AssessmentPlan, VerdictEntry, Protocol, RecordingPlan, DeletionPlan, AgentEntry, MethodEntry, GameSpec],
+        ),
         ("training.md", list(RECIPES.values())),
         ("own-agents.md", [ImportOptions]),
     ],

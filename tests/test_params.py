@@ -38,6 +38,11 @@ def edited(old, new):
     [
         ("protocol:", "protocl:", "unknown key 'protocl'; did you mean 'protocol'"),
         ("step_limit:", "steplimit:", "protocol: unknown key 'steplimit'"),
+        ("games: 24", "games: 0", "assessment.games: must be greater"),
+        ("games: 24", "plants: [dim]", "'dark'"),
+        ("{games: 12}", "{game: 12}", "assessment: unknown key 'game'"),
+        ("focus: null", "focus: lpr", "verdict.focus: unknown method 'lpr'"),
+        ("mode: shipped", "mode: shipped\n    protocol: {step_limit: 0}", "agents.agent1.protocol.step_limit"),
         ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
         ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
         ("[0.3, 2, 10]", "[]", "list at least one"),
@@ -51,7 +56,7 @@ def edited(old, new):
         ("agents: [agent2]", "agents: [agent_2]", "unknown agent 'agent_2'; did you mean 'agent2'"),
         ("agents: [agent2]", "agents: agent2", "must be a list"),
         ("agents: [agent2]", "agents: [agent2, agent2]", "twice"),
-        ("games: 2, block", "games: 20, block", "raise protocol.games"),
+        ("games: 1, block", "games: 20, block", "raise protocol.games"),
         ("games: 2, block", "games: {agent9: 2}, block", "unknown agent 'agent9'"),
         ("block: 8", "offline_checks: [insert]", "'insertion'"),
         ("  lrp_epsilon:", "  lrp $(x):", "cannot name a stage"),
@@ -74,7 +79,7 @@ def edited(old, new):
         ("  lrp_epsilon:", "  RISE:", "RISE and rise would share their files"),
         ("  a3c_breakout:", "  Agent2:", "agent2 and Agent2 would share their files"),
         ("  a3c_breakout:", "  Pretrained:", "holds the shipped agents"),
-        ("[0.3, 2, 10]", "[0.005, 2]", "protocol.percentages, on agent1: 0.005 % of 7,056 pixels deletes none"),
+        ("[0.3, 2, 10]", "[0.005, 2]", "protocol.percentages, on agent2: 0.005 % of 7,056 pixels deletes none"),
         ("block: 8", "extra_percentages: [1e-3]", "smoothgrad.deletion.extra_percentages, on agent2: .* deletes none"),
         ("steps: 4000000", "steps: 10000", "10,000 steps would learn nothing"),
         ("lead_in: 0", "wait_frames: 1e9", "protocol.wait_frames: must be less than or equal to 1000"),
@@ -120,6 +125,8 @@ def test_numbers_in_scientific_notation_are_numbers():
 def test_lists_and_values_leave_the_dag_alone():
     edited("agents: []", "agents: [agent1, a3c_breakout]")
     check()
+    edited("agents: [agent2]", "agents: [agent1, a3c_breakout]")
+    check()
     edited("masks: 128", "masks: 64")
     assert not dag.write_dag(Params.load())
     edited("  gradcam: {", "  gradcam: {settings: {relu: true}, ")
@@ -146,11 +153,12 @@ def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other():
     def packages(kind, method=None):
         return {file.partition("/")[0] for file in code(kind, method)}
 
-    for stage in (["train"], ["import"], ["record"], ["saliency", "lrp"], ["deletion", "lrp"]):
+    for stage in (["train"], ["import"], ["record"], ["saliency", "lrp"], ["deletion", "lrp"], ["assess"]):
         assert {"core/runtime", "core/files", "games/emulator"} <= code(*stage)
         assert not {"report", "analysis", "pipeline"} & packages(*stage)
         assert any("importers" in file for file in code(*stage)) == (stage == ["import"])
     assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
+    assert not any("twins" in file for file in code("deletion", "lrp"))
     own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
     assert own == {"methods/batch", "methods/interface", "methods/lrp"}
     assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
@@ -159,7 +167,7 @@ def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other():
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in (ROOT / "presets").glob("*.yaml")))
 def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
-    edited("  seed: 0\n", "  idle_limit: 777  # mine\n  seed: 0\n")
+    edited("  lead_in", "  idle_limit: 777  # mine\n  lead_in")
     text = Path("params.yaml").read_text()
     Path("params.yaml").write_text(text.replace("  gradcam: {", "  gradcam: {settings: {relu: true}, "))
     mine = read_yaml(Path("params.yaml"))

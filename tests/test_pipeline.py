@@ -22,11 +22,13 @@ PARAMS = """
 protocol: {percentages: [1, 10], games: 6, step_limit: 150, random_share: 0.2}
 recording: {games: 1, steps: 30, spread: 4, clip: 2, random_games: 2}
 verdict: {borrow: false}
+assessment: {agents: [agent2], games: 8, plants: [plain], percentages: [1, 10]}
 methods:
   rise:
     agents: [agent2]
     settings: {masks: 2}
     deletion: {games: 2, block: 1}
+    assessment: {games: 0}
   lrp_epsilon:
     method: lrp
     agents: [agent2, pong]
@@ -42,6 +44,7 @@ agents:
   pong:
     mode: scratch
     game: {rom: Pong, size: 36}
+    protocol: {games: 2, step_limit: 40}
     training: {steps: 200, parallel_games: 2, buffer: 100, learning_starts: 50, learning_rate: 1e-5,
       evaluation_games: 1, evaluation_steps: 20, score_games: 1}
 """
@@ -75,7 +78,7 @@ def finished(tmp_path_factory):
     shutil.copytree(ROOT / "atari_saliency", folder / "atari_saliency", ignore=shutil.ignore_patterns("__pycache__"))
     (folder / "params.yaml").write_text(PARAMS)
     run("atari-saliency", "dag", cwd=folder)
-    assert len(repro(folder, ATARI_SALIENCY_STORE=str(folder.parent / "store"))) == 14
+    assert len(repro(folder, ATARI_SALIENCY_STORE=str(folder.parent / "store"))) == 15
     commit(folder)
     return folder
 
@@ -92,14 +95,18 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     lrp, rise = verdict["agent2"]["lrp_epsilon"], verdict["agent2"]["rise"]
     assert lrp["auc_low"] < lrp["auc"] < lrp["auc_high"]
     assert (rise["indicative"], rise["games"], rise["samples"], rise["passes"]) == (True, 2, 2, 2)
+    assert lrp["trust_low"] <= lrp["trust"] < lrp["trust_high"] and rise["trust"] is None
+    assert verdict["agent2"]["gradcam"]["decisions"] > 0 and verdict["agent2"]["gradcam"]["games"] == 0
     assert verdict["pong"]["lrp_epsilon"]["auc"] is None
+    assert verdict["_meta"]["agents"]["pong"]["protocol"]["step_limit"] == 40
     assert "does not clearly beat chance" in verdict["_meta"]["refusals"]["pong"]
     curve = read_csv(finished / "plots/deletion/agent2/lrp_epsilon.csv")
     assert list(curve[0])[:6] == ["percent", "score", "relative", "low", "high", "games"]
     assert sum(float(point["relative"]) for point in curve) / 2 == pytest.approx(lrp["auc"], abs=1e-5)
     assert (finished / "data/recordings/unused.npz").read_bytes() == b""
     assert repro(finished) == []
-    assert len(run("dvc", "metrics", "show", cwd=finished).stdout.splitlines()) == 3
+    heading, *lines = run("dvc", "metrics", "show", cwd=finished).stdout.splitlines()
+    assert "agent2.trust" in heading and len(lines) == 4
     assert run("dvc", "plots", "show", cwd=finished).stderr == ""
     assert run("git", "status", "--porcelain", cwd=finished).stdout == ""
 
@@ -187,7 +194,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert repro(study) == ["check", "saliency_rise@agent2", "deletion_rise@agent2", "verdict"]
     said = run("atari-saliency", "compare", "HEAD", "workspace", cwd=study).stdout
     assert re.search(r"methods.rise.settings.masks +2 +3", said)
-    assert "too few games to tell" in said and "2 are identical" in said
+    assert "too few games to tell" in said and "8 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
     assert set(repro(study)) <= {"verdict"}, "the earlier results must come back from the run cache"
 
@@ -252,11 +259,12 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     shutil.rmtree(study / "docs/results/b")
     run("git", "checkout", "params.yaml", cwd=study)
     run("atari-saliency", "dag", cwd=study)
-    edit(study / "params.yaml", "agents: [agent2]", "agents: []")
+    edit(study / "params.yaml", "agents: [agent2]\n", "agents: []\n")
+    edit(study / "params.yaml", "gradcam: {", "gradcam: {assessment: {games: 0}, ")
     edit(study / "params.yaml", "borrow: false", "borrow: true")
-    assert repro(study) == ["check", "verdict"]
+    assert repro(study) == ["check", "assess@agent2", "verdict"]
     after = json.loads((study / "metrics/verdict.json").read_text())["agent2"]
-    assert after == {**before["agent2"], "rise": {**before["agent2"]["rise"], "borrowed": True}}
+    assert after == {name: {**row, "borrowed": name != "lrp_epsilon"} for name, row in before["agent2"].items()}
     for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"code": null', '"code": "edited"')):
         edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
         repro(study)
@@ -270,7 +278,7 @@ def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(
     assert "not run" in (study / "docs/results/claims.md").read_text()
     for lost in ("data/rows/agent2/rise.json", "docs/results/full/maps.json"):
         (study / lost).unlink()
-    assert "Published 2 rows" in run("atari-saliency", "publish", "full", cwd=study).stdout
+    assert "Published 3 rows" in run("atari-saliency", "publish", "full", cwd=study).stdout
     assert (study / "docs/results/verdict.json").read_text() == whole
     timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
     assert timed.keys() == json.loads(whole)["agent2"].keys()

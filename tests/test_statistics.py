@@ -4,8 +4,7 @@ from helpers import simulated_row
 from scipy import stats
 
 from atari_saliency.analysis import statistics
-from atari_saliency.analysis.deletion import auc
-from atari_saliency.analysis.pairs import compare_pairs
+from atari_saliency.analysis.deletion import auc, compare_rows
 from atari_saliency.results.ranks import rank_correlations
 
 PERCENTS = (0.3, 2.0, 10.0)
@@ -83,7 +82,7 @@ def test_identical_methods_are_rarely_separated(world, games):
     for _ in range(300):
         scores, undeleted, chance = world(random, games, kept * 6)
         rows = {f"m{i}": simulated_row("lrp", part, undeleted, chance) for i, part in enumerate(np.split(scores, 6))}
-        pairs = compare_pairs(rows)
+        pairs = compare_rows(rows)
         assert len(pairs) == 15
         false_alarms.append(any(pair["separated"] for pair in pairs))
     assert np.mean(false_alarms) <= 0.07
@@ -98,17 +97,34 @@ def test_a_far_better_method_is_usually_separated(world):
             "good": simulated_row("lrp", scores[:3], *baselines),
             "bad": simulated_row("lrp", scores[3:], *baselines),
         }
-        found += [pair["separated"] and pair["better"] == "good" for pair in compare_pairs(rows)]
+        found += [pair["separated"] and pair["better"] == "good" for pair in compare_rows(rows)]
     assert np.mean(found) > 0.9
 
 
 def test_holm_and_the_tests_against_references():
     assert statistics.holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
-    differences = np.array([3.0, -1, 4, 1, 5, 2])
-    assert statistics.paired_p(differences) == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
+    differences = np.array([3.0, -1, 4, 1, 5, -2])
+    assert statistics.paired_difference(differences, 1).p == pytest.approx(stats.ttest_1samp(differences, 0).pvalue)
     first, second = np.random.default_rng(0).integers(5, size=(2, 3, 40))
     expected = [stats.spearmanr(a, b).statistic for a, b in zip(first, second, strict=True)]
     assert rank_correlations(first, second) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("games", [5, 8])
+def test_identical_differences_prove_no_more_than_an_exact_test_of_their_signs(games):
+    rows = {
+        name: simulated_row("lrp", np.full((3, games), level), [20] * games, [0] * games)
+        for name, level in (("a", 0), ("b", 20))
+    }
+    assert compare_rows(rows)[0]["p"] == pytest.approx(stats.binomtest(0, games).pvalue)
+
+
+def test_a_pair_has_the_intervals_floor_of_one_collapsed_game():
+    rows = {
+        name: simulated_row("lrp", np.full((3, 20), level), [100] * 20, [0] * 20)
+        for name, level in (("a", 50), ("b", 53))
+    }
+    assert not compare_rows(rows)[0]["separated"]
 
 
 def test_repeating_a_games_states_does_not_narrow_an_interval():

@@ -94,7 +94,7 @@ def test_returns_against_worked_values():
 
 
 def test_the_learning_rate_holds_and_then_falls_to_zero():
-    recipe = DoubleDqnRecipe(steps=100, learning_rate=1.0)
+    recipe = ActorCriticRecipe(steps=100, learning_rate=1.0)
     assert [recipe.rate_at(step) for step in (0, 60, 80, 100)] == pytest.approx([1, 1, 0.5, 0])
 
 

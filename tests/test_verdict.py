@@ -4,9 +4,12 @@ from helpers import ROOT, simulated_row
 
 from atari_saliency.analysis import thresholds
 from atari_saliency.analysis.changes import find_changes
-from atari_saliency.analysis.verdict import judge
+from atari_saliency.analysis.deletion_verdict import ranks_from_pairs
+from atari_saliency.analysis.verdict import judge, judge_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.report import sentences
+from atari_saliency.report.tables import deletion_cells
 from atari_saliency.report.verdict_file import verdict_json
 from atari_saliency.results.rows import Randomised, Row
 
@@ -76,11 +79,12 @@ def test_few_games_are_indicative_and_every_row_keeps_all_keys():
     table, meta, answer = verdict_of(rise=row("rise", 0.0, games=2, samples=128), lrp=(0.4, 0.9, 0.1), random=1.0)
     assert table["rise"]["indicative"] and table["rise"]["auc_low"] is None and not table["rise"]["recommended"]
     assert not any("rise" in (pair["better"], pair["worse"]) for pair in meta["pairs"]["agent"])
+    assert [summary["rank"] for summary in table.values()] == [1, 2, None]
     assert table["rise"].keys() == table["lrp"].keys() == table["random"].keys()
     assert [(table[name]["half_score_percent"], table[name]["consistent"]) for name in table] == [
-        (0.3, True),
         (0.3, False),
         (None, None),
+        (0.3, True),
     ]
     assert (
         meta["agents"]["agent"]["covers"]
@@ -128,6 +132,36 @@ def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
 def test_a_chance_level_above_the_threshold_is_flagged():
     table, _, _ = verdict_of(high=simulated_row("lrp", scores(0.5), UNDELETED, CHANCE + 1), low=row("lrp", 0.5))
     assert table["high"]["chance_above_threshold"] and not table["low"]["chance_above_threshold"]
+    assert (table["high"]["rating"], table["low"]["rating"]) == (None, "very low")
+
+
+def test_where_scores_are_negative_the_threshold_is_counted_from_chance():
+    pong = simulated_row("lrp", [[0] * 10, [-5] * 10, [-6] * 10], [2] * 10, [-6] * 10)
+    table, _, answer = verdict_of(lrp=pong)
+    assert table["lrp"]["threshold_percent"] == 10
+    assert "the lead over chance has halved by 2 %" in answer
+
+
+def test_a_figure_is_the_same_in_the_table_and_in_the_sentence():
+    verdict = judge_agent({"lrp": simulated_row("lrp", np.full((3, 10), 3), [8] * 10, [0] * 10)})
+    assert deletion_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
+
+
+def test_no_row_is_ranked_below_one_that_it_beats_on_their_common_seeds():
+    easy_first = np.tile([2] * 5 + [18] * 5, (3, 1))
+    long, short = (simulated_row("lrp", played, UNDELETED, CHANCE) for played in (easy_first, easy_first[:, :5] + 3))
+    table, _, _ = verdict_of(short=short, long=long)
+    assert table["short"]["auc"] < table["long"]["auc"]
+    assert (table["long"]["rank"], table["short"]["rank"]) == (1, 2)
+    circle = [{"better": a, "worse": b, "difference": 1} for a, b in ("ab", "bc", "ca", "ad", "bd", "cd")]
+    assert ranks_from_pairs(list("abcd"), circle) == {"a": 1, "b": 1, "c": 1, "d": 4}
+
+
+def test_the_controls_family_recommends_what_the_family_of_all_pairs_cannot():
+    others = {f"other{number}": row("gradcam", 0.5, seed=number) for number in range(10)}
+    table, meta, _ = verdict_of(lrp=0.1, random=1.0, random_foreground=0.95, **others)
+    assert table["lrp"]["recommended"]
+    assert not any(pair["separated"] for pair in meta["pairs"]["agent"])
 
 
 def test_checks_that_disagree_with_the_ranking_are_named():

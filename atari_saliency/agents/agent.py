@@ -9,7 +9,7 @@ import numpy as np
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.network import Forward, Network, Trace
-from atari_saliency.agents.spec import AgentSpec, Graph, Level
+from atari_saliency.agents.spec import CHUNK, AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
@@ -41,6 +41,10 @@ class Agent:
 
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
         self.spec, self._call, self.level, self.limit = spec, call, level, limit
+        self.original = self
+        """For a twin, the agent that it was made from. Play that one for states, so that both twins get the same."""
+        self.checksum: str | None = None
+        """Of the folder that it came from."""
         self._passes: Tensor = None
         self._kept: dict[Hashable, Any] = {}
 
@@ -82,6 +86,11 @@ class Agent:
         if memories is None:
             memories = self.blank_memories(len(observations))
         return Outputs(*self.compiled(_outputs)(observations, memories))
+
+    def scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """The action scores of any number of observations, a chunk at a time."""
+        parts = [slice(start, start + CHUNK) for start in range(0, len(observations), CHUNK)]
+        return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""

@@ -21,7 +21,7 @@ def _paddings(layer: Layer) -> list[list[int]]:
 
 def convolve(layer: Layer, x: Tensor, kernel: Tensor) -> Tensor:
     """The layer's convolution with any kernel of its shape, without a bias."""
-    result = tf.nn.conv2d(tf.stop_gradient(x), kernel, layer.strides, _padding(layer, x.shape, kernel.shape))
+    result = tf.nn.conv2d(tf.stop_gradient(x), kernel, layer.strides, convolution_padding(layer, x.shape, kernel.shape))
     return tf.custom_gradient(lambda _: (tf.identity(result), lambda s: convolve_back(layer, s, kernel, x.shape)))(x)
 
 
@@ -29,7 +29,7 @@ def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> 
     """The transpose of `convolve`: from one value per output back to one per input."""
     (down, across), (height, width, channels) = layer.strides, input_shape[1:]
     if down != across or down == 1 or channels >= 16:
-        padding = _padding(layer, input_shape, kernel.shape)
+        padding = convolution_padding(layer, input_shape, kernel.shape)
         return tf.nn.conv2d_transpose(s, kernel, [tf.shape(s)[0], *input_shape[1:]], layer.strides, padding)
     # A strided convolution into few channels is slow backwards. On tiles of stride x stride pixels
     # it is an unstrided one into many channels, with the same weights rearranged.
@@ -48,7 +48,7 @@ def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> 
     return image[:, top : top + height, left : left + width]
 
 
-def _padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> str | list[list[int]]:
+def convolution_padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> str | list[list[int]]:
     if not any(layer.padding):
         return "VALID"
     same = same_padding(input_shape[1:3], kernel_shape[:2], layer.strides)

@@ -17,6 +17,7 @@ def load_folder(folder: Path) -> Agent:
     """The folder's agent, after checking it against its card. Loading it again reuses its traced graphs."""
     key = folder.resolve(), storage.read_card(folder)["checksum"]
     _loaded[key] = _loaded.pop(key) if key in _loaded else _load(folder)
+    _loaded[key].checksum = key[1]
     for outdated in list(_loaded)[:-KEPT_AGENTS]:
         del _loaded[outdated]
     return _loaded[key]

@@ -11,6 +11,8 @@ from atari_saliency.core.settings import Count, Settings, Whole
 from atari_saliency.games.spec import GameSpec
 
 INPUT = "input"
+CHUNK = 32
+"""Observations per network call: enough to fill the processor, few enough to stay in its cache."""
 
 
 class Level(IntEnum):
@@ -80,6 +82,9 @@ class Graph:
             if layer.name in needed:
                 needed.update(layer.inputs)
         return [layer for layer in self.layers if layer.name in needed]
+
+    def readers(self, name: str) -> list[Layer]:
+        return [layer for layer in self.layers if name in layer.inputs]
 
     def memory_sizes(self) -> dict[str, int]:
         """Each recurrent layer's share of the memory vector. An LSTM keeps its output, then its cell."""

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from atari_saliency.agents.spec import AgentSpec, Graph, Layer
+from atari_saliency.agents.spec import AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import check_version, checksum, read_json, write_json
 from atari_saliency.core.plugins import is_entry
@@ -15,6 +15,7 @@ from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
+LEVELS = {"graph": Level.LAYERS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
 
@@ -46,6 +47,12 @@ def read_graph(folder: Path) -> Graph:
         raise InputError(f"{folder / WEIGHTS} is missing or cut ({one_line(error)}); {RESTORE}") from None
     layers = [Layer.parse(layer, f"{folder / DESCRIPTION}: layers") for layer in model["layers"]]
     return Graph(layers, dict(sorted(weights.items())), model["scores"], model["value"])
+
+
+def read_level(folder: Path) -> tuple[Level, str]:
+    """How much of the agent methods will see, and why not more."""
+    _, model = read_description(folder)
+    return LEVELS.get(model["kind"], Level.OUTPUTS), model.get("limit", "")
 
 
 def own_entries(folder: Path) -> list[str]:

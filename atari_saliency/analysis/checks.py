@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 from typing_extensions import TypedDict
 
-from atari_saliency.analysis.deletion import auc
-from atari_saliency.analysis.pairs import Pair, compare_pairs, separated
+from atari_saliency.analysis.deletion import auc, compare_rows
+from atari_saliency.analysis.pairs import Pair, separated
 from atari_saliency.analysis.statistics import Estimate, log_weights
 from atari_saliency.results.protocol import MAIN, RAISING_TREATMENTS, TREATMENT_NAMES
 from atari_saliency.results.ranks import mean_rank_correlation
@@ -46,25 +46,27 @@ class CheckAgainstRanking(TypedDict):
     """Those that it separates too. Offline measures have no test."""
 
 
-def offline_area(row: Row, test: str, measure: OfflineMeasure) -> float | None:
+def offline_area(row: Row | None, test: str, measure: OfflineMeasure) -> float | None:
     """An offline curve's mean over log percent."""
+    if row is None:
+        return None
     points = {point.percent: getattr(point, measure) for point in row.offline.curves.get(test, [])}
     percents = row.provenance.protocol.percentages
     return float(log_weights(percents) @ [points[percent] for percent in percents]) if points else None
 
 
-def row_checks(row: Row, ranked: bool) -> RowChecks:
+def row_checks(row: Row | None, ranked: bool) -> RowChecks:
     checks = {}
     for test in CHECKS:
-        value, low, high = auc(row, test) if ranked else Estimate(None)
+        value, low, high = auc(row, test) if row and ranked else Estimate(None)
         changed = offline_area(row, test, "actions_changed")
         checks[test] = CheckFigures(auc=value, auc_low=low, auc_high=high, offline_actions_changed=changed)
     return RowChecks(
         offline_drop=offline_area(row, MAIN, "drop"),
         offline_actions_changed=offline_area(row, MAIN, "actions_changed"),
         checks=checks,
-        randomisation=row.offline.randomisation[-1].correlation if row.offline.randomisation else None,
-        stability=row.offline.stability.correlation if row.offline.stability else None,
+        randomisation=row.offline.randomisation[-1].correlation if row and row.offline.randomisation else None,
+        stability=row.offline.stability.correlation if row and row.offline.stability else None,
     )
 
 
@@ -104,7 +106,7 @@ def checks_against_ranking(
             values = {name: auc(row, test).value for name, row in rows.items()}
             badness = {name: value and sign * value for name, value in values.items()}
             entry = _against_ranking(test, "closed_loop", badness, aucs, pairs)
-            own = separated(compare_pairs(rows, test))
+            own = separated(compare_rows(rows, test))
             entry["reversed_and_separated"] = [pair for pair in entry["reversed"] if (pair[1], pair[0]) in own]
             entries.append(entry)
         for measure in OFFLINE_MEASURES:

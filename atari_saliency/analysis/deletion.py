@@ -5,9 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 from typing_extensions import TypedDict
 
-from atari_saliency.analysis.statistics import ALPHA, Estimate, log_weights, paired_p, relative
-from atari_saliency.results.protocol import MAIN
+from atari_saliency.analysis.decisions import background_refusal
+from atari_saliency.analysis.pairs import Pair, compare_pairs
+from atari_saliency.analysis.statistics import (
+    FEWEST_GAMES,
+    Difference,
+    Estimate,
+    is_above_zero,
+    log_weights,
+    paired_difference,
+    relative,
+)
+from atari_saliency.results.protocol import MAIN, RAISING_TREATMENTS
 from atari_saliency.results.rows import UNDELETED, PlayedGame, Row
+
+REWARDED_THROUGHOUT = 0.9
+"""A share of steps with a reward at which the clipped score says nothing about the play, as in Skiing."""
 
 
 class CurvePoint(TypedDict):
@@ -46,6 +59,25 @@ def auc(row: Row, test: str = MAIN) -> Estimate:
     return relative(per_seed, *row.baselines(seeds), largest_weight(row))
 
 
+def compare_rows(rows: dict[str, Row], test: str = MAIN) -> list[Pair]:
+    """Every pair with enough common seeds. Differences are in clipped points, averaged as `auc` is."""
+    seeds = {name: row.seeds(test) for name, row in rows.items()}
+    per_seed = {name: areas(row, seeds[name], test) for name, row in rows.items()}
+
+    def lead(first: str, second: str) -> Difference | None:
+        own, other = per_seed[first], per_seed[second]
+        common, in_first, in_second = np.intersect1d(seeds[first], seeds[second], return_indices=True)
+        if own is None or other is None or len(common) < FEWEST_GAMES:
+            return None
+        sign = 1 if test in RAISING_TREATMENTS else -1
+        undeleted, chance = rows[first].baselines(common.tolist())
+        # The floor of the intervals: one game that goes all the way between undeleted and chance at one percentage.
+        one_game = largest_weight(rows[first]) * max(1.0, float((undeleted - chance).mean()))
+        return paired_difference(sign * (own[in_first] - other[in_second]), one_game)
+
+    return compare_pairs(list(rows), lead)
+
+
 def curve(row: Row, test: str = MAIN) -> list[CurvePoint]:
     seeds = row.seeds(test)
     points = []
@@ -81,9 +113,17 @@ def refusal(row: Row) -> str | None:
     games = row.of(UNDELETED)
     if len(games) == 1:
         return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
+    rewarded = sum(abs(game.clipped) for game in games) / sum(game.steps for game in games)
+    if rewarded > REWARDED_THROUGHOUT:
+        return (
+            "nearly every step of this game is rewarded or penalised, so the clipped score only counts steps; "
+            "the decisions test and the twin test need no score"
+        )
+    if reason := background_refusal(row.off_background, "protocol.step_limit and protocol.lead_in"):
+        return reason
     undeleted, chance = row.baselines(row.seeds(UNDELETED))
     reasons = []
-    if undeleted.mean() <= chance.mean() or paired_p(undeleted - chance) > ALPHA:
+    if not is_above_zero(undeleted - chance):
         reasons.append(
             f"the agent does not clearly beat chance (clipped score {undeleted.mean():.1f} against {chance.mean():.1f} "
             f"over {len(games)} games), so deletion has no score to take away; train it further, or "

@@ -1,13 +1,15 @@
-"""Which methods are separated: paired tests on common seeds, Holm-corrected."""
+"""Which methods are separated. Each question is its own family of tests, corrected by Holm's method."""
 
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from itertools import combinations
 
 from typing_extensions import TypedDict
 
-from atari_saliency.analysis.deletion import areas
-from atari_saliency.analysis.statistics import ALPHA, FEWEST_GAMES, holm, paired_p
-from atari_saliency.results.protocol import MAIN, RAISING_TREATMENTS
-from atari_saliency.results.rows import Row
+from atari_saliency.analysis.statistics import ALPHA, Difference, holm
+
+Lead = Callable[[str, str], Difference | None]
+"""By how much the first row is better than the second on their common games; None if there are too few."""
 
 
 class Pair(TypedDict):
@@ -15,35 +17,79 @@ class Pair(TypedDict):
     worse: str
     games: int
     difference: float
-    """In clipped points, averaged as `auc` is."""
     p: float
-    """Corrected."""
+    """Corrected for all pairs."""
     separated: bool
+    p_alone: float
+    """Uncorrected."""
+    more_games: int | None
+    """About how many would settle it, for one method against all others. 0 if it is settled; None if too many."""
 
 
-def compare_pairs(rows: dict[str, Row], test: str = MAIN) -> list[Pair]:
-    """Every pair with enough common games."""
+def compare_pairs(names: Sequence[str], lead: Lead) -> list[Pair]:
     pairs = []
-    for first, second in combinations(rows, 2):
-        seeds = sorted(set(rows[first].seeds(test)) & set(rows[second].seeds(test)))
-        if len(seeds) < FEWEST_GAMES:
+    for first, second in combinations(names, 2):
+        if (difference := lead(first, second)) is None:
             continue
-        own = areas(rows[first], seeds, test)
-        others = areas(rows[second], seeds, test)
-        if own is None or others is None:
-            continue
-        difference = float((own - others).mean())
-        first_is_better = (difference <= 0) != (test in RAISING_TREATMENTS)
-        better, worse = (first, second) if first_is_better else (second, first)
-        p = paired_p(own - others)
-        pairs.append(
-            Pair(better=better, worse=worse, games=len(seeds), difference=abs(difference), p=p, separated=False)
+        better, worse = (first, second) if difference.value >= 0 else (second, first)
+        pair = Pair(
+            better=better,
+            worse=worse,
+            games=difference.games,
+            difference=abs(difference.value),
+            p=1.0,
+            separated=False,
+            p_alone=difference.p,
+            more_games=difference.more_games(ALPHA / (len(names) - 1)),
         )
-    for pair, corrected in zip(pairs, holm([pair["p"] for pair in pairs]), strict=True):
-        pair.update({"p": corrected, "separated": corrected <= ALPHA})
-    return pairs
+        pairs.append(pair)
+    return _corrected(pairs)
+
+
+def _corrected(pairs: list[Pair]) -> list[Pair]:
+    corrected = holm([pair["p_alone"] for pair in pairs])
+    return [{**pair, "p": p, "separated": p <= ALPHA} for pair, p in zip(pairs, corrected, strict=True)]
 
 
 def separated(pairs: list[Pair]) -> set[tuple[str, str]]:
     """(better, worse) for each separated pair."""
     return {(pair["better"], pair["worse"]) for pair in pairs if pair["separated"]}
+
+
+def significant(p_values: dict[str, float]) -> list[str]:
+    """Those that stand when all are corrected together."""
+    return [name for name, p in zip(p_values, holm(list(p_values.values())), strict=True) if p <= ALPHA]
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    pairs: list[Pair]
+
+    def between(self, first: str, second: str) -> Pair | None:
+        return next((pair for pair in self.pairs if {pair["better"], pair["worse"]} == {first, second}), None)
+
+    def p_better(self, first: str, second: str) -> float:
+        """Two-sided and uncorrected; 1 unless the first is ahead."""
+        pair = self.between(first, second)
+        return pair["p_alone"] if pair and pair["better"] == first else 1.0
+
+    def against(self, name: str, others: Collection[str]) -> list[Pair]:
+        """The family of one row against some others."""
+        return _corrected([pair for other in others if other != name and (pair := self.between(name, other))])
+
+    def beating_all(self, methods: Sequence[str], controls: Collection[str]) -> list[str]:
+        """The methods that beat each of the controls. Each makes one claim, as strong as its weakest part."""
+        return significant({name: max(self.p_better(name, control) for control in controls) for name in methods})
+
+    def could_be_best(self, methods: Sequence[str]) -> list[str]:
+        """Multiple comparisons with the best (Hsu, 1984), with Bonferroni's bound.
+
+        A method is ruled out only if another beats it in a one-sided test that is corrected for all its rivals. So
+        the truly best one stays with 95 % confidence, whichever came first here.
+        """
+        rivals = len(methods) - 1
+        return [
+            name
+            for name in methods
+            if not any(rivals * self.p_better(other, name) / 2 <= ALPHA for other in methods if other != name)
+        ]

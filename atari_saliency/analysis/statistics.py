@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtri, stdtr, stdtrit
 
 FEWEST_GAMES = 5
 """With fewer games a figure is only indicative: it gets no interval and enters no test."""
 ALPHA = 0.05
+POWER = 0.8
+MOST_GAMES = 5_000
+"""A pair that would take more is too close to settle."""
 
 
 class Estimate(NamedTuple):
@@ -17,13 +20,50 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def _t(games: float) -> float:
+def t_quantile(games: float) -> float:
     return float(stdtrit(games - 1, 1 - ALPHA / 2))
 
 
-def _variance_of_mean(values: np.ndarray) -> float:
-    """Never less than if one game had differed by one point: games that happen to agree prove no certainty."""
-    return max(float(values.var(ddof=1)), 1 / len(values)) / len(values)
+class Difference(NamedTuple):
+    """Between two figures, with the game as the unit."""
+
+    value: float
+    error: float
+    games: int
+    differing: int
+    """The games in which the two were not exactly equal."""
+
+    @property
+    def p(self) -> float:
+        """Two-sided, by a t-test; but never below the least that an exact test of the games' signs can give."""
+        if not self.value:
+            return 1.0
+        by_t = 2 * stdtr(self.games - 1, -abs(self.value) / self.error) if self.error else 0.0
+        return float(min(1.0, max(by_t, 2.0 ** (1 - self.differing))))
+
+    def more_games(self, level: float) -> int | None:
+        """About how many more would probably bring p below `level`, if the difference is as it seems."""
+        if self.p <= level:
+            return 0
+        if not self.value:
+            return None
+        by_t = self.games * ((ndtri(1 - level / 2) + ndtri(POWER)) * self.error / self.value) ** 2
+        by_signs = (1 - np.log2(level)) * self.games / self.differing
+        needed = max(by_t, by_signs, self.games + 1)
+        return int(float(f"{np.ceil(needed - self.games):.2g}")) if needed <= MOST_GAMES else None
+
+
+def paired_difference(differences: np.ndarray, one_game: float) -> Difference:
+    """The error is never less than if one game had differed by `one_game`: games that happen to agree prove nothing."""
+    games = len(differences)
+    error = max(float(differences.std(ddof=1)) / np.sqrt(games), one_game / games)
+    return Difference(float(differences.mean()), error, games, int((abs(differences) > 1e-9).sum()))
+
+
+def is_above_zero(differences: np.ndarray) -> bool:
+    """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
+    difference = paired_difference(differences, one_game=1)
+    return difference.value / difference.error >= t_quantile(difference.games)
 
 
 def log_weights(percents: Sequence[float]) -> np.ndarray:
@@ -50,27 +90,15 @@ def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, larg
     if games < FEWEST_GAMES:
         return Estimate(ratio)
     # The ends are the roots of a r^2 - 2 b r + c.
-    spread = np.cov(above, span) * _t(games) ** 2 / games
+    spread = np.cov(above, span) * t_quantile(games) ** 2 / games
     a = span.mean() ** 2 - spread[1, 1]
     b = above.mean() * span.mean() - spread[0, 1]
     c = above.mean() ** 2 - spread[0, 0]
     if a <= 0:
         return Estimate(ratio)
     root = np.sqrt(max(b * b - a * c, 0))
-    least = _t(games) * largest_weight / games
+    least = t_quantile(games) * largest_weight / games
     return Estimate(ratio, float(min((b - root) / a, ratio - least)), float(max((b + root) / a, ratio + least)))
-
-
-def paired_p(differences: np.ndarray) -> float:
-    """Two-sided t-test that per-seed differences, in points, have mean 0."""
-    t = differences.mean() / np.sqrt(_variance_of_mean(differences))
-    return float(2 * stdtr(len(differences) - 1, -abs(t)))
-
-
-def unpaired_p(first: np.ndarray, second: np.ndarray) -> float:
-    """Welch's test, with the cautious degrees of freedom of the smaller sample."""
-    t = (first.mean() - second.mean()) / np.sqrt(_variance_of_mean(first) + _variance_of_mean(second))
-    return float(2 * stdtr(min(len(first), len(second)) - 1, -abs(t)))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -90,5 +118,5 @@ def mean_over_games(sums: np.ndarray, counts: np.ndarray) -> Estimate:
     if games < FEWEST_GAMES:
         return Estimate(mean)
     residuals = sums - counts * mean
-    half = _t(games) * float(np.sqrt((residuals**2).sum() * games / (games - 1)) / counts.sum())
+    half = t_quantile(games) * float(np.sqrt((residuals**2).sum() * games / (games - 1)) / counts.sum())
     return Estimate(mean, mean - half, mean + half)

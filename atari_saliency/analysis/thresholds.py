@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 
 from atari_saliency.analysis.deletion import CurvePoint
-from atari_saliency.results.protocol import reaches_threshold
 
 RATINGS = ((1.0, "very high"), (2.0, "high"), (3.0, "medium"), (4.0, "low"), (float("inf"), "very low"))
 """Figure 5.9 of the thesis. Each band includes its upper bound."""
 
 
-def threshold_percent(curve: Sequence[CurvePoint], undeleted: float) -> float | None:
-    """The first percentage at which the mean clipped score is at most 5 % of the undeleted one."""
-    return next((point["percent"] for point in curve if reaches_threshold(point["clipped"], undeleted)), None)
+def threshold_percent(curve: Sequence[CurvePoint], threshold_score: float | None) -> float | None:
+    """The first percentage at which the mean clipped score is at most the threshold's."""
+    if threshold_score is None:
+        return None
+    return next((point["percent"] for point in curve if point["clipped"] <= threshold_score), None)
 
 
 def rating(percents: Sequence[float], threshold: float | None) -> str | None:

@@ -1,4 +1,4 @@
-"""From rows of games to the ranking. report/sentences.py puts it into words."""
+"""One table for each agent, from its assessments and its closed-loop rows. report/ puts it into words."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -6,38 +6,23 @@ from dataclasses import dataclass
 import numpy as np
 from typing_extensions import TypedDict
 
-from atari_saliency.analysis import deletion, thresholds
 from atari_saliency.analysis.agreement import Agreement
-from atari_saliency.analysis.checks import CheckAgainstRanking, RowChecks, checks_against_ranking, row_checks
-from atari_saliency.analysis.pairs import Pair, compare_pairs, separated
-from atari_saliency.analysis.pointing import summarise_pointing
-from atari_saliency.analysis.statistics import Estimate
+from atari_saliency.analysis.checks import FEWEST_METHODS
+from atari_saliency.analysis.deletion_verdict import DeletionFigures, DeletionVerdict, judge_rows, no_deletion_figures
+from atari_saliency.analysis.pairs import Comparisons, Pair, separated
+from atari_saliency.analysis.trust_verdict import TrustFigures, TrustVerdict, judge_assessments, trust_figures
 from atari_saliency.core.files import rounded
 from atari_saliency.methods.names import CONTROLS
-from atari_saliency.results.pointing import PointingSummary
-from atari_saliency.results.protocol import MAIN, THRESHOLD, Protocol
-from atari_saliency.results.rows import CHANCE, UNDELETED, PlayedGame, Row, Study
+from atari_saliency.results.assessment import Assessment, Assessments
+from atari_saliency.results.ranks import mean_rank_correlation
+from atari_saliency.results.rows import Row, Study
 
 
-class Summary(RowChecks, PointingSummary):
+class Summary(TrustFigures, DeletionFigures):
     """A line of the verdict's table. docs/verdict.md explains each key."""
 
-    rank: int | None
-    auc: float | None
-    auc_low: float | None
-    auc_high: float | None
-    indicative: bool
-    recommended: bool
-    half_score_percent: float | None
-    consistent: bool | None
-    threshold_percent: float | None
-    rating: str | None
-    chance_above_threshold: bool
-    games: int
     samples: int | None
     passes: float
-    cut: float
-    effective: float
     method: str
     control: bool
     borrowed: bool
@@ -47,113 +32,142 @@ Table = dict[str, Summary]
 """By the rows' names, best first."""
 
 
-class MeanScores(TypedDict):
-    score: float
-    clipped: float
+class AgainstAuc(TypedDict):
+    """How well the quick tests agree with the closed loop, over the rows that have an interval in both."""
+
+    methods: int
+    decisions_correlation: float | None
+    trust_correlation: float | None
+    reversed: list[list[str]]
+    """The pairs that `auc` separates, better first, and that `decisions` orders the other way."""
 
 
 @dataclass(frozen=True)
 class AgentVerdict:
     checksum: str
     game: str
-    games: int
-    distinct_games: int
-    undeleted: MeanScores
-    chance: MeanScores
-    refusal: str | None
     table: Table
-    pairs: list[Pair]
-    checks: list[CheckAgainstRanking]
+    trust: TrustVerdict | None
+    deletion: DeletionVerdict | None
+    against_auc: AgainstAuc | None
     agreement: list[Agreement]
-    rows: dict[str, Row]
-    protocol: Protocol
+    focus: str | None = None
+    """The row that the user asked about."""
+
+    @property
+    def methods(self) -> list[str]:
+        """The rows that are no controls."""
+        return [name for name, row in self.table.items() if not row["control"]]
+
+    @property
+    def played(self) -> Table:
+        """The rows with closed-loop games, in the order of those."""
+        return {name: self.table[name] for name in (self.deletion.table if self.deletion else ())}
+
+    @property
+    def rows(self) -> dict[str, Row]:
+        return self.deletion.rows if self.deletion else {}
+
+    @property
+    def has_trust(self) -> bool:
+        return any(row["trust"] is not None for row in self.table.values())
+
+    @property
+    def comparisons(self) -> dict[str, Comparisons]:
+        """By measure."""
+        of_auc = {"auc": self.deletion.comparisons} if self.deletion else {}
+        return {**(self.trust.comparisons if self.trust else {}), **of_auc}
+
+    @property
+    def focus_pairs(self) -> dict[str, list[Pair]]:
+        """By measure, the family of the focus against all other rows."""
+        if self.focus is None:
+            return {}
+        return {measure: each.against(self.focus, self.table) for measure, each in self.comparisons.items()}
 
 
 Verdict = dict[str, AgentVerdict]
 
 
-def _summary(row: Row, ranked: bool, borrowed: bool) -> Summary:
-    curve = deletion.curve(row)
-    games = row.of(MAIN)
-    undeleted, chance = (float(scores.mean()) for scores in row.baselines(row.seeds()))
-    auc = deletion.auc(row) if ranked else Estimate(None)
-    half, consistent = thresholds.half_score(curve) if ranked else (None, None)
-    threshold = thresholds.threshold_percent(curve, undeleted)
-    method = row.provenance.method.name
-    return Summary(
-        rank=None,
-        auc=auc.value,
-        auc_low=auc.low,
-        auc_high=auc.high,
-        indicative=auc.value is not None and auc.low is None,
-        recommended=False,
-        half_score_percent=half,
-        consistent=consistent,
-        threshold_percent=threshold,
-        rating=thresholds.rating(row.percents(), threshold) if undeleted > 0 else None,
-        chance_above_threshold=chance > THRESHOLD * undeleted,
-        games=len(row.seeds()),
-        samples=row.samples,
-        passes=row.passes,
-        cut=deletion.share_cut(games),
-        effective=deletion.share_effective(games),
-        method=method,
-        control=method in CONTROLS,
-        borrowed=borrowed,
-        **row_checks(row, ranked),
-        **summarise_pointing(row.pointing),
-    )
+def _order(row: Summary) -> tuple[float, ...]:
+    """By trust. Rows that tie or have none follow their closed-loop rank, or else their other figures."""
+    descending = [row["trust"], -row["rank"] if row["rank"] else None, row["decisions"]]
+    auc = np.inf if row["auc"] is None else row["auc"]
+    return *(np.inf if value is None else -value for value in descending), auc
 
 
-def _ranked(table: Table, pairs: list[Pair]) -> Table:
-    aucs = [summary["auc"] for summary in table.values() if summary["auc"] is not None]
-    for name, summary in table.items():
-        if summary["auc"] is not None:
-            summary["rank"] = 1 + sum(other < summary["auc"] - 1e-12 for other in aucs)
-        beaten = {table[worse]["method"] for better, worse in separated(pairs) if better == name}
-        summary["recommended"] = not summary["control"] and {"random", "random_foreground"} <= beaten
-    return dict(sorted(table.items(), key=lambda item: item[1]["rank"] or len(table) + 1))
+def _against_auc(table: Table, deletion: DeletionVerdict) -> AgainstAuc:
+    both = {name: row for name, row in table.items() if row["auc_low"] is not None and row["decisions_low"] is not None}
 
+    def correlation(figures: list[float | None]) -> float | None:
+        if len(both) < FEWEST_METHODS or None in figures:
+            return None
+        return mean_rank_correlation(np.array([figures]), -np.array([[row["auc"] for row in both.values()]]))
 
-def _mean_scores(games: list[PlayedGame]) -> MeanScores:
-    return MeanScores(
-        score=float(np.mean([game.score for game in games])), clipped=float(np.mean([game.clipped for game in games]))
+    changed = {name: row["decisions"] or 0.0 for name, row in both.items()}
+    return AgainstAuc(
+        methods=len(both),
+        decisions_correlation=correlation([row["decisions"] for row in both.values()]),
+        trust_correlation=correlation([row["trust"] for row in both.values()]),
+        reversed=[
+            [better, worse]
+            for better, worse in sorted(separated(deletion.comparisons.pairs))
+            if better in both and worse in both and changed[better] < changed[worse]
+        ],
     )
 
 
 def judge_agent(
-    rows: dict[str, Row], agreement: list[Agreement] | None = None, borrowed: Collection[str] = ()
+    rows: dict[str, Row],
+    assessments: dict[str, Assessment] | None = None,
+    agreement: list[Agreement] | None = None,
+    borrowed: Collection[str] = (),
+    focus: str | None = None,
 ) -> AgentVerdict:
-    """All rows must share one protocol."""
-    fullest = max(rows.values(), key=lambda row: len(row.of(UNDELETED)))
-    undeleted = fullest.of(UNDELETED)
-    refusal = deletion.refusal(fullest)
-    pairs = [] if refusal else compare_pairs(rows)
-    table = _ranked({name: _summary(row, not refusal, name in borrowed) for name, row in rows.items()}, pairs)
-    aucs = {name: summary["auc"] for name, summary in table.items() if summary["auc"] is not None}
+    assessments = assessments or {}
+    deletion = judge_rows(rows) if rows else None
+    trust = judge_assessments(assessments) if assessments else None
+    measured: dict[str, Row | Assessment] = {**assessments, **rows}
+    table = {}
+    for name, result in measured.items():
+        method = result.provenance.method.name
+        table[name] = Summary(
+            **(trust.table[name] if trust and name in assessments else trust_figures(None)),
+            **(deletion.table[name] if deletion and name in rows else no_deletion_figures()),
+            samples=result.samples,
+            passes=result.passes,
+            method=method,
+            control=method in CONTROLS,
+            borrowed=name in borrowed,
+        )
+    first = next(iter(measured.values()))
     return AgentVerdict(
-        checksum=fullest.provenance.agent.checksum,
-        game=fullest.game,
-        games=len(undeleted),
-        distinct_games=len({game.course for game in undeleted}),
-        undeleted=rounded(_mean_scores(undeleted)),
-        chance=rounded(_mean_scores(fullest.of(CHANCE))),
-        refusal=refusal,
-        table=rounded(table),
-        pairs=rounded(pairs),
-        checks=rounded(checks_against_ranking(rows, aucs, pairs)),
+        checksum=first.provenance.agent.checksum,
+        game=first.game,
+        table=dict(sorted(table.items(), key=lambda item: _order(item[1]))),
+        trust=trust,
+        deletion=deletion,
+        against_auc=rounded(_against_auc(table, deletion)) if trust and deletion else None,
         agreement=rounded(agreement or []),
-        rows=rows,
-        protocol=next(iter(rows.values())).provenance.protocol,
+        focus=focus if focus in table else None,
     )
 
 
 def judge(
     study: Study,
     agreements: Mapping[str, list[Agreement]] | None = None,
+    assessments: Assessments | None = None,
     borrowed: Mapping[str, Collection[str]] | None = None,
+    focus: str | None = None,
 ) -> Verdict:
+    assessments = assessments or {}
     return {
-        agent: judge_agent(rows, (agreements or {}).get(agent), (borrowed or {}).get(agent, ()))
-        for agent, rows in study.items()
+        agent: judge_agent(
+            study.get(agent, {}),
+            assessments.get(agent),
+            (agreements or {}).get(agent),
+            (borrowed or {}).get(agent, ()),
+            focus,
+        )
+        for agent in [*study, *(name for name in assessments if name not in study)]
     }

@@ -18,11 +18,11 @@ from atari_saliency.core.settings import Json
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.games.play import LOCKSTEP, Result, distinct_games, play, random_policy
 from atari_saliency.games.spec import GameSpec, Rules
-from atari_saliency.methods.registry import find_method
+from atari_saliency.methods.selection import find_variant
 from atari_saliency.pipeline.yaml_files import parse_yaml
 
 
-def _agent_settings(arguments: Namespace) -> Json:
+def agent_settings(arguments: Namespace) -> Json:
     keys = {*GameSpec.model_fields, *ImportOptions.model_fields}
     given = {key: value for key, value in vars(arguments).items() if key in keys and value is not None}
     if "serve" in given:
@@ -33,10 +33,10 @@ def _agent_settings(arguments: Namespace) -> Json:
 
 
 def _load(arguments: Namespace) -> Agent:
-    return api.load_agent(arguments.agent, arguments.game, **_agent_settings(arguments))
+    return api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
 
 
-def _method_settings(assignments: list[str]) -> Json:
+def method_settings(assignments: list[str]) -> Json:
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -47,7 +47,7 @@ def _method_settings(assignments: list[str]) -> Json:
 
 
 def explain(arguments: Namespace) -> None:
-    method = find_method(arguments.method, _method_settings(arguments.set))
+    method = find_variant(arguments.method, method_settings(arguments.set))
     out = arguments.out
     if out.is_dir() or out.resolve() == arguments.states.resolve():
         raise InputError(f"--out {out} is a folder or the file of states; name a new file, such as maps.npy")
@@ -55,6 +55,7 @@ def explain(arguments: Namespace) -> None:
     agent = _load(arguments)
     method.refuse_misfit(agent.level, agent.limit)
     batch = api.as_batch(agent, method, states, **further)
+    api.fit_if_needed(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
         # Each chunk goes straight to the file, so memory does not grow with the states.
         header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": batch.observations.shape[:3]}
@@ -88,7 +89,7 @@ def import_agent(arguments: Namespace) -> None:
     out = arguments.out or Path("agents", Path(arguments.file.partition(":")[0]).stem)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
-    imported = api.import_agent(arguments.file, arguments.game, _agent_settings(arguments))
+    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
     seeds = range(arguments.games)
     games = _whole_games(imported.agent, seeds)
     score = _mean_score(games)

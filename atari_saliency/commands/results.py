@@ -12,28 +12,34 @@ from atari_saliency.pipeline.params import NAME, Params
 from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.yaml_files import differences
-from atari_saliency.report.papers.ratings import print_ratings
-from atari_saliency.report.tables import print_verdict, shown
+from atari_saliency.report.tables import shown
+from atari_saliency.report.terminal import verdict_text
 from atari_saliency.report.terminal_table import print_table
 
 
 def compare(arguments: Namespace) -> None:
     before, after = Revision(arguments.before), Revision(arguments.after)
-    changes = find_changes(before.study(), after.study())
+    changes = find_changes(before.study(), after.study(), before.assessments(), after.assessments())
     print_params(differences(before.params, after.params), before.name, after.name)
     rows = [
-        [change.agent, change.method, change.finding, shown(change.before), shown(change.after), shown(change.p, ".3f")]
+        [
+            change.agent,
+            change.method,
+            change.measure,
+            change.finding,
+            shown(change.before),
+            shown(change.after),
+            shown(change.p, ".3f"),
+        ]
         for change in sorted(changes, key=lambda change: change.finding != "changed")
         if change.finding != "identical"
     ]
     if rows:
         print()
-        print_table(
-            ("agent", "method", "finding", f"auc at {before.name}", f"auc at {after.name}", "corrected p"), rows, left=3
-        )
+        print_table(("agent", "method", "figure", "finding", before.name, after.name, "corrected p"), rows, left=4)
     changed = sum(change.finding == "changed" for change in changes)
     print(
-        f"\n{changed} of {len(changes)} rows changed by more than their noise; "
+        f"\n{changed} of {len(changes)} figures changed by more than their noise; "
         f"{len(changes) - len(rows)} are identical."
     )
 
@@ -55,6 +61,5 @@ def report(arguments: Namespace) -> None:
         raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
     for run in runs:
         verdict = publishing.rebuild(Run(run.resolve()), {})
-        print_verdict(verdict, {})
-        print_ratings(verdict)
+        print(verdict_text(verdict))
         print(f"\nWrote {run / paths.REPORT.name}")

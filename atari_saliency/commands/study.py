@@ -10,6 +10,7 @@ from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.init import init_study
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.running import run_study
+from atari_saliency.pipeline.testbeds import ship_testbed
 from atari_saliency.pipeline.upgrades import upgrade_study
 from atari_saliency.results.agent_files import TRAININGS
 from atari_saliency.results.store import Store, size_of
@@ -32,6 +33,8 @@ def run(_: Namespace) -> None:
         print("Wrote dvc.yaml")
     if status := run_study(params):
         raise SystemExit(status)
+    print(f"\nThe whole verdict is in {paths.REPORT}. To go on, edit params.yaml and run this again.\n")
+    print(paths.VERDICT_TEXT.read_text("utf-8"), end="")
 
 
 def init(arguments: Namespace) -> None:
@@ -65,6 +68,11 @@ def store(arguments: Namespace) -> None:
 
 
 def ship(arguments: Namespace) -> None:
+    if arguments.assessment:
+        print(
+            f"Shipped the states and detectors of {arguments.agent} to {ship_testbed(Params.load(), arguments.agent)}"
+        )
+        return
     card = agents.ship(Params.load(), arguments.agent)
     print(
         f"Shipped step {card['step']:,}, which scores {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"

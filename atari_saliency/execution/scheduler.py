@@ -120,7 +120,7 @@ class Scheduler:
 
     def _request(self, block: Block[Any], receiver: Receiver) -> None:
         key = None
-        if self._store and (self._run_id or not block.volatile):
+        if self._store and block.storable and (self._run_id or not block.volatile):
             key = block_key(block, self._run_id)
             if key in self._by_key:
                 self._by_key[key].receivers.append(receiver)

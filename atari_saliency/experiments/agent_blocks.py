@@ -22,6 +22,10 @@ class AgentBlock(Block[Result]):
         """The user's files that must travel with it."""
         return self.agent.files
 
+    @property
+    def storable(self) -> bool:
+        return self.agent.is_identified
+
 
 @dataclass(frozen=True)
 class MethodBlock(AgentBlock[Result]):
@@ -30,6 +34,10 @@ class MethodBlock(AgentBlock[Result]):
     @property
     def files(self) -> tuple[Path, ...]:
         return (*self.agent.files, *self.method.files)
+
+    @property
+    def storable(self) -> bool:
+        return self.agent.is_identified and self.method.is_identified
 
     @property
     def map_seconds(self) -> float:

@@ -2,11 +2,15 @@
 
 from dataclasses import asdict, dataclass
 
+import numpy as np
+
+from atari_saliency.core.files import rounded
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.lead_in import play_from, starting_player
 from atari_saliency.experiments.references import AgentRef
-from atari_saliency.games.play import LOCKSTEP, random_policy
+from atari_saliency.games.background import off_background
+from atari_saliency.games.play import LOCKSTEP, Turn, random_policy
 from atari_saliency.games.spec import Rules
 from atari_saliency.results.protocol import Protocol
 from atari_saliency.results.rows import BASELINES, RANDOM_WHOLE, UNDELETED, Baselines, PlayedGame
@@ -17,13 +21,20 @@ RANDOM_GAME_STEPS = 300
 
 
 @dataclass(frozen=True)
-class BaselineGames(AgentBlock[list[PlayedGame]]):
+class PlayedBaseline:
+    games: list[PlayedGame]
+    off_background: int
+    """Steps of the agent's own games at which the background is no longer the fill."""
+
+
+@dataclass(frozen=True)
+class BaselineGames(AgentBlock[PlayedBaseline]):
     test: str
     rules: Rules
     seeds: tuple[int, ...]
     starts: Starts
 
-    returns = list[PlayedGame]
+    returns = PlayedBaseline
     shelf = "games"
     urgent = True
 
@@ -32,11 +43,19 @@ class BaselineGames(AgentBlock[list[PlayedGame]]):
         steps = self.rules.step_limit if self.test == UNDELETED else min(self.rules.step_limit, RANDOM_GAME_STEPS)
         return len(self.seeds) * steps * STEP_SECONDS
 
-    def run(self) -> list[PlayedGame]:
+    def run(self) -> PlayedBaseline:
         agent = self.agent.load()
-        policy = starting_player(agent, self.seeds, self.starts) if self.test == UNDELETED else random_policy
+        player = starting_player(agent, self.seeds, self.starts)
+        off = 0
+
+        def own_policy(turn: Turn) -> np.ndarray:
+            nonlocal off
+            off += int(off_background(agent.spec.game, agent.spec.fill, turn.observations).sum())
+            return player(turn)
+
+        policy = own_policy if self.test == UNDELETED else random_policy
         results = play_from(agent, self.rules, self.seeds, self.starts, policy)
-        return [PlayedGame(test=self.test, **asdict(result)) for result in results]
+        return PlayedBaseline([PlayedGame(test=self.test, **asdict(result)) for result in results], off)
 
 
 def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_games: int) -> Plan[Baselines]:
@@ -49,4 +68,7 @@ def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_g
     for seeds in in_blocks(range(random_games), LOCKSTEP):
         blocks.append(BaselineGames(agent, RANDOM_WHOLE, Rules(), seeds, {}))
     played = yield from results_of(blocks)
-    return Baselines(agent=agent.identity, game=agent.spec.game.rom, games=[game for block in played for game in block])
+    games = [game for block in played for game in block.games]
+    steps = sum(game.steps for game in games if game.test == UNDELETED)
+    off = rounded(sum(block.off_background for block in played) / steps)
+    return Baselines(agent=agent.identity, game=agent.spec.game.rom, off_background=off, games=games)

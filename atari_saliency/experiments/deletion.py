@@ -16,8 +16,8 @@ from atari_saliency.games.play import Turn
 from atari_saliency.games.spec import Rules
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.examples import Example
-from atari_saliency.results.protocol import MAIN, DeletionPlan, Protocol, reaches_threshold
-from atari_saliency.results.rows import UNDELETED, Baselines, PlayedGame
+from atari_saliency.results.protocol import MAIN, DeletionPlan, Protocol, threshold_score
+from atari_saliency.results.rows import BASELINES, Baselines, PlayedGame
 from atari_saliency.results.starts import Starts, starts_of
 
 EXAMPLE_STEPS = (0, 10, 20, 40, 80)
@@ -134,12 +134,12 @@ class Deletion:
         return Played.joined((yield [*main, *checks]))
 
     def _until_threshold(self, baselines: Baselines, at_once: int) -> Plan[Played]:
-        undeleted = baselines.scores(UNDELETED, self.seeds).mean()
+        threshold = threshold_score(*(baselines.scores(test, self.seeds).mean() for test in BASELINES))
         played = Played([], [])
         for blocks in in_blocks(self.blocks(), at_once):
             played = Played.joined([played, *(yield from results_of(blocks))])
             for percent in self.percents():
                 scores = [game.clipped for game in played.games if game.percent == percent]
-                if len(scores) == len(self.seeds) and reaches_threshold(float(np.mean(scores)), undeleted):
+                if len(scores) == len(self.seeds) and threshold is not None and np.mean(scores) <= threshold:
                     return played.up_to(percent)
         return played

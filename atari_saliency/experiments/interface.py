@@ -46,6 +46,11 @@ class Block(ABC, Generic[Result]):
         return 0
 
     @property
+    def storable(self) -> bool:
+        """Whether its fields identify all that it runs."""
+        return True
+
+    @property
     def volatile(self) -> bool:
         """It watches a user's code for changes, so its result holds for one `atari-saliency run` at most."""
         return False

@@ -29,6 +29,19 @@ def _warmed_up(_: Agent) -> set[str]:
     return set()
 
 
+def timed_maps(agent: Agent, reference: MethodRef, batch: Batch) -> TimedMaps:
+    method = reference.load()
+    # A first call also traces graphs and imports libraries, which is no part of a map's cost.
+    warmed_up = agent.once(_warmed_up)
+    if repr(reference.identity) not in warmed_up:
+        method(agent, batch[:1])
+        warmed_up.add(repr(reference.identity))
+    passes = agent.passes
+    clock = time.perf_counter()
+    maps = method(agent, batch)
+    return TimedMaps(maps, agent.passes - passes, time.perf_counter() - clock)
+
+
 @dataclass(frozen=True)
 class MapsOfStates(MethodBlock[TimedMaps]):
     batch: Batch
@@ -42,17 +55,7 @@ class MapsOfStates(MethodBlock[TimedMaps]):
         return len(self.batch) * self.map_seconds
 
     def run(self) -> TimedMaps:
-        agent = self.agent.load()
-        method = self.method.load()
-        # A first call also traces graphs and imports libraries, which is no part of a map's cost.
-        warmed_up = agent.once(_warmed_up)
-        if repr(self.method) not in warmed_up:
-            method(agent, self.batch[:1])
-            warmed_up.add(repr(self.method))
-        passes = agent.passes
-        clock = time.perf_counter()
-        maps = method(agent, self.batch)
-        return TimedMaps(maps, agent.passes - passes, time.perf_counter() - clock)
+        return timed_maps(self.agent.load(), self.method, self.batch)
 
 
 def make_maps(agent: AgentRef, method: MethodRef, batch: Batch, indices: np.ndarray) -> Plan[Maps]:

@@ -9,6 +9,7 @@ from atari_saliency.agents.spec import Graph
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock, MethodBlock
+from atari_saliency.experiments.fitting import fit_to, practice_states
 from atari_saliency.experiments.interface import Block, Plan
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.treatments import TREATMENTS
@@ -20,10 +21,6 @@ from atari_saliency.results.rows import Offline, OfflinePoint, Randomised, Stabi
 CHECK_STATES = 32
 """The checks that need new maps use at most this many states."""
 NOISE_LEVELS = 2
-
-
-def _scores(agent: Agent, batch: Batch) -> np.ndarray:
-    return np.concatenate([agent.outputs(part.observations, part.memories).scores for part in batch.chunks()])
 
 
 @dataclass(frozen=True)
@@ -44,12 +41,12 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
         agent = self.agent.load()
         batch = self.batch
         explained = np.arange(len(batch)), batch.actions
-        clean = _scores(agent, batch)[explained]
+        clean = agent.scores(batch.observations, batch.memories)[explained]
         curve = []
         for percent in self.percents:
             percents = np.full(len(batch), percent)
             treated = TREATMENTS[self.test](batch.observations, self.maps, percents, batch.seeds, agent.spec.fill)
-            scores = _scores(agent, replace(batch, observations=treated.observations))
+            scores = agent.scores(treated.observations, batch.memories)
             drop = rounded((clean - scores[explained]).mean())
             changed = rounded((scores.argmax(-1) != batch.actions).mean())
             curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
@@ -71,6 +68,8 @@ class RandomisationCheck(MethodBlock[list[Randomised]]):
 
     batch: Batch
     maps: np.ndarray
+    practice: Batch | None = None
+    """A method that learns does so anew for each randomised agent, on these states."""
 
     returns = list[Randomised]
     shelf = "checks"
@@ -81,14 +80,22 @@ class RandomisationCheck(MethodBlock[list[Randomised]]):
 
     def run(self) -> list[Randomised]:
         graph = self.agent.load().network.graph
-        method = self.method.load()
         names = [layer.name for layer in reversed(graph.layers) if f"{layer.name}/kernel" in graph.weights]
         curve = []
         for depth, name in enumerate(names, 1):
             scrambled = Agent.from_graph(self.agent.spec, randomised(graph, names[:depth]))
-            correlation = mean_rank_correlation(np.abs(self.maps), np.abs(method(scrambled, self.batch)))
+            maps = self._fitted(scrambled).load()(scrambled, self.batch)
+            correlation = mean_rank_correlation(np.abs(self.maps), np.abs(maps))
             curve.append(Randomised(down_to=name, correlation=rounded(correlation)))
         return curve
+
+    def _fitted(self, agent: Agent) -> MethodRef:
+        if self.practice is None:
+            return self.method
+        actions = agent.scores(self.practice.observations, self.practice.memories).argmax(-1)
+        return replace(
+            self.method, fit=fit_to(agent, self.method, replace(self.practice, actions=actions, played=actions))
+        )
 
 
 @dataclass(frozen=True)
@@ -111,7 +118,7 @@ class StabilityCheck(MethodBlock[Stability]):
         shape = batch.observations.shape[1:]
         noise = [draws(seed, "stability").integers(-NOISE_LEVELS, NOISE_LEVELS + 1, shape) for seed in batch.seeds]
         noisy = replace(batch, observations=np.clip(batch.observations + noise, 0, 255).astype(np.uint8))
-        same = np.flatnonzero(_scores(agent, noisy).argmax(-1) == batch.actions)
+        same = np.flatnonzero(agent.scores(noisy.observations, noisy.memories).argmax(-1) == batch.actions)
         if not len(same):
             return Stability(states=0, correlation=None)
         correlation = mean_rank_correlation(self.maps[same], self.method.load()(agent, noisy[same]))
@@ -125,7 +132,8 @@ def check_offline(
     blocks: dict[str, Block] = {test: OfflineCurve(agent, batch, maps, test, tuple(percents)) for test in tests}
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
     if "randomisation" in checks:
-        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few])
+        practice = (yield from practice_states(agent)) if method.learns else None
+        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], practice)
     if "stability" in checks:
         blocks["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
     found = dict(zip(blocks, (yield list(blocks.values())), strict=True))

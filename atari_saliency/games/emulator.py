@@ -158,8 +158,3 @@ def random_frames(spec: GameSpec, steps: int) -> np.ndarray:
         frames.append(game.frames[-1])
     game.close()
     return np.stack(frames)
-
-
-def background(spec: GameSpec) -> int:
-    """The commonest grey level of the game, which deletion fills with."""
-    return int(np.bincount(random_frames(spec, 200).ravel()).argmax())

@@ -1,12 +1,11 @@
 """The states that a method explains."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 
-CHUNK = 32
-"""Observations per network call: enough to fill the processor, few enough to stay in its cache."""
+from atari_saliency.agents.spec import CHUNK
 
 
 @dataclass(frozen=True)
@@ -22,12 +21,18 @@ class Batch:
     """The actions to explain."""
     seeds: np.ndarray
     """One per state, the source of all of a method's randomness."""
+    played: np.ndarray | None = None
+    """The actions that the agent really took, where they are known."""
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return {key: column for key, column in vars(self).items() if column is not None}
 
     def __len__(self) -> int:
         return len(self.observations)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
-        return Batch(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Batch(**{key: column[rows] for key, column in self.columns.items()})
 
     def chunks(self, size: int = CHUNK) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))

@@ -109,7 +109,7 @@ def sarfa(agent: Agent, batch: Batch, stride: Stride = 5, radius: Width = 5.0, s
     return _probe_all(agent, batch, sarfa_scores, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes)
+@saliency_method(samples=_probes, signed=True)
 def advantage(
     agent: Agent, batch: Batch, softmax: bool = True, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
 ) -> np.ndarray:
@@ -130,7 +130,7 @@ def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 
-@saliency_method(samples=_probes)
+@saliency_method(samples=_probes, signed=True)
 def iyer(
     agent: Agent,
     batch: Batch,

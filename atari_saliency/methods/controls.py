@@ -26,3 +26,8 @@ def motion(agent: Agent, batch: Batch) -> np.ndarray:
     if len(frames) == 1:
         frames.insert(0, batch.previous.astype(np.int16))
     return np.sum([np.abs(later - earlier) for earlier, later in pairwise(frames)], 0) / 255
+
+
+def edges(agent: Agent, batch: Batch) -> np.ndarray:
+    """The magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
+    return np.hypot(*np.gradient(batch.observations[..., -1].astype(np.float32), axis=(1, 2))) / 255

@@ -46,7 +46,7 @@ def _coarse_map(agent: Agent, objective: Objective, observations: Tensor, memori
     return tf.einsum("nhwc,nc->nhw", activations, tf.reduce_mean(gradient, [1, 2])) / activations.shape[-1]
 
 
-@saliency_method("layers", check=gradients.refuse_centred_loss)
+@saliency_method("layers", check=gradients.refuse_centred_loss, signed=True)
 def gradcam(
     agent: Agent, batch: Batch, relu: bool = False, output: Output = "score", objective: Objective = "output"
 ) -> np.ndarray:

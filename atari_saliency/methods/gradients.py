@@ -8,11 +8,11 @@ from pydantic import Field
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.agents.spec import Layer
+from atari_saliency.agents.spec import CHUNK, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.methods.batch import CHUNK, Batch
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
@@ -108,7 +108,7 @@ def _guided(agent: Agent, observations: Tensor, memories: Tensor, weights: Tenso
     return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)))
 
 
-@saliency_method("layers")
+@saliency_method("layers", whole_network=True)
 def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
     if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):

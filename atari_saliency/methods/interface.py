@@ -5,19 +5,19 @@ A method's keyword parameters are its settings: their annotations and defaults v
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, get_type_hints
 
 import numpy as np
 from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.spec import Level
+from atari_saliency.agents.spec import CHUNK, Level
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
-from atari_saliency.methods.batch import CHUNK, Batch
+from atari_saliency.methods.batch import Batch
 
 Output = Literal["score", "centred"]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,6 +29,12 @@ class Traits:
     samples: str | Callable[[Mapping[str, Any], int], int | None] | None = None
     check: Callable[[Mapping[str, Any]], object] | None = None
     parts: Callable[[Mapping[str, Any]], list["Method"]] | None = None
+    fit: Callable[..., Mapping[str, Any]] | None = None
+    """`fit(agent, states, **settings)` returns named arrays, which the method then gets as its third argument."""
+    signed: bool = False
+    """Its maps can be negative, so it gets the setting `absolute`."""
+    whole_network: bool = False
+    """It follows every path from the input to the scores, and not only chosen layers."""
 
 
 def saliency_method(
@@ -63,11 +69,18 @@ class Method:
         self.given = dict(settings)
         self.function = resolve(source) if isinstance(source, str) else source
         self.traits: Traits = getattr(self.function, "traits", Traits())
-        parsed = _settings_model(name, self.function).parse(self.given, where or name)
+        self.fitted: Mapping[str, np.ndarray] | None = None
+        """What it has learnt, if it has a fitting step."""
+        parsed = _settings_model(name, self.function, self.traits).parse(self.given, where or name)
         self.settings = dict(parsed)
-        self.plain = parsed.plain()
+        self._common = {key: self.settings.pop(key) for key in _common_settings(self.traits)}
+        # A common setting that is left alone is no part of a method's identity.
+        unused = {key for key, value in self._common.items() if value == _common_settings(self.traits)[key][1]}
+        self.plain = {key: value for key, value in parsed.plain().items() if key not in unused}
         try:
             self.parts = self.traits.parts(self.settings) if self.traits.parts else []
+            if learning := [part.name for part in self.parts if part.traits.fit]:
+                raise InputError(f"{learning[0]} has a fitting step, and cannot be part of another method")
             if self.traits.check:
                 self.traits.check(self.settings)
         except InputError as error:
@@ -84,9 +97,13 @@ class Method:
         return [part.source.partition(":")[0] for part in self.with_parts if isinstance(part.source, str)]
 
     @property
-    def level(self) -> Level:
+    def own_level(self) -> Level:
         needs = self.traits.needs
-        return max([needs(self.settings) if callable(needs) else needs, *(part.level for part in self.parts)])
+        return needs(self.settings) if callable(needs) else needs
+
+    @property
+    def level(self) -> Level:
+        return max(part.own_level for part in self.with_parts)
 
     def samples(self, size: int) -> int | None:
         """Samples per map on frames of `size` pixels a side; None for a method that draws none."""
@@ -107,13 +124,29 @@ class Method:
         maps = np.empty(batch.observations.shape[:3], np.float32)
         for start in range(0, len(batch), CHUNK):
             maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK])
-        return maps
+        return np.abs(maps, out=maps) if self._common.get("absolute") else maps
+
+    def learn(self, agent: Agent, states: Batch) -> dict[str, np.ndarray]:
+        """Run the fitting step."""
+        fit = self.traits.fit
+        assert fit is not None
+        learnt = fit(agent, _read_only(states[:]), **self._settings_of(fit, 2))
+        arrays = {key: np.asarray(value) for key, value in learnt.items()} if isinstance(learnt, Mapping) else None
+        if arrays is None or not all(
+            isinstance(key, str) and array.dtype.kind in "biuf" for key, array in arrays.items()
+        ):
+            raise InputError(f"the fitting step of {self.name} must return a dict of named arrays, such as its weights")
+        return arrays
+
+    def _settings_of(self, function: Callable[..., Any], leading: int) -> dict[str, Any]:
+        return {key: self.settings[key] for key in _keywords(function, leading)}
 
     def _checked(self, agent: Agent, batch: Batch) -> np.ndarray:
-        # Read-only, so that no method can change what the agent sees or remembers next.
-        for field in fields(batch):
-            getattr(batch, field.name).flags.writeable = False
-        maps = np.asarray(self.function(agent, batch, **self.settings), np.float32)
+        if self.traits.fit:
+            returned = self.function(agent, _read_only(batch), self.fitted, **self._settings_of(self.function, 3))
+        else:
+            returned = self.function(agent, _read_only(batch), **self.settings)
+        maps = np.asarray(returned, np.float32)
         if maps.shape != batch.observations.shape[:3]:
             raise InputError(f"{self.name} returned shape {maps.shape}; it must return {batch.observations.shape[:3]}")
         if not np.isfinite(maps).all():
@@ -121,16 +154,35 @@ class Method:
         return maps
 
 
-def _settings_model(name: str, function: Callable[..., Any]) -> type[Settings]:
-    parameters = list(inspect.signature(function).parameters.values()) if callable(function) else []
-    if len(parameters) < 2:
-        raise InputError(f"{name} is no saliency method; write it as a function of (agent, batch)")
-    hints = get_type_hints(function, include_extras=True)
-    settings: dict[str, Any] = {
-        item.name: (hints.get(item.name, Any), ... if item.default is item.empty else item.default)
-        for item in parameters[2:]
-        if item.kind not in (item.VAR_KEYWORD, item.VAR_POSITIONAL)
-    }
+def _read_only(batch: Batch) -> Batch:
+    """So that no method can change what the agent sees or remembers next."""
+    for column in batch.columns.values():
+        column.flags.writeable = False
+    return batch
+
+
+def _keywords(function: Callable[..., Any], leading: int) -> dict[str, inspect.Parameter]:
+    parameters = list(inspect.signature(function).parameters.values())[leading:]
+    return {item.name: item for item in parameters if item.kind not in (item.VAR_KEYWORD, item.VAR_POSITIONAL)}
+
+
+def _common_settings(traits: Traits) -> dict[str, tuple[Any, Any]]:
+    """The type and default of the settings that Method itself carries out."""
+    return {"absolute": (bool, False)} if traits.signed else {}
+
+
+def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> type[Settings]:
+    leading = 3 if traits.fit else 2
+    if not callable(function) or len(inspect.signature(function).parameters) < leading:
+        form = "(agent, batch, fitted)" if traits.fit else "(agent, batch)"
+        raise InputError(f"{name} is no saliency method; write it as a function of {form}")
+    settings: dict[str, Any] = {}
+    for step, skipped in ((traits.fit, 2), (function, leading)):
+        if step:
+            hints = get_type_hints(step, include_extras=True)
+            for key, item in _keywords(step, skipped).items():
+                settings[key] = hints.get(key, Any), ... if item.default is item.empty else item.default
+    settings.update(_common_settings(traits))
     return create_model("MethodSettings", __base__=Settings, **settings)
 
 

@@ -13,7 +13,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_grey
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]
@@ -44,16 +44,20 @@ def _fit(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     return np.array([weight for _, weight in sorted(weights)])
 
 
-def _lime(agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame: Frame, output: Output) -> np.ndarray:
-    image = state.observations[0, :, :, -1 if frame == "newest" else 0]
+def _lime(
+    agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame: Frame, output: Output, hide_with: HideWith
+) -> np.ndarray:
+    hidden = hiding_grey(agent, hide_with)
+    # Quickshift's distances depend on the grey levels themselves, so they are measured from the hiding grey.
+    image = np.abs(state.observations[0, :, :, -1 if frame == "newest" else 0].astype(int) - hidden).astype(np.uint8)
     # The image explainer hands its segmenters a grey image as RGB.
     labels, segments = np.unique(segmenter(np.repeat(image[..., None], 3, -1)), return_inverse=True)
     segments, shown = segments.reshape(image.shape), shown_segments(state.seeds[0], samples, len(labels))
-    scores, _ = blend(agent, state, 0, state.observations).over_segments(segments, shown)
+    scores, _ = blend(agent, state, hidden, state.observations).over_segments(segments, shown)
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 
 
-@saliency_method(samples="samples")
+@saliency_method(samples="samples", signed=True)
 def lime_quickshift(
     agent: Agent,
     batch: Batch,
@@ -63,16 +67,17 @@ def lime_quickshift(
     ratio: Annotated[float, Field(ge=0, le=1)] = 0.2,
     frame: Frame = "newest",
     output: Output = "score",
+    hide_with: HideWith = "fill",
 ) -> np.ndarray:
     from skimage.segmentation import quickshift
 
     def segmenter(image: np.ndarray) -> np.ndarray:
         return quickshift(image, ratio=ratio, kernel_size=kernel_size, max_dist=max_distance)
 
-    return np.stack([_lime(agent, state, segmenter, samples, frame, output) for state in batch.chunks(1)])
+    return np.stack([_lime(agent, state, segmenter, samples, frame, output, hide_with) for state in batch.chunks(1)])
 
 
-@saliency_method(samples="samples")
+@saliency_method(samples="samples", signed=True)
 def lime_felzenszwalb(
     agent: Agent,
     batch: Batch,
@@ -82,10 +87,11 @@ def lime_felzenszwalb(
     min_size: Annotated[int, Field(ge=1)] = 20,
     frame: Frame = "newest",
     output: Output = "score",
+    hide_with: HideWith = "fill",
 ) -> np.ndarray:
     from skimage.segmentation import felzenszwalb
 
     def segmenter(image: np.ndarray) -> np.ndarray:
         return felzenszwalb(image, scale=scale, sigma=sigma, min_size=min_size)
 
-    return np.stack([_lime(agent, state, segmenter, samples, frame, output) for state in batch.chunks(1)])
+    return np.stack([_lime(agent, state, segmenter, samples, frame, output, hide_with) for state in batch.chunks(1)])

@@ -111,7 +111,7 @@ def _relevance(
     return sum_over_frames(_Propagation(agent, rule, epsilon, scaled(observations), memories).run(weights))
 
 
-@saliency_method("layers")
+@saliency_method("layers", signed=True, whole_network=True)
 def lrp(
     agent: Agent,
     batch: Batch,

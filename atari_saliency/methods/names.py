@@ -10,7 +10,7 @@ _FAMILIES = {
     "path_integrals": ("integrated_gradients", "gradient_shap"),
     "occlusion": ("occlusion",),
     "fusion": ("fusion",),
-    "controls": ("random", "random_foreground", "motion"),
+    "controls": ("random", "random_foreground", "motion", "edges"),
 }
 BUILT_IN = {name: f"atari_saliency.methods.{file}:{name}" for file, names in _FAMILIES.items() for name in names}
 CONTROLS = _FAMILIES["controls"]

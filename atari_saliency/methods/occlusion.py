@@ -37,7 +37,9 @@ def _occlude(agent: Agent, state: Batch, spans: np.ndarray, output: Output) -> n
 
 
 @saliency_method(
-    samples=lambda settings, size: len(_spans(size, settings["window"], settings["stride"])) ** 2, check=_refuse_gaps
+    samples=lambda settings, size: len(_spans(size, settings["window"], settings["stride"])) ** 2,
+    check=_refuse_gaps,
+    signed=True,
 )
 def occlusion(
     agent: Agent, batch: Batch, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"

@@ -6,11 +6,12 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, Player, scaled
+from atari_saliency.agents.spec import CHUNK
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.games.play import play
 from atari_saliency.games.spec import Rules
-from atari_saliency.methods.batch import CHUNK, Batch
+from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Samples, input_gradient
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 
@@ -34,7 +35,7 @@ def _mean_over_paths(
     return total.sum(-1) / len(shares)
 
 
-@saliency_method("gradients", samples="steps")
+@saliency_method("gradients", samples="steps", signed=True)
 def integrated_gradients(agent: Agent, batch: Batch, steps: Samples = 50, output: Output = "score") -> np.ndarray:
     """From a screen of the fill, by the midpoint rule (Sundararajan et al., 2017)."""
     blank = np.full_like(batch.observations[:1], agent.spec.fill)
@@ -56,7 +57,7 @@ def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
     return np.stack([states[index] for index in np.linspace(0, len(states) - 1, count).astype(int)])
 
 
-@saliency_method("gradients", samples="samples")
+@saliency_method("gradients", samples="samples", signed=True)
 def gradient_shap(
     agent: Agent,
     batch: Batch,
@@ -66,7 +67,7 @@ def gradient_shap(
     output: Output = "score",
 ) -> np.ndarray:
     """Expected gradients: a random recorded state as baseline, a random point on the path (Lundberg and Lee, 2017)."""
-    recorded, maps = agent.once(recorded_background, background, background_steps), []
+    recorded, maps = agent.original.once(recorded_background, background, background_steps), []
     for state in batch.chunks(1):
         random = draws(state.seeds[0], "gradient shap")
         which, shares = random.integers(background, size=samples), random.random(samples)

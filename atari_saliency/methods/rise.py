@@ -13,7 +13,7 @@ from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_grey
 from atari_saliency.methods.resampling import bilinear
 
 
@@ -33,7 +33,7 @@ def random_masks(seed: int, count: int, size: int, cells: int, keep: float) -> I
         yield crops[down] @ grids @ crops[across].swapaxes(1, 2)
 
 
-@saliency_method(samples="masks")
+@saliency_method(samples="masks", signed=True)
 def rise(
     agent: Agent,
     batch: Batch,
@@ -42,11 +42,13 @@ def rise(
     keep: Annotated[float, Field(gt=0, lt=1)] = 0.5,
     estimator: Literal["centred", "plain"] = "centred",
     output: Output = "score",
+    hide_with: HideWith = "fill",
 ) -> np.ndarray:
     """sum(y * M) / (masks * keep). `centred` first subtracts the mean of y, which only adds the masks' own noise."""
     size, maps = batch.observations.shape[1], []
     for state in batch.chunks(1):
-        masked, weights = blend(agent, state, 0, state.observations), output_weights(agent, state.actions, output)[0]
+        masked = blend(agent, state, hiding_grey(agent, hide_with), state.observations)
+        weights = output_weights(agent, state.actions, output)[0]
         sums, total, origin = np.zeros((2, size * size)), 0.0, None
         for chunk in random_masks(state.seeds[0], masks, size, cells, keep):
             y = masked(chunk)[0] @ weights

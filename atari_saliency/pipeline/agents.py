@@ -112,19 +112,21 @@ def make_agent(params: Params, name: str, out: Path) -> Plan[str]:
     files = yield from _agent_files(params, name)
     with replacing(out) as folder:
         files.write(folder)
-        card = {key: value for key, value in storage.read_card(folder).items() if key not in CODE_KEYS}
         if params.agent(name).is_trained_here:
+            card = storage.read_card(folder)
             write_json(paths.training_facts(name), _taken_circumstances(card))
-        storage.write_card(folder, **card, **_code_digests(params, name, folder))
+            storage.write_card(folder, **card)
+        name_the_code(folder, params.agent_code(name))
     return files.note
 
 
-def _code_digests(params: Params, name: str, folder: Path) -> Json:
+def name_the_code(folder: Path, own_files: list[Path]) -> None:
     """The card names the code that the agent runs, so that an edit changes the folder and reruns all that follows."""
-    digests = {"code": files_digest(params.agent_code(name))}
+    card = {key: value for key, value in storage.read_card(folder).items() if key not in CODE_KEYS}
+    digests = {"code": files_digest(own_files)}
     if storage.read_description(folder)[1]["kind"] != "graph":
         digests["runner_code"] = library_digest(FOREIGN_LOADER.partition(":")[0])
-    return {key: digest for key, digest in digests.items() if digest}
+    storage.write_card(folder, **card, **{key: digest for key, digest in digests.items() if digest})
 
 
 def _taken_circumstances(card: Json) -> Json:

@@ -15,8 +15,6 @@ from atari_saliency.pipeline.dag import refuse_stale_dag
 from atari_saliency.pipeline.params import Params
 from atari_saliency.results.protocol import refuse_empty_percentages
 
-STORED_LEVELS = {"graph": Level.LAYERS, "keras": Level.GRADIENTS}
-
 
 @dataclass(frozen=True)
 class _Inspected:
@@ -33,8 +31,8 @@ def _inspect(params: Params, name: str) -> Plan[_Inspected]:
         return _Inspected(params.recipe(name).game)
     with tempfile.TemporaryDirectory() as scratch:
         yield from make_agent(params, name, Path(scratch, name))
-        spec, model = storage.read_description(Path(scratch, name))
-    return _Inspected(spec.game, STORED_LEVELS.get(model["kind"], Level.OUTPUTS), model.get("limit", ""))
+        spec, _ = storage.read_description(Path(scratch, name))
+        return _Inspected(spec.game, *storage.read_level(Path(scratch, name)))
 
 
 def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> None:
@@ -48,15 +46,26 @@ def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> 
             f"methods.{name}: the randomisation check needs the layers of {agent}, but {inspected.limit}; leave it out"
         )
     pixels = inspected.game.size**2
-    refuse_empty_percentages(params.protocol.percentages, pixels, f"protocol.percentages, on {agent}")
+    refuse_empty_percentages(params.protocol_of(agent).percentages, pixels, f"protocol.percentages, on {agent}")
     refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
+
+
+def _check_assessment(params: Params, agent: str, inspected: _Inspected) -> None:
+    refuse_empty_percentages(
+        params.assessment.percentages, inspected.game.size**2, f"assessment.percentages, on {agent}"
+    )
+    if not any(params.method(name).level <= inspected.level for name in params.assessed_methods(agent)):
+        raise InputError(
+            f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; add one that it can run"
+        )
 
 
 def check_study(params: Params) -> Plan[None]:
     for name in params.methods:
         params.method(name)
         params.plan(name, None)
-    if not params.rows():
+        params.assessed_games(name, None)
+    if not params.rows() and not params.assessed_agents:
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
     if params.verdict.borrow and not paths.published_runs():
         raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
@@ -64,4 +73,6 @@ def check_study(params: Params) -> Plan[None]:
     agents = dict(zip(params.agents, found, strict=True))
     for agent, name in params.rows():
         _check_row(params, name, agent, agents[agent])
+    for agent in params.assessed_agents:
+        _check_assessment(params, agent, agents[agent])
     refuse_stale_dag(params)

@@ -9,10 +9,12 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_text
 from atari_saliency.core.locations import LIBRARY
 from atari_saliency.core.settings import Json
+from atari_saliency.experiments.shipped import FOLDER as SHIPPED
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.params import AgentEntry, Params
 from atari_saliency.pipeline.stage_code import StageCode, has_own_library
 from atari_saliency.pipeline.yaml_files import read_yaml, yaml_text
+from atari_saliency.results.assessment import AssessmentPlan
 
 HEADER = "# Written by `atari-saliency dag` from the names in params.yaml. Edit that file, not this one.\n"
 ITEM = "${item}"
@@ -23,6 +25,9 @@ PLOT_AXES = {
     "offline": ("percent", "drop"),
     "ranking": ("auc", "method"),
     "random_player": ("score", "games"),
+    "trust": ("trust", "method"),
+    "twins_and_decisions": ("decisions", "twins"),
+    "decisions": ("percent", "changed"),
 }
 Stage = Json
 
@@ -72,17 +77,20 @@ def _plot(path: Path, template: str, title: str | None = None) -> Json:
     return _committed(path, **options, **({"title": title} if title else {}))
 
 
-def _check() -> Stage:
-    deps = [paths.PARAMS, paths.SCRIPTS / "check.py"]
+def _check(params: Params) -> Stage:
+    own_methods = dict.fromkeys(file for name in params.methods for file in params.method_sources(name))
+    deps = [paths.PARAMS, paths.SCRIPTS / "check.py", *_verbatim(list(own_methods))]
     if has_own_library():
-        return _stage("check", deps=[*deps, Path(LIBRARY.name)], outs=[paths.CHECKED])
+        return _stage(
+            "check", deps=[*deps, Path(LIBRARY.name), *([SHIPPED] if SHIPPED.is_dir() else [])], outs=[paths.CHECKED]
+        )
     # DVC cannot see an installed library change, so there `check` always runs.
     return {**_stage("check", deps=deps, outs=[paths.CHECKED]), "always_changed": True}
 
 
 def _train(params: Params, name: str) -> Stage:
-    sources = _verbatim(params.agent_sources(name))
-    keys = [f"agents.{name}"]
+    sources = [paths.stage_params("train", name), *_verbatim(params.agent_sources(name))]
+    keys = _present(params, *(f"agents.{name}.{key}" for key in AgentEntry.model_fields if key != "protocol"))
     if params.agents[name].file:
         deps = [paths.SCRIPTS / "train.py", *StageCode.of("import", params).dependencies, *sources]
         return _stage(f"train {name}", deps=deps, params=keys, outs=[paths.agent(name)])
@@ -116,7 +124,7 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
         params=_present(params, f"{key}.method", f"{key}.settings"),
         outs=[paths.maps(ITEM, name)],
     )
-    inputs += [paths.starts(ITEM), paths.baselines(ITEM), paths.maps(ITEM, name)]
+    inputs += [paths.stage_params("record", ITEM), paths.starts(ITEM), paths.baselines(ITEM), paths.maps(ITEM, name)]
     deletion = _stage(
         f"deletion {name} {ITEM}",
         deps=[*_measuring(params, "deletion", name), *inputs],
@@ -130,25 +138,48 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
     }
 
 
-def _verdict(params: Params) -> Stage:
-    measured = [paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.ROWS, paths.EXAMPLES]
-    published = _verbatim([run / paths.GAMES.name for run in paths.published_runs()])
-    pictures = [paths.REPORT, paths.FIGURES, paths.OVERLAYS, paths.DELETED]
-    code = [paths.SCRIPTS / "verdict.py", *StageCode.of("verdict", params).dependencies]
-    return _stage(
-        "verdict",
-        deps=[*code, *map(paths.agent, params.agents), *measured, *published],
-        params=_present(params, "protocol", "verdict", *(f"methods.{name}.agents" for name in params.methods)),
-        outs=[_committed(paths.VERDICT), _committed(paths.GAMES), *pictures],
-        metrics=[_committed(paths.AUCS)],
-        plots=[*(_plot(path, name) for name, path in paths.OVERVIEWS.items()), _plot(paths.CURVES, "curve")],
+def _assess(params: Params) -> Stage:
+    packages = StageCode.of("assess", params).dependencies[1:]
+    digests = [paths.stage_params("assess", ITEM), paths.stage_code("assess", ITEM)]
+    stage = _stage(
+        f"assess {ITEM}",
+        deps=[paths.SCRIPTS / "assess.py", *digests, *packages, paths.agent(ITEM)],
+        params=_present(params, *(f"assessment.{key}" for key in AssessmentPlan.model_fields)),
+        outs=[paths.ASSESSMENTS / ITEM],
     )
+    return {"foreach": "${assessment.agents}", "do": stage}
+
+
+def _verdict(params: Params) -> Stage:
+    deps: list[Path | str] = [paths.SCRIPTS / "verdict.py", paths.stage_params("verdict", "all")]
+    deps += [*StageCode.of("verdict", params).dependencies, *map(paths.agent, params.agents)]
+    outs: list[Path | Json] = [_committed(paths.VERDICT), _committed(paths.VERDICT_TEXT), paths.REPORT, paths.FIGURES]
+    metrics = []
+    plots = []
+    if params.rows():
+        deps += [paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.ROWS, paths.EXAMPLES]
+        outs += [_committed(paths.GAMES), paths.OVERLAYS, paths.DELETED]
+        metrics.append(_committed(paths.AUCS))
+        plots += [*(_plot(path, name) for name, path in paths.OVERVIEWS.items()), _plot(paths.CURVES, "curve")]
+    if params.assessed_agents:
+        deps.append(paths.ASSESSMENTS)
+        outs += [_committed(paths.ASSESSED), paths.TWINS]
+        metrics.append(_committed(paths.TRUST))
+        plots += [_plot(path, name) for name, path in paths.TRUST_OVERVIEWS.items()]
+    published = [run / folder.name for run in paths.published_runs() for folder in (paths.GAMES, paths.ASSESSED)]
+    deps += _verbatim([folder for folder in published if folder.is_dir()])
+    return _stage("verdict", deps=deps, params=_present(params, "verdict"), outs=outs, metrics=metrics, plots=plots)
 
 
 def stages(params: Params) -> dict[str, Stage]:
-    trainings = {f"train_{name}": _train(params, name) for name in params.agents}
-    methods = {key: stage for name in params.methods for key, stage in _method_stages(params, name).items()}
-    return {"check": _check(), **trainings, "record_episode": _record(params), **methods, "verdict": _verdict(params)}
+    found = {"check": _check(params)}
+    found |= {f"train_{name}": _train(params, name) for name in params.agents}
+    found["record_episode"] = _record(params)
+    for name in params.methods:
+        found |= _method_stages(params, name)
+    if params.assessed_agents:
+        found["assess"] = _assess(params)
+    return {**found, "verdict": _verdict(params)}
 
 
 def write_dag(params: Params) -> bool:
@@ -161,10 +192,10 @@ def write_dag(params: Params) -> bool:
 
 
 def _binding(stage: Stage | None) -> Stage | None:
-    """Without the declared params of the stages that notice a new key through their file of stage params."""
-    if stage and "do" in stage:
-        return {**stage, "do": {**stage["do"], "params": None}}
-    return stage
+    """Without its declared params: a stage notices a new key through its file of stage params."""
+    if stage is None:
+        return None
+    return {**stage, "do": _binding(stage["do"])} if "do" in stage else {**stage, "params": None}
 
 
 def refuse_stale_dag(params: Params) -> None:

@@ -8,6 +8,7 @@ from atari_saliency.core.files import checksum
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
+from atari_saliency.results.assessment import Assessment, AssessmentProvenance
 from atari_saliency.results.provenance import Provenance, first_difference
 from atari_saliency.results.recording import Maps, Recording
 from atari_saliency.results.rows import Row
@@ -30,9 +31,27 @@ def read_row(params: Params, agent: str, method: str) -> Row:
     wanted = Provenance(
         agent=params.agent_identity(agent),
         method=params.method_ref(method).identity,
-        protocol=params.protocol,
+        protocol=params.protocol_of(agent),
         plan=params.plan(method, agent),
     )
     if reason := first_difference(row.provenance, wanted):
         raise InputError(f"{paths.row(agent, method)} is stale: {reason}; run `dvc repro`")
     return row
+
+
+def assessable_methods(params: Params, agent: str, folder: Path | None = None) -> list[str]:
+    """Of the methods that params ask for, those that need no more of the agent than it shows."""
+    level, _ = storage.read_level(folder or paths.agent(agent))
+    return [name for name in params.assessed_methods(agent) if params.method(name).level <= level]
+
+
+def read_assessment(params: Params, agent: str, method: str) -> Assessment:
+    assessment = Assessment.read(paths.assessment(agent, method))
+    wanted = AssessmentProvenance(
+        agent=params.agent_identity(agent),
+        method=params.method_ref(method).identity,
+        plan=params.assessment.model_copy(update={"games": params.assessed_games(method, agent)}),
+    )
+    if reason := first_difference(assessment.provenance, wanted):
+        raise InputError(f"{paths.assessment(agent, method)} is stale: {reason}; run `dvc repro`")
+    return assessment

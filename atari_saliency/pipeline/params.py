@@ -12,14 +12,16 @@ from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError, NotFoundError, unknown
 from atari_saliency.core.plugins import is_entry, local_source
-from atari_saliency.core.settings import Json, Settings
+from atari_saliency.core.settings import Json, Settings, Whole
 from atari_saliency.experiments.references import MethodRef
+from atari_saliency.experiments.shipped import FOLDER as SHIPPED
 from atari_saliency.games.emulator import rom_id
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import canonical, find_method
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.results.provenance import AgentIdentity
 from atari_saliency.training.recipes import RECIPES, AnyRecipe
@@ -44,6 +46,8 @@ class AgentEntry(_Section):
     training: Json = {}
     file: str | None = None
     options: Json = {}
+    protocol: Json = {}
+    """What differs from the study's."""
     files: tuple[str, ...] = ()
 
     @property
@@ -57,17 +61,28 @@ class MethodEntry(_Section):
     agents: tuple[str, ...] = ()
     settings: Json = {}
     deletion: Json = {}
+    assessment: Json = {}
     files: tuple[str, ...] = ()
 
 
 class VerdictEntry(_Section):
     borrow: bool = False
+    focus: str | None = None
+
+
+class AssessmentEntry(_Section):
+    agents: tuple[str, ...] = ()
+
+
+class MethodAssessment(Settings):
+    games: Whole
 
 
 class _Top(_Section):
     protocol: Json = {}
     recording: Json = {}
     verdict: Json = {}
+    assessment: Json = {}
     agents: dict[Any, Any] = {}
     methods: dict[Any, Any] = {}
 
@@ -94,12 +109,17 @@ class Params:
         self.methods = {
             name: MethodEntry.parse(entry, f"methods.{name}") for name, entry in _named(top.methods, "methods")
         }
+        listing = {key: value for key, value in top.assessment.items() if key == "agents"}
+        self.assessed_agents = AssessmentEntry.parse(listing, "assessment").agents
+        self.assessment = AssessmentPlan.parse({k: v for k, v in top.assessment.items() if k != "agents"}, "assessment")
+        self._refuse_bad_list("assessment.agents", self.assessed_agents)
         for name, agent in self.agents.items():
             self._refuse_mixed_kinds(name, agent)
+            self.protocol_of(name)
         for name, method in self.methods.items():
-            self._refuse_unknown_agents(f"methods.{name}.agents", method.agents)
-            if len(set(method.agents)) < len(method.agents):
-                raise InputError(f"methods.{name}.agents names an agent twice; remove one")
+            self._refuse_bad_list(f"methods.{name}.agents", method.agents)
+        if self.verdict.focus and self.verdict.focus not in self.methods:
+            raise unknown("method", self.verdict.focus, self.methods).at("verdict.focus")
 
     @classmethod
     def load(cls) -> "Params":
@@ -109,6 +129,8 @@ class Params:
     def _refuse_mixed_kinds(name: str, agent: AgentEntry) -> None:
         if name.casefold() == paths.PRETRAINED.name:
             raise InputError(f"agents.{name}: {paths.PRETRAINED} holds the shipped agents; choose another name")
+        if name.casefold() == SHIPPED.name:
+            raise InputError(f"agents.{name}: {SHIPPED} holds the shipped states and twins; choose another name")
         if agent.file and (agent.mode or agent.training):
             raise InputError(f"agents.{name} has a file and a recipe; remove `file`, or `mode` and `training`")
         if not agent.file and (not agent.mode or agent.options):
@@ -121,13 +143,22 @@ class Params:
             if name not in self.agents:
                 raise InputError(f"{where}: {unknown('agent', name, self.agents)}")
 
+    def _refuse_bad_list(self, where: str, agents: tuple[str, ...]) -> None:
+        self._refuse_unknown_agents(where, agents)
+        if len(set(agents)) < len(agents):
+            raise InputError(f"{where} names an agent twice; remove one")
+
+    def protocol_of(self, agent: str | None) -> Protocol:
+        own = self.agent(agent).protocol if agent else {}
+        return Protocol.parse(self.protocol.plain() | own, f"agents.{agent}.protocol") if own else self.protocol
+
     def agent(self, name: str) -> AgentEntry:
         if name not in self.agents:
             raise unknown("agent", name, self.agents)
         return self.agents[name]
 
     def rows(self) -> list[tuple[str, str]]:
-        """(agent, method) for every row that params list."""
+        """(agent, method) for every closed-loop row that params list."""
         return [(agent, name) for agent in self.agents for name, entry in self.methods.items() if agent in entry.agents]
 
     def methods_on(self, agent: str) -> list[str]:
@@ -164,25 +195,41 @@ class Params:
     def method_ref(self, name: str) -> MethodRef:
         return MethodRef.of(self.method(name), self.method_sources(name))
 
-    def plan(self, name: str, agent: str | None) -> DeletionPlan:
-        """Any value under `deletion` may be a mapping by agent; an agent that it leaves out gets the default."""
-        where = f"methods.{name}.deletion"
-        values = {"games": self.protocol.games}
-        for key, value in self.methods[name].deletion.items():
-            if key not in DeletionPlan.model_fields:
-                raise InputError(f"{where}: {unknown('key', key, DeletionPlan.model_fields)}")
+    def _for_agent(self, where: str, values: Json, agent: str | None) -> Json:
+        """Any value may be a mapping by agent; an agent that it leaves out gets the default."""
+        chosen = {}
+        for key, value in values.items():
             if isinstance(value, dict):
                 self._refuse_unknown_agents(f"{where}.{key}", value)
                 value = value.get(agent)
             if value is not None:
-                values[key] = value
-        plan = DeletionPlan.parse(values, where)
-        if agent and plan.games > self.protocol.games:
+                chosen[key] = value
+        return chosen
+
+    def plan(self, name: str, agent: str | None) -> DeletionPlan:
+        where = f"methods.{name}.deletion"
+        given = self.methods[name].deletion
+        for key in given.keys() - DeletionPlan.model_fields.keys():
+            raise unknown("key", key, DeletionPlan.model_fields).at(where)
+        most = self.protocol_of(agent).games
+        plan = DeletionPlan.parse({"games": most, **self._for_agent(where, given, agent)}, where)
+        if agent and plan.games > most:
             raise InputError(
-                f"{where}.games is {plan.games}, but the baselines play only {self.protocol.games}; "
-                "lower it, or raise protocol.games"
+                f"{where}.games is {plan.games}, but the baselines play only {most}; lower it, or raise protocol.games"
             )
         return plan
+
+    def assessed_games(self, name: str, agent: str | None) -> int:
+        """How many of the assessment's games the method gets. With 0 it is left out."""
+        where = f"methods.{name}.assessment"
+        given = self._for_agent(where, self.methods[name].assessment, agent)
+        return min(
+            MethodAssessment.parse({"games": self.assessment.games, **given}, where).games, self.assessment.games
+        )
+
+    def assessed_methods(self, agent: str) -> list[str]:
+        """Those that params ask for. Some may need more of the agent than it shows."""
+        return [name for name in self.methods if agent in self.assessed_agents and self.assessed_games(name, agent)]
 
     def agent_folder(self, name: str) -> Path | None:
         """The agent's `file`, if that is an agent folder already."""

@@ -15,11 +15,18 @@ BASELINES = Path("data/baselines")
 MAPS = Path("data/maps")
 ROWS = Path("data/rows")
 EXAMPLES = Path("data/examples")
+ASSESSMENTS = Path("data/assessments")
 
 GAMES = Path("metrics/games")
 """The verdict's committed copy of the rows. A stage with a committed plain output would lose its run cache."""
 VERDICT = Path("metrics/verdict.json")
+VERDICT_TEXT = Path("metrics/verdict.txt")
+ASSESSED = Path("metrics/assessments")
+"""The verdict's committed copy of the assessments."""
 AUCS = Path("metrics/auc")
+TRUST = Path("metrics/trust")
+TWINS = Path("plots/twins")
+TRUST_OVERVIEWS = {name: Path(f"plots/{name}.csv") for name in ("trust", "twins_and_decisions", "decisions")}
 REPORT = Path("plots/report.html")
 FIGURES = Path("plots/figures")
 OVERLAYS = Path("plots/saliency")
@@ -88,6 +95,19 @@ def row(name: str, method: str, folder: Path = ROWS) -> Path:
 
 def examples(name: str, method: str) -> Path:
     return EXAMPLES / name / f"{method}.npz"
+
+
+def assessment(name: str, method: str, folder: Path = ASSESSMENTS) -> Path:
+    return folder / name / f"{method}.json"
+
+
+def assessment_examples(name: str, folder: Path = ASSESSMENTS) -> Path:
+    return folder / name / "examples.npz"
+
+
+def assessment_seconds(name: str) -> Path:
+    """No method's name begins with an underscore."""
+    return TIMINGS / name / "_assessed.json"
 
 
 def seconds(name: str, method: str) -> Path:

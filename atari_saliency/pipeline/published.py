@@ -1,6 +1,8 @@
 """A published run: docs/results/<run>/ holds its params and rows, for others to rebuild and to borrow."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -12,6 +14,8 @@ from atari_saliency.core.files import check_version, read_json, rounded, write_j
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.results.assessment import Assessment, Assessments
+from atari_saliency.results.provenance import MethodIdentity
 from atari_saliency.results.records import Record
 from atari_saliency.results.rows import Baselines, Row, Study
 
@@ -38,12 +42,28 @@ class Run:
     def row_file(self, agent: str, method: str) -> Path:
         return paths.row(agent, method, self.folder / paths.GAMES.name)
 
+    def assessment_file(self, agent: str, method: str) -> Path:
+        return paths.assessment(agent, method, self.folder / paths.ASSESSED.name)
+
+    def params(self) -> Params | None:
+        return Params(read_yaml(self.params_file)) if self.params_file.exists() else None
+
+    def assessments(self) -> Assessments:
+        """The planned assessments, as far as they have been published."""
+        params = self.params()
+        found: Assessments = {}
+        for agent in params.assessed_agents if params else ():
+            for method in params.assessed_methods(agent) if params else ():
+                if (file := self.assessment_file(agent, method)).exists():
+                    found.setdefault(agent, {})[method] = Assessment.read(file)
+        return found
+
     def baselines_file(self, agent: str) -> Path:
         return self.folder / paths.BASELINES.name / f"{agent}.json"
 
     def planned(self) -> list[tuple[str, str]]:
         """(agent, method) for each row that the run's params list."""
-        return Params(read_yaml(self.params_file)).rows() if self.params_file.exists() else []
+        return params.rows() if (params := self.params()) else []
 
     def rows(self) -> Study:
         """The planned rows, as far as they have been published."""
@@ -55,7 +75,10 @@ class Run:
 
     def verdict(self) -> Verdict:
         """Empty until the run has a row."""
-        return judge(self.rows(), self.map_facts().agreement)
+        params = self.params()
+        return judge(
+            self.rows(), self.map_facts().agreement, self.assessments(), focus=params.verdict.focus if params else None
+        )
 
     def random_scores(self, agent: str) -> list[float]:
         file = self.baselines_file(agent)
@@ -76,24 +99,51 @@ class Run:
         write_json(self.folder / "maps.json", rounded(facts.model_dump()))
 
 
-def borrow(params: Params, local: Study) -> tuple[Study, dict[str, list[float]]]:
-    """The published rows that were not run here but have an agent and the protocol of this study.
+@dataclass(frozen=True)
+class Borrowed:
+    rows: Study = field(default_factory=dict)
+    assessments: Assessments = field(default_factory=dict)
+    random_scores: dict[str, list[float]] = field(default_factory=dict)
+    names: dict[str, set[str]] = field(default_factory=dict)
+    """By agent, the rows with a borrowed figure."""
 
-    Also returns the random player's scores that were published with them.
-    """
+
+def borrow(params: Params, rows: Study, assessments: Assessments) -> Borrowed:
+    """The published results that were not measured here, but have an agent and the settings of this study."""
     identities = {agent: params.agent_identity(agent) for agent in params.agents}
-    borrowed: Study = {}
-    random_scores: dict[str, list[float]] = {}
+    borrowed = Borrowed()
+    methods: dict[tuple[str, str], MethodIdentity] = {}
+    for results in (rows, assessments):
+        methods |= {
+            (agent, name): each.provenance.method for agent, own in results.items() for name, each in own.items()
+        }
+    fitting = False
+
+    def take(
+        agent: str, name: str, result: Row | Assessment, local: Mapping[str, Mapping[str, object]], into: dict
+    ) -> None:
+        # One line of the table must not mix two methods that only share a name.
+        is_the_same = methods.setdefault((agent, name), result.provenance.method) == result.provenance.method
+        if is_the_same and name not in local.get(agent, {}):
+            into.setdefault(agent, {}).setdefault(name, result)
+            borrowed.names.setdefault(agent, set()).add(name)
+
     for run in map(Run, paths.published_runs()):
-        for published_name, rows in run.rows().items():
-            for method, row in rows.items():
-                for agent, identity in identities.items():
-                    if row.provenance.agent != identity or not row.provenance.protocol.is_comparable(params.protocol):
-                        continue
-                    if agent not in random_scores:
-                        random_scores[agent] = run.random_scores(published_name)
-                    if method not in local.get(agent, {}):
-                        borrowed.setdefault(agent, {}).setdefault(method, row)
-    if not random_scores:
+        for published_name, published in run.rows().items():
+            for (name, row), (agent, identity) in product(published.items(), identities.items()):
+                if row.provenance.agent == identity and row.provenance.protocol.is_comparable(
+                    params.protocol_of(agent)
+                ):
+                    fitting = True
+                    take(agent, name, row, rows, borrowed.rows)
+                    if agent not in borrowed.random_scores:
+                        borrowed.random_scores[agent] = run.random_scores(published_name)
+        for assessed in run.assessments().values():
+            for (name, assessment), agent in product(assessed.items(), params.assessed_agents):
+                made = assessment.provenance
+                if made.agent == identities[agent] and made.plan.is_comparable(params.assessment):
+                    fitting = True
+                    take(agent, name, assessment, assessments, borrowed.assessments)
+    if not fitting:
         print(f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and this protocol.")
-    return borrowed, random_scores
+    return borrowed

@@ -1,18 +1,19 @@
 """Copy finished rows into a published run, and build its tables, figures and pages."""
 
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
 from atari_saliency.pipeline import paths, results
-from atari_saliency.pipeline.inputs import read_row
+from atari_saliency.pipeline.inputs import read_assessment, read_row
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
-from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
@@ -27,29 +28,40 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, scratch)
 
 
-def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
-    """Copy the finished, current rows into `run`. Its params.yaml, once there, fixes what belongs to it."""
-    fixed = Params(read_yaml(run.params_file)) if run.params_file.exists() else params
-    facts = run.map_facts()
-    seconds = results.measured_seconds(fixed)
-    done = []
-    reasons = []
-    for agent, method in fixed.rows():
-        if paths.row(agent, method).exists():
+def _current(
+    planned: list[tuple[str, str]], file: Callable[[str, str], Path], read: Callable[[str, str], object]
+) -> list[tuple[str, str]]:
+    """Those of the planned results that are finished and not stale."""
+    current = []
+    for agent, method in planned:
+        if file(agent, method).exists():
             try:
-                read_row(fixed, agent, method)
-                done.append((agent, method))
+                read(agent, method)
+                current.append((agent, method))
             except InputError as error:
-                reasons.append(str(error))
-    for reason in reasons:
-        print(f"Left out: {reason}")
-    if not done:
+                print(f"Left out: {error}")
+    return current
+
+
+def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
+    """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it."""
+    fixed = run.params() or params
+    planned = [(agent, method) for agent in fixed.assessed_agents for method in fixed.assessed_methods(agent)]
+    played = _current(fixed.rows(), paths.row, partial(read_row, fixed))
+    assessed = _current(planned, paths.assessment, partial(read_assessment, fixed))
+    if not played and not assessed:
         raise InputError(
             f"no finished row here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
         )
-    for agent, method in done:
+    for agent, method in played:
         _copy(paths.row(agent, method), run.row_file(agent, method))
         _copy(paths.baselines(agent), run.baselines_file(agent))
+    for agent, method in assessed:
+        _copy(paths.assessment(agent, method), run.assessment_file(agent, method))
+    done = list(dict.fromkeys(played + assessed))
+    facts = run.map_facts()
+    seconds = results.measured_seconds(fixed)
+    for agent, method in done:
         if (agent, method) in seconds:
             facts.seconds.setdefault(agent, {})[method] = seconds[agent, method]
     run.write_map_facts(facts)
@@ -64,7 +76,7 @@ def _has_maps_of(params: Params, workspace: Revision, agent: str, method: str, r
     return (
         made.method == params.method_ref(method).identity
         and made.agent == params.agent_identity(agent)
-        and made.protocol.is_comparable(params.protocol)
+        and made.protocol.is_comparable(params.protocol_of(agent))
     )
 
 
@@ -85,7 +97,7 @@ def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
                 clips[agent] = compared.clip
                 facts.agreement[agent] = compared.agreement
                 if all((agent, method) in seconds for method in rows):
-                    facts.seconds[agent] = {method: seconds[agent, method] for method in rows}
+                    facts.seconds.setdefault(agent, {}).update({method: seconds[agent, method] for method in rows})
     run.write_map_facts(facts)
     return clips
 

@@ -9,6 +9,7 @@ from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.stage_params import stage_params
 from atari_saliency.pipeline.yaml_files import differences, parse_yaml
+from atari_saliency.results.assessment import Assessment, Assessments
 from atari_saliency.results.rows import Row, Study
 
 WORKSPACE = "workspace"
@@ -48,22 +49,38 @@ class Revision:
                 study.setdefault(agent, {})[method] = Row.parse(json.loads(self._read(path)), path)
         return study
 
+    def assessments(self) -> Assessments:
+        found: Assessments = {}
+        for agent in (self.params.get("assessment") or {}).get("agents") or []:
+            self._current(f"train_{agent}", f"assess@{agent}", "verdict")
+            for method in self.params["methods"]:
+                path = paths.assessment(agent, method, paths.ASSESSED)
+                if self._files.exists(path.as_posix()) if self._files else path.exists():
+                    found.setdefault(agent, {})[method] = Assessment.parse(json.loads(self._read(path)), path)
+        return found
+
     def _refuse_stale(self, agent: str, method: str) -> None:
         made = self.current_outputs(agent, method, "saliency", "deletion")
         if _md5(self._read(paths.row(agent, method, paths.GAMES))) != made[paths.row(agent, method).as_posix()]:
             raise self._stale(f"verdict has not run since deletion_{method}@{agent}")
 
     def current_outputs(self, agent: str, method: str, *kinds: str) -> dict[str, str]:
-        """Hashes by path. Each stage must have run on these params, and on what the stage before it made."""
+        return self._current(
+            f"train_{agent}", f"record_episode@{agent}", *(f"{kind}_{method}@{agent}" for kind in kinds)
+        )
+
+    def _current(self, *stages: str) -> dict[str, str]:
+        """Their outputs' hashes. Each stage must have run on these params, and on what the one before it made."""
         from_params = {path.as_posix(): _md5(contents) for path, contents in stage_params(self.params).items()}
         made: dict[str, str] = {}
-        for name in (f"train_{agent}", f"record_episode@{agent}", *(f"{kind}_{method}@{agent}" for kind in kinds)):
+        for name in stages:
             if name not in self._stages:
                 raise self._stale(f"{name} has not run")
             stage = self._stages[name]
             read = {dep["path"]: dep["md5"] for dep in stage["deps"]}
             ran_with = stage.get("params", {}).get(str(paths.PARAMS), {})
             if name.startswith("deletion_") and not read.keys() & from_params:
+                method = name.removeprefix("deletion_").partition("@")[0]
                 # A stage of release 0.1 had no file of params, and declared all of these keys that there were.
                 ran_with = (
                     dict.fromkeys(f"methods.{method}.{key}" for key in ("method", "settings", "deletion")) | ran_with

@@ -8,6 +8,7 @@ import tempfile
 import uuid
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError, one_line
@@ -17,7 +18,7 @@ from atari_saliency.pipeline.agents import make_agent
 from atari_saliency.pipeline.checking import check_study
 from atari_saliency.pipeline.inputs import read_agent, read_maps
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stages import check, record
+from atari_saliency.pipeline.stages import assess, check, record
 from atari_saliency.results.store import Store
 from atari_saliency.study import RUN_ID, RowRequest, measure_agent, measure_rows, open_scheduler
 
@@ -42,21 +43,26 @@ def _agent_work(params: Params, name: str, scratch: Path, is_stale: IsStale) -> 
         folder = scratch / name
         yield from make_agent(params, name, folder)
         changed = not paths.agent(name).is_dir() or files_digest([folder]) != files_digest([paths.agent(name)])
-    changed |= is_stale(f"record_episode@{name}")
+    work: list[Plan[Any]] = [_rows(params, name, folder, changed or is_stale(f"record_episode@{name}"), is_stale)]
+    if name in params.assessed_agents and (changed or is_stale(f"assess@{name}")):
+        work.append(assess.plan(params, name, folder))
+    yield work
 
+
+def _rows(params: Params, name: str, folder: Path, record_anew: bool, is_stale: IsStale) -> Plan[None]:
     requests = {}
     for method in params.methods_on(name):
-        new_maps = changed or is_stale(f"saliency_{method}@{name}")
+        new_maps = record_anew or is_stale(f"saliency_{method}@{name}")
         if new_maps or is_stale(f"deletion_{method}@{name}"):
             maps = None if new_maps else read_maps(name, method)
             requests[method] = RowRequest(params.method_ref(method), params.plan(method, name), maps)
     if not requests:
         return
     agent = read_agent(params, name, folder)
-    if changed:
-        yield from measure_agent(agent, params.protocol, params.recording, requests)
+    if record_anew:
+        yield from measure_agent(agent, params.protocol_of(name), params.recording, requests)
     else:
-        yield from measure_rows(agent, params.protocol, record.read_outputs(name), requests)
+        yield from measure_rows(agent, params.protocol_of(name), record.read_outputs(name), requests)
 
 
 def run_study(params: Params) -> int:

@@ -13,7 +13,7 @@ import psutil
 from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
 from atari_saliency.pipeline.params import Params
 
-STAGES = ("check", "train", "record", "saliency", "deletion", "verdict")
+STAGES = ("check", "train", "record", "saliency", "deletion", "assess", "verdict")
 SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from atari_saliency.core.code import files_digest, library_files
 from atari_saliency.core.files import files_in
-from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.locations import LIBRARY, TEMPLATE
+from atari_saliency.experiments.shipped import FOLDER as SHIPPED
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 
@@ -17,12 +18,13 @@ MEASURED_BY = {
     "train": ("experiments.trained_agent",),
     "import": ("experiments.imported_agent",),
     "record": ("experiments.probes", "experiments.recording", "experiments.baselines"),
-    "saliency": ("experiments.probes", "experiments.maps"),
+    "saliency": ("experiments.probes", "experiments.fitting", "experiments.maps"),
     "deletion": ("experiments.probes", "experiments.deletion", "experiments.offline", "experiments.pointing"),
+    "assess": ("experiments.probes", "experiments.assessment"),
     "verdict": ("pipeline.stages.verdict",),
 }
 """The modules that do each kind of stage's work. All else follows from their imports."""
-ORCHESTRATED = ("record", "saliency", "deletion")
+ORCHESTRATED = ("record", "saliency", "deletion", "assess")
 
 
 def has_own_library() -> bool:
@@ -67,8 +69,20 @@ class StageCode:
         return present <= set(self.files)
 
 
+def _assessment_digest(params: Params, agent: str) -> bytes:
+    """Also of the user's methods and of the shipped states and detectors, since one stage assesses all methods."""
+    methods = params.assessed_methods(agent)
+    modules = [module for method in methods for module in params.method(method).modules]
+    library = sorted({*StageCode.of("assess", params).files, *library_files(*modules)})
+    own = [file for method in methods for file in params.method_sources(method)]
+    return f"{files_digest([*(LIBRARY / file for file in library), *own, SHIPPED, TEMPLATE / SHIPPED])}\n".encode()
+
+
 def code_digests(params: Params) -> dict[Path, bytes]:
     """The contents of each digest's file."""
-    codes = [StageCode.of(kind, params) for kind in MEASURED_BY if kind not in ("saliency", "deletion")]
+    codes = [StageCode.of(kind, params) for kind in ("train", "import", "record", "verdict")]
     codes += [StageCode.of(kind, params, method) for kind in ("saliency", "deletion") for method in params.methods]
-    return {code.digest_file: code.digest for code in codes}
+    assessed = {
+        paths.stage_code("assess", agent): _assessment_digest(params, agent) for agent in params.assessed_agents
+    }
+    return {code.digest_file: code.digest for code in codes} | assessed

@@ -13,19 +13,33 @@ from atari_saliency.pipeline import paths
 
 def stage_params(raw: Json) -> dict[Path, bytes]:
     """Each file's contents. They need no valid settings and no user's code, so any revision's can be worked out."""
-    protocol = raw.get("protocol") or {}
+    agents = {name: entry or {} for name, entry in (raw.get("agents") or {}).items()}
     methods = {name: entry or {} for name, entry in (raw.get("methods") or {}).items()}
-    used = {agent for entry in methods.values() for agent in entry.get("agents") or ()}
-    files: dict[Path, Json] = {}
-    for name in raw.get("agents") or {}:
-        recorded = {"protocol": protocol, "recording": raw.get("recording") or {}}
-        files[paths.stage_params("record", name)] = recorded if name in used else {}
+    plan = dict(raw.get("assessment") or {})
+    assessed = plan.pop("agents", None) or ()
+    played = {name: entry["agents"] for name, entry in methods.items() if entry.get("agents")}
+    identities = {
+        name: {"method": entry.get("method") or name, "settings": entry.get("settings") or {}}
+        for name, entry in methods.items()
+    }
+    files: dict[Path, object] = {}
+    for name, entry in agents.items():
+        files[paths.stage_params("train", name)] = {key: value for key, value in entry.items() if key != "protocol"}
+        protocol = {**(raw.get("protocol") or {}), **(entry.get("protocol") or {})}
+        is_used = any(name in listed for listed in played.values())
+        files[paths.stage_params("record", name)] = [protocol, raw.get("recording") or {}] if is_used else None
     for name, entry in methods.items():
-        method = {"method": entry.get("method") or name, "settings": entry.get("settings") or {}}
-        files[paths.stage_params("saliency", name)] = method
-        files[paths.stage_params("deletion", name)] = {
-            **method,
-            "protocol": protocol,
-            "deletion": entry.get("deletion") or {},
-        }
+        files[paths.stage_params("saliency", name)] = identities[name]
+        files[paths.stage_params("deletion", name)] = [identities[name], entry.get("deletion") or {}]
+    assessments = {}
+    for agent in assessed:
+        games = {name: _assessed_games(entry, agent) for name, entry in methods.items()}
+        assessments[agent] = [plan, {name: [identities[name], own] for name, own in games.items() if own != 0}]
+        files[paths.stage_params("assess", agent)] = assessments[agent]
+    files[paths.stage_params("verdict", "all")] = [raw.get("verdict") or {}, played, assessments]
     return {path: json.dumps(values, sort_keys=True, default=str).encode() + b"\n" for path, values in files.items()}
+
+
+def _assessed_games(entry: Json, agent: str) -> object:
+    games = (entry.get("assessment") or {}).get("games")
+    return games.get(agent) if isinstance(games, dict) else games

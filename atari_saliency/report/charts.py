@@ -121,6 +121,19 @@ def cost(table: Table) -> go.Figure:
     return _figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, {"title": AUC_AXIS}, height=460)
 
 
+def twins_against_decisions(table: Table) -> go.Figure:
+    """A true map lies at the top right. Blind maps lie on the line where twins is 0."""
+    traces = []
+    for name, (colour, symbol, _) in _styles(table).items():
+        row = table[name]
+        if row["trust"] is not None:
+            hover = f"{escape(name)}: trust {row['trust']:.2f}, decisions %{{x:.2f}}, twins %{{y:.2f}}<extra></extra>"
+            marker = {"color": colour, "symbol": symbol, "size": 10}
+            point = {"x": [row["decisions"]], "y": [row["twins"]], "marker": marker, "hovertemplate": hover}
+            traces.append(go.Scatter(**point, mode="markers", name=escape(name), meta=name))
+    return _figure(traces, {"title": "decisions", "range": [0, 1.02]}, {"title": "twins"}, height=460)
+
+
 def histogram(scores: list[float]) -> go.Figure:
     counts = Counter(scores)
     bars = go.Bar(x=list(counts), y=list(counts.values()), marker={"color": COLOURS[0]})

@@ -26,9 +26,10 @@ def write_figures(
     tables.write_table(folder / "ranking.csv", verdict)
     for name, agent in verdict.items():
         tables.write_latex(folder / name / "ranking.tex", name, agent)
-        print_charts.save_charts(folder / name, agent.table, agent.rows, random_scores.get(name, []))
+        if agent.deletion:
+            print_charts.save_charts(folder / name, agent.played, agent.rows, random_scores.get(name, []))
         if clip := clips.get(name):
-            drawn = {method: row for method, row in agent.table.items() if method in clip.maps}
+            drawn = {method: row for method, row in agent.played.items() if method in clip.maps}
             for group, methods in picture_groups(drawn).items():
                 maps = {method: clip.maps[method] for method in methods}
                 pictures.save_maps(folder / name / group, name, clip.observations, clip.screens, clip.steps, maps)

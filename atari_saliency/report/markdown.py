@@ -36,17 +36,22 @@ def _not_run(verdict: Verdict, planned: Iterable[tuple[str, str]]) -> list[str]:
 
 def write_run_page(path: Path, verdict: Verdict, figures: str, planned: Iterable[tuple[str, str]]) -> None:
     """`figures` is the folder of the run's charts, as seen from the page. `planned` holds (agent, method)."""
-    blocks = [f"# The run `{path.parent.name}`", sentences.protocol_paragraph(verdict), tables.LEGEND]
-    for agent in tables.fullest_first(verdict):
-        facts = verdict[agent]
-        rows = facts.table
-        chart = "ranking" if any(row["auc"] is not None for row in rows.values()) else "curves"
-        blocks += [
-            f"## `{agent}`",
-            plain(" ".join(sentences.answer(facts))),
-            f"![{chart}]({figures}/{agent}/{chart}.svg)",
-            table(tables.HEADINGS, [tables.ranking_cells(name, row) for name, row in rows.items()]),
-            tables.baselines_text(facts),
-            "\n".join(f"- {plain(note)}" for note in sentences.check_notes(facts)),
-        ]
+    blocks = [f"# The run `{path.parent.name}`", sentences.protocol_paragraph(verdict)]
+    blocks += [tables.TRUST_LEGEND] if any(agent.trust for agent in verdict.values()) else []
+    blocks += [tables.LEGEND] if any(agent.deletion for agent in verdict.values()) else []
+    for name in tables.fullest_first(verdict):
+        agent = verdict[name]
+        blocks += [f"## `{name}`", plain(" ".join(sentences.answer(agent)))]
+        if agent.trust:
+            cells = tables.trust_cells(agent)
+            blocks.append(table(cells.headings, cells.rows.values()))
+        if agent.deletion:
+            chart = "ranking" if any(row["auc"] is not None for row in agent.table.values()) else "curves"
+            cells = tables.deletion_cells(agent)
+            blocks += [
+                f"![{chart}]({figures}/{name}/{chart}.svg)",
+                table(cells.headings, cells.rows.values()),
+                tables.baselines_text(agent.deletion),
+                "\n".join(f"- {plain(note)}" for note in sentences.check_notes(agent)),
+            ]
     write_markdown(path, blocks + _not_run(verdict, planned))

@@ -12,6 +12,7 @@ from atari_saliency.analysis.verdict import AgentVerdict, Table, Verdict
 from atari_saliency.core.files import write_text
 from atari_saliency.core.settings import Json
 from atari_saliency.report import charts, sentences, tables
+from atari_saliency.report.deletion_sentences import TEST_NAMES
 from atari_saliency.report.tables import shown
 from atari_saliency.report.viewer import Clip, viewer_data
 
@@ -20,6 +21,10 @@ class PageTable(NamedTuple):
     headings: Sequence[str]
     rows: list[tuple[str, Sequence[str]]]
     """(method, cells); the page's filter hides rows by that name."""
+
+
+def _of_cells(cells: tables.Cells) -> PageTable:
+    return PageTable(cells.headings, list(cells.rows.items()))
 
 
 def _percent(share: float | None) -> str:
@@ -33,7 +38,7 @@ def _checks_table(table: Table) -> PageTable:
         "offline actions changed": [row["offline_actions_changed"] for row in rows],
     }
     for test in CHECKS:
-        name = sentences.TEST_NAMES[test]
+        name = TEST_NAMES[test]
         columns[f"{name}: auc"] = [row["checks"][test]["auc"] for row in rows]
         columns[f"{name}: offline actions changed"] = [row["checks"][test]["offline_actions_changed"] for row in rows]
     columns["left after randomising"] = [row["randomisation"] for row in rows]
@@ -46,13 +51,13 @@ def _checks_table(table: Table) -> PageTable:
 
 
 def _pointing_table(table: Table) -> PageTable:
-    kinds = next(iter(table.values()))["objects"]
+    kinds = next((row["objects"] for row in table.values()), {})
     rows: list[tuple[str, Sequence[str]]] = [
         (name, [name, _percent(row["focus"]["mean"]), *(_percent(row["objects"][kind]["mean"]) for kind in kinds)])
         for name, row in table.items()
     ]
     if kinds:
-        fullest = min(table.values(), key=lambda row: row["empty"])
+        fullest = min(table.values(), key=lambda row: row["empty"] or 0)
         screen = [fullest["objects"][kind]["screen"] for kind in kinds]
         rows.append(("", ["share of the screen", "", *map(_percent, screen)]))
     return PageTable(["method", "focus", *(kind.replace("_", " ") for kind in kinds)], rows)
@@ -74,28 +79,30 @@ def _section(name: str, agent: AgentVerdict) -> Json:
     return {
         "name": name,
         "answer": sentences.answer(agent),
-        "covers": f"{sentences.covers(agent)} {tables.baselines_text(agent)}",
-        "ranking": PageTable(
-            tables.HEADINGS, [(method, tables.ranking_cells(method, row)) for method, row in agent.table.items()]
-        ),
+        "covers": f"{sentences.covers(agent)} {tables.baselines_text(agent.deletion) if agent.deletion else ''}",
+        "trust": _of_cells(tables.trust_cells(agent)),
+        "ranking": _of_cells(tables.deletion_cells(agent)),
         "notes": sentences.check_notes(agent),
-        "checks": _checks_table(agent.table),
-        "pointing": _pointing_table(agent.table),
+        "checks": _checks_table(agent.played),
+        "pointing": _pointing_table(agent.played),
         "agreement": _agreement_table(agent),
     }
 
 
 def _script_data(name: str, agent: AgentVerdict, random_scores: list[float], clip: Clip | None) -> Json:
-    figures = {"curves": charts.curves(agent.table, agent.rows)}
+    figures = {"curves": charts.curves(agent.played, agent.rows)} if agent.deletion else {}
+    if agent.has_trust:
+        figures["trust"] = charts.twins_against_decisions(agent.table)
     if any(row["auc"] is not None for row in agent.table.values()):
-        figures |= {"ranking": charts.ranking(agent.table), "cost": charts.cost(agent.table)}
+        figures |= {"ranking": charts.ranking(agent.played), "cost": charts.cost(agent.played)}
     if random_scores:
         figures["random"] = charts.histogram(random_scores)
     return {
         "name": name,
+        "percents": agent.deletion.protocol.percentages if agent.deletion else [],
         "methods": [{"name": method, "control": row["control"]} for method, row in agent.table.items()],
         "figures": {key: figure.to_plotly_json() for key, figure in figures.items()},
-        "viewer": viewer_data(clip, agent.protocol.percentages) if clip else None,
+        "viewer": viewer_data(clip, agent.deletion.protocol.percentages) if clip and agent.deletion else None,
     }
 
 
@@ -103,7 +110,6 @@ def write_page(path: Path, verdict: Verdict, random_scores: dict[str, list[float
     names = tables.fullest_first(verdict)
     data = {
         "agents": [_script_data(name, verdict[name], random_scores.get(name, []), clips.get(name)) for name in names],
-        "percents": verdict[names[0]].protocol.percentages,
     }
     templates = Environment(
         loader=PackageLoader("atari_saliency.report", "assets"), autoescape=True, undefined=StrictUndefined
@@ -112,6 +118,7 @@ def write_page(path: Path, verdict: Verdict, random_scores: dict[str, list[float
     page = templates.get_template("report.html").render(
         sections=[_section(name, verdict[name]) for name in names],
         legend=tables.LEGEND,
+        trust_legend=tables.TRUST_LEGEND,
         protocol=sentences.protocol_paragraph(verdict),
         data=data,
         plotly=get_plotlyjs(),

@@ -1,196 +1,222 @@
 """The verdict in plain sentences. Each one is derived from the figures, and says no more than they do."""
 
-from collections.abc import Iterable
+from atari_saliency.analysis.overall import Overall
+from atari_saliency.analysis.trust_verdict import TrustVerdict
+from atari_saliency.analysis.twins import MISSED
+from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
+from atari_saliency.report import deletion_sentences
+from atari_saliency.report.phrases import counted, listed, some_of, with_interval
+from atari_saliency.results.assessment import AssessmentPlan
 
-from atari_saliency.analysis.checks import FLAG_CORRELATION
-from atari_saliency.analysis.pairs import separated
-from atari_saliency.analysis.statistics import FEWEST_GAMES
-from atari_saliency.analysis.verdict import AgentVerdict, Summary, Table, Verdict
-from atari_saliency.results.protocol import MAIN, Protocol
-
-TEST_NAMES = {
-    MAIN: "deletion",
-    "least_first": "least-relevant-first deletion",
-    "insertion": "insertion",
-    "blur_fill": "deletion to blur",
-    "changed_only": "deletion of changing pixels only",
-}
+LITTLE_EFFECT = 0.05
+"""Where a smaller share of the deleted pixels really changed, the verdict says so."""
 
 
-def listed(items: Iterable[object], last: str = "and") -> str:
-    *most, final = [f"{item:g}" if isinstance(item, float) else str(item) for item in items]
-    return f"{', '.join(most)} {last} {final}" if most else final
+def trust_figure(row: Summary) -> str:
+    return with_interval("trust", row["trust"], row["trust_low"], row["trust_high"])
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def missed_plants(row: Summary) -> list[str]:
+    return [plant for plant, score in row["plants"].items() if score < MISSED]
 
 
-def _figure(row: Summary) -> str:
-    if row["auc_low"] is None:
-        return f"auc {row['auc']:.2f}, indicative"
-    return f"auc {row['auc']:.2f}, 95 % interval {row['auc_low']:.2f} to {row['auc_high']:.2f}"
+def _misses(row: Summary) -> str:
+    missed = missed_plants(row)
+    if len(missed) == len(row["plants"]):
+        return "misses every plant"
+    return f"misses the {listed(missed)} plant{'s' * (len(missed) > 1)}" if missed else "misses no plant"
+
+
+def best_method(agent: AgentVerdict) -> str | None:
+    """The method to use: the highest `trust` of those that are shown to beat blind maps."""
+    return next((name for name in agent.methods if agent.trust and name in agent.trust.above_blind), None)
+
+
+def _rivals(agent: AgentVerdict, trust: TrustVerdict, best: str) -> str:
+    rivals = [name for name in agent.methods if name != best and agent.table[name]["could_be_best"]]
+    if not rivals:
+        alone = sum(agent.table[name]["trust_low"] is not None for name in agent.methods) == 1
+        return "No other method was compared with it." if alone else "No other method here could be the best."
+    described = [f"{name} ({agent.table[name]['trust']:.2f}, {_misses(agent.table[name])})" for name in rivals]
+    sentence = f"The best could also be {some_of(described, 4, 'or')}."
+    pair = trust.comparisons["trust"].between(best, rivals[0])
+    if pair and pair["more_games"] is None:
+        return f"{sentence} No practical number of games would tell it from {rivals[0]}."
+    if pair and pair["more_games"]:
+        return f"{sentence} Telling it from {rivals[0]} would take about {counted(pair['more_games'], 'more game')}."
+    return sentence
+
+
+def _best_single_pass(agent: AgentVerdict, trust: TrustVerdict, best: str) -> list[str]:
+    cheap = [
+        name
+        for name in agent.methods
+        if 0 < agent.table[name]["passes"] <= 1 and agent.table[name]["trust_low"] is not None
+    ]
+    if not cheap or cheap[0] == best:
+        return []
+    if not (useful := [name for name in cheap if name in trust.above_blind]):
+        return ["No method that costs one pass is shown to beat a blind map."]
+    row = agent.table[useful[0]]
+    return [f"At one pass a map, the best is {useful[0]} (trust {row['trust']:.2f}), which {_misses(row)}."]
+
+
+def _closed_loop(agent: AgentVerdict) -> str:
+    against = agent.against_auc
+    if agent.deletion and agent.deletion.refusal:
+        return f"Closed-loop deletion gives no check on this: {agent.deletion.refusal}."
+    if not against or against["decisions_correlation"] is None:
+        return "Too few methods played in closed loop to check that the changed decisions cost points."
+    flips = [f"{worse} above {better}" for better, worse in against["reversed"]]
+    order = (
+        f"puts {some_of(flips)}, which auc separates the other way" if flips else "reverses no pair that auc separates"
+    )
+    return (
+        f"Over {against['methods']} rows, decisions has a rank correlation of {against['decisions_correlation']:.2f} "
+        f"with closed-loop auc, and {order}."
+    )
+
+
+def _trust_answer(agent: AgentVerdict, trust: TrustVerdict) -> list[str]:
+    best = best_method(agent)
+    if best is None:
+        judged = [name for name in agent.methods if agent.table[name]["trust_low"] is not None]
+        why = (
+            "none is shown to beat a blind map, whose trust is 0" if judged else "none has enough games for an interval"
+        )
+        return [f"No method can be recommended for this agent: {why}."]
+    row = agent.table[best]
+    return [
+        f"Use {best} for this agent ({trust_figure(row)}).",
+        f"It {_misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
+        _rivals(agent, trust, best),
+        *_best_single_pass(agent, trust, best),
+        _closed_loop(agent),
+    ]
+
+
+def _why_no_trust(agent: AgentVerdict, trust: TrustVerdict) -> list[str]:
+    reasons = [
+        f"The {test} test is refused: {reason}."
+        for test, reason in (("decisions", trust.decisions_refusal), ("twin", trust.twins_refusal))
+        if reason
+    ]
+    unseen = [name for name, each in trust.assessments.items() if each.misses_the_branch]
+    if unseen and not trust.twins_refusal:
+        reasons.append(
+            f"There is no trust for {some_of(unseen, 4)}: on this agent the twins' detector lies beside the layers "
+            "that such a method reads."
+        )
+    return reasons
+
+
+def _focus(agent: AgentVerdict) -> list[str]:
+    measure = "trust" if agent.has_trust else "auc"
+    if not (pairs := agent.focus_pairs.get(measure)):
+        return []
+    beaten = [pair["worse"] for pair in pairs if pair["separated"] and pair["better"] == agent.focus]
+    beating = [pair["better"] for pair in pairs if pair["separated"] and pair["worse"] == agent.focus]
+    parts = [f"beats {len(beaten)} of the {len(pairs)} other rows"]
+    parts += [f"is beaten by {some_of(beating, 4)}"] if beating else []
+    undecided = [
+        f"{pair['worse'] if pair['better'] == agent.focus else pair['better']} "
+        + (f"(about {counted(pair['more_games'], 'more game')})" if pair["more_games"] else "(too close to settle)")
+        for pair in pairs
+        if not pair["separated"]
+    ]
+    parts += [f"is not separated from {some_of(undecided, 4, 'or')}"] if undecided else []
+    return [f"By {measure}, {agent.focus} {listed(parts)}."]
+
+
+def _little_effect(agent: AgentVerdict) -> list[str]:
+    idle = []
+    for name in agent.methods:
+        shares = [
+            share
+            for share in (agent.table[name]["effective"], agent.table[name]["decisions_effective"])
+            if share is not None
+        ]
+        if shares and min(shares) < LITTLE_EFFECT:
+            idle.append(f"{name} ({100 * min(shares):.0f} %)")
+    if not idle:
+        return []
+    return [
+        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mark the background, "
+        "where there is nothing to delete."
+    ]
 
 
 def answer(agent: AgentVerdict) -> list[str]:
-    """Which method to trust, and how sure that is. The first sentence is the headline."""
-    if agent.refusal:
-        return [f"No ranking: {agent.refusal}."]
-    table = agent.table
-    methods = [name for name, row in table.items() if row["auc"] is not None and not row["control"]]
-    if not methods:
-        return ["No method has an auc here, so none is recommended."]
-    firm = separated(agent.pairs)
-    recommended = [name for name in methods if table[name]["recommended"]]
-    measured = [name for name in methods if not table[name]["indicative"]]
-    best = (recommended or measured or methods)[0]
-    if recommended:
-        sentences = _recommendation(table, recommended, firm)
+    """Which method to use, and how sure that is. The first sentence is the headline."""
+    if agent.trust and agent.has_trust:
+        sentences = _trust_answer(agent, agent.trust)
+    elif agent.deletion:
+        sentences = deletion_sentences.answer(agent.deletion)
     else:
-        sentences = ["No method can be recommended for this agent yet.", _why_none(table)]
-        among = "Of the methods with an interval, the" if measured and measured != methods else "The"
-        sentences.append(f"{among} score falls fastest with {best} ({_figure(table[best])}).")
-    if motion := next((name for name, row in table.items() if row["method"] == "motion" and row["rank"]), None):
-        sentences.append(_against_motion(table, best, motion, firm))
-    if table[best]["consistent"] is not None:
-        after = "stays down" if table[best]["consistent"] else "rises again, so it is not consistent"
-        sentences.append(f"With {best} the score has halved by {table[best]['half_score_percent']:g} % and {after}.")
-    sentences += _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
+        sentences = ["No method can be recommended for this agent: trust needs both tests."]
+    sentences += _why_no_trust(agent, agent.trust) if agent.trust else []
+    sentences += [*_focus(agent), *_little_effect(agent)]
     return [*sentences, f"This holds for this checkpoint only ({agent.checksum[:12]})."]
 
 
-def _why_no_interval(games: dict[str, int]) -> list[str]:
-    sentences = []
-    if few := [name for name, count in games.items() if count < FEWEST_GAMES]:
-        sentences.append(f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_GAMES}.")
-    if noisy := [name for name in games if name not in few]:
-        sentences.append(
-            f"There is no interval for {listed(noisy, 'or')}: on the seeds played, the agent does not clearly "
-            "beat chance. That takes more games."
+def covers(agent: AgentVerdict) -> str:
+    """How large the run was."""
+    parts = []
+    if agent.trust:
+        plan = agent.trust.plan
+        fewer = [name for name, row in agent.table.items() if 0 < row["assessed_games"] < plan.games]
+        parts.append(
+            f"Decisions and twins use {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of "
+            f"each of {counted(plan.games, 'game')}" + (f", and fewer games for {some_of(fewer, 5)}." if fewer else ".")
         )
-    return sentences
-
-
-def _recommendation(table: Table, recommended: list[str], firm: set[tuple[str, str]]) -> list[str]:
-    best = recommended[0]
-    sentences = [
-        f"Trust {best} most for this agent ({_figure(table[best])}).",
-        f"Over {table[best]['games']} games it is separated from both random and random_foreground.",
-    ]
-    if recommended[1:]:
-        sentences.append(f"So {'is' if len(recommended) == 2 else 'are'} {listed(recommended[1:])}.")
-    rivals = [name for name, row in table.items() if row["auc_low"] is not None and not row["control"] and name != best]
-    if level := [name for name in rivals if (best, name) not in firm]:
-        sentences.append(f"These games do not show {best} to be better than {listed(level, 'or')}.")
-    return sentences
-
-
-def _why_none(table: Table) -> str:
-    tested = {row["method"] for row in table.values() if row["games"] >= FEWEST_GAMES}
-    if missing := [control for control in ("random", "random_foreground") if control not in tested]:
-        return (
-            "A recommendation takes beating both random and random_foreground, "
-            f"so run {listed(missing)} on this agent, with at least {FEWEST_GAMES} games."
-        )
-    return "None is separated from both random and random_foreground in these games."
-
-
-def _against_motion(table: Table, best: str, motion: str, firm: set[tuple[str, str]]) -> str:
-    control = f"The {motion} control, which never looks at the agent,"
-    if (best, motion) in firm:
-        return f"{control} does worse than {best} ({_figure(table[motion])})."
-    if (motion, best) in firm:
-        return f"{control} does better than {best} ({_figure(table[motion])})."
-    if table[best]["indicative"] or table[motion]["indicative"]:
-        return f"{control} cannot be compared with {best} on so few games ({_figure(table[motion])})."
-    if (table[motion]["auc"] or 0) <= (table[best]["auc"] or 0):
-        return f"{control} does at least as well as {best} ({_figure(table[motion])})."
-    return f"{control} does as well as {best}, as far as these games can tell ({_figure(table[motion])})."
+    if agent.deletion:
+        parts.append(deletion_sentences.covers(agent.deletion, "Closed-loop deletion covers" if parts else "Covers"))
+    return " ".join(parts)
 
 
 def check_notes(agent: AgentVerdict) -> list[str]:
-    notes = []
-    for entry in agent.checks:
-        if entry["measure"] == "offline_drop" and entry["test"] != MAIN:
-            continue
-        name = {
-            "closed_loop": f"In closed loop, {TEST_NAMES[entry['test']]}",
-            "offline_drop": "Offline, the drop in the output under deletion",
-            "offline_actions_changed": f"Offline, the share of actions changed by {TEST_NAMES[entry['test']]}",
-        }[entry["measure"]]
-        parts = []
-        if entry["rank_correlation"] is not None:
-            parts.append(
-                f"has a rank correlation of {entry['rank_correlation']:.2f} with the ranking "
-                f"({entry['methods']} methods)"
-            )
-        if entry["reversed"]:
-            flips = [f"{worse} above {better}" for better, worse in entry["reversed"]]
-            shown = flips if len(flips) <= 3 else [*flips[:2], f"{len(flips) - 2} more"]
-            parts.append(f"reverses separated pairs: {listed(shown)}")
-        else:
-            parts.append("reverses no separated pair")
-        notes.append(f"{name} {' and '.join(parts)}.")
-    methods = {name: row for name, row in agent.table.items() if not row["control"]}
-    if blind := [name for name, row in methods.items() if (row["randomisation"] or 0) > FLAG_CORRELATION]:
-        notes.append(
-            f"With all weights randomised, the maps of {listed(blind)} stay much the same (rank correlation above "
-            f"{FLAG_CORRELATION}): they owe more to the screen or the method than to what the agent learnt."
-        )
-    if shaky := [
-        name for name, row in methods.items() if row["stability"] is not None and row["stability"] < FLAG_CORRELATION
-    ]:
-        notes.append(
-            f"Noise too small to change the action reorders the maps of {listed(shaky)} "
-            f"(rank correlation below {FLAG_CORRELATION})."
-        )
-    return notes
+    return deletion_sentences.check_notes(agent.deletion) if agent.deletion else []
 
 
-def _stretch(protocol: Protocol) -> str:
-    steps = counted(protocol.step_limit, "step")
-    if protocol.lead_in:
-        return f"up to {steps}, after a lead-in of up to {protocol.lead_in:,},"
-    return f"the first {steps}"
-
-
-def covers(agent: AgentVerdict) -> str:
-    most = max(row["games"] for row in agent.table.values())
-    details = []
-    for name, row in agent.table.items():
-        facts = [counted(row["samples"], "sample")] if row["samples"] else []
-        facts += [counted(row["games"], "game")] if row["games"] != most else []
-        if facts:
-            details.append(f"{name} with {' and '.join(facts)}")
-    return "; ".join([f"Covers {_stretch(agent.protocol)} of {counted(most, 'game')}", *details]) + "."
+def _assessment_paragraph(plan: AssessmentPlan) -> str:
+    return (
+        f"For decisions, we drew {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of each "
+        f"undeleted game, with seeds from {plan.seed} on. We set the top {listed(plan.percentages)} % of each map to "
+        "the game's background, and averaged the chance that the action changed over log percent. For twins, two "
+        "copies of the agent were each wired to act on one of two marks, and a map scored by how far its top pixels "
+        "lay at its own twin's mark and not at the other. Trust is the geometric mean of twins and of the lead in "
+        "decisions over random maps, so a map that ignores the agent gets 0. Intervals are 95 % jackknife intervals "
+        "with the game as the unit."
+    )
 
 
 def protocol_paragraph(verdict: Verdict) -> str:
-    protocol = next(iter(verdict.values())).protocol
-    finer = {
-        name: None
-        for agent in verdict.values()
-        for name, row in agent.rows.items()
-        if not set(row.percents()) <= set(protocol.percentages)
+    """How the figures were made, for a paper's methods section."""
+    plans = [agent.trust.plan for agent in verdict.values() if agent.trust]
+    played = {name: agent.deletion for name, agent in verdict.items() if agent.deletion}
+    paragraphs = [_assessment_paragraph(plans[0])] if plans else []
+    return " ".join(paragraphs + ([deletion_sentences.protocol_paragraph(played)] if played else []))
+
+
+def overall_answer(overall: Overall) -> list[str]:
+    methods = [name for name, row in overall.table.items() if not row["control"]]
+    if not methods:
+        return ["No method has a trust on all agents."]
+    row = overall.table[methods[0]]
+    agents = sum(map(len, overall.games.values()))
+    sentences = [
+        f"Over {counted(agents, 'agent')} on {counted(len(overall.games), 'game')}, {methods[0]} has the highest mean "
+        f"({with_interval('trust', row['trust'], row['trust_low'], row['trust_high'])})."
+    ]
+    if len(overall.games) > 1:
+        sentences.append(f"Its worst game is {row['worst_game']}, at {row['by_game'][row['worst_game']]:.2f}.")
+    correlations = {
+        "training runs": overall.agreement["between_training_runs"],
+        "kinds of agent": overall.agreement["between_kinds"],
+        "games": overall.agreement["between_games"],
     }
-    extra = f"We tried further percentages for {listed(finer)}. " if finer else ""
-    starts = [f"a seeded wait of 0 to {protocol.wait_frames} frames before each serve"] if protocol.wait_frames else []
-    if protocol.random_share and protocol.random_steps:
-        starts.append(
-            f"{100 * protocol.random_share:g} % seeded random actions in its first {protocol.random_steps} steps"
-        )
-    return (
-        f"At every step the method explained the agent's best action on the clean observation. The top "
-        f"{listed(protocol.percentages, 'or')} % of pixel positions were set to the game's "
-        "background in all frames, "
-        f"and the agent acted on that copy. {extra}We scored {_stretch(protocol)} of each game, ending a game after "
-        f"{protocol.idle_limit:,} steps without a reward. Seeds count up from {protocol.seed} "
-        "and are the same for "
-        f"all methods. Each game had {listed(starts) if starts else 'no random start'}. The relative "
-        "score is (score - chance) / "
-        "(undeleted - chance) in clipped reward on the same seeds, and auc is its mean over log "
-        "percent: lower is better. "
-        "Intervals are 95 % Fieller intervals with the seed as the unit. Pairs of methods were "
-        "compared by paired t-tests "
-        "on their common seeds, Holm-corrected for each agent."
-    )
+    if known := [f"{value:.2f} between {what}" for what, value in correlations.items() if value is not None]:
+        sentences.append(f"The order of the methods has a mean rank correlation of {listed(known)}.")
+    if overall.incomplete:
+        sentences.append(f"Left out, for lack of a trust on some agent: {some_of(overall.incomplete, 5)}.")
+    return sentences

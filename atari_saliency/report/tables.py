@@ -1,42 +1,41 @@
-"""The ranking as a table: for the terminal, for a spreadsheet and for LaTeX."""
+"""The ranking as a table: as cells for a page, for a spreadsheet and for LaTeX."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from rich.console import Console
-
+from atari_saliency.analysis.deletion_verdict import DeletionVerdict
 from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
 from atari_saliency.core.files import write_csv, write_text
 from atari_saliency.core.settings import Json
 from atari_saliency.report import sentences
-from atari_saliency.report.terminal_table import print_table
+from atari_saliency.results.assessment import PLANTS
 
 CSV_COLUMNS = (
     "agent", "name", "rank", "auc", "auc_low", "auc_high", "indicative", "recommended", "control", "borrowed",
     "half_score_percent", "consistent", "threshold_percent", "rating", "chance_above_threshold", "games", "samples",
     "passes", "cut", "effective", "offline_drop", "offline_actions_changed", "randomisation", "stability",
+    "trust", "trust_low", "trust_high", "decisions", "decisions_low", "decisions_high", "twins", "twins_low",
+    "twins_high", "twins_narrow", "twins_wide", "could_be_best", "assessed_games", "fitting_passes",
 )  # fmt: skip
-HEADINGS = (
-    "method",
-    "auc",
-    "95 % interval",
-    "halved at",
-    "threshold",
-    "rating",
-    "games",
-    "samples",
-    "passes",
-    "cut",
-    "effective",
-)
 LEGEND = (
-    "auc: the relative score's mean over log percent; lower is better. Halved at: the first "
-    "percentage with a relative score "
-    "of at most 0.5. Threshold and rating: the thesis's; a dash means never reached, or too coarse a "
-    "grid; ! means that "
-    "chance alone is above the threshold. Samples and network passes: per map. Cut: games ended by the step limit. "
+    "auc: the relative score's mean over log percent; lower is better. Halved at: the first percentage that halves "
+    "the lead over chance. Threshold and rating: ours, by the thesis's rule; a dash means never reached, or too "
+    "coarse a grid. Samples and network passes: per map. Cut: games ended by the step limit. "
     "Effective: chosen pixels that the fill really changed."
 )
+TRUST_LEGEND = (
+    "Trust: 1 is best, and a map that ignores the agent gets 0. Decisions: the chance that deleting the map's top "
+    "pixels changes the action. Twins: how far the map points at a planted cause and not at its decoy, followed by "
+    "each plant's score. Passes: through the network, per map."
+)
+
+
+class Cells(NamedTuple):
+    headings: list[str]
+    rows: dict[str, list[str]]
+    """By the rows' names."""
+
+
 _LATEX = {
     **{char: "\\" + char for char in "&%$#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
@@ -48,8 +47,8 @@ def shown(value: Any, form: str = ".2f", unit: str = "") -> str:
     return "-" if value is None else f"{value:{form}}{unit}"
 
 
-def label(name: str, row: Summary) -> str:
-    marks = [mark for mark in ("control", "recommended", "borrowed") if row.get(mark)]
+def label(name: str, row: Summary, with_recommended: bool = True) -> str:
+    marks = [mark for mark in ("control", *["recommended"] * with_recommended, "borrowed") if row.get(mark)]
     return f"{name} ({', '.join(marks)})" if marks else name
 
 
@@ -57,53 +56,67 @@ def interval(low: float | None, high: float | None, value: float | None) -> str:
     return "-" if value is None else "indicative" if low is None else f"{low:.2f} to {high:.2f}"
 
 
-def ranking_cells(name: str, row: Summary) -> list[str]:
-    return [
-        label(name, row),
-        shown(row["auc"]),
-        interval(row["auc_low"], row["auc_high"], row["auc"]),
-        shown(row["half_score_percent"], "g", " %"),
-        shown(row["threshold_percent"], "g", " %"),
-        (row["rating"] or "-") + (" !" if row["chance_above_threshold"] else ""),
-        str(row["games"]),
-        shown(row["samples"], "d"),
-        shown(row["passes"], ".0f"),
-        shown(100 * row["cut"], ".0f", " %"),
-        shown(100 * row["effective"], ".0f", " %"),
-    ]
+def percent(share: float | None) -> str:
+    return shown(share and 100 * share, ".0f", " %")
 
 
-def baselines_text(agent: AgentVerdict) -> str:
+def _cells(columns: dict[str, list[str]], names: list[str]) -> Cells:
+    """Without the columns that hold nothing."""
+    kept = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
+    return Cells(list(kept), {name: [cells[index] for cells in kept.values()] for index, name in enumerate(names)})
+
+
+def deletion_cells(agent: AgentVerdict) -> Cells:
+    names = list(agent.deletion.table) if agent.deletion else []
+    rows = [agent.table[name] for name in names]
+    meaningful = [not row["chance_above_threshold"] for row in rows]
+    columns = {
+        "method": [label(name, agent.table[name]) for name in names],
+        "auc": [shown(row["auc"]) for row in rows],
+        "95 % interval": [interval(row["auc_low"], row["auc_high"], row["auc"]) for row in rows],
+        "halved at": [shown(row["half_score_percent"], "g", " %") for row in rows],
+        "threshold": [
+            shown(row["threshold_percent"] if shows else None, "g", " %")
+            for row, shows in zip(rows, meaningful, strict=True)
+        ],
+        "rating": [row["rating"] or "-" for row in rows],
+        "games": [str(row["games"]) for row in rows],
+        "samples": [shown(row["samples"], "d") for row in rows],
+        "passes": [shown(row["passes"], ".0f") for row in rows],
+        "cut": [percent(row["cut"]) for row in rows],
+        "effective": [percent(row["effective"]) for row in rows],
+    }
+    return _cells(columns, names)
+
+
+def trust_cells(agent: AgentVerdict) -> Cells:
+    names = [name for name, row in agent.table.items() if row["assessed_games"]]
+    rows = [agent.table[name] for name in names]
+    columns = {
+        "method": [label(name, agent.table[name], with_recommended=False) for name in names],
+        "trust": [shown(row["trust"]) for row in rows],
+        "95 % interval": [interval(row["trust_low"], row["trust_high"], row["trust"]) for row in rows],
+        "decisions": [shown(row["decisions"]) for row in rows],
+        "twins": [shown(row["twins"]) for row in rows],
+        **{str(plant): [shown(row["plants"].get(plant)) for row in rows] for plant in PLANTS},
+        "auc": [shown(row["auc"] if row["rank"] else None) for row in rows],
+        "passes": [shown(row["passes"], ".0f") for row in rows],
+        "passes to fit": [shown(row["fitting_passes"], ",") for row in rows],
+    }
+    return _cells(columns, names)
+
+
+def baselines_text(played: DeletionVerdict) -> str:
     return (
-        f"Undeleted, the agent's clipped score is {agent.undeleted['clipped']:.1f} (game score "
-        f"{agent.undeleted['score']:.1f}; {agent.distinct_games} of {agent.games} games distinct). "
-        f"Chance is {agent.chance['clipped']:.1f}."
+        f"Undeleted, the agent's clipped score is {played.undeleted['clipped']:.1f} (game score "
+        f"{played.undeleted['score']:.1f}; {played.distinct_games} of {played.games} games distinct). "
+        f"Chance is {played.chance['clipped']:.1f}."
     )
 
 
 def fullest_first(verdict: Verdict) -> list[str]:
     """The agents, by how many rows they have."""
     return sorted(verdict, key=lambda name: -len(verdict[name].table))
-
-
-def print_verdict(verdict: Verdict, seconds: dict[tuple[str, str], float]) -> None:
-    say = Console(markup=False, highlight=False, emoji=False).print
-    for agent, facts in verdict.items():
-        undeleted, chance = facts.undeleted["clipped"], facts.chance["clipped"]
-        say(f"\n{agent}: clipped score {undeleted:.1f} undeleted, {chance:.1f} by chance", style="bold")
-        rows = [
-            [*ranking_cells(name, row), shown(1000 * seconds[agent, name] if (agent, name) in seconds else None, ".1f")]
-            for name, row in facts.table.items()
-        ]
-        print_table((*HEADINGS, "ms"), rows)
-        for paragraph in (
-            sentences.answer(facts),
-            *([note] for note in sentences.check_notes(facts)),
-            [sentences.covers(facts)],
-        ):
-            if paragraph:
-                say("\n" + " ".join(paragraph))
-    say("\n" + LEGEND, style="dim")
 
 
 def flat_rows(verdict: Verdict) -> list[Json]:
@@ -119,16 +132,16 @@ def latex_text(text: str) -> str:
 
 
 def write_latex(path: Path, agent: str, facts: AgentVerdict) -> None:
-    head, *body = [
-        " & ".join(map(latex_text, cells)) + r" \\"
-        for cells in (HEADINGS, *(ranking_cells(name, row) for name, row in facts.table.items()))
-    ]
-    caption = latex_text(f"Closed-loop deletion on {agent}. {sentences.covers(facts)} {LEGEND}")
+    cells = trust_cells(facts) if facts.trust else deletion_cells(facts)
+    head, *body = [" & ".join(map(latex_text, line)) + r" \\" for line in (cells.headings, *cells.rows.values())]
+    caption = latex_text(
+        f"Saliency methods on {agent}. {sentences.covers(facts)} {TRUST_LEGEND if facts.trust else LEGEND}"
+    )
     lines = [
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table*}\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         rf"\caption{{{caption}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(HEADINGS) - 1)}}}",
+        rf"\begin{{tabular}}{{l{'r' * (len(cells.headings) - 1)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
         r"\end{table*}",

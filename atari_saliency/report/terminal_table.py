@@ -1,5 +1,6 @@
-"""A plain table in the terminal."""
+"""A plain table for the terminal."""
 
+import io
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -8,11 +9,17 @@ from rich.table import Table
 from rich.text import Text
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
-    """Never cuts a figure short: a table that is too wide for the terminal wraps its lines instead."""
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
+def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:
+    """Never cuts a figure short, however wide. The first `left` columns are aligned to the left."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1 if left > 1 else 0))
     for index, heading in enumerate(headings):
         table.add_column(Text(heading), justify="left" if index < left else "right", no_wrap=True)
     for cells in rows:
         table.add_row(*map(Text, cells))
-    Console(width=1000).print(table)
+    text = io.StringIO()
+    Console(file=text, width=1000, color_system=None).print(table)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
+    print(table_text(headings, rows, left))

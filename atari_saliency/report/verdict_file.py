@@ -1,9 +1,11 @@
 """metrics/verdict.json: the verdict's figures and sentences, for programs and for citing."""
 
+from dataclasses import asdict
 from pathlib import Path
 
+from atari_saliency.analysis.overall import over_agents
 from atari_saliency.analysis.verdict import AgentVerdict, Verdict
-from atari_saliency.core.files import write_json
+from atari_saliency.core.files import rounded, write_json
 from atari_saliency.core.settings import Json
 from atari_saliency.report import sentences
 
@@ -12,28 +14,45 @@ META = "_meta"
 
 
 def _about_agent(agent: AgentVerdict) -> Json:
+    played = agent.deletion
+    trust = agent.trust
     return {
         "checksum": agent.checksum,
         "game": agent.game,
-        "games": agent.games,
-        "distinct_games": agent.distinct_games,
-        "undeleted": agent.undeleted,
-        "chance": agent.chance,
+        "protocol": played and played.protocol.plain(),
+        "games": played.games if played else 0,
+        "distinct_games": played.distinct_games if played else 0,
+        "undeleted": played and played.undeleted,
+        "chance": played and played.chance,
         "answer": sentences.answer(agent),
+        "best": sentences.best_method(agent),
         "covers": sentences.covers(agent),
-        "evidence": agent.checks,
+        "assessment": trust and trust.plan.plain(),
+        "plants": {plant: facts.model_dump() for plant, facts in trust.plants.items()} if trust else {},
+        "decisions_refusal": trust and trust.decisions_refusal,
+        "twins_refusal": trust and trust.twins_refusal,
+        "against_auc": agent.against_auc,
+        "could_be_best_by_auc": played.comparisons.could_be_best(played.methods) if played else [],
+        "focus": rounded(agent.focus_pairs),
+        "evidence": played.checks if played else [],
         "evidence_notes": sentences.check_notes(agent),
         "agreement": agent.agreement,
     }
 
 
 def verdict_json(verdict: Verdict) -> Json:
+    played = {name: agent.deletion for name, agent in verdict.items() if agent.deletion}
+    assessed = {name: agent.trust for name, agent in verdict.items() if agent.trust}
+    overall = over_agents(verdict)
     meta = {
         "format": FORMAT,
-        "protocol": next(iter(verdict.values())).protocol.plain(),
+        "protocol": next((each.protocol.plain() for each in played.values()), None),
         "agents": {name: _about_agent(agent) for name, agent in verdict.items()},
-        "pairs": {name: agent.pairs for name, agent in verdict.items()},
-        "refusals": {name: agent.refusal for name, agent in verdict.items() if agent.refusal},
+        "pairs": {name: played[name].comparisons.pairs if name in played else [] for name in verdict},
+        "trust_pairs": {name: each.comparisons["trust"].pairs for name, each in assessed.items()},
+        "decisions_pairs": {name: each.comparisons["decisions"].pairs for name, each in assessed.items()},
+        "refusals": {name: each.refusal for name, each in played.items() if each.refusal},
+        "overall": overall and {**asdict(overall), "answer": sentences.overall_answer(overall)},
         "protocol_text": sentences.protocol_paragraph(verdict),
     }
     return {**{name: agent.table for name, agent in verdict.items()}, META: meta}

@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.files import DAMAGED_ARCHIVE, write_bytes
-from atari_saliency.results.records import Array, decode, encode
+from atari_saliency.results.records import Array, read_record, write_record
 
 
 @dataclass(frozen=True)
@@ -21,11 +19,8 @@ class Example:
 
 
 def write_examples(path: Path, examples: list[Example]) -> None:
-    write_bytes(path, encode(list[Example], examples))
+    write_record(path, list[Example], examples)
 
 
 def read_examples(path: Path) -> list[Example]:
-    try:
-        return decode(list[Example], path.read_bytes())
-    except DAMAGED_ARCHIVE as error:
-        raise InputError(f"{path} is missing, cut or damaged ({one_line(error)}); run `dvc repro`") from None
+    return read_record(path, list[Example], "run `dvc repro`")

@@ -41,5 +41,5 @@ class PointingSummary(TypedDict):
     """The verdict's figures. Rows that were played in format 1 hold these in place of the sums."""
 
     focus: Mean
-    empty: float
+    empty: float | None
     objects: dict[str, ObjectShare]

@@ -68,8 +68,10 @@ def refuse_empty_percentages(percentages: Iterable[float], pixels: int, where: s
             )
 
 
-def reaches_threshold(score: float, undeleted: float) -> bool:
-    return undeleted > 0 and score <= THRESHOLD * undeleted + 1e-9
+def threshold_score(undeleted: float, chance: float) -> float | None:
+    """The thesis's scores begin at 0. Where chance lies below that, as in Pong, they are counted from chance."""
+    floor = min(chance, 0)
+    return floor + THRESHOLD * (undeleted - floor) + 1e-9 if undeleted > floor else None
 
 
 class RecordingPlan(Settings):

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,7 +17,8 @@ from pydantic import (
     ValidationInfo,
 )
 
-from atari_saliency.core.files import pack_arrays
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import DAMAGED_ARCHIVE, pack_arrays, write_bytes
 
 FORMAT = 1
 
@@ -64,3 +66,14 @@ def decode(kind: Any, encoded: bytes) -> Any:
     if arrays["format"] != FORMAT:
         raise ValueError(f"it has format {arrays['format']}, and this release reads format {FORMAT}")
     return _adapter(kind).validate_json(arrays["record"].tobytes(), context=arrays)
+
+
+def write_record(path: Path, kind: Any, record: object) -> None:
+    write_bytes(path, encode(kind, record))
+
+
+def read_record(path: Path, kind: Any, fix: str) -> Any:
+    try:
+        return decode(kind, path.read_bytes())
+    except DAMAGED_ARCHIVE as error:
+        raise InputError(f"{path} is missing, cut or damaged ({one_line(error)}); {fix}") from None

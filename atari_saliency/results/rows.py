@@ -1,22 +1,17 @@
 """A row: all that one method earned on one agent under deletion, in one file that stands on its own."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
 
-from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import check_version, read_json, write_text
+from atari_saliency.core.settings import Json
+from atari_saliency.results.game_files import GameFile
 from atari_saliency.results.migrations import row_from_format_1
 from atari_saliency.results.pointing import PointingSummary, PointingSums
 from atari_saliency.results.protocol import MAIN
 from atari_saliency.results.provenance import AgentIdentity, Provenance
 from atari_saliency.results.records import Record
 
-FORMAT = 2
 UNDELETED = "undeleted"
 CHANCE = "chance"
 RANDOM_WHOLE = "random_whole"
@@ -65,30 +60,15 @@ class Offline(Record):
     stability: Stability | None = None
 
 
-class _Games(Record):
-    game: str
-    games: list[PlayedGame]
+class _Games(GameFile[PlayedGame]):
+    FORMAT = 2
 
-    def write(self, path: Path) -> None:
-        """JSON with one game a line, so that git's diffs show which games changed."""
-        about = json.dumps(self.model_dump(mode="json", exclude={"games"}), allow_nan=False)
-        lines = [json.dumps(game.model_dump(exclude_none=True), allow_nan=False) for game in self.games]
-        games = ",\n".join(lines)
-        write_text(path, f'{{"format": {FORMAT},\n"about": {about},\n"games": [\n{games}\n]}}\n')
+    off_background: float = 0.0
+    """The share of the undeleted games' steps whose background is no longer the fill."""
 
-    @classmethod
-    def read(cls, path: Path) -> Self:
-        return cls.parse(read_json(path, "run `dvc repro`"), path)
-
-    @classmethod
-    def parse(cls, stored: Any, path: Path) -> Self:
-        try:
-            if stored["format"] == 1:
-                stored = row_from_format_1(stored)
-            check_version(path, stored["format"], FORMAT)
-            return cls.model_validate({**stored["about"], "games": stored["games"]})
-        except (KeyError, TypeError, ValidationError):
-            raise InputError(f"{path} is no file of results; restore it, or run `dvc repro`") from None
+    @staticmethod
+    def migrated(stored: Json) -> Json:
+        return row_from_format_1(stored) if stored["format"] == 1 else stored
 
     def of(self, test: str, percent: float | None = None) -> list[PlayedGame]:
         return [game for game in self.games if game.test == test and percent in (None, game.percent)]

@@ -6,7 +6,8 @@ from atari_saliency.agents.layers import lstm, same_padding
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.games.emulator import action_names, background, random_frames
+from atari_saliency.games.background import background
+from atari_saliency.games.emulator import action_names, random_frames
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.training.adam import Adam
 from atari_saliency.training.arena import Arena

@@ -8,7 +8,8 @@ from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.core.settings import Json
-from atari_saliency.games.emulator import action_names, background
+from atari_saliency.games.background import background
+from atari_saliency.games.emulator import action_names
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.training.adam import Adam, compute_type
 from atari_saliency.training.arena import Arena

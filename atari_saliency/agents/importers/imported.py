@@ -16,7 +16,8 @@ from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
 from atari_saliency.core.plugins import is_entry, resolve
 from atari_saliency.core.runtime import tf
-from atari_saliency.games.emulator import action_names, background, random_frames, rom_id
+from atari_saliency.games.background import background
+from atari_saliency.games.emulator import action_names, random_frames, rom_id
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
 
 Source = str | Path | Callable[..., Any]

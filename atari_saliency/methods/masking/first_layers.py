@@ -52,7 +52,7 @@ class FirstLayers:
 def _chain(graph: Graph) -> Iterator[Layer]:
     """The layers from the input on, as long as nothing bypasses them."""
     name = INPUT
-    while len(readers := [layer for layer in graph.layers if name in layer.inputs]) == 1:
+    while len(readers := graph.readers(name)) == 1:
         yield readers[0]
         name = readers[0].name
 

@@ -1,5 +1,7 @@
 """The common ground of all perturbation methods: the fastest way to ask an agent about masked states."""
 
+from typing import Literal
+
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
@@ -7,6 +9,13 @@ from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.masking.blending import Blend
 from atari_saliency.methods.masking.first_layers import find_first_layers
 from atari_saliency.methods.masking.folding import FoldedBlend
+
+HideWith = Literal["fill", "black"]
+
+
+def hiding_grey(agent: Agent, hide_with: HideWith) -> int:
+    """Black is what the papers use. On any other background it draws shapes that the agent never saw."""
+    return agent.spec.fill if hide_with == "fill" else 0
 
 
 def blend(agent: Agent, state: Batch, at_zero: np.ndarray | int, at_one: np.ndarray | int) -> Blend:

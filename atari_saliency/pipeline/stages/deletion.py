@@ -15,7 +15,7 @@ def main(params: Params, method: str, agent: str) -> None:
         at_once = scheduler.cores if request.plan.stop_at_threshold and not is_part_of_run() else 1
         reference = read_agent(params, agent)
         rows = scheduler.run(
-            measure_rows(reference, params.protocol, record.read_outputs(agent), {method: request}, at_once)
+            measure_rows(reference, params.protocol_of(agent), record.read_outputs(agent), {method: request}, at_once)
         )
     print(scheduler.summary())
     finished = rows[method]

@@ -18,7 +18,7 @@ def main(params: Params, agent: str) -> None:
         return
     reference = read_agent(params, agent)
     with open_scheduler("Recording") as scheduler:
-        groundwork = scheduler.run(lay_groundwork(reference, params.protocol, params.recording))
+        groundwork = scheduler.run(lay_groundwork(reference, params.protocol_of(agent), params.recording))
     print(scheduler.summary())
     groundwork.recording.write(paths.recording(agent), reference.identity.checksum)
     write_starts(paths.starts(agent), groundwork.starts)

@@ -1,45 +1,67 @@
 """Rank the methods, and write the metrics, the pictures, the charts and the report."""
 
+from typing import TypeVar
+
 from atari_saliency.analysis.verdict import judge
-from atari_saliency.core.files import files_in, replacing
-from atari_saliency.pipeline import paths, results
+from atari_saliency.core.files import files_in, replacing, write_text
+from atari_saliency.pipeline import metrics, paths, results
 from atari_saliency.pipeline.inputs import read_maps, read_recording
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import borrow
+from atari_saliency.pipeline.published import Borrowed, borrow
 from atari_saliency.pipeline.row_pictures import draw_deleted, draw_overlays, write_curve
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.page import write_page
-from atari_saliency.report.papers.ratings import print_ratings
-from atari_saliency.report.tables import print_verdict
+from atari_saliency.report.pictures import save_picture
+from atari_saliency.report.terminal import verdict_text
+from atari_saliency.report.twin_pictures import plants_of_method
 from atari_saliency.report.verdict_file import write_verdict
+from atari_saliency.results.assessment import Assessments
 from atari_saliency.results.examples import read_examples
 from atari_saliency.results.rows import Baselines, Study
+from atari_saliency.results.twin_examples import AssessmentExamples
+from atari_saliency.study import is_part_of_run
+
+Kept = TypeVar("Kept")
 
 
 def main(params: Params) -> None:
     study = results.local_study(params)
+    assessments = results.local_assessments(params)
     _remove_leftovers(params)
-    results.write_games(paths.GAMES, study)
-    _draw_rows(study)
     compared = {agent: results.compare_maps(agent, list(rows)) for agent, rows in study.items()}
     clips = {agent: maps.clip for agent, maps in compared.items()}
     scores = {agent: Baselines.read(paths.baselines(agent)).random_scores for agent in study}
 
-    borrowed: Study = {}
-    if params.verdict.borrow:
-        borrowed, published_scores = borrow(params, study)
-        scores = published_scores | scores
-    merged = {agent: study.get(agent, {}) | borrowed.get(agent, {}) for agent in study | borrowed}
-    verdict = judge(merged, {agent: maps.agreement for agent, maps in compared.items()}, borrowed)
+    borrowed = borrow(params, study, assessments) if params.verdict.borrow else Borrowed()
+    scores = borrowed.random_scores | scores
+    verdict = judge(
+        _merged(study, borrowed.rows),
+        {agent: maps.agreement for agent, maps in compared.items()},
+        _merged(assessments, borrowed.assessments),
+        borrowed.names,
+        params.verdict.focus,
+    )
 
     write_verdict(paths.VERDICT, verdict)
-    results.write_aucs(paths.AUCS, verdict)
-    results.write_overviews(verdict, scores)
+    if study:
+        metrics.write_games(paths.GAMES, study)
+        metrics.write_deletion_metrics(verdict, scores)
+        _draw_rows(study)
+    if assessments:
+        metrics.write_games(paths.ASSESSED, assessments)
+        metrics.write_trust_metrics(verdict)
+        _draw_twins(assessments)
     with replacing(paths.FIGURES) as folder:
         write_figures(folder, verdict, scores, clips)
     write_page(paths.REPORT, verdict, scores, clips)
-    print_verdict(verdict, results.measured_seconds(params))
-    print_ratings(verdict)
+    write_text(paths.VERDICT_TEXT, verdict_text(verdict))
+    # `atari-saliency run` prints it last, after DVC's own lines.
+    if not is_part_of_run():
+        print(f"\n{verdict_text(verdict)}")
+
+
+def _merged(local: dict[str, dict[str, Kept]], borrowed: dict[str, dict[str, Kept]]) -> dict[str, dict[str, Kept]]:
+    return {agent: local.get(agent, {}) | borrowed.get(agent, {}) for agent in local | borrowed}
 
 
 def _remove_leftovers(params: Params) -> None:
@@ -49,7 +71,8 @@ def _remove_leftovers(params: Params) -> None:
     """
     current = {file(agent) for agent in params.agents for file in (paths.recording, paths.baselines)}
     current |= {file(*row) for row in params.rows() for file in (paths.maps, paths.row, paths.examples)}
-    for folder in (paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.ROWS, paths.EXAMPLES):
+    current |= {file for agent in params.assessed_agents for file in files_in(paths.ASSESSMENTS / agent)}
+    for folder in (paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.ROWS, paths.EXAMPLES, paths.ASSESSMENTS):
         for leftover in set(files_in(folder)) - current:
             leftover.unlink()
 
@@ -62,3 +85,13 @@ def _draw_rows(study: Study) -> None:
                 draw_overlays(overlays, agent, method, recording, read_maps(agent, method))
                 draw_deleted(deleted, agent, method, read_examples(paths.examples(agent, method)))
                 write_curve(curves, agent, method, row)
+
+
+def _draw_twins(assessments: Assessments) -> None:
+    with replacing(paths.TWINS) as folder:
+        folder.mkdir()
+        for agent, methods in assessments.items():
+            examples = AssessmentExamples.read(paths.assessment_examples(agent))
+            for method in methods:
+                if picture := plants_of_method(f"{method} on the twins of {agent}", examples, method):
+                    save_picture(folder / agent / f"{method}.png", picture)

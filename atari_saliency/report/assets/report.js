@@ -1,6 +1,6 @@
 "use strict";
 (() => {
-  const { agents, percents } = JSON.parse(document.getElementById("data").textContent);
+  const { agents } = JSON.parse(document.getElementById("data").textContent);
 
   function make(tag, properties = {}, ...children) {
     const element = Object.assign(document.createElement(tag), properties);
@@ -14,7 +14,7 @@
     return element;
   }
 
-  function setUpViewer(root, viewer, names) {
+  function setUpViewer(root, viewer, names, percents) {
     const [panels, slider, percent, mark, play, caption] =
       [".panels", ".step", ".percent", ".mark", ".play", "output"].map((selector) => root.querySelector(selector));
     const count = viewer.steps.length;
@@ -69,7 +69,7 @@
     }
     const viewer = article.querySelector(".viewer");
     viewer.hidden = !agent.viewer;
-    if (agent.viewer) setUpViewer(viewer, agent.viewer, boxes.map((box) => box.value));
+    if (agent.viewer) setUpViewer(viewer, agent.viewer, boxes.map((box) => box.value), agent.percents);
 
     function draw() {
       const off = new Set(boxes.filter((box) => !box.checked).map((box) => box.value));

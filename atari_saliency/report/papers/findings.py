@@ -63,7 +63,7 @@ class Results:
 
     @property
     def table(self) -> Table:
-        return self.verdict[self.agent].table if self.agent in self.verdict else {}
+        return self.verdict[self.agent].played if self.agent in self.verdict else {}
 
     def row(self, method: str) -> Summary:
         if method not in self.table:
@@ -81,7 +81,7 @@ class Results:
     def beats(self, method: str, other: str) -> str:
         if not {method, other} <= self.table.keys():
             raise RowMissing
-        firm = separated(self.verdict[self.agent].pairs)
+        firm = separated(self.verdict[self.agent].comparisons["auc"].pairs)
         return finding((method, other) in firm, (other, method) in firm)
 
     def best_among(self, method: str, family: Iterable[str]) -> tuple[str, str]:

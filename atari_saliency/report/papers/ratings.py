@@ -3,7 +3,7 @@
 from atari_saliency.analysis.thresholds import RATINGS
 from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.report.papers.findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
-from atari_saliency.report.terminal_table import print_table
+from atari_saliency.report.terminal_table import table_text
 
 AGENTS = ("agent1", "agent2")
 THESIS = {
@@ -41,7 +41,6 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
             ours = Results(verdict, agent).table.get(method)
             cells += [_cell(threshold, rating), _cell(ours["threshold_percent"], ours["rating"]) if ours else NOT_RUN]
             if ours and ours["chance_above_threshold"]:
-                cells[-1] += " !"
                 findings.append(UNDECIDED)
             else:
                 findings.append(_agrees(rating, ours["rating"] if ours else None))
@@ -49,10 +48,16 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
     return rows
 
 
-def print_ratings(verdict: Verdict) -> None:
-    """Only for the thesis's agents and protocol: one game a point, from the start, with no random actions."""
-    protocol = next(iter(verdict.values())).protocol
-    if protocol.games == 1 and not (protocol.lead_in or protocol.random_share) and verdict.keys() & AGENTS:
-        print("\nFigure 5.26 of the thesis beside ours:")
-        print_table(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
-        print("A cell with ! decides nothing: chance alone is above its threshold.")
+def follows_the_thesis(verdict: Verdict) -> bool:
+    """The thesis's agents under its protocol: one game a point, from the start, with no random actions."""
+    protocols = [agent.deletion.protocol for name, agent in verdict.items() if name in AGENTS and agent.deletion]
+    its_own = all(each.games == 1 and not (each.lead_in or each.random_share) for each in protocols)
+    return bool(protocols) and its_own and not any(agent.trust for agent in verdict.values())
+
+
+def ratings_text(verdict: Verdict) -> str:
+    table = table_text(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
+    return (
+        f"Figure 5.26 of the thesis beside ours:\n{table}\n"
+        "There is no rating, and nothing is decided, where chance alone is above the threshold.\n"
+    )

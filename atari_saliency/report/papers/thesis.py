@@ -20,7 +20,7 @@ from atari_saliency.report.papers.findings import (
     lies_below,
     percent,
 )
-from atari_saliency.report.sentences import listed
+from atari_saliency.report.phrases import listed
 from atari_saliency.results.pointing import Mean
 
 GRADIENT = ("vanilla_gradients", "smoothgrad", "gradcam", "guided_gradcam", "lrp")

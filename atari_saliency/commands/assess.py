@@ -1,0 +1,72 @@
+"""`atari-saliency assess`: a verdict on one agent, without a study."""
+
+import json
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from atari_saliency import api
+from atari_saliency.agents import storage
+from atari_saliency.agents.loading import load_folder
+from atari_saliency.agents.spec import Level
+from atari_saliency.analysis.verdict import judge
+from atari_saliency.commands.agents import agent_settings, method_settings
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.plugins import local_source
+from atari_saliency.core.settings import Json
+from atari_saliency.experiments.references import AgentRef
+from atari_saliency.methods.selection import assessed_by_default, variant_name
+from atari_saliency.pipeline.agents import name_the_code
+from atari_saliency.report import sentences
+from atari_saliency.report.page import write_page
+from atari_saliency.report.terminal import agent_table, paragraph
+from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.results.agent_files import AgentFiles
+from atari_saliency.results.assessment import AssessmentPlan
+from atari_saliency.study import assess_agent, open_scheduler
+
+
+def _methods(arguments: Namespace, level: Level) -> dict[str, tuple[str, Json]]:
+    names = list(map(variant_name, arguments.method))
+    methods = {name: (name, {}) for name in names} if names else assessed_by_default(level)
+    for key, value in method_settings(arguments.set).items():
+        name, _, setting = key.rpartition(".")
+        if not name and len(names) != 1:
+            raise InputError(f"--set {key} does not say which method it is for; write it like --set rise.masks=500")
+        name = variant_name(name) if name else names[0]
+        if name not in methods:
+            raise unknown("method", name, methods).at(f"--set {key}")
+        methods[name] = name, {**methods[name][1], setting: value}
+    return methods
+
+
+def _make_folder(arguments: Namespace, out: Path) -> AgentRef:
+    """Workers load the agent from a folder."""
+    settings = agent_settings(arguments)
+    if folder := api.agent_folder(arguments.agent, arguments.game, settings):
+        AgentFiles.of(folder).write(out)
+    else:
+        api.import_agent(arguments.agent, arguments.game, settings).save(out)
+    own_files = list(filter(None, map(local_source, storage.own_entries(out))))
+    name_the_code(out, own_files)
+    return AgentRef.of_folder(out, own_files)
+
+
+def assess(arguments: Namespace) -> None:
+    if arguments.out and (arguments.out.is_dir() or arguments.out.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--out {arguments.out} is no name for a web page; name a file such as report.html")
+    plan = AssessmentPlan(games=arguments.games, seed=arguments.seed)
+    name = Path(arguments.agent).stem
+    with tempfile.TemporaryDirectory() as scratch:
+        agent = _make_folder(arguments, Path(scratch))
+        loaded = load_folder(Path(scratch))
+        requests = api.assessment_requests(loaded, _methods(arguments, loaded.level), plan)
+        with open_scheduler("Assessing") as scheduler:
+            finished = scheduler.run(assess_agent(agent, plan, requests))
+    verdict = judge({}, assessments={name: finished.assessments})
+    if arguments.json:
+        print(json.dumps(verdict_json(verdict), indent=1))
+    else:
+        print(f"{agent_table(verdict[name], most=len(requests))}\n\n{paragraph(sentences.answer(verdict[name]))}")
+    if arguments.out:
+        write_page(arguments.out, verdict, {}, {})

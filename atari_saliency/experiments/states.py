@@ -1,0 +1,100 @@
+"""States drawn from many undeleted games, each with the memory that the agent had."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.core.seeds import derived_seed, draws, state_seed
+from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.references import AgentRef
+from atari_saliency.games.play import Turn, play
+from atari_saliency.games.spec import Rules
+from atari_saliency.methods.batch import Batch
+from atari_saliency.results.records import Array
+
+PRACTICE_GAMES = 8
+PRACTICE_STEPS = 1_500
+PRACTICE_STATES = 64
+"""From each game."""
+
+
+@dataclass(frozen=True)
+class States:
+    """Game after game, and in a seeded order within each."""
+
+    observations: Array
+    previous: Array
+    memories: Array
+    actions: Array
+    """The agent's best."""
+    played: Array
+    games: Array
+    """Their seeds."""
+    steps: Array
+
+    @property
+    def batch(self) -> Batch:
+        seeds = np.array([state_seed(game, step) for game, step in zip(self.games, self.steps, strict=True)], np.int64)
+        return Batch(self.observations, self.previous, self.memories, self.actions, seeds, self.played)
+
+    def of_games(self, seeds: Sequence[int]) -> "States":
+        rows = np.isin(self.games, seeds)
+        return States(**{key: column[rows] for key, column in vars(self).items()})
+
+
+def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int) -> States:
+    """Every step has a seeded lot, and each game keeps its highest. So a game that ends early is covered evenly too."""
+    lots = [draws(seed, "state sample").random(steps) for seed in seeds]
+    kept: list[dict[float, dict[str, np.ndarray | int]]] = [{} for _ in seeds]
+    player = Player(agent, agent.blank_memories(len(seeds)))
+
+    def policy(turn: Turn) -> np.ndarray:
+        memories = player.memories[turn.slots]
+        outputs = agent.outputs(turn.observations, memories)
+        played = player.act(turn, outputs)
+        for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
+            lot = lots[slot][game.steps]
+            if len(kept[slot]) == per_game:
+                if lot < min(kept[slot]):
+                    continue
+                del kept[slot][min(kept[slot])]
+            kept[slot][lot] = {
+                "observations": turn.observations[row].copy(),
+                "previous": game.frames[-2],
+                "memories": memories[row],
+                "actions": outputs.scores[row].argmax(),
+                "played": played[row],
+                "games": game.seed,
+                "steps": game.steps,
+            }
+        return played
+
+    play(agent.spec.game, Rules(step_limit=steps), seeds, policy)
+    states = [game[lot] for game in kept for lot in sorted(game, reverse=True)]
+    return States(**{key: np.stack([state[key] for state in states]) for key in states[0]})
+
+
+@dataclass(frozen=True)
+class SampleStates(AgentBlock[States]):
+    seeds: tuple[int, ...]
+    steps: int
+    per_game: int
+
+    returns = States
+    shelf = "states"
+    urgent = True
+
+    @classmethod
+    def for_practice(cls, agent: AgentRef) -> "SampleStates":
+        """For all that learns from an agent's states. No test uses these games."""
+        seeds = tuple(derived_seed(0, "practice", index) for index in range(PRACTICE_GAMES))
+        return cls(agent, seeds, PRACTICE_STEPS, PRACTICE_STATES)
+
+    @property
+    def seconds(self) -> float:
+        return len(self.seeds) * self.steps * STEP_SECONDS
+
+    def run(self) -> States:
+        return sample_states(self.agent.load(), self.seeds, self.steps, self.per_game)

@@ -1,0 +1,44 @@
+"""Variants by name, and the methods that an agent is assessed with unless the user chooses."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from atari_saliency.agents.spec import Level
+from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.settings import Json
+from atari_saliency.methods.interface import Method
+from atari_saliency.methods.names import CONTROLS
+from atari_saliency.methods.registry import canonical, find_method
+
+CENTRED = "_centred"
+CHEAP: dict[str, Json] = {
+    "vanilla_gradients": {},
+    "guided_backprop": {},
+    "guided_backprop_centred": {},
+    "gradcam": {},
+    "guided_gradcam": {},
+    "lrp": {},
+    "integrated_gradients": {"steps": 16},
+    "integrated_gradients_centred": {"steps": 16},
+    "smoothgrad": {"copies": 16},
+}
+FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
+
+
+def variant_name(name: str) -> str:
+    """`NAME_centred` stands for a built-in method with `output: centred`."""
+    if not is_entry(name) and name.lower().endswith(CENTRED):
+        return canonical(name[: -len(CENTRED)]) + CENTRED
+    return canonical(name)
+
+
+def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
+    name = variant_name(name)
+    if not is_entry(name) and name.endswith(CENTRED):
+        return find_method(name.removesuffix(CENTRED), {**settings, "output": "centred"})
+    return find_method(name, settings)
+
+
+def assessed_by_default(level: Level) -> dict[str, tuple[str, Json]]:
+    chosen = (FOR_BLACK_BOXES if level == Level.OUTPUTS else CHEAP) | {name: {} for name in CONTROLS}
+    return {name: (name, settings) for name, settings in chosen.items() if find_variant(name, settings).level <= level}

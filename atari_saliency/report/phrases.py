@@ -1,0 +1,23 @@
+"""Lists, counts and figures inside sentences."""
+
+from collections.abc import Iterable, Sequence
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    *most, final = [f"{item:g}" if isinstance(item, float) else str(item) for item in items]
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def some_of(items: Sequence[str], most: int = 3, last: str = "and") -> str:
+    """A list that stays short."""
+    return listed(items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"], last)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def with_interval(measure: str, value: float | None, low: float | None, high: float | None) -> str:
+    if low is None:
+        return f"{measure} {value:.2f}, indicative"
+    return f"{measure} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"

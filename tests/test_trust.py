@@ -1,0 +1,194 @@
+"""The intervals and comparisons of trust, on simulated assessments whose true figures are known."""
+
+import numpy as np
+import pytest
+from helpers import simulated_row
+from scipy import stats
+
+from atari_saliency.analysis.changes import find_changes
+from atari_saliency.analysis.overall import mean_over_titles, over_agents
+from atari_saliency.analysis.trust_verdict import judge_assessments, trust_figures
+from atari_saliency.analysis.verdict import judge, judge_agent
+from atari_saliency.report import sentences
+from atari_saliency.report.terminal import verdict_text
+from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.results.assessment import PLANTS, AssessedGame, Assessment
+
+CHANCE = 0.1
+
+
+def simulated(random, decisions, twins, games=24, method="lrp", game="breakout", plants=None, **about):
+    """Games differ in how easy they are. A state changes from some percentage on, or never.
+
+    A twin's map hits or misses as a whole, which is the hardest case for an interval. A tenth of the games lack a plant.
+    """
+
+    def changed(mean):
+        level = random.beta(20 * mean + 1e-9, 20 * (1 - mean) + 1e-9)
+        return tuple(np.full(7, (random.random(8) < level).mean()))
+
+    def scores(mean):
+        hit = random.random()
+        return [(float(hit < mean + 0.01) - float(hit > 0.99) if mean else 0.0,) * 3]
+
+    means = dict.fromkeys(PLANTS, twins) | (plants or {})
+    facts = {
+        "game": game,
+        "provenance": {
+            "agent": {"checksum": "c0ffee"},
+            "method": {"name": method, "settings": {}},
+            "plan": {"games": games},
+        },
+        "action_rule": "greedy",
+        "recurrent": False,
+        "samples": None,
+        "passes": 8.0,
+        "plants": dict.fromkeys(PLANTS, {"action": "FIRE", "proven": 0.6, "false_alarms": 0.0, "merged": True}),  # noqa: RUF024
+        "twins_alike": twins == 0 and not plants,
+    }
+    played = [
+        AssessedGame(
+            seed=seed,
+            states=8,
+            changed=changed(decisions),
+            changed_by_chance=changed(CHANCE),
+            effective=about.get("effective", 0.5),
+            twins={plant: scores(mean) for plant, mean in means.items() if seed < 5 or random.random() > 0.1},
+        )
+        for seed in range(games)
+    ]
+    about.pop("effective", None)
+    return Assessment(**facts | about, games=played)
+
+
+def true_trust(decisions, twins):
+    return np.sqrt(max(0, (decisions - CHANCE) / (1 - CHANCE)) * twins)
+
+
+@pytest.mark.parametrize("games", [12, 24])
+@pytest.mark.parametrize(("decisions", "twins"), [(0.88, 0.7), (0.97, 0.97), (0.55, 0.5), (0.25, 0.1), (0.14, 0.03)])
+def test_intervals_cover_at_least_nine_in_ten_at_the_sizes_of_the_first_run(decisions, twins, games):
+    random, truth = (
+        np.random.default_rng(games),
+        {"decisions": decisions, "twins": twins, "trust": true_trust(decisions, twins)},
+    )
+    rows = [trust_figures(simulated(random, decisions, twins, games)) for _ in range(300)]
+    for measure, value in truth.items():
+        assert np.mean([row[f"{measure}_low"] <= value <= row[f"{measure}_high"] for row in rows]) >= 0.9, measure
+
+
+@pytest.mark.parametrize(("decisions", "twins", "games"), [(0.88, 0.7, 24), (0.5, 0.5, 12), (0.2, 0.03, 24)])
+def test_two_copies_of_a_method_are_rarely_separated(decisions, twins, games):
+    random = np.random.default_rng(1)
+    verdicts = [
+        judge_assessments({name: simulated(random, decisions, twins, games) for name in "ab"}) for _ in range(200)
+    ]
+    for measure in ("trust", "decisions", "twins"):
+        assert np.mean([each.comparisons[measure].pairs[0]["separated"] for each in verdicts]) <= 0.075, measure
+
+
+def test_the_truly_best_method_stays_among_those_that_could_be_and_a_far_worse_one_does_not():
+    random, levels = np.random.default_rng(2), {"best": 0.71, **dict.fromkeys("abcd", 0.7), "bad": 0.2}
+    tables = [judge_assessments({n: simulated(random, 0.8, t) for n, t in levels.items()}).table for _ in range(60)]
+    assert np.mean([table["best"]["could_be_best"] for table in tables]) >= 0.93
+    assert not any(table["bad"]["could_be_best"] for table in tables)
+
+
+def test_the_games_that_a_pair_is_said_to_need_usually_settle_it():
+    random = np.random.default_rng(3)
+
+    def pair(games):
+        two = {"a": simulated(random, 0.8, 0.7, games), "b": simulated(random, 0.8, 0.6, games)}
+        return judge_assessments(two).comparisons["trust"].pairs[0]
+
+    needed = 24 + np.median([pair(24)["more_games"] or 0 for _ in range(21)])
+    assert 35 < needed < 200
+    assert np.mean([pair(int(needed))["separated"] for _ in range(30)]) > 0.5
+
+
+@pytest.fixture(scope="module")
+def assessments():
+    random = np.random.default_rng(4)
+    return {
+        "motion": simulated(random, 0.95, 0, method="motion", passes=0.0),
+        "gradients": simulated(random, 0.3, 0.02, passes=1.0, effective=0.01),
+        "guided": simulated(random, 0.7, 0.8, passes=1.0, plants={"weak": 0.1}),
+        "ours": simulated(random, 0.9, 0.92),
+        "rival": simulated(random, 0.9, 0.9, plants={"redundant": 0.8}),
+        "costly": simulated(random, 0.5, 0.9, games=12, plants={"redundant": 0, "dark": 0}),
+    }
+
+
+def test_the_answer_names_the_method_its_rivals_the_best_single_pass_and_what_each_misses(assessments):
+    agent = judge_agent({}, assessments, focus="costly")
+    best, second = agent.methods[:2]
+    said = " ".join(sentences.answer(agent))
+    assert {best, second} == {"ours", "rival"} and list(agent.table)[-1] == "motion"
+    assert said.startswith(f"Use {best} for this agent (trust {agent.table[best]['trust']:.2f}, 95 % interval")
+    assert f"The best could also be {second} (" in said
+    assert "At one pass a map, the best is guided" in said and "which misses the weak plant" in said
+    assert "By trust, costly beats 2 of the 5 other rows" in said
+    assert "almost none of the pixels chosen by gradients (1 %)" in said
+    blind = judge_agent({}, {name: assessments[name] for name in ("motion", "gradients")})
+    assert sentences.answer(blind)[0].startswith("No method can be recommended")
+
+
+def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverses(assessments):
+    undeleted, levels = 40 + np.arange(20) % 3, {"motion": 2, "ours": 8, "guided": 30, "gradients": 20, "extra": 5}
+    rows = {
+        name: simulated_row(name, np.tile(undeleted - 40 + level, (3, 1)), undeleted, np.zeros(20))
+        for name, level in levels.items()
+    }
+    verdict = verdict_json(judge({"agent": rows}, assessments={"agent": assessments}))
+    table, facts = verdict["agent"], verdict["_meta"]["agents"]["agent"]
+    both = [row for row in table.values() if row["auc"] is not None and row["decisions"] is not None]
+    expected = -stats.spearmanr([row["auc"] for row in both], [row["decisions"] for row in both]).statistic
+    assert facts["against_auc"]["decisions_correlation"] == pytest.approx(expected)
+    assert facts["against_auc"]["reversed"] == [["gradients", "guided"]]
+    assert "puts guided above gradients" in " ".join(facts["answer"])
+    assert len({frozenset(row) for row in table.values()}) == 1, "every row has every key"
+    assert (table["extra"]["trust"], table["rival"]["auc"]) == (None, None)
+
+
+def test_the_terminals_verdict_fits_on_a_screen_however_many_rows_there_are(assessments):
+    many = {f"{name}_with_a_long_name{copy}": each for name, each in assessments.items() for copy in range(6)}
+    for agents in (["agent"], [f"agent{number}" for number in range(13)]):
+        lines = verdict_text(judge({}, assessments=dict.fromkeys(agents, many))).splitlines()
+        assert len(lines) <= 30 and max(map(len, lines)) <= 80, "\n".join(lines)
+
+
+def test_over_agents_a_game_counts_once_however_many_agents_play_it():
+    random = np.random.default_rng(5)
+
+    def agent(game, levels, **about):
+        return {
+            name: simulated(random, 0.8, level, game=game, **about) for name, level in zip("abcd", levels, strict=True)
+        }
+
+    falling, rising = (0.95, 0.6, 0.3, 0.1), (0.1, 0.3, 0.6, 0.95)
+    agents = {"run1": agent("breakout", falling), "run2": agent("breakout", falling), "pong": agent("pong", falling)}
+    agents |= {"lstm": agent("breakout", rising, recurrent=True), "qbert": agent("qbert", falling)}
+    agents["pong"]["only_here"] = agents["pong"]["a"]
+    verdict = judge({}, assessments=agents)
+    overall, trust = over_agents(verdict), {name: each.table["a"]["trust"] for name, each in verdict.items()}
+    by_game = [(trust["run1"] + trust["run2"] + trust["lstm"]) / 3, trust["pong"], trust["qbert"]]
+    assert overall.table["a"]["trust"] == pytest.approx(np.mean(by_game), rel=1e-5)
+    assert overall.table["a"]["trust_low"] == pytest.approx(
+        stats.ttest_1samp(by_game, 0).confidence_interval().low, rel=1e-4
+    )
+    assert (overall.table["a"]["worst_game"], overall.incomplete) == ("breakout", ["only_here"])
+    assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
+
+
+@pytest.mark.parametrize("shape", [(8, 2), (2, 2), (1.5, 8)])
+def test_the_interval_over_seven_games_covers_at_least_nine_in_ten(shape):
+    estimates = [mean_over_titles(values) for values in np.random.default_rng(0).beta(*shape, (2000, 7))]
+    assert np.mean([low <= shape[0] / sum(shape) <= high for _, low, high in estimates]) >= 0.9
+
+
+def test_compare_tells_a_change_in_twins_from_noise_in_decisions(assessments):
+    after = {**assessments, "ours": simulated(np.random.default_rng(6), 0.9, 0.3)}
+    changes = find_changes({}, {}, {"agent": assessments}, {"agent": after})
+    found = {change.measure: change.finding for change in changes if change.method == "ours"}
+    assert found == {"trust": "changed", "decisions": "within noise", "twins": "changed"}
+    assert {change.finding for change in changes if change.method != "ours"} == {"identical"}

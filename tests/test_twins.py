@@ -1,0 +1,248 @@
+"""The twin test: its marks, the twins' networks against a separate detector, and maps whose score is known."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import agent_of, assert_close, batch_of, numpy_convolution, small_agent
+from numpy.lib.stride_tricks import sliding_window_view
+
+import atari_saliency
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.experiments.twins import marks as marking
+from atari_saliency.experiments.twins.detector import Detector
+from atari_saliency.experiments.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
+from atari_saliency.experiments.twins.networks import twins_of
+from atari_saliency.experiments.twins.plants import CAP, Wiring, takes
+from atari_saliency.experiments.twins.scoring import twin_score
+
+pytestmark = pytest.mark.xdist_group("twins")
+
+
+def test_marks_differ_from_each_other_and_by_seed_but_have_equally_many_pixels():
+    drawn = [marking.draw_marks(seed, family, 87) for seed in range(40) for family in ("bright", "dark")]
+    for marks in drawn:
+        first, second = marks.patterns
+        assert first.sum() == second.sum() <= 2 * (first & ~second).sum()
+        assert np.array_equal(*np.sort(marks.sprites.reshape(2, -1))), "no grey may tell them apart"
+    assert len({marks.sprites.tobytes() for marks in drawn}) == 80
+    assert {marks.pixels for marks in drawn} == {14, 20, 27}
+
+
+@pytest.mark.parametrize("shape", [(36, 36), (84, 84), (105, 80)])
+def test_no_pixel_counts_for_two_marks(shape):
+    random = np.random.default_rng(0)
+    for seed in range(30):
+        marks, covered = marking.draw_marks(seed, "dark", 0), np.zeros(shape, int)
+        for top, left, bottom, right in marks.boxes(marking.draw_places(random, marks, shape, 2)).reshape(-1, 4):
+            covered[top:bottom, left:right] += 1
+        assert covered.max() == 1
+
+
+def test_the_score_against_worked_values():
+    boxes, maps = np.array([[[0, 0, 2, 2]], [[4, 4, 6, 6]]]), np.zeros((2, 6, 6))
+    maps[0, 0, :2] = maps[0, 1, 0] = maps[0, 5, 5] = 1  # three at its own mark, one at the other
+    maps[1, 4, 4] = maps[1, 3, :3] = 1  # one at its own
+    assert twin_score(maps, boxes, 4, 0) == ((3 - 1) / 4 + 1 / 4) / 2
+    assert twin_score(maps[::-1], boxes, 4, 0) == -0.375
+    assert {twin_score(np.ones((2, 6, 6)), boxes, 4, seed) for seed in range(20)} == {0}
+
+
+def test_a_sampling_twin_must_double_the_probability_and_make_it_the_highest():
+    own = np.log([[0.1, 0.5, 0.4], [0.3, 0.4, 0.3], [0.1, 0.5, 0.4]])
+    twin = np.log([[0.5, 0.3, 0.2], [0.5, 0.3, 0.2], [0.3, 0.4, 0.3]])
+    assert takes(small_agent(action_rule="sampled").spec, 0, twin, own).tolist() == [True, False, False]
+    assert takes(small_agent().spec, 0, twin, own).tolist() == [True, True, False]
+
+
+def pytorch_style():
+    """Batch normalisation inside the chain, and features that are flattened channel by channel."""
+    random, graph = np.random.default_rng(0), Graph(scores="scores")
+    graph.linear("conv", "conv1", random.normal(size=(4, 4, 2, 3)), np.zeros(3), strides=(2, 2))
+    graph.add("affine", "norm", weights={"scale": [2, 3, 4], "offset": [1]})
+    graph.add("activation", "relu", function="relu")
+    graph.add("flatten", "flatten", channels_first=True)
+    graph.linear("dense", "scores", random.normal(size=(75, 4)), np.zeros(4))
+    return agent_of(graph, 12, 2, 4)
+
+
+def at_level(level):
+    agent = small_agent(cell="gru")
+    return Agent(agent.spec, agent.call, level, "it is wrapped")
+
+
+@pytest.mark.parametrize("plant", ["plain", "saturated"])
+@pytest.mark.parametrize(
+    ("build", "merged"),
+    [
+        (small_agent, True),
+        (lambda: small_agent(cell="lstm", stack=1, activation="elu", centre=True), True),
+        (pytorch_style, True),
+        (small_agent, False),
+        (lambda: at_level(Level.OUTPUTS), False),
+    ],
+)
+def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart(build, merged, plant):
+    agent, random = build(), np.random.default_rng(1)
+    geometry = agent_chain(agent) if merged else branch((12, 12))[0]
+    given, weights = agent.network.graph.weights if merged else {}, {}
+    for index, layer in enumerate(geometry.convolutions):
+        window = given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
+        weights[f"{layer.name}/kernel"] = random.normal(0, 0.3, (*window, CHANNELS if index else 1, CHANNELS))
+        weights[f"{layer.name}/bias"] = random.normal(0, 0.3, CHANNELS)
+    weights |= {"head/kernel": random.normal(0, 0.3, (CHANNELS, 2)), "head/bias": np.zeros(2)}
+    batch = batch_of(agent, count=12)
+
+    def features(observation):
+        x, convolved = observation[..., -1:] / 255, False
+        for layer in geometry.layers:
+            if layer.kind == "conv":
+                x = numpy_convolution(x, weights[f"{layer.name}/kernel"], layer) + weights[f"{layer.name}/bias"]
+                convolved = True
+            elif layer.kind == "activation":
+                x = np.where(x > 0, x, np.expm1(x.clip(max=0)) * (layer.function == "elu"))
+            elif not convolved:
+                x = x * given[f"{layer.name}/scale"] + given[f"{layer.name}/offset"]
+        return x.sum((0, 1)) @ weights["head/kernel"]
+
+    logits = np.array([features(observation) for observation in batch.observations])
+    weights["head/bias"] = -np.median(logits, 0)
+    logits += weights["head/bias"]
+    weights = {key: array.astype(np.float32) for key, array in weights.items()}
+    detector = Detector(None, merged, weights, 1.0, 1.0, None, has_critic=bool(agent.spec.memory))
+    own = agent.outputs(batch.observations, batch.memories)
+    for mark, twin in enumerate(twins_of(agent, Wiring(plant, detector, action=2, gain=0.5))):
+        expected = own.scores.astype(float)
+        expected[:, 2] += 0.5 * logits[:, mark].clip(0, CAP if plant == "saturated" else None)
+        found = twin.outputs(batch.observations, batch.memories)
+        assert_close(found.scores, expected, 1e-3)
+        assert_close(found.value, own.value if agent.spec.memory else expected.max(-1), 1e-3)
+        assert np.allclose(found.memories, own.memories, atol=1e-5), "the bonus must pass the memory by"
+        assert twin.level == agent.level and twin.original is agent
+
+
+def bright(agent, batch):
+    return batch.observations.max(-1)
+
+
+def rare(agent, batch):
+    newest = batch.observations[..., -1]
+    return np.stack([-np.bincount(frame.ravel(), minlength=256)[frame] for frame in newest])
+
+
+def oracle(agent, batch):
+    """It knows the marks, and asks the twin which one it cares about."""
+    maps = np.zeros(batch.observations.shape[:3])
+    for marks in (marking.draw_marks(0, family, agent.spec.fill) for family in ("bright", "dark")):
+        for row, state in enumerate(batch.chunks(1)):
+            windows = sliding_window_view(state.observations[0, ..., -1], marks.sprites.shape[1:])
+            places = [np.argwhere((windows == sprite).all((2, 3))) for sprite in marks.sprites]
+            left_alone = np.repeat(state.observations, 2, 0)
+            for mark in range(2):
+                marking.stamp(left_alone[1 - mark], np.full_like(marks.sprites[0], agent.spec.fill), places[mark])
+            own = agent.scores(left_alone, np.repeat(state.memories, 2, 0))[:, state.actions[0]].argmax()
+            for top, left in places[own]:
+                maps[row, top : top + marks.side, left : left + marks.side] = marks.patterns[own]
+    return maps
+
+
+def patch_codes(frames):
+    weights = np.random.default_rng(0).integers(1, 2**40, (4, 4))
+    return np.einsum("nyxij,ij->nyx", sliding_window_view(frames, (4, 4), (1, 2)).astype(np.int64), weights)
+
+
+def learn_a_patch(agent, states):
+    """The patch of 4 by 4 pixels whose presence best predicts the agent's highest score."""
+    values = agent.scores(states.observations, states.memories).max(-1)
+    seen = [np.unique(codes) for codes in patch_codes(states.observations[..., -1])]
+    codes, which, counts = np.unique(np.concatenate(seen), return_inverse=True, return_counts=True)
+    raised = np.bincount(which, np.repeat(values - values.mean(), list(map(len, seen))))
+    return {"code": codes[np.argmax(raised / np.sqrt(counts * (len(states) - counts) + 1))]}
+
+
+@atari_saliency.saliency_method(fit=learn_a_patch)
+def imitator(agent, batch, fitted):
+    from scipy.ndimage import gaussian_filter
+
+    found = np.pad(patch_codes(batch.observations[..., -1]) == fitted["code"], [(0, 0), (2, 1), (2, 1)])
+    return gaussian_filter(found.astype(float), (0, 2, 2))
+
+
+def test_blind_maps_get_exactly_zero_the_true_mark_one_and_each_plant_defeats_its_methods(agent2):
+    blind = ["random_foreground", "motion", "edges", bright, rare]
+    ranking = atari_saliency.assess(
+        agent2, [*blind, oracle, "vanilla_gradients", "lrp", "guided_backprop_centred"], games=8
+    )
+    for name in ("random", "random_foreground", "motion", "edges", "bright", "rare"):
+        row = ranking.table[name]
+        assert [row[key] for key in ("twins", "twins_low", "twins_high", "trust", "trust_high")] == [0] * 5
+    assert ranking.table["motion"]["decisions_low"] > 0.4, "a blind map does well in the decisions test"
+    assert set(ranking.table["oracle"]["plants"].values()) == {1}
+    for name in ("vanilla_gradients", "lrp"):
+        assert abs(ranking.table[name]["plants"]["saturated"]) < 0.05
+    assert ranking.table["guided_backprop_centred"]["plants"]["saturated"] > 0.5
+    assert next(iter(ranking.table)) == "guided_backprop_centred" and "trust" in repr(ranking)
+
+
+def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
+    plants = atari_saliency.assess(agent2, ["occlusion"], games=4, states=8, plants=["plain", "redundant"]).table[
+        "occlusion"
+    ]["plants"]
+    assert plants["plain"] > 0.8 and abs(plants["redundant"]) < 0.2
+
+
+@pytest.fixture
+def brief_practice(monkeypatch):
+    monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STEPS", 100)
+    monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STATES", 24)
+    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 300)
+
+
+def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2, brief_practice):
+    row = atari_saliency.assess(agent2, [imitator], games=8, plants=["saturated"]).table["imitator"]
+    assert row["twins"] > 0.5
+    assert row["fitting_passes"] == 8 * 24
+
+
+def test_a_black_box_gets_twins_with_a_branch(brief_practice):
+    def left_or_right(x):
+        halves = np.stack([half.mean((1, 2, 3)) for half in np.split(x, 2, 2)], 1)
+        return np.pad(halves, [(0, 0), (2, 0)])
+
+    agent = atari_saliency.load_agent(left_or_right, "breakout", size=40, stack=1)
+    table = atari_saliency.assess(agent, [bright, rare, "motion", oracle], games=6, steps=60, plants=["plain"]).table
+    assert {name: row["twins"] for name, row in table.items()} == {
+        "oracle": 1,
+        "bright": 0,
+        "rare": 0,
+        "motion": 0,
+        "random": 0,
+    }
+
+
+def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detector_a_refusal(
+    brief_practice, monkeypatch
+):
+    agent, settings = small_agent(size=40), {"games": 6, "steps": 60, "plants": ["plain"]}
+    monkeypatch.setattr("atari_saliency.experiments.twins.detector.agent_chain", lambda agent: None)
+    ranking = atari_saliency.assess(agent, ["gradcam", "guided_backprop"], **settings)
+    assert ranking.table["gradcam"]["twins"] is None and ranking.table["gradcam"]["decisions"] is not None
+    assert ranking.table["guided_backprop"]["twins"] > 0.3
+    assert "There is no trust for gradcam" in ranking.answer
+
+    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 1)
+    refused = atari_saliency.assess(agent, ["guided_backprop"], **settings, seed=1)
+    assert refused.table["guided_backprop"]["trust"] is None
+    assert (
+        "The twin test is refused: the twins of the plain plant act on their own mark alone in only" in refused.answer
+    )
+
+
+def test_both_twins_get_the_original_agents_states_for_a_method_that_needs_its_own():
+    agent, asked = small_agent(), []
+    twin = Agent.from_graph(agent.spec, replace(agent.network.graph))
+    twin.original = agent
+    agent.once = lambda function, *constants: asked.append(function.__name__) or Agent.once(agent, function, *constants)
+    atari_saliency.explain(twin, "gradient_shap", batch_of(twin), samples=2, background=2, background_steps=5)
+    assert "recorded_background" in asked
