@@ -54,7 +54,7 @@ def test_the_agent_matters_once_two_intervals_lie_apart():
 
 @pytest.mark.parametrize(
     ("special", "expected"),
-    [({"lrp": 5, "rise": 5}, "confirmed"), ({"lrp": 5}, "undecided"), ({"lrp": 9, "gradcam": 2}, "contradicted")],
+    [({"lrp": 5, "rise": 5}, "confirmed"), ({"lrp": 5}, "undecided"), ({"lrp": 16, "gradcam": 2}, "contradicted")],
 )
 def test_the_advice_needs_both_methods_to_beat_the_controls(special, expected):
     verdict = judge({"agent2": levels(random=20, random_foreground=20, **special)})

@@ -20,7 +20,7 @@ CHANCE = 0.1
 def simulated(random, decisions, twins, games=24, method="lrp", game="breakout", plants=None, **about):
     """Games differ in how easy they are. A state changes from some percentage on, or never.
 
-    A twin's map hits or misses as a whole, which is the hardest case for an interval. A tenth of the games lack a plant.
+    A twin's map hits or misses as a whole: the hardest case for an interval. A tenth of the games lack a plant.
     """
 
     def changed(mean):
@@ -129,7 +129,9 @@ def test_the_answer_names_the_method_its_rivals_the_best_single_pass_and_what_ea
     assert "At one pass a map, the best is guided" in said and "which misses the weak plant" in said
     assert "By trust, costly beats 2 of the 5 other rows" in said
     assert "almost none of the pixels chosen by gradients (1 %)" in said
-    blind = judge_agent({}, {name: assessments[name] for name in ("motion", "gradients")})
+    poor = judge_agent({}, {"poor": simulated(np.random.default_rng(0), 0.4, 0.3)})
+    assert "poor is the best for this agent, but its trust is low" in sentences.answer(poor)[0]
+    blind = judge_agent({}, {"mine": simulated(np.random.default_rng(0), 0.9, 0)})
     assert sentences.answer(blind)[0].startswith("No method can be recommended")
 
 

@@ -132,16 +132,17 @@ def rare(agent, batch):
 
 
 def oracle(agent, batch):
-    """It knows the marks, and asks the twin which one it cares about."""
+    """It knows the marks, and sees at which of them the twin differs from the agent."""
     maps = np.zeros(batch.observations.shape[:3])
     for marks in (marking.draw_marks(0, family, agent.spec.fill) for family in ("bright", "dark")):
         for row, state in enumerate(batch.chunks(1)):
             windows = sliding_window_view(state.observations[0, ..., -1], marks.sprites.shape[1:])
             places = [np.argwhere((windows == sprite).all((2, 3))) for sprite in marks.sprites]
-            left_alone = np.repeat(state.observations, 2, 0)
+            alone = np.repeat(state.observations, 2, 0)
             for mark in range(2):
-                marking.stamp(left_alone[1 - mark], np.full_like(marks.sprites[0], agent.spec.fill), places[mark])
-            own = agent.scores(left_alone, np.repeat(state.memories, 2, 0))[:, state.actions[0]].argmax()
+                marking.stamp(alone[1 - mark], np.full_like(marks.sprites[0], agent.spec.fill), places[mark])
+            asked = alone, np.repeat(state.memories, 2, 0)
+            own = (agent.scores(*asked) - agent.original.scores(*asked))[:, state.actions[0]].argmax()
             for top, left in places[own]:
                 maps[row, top : top + marks.side, left : left + marks.side] = marks.patterns[own]
     return maps

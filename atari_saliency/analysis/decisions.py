@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atari_saliency.analysis.jackknife import Jackknifed, ratio_of_sums
+from atari_saliency.analysis.jackknife import DOUBTED_STATES, Jackknifed, ratio_of_sums
 from atari_saliency.analysis.statistics import log_weights
 from atari_saliency.results.assessment import AssessedGame, Assessment
 
@@ -13,8 +13,7 @@ MOST_OFF_BACKGROUND = 0.1
 def _over_games(assessment: Assessment, curves: list[tuple[float, ...]], states: int) -> Jackknifed:
     per_game = np.array(curves) @ log_weights(assessment.provenance.plan.percentages)
     value, left_out = ratio_of_sums(per_game, np.ones(len(per_game)))
-    # As if one state had gone the other way at every percentage.
-    return Jackknifed(float(value), left_out, floor=1 / states)
+    return Jackknifed(float(value), left_out, floor=DOUBTED_STATES / states)
 
 
 def decisions(assessment: Assessment, games: list[AssessedGame]) -> Jackknifed:

@@ -17,7 +17,7 @@ from atari_saliency.analysis.statistics import (
     relative,
 )
 from atari_saliency.results.protocol import MAIN, RAISING_TREATMENTS
-from atari_saliency.results.rows import UNDELETED, PlayedGame, Row
+from atari_saliency.results.rows import CHANCE, UNDELETED, PlayedGame, Row
 
 REWARDED_THROUGHOUT = 0.9
 """A share of steps with a reward at which the clipped score says nothing about the play, as in Skiing."""
@@ -113,8 +113,7 @@ def refusal(row: Row) -> str | None:
     games = row.of(UNDELETED)
     if len(games) == 1:
         return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
-    rewarded = sum(abs(game.clipped) for game in games) / sum(game.steps for game in games)
-    if rewarded > REWARDED_THROUGHOUT:
+    if all(abs(game.clipped) > REWARDED_THROUGHOUT * game.steps for game in (*games, *row.of(CHANCE))):
         return (
             "nearly every step of this game is rewarded or penalised, so the clipped score only counts steps; "
             "the decisions test and the twin test need no score"

@@ -6,6 +6,9 @@ import numpy as np
 
 from atari_saliency.analysis.statistics import FEWEST_GAMES, Difference, Estimate, t_quantile
 
+DOUBTED_STATES = 2
+"""A floor is the effect of this many states. With one, the intervals of a figure near 1 cover too seldom."""
+
 
 @dataclass(frozen=True)
 class Jackknifed:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atari_saliency.analysis.jackknife import Jackknifed, ratio_of_sums
+from atari_saliency.analysis.jackknife import DOUBTED_STATES, Jackknifed, ratio_of_sums
 from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.results.assessment import TOP_SIZES, AssessedGame, Assessment, Plant
 
@@ -26,8 +26,8 @@ def twins(assessment: Assessment, games: list[AssessedGame], size: int = STANDAR
     if not assessment.plants or not counts.sum(0).all():
         return None
     by_plant, left_out = ratio_of_sums(sums, counts)
-    # As if one state had gone all the way. Equal maps for both twins leave nothing to doubt.
-    floor = 0.0 if assessment.twins_alike else 1 / float(counts.sum())
+    # Equal maps for both twins leave nothing to doubt.
+    floor = 0.0 if assessment.twins_alike else DOUBTED_STATES / float(counts.sum())
     return Jackknifed(float(by_plant.mean()), left_out.mean(1), floor)
 
 

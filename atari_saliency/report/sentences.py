@@ -8,6 +8,7 @@ from atari_saliency.report import deletion_sentences
 from atari_saliency.report.phrases import counted, listed, some_of, with_interval
 from atari_saliency.results.assessment import AssessmentPlan
 
+LOW_TRUST = 0.5
 LITTLE_EFFECT = 0.05
 """Where a smaller share of the deleted pixels really changed, the verdict says so."""
 
@@ -86,8 +87,11 @@ def _trust_answer(agent: AgentVerdict, trust: TrustVerdict) -> list[str]:
         )
         return [f"No method can be recommended for this agent: {why}."]
     row = agent.table[best]
+    headline = f"Use {best} for this agent ({trust_figure(row)})."
+    if (row["trust"] or 0) < LOW_TRUST:
+        headline = f"Of these methods {best} is the best for this agent, but its trust is low ({trust_figure(row)})."
     return [
-        f"Use {best} for this agent ({trust_figure(row)}).",
+        headline,
         f"It {_misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
         _rivals(agent, trust, best),
         *_best_single_pass(agent, trust, best),
