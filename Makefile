@@ -1,6 +1,7 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test preset experiments benchmark python
 
@@ -30,9 +31,10 @@ python:
 .venv/installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --compile --editable .
-	@$(BIN)/python -m compileall -q atari_saliency
 	@touch $@
 
-.venv/test-installed: .venv/installed
-	$(BIN)/python -m pip install --quiet --compile --editable '.[test]'
-	@touch $@
+# The tests import a small part of what is installed, so only that is compiled, as they go.
+.venv/test-installed: requirements.txt pyproject.toml | python
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test]'
+	@touch .venv/installed $@

@@ -1,5 +1,6 @@
 """params.yaml, the generated dvc.yaml and the presets, without running DVC."""
 
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -15,13 +16,19 @@ from atari_saliency.pipeline.yaml_files import read_yaml
 QUICK = (ROOT / "presets/quick.yaml").read_text()
 
 
+@cache
+def quick_dag():
+    dag.write_dag(Params.load())
+    return Path("dvc.yaml").read_text()
+
+
 @pytest.fixture(autouse=True)
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("params.yaml").write_text(QUICK)
     Path("models").mkdir()
     Path("models/pretrained").symlink_to(ROOT / "models/pretrained")
-    dag.write_dag(Params.load())
+    Path("dvc.yaml").write_text(quick_dag())
 
 
 def check():

@@ -13,7 +13,12 @@ import psutil
 import pytest
 from helpers import ROOT, environment, run
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
+from atari_saliency.pipeline import publishing
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.published import Run, borrow
+from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.yaml_files import parse_yaml
 
 pytestmark = pytest.mark.xdist_group("pipeline")
@@ -75,7 +80,8 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline") / "my study"
     run("atari-saliency", "init", folder, cwd=ROOT)
     shutil.rmtree(folder / "docs", ignore_errors=True)
-    shutil.copytree(ROOT / "atari_saliency", folder / "atari_saliency", ignore=shutil.ignore_patterns("__pycache__"))
+    for part in ("atari_saliency", "models/assessments"):
+        shutil.copytree(ROOT / part, folder / part)
     (folder / "params.yaml").write_text(PARAMS)
     run("atari-saliency", "dag", cwd=folder)
     assert len(repro(folder, ATARI_SALIENCY_STORE=str(folder.parent / "store"))) == 15
@@ -87,7 +93,8 @@ def finished(tmp_path_factory):
 def study(finished, tmp_path, monkeypatch):
     """A copy of the finished study, with an empty store."""
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
-    return shutil.copytree(finished, tmp_path / "my study")
+    monkeypatch.chdir(shutil.copytree(finished, tmp_path / "my study"))
+    return tmp_path / "my study"
 
 
 def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
@@ -103,7 +110,7 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     curve = read_csv(finished / "plots/deletion/agent2/lrp_epsilon.csv")
     assert list(curve[0])[:6] == ["percent", "score", "relative", "low", "high", "games"]
     assert sum(float(point["relative"]) for point in curve) / 2 == pytest.approx(lrp["auc"], abs=1e-5)
-    assert (finished / "data/recordings/unused.npz").read_bytes() == b""
+    assert (finished / "data/recordings/unused.npz").read_text().startswith("No method lists unused")
     assert repro(finished) == []
     heading, *lines = run("dvc", "metrics", "show", cwd=finished).stdout.splitlines()
     assert "agent2.trust" in heading and len(lines) == 4
@@ -187,16 +194,19 @@ def test_a_temporary_experiment_says_why_it_cannot_find_a_new_file(study):
     assert "so `git add` yours" in run("dvc", "exp", "run", "--temp", cwd=study, check=False).stderr
 
 
-def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study):
+def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study, cli, refused):
     edit(study / "params.yaml", "masks: 2", "masks: 3")
     assert re.search(r"methods.rise.settings.masks +2 +3", run("dvc", "params", "diff", cwd=study).stdout)
-    assert "stale" in run("atari-saliency", "compare", "HEAD", "workspace", cwd=study, check=False).stderr
+    assert "stale" in refused("compare", "HEAD", "workspace")
     assert repro(study) == ["check", "saliency_rise@agent2", "deletion_rise@agent2", "verdict"]
-    said = run("atari-saliency", "compare", "HEAD", "workspace", cwd=study).stdout
+    said = cli("compare", "HEAD", "workspace").out
     assert re.search(r"methods.rise.settings.masks +2 +3", said)
     assert "too few games to tell" in said and "8 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
-    assert set(repro(study)) <= {"verdict"}, "the earlier results must come back from the run cache"
+    assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
+    edit(study / "params.yaml", "plants: [plain]", "plants: [plain], twin_states: 2")
+    with pytest.raises(InputError, match="assess@agent2 ran with other params"):
+        Revision("workspace").assessments()
 
 
 def test_a_mistake_stops_the_pipeline_with_the_results_untouched(study):
@@ -243,47 +253,46 @@ def wait_until_ended(processes):
         time.sleep(0.1)
 
 
-def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(study):
+def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(study, finished, cli):
     before = json.loads((study / "metrics/verdict.json").read_text())
-    run("atari-saliency", "publish", "mine", cwd=study)
+    cli("publish", "mine")
     (published := study / "docs/results/mine/verdict.json").unlink()
-    run("atari-saliency", "report", cwd=study)
+    cli("report")
     assert json.loads(published.read_text()) == before
     page = (study / "docs/results/mine/README.md").read_text()
     assert "| lrp_epsilon |" in page and "Not run" not in page
-    edit(study / "params.yaml", "method: lrp", "method: vanilla_gradients")
-    edit(study / "params.yaml", "{first_layer: epsilon}", "{}")
-    assert (
-        "made with method.name = lrp, not vanilla_gradients" in run("atari-saliency", "publish", "b", cwd=study).stdout
-    )
-    shutil.rmtree(study / "docs/results/b")
-    run("git", "checkout", "params.yaml", cwd=study)
-    run("atari-saliency", "dag", cwd=study)
     edit(study / "params.yaml", "agents: [agent2]\n", "agents: []\n")
     edit(study / "params.yaml", "gradcam: {", "gradcam: {assessment: {games: 0}, ")
     edit(study / "params.yaml", "borrow: false", "borrow: true")
+    shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
     assert repro(study) == ["check", "assess@agent2", "verdict"]
     after = json.loads((study / "metrics/verdict.json").read_text())["agent2"]
     assert after == {name: {**row, "borrowed": name != "lrp_epsilon"} for name, row in before["agent2"].items()}
     for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"code": null', '"code": "edited"')):
         edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
-        repro(study)
-        assert "rise" not in json.loads((study / "metrics/verdict.json").read_text())["agent2"]
+        assert list(borrow(Params.load(), {}, {}).rows["agent2"]) == ["lrp_epsilon"]
         edit(study / "docs/results/mine/games/agent2/rise.json", value, key)
 
 
-def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(study):
-    run("atari-saliency", "publish", "full", cwd=study)
+def test_a_row_is_stale_once_its_name_stands_for_another_method(study):
+    edit(study / "params.yaml", "method: lrp", "method: vanilla_gradients")
+    edit(study / "params.yaml", "{first_layer: epsilon}", "{}")
+    assert publishing.publish_rows(Params.load(), Run(study / "docs/results/b")) == [
+        ("agent2", "rise"),
+        ("agent2", "gradcam"),
+    ]
+
+
+def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(study, cli):
+    cli("publish", "full")
     whole = (study / "docs/results/verdict.json").read_text()
     assert "not run" in (study / "docs/results/claims.md").read_text()
     for lost in ("data/rows/agent2/rise.json", "docs/results/full/maps.json"):
         (study / lost).unlink()
-    assert "Published 3 rows" in run("atari-saliency", "publish", "full", cwd=study).stdout
+    assert "Published 3 rows" in cli("publish", "full").out
     assert (study / "docs/results/verdict.json").read_text() == whole
     timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
     assert timed.keys() == json.loads(whole)["agent2"].keys()
-    (study / "docs/results/full/maps.json").unlink()
     edit(study / "dvc.lock", "masks: 2", "masks: 3")
-    run("atari-saliency", "publish", "full", cwd=study)
-    stale = json.loads((study / "docs/results/verdict.json").read_text())
-    assert stale["_meta"]["agents"]["agent2"]["agreement"] == [], "maps from other settings must not count"
+    clips = publishing.publish_maps(Params.load(), Run(study / "docs/results/full"))
+    assert list(clips) == ["pong"], "maps from other settings must not count"

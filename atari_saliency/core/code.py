@@ -21,11 +21,15 @@ def library_files(*modules: str) -> list[Path]:
 
     Modules from elsewhere add nothing.
     """
+    return sorted(set().union(*map(_files_behind, modules)))
+
+
+@cache
+def _files_behind(module: str) -> set[Path]:
     graph = _import_graph()
-    own = graph.modules.intersection(modules)
-    needed = own.union(*map(graph.find_upstream_modules, own))
-    files = [Path(*module.split(".")[1:]) for module in needed]
-    return sorted(file.with_suffix(".py") for file in files if not (LIBRARY / file).is_dir())
+    needed = {module, *graph.find_upstream_modules(module)} if module in graph.modules else set()
+    files = [Path(*name.split(".")[1:]) for name in needed]
+    return {file.with_suffix(".py") for file in files if not (LIBRARY / file).is_dir()}
 
 
 @cache

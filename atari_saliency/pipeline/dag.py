@@ -77,9 +77,8 @@ def _plot(path: Path, template: str, title: str | None = None) -> Json:
     return _committed(path, **options, **({"title": title} if title else {}))
 
 
-def _check(params: Params) -> Stage:
-    own_methods = dict.fromkeys(file for name in params.methods for file in params.method_sources(name))
-    deps = [paths.PARAMS, paths.SCRIPTS / "check.py", *_verbatim(list(own_methods))]
+def _check() -> Stage:
+    deps = [paths.PARAMS, paths.SCRIPTS / "check.py"]
     if has_own_library():
         return _stage(
             "check", deps=[*deps, Path(LIBRARY.name), *([SHIPPED] if SHIPPED.is_dir() else [])], outs=[paths.CHECKED]
@@ -140,10 +139,11 @@ def _method_stages(params: Params, name: str) -> dict[str, Stage]:
 
 def _assess(params: Params) -> Stage:
     packages = StageCode.of("assess", params).dependencies[1:]
+    own_methods = dict.fromkeys(file for name in params.methods for file in params.method_sources(name))
     digests = [paths.stage_params("assess", ITEM), paths.stage_code("assess", ITEM)]
     stage = _stage(
         f"assess {ITEM}",
-        deps=[paths.SCRIPTS / "assess.py", *digests, *packages, paths.agent(ITEM)],
+        deps=[paths.SCRIPTS / "assess.py", *digests, *packages, *_verbatim(list(own_methods)), paths.agent(ITEM)],
         params=_present(params, *(f"assessment.{key}" for key in AssessmentPlan.model_fields)),
         outs=[paths.ASSESSMENTS / ITEM],
     )
@@ -172,7 +172,7 @@ def _verdict(params: Params) -> Stage:
 
 
 def stages(params: Params) -> dict[str, Stage]:
-    found = {"check": _check(params)}
+    found = {"check": _check()}
     found |= {f"train_{name}": _train(params, name) for name in params.agents}
     found["record_episode"] = _record(params)
     for name in params.methods:

@@ -102,6 +102,7 @@ class Params:
             raise InputError(f"{paths.PARAMS} holds no keys; restore it from git, or copy presets/quick.yaml over it")
         top = _Top.parse(raw, "")
         self.raw: Json = raw
+        self._found: dict[str, Method] = {}
         self.protocol = Protocol.parse(top.protocol, "protocol")
         self.recording = RecordingPlan.parse(top.recording, "recording")
         self.verdict = VerdictEntry.parse(top.verdict, "verdict")
@@ -190,7 +191,9 @@ class Params:
         except InputError as error:
             hint = "" if entry.method else " (a variant or an own method needs a `method:` key)"
             raise InputError(f"methods.{name}: {error}{hint}") from None
-        return find_method(meant, entry.settings, f"methods.{name}.settings")
+        if name not in self._found:
+            self._found[name] = find_method(meant, entry.settings, f"methods.{name}.settings")
+        return self._found[name]
 
     def method_ref(self, name: str) -> MethodRef:
         return MethodRef.of(self.method(name), self.method_sources(name))

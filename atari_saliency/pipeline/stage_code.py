@@ -5,6 +5,7 @@ digest for each stage to depend on. That also works for an installed library, wh
 """
 
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from atari_saliency.core.code import files_digest, library_files
@@ -65,17 +66,20 @@ class StageCode:
         return [self.digest_file, *(LIBRARY.name / path for path in (*whole, *self.method_files))]
 
     def _needs_all_of(self, package: Path) -> bool:
-        present = {file.relative_to(LIBRARY) for file in (LIBRARY / package).rglob("*.py") if file.stem != "__init__"}
-        return present <= set(self.files)
+        return _modules_in(package) <= set(self.files)
+
+
+@cache
+def _modules_in(package: Path) -> set[Path]:
+    return {file.relative_to(LIBRARY) for file in (LIBRARY / package).rglob("*.py") if file.stem != "__init__"}
 
 
 def _assessment_digest(params: Params, agent: str) -> bytes:
-    """Also of the user's methods and of the shipped states and detectors, since one stage assesses all methods."""
+    """Of all the methods that the agent's one stage assesses, and of the shipped states and detectors."""
     methods = params.assessed_methods(agent)
     modules = [module for method in methods for module in params.method(method).modules]
     library = sorted({*StageCode.of("assess", params).files, *library_files(*modules)})
-    own = [file for method in methods for file in params.method_sources(method)]
-    return f"{files_digest([*(LIBRARY / file for file in library), *own, SHIPPED, TEMPLATE / SHIPPED])}\n".encode()
+    return f"{files_digest([*(LIBRARY / file for file in library), SHIPPED, TEMPLATE / SHIPPED])}\n".encode()
 
 
 def code_digests(params: Params) -> dict[Path, bytes]:

@@ -1,6 +1,6 @@
 """Record an agent's games, and play both baselines once for all methods."""
 
-from atari_saliency.core.files import write_bytes
+from atari_saliency.core.files import write_text
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.inputs import read_agent, read_recording
 from atari_saliency.pipeline.params import Params
@@ -12,9 +12,10 @@ from atari_saliency.study import Groundwork, lay_groundwork, open_scheduler
 def main(params: Params, agent: str) -> None:
     if not params.methods_on(agent):
         # The stage exists for every agent, so that a method's list can change without a new dvc.yaml.
-        print(f"No method lists {agent}, so it plays no game.")
+        note = f"No method lists {agent} for closed-loop deletion, so nothing is recorded."
+        print(note)
         for output in (paths.recording(agent), paths.starts(agent), paths.baselines(agent)):
-            write_bytes(output, b"")
+            write_text(output, f"{note}\n")
         return
     reference = read_agent(params, agent)
     with open_scheduler("Recording") as scheduler:
