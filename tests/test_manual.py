@@ -8,7 +8,7 @@ import sys
 import pytest
 from helpers import ROOT, run
 from PIL import Image
-from test_pipeline import edit, repro
+from test_pipeline import edit, measured, repro
 
 from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.games.spec import GameSpec
@@ -47,21 +47,20 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
     params["methods"]["times_input"]["files"] = ["a ${b}.txt"]
     (tmp_path / "a ${b}.txt").write_text("DVC must not take this name for a param.")
     (tmp_path / "params.yaml").write_text(yaml_text(params))
-    run("atari-saliency", "dag", cwd=tmp_path)
-    repro(tmp_path)
+    assert not any(measured(run("atari-saliency", "run", cwd=tmp_path).stdout)[1:]), "each stage finds its blocks"
     verdict = json.loads((tmp_path / "metrics/verdict.json").read_text())
     assert verdict["follower"]["occlusion"]["auc"] < 0.5
     assert verdict["agent2"]["times_input"]["auc_high"] < 1
     assert verdict["agent2"]["times_input"]["passes"] == 1
 
     edit(tmp_path / "my_method.py", "np.abs(maps)", "maps**2")
-    assert repro(tmp_path) == ["check", "saliency_times_input@agent2", "deletion_times_input@agent2", "verdict"]
-    run("atari-saliency", "publish", "mine", cwd=tmp_path)
+    stale = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
+    assert stale.keys() == {"check", "saliency_times_input@agent2", "deletion_times_input@agent2"}
     edit(tmp_path / "my_agent.py", "gap, 3", "gap, 4")
-    assert (
-        "occlusion.json is stale: its agent has changed" in run("atari-saliency", "publish", "two", cwd=tmp_path).stdout
-    )
-    assert repro(tmp_path, "record_episode") == ["check", "train_follower", "record_episode@follower"]
+    said = run("atari-saliency", "publish", "mine", cwd=tmp_path, check=False).stdout
+    assert "occlusion.json is stale: its agent has changed" in said
+    assert "times_input.json is stale: its method has changed" in said
+    assert repro(tmp_path, "record_episode@follower") == ["check", "train_follower", "record_episode@follower"]
 
 
 def test_a_network_rebuilt_in_keras_keeps_its_layers(tmp_path):
