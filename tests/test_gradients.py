@@ -16,7 +16,7 @@ from atari_saliency.agents.spec import Graph, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
 from atari_saliency.methods import gradients
-from atari_saliency.pipeline import paths
+from atari_saliency.methods.path_integrals import recorded_background
 
 
 def gradient(agent, batch, objective, x=None):
@@ -111,7 +111,7 @@ def test_integrated_gradients_add_up_to_the_change_from_the_fill():
 
 def test_gradient_shap_adds_up_to_the_change_from_its_recorded_background():
     agent = small_agent(activation="tanh", size=48)
-    batch, background = batch_of(agent, count=1), paths.recorded_background(agent, 5, 40)
+    batch, background = batch_of(agent, count=1), recorded_background(agent, 5, 40)
     assert len(np.unique(background, axis=0)) > 1
     change = agent.outputs(batch.observations).scores[0] - agent.outputs(background).scores.mean(0)
     found = maps_of("gradient_shap", agent, batch, samples=4000, background=5, background_steps=40)

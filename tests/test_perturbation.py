@@ -78,7 +78,8 @@ def test_the_blur_methods_against_the_plain_probe(case):
 def test_rise_against_the_plain_sum(case, estimator):
     agent, batch = case
     masks = np.concatenate(list(rise.random_masks(batch.seeds[0], 70, batch.observations.shape[1], 10, 0.5)))
-    y = answers(agent, batch, masks[..., None] * batch.observations).scores[:, batch.actions[0]].astype(float)
+    masked = masks[..., None] * batch.observations + (1 - masks[..., None]) * agent.spec.fill
+    y = answers(agent, batch, masked).scores[:, batch.actions[0]].astype(float)
     expected = np.tensordot(y - (estimator == "centred") * y.mean(), masks, 1) / (70 * 0.5)
     assert_close(maps_of("rise", agent, batch, masks=70, estimator=estimator)[0], expected, 1e-3)
 
@@ -110,7 +111,7 @@ def test_lime_against_the_packages_image_explainer(case, segmenter):
         hide_color=0, num_samples=60, segmentation_fn=lambda _: segments,
     )  # fmt: skip
     weights = np.array([weight for _, weight in sorted(explanation.local_exp[batch.actions[0]])])
-    assert_close(maps_of(f"lime_{segmenter}", agent, batch, samples=60)[0], weights[segments], 1e-3)
+    assert_close(maps_of(f"lime_{segmenter}", agent, batch, hide_with="black", samples=60)[0], weights[segments], 1e-3)
 
 
 def test_occlusion_against_a_plain_loop(case):

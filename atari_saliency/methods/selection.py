@@ -40,5 +40,6 @@ def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
 
 
 def assessed_by_default(level: Level) -> dict[str, tuple[str, Json]]:
-    chosen = (FOR_BLACK_BOXES if level == Level.OUTPUTS else CHEAP) | {name: {} for name in CONTROLS}
+    controls: dict[str, Json] = {name: {} for name in CONTROLS}
+    chosen = (FOR_BLACK_BOXES if level == Level.OUTPUTS else CHEAP) | controls
     return {name: (name, settings) for name, settings in chosen.items() if find_variant(name, settings).level <= level}
