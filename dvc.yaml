@@ -93,7 +93,6 @@ stages:
       - stages/record.py
       - data/checked/params/record/${item}.json
       - data/checked/code/record.txt
-      - atari_saliency/core
       - models/${item}
       params:
       - protocol
@@ -110,7 +109,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/vanilla_gradients.json
       - data/checked/code/saliency/vanilla_gradients.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -124,7 +122,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/vanilla_gradients.json
       - data/checked/code/deletion/vanilla_gradients.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -143,7 +140,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/smoothgrad.json
       - data/checked/code/saliency/smoothgrad.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -159,7 +155,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/smoothgrad.json
       - data/checked/code/deletion/smoothgrad.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -181,7 +176,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradcam.json
       - data/checked/code/saliency/gradcam.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -195,7 +189,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradcam.json
       - data/checked/code/deletion/gradcam.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -214,7 +207,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_gradcam.json
       - data/checked/code/saliency/guided_gradcam.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -228,7 +220,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_gradcam.json
       - data/checked/code/deletion/guided_gradcam.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -247,7 +238,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp.json
       - data/checked/code/saliency/lrp.txt
-      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -261,7 +251,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp.json
       - data/checked/code/deletion/lrp.txt
-      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -280,7 +269,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp_epsilon.json
       - data/checked/code/saliency/lrp_epsilon.txt
-      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -297,7 +285,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp_epsilon.json
       - data/checked/code/deletion/lrp_epsilon.txt
-      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -319,7 +306,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_quickshift.json
       - data/checked/code/saliency/lime_quickshift.txt
-      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -335,7 +321,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_quickshift.json
       - data/checked/code/deletion/lime_quickshift.txt
-      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -357,7 +342,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_felzenszwalb.json
       - data/checked/code/saliency/lime_felzenszwalb.txt
-      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -373,7 +357,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_felzenszwalb.json
       - data/checked/code/deletion/lime_felzenszwalb.txt
-      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -395,7 +378,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/rise.json
       - data/checked/code/saliency/rise.txt
-      - atari_saliency/core
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -411,7 +393,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/rise.json
       - data/checked/code/deletion/rise.txt
-      - atari_saliency/core
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -433,7 +414,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/greydanus.json
       - data/checked/code/saliency/greydanus.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -449,7 +429,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/greydanus.json
       - data/checked/code/deletion/greydanus.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -471,7 +450,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/iyer.json
       - data/checked/code/saliency/iyer.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -487,7 +465,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/iyer.json
       - data/checked/code/deletion/iyer.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -509,7 +486,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/sarfa.json
       - data/checked/code/saliency/sarfa.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -525,7 +501,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/sarfa.json
       - data/checked/code/deletion/sarfa.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -547,7 +522,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/advantage.json
       - data/checked/code/saliency/advantage.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -563,7 +537,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/advantage.json
       - data/checked/code/deletion/advantage.txt
-      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -585,7 +558,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients.json
       - data/checked/code/saliency/integrated_gradients.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -601,7 +573,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients.json
       - data/checked/code/deletion/integrated_gradients.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -623,7 +594,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients_centred.json
       - data/checked/code/saliency/integrated_gradients_centred.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -640,7 +610,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients_centred.json
       - data/checked/code/deletion/integrated_gradients_centred.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -662,7 +631,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradient_shap.json
       - data/checked/code/saliency/gradient_shap.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -678,7 +646,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradient_shap.json
       - data/checked/code/deletion/gradient_shap.txt
-      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -700,7 +667,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop.json
       - data/checked/code/saliency/guided_backprop.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -714,7 +680,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop.json
       - data/checked/code/deletion/guided_backprop.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -733,7 +698,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop_centred.json
       - data/checked/code/saliency/guided_backprop_centred.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -750,7 +714,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop_centred.json
       - data/checked/code/deletion/guided_backprop_centred.txt
-      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -772,7 +735,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/occlusion.json
       - data/checked/code/saliency/occlusion.txt
-      - atari_saliency/core
       - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -786,7 +748,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/occlusion.json
       - data/checked/code/deletion/occlusion.txt
-      - atari_saliency/core
       - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -807,7 +768,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/fusion.json
       - data/checked/code/saliency/fusion.txt
-      - atari_saliency/core
       - atari_saliency/methods/fusion.py
       - atari_saliency/methods/lrp.py
       - atari_saliency/methods/rise.py
@@ -825,7 +785,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/fusion.json
       - data/checked/code/deletion/fusion.txt
-      - atari_saliency/core
       - atari_saliency/methods/fusion.py
       - atari_saliency/methods/lrp.py
       - atari_saliency/methods/rise.py
@@ -841,6 +800,273 @@ stages:
       outs:
       - data/rows/${item}/fusion.json
       - data/examples/${item}/fusion.npz
+  saliency_verified_gradients:
+    foreach: ${methods.verified_gradients.agents}
+    do:
+      cmd: python -m stages.saliency verified_gradients ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/verified_gradients.json
+      - data/checked/code/saliency/verified_gradients.txt
+      - atari_saliency/methods/verified_gradients.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/verified_gradients.npz
+  deletion_verified_gradients:
+    foreach: ${methods.verified_gradients.agents}
+    do:
+      cmd: python -m stages.deletion verified_gradients ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/verified_gradients.json
+      - data/checked/code/deletion/verified_gradients.txt
+      - atari_saliency/methods/verified_gradients.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/verified_gradients.npz
+      params:
+      - methods.verified_gradients.deletion
+      outs:
+      - data/rows/${item}/verified_gradients.json
+      - data/examples/${item}/verified_gradients.npz
+  saliency_deeplift:
+    foreach: ${methods.deeplift.agents}
+    do:
+      cmd: python -m stages.saliency deeplift ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/deeplift.json
+      - data/checked/code/saliency/deeplift.txt
+      - atari_saliency/methods/deeplift.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/deeplift.npz
+  deletion_deeplift:
+    foreach: ${methods.deeplift.agents}
+    do:
+      cmd: python -m stages.deletion deeplift ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/deeplift.json
+      - data/checked/code/deletion/deeplift.txt
+      - atari_saliency/methods/deeplift.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/deeplift.npz
+      outs:
+      - data/rows/${item}/deeplift.json
+      - data/examples/${item}/deeplift.npz
+  saliency_deeplift_centred:
+    foreach: ${methods.deeplift_centred.agents}
+    do:
+      cmd: python -m stages.saliency deeplift_centred ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/deeplift_centred.json
+      - data/checked/code/saliency/deeplift_centred.txt
+      - atari_saliency/methods/deeplift.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      params:
+      - methods.deeplift_centred.method
+      - methods.deeplift_centred.settings
+      outs:
+      - data/maps/${item}/deeplift_centred.npz
+  deletion_deeplift_centred:
+    foreach: ${methods.deeplift_centred.agents}
+    do:
+      cmd: python -m stages.deletion deeplift_centred ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/deeplift_centred.json
+      - data/checked/code/deletion/deeplift_centred.txt
+      - atari_saliency/methods/deeplift.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/deeplift_centred.npz
+      params:
+      - methods.deeplift_centred.method
+      - methods.deeplift_centred.settings
+      outs:
+      - data/rows/${item}/deeplift_centred.json
+      - data/examples/${item}/deeplift_centred.npz
+  saliency_layercam:
+    foreach: ${methods.layercam.agents}
+    do:
+      cmd: python -m stages.saliency layercam ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/layercam.json
+      - data/checked/code/saliency/layercam.txt
+      - atari_saliency/methods/gradcam.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/layercam.npz
+  deletion_layercam:
+    foreach: ${methods.layercam.agents}
+    do:
+      cmd: python -m stages.deletion layercam ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/layercam.json
+      - data/checked/code/deletion/layercam.txt
+      - atari_saliency/methods/gradcam.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/layercam.npz
+      outs:
+      - data/rows/${item}/layercam.json
+      - data/examples/${item}/layercam.npz
+  saliency_object_shapley:
+    foreach: ${methods.object_shapley.agents}
+    do:
+      cmd: python -m stages.saliency object_shapley ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/object_shapley.json
+      - data/checked/code/saliency/object_shapley.txt
+      - atari_saliency/methods/object_shapley.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      params:
+      - methods.object_shapley.settings
+      outs:
+      - data/maps/${item}/object_shapley.npz
+  deletion_object_shapley:
+    foreach: ${methods.object_shapley.agents}
+    do:
+      cmd: python -m stages.deletion object_shapley ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/object_shapley.json
+      - data/checked/code/deletion/object_shapley.txt
+      - atari_saliency/methods/object_shapley.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/object_shapley.npz
+      params:
+      - methods.object_shapley.settings
+      - methods.object_shapley.deletion
+      outs:
+      - data/rows/${item}/object_shapley.json
+      - data/examples/${item}/object_shapley.npz
+  saliency_hsic:
+    foreach: ${methods.hsic.agents}
+    do:
+      cmd: python -m stages.saliency hsic ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/hsic.json
+      - data/checked/code/saliency/hsic.txt
+      - atari_saliency/methods/hsic.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/hsic.npz
+  deletion_hsic:
+    foreach: ${methods.hsic.agents}
+    do:
+      cmd: python -m stages.deletion hsic ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/hsic.json
+      - data/checked/code/deletion/hsic.txt
+      - atari_saliency/methods/hsic.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/hsic.npz
+      params:
+      - methods.hsic.deletion
+      outs:
+      - data/rows/${item}/hsic.json
+      - data/examples/${item}/hsic.npz
+  saliency_extremal_perturbation:
+    foreach: ${methods.extremal_perturbation.agents}
+    do:
+      cmd: python -m stages.saliency extremal_perturbation ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/extremal_perturbation.json
+      - data/checked/code/saliency/extremal_perturbation.txt
+      - atari_saliency/methods/extremal_perturbation.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/extremal_perturbation.npz
+  deletion_extremal_perturbation:
+    foreach: ${methods.extremal_perturbation.agents}
+    do:
+      cmd: python -m stages.deletion extremal_perturbation ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/extremal_perturbation.json
+      - data/checked/code/deletion/extremal_perturbation.txt
+      - atari_saliency/methods/extremal_perturbation.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/extremal_perturbation.npz
+      params:
+      - methods.extremal_perturbation.deletion
+      outs:
+      - data/rows/${item}/extremal_perturbation.json
+      - data/examples/${item}/extremal_perturbation.npz
+  saliency_learned_mask:
+    foreach: ${methods.learned_mask.agents}
+    do:
+      cmd: python -m stages.saliency learned_mask ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/learned_mask.json
+      - data/checked/code/saliency/learned_mask.txt
+      - atari_saliency/core
+      - atari_saliency/methods/learned_mask.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/learned_mask.npz
+  deletion_learned_mask:
+    foreach: ${methods.learned_mask.agents}
+    do:
+      cmd: python -m stages.deletion learned_mask ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/learned_mask.json
+      - data/checked/code/deletion/learned_mask.txt
+      - atari_saliency/core
+      - atari_saliency/methods/learned_mask.py
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/learned_mask.npz
+      outs:
+      - data/rows/${item}/learned_mask.json
+      - data/examples/${item}/learned_mask.npz
   saliency_random:
     foreach: ${methods.random.agents}
     do:
@@ -849,7 +1075,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random.json
       - data/checked/code/saliency/random.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -863,7 +1088,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random.json
       - data/checked/code/deletion/random.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -882,7 +1106,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random_foreground.json
       - data/checked/code/saliency/random_foreground.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -896,7 +1119,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random_foreground.json
       - data/checked/code/deletion/random_foreground.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -915,7 +1137,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/motion.json
       - data/checked/code/saliency/motion.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -929,7 +1150,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/motion.json
       - data/checked/code/deletion/motion.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -948,7 +1168,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/edges.json
       - data/checked/code/saliency/edges.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -962,7 +1181,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/edges.json
       - data/checked/code/deletion/edges.txt
-      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz

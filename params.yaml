@@ -1,5 +1,5 @@
-# The `quick` preset: the first run, of some minutes. It gives every method a trust on one agent, and plays a few
-# short games in closed loop. The sampling methods use fewer samples and games than in the papers.
+# The `quick` preset: the first run, of some minutes. It gives all but three methods a trust on one agent, and plays
+# a few short games in closed loop. The sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
@@ -41,6 +41,14 @@ methods:
   guided_backprop_centred: {method: guided_backprop, agents: [agent2], settings: {output: centred}}
   occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 12}}
   fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  verified_gradients: {agents: [agent2], deletion: {games: 2, block: 3}}
+  deeplift: {agents: []}
+  deeplift_centred: {method: deeplift, agents: [], settings: {output: centred}}
+  layercam: {agents: []}
+  object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}  # too costly for a first run, as are the next two
+  extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}
+  learned_mask: {agents: [], assessment: {games: 0}}
   random: {agents: [agent2]}
   random_foreground: {agents: [agent2]}
   motion: {agents: [agent2]}

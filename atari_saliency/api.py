@@ -11,8 +11,10 @@ from PIL import Image
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.importers.foreign import ImportOptions
-from atari_saliency.agents.importers.imported import Imported, Source
+from atari_saliency.agents.importers.imported import Imported
+from atari_saliency.agents.importers.options import ImportOptions
+from atari_saliency.agents.importers.sources import Source
+from atari_saliency.agents.importers.trial_games import settled_by_play
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
 from atari_saliency.analysis.verdict import AgentVerdict, Table, judge_agent
@@ -57,14 +59,17 @@ Methods = Sequence[MethodLike] | Mapping[str, tuple[MethodLike, Mapping[str, Any
 DEFAULT_SEED = 0
 
 
-def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) -> Imported:
+def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], trial_games: bool = False) -> Imported:
     """`settings` mixes the keys of an agent's `game` and `options` in params.yaml."""
+    settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     for key in settings:
         if key not in {*GameSpec.model_fields, *ImportOptions.model_fields}:
             raise unknown("setting", key, [*GameSpec.model_fields, *ImportOptions.model_fields])
     view = {key: value for key, value in settings.items() if key in GameSpec.model_fields}
     options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
     imported = Imported(source, {**view, "rom": game} if game else view, options)
+    if trial_games:
+        imported = settled_by_play(imported, lambda doing: print(f"reading {imported.name}: {doing}", file=sys.stderr))
     print(imported.describe(), file=sys.stderr)
     return imported
 
@@ -85,9 +90,9 @@ def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) 
 
 
 def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agent:
-    """A shipped agent's name, an agent folder, a model file, a Keras model, or a callable.
+    """A shipped agent's name, an agent folder, a model file, a PyTorch module, a Keras model, or a callable.
 
-    The last three need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
+    The last four need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
     """
     folder = agent_folder(source, game, settings)
     return load_folder(folder) if folder else import_agent(source, game, settings).agent
@@ -100,7 +105,9 @@ def record_states(agent: Agent, count: int = 8, steps: int = 300, seed: int = 0)
     return recording.batch(recording.spread)
 
 
-def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None) -> Batch:
+def as_batch(
+    agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None, played: Any = None
+) -> Batch:
     observations = as_states(states, agent.spec.game.shape)
     count = len(observations)
     stack = observations.shape[-1]
@@ -120,13 +127,12 @@ def as_batch(agent: Agent, method: Method, states: Any, memories: Any = None, pr
         previous = as_states(previous, (*agent.spec.game.shape[:2], 1))[..., 0]
     if len(previous) != count:
         raise InputError(f"there are {len(previous)} previous frames for {count} states; give one for each")
-    batch = Batch(
-        observations, previous, np.array(memories, np.float32), np.zeros(count, int), np.full(count, DEFAULT_SEED)
-    )
-    batch.actions[:] = np.concatenate(
-        [agent.outputs(part.observations, part.memories).scores.argmax(-1) for part in batch.chunks()]
-    )
-    return batch
+    if played is not None and (np.shape(played) != (count,) or not np.isin(played, range(agent.spec.actions)).all()):
+        raise InputError(f"`played` must hold one action for each state, from 0 to {agent.spec.actions - 1}")
+    memories = np.array(memories, np.float32)
+    best = agent.scores(observations, memories).argmax(-1)
+    played = None if played is None else np.asarray(played, int)
+    return Batch(observations, previous, memories, best, np.full(count, DEFAULT_SEED), played)
 
 
 def _method(method: MethodLike, settings: Mapping[str, Any]) -> Method:
@@ -142,7 +148,7 @@ def _fits(_: Agent) -> dict[object, dict[str, np.ndarray]]:
 def fit_if_needed(agent: Agent, method: Method) -> None:
     """A method that learns does so once for an agent."""
     if method.traits.fit:
-        method.refuse_misfit(agent.level, agent.limit)
+        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
         fits = agent.once(_fits)
         key = method.function, repr(method.plain)
         if key not in fits:
@@ -157,7 +163,7 @@ def _scheduler(title: str) -> Scheduler:
 
 
 def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> np.ndarray:
-    """Raw float32 maps (N, H, W) of the agent's best action, for an array of states or a Batch."""
+    """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain."""
     chosen = _method(method, settings)
     fit_if_needed(agent, chosen)
     return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
@@ -219,7 +225,7 @@ def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
     if not named or len(named) < len(methods):
         raise InputError("give at least one method, each under a name of its own")
     for method in named.values():
-        method.refuse_misfit(agent.level, agent.limit)
+        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
     return named
 
 
@@ -229,7 +235,7 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
     To give methods settings, map each row's name to (method, settings).
     """
     shared = Protocol.parse(protocol, "")
-    refuse_empty_percentages(shared.percentages, agent.spec.game.size**2, "percentages")
+    refuse_empty_percentages(shared.percentages, agent.spec.game.pixels, "percentages")
     plan = DeletionPlan(games=shared.games)
     requests = {name: RowRequest(MethodRef.of(method), plan) for name, method in named_methods(agent, methods).items()}
     recording = RecordingPlan(games=min(2, shared.games), steps=min(300, shared.step_limit))
@@ -242,7 +248,7 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
 
 
 def assessment_requests(agent: Agent, methods: Methods | None, plan: AssessmentPlan) -> dict[str, AssessmentRequest]:
-    refuse_empty_percentages(plan.percentages, agent.spec.game.size**2, "percentages")
+    refuse_empty_percentages(plan.percentages, agent.spec.game.pixels, "percentages")
     named = named_methods(agent, assessed_by_default(agent.level) if methods is None else methods)
     if not any(method.name == "random" for method in named.values()):
         named.setdefault("random", find_variant("random", {}))

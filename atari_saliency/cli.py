@@ -1,6 +1,7 @@
 """The arguments of the `atari-saliency` command."""
 
 import argparse
+import re
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import NoReturn
 from atari_saliency import __version__
 from atari_saliency.core.errors import InputError, exit_on_bad_input
 
-AGENT_HELP = "a shipped agent's name, an agent folder, or a model file"
+AGENT_HELP = "a shipped agent's name, an agent folder, a model file, or module:function"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,6 +25,12 @@ def _whole(least: int, most: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _one_or_two(text: str) -> int | tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)(?:[-x,](\d+))?", text.strip())):
+        raise argparse.ArgumentTypeError("must be a whole number, or two as in 2-4 or 105x80")
+    return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 
 def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
@@ -43,16 +50,20 @@ def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     )
     add("--resize", choices=("nearest", "area"))
     add("--max-pool", action=argparse.BooleanOptionalAction, help="take the maximum of a step's last two screens")
-    add("--frames-per-step", type=int, metavar="N")
+    add("--frames-per-step", type=_one_or_two, metavar="N", help="one number, or a range such as 2-4")
+    add("--all-actions", action=argparse.BooleanOptionalAction, help="the joystick's 18 (default: as the model has)")
     add("--sticky", type=float, metavar="P", help="the chance that a frame repeats the previous action")
     add("--serve", metavar="ACTION", help="forced at the start and after a lost life: FIRE, or none")
     add("--input-max", type=int, choices=(1, 255), help="the value that the model expects for white")
     add("--action-rule", choices=("greedy", "sampled"))
     add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the game's commonest)")
-    add("--size", type=int, metavar="N", help="a callable's frame size (default 84)")
+    add("--size", type=_one_or_two, metavar="N", help="a frame's side (default 84), or a size such as 105x80")
     add("--stack", type=int, metavar="N", help="a callable's frames per observation (default 4)")
     add("--memory", type=int, metavar="N", help="the length of a recurrent callable's memory")
-    add("--frames-first", action="store_true", default=None, help="a callable takes (N, frames, H, W)")
+    add("--frames-first", action=argparse.BooleanOptionalAction, help="the model takes (N, frames, H, W)")
+    add("--forget-at-lost-life", action=argparse.BooleanOptionalAction, help="clear the memory when a life is lost")
+    add("--checkpoint", metavar="FILE", help="a state dict for the PyTorch module that module:function builds")
+    add("--trusted", action="store_true", default=None, help="let a Keras file run the code of its Lambda layers")
 
 
 def _parser() -> argparse.ArgumentParser:

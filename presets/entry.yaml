@@ -21,6 +21,7 @@ methods:
   lime_felzenszwalb: {agents: []}
   rise: {agents: []}
   guided_backprop_centred: {agents: []}
+  verified_gradients: {agents: []}
   random: {agents: []}
   random_foreground: {agents: []}
   motion: {agents: []}

@@ -169,3 +169,4 @@ methods:
     agents: [agent2]
     settings: {first_layer: epsilon, output: centred}
     deletion: {block: 32, offline_checks: *offline}
+  verified_gradients: {agents: []}

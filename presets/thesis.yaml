@@ -39,6 +39,7 @@ methods:
     settings: {masks: 2000}
     deletion: *coarse
   guided_backprop_centred: {agents: []}
+  verified_gradients: {agents: []}
   random: {agents: []}
   random_foreground: {agents: []}
   motion: {agents: []}

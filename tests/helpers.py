@@ -27,6 +27,10 @@ FEW_SAMPLES = {
     "integrated_gradients": {"steps": 3},
     "gradient_shap": {"samples": 3, "background": 4, "background_steps": 20},
     "fusion": {"first": "vanilla_gradients", "second": "motion"},
+    "hsic": {"samples": 40},
+    "object_shapley": {"samples": 20},
+    "extremal_perturbation": {"iterations": 3, "areas": [0.1]},
+    "learned_mask": {"steps": 3},
 }
 
 
@@ -71,7 +75,15 @@ def batch_of(agent, observations=None, count=3):
 
 
 def maps_of(name, agent, batch, **settings):
-    return find_method(name, settings)(agent, batch)
+    method = find_method(name, settings)
+    if method.traits.fit:
+        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        method.fitted = agent.once(fitted_on_noise, name, tuple(settings.items()))
+    return method(agent, batch)
+
+
+def fitted_on_noise(agent, name, settings):
+    return find_method(name, dict(settings)).learn(agent, batch_of(agent, count=8))
 
 
 def sigmoid(x):

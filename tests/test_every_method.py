@@ -31,7 +31,7 @@ def planted():
     return agent_of(graph, 84, 4, 4)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in CONTROLS])
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in (*CONTROLS, "learned_mask")])
 def test_a_method_peaks_on_the_only_patch_that_a_planted_network_reads(name, planted):
     image = np.zeros((1, 84, 84, 4), np.uint8)
     image[0][PATCH] = 150
@@ -70,7 +70,7 @@ def test_a_dead_network_and_a_blank_screen_give_finite_maps(name, agent, dead):
     blank = np.zeros((2, *agent.spec.game.shape), np.uint8)
     assert np.isfinite(few(name, agent, batch_of(agent, blank))).all()
     of_dead = few(name, dead, batch_of(dead))
-    assert name in (*CONTROLS, "fusion") or not of_dead.any()
+    assert name in (*CONTROLS, "fusion", "learned_mask") or not of_dead.any()
 
 
 @pytest.fixture(scope="module", params=[2, 18])
@@ -87,7 +87,7 @@ def test_two_and_eighteen_actions_work_and_no_probe_changes_the_memory(name, unu
     assert np.ptp(maps) > 0
     assert np.array_equal(batch.memories, memories)
     assert np.array_equal(unusual.outputs(batch.observations, batch.memories).memories, before.memories)
-    if name not in CONTROLS:
+    if name not in (*CONTROLS, "learned_mask"):
         assert not np.allclose(maps, few(name, unusual, replace(batch, memories=-memories))), "it must use the memory"
 
 
@@ -116,6 +116,10 @@ def test_a_map_is_the_same_for_an_equivalent_agent_on_a_grey_background(name, mo
     random = np.random.default_rng(0)
     sprites = (random.integers(40, 168, (2, 6, 6, 2)) * (random.random((2, 6, 6, 1)) < 0.3)).repeat(4, 1).repeat(4, 2)
     sprites = sprites.astype(np.uint8)
+    monkeypatch.setattr(
+        "helpers.fitted_on_noise",
+        lambda agent, *_: find_method(name, FEW_SAMPLES[name]).learn(agent, batch_of(agent, sprites + agent.spec.fill)),
+    )
     monkeypatch.setattr(
         "atari_saliency.methods.path_integrals.recorded_background",
         lambda agent, count, _: sprites[[0, 1] * 2] + agent.spec.fill,
@@ -164,6 +168,10 @@ def test_passes_are_counted_as_they_happen():
     ("gradcam", {"objective": "thesis_loss", "output": "centred"}, "no centred form"),
     ("fusion", {"second_settings": {"masks": -1}}, "second_settings.masks"),
     ("occlusion", {"stride": 9}, "unprobed"),
+    ("lrp", {"target": "fier"}, "did you mean 'fire'"),
+    ("sarfa", {"target": "value"}, "compares actions"),
+    ("fusion", {"target": "value", "first_settings": {"output": "centred"}}, "compares actions"),
+    ("random", {"target": "played"}, "unknown key"),
     ("lpr", {}, "did you mean 'lrp'"),
     ("no_such_module:f", {}, "cannot load"),
 ])  # fmt: skip

@@ -7,7 +7,8 @@ import pytest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
 from atari_saliency.games.background import background
-from atari_saliency.games.emulator import Game, action_names, rom_id
+from atari_saliency.games.emulator import Game, action_names
+from atari_saliency.games.names import rom_id
 from atari_saliency.games.objects import FINDERS, object_masks
 from atari_saliency.games.play import distinct_games, play, random_policy
 from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec, Rules
@@ -111,7 +112,7 @@ def test_other_games_need_no_fire_lives_black_or_positive_scores():
     assert all(game.clipped == game.score < 0 for game in games)
     assert background(pong) == 87
     assert background(THESIS_BREAKOUT) == 0
-    assert (len(action_names("freeway")), len(action_names("seaquest"))) == (3, 18)
+    assert (len(action_names(GameSpec(rom="freeway"))), len(action_names(GameSpec(rom="seaquest")))) == (3, 18)
     with pytest.raises(InputError, match="no action 'FIRE'"):
         Game(GameSpec(rom="freeway", serve="FIRE"))
 
@@ -126,7 +127,7 @@ def test_games_go_by_their_usual_names(name):
 def played(spec, steps):
     game = Game(spec, keep_colour=True)
     game.reset(0)
-    for action in np.random.default_rng(0).integers(len(action_names(spec.rom)), size=steps):
+    for action in np.random.default_rng(0).integers(len(action_names(spec)), size=steps):
         game.step(action)
         yield game
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
+from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of, run
 
 import atari_saliency
 from atari_saliency.agents.agent import Agent
@@ -151,7 +151,7 @@ def test_a_final_softmax_is_dropped_so_that_logits_are_explained():
 
 @pytest.mark.parametrize(("layer", "named"), [
     (lambda: layers.LayerNormalization(name="norm"), r"norm \(LayerNormalization\)"),
-    (lambda: layers.ReLU(max_value=0.1), "ReLU"),
+    (lambda: layers.ReLU(max_value=0.1), "relu"),
 ])  # fmt: skip
 def test_a_layer_that_lrp_cannot_read_is_refused_by_name_and_gradients_still_work(layer, named, tmp_path, cli):
     model, file = saved(
@@ -184,4 +184,59 @@ def test_damaged_and_unsafe_files_get_one_line(tmp_path, refused):
     model.save(file)
     assert "NaN" in refused("play", file)
     keras.Sequential([keras.Input((84, 84, 4)), layers.Lambda(lambda x: x[:, 0, 0])]).save(file)
-    assert "Lambda" in refused("play", file)
+    assert "--trusted" in refused("play", file)
+
+
+def test_a_trusted_file_with_lambdas_as_in_keras_own_example_keeps_all_its_layers(tmp_path):
+    def build():
+        to_last = layers.Lambda(lambda x: keras.ops.transpose(x, [0, 2, 3, 1]), output_shape=(84, 84, 4))
+        return keras.Sequential(
+            [keras.Input((4, 84, 84)), to_last, layers.Lambda(lambda x: x / 255.0), *sequential().layers]
+        )
+
+    model, file = saved(build, tmp_path)
+    agent = atari_saliency.load_agent(file, trusted=True)
+    batch = batch_of(agent)
+    assert agent.level == Level.LAYERS, agent.limit
+    assert_close(agent.outputs(batch.observations).scores, through_keras(model, batch, 255)[0])
+
+
+@pytest.mark.parametrize("unknown", [False, True])
+@pytest.mark.parametrize("oddity", ["bfloat16", "uint8", "softmax", "dict", "mask"])
+def test_an_unusual_model_gives_the_gradients_of_its_plain_form(oddity, unknown):
+    def build(odd):
+        keras.utils.set_random_seed(0)
+        dtype = "mixed_bfloat16" if odd == "bfloat16" else None
+        x, allowed = keras.Input((84, 84, 4), dtype="uint8" if odd == "uint8" else None), keras.Input((4,))
+        top = layers.Conv2D(3, 8, 4, activation="tanh", dtype=dtype)(layers.Rescaling(1 / 255)(x))
+        top = layers.Flatten()(layers.LayerNormalization()(top) if unknown else top)
+        scores = layers.Dense(4, "softmax" if odd == "softmax" else None, dtype=dtype)(top)
+        if odd == "mask":
+            return keras.Model(
+                {"allowed": allowed, "frames": x}, scores + (1 - allowed) * -1e9 if unknown else scores * allowed
+            )
+        return keras.Model(x, {"baseline": layers.Dense(1)(top), "policy": scores} if odd == "dict" else scores)
+
+    agent = atari_saliency.load_agent(build(oddity))
+    assert agent.level == (Level.GRADIENTS if unknown else Level.LAYERS), agent.limit
+    batch = batch_of(agent)
+    scores, gradients = through_keras(build(None), batch, 255)
+    assert_close(agent.outputs(batch.observations).scores, scores, 1e-3)
+    assert_close(maps_of("vanilla_gradients", agent, batch), gradients, 1e-3)
+
+
+def test_gradcam_skips_a_convolution_down_to_one_place():
+    x = keras.Input((44, 36, 2))
+    features = layers.Conv2D(4, 8, 4, activation="relu")(x)
+    whole, last = layers.Conv2D(6, (10, 8), activation="relu"), layers.Dense(4)
+    agent = atari_saliency.load_agent(keras.Model(x, last(layers.Flatten()(whole(features)))), "breakout")
+    dense = layers.Dense(6, "relu")
+    same = keras.Model(x, last(dense(layers.Flatten()(features))))
+    dense.set_weights([whole.get_weights()[0].reshape(-1, 6), whole.get_weights()[1]])
+    batch = batch_of(agent)
+    assert_close(*(maps_of("gradcam", each, batch) for each in (agent, atari_saliency.load_agent(same, "breakout"))))
+
+
+def test_another_backend_in_the_environment_does_no_harm(tmp_path):
+    _, file = saved(sequential, tmp_path)
+    assert "mean" in run("atari-saliency", "play", file, "--games", 1, cwd=tmp_path, KERAS_BACKEND="jax").stdout

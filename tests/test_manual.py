@@ -2,15 +2,15 @@
 
 import json
 import re
-import shlex
 import sys
 
 import pytest
+import torch
 from helpers import ROOT, run
 from PIL import Image
 from test_pipeline import edit, measured, repro
 
-from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.agents.importers.options import ImportOptions
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
@@ -63,14 +63,31 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
     assert repro(tmp_path, "record_episode@follower") == ["check", "train_follower", "record_episode@follower"]
 
 
-def test_a_network_rebuilt_in_keras_keeps_its_layers(tmp_path):
-    for file in ("my_agent.py", "build_agent.py"):
-        (tmp_path / file).write_text(example("own-agents.md", file))
-    run(sys.executable, "build_agent.py", cwd=tmp_path)
-    command = re.search(r"atari-saliency import recurrent.*", page("own-agents.md"))[0]
-    assert "Chance: " in run(*shlex.split(command), cwd=tmp_path).stdout
-    description = json.loads((tmp_path / "agents/recurrent/agent.json").read_text())
-    assert (description["model"]["kind"], description["spec"]["memory"]) == ("graph", 64)
+def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two_workers(tmp_path):
+    """The agent has a layer that cannot be rewritten, so that each worker runs the module itself."""
+    run("atari-saliency", "init", tmp_path, cwd=ROOT)
+    network = example("own-agents.md", "my_network.py")
+    (tmp_path / "my_network.py").write_text(network.replace("functional.elu", "functional.mish"))
+    (tmp_path / "my_learner.py").write_text(example("own-methods.md", "my_learner.py"))
+    exec(network, names := {})
+    torch.manual_seed(0)
+    torch.save(names["build"]().state_dict(), tmp_path / "pong.tar")
+    params = {
+        "assessment": {"agents": ["pong"], "games": 2, "steps": 30, "states": 2, "plants": []},
+        **parse_yaml(example("own-agents.md", "params.yaml, for the module"), ""),
+        **parse_yaml(example("own-methods.md", "params.yaml, for the learner"), ""),
+    }
+    params["agents"]["pong"]["options"]["input_max"] = 1
+    params["methods"] |= {"gradcam": {}, "lrp": {}}
+    (tmp_path / "params.yaml").write_text(yaml_text(params))
+    run("atari-saliency", "run", cwd=tmp_path, ATARI_SALIENCY_WORKERS="2")
+    rows = json.loads((tmp_path / "metrics/verdict.json").read_text())["pong"]
+    assert rows.keys() == {"predicted", "gradcam"}
+    assert (rows["predicted"]["passes"], rows["predicted"]["fitting_passes"]) == (0, 512)
+    assert 0 < rows["gradcam"]["decisions"] < 1
+
+    torch.save(names["build"]().state_dict(), tmp_path / "pong.tar")
+    assert "train_pong" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
 
 
 def test_the_python_example_draws_and_ranks(tmp_path):

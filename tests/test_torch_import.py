@@ -1,10 +1,13 @@
 """Against the real Stable-Baselines3, PyTorch, Captum and ONNX Runtime."""
 
+import argparse
+import json
 import zipfile
 
 import gymnasium
 import numpy as np
 import pytest
+import sb3_contrib
 import stable_baselines3 as sb3
 import torch
 from captum import attr
@@ -16,11 +19,13 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents.spec import Level
+from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.games.emulator import Game
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
+from atari_saliency.pipeline.params import Params
 
 
 def nature(stack=4, *head):
@@ -41,12 +46,11 @@ def as_torch(batch):
 
 
 @pytest.fixture
-def imported(cli, tmp_path):
-    def call(file, *flags):
-        assert (
-            "Chance: "
-            in cli("import", file, "--game", "breakout", "--games", 1, "--out", tmp_path / "agent", *flags).out
-        )
+def imported(tmp_path):
+    """Through an agent folder."""
+
+    def call(file, **settings):
+        import_agent(file, "breakout", settings).save(tmp_path / "agent")
         return atari_saliency.load_agent(tmp_path / "agent")
 
     return call
@@ -75,6 +79,128 @@ def test_stable_baselines3_zips_give_their_own_outputs(algorithm, options, tmp_p
         "sb3",
         "greedy" if algorithm == "DQN" else "sampled",
     )
+
+
+def spaces_only(high=255, dtype=np.uint8, actions=4, shape=(4, 84, 84)):
+    env = gymnasium.Env()
+    env.observation_space = gymnasium.spaces.Box(0, high, shape, dtype)
+    env.action_space = gymnasium.spaces.Discrete(actions)
+    return env
+
+
+@pytest.mark.parametrize(("high", "dtype", "white"), [(1, np.float32, 1), (255, np.uint8, 255), (255, np.float32, 255)])
+def test_a_policy_that_does_not_normalise_gets_what_its_environment_gave(high, dtype, white, tmp_path, imported):
+    env = spaces_only(high, dtype, actions=18, shape=(2, 60, 48))
+    model = sb3.DQN("CnnPolicy", env, buffer_size=1, policy_kwargs={"normalize_images": False})
+    model.save(tmp_path / "model.zip")
+    agent = imported(tmp_path / "model.zip")
+    batch = batch_of(agent)
+    assert_close(agent.outputs(batch.observations).scores, model.q_net(as_torch(batch) * white).detach().numpy())
+    assert (agent.spec.game.shape, agent.spec.game.all_actions) == ((60, 48, 2), True)
+
+
+@pytest.mark.parametrize("options", [{}, {"n_quantiles": 7, "net_arch": [9]}])
+def test_qr_dqn_gives_the_mean_of_its_quantiles(options, tmp_path, imported):
+    model = sb3_contrib.QRDQN("CnnPolicy", spaces_only(), buffer_size=1, policy_kwargs=options)
+    model.save(tmp_path / "model.zip")
+    agent = imported(tmp_path / "model.zip")
+    batch = batch_of(agent)
+    expected = model.quantile_net(as_torch(batch) * 255).mean(1)
+    assert_close(agent.outputs(batch.observations).scores, expected.detach().numpy())
+
+
+@pytest.mark.parametrize(
+    "options", [{"n_lstm_layers": 2}, {"shared_lstm": True, "enable_critic_lstm": False}, {"enable_critic_lstm": False}]
+)
+def test_recurrent_ppo_gives_its_own_outputs_step_after_step(options, tmp_path, imported):
+    settings = {"lstm_hidden_size": 8, **options}
+    model = sb3_contrib.RecurrentPPO("CnnLstmPolicy", spaces_only(), n_steps=2, batch_size=2, policy_kwargs=settings)
+    model.save(tmp_path / "model.zip")
+    agent = imported(tmp_path / "model.zip")
+    theirs, ours = model._last_lstm_states, None
+    for state in batch_of(agent).chunks(1):
+        with torch.no_grad():
+            action, value, log_probability, theirs = model.policy(as_torch(state) * 255, theirs, torch.zeros(1))
+        scores, our_value, ours = agent.outputs(state.observations, ours)
+        assert torch.tensor(scores).log_softmax(-1)[0, action].item() == pytest.approx(log_probability.item(), abs=1e-6)
+        assert_close(our_value, value[0].numpy())
+    assert agent.spec.forget_at_lost_life
+
+
+def test_a_zip_of_2021_with_its_shared_layers_and_old_keys_gives_its_own_outputs(tmp_path, imported):
+    """Version 1.0 had one feature extractor, `shared_net`, and Gym's `shape`."""
+    cnn, shared, actor, critic = nature(), nn.Linear(512, 6), nn.Linear(6, 4), nn.Linear(6, 1)
+    extractor = nn.ModuleDict({"cnn": cnn[:6], "linear": nn.Sequential(cnn[7])})
+    mlp = nn.ModuleDict({"shared_net": nn.Sequential(shared)})
+    parts = {"features_extractor": extractor, "mlp_extractor": mlp, "action_net": actor, "value_net": critic}
+    torch.save(nn.ModuleDict(parts).state_dict(), tmp_path / "policy.pth", _use_new_zipfile_serialization=False)
+    with zipfile.ZipFile(tmp_path / "old.zip", "w") as archive:
+        archive.write(tmp_path / "policy.pth", "policy.pth")
+        archive.writestr("data", json.dumps({"policy_kwargs": {}, "observation_space": {"shape": [4, 84, 84]}}))
+    agent = imported(tmp_path / "old.zip")
+    batch = batch_of(agent)
+    assert_close(agent.outputs(batch.observations).scores, actor(shared(cnn(as_torch(batch))).tanh()).detach().numpy())
+
+
+def test_c51_gives_expected_returns_from_a_wrapped_checkpoint_with_prefixed_keys(tmp_path, imported, capsys):
+    network, atoms = nature(4, nn.Linear(512, 4 * 11)), torch.linspace(-3, 10, 11)
+    nn.init.normal_(network[9].weight)
+    state = {f"module._orig_mod.network.{key}": item for key, item in network.state_dict().items()}
+    state["module._orig_mod.atoms"] = atoms
+    stale = {key: 0 * item for key, item in state.items()}
+    saved = {"target": stale, "model_weights": state, "args": argparse.Namespace(seed=1), "best": np.float64(3)}
+    torch.save(saved, tmp_path / "c51.pth.tar")
+    agent = imported(tmp_path / "c51.pth.tar")
+    assert agent.spec.game.preprocess == "cleanrl_legacy" and "Gymnasium 0.29" in capsys.readouterr().err
+    batch = batch_of(agent)
+    x = as_torch(batch).requires_grad_()
+    q = (network(x).view(3, 4, 11).softmax(2) * atoms).sum(2)
+    assert_close(agent.outputs(batch.observations).scores, q.detach().numpy())
+    assert_close(agent.as_torch()(x).detach().numpy(), q.detach().numpy())
+    q[range(3), batch.actions].sum().backward()
+    assert_close(maps_of("vanilla_gradients", agent, batch), x.grad.abs().sum(1).numpy(), 1e-3)
+    change = agent.outputs(batch.observations).scores - agent.outputs(0 * batch.observations).scores
+    assert_close(maps_of("deeplift", agent, batch).sum((1, 2)), change[range(3), batch.actions], 1e-2)
+    assert np.ptp(maps_of("lrp", agent, batch)) > 0
+
+
+def test_input_max_holds_for_a_state_dict(twins, tmp_path, imported):
+    torch.save(nn.ModuleDict({"network": twins[0]}).state_dict(), tmp_path / "q.pt")
+    agent = imported(tmp_path / "q.pt", input_max=255)
+    batch = batch_of(agent)
+    assert_close(agent.outputs(batch.observations).scores, twins[0](as_torch(batch) * 255).detach().numpy())
+
+
+class Exported(nn.Module):
+    """Scales by itself, masks its actions, and returns its value before its probabilities."""
+
+    def __init__(self):
+        super().__init__()
+        self.logits = nn.Sequential(nn.Conv2d(4, 3, 8, 4), nn.ReLU(), nn.Flatten(), nn.Linear(1200, 4))
+
+    def forward(self, mask, x):
+        logits = self.logits(x * (1 / 255)) + (mask - 1) * 1e9
+        return logits.mean(1), logits.softmax(1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_onnx_file_is_read_whole_with_its_second_file_its_scaling_its_mask_and_its_logits(tmp_path, imported):
+    import onnx
+
+    model, file = Exported().eval(), tmp_path / "q.onnx"
+    torch.onnx.export(model, (torch.ones(2, 4), torch.zeros(2, 4, 84, 84)), file, dynamo=False)
+    onnx.save(onnx.load(file), file, save_as_external_data=True, location="q.onnx.data")
+    params = Params({"agents": {"mine": {"file": str(file), "game": {"rom": "breakout"}}}})
+    assert params.agent_sources("mine") == [file, tmp_path / "q.onnx.data"]
+    imported(file)
+    (tmp_path / "q.onnx.data").unlink()
+    agent = atari_saliency.load_agent(tmp_path / "agent")
+    batch = batch_of(agent)
+    ours, logits = agent.outputs(batch.observations), model.logits(as_torch(batch)).detach().numpy()
+    assert_close(ours.scores, logits)
+    assert_close(ours.value, logits.mean(1))
+    with pytest.raises(InputError, match=r"q\.onnx\.data, which is missing"):
+        atari_saliency.load_agent(file, "breakout")
 
 
 @pytest.mark.parametrize("layout", ["dqn", "ppo", "ppo_lstm"])
@@ -171,7 +297,7 @@ def test_black_boxes_give_the_same_maps_and_refuse_the_other_methods(kind, twins
             dynamic_axes=axes,
             dynamo=False,
         )
-        box = imported(tmp_path / "q.onnx", "--preprocess", "cleanrl", "--max-pool")
+        box = imported(tmp_path / "q.onnx", preprocess="cleanrl_legacy", max_pool=True)
     batch = atari_saliency.record_states(open_agent, 1, steps=20)
     for name in BUILT_IN:
         settings = {
@@ -198,8 +324,16 @@ def test_bad_files_get_one_line_and_nothing_is_unpickled(tmp_path, refused):
         return refused("import", tmp_path / name, "--game", "breakout", "--out", tmp_path / "out")
 
     state = nn.ModuleDict({"network": nature(4, nn.Linear(512, 4))}).state_dict()
+    torch.save({**state, "extra": Unpickled(tmp_path / "ran")}, tmp_path / "a.pt", _use_new_zipfile_serialization=False)
+    assert "holds Python objects" in importing("a.pt")
     torch.save({**state, "extra": Unpickled(tmp_path / "ran")}, tmp_path / "a.pt")
-    assert "more than plain tensors" in importing("a.pt")
+    assert "holds Python objects" in importing("a.pt")
+    torch.save(nature(), tmp_path / "a.pt")
+    assert "holds a whole Python object" in importing("a.pt")
+    torch.save(nn.Linear(3, 3).state_dict(), tmp_path / "a.pt")
+    assert "not laid out as CleanRL's" in importing("a.pt")
+    torch.save({"actor_one": state, "actor_two": state}, tmp_path / "a.pt")
+    assert "several networks that fit (actor_one, actor_two)" in importing("a.pt")
     torch.save({**state, "norm.weight": torch.ones(3)}, tmp_path / "a.pt")
     assert "unknown layer norm.weight" in importing("a.pt")
     torch.save({**state, "network.0.bias": torch.full((32,), torch.nan)}, tmp_path / "a.pt")

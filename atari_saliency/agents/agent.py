@@ -1,16 +1,20 @@
 """The Agent interface, and the policy that lets an agent play."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from atari_saliency.agents import layers
+from atari_saliency.agents.features import FeatureMap
 from atari_saliency.agents.network import Forward, Network, Trace
+from atari_saliency.agents.passes import PassCounter
 from atari_saliency.agents.spec import CHUNK, AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.games.play import Result, Turn, play
@@ -36,7 +40,8 @@ class Agent:
     """Observations and memories in; action scores, a state value and new memories out.
 
     `outputs` works on arrays. `call` works on tensors, and is differentiable from Level.GRADIENTS up.
-    `trace` also gives every layer's output, at Level.LAYERS. `limit` says why the level is no higher.
+    `feature_maps` needs Level.CONVOLUTIONS. `trace` also gives every layer's output, at Level.LAYERS.
+    `limit` says why the level is no higher.
     """
 
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
@@ -45,7 +50,7 @@ class Agent:
         """For a twin, the agent that it was made from. Play that one for states, so that both twins get the same."""
         self.checksum: str | None = None
         """Of the folder that it came from."""
-        self._passes: Tensor = None
+        self.counter = PassCounter()
         self._kept: dict[Hashable, Any] = {}
 
     @classmethod
@@ -54,29 +59,59 @@ class Agent:
 
     @property
     def network(self) -> Network:
-        if not isinstance(self._call, Network):
-            raise InputError(f"this method reads the agent's layers, but {self.limit}; choose another method")
+        self.refuse_below(Level.LAYERS)
+        assert isinstance(self._call, Network)
         return self._call
+
+    def refuse_below(self, level: Level) -> None:
+        if self.level < level:
+            raise InputError(f"this method reads the agent's {level.name.lower()}, but {self.limit}; choose another")
+
+    def as_torch(self) -> Any:
+        """A torch.nn.Module from frames (N, frames, H, W) in [0, 1], and optionally memories, to the action scores."""
+        optional_library("torch", "Agent.as_torch")
+        from atari_saliency.agents.torch_form import torch_form
+
+        return self.once(torch_form)
 
     @property
     def passes(self) -> int:
         """How many observations have gone through the network so far."""
-        return 0 if self._passes is None else int(self._passes.numpy())
+        return self.counter.passes
 
     def call(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Scores, value and new memories for float32 observations in [0, 1]."""
-        self._count(memories)
+        self.counter.count(memories)
         return self._call(x, memories)
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
-        self._count(memories)
+        self.counter.count(memories)
         return self.network.trace(x, memories, forward)
 
-    def _count(self, memories: Tensor) -> None:
-        if self._passes is None:
-            with tf.init_scope():
-                self._passes = tf.Variable(0, dtype=tf.int64, trainable=False)
-        self._passes.assign_add(tf.shape(memories, tf.int64)[0], read_value=False)
+    def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool = False) -> list[FeatureMap]:
+        """Of the convolutions in running order, with the gradients of sum(weights * scores)."""
+        self.refuse_below(Level.CONVOLUTIONS)
+        self.counter.count(memories)
+        found = self._call.feature_maps(x, memories, weights, last_only)  # type: ignore[attr-defined]
+        if not found:
+            raise InputError("this network has no convolution with more than one place; choose another method")
+        return found
+
+    def of_value(self) -> "Agent":
+        """The same agent with one action, whose score is the state's value. Its passes count as this agent's."""
+        spec = self.spec.model_copy(update={"actions": 1})
+        if self.level == Level.LAYERS:
+            graph = replace(self.network.graph, layers=list(self.network.graph.layers))
+            graph.scores = graph.value or graph.add("max", "highest_score", graph.scores)
+            valuer = Agent.from_graph(spec, graph)
+        else:
+            valuer = Agent(spec, _ValueAsScore(self._call), self.level, self.limit)
+        valuer.counter = self.counter
+        valuer.original = self.original
+        return valuer
+
+    def uncounted(self) -> AbstractContextManager[None]:
+        return self.counter.paused()
 
     def blank_memories(self, count: int) -> np.ndarray:
         return np.zeros((count, self.spec.memory), np.float32)
@@ -106,12 +141,17 @@ class Agent:
             self._kept[key] = function(self, *constants)
         return self._kept[key]
 
-    @contextmanager
-    def uncounted(self) -> Iterator[None]:
-        """For passes that are spent once, and so are no part of a map's cost."""
-        before = self.passes
-        yield
-        self._passes.assign(before)
+
+@dataclass(frozen=True)
+class _ValueAsScore:
+    call: Any
+
+    def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        _, value, new_memories = self.call(x, memories)
+        return value[:, None], value, new_memories
+
+    def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
+        return self.call.feature_maps(x, memories, weights, last_only, of_value=True)
 
 
 def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
@@ -129,15 +169,24 @@ class Player:
         self.agent, self.memories = agent, memories.copy()
 
     def __call__(self, turn: Turn) -> np.ndarray:
-        return self.act(turn, self.agent.outputs(turn.observations, self.memories[turn.slots]))
+        return self.act(turn, self.agent.outputs(turn.observations, self.recall(turn)))
+
+    def recall(self, turn: Turn) -> np.ndarray:
+        """The memories with which the running games' observations are seen."""
+        if self.agent.spec.forget_at_lost_life:
+            self.memories[turn.slots[[game.life_lost for game in turn.games]]] = 0
+        return self.memories[turn.slots]
 
     def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:
         self.memories[turn.slots] = outputs.memories
+        return self.choose(turn, outputs.scores)
+
+    def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
         if self.agent.spec.action_rule == "greedy":
-            return outputs.scores.argmax(-1)
+            return scores.argmax(-1)
         # The largest of logits plus Gumbel noise is a draw from their softmax.
         noise = [draws(game.seed, "action", game.steps).gumbel(size=self.agent.spec.actions) for game in turn.games]
-        return (outputs.scores + noise).argmax(-1)
+        return (scores + noise).argmax(-1)
 
 
 def play_games(agent: Agent, rules: Rules, seeds: Sequence[int]) -> list[Result]:

@@ -78,18 +78,30 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
             return tf.reshape(x, [-1, x.shape[1:].num_elements()])
         case "pad":
             return tf.pad(x, _paddings(layer))
-        case "max_pool" | "average_pool":
-            pool = tf.nn.max_pool2d if layer.kind == "max_pool" else tf.nn.avg_pool2d
-            return pool(x, layer.window, layer.strides, "SAME" if any(layer.padding) else "VALID")
+        case "max_pool":
+            padded = tf.pad(x, _paddings(layer), constant_values=tf.float32.min) if any(layer.padding) else x
+            return tf.nn.max_pool2d(padded, layer.window, layer.strides, "VALID")
+        case "average_pool":
+            return tf.nn.avg_pool2d(x, layer.window, layer.strides, "SAME" if any(layer.padding) else "VALID")
+        case "expectation":
+            return tf.reduce_sum(weighted_atoms(weights, x), -1)
         case "add":
             return sum(inputs[1:], x)
         case "subtract":
             return x - inputs[1]
         case "mean":
             return tf.reduce_mean(x, -1, keepdims=True)
+        case "max":
+            return tf.reduce_max(x, -1, keepdims=True)
         case "concatenate":
             return tf.concat(inputs, -1)
     raise ValueError(f"{layer.kind} layers need a memory")
+
+
+def weighted_atoms(weights: Weights, logits: Tensor) -> Tensor:
+    """(N, actions, atoms): each possible return times its probability, as in C51."""
+    atoms = weights["atoms"]
+    return tf.nn.softmax(tf.reshape(logits, [-1, logits.shape[1] // atoms.shape[0], atoms.shape[0]])) * atoms
 
 
 def lstm_gates(weights: Weights, x: Tensor, hidden: Tensor) -> list[Tensor]:

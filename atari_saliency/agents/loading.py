@@ -6,7 +6,7 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.plugins import resolve
 
-FOREIGN_LOADER = "atari_saliency.agents.importers.imported:load_foreign"
+FOREIGN_LOADER = "atari_saliency.agents.importers.sources:load_foreign"
 """Named, not imported: results on an agent that is a plain graph must not depend on the importers."""
 KEPT_AGENTS = 2
 

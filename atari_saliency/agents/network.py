@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from atari_saliency.agents import layers
+from atari_saliency.agents.features import FeatureMap, feature_layers
 from atari_saliency.agents.spec import INPUT, Graph, Layer
 from atari_saliency.core.runtime import Tensor, tf
 
@@ -53,6 +54,16 @@ class Network:
         scores = outputs[self.graph.scores]
         value = outputs[self.graph.value][:, 0] if self.graph.value else tf.reduce_max(scores, -1)
         return Trace(outputs, old, scores, value, tf.concat(new, -1) if new else memories)
+
+    def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
+        """Those of more than one place, in running order, with the gradients of the weighted scores."""
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            trace = self.trace(x, memories)
+        activations = [trace.outputs[name] for name in feature_layers(self.graph)]
+        activations = [item for item in activations if item.shape[1] * item.shape[2] > 1][-1 if last_only else 0 :]
+        gradients = tape.gradient(trace.scores, activations, weights) if activations else []
+        return list(map(FeatureMap, activations, gradients))
 
     def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         trace = self.trace(x, memories)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.core.settings import Count, Settings, Whole
+from atari_saliency.core.settings import Count, Settings, Whole, added_later
 from atari_saliency.games.spec import GameSpec
 
 INPUT = "input"
@@ -20,7 +20,9 @@ class Level(IntEnum):
 
     OUTPUTS = 1
     GRADIENTS = 2
-    LAYERS = 3
+    CONVOLUTIONS = 3
+    """Their feature maps, and the gradients to those."""
+    LAYERS = 4
 
 
 class AgentSpec(Settings):
@@ -31,6 +33,7 @@ class AgentSpec(Settings):
     action_rule: Literal["greedy", "sampled"] = "greedy"
     memory: Whole = 0
     """The length of the memory vector; 0 for a feed-forward agent."""
+    forget_at_lost_life: bool = added_later(False)
 
 
 class Layer(Settings):
@@ -39,7 +42,7 @@ class Layer(Settings):
     name: str
     kind: Literal[
         "conv", "dense", "activation", "affine", "flatten", "pad", "max_pool", "average_pool",
-        "add", "subtract", "mean", "concatenate", "lstm", "gru",
+        "add", "subtract", "mean", "max", "concatenate", "expectation", "lstm", "gru",
     ]  # fmt: skip
     inputs: tuple[str, ...]
     function: str | None = None

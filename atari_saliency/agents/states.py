@@ -14,7 +14,7 @@ STATE_KEYS = ("states", "observations")
 
 
 def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The states in an .npy or .npz file, and an archive's `memories` and `previous` frames if it has them."""
+    """The states in an .npy or .npz file, and any `memories`, `previous` frames and `played` actions beside them."""
     refuse_oversized(path)
     try:
         # Mapping the file makes a header that promises more than is there fail at once.
@@ -25,7 +25,7 @@ def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             names = stored.files if len(stored.files) == 1 else [key for key in STATE_KEYS if key in stored]
             if len(names) != 1:
                 raise InputError(f"{path} holds the arrays {stored.files}; name the one to explain `states`")
-            return stored[names[0]], {key: stored[key] for key in ("memories", "previous") if key in stored}
+            return stored[names[0]], {key: stored[key] for key in ("memories", "previous", "played") if key in stored}
     except InputError:
         raise
     except MemoryError:

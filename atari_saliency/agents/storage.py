@@ -15,7 +15,7 @@ from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
-LEVELS = {"graph": Level.LAYERS, "keras": Level.GRADIENTS}
+LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
 
@@ -52,7 +52,8 @@ def read_graph(folder: Path) -> Graph:
 def read_level(folder: Path) -> tuple[Level, str]:
     """How much of the agent methods will see, and why not more."""
     _, model = read_description(folder)
-    return LEVELS.get(model["kind"], Level.OUTPUTS), model.get("limit", "")
+    level = Level[model["level"].upper()] if "level" in model else LEVELS.get(model["kind"], Level.OUTPUTS)
+    return level, model.get("limit", "")
 
 
 def own_entries(folder: Path) -> list[str]:

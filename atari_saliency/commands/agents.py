@@ -1,6 +1,7 @@
 """The commands that need only an agent: explain, play and import."""
 
 import json
+import sys
 from argparse import Namespace
 from dataclasses import asdict
 from pathlib import Path
@@ -9,14 +10,15 @@ import numpy as np
 from tqdm import tqdm
 
 from atari_saliency import api
-from atari_saliency.agents.agent import Agent, play_games
-from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.agents.importers.options import ImportOptions
 from atari_saliency.agents.states import read_states
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
 from atari_saliency.core.settings import Json
+from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.games.play import LOCKSTEP, Result, distinct_games, play, random_policy
+from atari_saliency.games.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
 from atari_saliency.games.spec import GameSpec, Rules
 from atari_saliency.methods.selection import find_variant
 from atari_saliency.pipeline.yaml_files import parse_yaml
@@ -53,7 +55,7 @@ def explain(arguments: Namespace) -> None:
         raise InputError(f"--out {out} is a folder or the file of states; name a new file, such as maps.npy")
     states, further = read_states(arguments.states)
     agent = _load(arguments)
-    method.refuse_misfit(agent.level, agent.limit)
+    method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
     batch = api.as_batch(agent, method, states, **further)
     api.fit_if_needed(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
@@ -66,7 +68,17 @@ def explain(arguments: Namespace) -> None:
 
 
 def _whole_games(agent: Agent, seeds: range) -> list[Result]:
-    return [game for block in in_blocks(seeds, LOCKSTEP) for game in play_games(agent, Rules(), block)]
+    games = []
+    with step_counter("Playing") as counter:
+        for block in in_blocks(seeds, LOCKSTEP):
+            player = Player(agent, agent.blank_memories(len(block)))
+
+            def counted(turn: Turn, player: Player = player) -> np.ndarray:
+                counter.update(len(turn.games))
+                return player(turn)
+
+            games += play(agent.spec.game, Rules(), block, counted)
+    return games
 
 
 def _mean_score(games: list[Result]) -> float:
@@ -89,8 +101,9 @@ def import_agent(arguments: Namespace) -> None:
     out = arguments.out or Path("agents", Path(arguments.file.partition(":")[0]).stem)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
-    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
+    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments), trial_games=True)
     seeds = range(arguments.games)
+    print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
     games = _whole_games(imported.agent, seeds)
     score = _mean_score(games)
     chance = _mean_score(play(imported.spec.game, Rules(), seeds, random_policy))
@@ -98,8 +111,6 @@ def import_agent(arguments: Namespace) -> None:
         imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
     print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
     print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
-    if imported.spec.game.preprocess == "cleanrl":
-        print("An agent trained with Gymnasium before 1.0 saw other greys, and needs `--preprocess cleanrl_legacy`.")
     if imported.agent.limit:
         print(f"Some methods will refuse it: {imported.agent.limit}.")
     print(f"Wrote {out}")

@@ -46,7 +46,7 @@ def _make_folder(arguments: Namespace, out: Path) -> AgentRef:
     if folder := api.agent_folder(arguments.agent, arguments.game, settings):
         AgentFiles.of(folder).write(out)
     else:
-        api.import_agent(arguments.agent, arguments.game, settings).save(out)
+        api.import_agent(arguments.agent, arguments.game, settings, trial_games=True).save(out)
     own_files = list(filter(None, map(local_source, storage.own_entries(out))))
     name_the_code(out, own_files)
     return AgentRef.of_folder(out, own_files)

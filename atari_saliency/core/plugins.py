@@ -33,6 +33,13 @@ def resolve(entry: str) -> Any:
         ) from None
 
 
+def optional_library(name: str, needed_for: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise InputError(f"{needed_for} needs the package {name}; run `pip install {name}`") from None
+
+
 def local_source(entry: str) -> Path | None:
     """The file under the current folder that holds `entry`, or None if it is an installed module's."""
     stem = Path(*entry.partition(":")[0].split("."))

@@ -1,8 +1,8 @@
 """The strict model behind every group of settings that a user can write."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
 
 from atari_saliency.core.errors import InputError, unknown
 
@@ -11,6 +11,16 @@ Whole = Annotated[int, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Json = dict[str, Any]
 """Keys and values as a user wrote them, or as a JSON file holds them."""
+Item = TypeVar("Item")
+OneOrPair = Annotated[
+    Annotated[Item, Tag("<one>")] | Annotated[tuple[Item, Item], Tag("<pair>")],
+    Discriminator(lambda value: "<pair>" if isinstance(value, tuple) else "<one>"),
+]
+
+
+def added_later(default: Any) -> Any:
+    """A key that is left out of files while it has its default, so that older checksums and fingerprints stay valid."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 class Settings(BaseModel):
@@ -33,9 +43,11 @@ class Settings(BaseModel):
         if isinstance(value, list):
             return tuple(value)
         # `steps: 4e6` is a whole number to its author and a float to YAML.
-        if isinstance(value, float) and value.is_integer() and cls.model_fields[key].annotation in (int, int | None):
-            return int(value)
-        return value
+        field = cls.model_fields[key]
+        is_whole = field.annotation in (int, int | None) or (
+            type(field.default) is int and field.annotation is not float
+        )
+        return int(value) if is_whole and isinstance(value, float) and value.is_integer() else value
 
     @classmethod
     def parse(cls, values: Any, where: str) -> Self:
@@ -44,7 +56,7 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as failure:
             first = failure.errors()[0]
-            path = ".".join(str(part) for part in (where, *first["loc"]) if part != "")
+            path = ".".join(str(part) for part in (where, *first["loc"]) if part not in ("", "<one>", "<pair>"))
             if first["type"] == "value_error":
                 problem = str(first["ctx"]["error"])
             elif first["type"] == "missing":

@@ -5,7 +5,16 @@ import sys
 from tqdm import tqdm
 
 FORM = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
-SECONDS_BETWEEN_LOG_LINES = 30
+SECONDS_BETWEEN_LOG_LINES = 15
+
+
+def _interval() -> float:
+    return 0.2 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
+
+
+def step_counter(title: str) -> tqdm:
+    """For games, whose length is not known beforehand."""
+    return tqdm(desc=title, unit=" steps", leave=False, mininterval=_interval(), maxinterval=60, delay=_interval())
 
 
 class Progress:
@@ -17,7 +26,6 @@ class Progress:
 
     def expect(self, seconds: float) -> None:
         if self._bar is None:
-            interval = 0.2 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
             self._bar = tqdm(
                 desc=self._title,
                 total=seconds,
@@ -26,8 +34,8 @@ class Progress:
                 leave=False,
                 smoothing=0,
                 miniters=0,
-                mininterval=interval,
-                delay=interval,
+                mininterval=_interval(),
+                delay=_interval(),
             )
         else:
             self._bar.total += seconds

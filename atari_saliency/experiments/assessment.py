@@ -140,13 +140,13 @@ def _twin_scores(testbed: Testbed, method: MethodRef, seeds: list[int], planted:
 def _misses_the_branch(testbed: Testbed, method: Method) -> bool:
     beside = not all(detector.merged for detector in testbed.detectors.values())
     return beside and any(
-        part.own_level == Level.LAYERS and not part.traits.whole_network for part in method.with_parts
+        part.own_level > Level.GRADIENTS and not part.traits.whole_network for part in method.with_parts
     )
 
 
 def _plant_facts(testbed: Testbed, planted: Planted) -> PlantFacts:
     return PlantFacts(
-        action=action_names(testbed.agent.spec.game.rom)[planted.wiring.action],
+        action=action_names(testbed.agent.spec.game)[planted.wiring.action],
         proven=rounded(np.concatenate([proof.proven for proof in planted.proofs]).mean()),
         false_alarms=rounded(np.concatenate([proof.false_alarms for proof in planted.proofs]).mean()),
         merged=planted.wiring.detector.merged,

@@ -72,10 +72,11 @@ class DeletedGames(MethodBlock[Played]):
 
         def policy(turn: Turn) -> np.ndarray:
             nonlocal step
-            memories = player.memories[turn.slots]
+            memories = player.recall(turn)
             seeds = np.array([state_seed(game.seed, game.steps) for game in turn.games])
-            actions = agent.outputs(turn.observations, memories).scores.argmax(-1)
-            maps = method(agent, Batch(turn.observations, turn.previous, memories, actions, seeds))
+            scores = agent.outputs(turn.observations, memories).scores
+            played = player.choose(turn, scores)
+            maps = method(agent, Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, played))
             treated = TREATMENTS[self.test](turn.observations, maps, percents[turn.slots], seeds, agent.spec.fill)
             effective[turn.slots] += treated.effective
             for row, slot in enumerate(turn.slots):

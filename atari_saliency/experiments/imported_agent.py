@@ -4,8 +4,9 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atari_saliency.agents.importers.foreign import ImportOptions
 from atari_saliency.agents.importers.imported import Imported
+from atari_saliency.agents.importers.options import ImportOptions
+from atari_saliency.agents.importers.trial_games import settled_by_play
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
@@ -34,7 +35,7 @@ class ImportAgent(Block[AgentFiles]):
 
     def run(self) -> AgentFiles:
         try:
-            imported = Imported(self.source, self.game, self.options)
+            imported = settled_by_play(Imported(self.source, self.game, self.options))
         except InputError as error:
             in_params = str(error).replace("--game breakout", "game: {rom: breakout}")
             raise type(error)(in_params).at(self.where) from None

@@ -37,9 +37,9 @@ class LeadIns(AgentBlock[Starts]):
         starts: Starts = {}
 
         def policy(turn: Turn) -> np.ndarray:
-            for slot, game in zip(turn.slots, turn.games, strict=True):
+            for memory, game in zip(player.recall(turn), turn.games, strict=True):
                 if game.steps == chosen[game.seed]:
-                    starts[game.seed] = {**game.snapshot(), "memory": player.memories[slot].copy()}
+                    starts[game.seed] = {**game.snapshot(), "memory": memory}
             return player(turn)
 
         play(agent.spec.game, self._up_to(max(chosen.values())), self.seeds, policy, keep_colour=True)

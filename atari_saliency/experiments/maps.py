@@ -1,7 +1,7 @@
 """A method's maps of recorded states, and what they cost."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -34,12 +34,13 @@ def timed_maps(agent: Agent, reference: MethodRef, batch: Batch) -> TimedMaps:
     # A first call also traces graphs and imports libraries, which is no part of a map's cost.
     warmed_up = agent.once(_warmed_up)
     if repr(reference.identity) not in warmed_up:
-        method(agent, batch[:1])
+        # On another image, or a method that remembers its probes would be charged for this slow call.
+        method(agent, replace(batch[:1], observations=batch.observations[:1, ::-1].copy()))
         warmed_up.add(repr(reference.identity))
     passes = agent.passes
-    clock = time.perf_counter()
+    clock = time.perf_counter() + agent.counter.saved_seconds
     maps = method(agent, batch)
-    return TimedMaps(maps, agent.passes - passes, time.perf_counter() - clock)
+    return TimedMaps(maps, agent.passes - passes, time.perf_counter() + agent.counter.saved_seconds - clock)
 
 
 @dataclass(frozen=True)

@@ -47,7 +47,7 @@ class MethodProbe(MethodBlock[str]):
         agent = self.agent.load()
         before, state = np.split(_fixed_states(agent.spec)[STATES // 2 : STATES // 2 + 2], 2)
         action = agent.outputs(state).scores.argmax(-1)
-        batch = Batch(state, before[..., -1], agent.blank_memories(1), action, np.zeros(1, int))
+        batch = Batch(state, before[..., -1], agent.blank_memories(1), action, np.zeros(1, int), action)
         return array_digest(self.method.load()(agent, batch))
 
 

@@ -38,7 +38,7 @@ class RecordedGames(AgentBlock[Steps]):
         games: list[list[dict[str, np.ndarray | int]]] = [[] for _ in self.seeds]
 
         def policy(turn: Turn) -> np.ndarray:
-            memories = player.memories[turn.slots]
+            memories = player.recall(turn)
             outputs = agent.outputs(turn.observations, memories)
             for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
                 games[slot].append(

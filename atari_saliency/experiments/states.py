@@ -51,7 +51,7 @@ def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int)
     player = Player(agent, agent.blank_memories(len(seeds)))
 
     def policy(turn: Turn) -> np.ndarray:
-        memories = player.memories[turn.slots]
+        memories = player.recall(turn)
         outputs = agent.outputs(turn.observations, memories)
         played = player.act(turn, outputs)
         for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):

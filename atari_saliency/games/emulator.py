@@ -1,7 +1,6 @@
 """One seeded Atari game, as a particular agent sees it."""
 
 import atexit
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache, reduce
@@ -10,26 +9,20 @@ from typing import Any
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 
-from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.plugins import resolve
 from atari_saliency.core.seeds import draws
+from atari_saliency.games.names import rom_id
 from atari_saliency.games.preprocessing import preprocessor
 from atari_saliency.games.spec import GameSpec
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
+ALL_ACTIONS = tuple(Action(number).name for number in range(18))
+
 # Loading a ROM takes as long as 300 steps, so emulators are reused.
 _spare: dict[str, list[tuple[ALEInterface, ALEState]]] = defaultdict(list)
 atexit.register(_spare.clear)  # or ALE reports them as leaked
-
-
-def rom_id(name: str) -> str:
-    """The ROM meant by `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5`."""
-    bare = re.sub(r"^ale/|(noframeskip|deterministic)?-v\d$", "", name.lower())
-    by_letters = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
-    try:
-        return by_letters[re.sub(r"[ _-]", "", bare)]
-    except KeyError:
-        raise unknown("game", name, by_letters.values()) from None
 
 
 def _borrow_emulator(rom: str) -> tuple[ALEInterface, ALEState]:
@@ -46,10 +39,14 @@ def _borrow_emulator(rom: str) -> tuple[ALEInterface, ALEState]:
 
 
 @cache
-def action_names(rom: str) -> tuple[str, ...]:
+def _minimal_actions(rom: str) -> tuple[str, ...]:
     ale, fresh = _borrow_emulator(rom)
     _spare[rom].append((ale, fresh))
     return tuple(action.name for action in ale.getMinimalActionSet())
+
+
+def action_names(game: GameSpec) -> tuple[str, ...]:
+    return ALL_ACTIONS if game.all_actions else _minimal_actions(game.rom)
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class Game:
     _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
 
     def __init__(self, spec: GameSpec, wait_frames: int = 0, keep_colour: bool = False) -> None:
-        names = action_names(spec.rom)
+        names = action_names(spec)
         if spec.serve is not None and spec.serve not in names:
             raise InputError(f"{spec.rom} has no action {spec.serve!r} to serve with; use null or: {', '.join(names)}")
         self.spec, self.wait_frames, self.keep_colour = spec, wait_frames, keep_colour
@@ -81,6 +78,8 @@ class Game:
         """With `keep_colour`, the RGB screen behind the newest frame."""
         self.seed = self.steps = self.lives = self._serves = self._held = 0
         self._serve_due = False
+        self.life_lost = False
+        """At the last step."""
 
     def close(self) -> None:
         _spare[self.spec.rom].append((self._ale, self._fresh))
@@ -89,6 +88,7 @@ class Game:
         self._ale.restoreState(self._fresh)
         self._ale.reset_game()
         self.seed, self.steps, self._serves, self._held, self._serve_due = seed, 0, 0, 0, False
+        self.life_lost = False
         self._wait()
         frames = [self._advance(self._serve)[1] for _ in range(self.spec.stack)]
         self.frames = frames[:1] + frames
@@ -101,9 +101,10 @@ class Game:
         self.frames = [*self.frames[1:], frame]
         self.steps += 1
         lives = self._ale.lives()
-        life_lost, self.lives = lives < self.lives, lives
-        self._serve_due = life_lost and self.spec.serve is not None
-        return Step(waited + reward, life_lost, self._ale.game_over())
+        self.life_lost = lives < self.lives
+        self.lives = lives
+        self._serve_due = self.life_lost and self.spec.serve is not None
+        return Step(waited + reward, self.life_lost, self._ale.game_over())
 
     @property
     def observation(self) -> np.ndarray:
@@ -132,9 +133,14 @@ class Game:
         return float(sum(self._ale.act(Action.NOOP.value) for _ in range(frames)))
 
     def _advance(self, action: int) -> tuple[float, np.ndarray]:
-        spec, count = self.spec, self.spec.frames_per_step
+        spec = self.spec
+        count = spec.frames_per_step
+        if isinstance(count, tuple):
+            count = int(draws(self.seed, "frame skip", self.steps).integers(*count, endpoint=True))
         sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
-        reward, screens, colours = 0.0, [], []
+        reward = 0.0
+        screens = []
+        colours = []
         for index in range(count):
             if sticks is None or not sticks[index]:
                 self._held = action
@@ -148,11 +154,21 @@ class Game:
         return reward, self._preprocess(reduce(np.maximum, screens))
 
 
+def frame_size_of(spec: GameSpec) -> int | tuple[int, ...]:
+    """The size of what the user's own `preprocess` function returns."""
+    ale, fresh = _borrow_emulator(spec.rom)
+    _spare[spec.rom].append((ale, fresh))
+    sides = np.shape(resolve(str(spec.preprocess))(ale.getScreenRGB()))
+    if len(sides) != 2:
+        raise InputError(f"{spec.preprocess} returned shape {sides}; it must return one grey frame, such as (84, 84)")
+    return sides[0] if sides[0] == sides[1] else sides
+
+
 def random_frames(spec: GameSpec, steps: int) -> np.ndarray:
     """The newest frame at each of `steps` steps of a seeded random player."""
     game, frames = Game(spec), []
     game.reset(0)
-    for action in draws(0, "random frames").integers(len(action_names(spec.rom)), size=steps):
+    for action in draws(0, "random frames").integers(len(action_names(spec)), size=steps):
         if game.step(action).over:
             game.reset(0)
         frames.append(game.frames[-1])

@@ -87,7 +87,7 @@ def play(
             game.reset(seeds[slot])
         else:
             game.restore(starts[slot])
-    imposed = [_imposed_actions(seed, rules, len(action_names(spec.rom))) for seed in seeds]
+    imposed = [_imposed_actions(seed, rules, len(action_names(spec))) for seed in seeds]
     tallies = [_Tally() for _ in seeds]
     while running := [slot for slot, tally in enumerate(tallies) if not tally.end]:
         live = [games[slot] for slot in running]
@@ -112,7 +112,7 @@ def _imposed_actions(seed: int, rules: Rules, actions: int) -> dict[int, int]:
 
 def random_policy(turn: Turn) -> np.ndarray:
     """The player that defines chance."""
-    actions = len(action_names(turn.games[0].spec.rom))
+    actions = len(action_names(turn.games[0].spec))
     return np.array([draws(game.seed, "chance", game.steps).integers(actions) for game in turn.games])
 
 

@@ -19,8 +19,8 @@ def nearest_indices(source: int, target: int) -> np.ndarray:
     return (2 * np.arange(target) + 1) * source // (2 * target)
 
 
-def _area(image: np.ndarray, size: int) -> np.ndarray:
-    return cv2.resize(image, (size, size), interpolation=cv2.INTER_AREA)
+def _area(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA)
 
 
 def _grey(image: np.ndarray) -> np.ndarray:
@@ -29,32 +29,33 @@ def _grey(image: np.ndarray) -> np.ndarray:
 
 def preprocessor(spec: GameSpec, screen_shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
     """A function from one screen (RGB if `spec.preprocess` is set, else grey) to one frame."""
+    shape = spec.shape[:2]
     if spec.preprocess == "sb3":
-        return lambda screen: _area(_grey(screen), spec.size)
+        return lambda screen: _area(_grey(screen), shape)
     if spec.preprocess == "cleanrl":
-        return lambda screen: (_area(screen, spec.size) * GYMNASIUM_GREY).sum(-1).astype(np.uint8)
+        return lambda screen: (_area(screen, shape) * GYMNASIUM_GREY).sum(-1).astype(np.uint8)
     if spec.preprocess == "cleanrl_legacy":
-        return lambda screen: _grey(_area(screen, spec.size))
+        return lambda screen: _grey(_area(screen, shape))
     if spec.preprocess:
-        return _checked(spec.preprocess, spec.size)
+        return _checked(spec.preprocess, shape)
     height, width = screen_shape
     top, bottom = spec.crop or (0, height)
     if bottom > height:
         raise InputError(f"crop {[top, bottom]} reaches below the {height} rows of {spec.rom}; lower its second number")
     if spec.resize == "area":
-        return lambda screen: _area(screen[top:bottom], spec.size)
-    rows = top + nearest_indices(bottom - top, spec.size)
-    pixels = rows[:, None] * width + nearest_indices(width, spec.size)
+        return lambda screen: _area(screen[top:bottom], shape)
+    rows = top + nearest_indices(bottom - top, shape[0])
+    pixels = rows[:, None] * width + nearest_indices(width, shape[1])
     return lambda screen: screen.take(pixels)
 
 
-def _checked(entry: str, size: int) -> Callable[[np.ndarray], np.ndarray]:
+def _checked(entry: str, shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
     function = resolve(entry)
 
     def preprocess(screen: np.ndarray) -> np.ndarray:
         frame = np.asarray(function(screen))
-        if frame.shape != (size, size) or frame.dtype != np.uint8:
-            raise InputError(f"{entry} returned {frame.dtype} {frame.shape}; it must return uint8 {(size, size)}")
+        if frame.shape != shape or frame.dtype != np.uint8:
+            raise InputError(f"{entry} returned {frame.dtype} {frame.shape}; it must return uint8 {shape}")
         return frame
 
     return preprocess

@@ -4,10 +4,16 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from atari_saliency.core.settings import Count, Settings, Share, Whole
+from atari_saliency.core.settings import Count, OneOrPair, Settings, Share, Whole, added_later
 
 WaitFrames = Annotated[int, Field(ge=0, le=1_000)]
 Steps = Annotated[int, Field(ge=0, le=1_000_000)]
+Size = OneOrPair[Annotated[int, Field(ge=8, le=256)]]
+"""A square frame's side, or a frame's height and width."""
+
+
+def frame_shape(size: Size) -> tuple[int, int]:
+    return size if isinstance(size, tuple) else (size, size)
 
 
 class GameSpec(Settings):
@@ -16,13 +22,16 @@ class GameSpec(Settings):
     rom: str
     serve: str | None = None
     """The action forced at the start and after each lost life, such as FIRE."""
-    frames_per_step: Annotated[int, Field(ge=1, le=60)] = 4
+    all_actions: bool = added_later(False)
+    """The joystick's 18 actions, and not only those that do something in this game."""
+    frames_per_step: OneOrPair[Annotated[int, Field(ge=1, le=60)]] = 4
+    """With two numbers, each step draws its own from the first to the second."""
     sticky: Share = 0.0
     """The chance, each frame, that the previous action is repeated."""
     max_pool: bool = False
     crop: tuple[Whole, Whole] | None = None
     """The first screen row kept and the first one dropped."""
-    size: Annotated[int, Field(ge=8, le=256)] = 84
+    size: Size = 84
     resize: Literal["nearest", "area"] = "nearest"
     stack: Annotated[int, Field(ge=1, le=16)] = 4
     preprocess: Annotated[str, Field(pattern=r"^(sb3|cleanrl|cleanrl_legacy|[\w.]+:\w+)$")] | None = None
@@ -34,9 +43,19 @@ class GameSpec(Settings):
             raise ValueError(f"crop {list(self.crop)} keeps no rows of the screen; write it like [34, 194]")
         return self
 
+    @model_validator(mode="after")
+    def _frame_counts_ascend(self) -> Self:
+        if isinstance(self.frames_per_step, tuple) and self.frames_per_step[0] > self.frames_per_step[1]:
+            raise ValueError(f"frames_per_step {list(self.frames_per_step)} must name the fewest first, as in [2, 4]")
+        return self
+
     @property
     def shape(self) -> tuple[int, int, int]:
-        return self.size, self.size, self.stack
+        return *frame_shape(self.size), self.stack
+
+    @property
+    def pixels(self) -> int:
+        return self.shape[0] * self.shape[1]
 
 
 class Rules(Settings):

@@ -28,6 +28,14 @@ class Batch:
     def columns(self) -> dict[str, np.ndarray]:
         return {key: column for key, column in vars(self).items() if column is not None}
 
+    @property
+    def frame_shape(self) -> tuple[int, int]:
+        return self.observations.shape[1], self.observations.shape[2]
+
+    def foreground(self, fill: int) -> np.ndarray:
+        """(N, H, W): the pixels that differ from the background in some frame."""
+        return np.any(self.observations != fill, axis=-1)
+
     def __len__(self) -> int:
         return len(self.observations)
 

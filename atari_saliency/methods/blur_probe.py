@@ -1,5 +1,6 @@
 """The four methods of Yan's paper. They score the same probes: I' = I * (1 - M) + blur(I) * M."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -8,11 +9,12 @@ import scipy
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.games.spec import Size, frame_shape
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.blur import BLUR_SIGMA, blurred
+from atari_saliency.methods.blur import BLUR_SIGMA
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
-from atari_saliency.methods.resampling import interpolation
+from atari_saliency.methods.masking.probe_grid import ProbeGrid, probe_answers
 
 Stride = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[float, Field(gt=0, le=100)]
@@ -63,28 +65,23 @@ def iyer_scores(answers: Answers, weights: np.ndarray) -> np.ndarray:
     return _drop(answers.scores) @ weights
 
 
-def _probe(agent: Agent, state: Batch, formula: Formula, stride: int, radius: float, sigma: float) -> np.ndarray:
-    pixels = np.arange(state.observations.shape[1])
-    places, blur = pixels[::stride], blurred(state.observations, sigma)
-    bells = np.exp(-((pixels - places[:, None]) ** 2) / (2 * radius**2)).astype(np.float32)
-    bells[bells < 1e-12] = 0  # their products would be denormal numbers, which are slow
-    down, across = np.indices((len(places), len(places))).reshape(2, -1)
-    scores, values = blend(agent, state, state.observations, blur).over_products(bells, down, across)
-    grid = np.zeros((len(places), len(places)))
-    grid[down, across] = formula(Answers(scores.astype(float), values.astype(float), state.actions[0]))
-    spread = interpolation(places, pixels)
-    return spread @ grid @ spread.T
+def _probe(agent: Agent, state: Batch, formula: Formula, grid: ProbeGrid) -> np.ndarray:
+    scores, values = probe_answers(agent, state, grid)
+    return grid.spread(formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))
 
 
 def _probe_all(agent: Agent, batch: Batch, formula: Formula, stride: int, radius: float, sigma: float) -> np.ndarray:
-    return np.stack([_probe(agent, state, formula, stride, radius, sigma) for state in batch.chunks(1)])
+    grid = ProbeGrid(batch.frame_shape, stride, radius, sigma)
+    return np.stack([_probe(agent, state, formula, grid) for state in batch.chunks(1)])
 
 
-def _probes(settings: Mapping[str, Any], size: int) -> int | None:
-    return None if settings.get("perturbation") == "objects" else len(range(0, size, settings["stride"])) ** 2
+def _probes(settings: Mapping[str, Any], size: Size) -> int | None:
+    if settings.get("perturbation") == "objects":
+        return None
+    return math.prod(len(range(0, length, settings["stride"])) for length in frame_shape(size))
 
 
-@saliency_method(samples=_probes)
+@saliency_method(samples=_probes, targets="none")
 def greydanus(
     agent: Agent,
     batch: Batch,
@@ -103,13 +100,13 @@ def greydanus(
     return _probe_all(agent, batch, formula, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes)
+@saliency_method(samples=_probes, targets="actions")
 def sarfa(agent: Agent, batch: Batch, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA) -> np.ndarray:
     """Specific and relevant feature attribution (Puri, Gupta et al., 2020)."""
     return _probe_all(agent, batch, sarfa_scores, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes, signed=True)
+@saliency_method(samples=_probes, signed=True, targets="actions")
 def advantage(
     agent: Agent, batch: Batch, softmax: bool = True, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
 ) -> np.ndarray:

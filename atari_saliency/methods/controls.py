@@ -7,19 +7,23 @@ import numpy as np
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import saliency_method
 
 
+@saliency_method(targets="none")
 def random(agent: Agent, batch: Batch) -> np.ndarray:
     """Any pixels."""
     shape = batch.observations.shape[1:3]
     return np.stack([draws(seed, "random map").random(shape, np.float32) for seed in batch.seeds])
 
 
+@saliency_method(targets="none")
 def random_foreground(agent: Agent, batch: Batch) -> np.ndarray:
     """Any pixels that differ from the background in some frame."""
-    return (1 - random(agent, batch)) * (batch.observations != agent.spec.fill).any(-1)
+    return (1 - random(agent, batch)) * batch.foreground(agent.spec.fill)
 
 
+@saliency_method(targets="none")
 def motion(agent: Agent, batch: Batch) -> np.ndarray:
     """The absolute change from frame to frame, summed over the stack, on the scale of [0, 1] inputs."""
     frames = list(np.moveaxis(batch.observations, -1, 0).astype(np.int16))
@@ -28,6 +32,7 @@ def motion(agent: Agent, batch: Batch) -> np.ndarray:
     return np.sum([np.abs(later - earlier) for earlier, later in pairwise(frames)], 0) / 255
 
 
+@saliency_method(targets="none")
 def edges(agent: Agent, batch: Batch) -> np.ndarray:
     """The magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
     return np.hypot(*np.gradient(batch.observations[..., -1].astype(np.float32), axis=(1, 2))) / 255

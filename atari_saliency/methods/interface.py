@@ -6,7 +6,7 @@ A method's keyword parameters are its settings: their annotations and defaults v
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from pydantic import create_model
@@ -17,16 +17,19 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
+from atari_saliency.games.spec import GameSpec, Size
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
 Output = Literal["score", "centred"]
+LevelName = Literal["outputs", "gradients", "convolutions", "layers"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Traits:
     needs: Level | Callable[[Mapping[str, Any]], Level] = Level.OUTPUTS
-    samples: str | Callable[[Mapping[str, Any], int], int | None] | None = None
+    samples: str | Callable[[Mapping[str, Any], Size], int | None] | None = None
     check: Callable[[Mapping[str, Any]], object] | None = None
     parts: Callable[[Mapping[str, Any]], list["Method"]] | None = None
     fit: Callable[..., Mapping[str, Any]] | None = None
@@ -35,11 +38,12 @@ class Traits:
     """Its maps can be negative, so it gets the setting `absolute`."""
     whole_network: bool = False
     """It follows every path from the input to the scores, and not only chosen layers."""
+    targets: Targets = "any"
 
 
 def saliency_method(
-    needs: Literal["outputs", "gradients", "layers"] | Callable[[Mapping[str, Any]], Level] = "outputs",
-    samples: str | Callable[[Mapping[str, Any], int], int | None] | None = None,
+    needs: LevelName | Callable[[Mapping[str, Any]], Level] = "outputs",
+    samples: str | Callable[[Mapping[str, Any], Size], int | None] | None = None,
     **more: Any,
 ) -> Callable[[Function], Function]:
     """Declare how much of an agent a method needs, and which setting counts its samples per map.
@@ -47,7 +51,7 @@ def saliency_method(
     Either may be a function of the settings; `samples` also gets the frame's size.
     """
     if isinstance(needs, str) and needs.upper() not in Level.__members__:
-        raise unknown("level", needs, ("outputs", "gradients", "layers"))
+        raise unknown("level", needs, get_args(LevelName))
 
     def declare(function: Function) -> Function:
         traits = Traits(Level[needs.upper()] if isinstance(needs, str) else needs, samples, **more)
@@ -73,9 +77,10 @@ class Method:
         """What it has learnt, if it has a fitting step."""
         parsed = _settings_model(name, self.function, self.traits).parse(self.given, where or name)
         self.settings = dict(parsed)
-        self._common = {key: self.settings.pop(key) for key in _common_settings(self.traits)}
+        common = _common_settings(self.function, self.traits)
+        self._common = {key: self.settings.pop(key) for key in common}
         # A common setting that is left alone is no part of a method's identity.
-        unused = {key for key, value in self._common.items() if value == _common_settings(self.traits)[key][1]}
+        unused = {key for key, value in self._common.items() if value == common[key][1]}
         self.plain = {key: value for key, value in parsed.plain().items() if key not in unused}
         try:
             self.parts = self.traits.parts(self.settings) if self.traits.parts else []
@@ -83,6 +88,8 @@ class Method:
                 raise InputError(f"{learning[0]} has a fitting step, and cannot be part of another method")
             if self.traits.check:
                 self.traits.check(self.settings)
+            if self.target == VALUE and any(part.compares_actions for part in self.with_parts):
+                raise InputError("with these settings it compares actions, and has no map of a value; change `target`")
         except InputError as error:
             raise error.at(where or name) from None
 
@@ -90,6 +97,15 @@ class Method:
     def with_parts(self) -> list["Method"]:
         """This method and all that it is made of, however deeply."""
         return [self, *(inner for part in self.parts for inner in part.with_parts)]
+
+    @property
+    def target(self) -> str:
+        return self._common.get("target", BEST)
+
+    @property
+    def compares_actions(self) -> bool:
+        by_settings = self.settings.get("output") == "centred" or self.settings.get("objective") == "thesis_loss"
+        return by_settings or self.traits.targets != "any"
 
     @property
     def modules(self) -> list[str]:
@@ -105,14 +121,16 @@ class Method:
     def level(self) -> Level:
         return max(part.own_level for part in self.with_parts)
 
-    def samples(self, size: int) -> int | None:
-        """Samples per map on frames of `size` pixels a side; None for a method that draws none."""
+    def samples(self, size: Size) -> int | None:
+        """Samples per map on frames of `size`; None for a method that draws none."""
         if self.parts:
             return sum(part.samples(size) or 0 for part in self.parts) or None
         samples = self.traits.samples
         return samples(self.settings, size) if callable(samples) else self.settings[samples] if samples else None
 
-    def refuse_misfit(self, level: Level, limit: str) -> None:
+    def refuse_misfit(self, game: GameSpec, level: Level, limit: str) -> None:
+        for part in self.with_parts:
+            refuse_foreign_action(part.target, game)
         if level < self.level:
             raise InputError(
                 f"{self.name} needs the agent's {self.level.name.lower()}, but {limit}; "
@@ -120,7 +138,8 @@ class Method:
             )
 
     def __call__(self, agent: Agent, batch: Batch) -> np.ndarray:
-        self.refuse_misfit(agent.level, agent.limit)
+        self.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        agent, batch = aimed(agent, batch, self.target)
         maps = np.empty(batch.observations.shape[:3], np.float32)
         for start in range(0, len(batch), CHUNK):
             maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK])
@@ -130,6 +149,7 @@ class Method:
         """Run the fitting step."""
         fit = self.traits.fit
         assert fit is not None
+        agent, states = aimed(agent, states, self.target)
         learnt = fit(agent, _read_only(states[:]), **self._settings_of(fit, 2))
         arrays = {key: np.asarray(value) for key, value in learnt.items()} if isinstance(learnt, Mapping) else None
         if arrays is None or not all(
@@ -166,9 +186,14 @@ def _keywords(function: Callable[..., Any], leading: int) -> dict[str, inspect.P
     return {item.name: item for item in parameters if item.kind not in (item.VAR_KEYWORD, item.VAR_POSITIONAL)}
 
 
-def _common_settings(traits: Traits) -> dict[str, tuple[Any, Any]]:
-    """The type and default of the settings that Method itself carries out."""
-    return {"absolute": (bool, False)} if traits.signed else {}
+def _common_settings(function: Callable[..., Any], traits: Traits) -> dict[str, tuple[Any, Any]]:
+    """The type and default of the settings that Method itself carries out. A function's own `target` stays its own."""
+    common: dict[str, tuple[Any, Any]] = {}
+    if traits.signed:
+        common["absolute"] = bool, False
+    if traits.targets != "none" and "target" not in inspect.signature(function).parameters:
+        common["target"] = Target, BEST
+    return common
 
 
 def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> type[Settings]:
@@ -182,7 +207,7 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
             hints = get_type_hints(step, include_extras=True)
             for key, item in _keywords(step, skipped).items():
                 settings[key] = hints.get(key, Any), ... if item.default is item.empty else item.default
-    settings.update(_common_settings(traits))
+    settings.update(_common_settings(function, traits))
     return create_model("MethodSettings", __base__=Settings, **settings)
 
 

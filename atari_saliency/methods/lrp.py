@@ -50,13 +50,17 @@ class _Propagation:
             return [relevance]
         if layer.kind in ("lstm", "gru"):
             return [self._recurrent(layer, inputs[0], relevance)]
+        if layer.kind == "expectation":
+            terms = layers.weighted_atoms(self.network.weights[layer.name], inputs[0])
+            shares = terms * self._ratio(relevance, self.trace.outputs[layer.name])[..., None]
+            return [tf.reshape(shares, tf.shape(inputs[0]))]
         if layer.kind in ("conv", "dense"):
             return [self._weighted(layer, inputs[0], relevance)]
         inputs = [tf.identity(item) for item in inputs]
         with tf.GradientTape() as tape:
             tape.watch(inputs)
             z = layers.forward(layer, {}, inputs)
-        if layer.kind in ("flatten", "pad", "concatenate", "max_pool"):
+        if layer.kind in ("flatten", "pad", "concatenate", "max_pool", "max"):
             return tape.gradient(z, inputs, relevance)
         return [a * c for a, c in zip(inputs, tape.gradient(z, inputs, self._ratio(relevance, z)), strict=True)]
 

@@ -2,7 +2,7 @@
 
 _FAMILIES = {
     "gradients": ("vanilla_gradients", "smoothgrad", "guided_backprop"),
-    "gradcam": ("gradcam", "guided_gradcam"),
+    "gradcam": ("gradcam", "guided_gradcam", "layercam"),
     "lrp": ("lrp",),
     "lime": ("lime_quickshift", "lime_felzenszwalb"),
     "rise": ("rise",),
@@ -10,6 +10,12 @@ _FAMILIES = {
     "path_integrals": ("integrated_gradients", "gradient_shap"),
     "occlusion": ("occlusion",),
     "fusion": ("fusion",),
+    "deeplift": ("deeplift",),
+    "hsic": ("hsic",),
+    "object_shapley": ("object_shapley",),
+    "extremal_perturbation": ("extremal_perturbation",),
+    "learned_mask": ("learned_mask",),
+    "verified_gradients": ("verified_gradients",),
     "controls": ("random", "random_foreground", "motion", "edges"),
 }
 BUILT_IN = {name: f"atari_saliency.methods.{file}:{name}" for file, names in _FAMILIES.items() for name in names}

@@ -8,8 +8,10 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
+from atari_saliency.games.spec import Size, frame_shape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.blending import Profiles
 from atari_saliency.methods.masking.masked_states import blend
 
 Pixels = Annotated[int, Field(ge=1, le=256)]
@@ -26,24 +28,29 @@ def _refuse_gaps(settings: Mapping[str, Any]) -> None:
         raise InputError("a stride above the window leaves pixels unprobed; lower `stride` or raise `window`")
 
 
-def _occlude(agent: Agent, state: Batch, spans: np.ndarray, output: Output) -> np.ndarray:
+def _windows(size: Size, window: int, stride: int) -> Profiles:
+    return Profiles(*(_spans(length, window, stride) for length in frame_shape(size)))
+
+
+def _count_windows(settings: Mapping[str, Any], size: Size) -> int:
+    rows, columns = _windows(size, settings["window"], settings["stride"])
+    return len(rows) * len(columns)
+
+
+def _occlude(agent: Agent, state: Batch, windows: Profiles, output: Output) -> np.ndarray:
+    rows, columns = windows
     # A window over plain background changes nothing and needs no pass.
-    down, across = np.nonzero(spans @ (state.observations[0] != agent.spec.fill).any(-1) @ spans.T)
-    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over_products(spans, down, across)
-    drops = np.zeros((len(spans), len(spans)))
+    down, across = np.nonzero(rows @ state.foreground(agent.spec.fill)[0] @ columns.T)
+    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over_products(windows, down, across)
+    drops = np.zeros((len(rows), len(columns)))
     drops[down, across] = (scores[0] - scores[1:]) @ output_weights(agent, state.actions, output)[0]
-    mean = spans / spans.sum(0)
-    return mean.T @ drops @ mean
+    return (rows / rows.sum(0)).T @ drops @ (columns / columns.sum(0))
 
 
-@saliency_method(
-    samples=lambda settings, size: len(_spans(size, settings["window"], settings["stride"])) ** 2,
-    check=_refuse_gaps,
-    signed=True,
-)
+@saliency_method(samples=_count_windows, check=_refuse_gaps, signed=True)
 def occlusion(
     agent: Agent, batch: Batch, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
 ) -> np.ndarray:
     """Each pixel gets the mean drop in the output over the windows that cover it."""
-    spans = _spans(batch.observations.shape[1], window, stride)
-    return np.stack([_occlude(agent, state, spans, output) for state in batch.chunks(1)])
+    windows = _windows(batch.frame_shape, window, stride)
+    return np.stack([_occlude(agent, state, windows, output) for state in batch.chunks(1)])

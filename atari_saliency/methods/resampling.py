@@ -1,5 +1,7 @@
 """Bilinear resizing as matrices: an image `A` becomes `rows @ A @ columns.T`."""
 
+from functools import cache
+
 import numpy as np
 
 
@@ -8,6 +10,15 @@ def interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return np.stack([np.interp(wanted, known, unit) for unit in np.eye(len(known))], -1).astype(np.float32)
 
 
+@cache
 def bilinear(source: int, target: int) -> np.ndarray:
     """(target, source) weights of bilinear resizing with half-pixel centres."""
     return interpolation(np.arange(source), (np.arange(target) + 0.5) * source / target - 0.5)
+
+
+def resized(maps: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """(N, height, width) to (N, *shape), bilinearly."""
+    # Resizing the deviation alone keeps a constant map exactly constant, so that its ties stay ties.
+    level = maps.min((1, 2), keepdims=True)
+    rows, columns = map(bilinear, maps.shape[1:], shape)
+    return rows @ (maps - level) @ columns.T + level

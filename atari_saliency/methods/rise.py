@@ -9,6 +9,7 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
+from atari_saliency.games.spec import Size, frame_shape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
@@ -24,13 +25,15 @@ def _crops(size: int, cells: int) -> np.ndarray:
     return np.stack([upsampling[shift : shift + size] for shift in range(len(upsampling) - size + 1)])
 
 
-def random_masks(seed: int, count: int, size: int, cells: int, keep: float) -> Iterator[np.ndarray]:
+def random_masks(seed: int, count: int, size: Size, cells: int, keep: float) -> Iterator[np.ndarray]:
     """The seed's `count` masks, a chunk at a time."""
-    random, crops = draws(seed, "rise"), _crops(size, cells)
+    random = draws(seed, "rise")
+    rows, columns = (_crops(length, cells) for length in frame_shape(size))
     for part in ranges(count):
         grids = (random.random((part.stop - part.start, cells, cells)) < keep).astype(np.float32)
-        down, across = random.integers(len(crops), size=(2, len(grids)))
-        yield crops[down] @ grids @ crops[across].swapaxes(1, 2)
+        down = random.integers(len(rows), size=len(grids))
+        across = random.integers(len(columns), size=len(grids))
+        yield rows[down] @ grids @ columns[across].swapaxes(1, 2)
 
 
 @saliency_method(samples="masks", signed=True)
@@ -45,12 +48,15 @@ def rise(
     hide_with: HideWith = "fill",
 ) -> np.ndarray:
     """sum(y * M) / (masks * keep). `centred` first subtracts the mean of y, which only adds the masks' own noise."""
-    size, maps = batch.observations.shape[1], []
+    shape = batch.frame_shape
+    maps = []
     for state in batch.chunks(1):
         masked = blend(agent, state, hiding_grey(agent, hide_with), state.observations)
         weights = output_weights(agent, state.actions, output)[0]
-        sums, total, origin = np.zeros((2, size * size)), 0.0, None
-        for chunk in random_masks(state.seeds[0], masks, size, cells, keep):
+        sums = np.zeros((2, shape[0] * shape[1]))
+        total = 0.0
+        origin = None
+        for chunk in random_masks(state.seeds[0], masks, shape, cells, keep):
             y = masked(chunk)[0] @ weights
             if origin is None:
                 # Measuring y from its first value keeps the sums small, and a constant y exactly zero.
@@ -58,5 +64,5 @@ def rise(
             sums += np.stack([y - origin, np.ones_like(y)]) @ chunk.reshape(len(chunk), -1)
             total += float((y - origin).sum())
         mean = total / masks if estimator == "centred" else 0
-        maps.append((sums[0] - mean * sums[1]).reshape(size, size) / (masks * keep))
+        maps.append((sums[0] - mean * sums[1]).reshape(shape) / (masks * keep))
     return np.stack(maps)

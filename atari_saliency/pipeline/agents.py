@@ -62,7 +62,7 @@ def refuse_bad_recipe(params: Params, name: str) -> None:
     if mode != "shipped" and needed > present:
         raise InputError(
             f"agents.{name}.training.buffer takes {needed / 2**30:,.0f} GiB, and this machine has "
-            f"{present / 2**30:,.0f}; lower it to below {present // recipe.game.size**2:,}"
+            f"{present / 2**30:,.0f}; lower it to below {present // recipe.game.pixels:,}"
         )
 
 

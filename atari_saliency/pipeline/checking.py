@@ -37,7 +37,7 @@ def _inspect(params: Params, name: str) -> Plan[_Inspected]:
 
 def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> None:
     try:
-        params.method(name).refuse_misfit(inspected.level, inspected.limit)
+        params.method(name).refuse_misfit(inspected.game, inspected.level, inspected.limit)
     except InputError as error:
         raise error.at(f"methods.{name}.agents lists {agent}") from None
     plan = params.plan(name, agent)
@@ -45,16 +45,22 @@ def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> 
         raise InputError(
             f"methods.{name}: the randomisation check needs the layers of {agent}, but {inspected.limit}; leave it out"
         )
-    pixels = inspected.game.size**2
+    pixels = inspected.game.pixels
     refuse_empty_percentages(params.protocol_of(agent).percentages, pixels, f"protocol.percentages, on {agent}")
     refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
 
 
 def _check_assessment(params: Params, agent: str, inspected: _Inspected) -> None:
     refuse_empty_percentages(
-        params.assessment.percentages, inspected.game.size**2, f"assessment.percentages, on {agent}"
+        params.assessment.percentages, inspected.game.pixels, f"assessment.percentages, on {agent}"
     )
-    if not any(params.method(name).level <= inspected.level for name in params.assessed_methods(agent)):
+    fitting = [name for name in params.assessed_methods(agent) if params.method(name).level <= inspected.level]
+    for name in fitting:
+        try:
+            params.method(name).refuse_misfit(inspected.game, inspected.level, inspected.limit)
+        except InputError as error:
+            raise error.at(f"methods.{name}, assessed on {agent}") from None
+    if not fitting:
         raise InputError(
             f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; add one that it can run"
         )

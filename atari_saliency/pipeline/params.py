@@ -8,14 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.importers.foreign import ImportOptions
+from atari_saliency.agents.importers.options import ImportOptions
+from atari_saliency.agents.importers.sources import further_files
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError, NotFoundError, unknown
 from atari_saliency.core.plugins import is_entry, local_source
 from atari_saliency.core.settings import Json, Settings, Whole
 from atari_saliency.experiments.references import MethodRef
 from atari_saliency.experiments.shipped import FOLDER as SHIPPED
-from atari_saliency.games.emulator import rom_id
+from atari_saliency.games.names import implied_by_name, rom_id
 from atari_saliency.games.spec import GameSpec
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import canonical, find_method
@@ -174,9 +175,12 @@ class Params:
         game = GameSpec.parse(
             {**(ACTOR_CRITIC_VIEW if algorithm == "actor_critic" else {}), **entry.game}, f"{where}.game"
         )
+        if isinstance(game.size, tuple):
+            raise InputError(f"{where}.game.size: our trainers need square frames; give one number, such as 84")
         if algorithm == "double_dqn" and (game.size % 4 or game.size < 36):
             raise InputError(f"{where}.game.size: the Q-network needs a multiple of 4 from 36 up, not {game.size}")
-        game = game.model_copy(update={"rom": rom_id(game.rom)})
+        implied = {key: value for key, value in implied_by_name(game.rom).items() if key not in entry.game}
+        game = game.model_copy(update={**implied, "rom": rom_id(game.rom)})
         return Recipe(game, RECIPES[algorithm].parse(entry.training, f"{where}.training"))
 
     def import_options(self, name: str) -> ImportOptions:
@@ -249,8 +253,10 @@ class Params:
     def agent_sources(self, name: str) -> list[Path]:
         """All of the user's files behind an agent."""
         file = self.agent(name).file
-        model = _own_files([], (file,), f"agents.{name}") if file and not is_entry(file) else []
-        return list(dict.fromkeys([*self.agent_code(name), *model]))
+        weights = [file, *map(str, further_files(Path(file)))] if file and not is_entry(file) else []
+        if checkpoint := self.import_options(name).checkpoint:
+            weights.append(checkpoint)
+        return list(dict.fromkeys([*self.agent_code(name), *_own_files([], tuple(weights), f"agents.{name}")]))
 
     def agent_identity(self, name: str) -> AgentIdentity:
         """Of the folder in models/, with the user's code as it is now."""

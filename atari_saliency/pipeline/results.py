@@ -45,7 +45,7 @@ def compare_maps(agent: str, methods: list[str]) -> ComparedMaps:
         screens=recording.colour[recording.clip],
         steps=recording.steps[recording.clip],
         seeds=batch.seeds,
-        actions=[action_names(spec.game.rom)[action] for action in batch.actions],
+        actions=[action_names(spec.game)[action] for action in batch.actions],
         fill=spec.fill,
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
     )

@@ -33,8 +33,14 @@ class Steps:
 
     def batch(self, indices: np.ndarray) -> Batch:
         seeds = np.array([state_seed(self.seeds[index], self.steps[index]) for index in indices])
-        actions = self.scores[indices].argmax(-1)
-        return Batch(self.observations[indices], self.previous[indices], self.memories[indices], actions, seeds)
+        return Batch(
+            observations=self.observations[indices],
+            previous=self.previous[indices],
+            memories=self.memories[indices],
+            actions=self.scores[indices].argmax(-1),
+            seeds=seeds,
+            played=self.actions[indices],
+        )
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec, Graph
+from atari_saliency.core.adam import Adam, compute_type
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.core.settings import Json
 from atari_saliency.games.background import background
 from atari_saliency.games.emulator import action_names
 from atari_saliency.games.spec import GameSpec
-from atari_saliency.training.adam import Adam, compute_type
 from atari_saliency.training.arena import Arena
 from atari_saliency.training.learner import Learner
 from atari_saliency.training.q_network import QNetwork
@@ -27,10 +27,10 @@ def double_dqn_targets(returns: Tensor, discounts: Tensor, online_later: Tensor,
 class DoubleDqn(Learner):
     def __init__(self, game: GameSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "double dqn", step)
-        self.spec = AgentSpec(game=game, actions=len(action_names(game.rom)), fill=background(game))
+        self.spec = AgentSpec(game=game, actions=len(action_names(game)), fill=background(game))
         self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
         self.replay = Replay(
-            recipe.buffer, recipe.parallel_games, game.size**2, game.stack, recipe.return_steps, recipe.discount
+            recipe.buffer, recipe.parallel_games, game.pixels, game.stack, recipe.return_steps, recipe.discount
         )
         self._spans = np.zeros((0, 2), int)
         # Trained weights unlearn on a nearly empty buffer, so a continued run first refills it.

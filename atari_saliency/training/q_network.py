@@ -22,7 +22,7 @@ Arrays = dict[str, np.ndarray]
 
 class QNetwork:
     def __init__(self, game: GameSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
-        self.size, self.stack, self.actions = game.size, game.stack, actions
+        self.size, self.stack, self.actions = game.shape[0], game.stack, actions
         self.differences, self.dueling = recipe.frame_differences, recipe.dueling
         self.gains = np.ones(self.stack)
         mix = np.eye(self.stack)

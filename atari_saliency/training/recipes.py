@@ -93,7 +93,7 @@ class DoubleDqnRecipe(Recipe):
         return 0.75e-3 + self.batch / self.update_every * (0.8e-3 if self.bfloat16 else 1.35e-3)
 
     def memory(self, game: GameSpec) -> int:
-        return self.buffer * game.size**2
+        return self.buffer * game.pixels
 
     @property
     def steps_before_learning(self) -> int:

@@ -1,1 +1,1 @@
-"""Agents that were trained elsewhere: Keras, Stable-Baselines3, CleanRL, ONNX and plain callables."""
+"""Agents that were trained elsewhere: PyTorch, Keras, Stable-Baselines3, CleanRL, ONNX and plain callables."""

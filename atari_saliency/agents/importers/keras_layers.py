@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.agents.importers.foreign import Signature, split_outputs
+from atari_saliency.agents.importers.live_model import UnknownLayerError
+from atari_saliency.agents.importers.signature import Signature
 from atari_saliency.agents.layers import ACTIVATIONS, same_padding
 from atari_saliency.agents.spec import INPUT, Graph
 
@@ -13,8 +14,21 @@ PASS_THROUGH = {"Dropout", "SpatialDropout2D", "GaussianNoise", "GaussianDropout
 ACTIVATION_OPERATIONS = {name.replace("_", ""): name for name in ACTIVATIONS}
 
 
-class UnknownLayerError(Exception):
-    """A layer or setting that a Graph cannot express."""
+def _unknown(layer: str) -> UnknownLayerError:
+    return UnknownLayerError(f"its layer {layer} is not one that LRP, GradCAM and their kin can read")
+
+
+def expanded_lambda(layer: Any) -> Any:
+    """A Lambda layer as a model of Keras's own operations, or None if it uses others."""
+    import keras
+
+    try:
+        inputs = keras.tree.map_structure(
+            lambda item: keras.Input(item.shape[1:]), layer._inbound_nodes[0].arguments.args[0]
+        )
+        return keras.Model(inputs, layer.function(inputs, **(layer.arguments or {})))
+    except Exception:
+        return None
 
 
 @dataclass(frozen=True)
@@ -27,27 +41,33 @@ class _Value:
 
 class Converter:
     def __init__(self, model: Any, signature: Signature) -> None:
-        self.graph, self.softmax_dropped = Graph(), False
+        self.graph = Graph()
         self._values: dict[int, _Value] = {}
         self._calls: dict[tuple[int, int], list[_Value]] = {}
         start = INPUT
         if signature.input_max != 1:
             start = self._affine("input_range", _Value(INPUT), signature.input_max, 0).name
-        inputs = [_Value(start, signature.frames_first), *(_Value("memory") for _ in signature.memories)]
-        scores, value, _ = split_outputs(self._model(model, inputs), len(signature.memories))
-        self.graph.scores, self.graph.value = scores.name, value.name if value else None
+        inputs: list[Any] = signature.arranged(
+            _Value(start, signature.frames_first),
+            [_Value("memory") for _ in signature.memories],
+            lambda mask: mask.allowed,
+        )
+        scores, value, _ = signature.heads(self._model(model, inputs))
+        self.graph.scores = scores.name
+        self.graph.value = value.name if value else None
         self._drop_final_softmax()
 
     def _drop_final_softmax(self) -> None:
         """The methods explain logits."""
         for layer in list(self.graph.layers):
             if layer.function == "softmax":
-                if layer.name != self.graph.scores:
-                    raise UnknownLayerError(f"{layer.name} (softmax)")
+                if self.graph.readers(layer.name) or layer.name == self.graph.value:
+                    raise _unknown(f"{layer.name} (softmax)")
                 self.graph.layers.remove(layer)
-                self.graph.scores, self.softmax_dropped = layer.inputs[0], True
+                if layer.name == self.graph.scores:
+                    self.graph.scores = layer.inputs[0]
             elif "memory" in layer.inputs:
-                raise UnknownLayerError(f"{layer.name} (it reads the memory, but is no LSTM or GRU)")
+                raise _unknown(f"{layer.name} (it reads the memory, but is no LSTM or GRU)")
 
     def _model(self, model: Any, inputs: list[_Value]) -> list[_Value]:
         outer = self._values, self._calls
@@ -69,8 +89,9 @@ class Converter:
             )
             inputs = [self._value(item) if isinstance(item, keras.KerasTensor) else item for item in given]
             inputs = [item for item in inputs if item is not None]
-            if isinstance(operation, keras.Model):
-                results = self._model(operation, inputs)
+            inner = expanded_lambda(operation) if isinstance(operation, keras.layers.Lambda) else operation
+            if isinstance(inner, keras.Model):
+                results = self._model(inner, inputs)
             else:
                 results = [self._layer(operation, inputs, arguments.keras_tensors[0].shape, tensor.shape)] * 3
             self._calls[id(operation), node] = results
@@ -87,7 +108,7 @@ class Converter:
         if function == "linear":
             return x
         if function not in (*ACTIVATIONS, "softmax"):
-            raise UnknownLayerError(f"{name} (activation {function})")
+            raise _unknown(f"{name} (activation {function})")
         return self._add("activation", f"{name}_{function}", x, function=function, alpha=alpha)
 
     def _layer(self, layer: Any, inputs: list[Any], shape: tuple[Any, ...], out_shape: tuple[Any, ...]) -> _Value:
@@ -102,13 +123,15 @@ class Converter:
         elif built_in and isinstance(x, _Value):
             result = self._weighted(layer, x, shape) or self._plain(layer, inputs, shape, out_shape)
         if result is None:
-            raise UnknownLayerError(f"{name} ({kind})")
+            raise _unknown(f"{name} ({kind})")
         return result
 
     def _arithmetic(self, kind: str, name: str, inputs: list[Any]) -> _Value | None:
         tensors = [item for item in inputs if isinstance(item, _Value)]
         if len(tensors) == len(inputs):
             return self._add(kind.lower(), name, *tensors) if kind in ("Add", "Subtract") else None
+        if len(inputs) != 2 or not tensors:
+            return None
         if tensors[0] is not inputs[0] and kind not in ("Add", "Multiply"):
             return None
         constant = np.asarray(next(item for item in inputs if item is not tensors[0]), float)
@@ -129,7 +152,7 @@ class Converter:
 
     def _window(self, layer: Any, window: tuple[int, ...], x: _Value, shape: tuple[Any, ...]) -> dict[str, Any]:
         if (layer.data_format == "channels_first") != x.channels_first:
-            raise UnknownLayerError(f"{layer.name} (it slides over the frames)")
+            raise _unknown(f"{layer.name} (it slides over the frames)")
         size = shape[2:] if x.channels_first else shape[1:3]
         padding = same_padding(size, window, layer.strides) if layer.padding == "same" else (0, 0, 0, 0)
         return {"strides": tuple(layer.strides), "padding": padding}
@@ -144,8 +167,12 @@ class Converter:
                 return x
             case "Flatten" | "Reshape" | "ExpandDims" | "Squeeze" if makes_vector:
                 by_channel = x.channels_first != (getattr(layer, "data_format", None) == "channels_first")
-                return x if is_vector else _Value(self._add("flatten", name, x, channels_first=by_channel).name)
+                if is_vector and len(shape) < 4:
+                    return x
+                return _Value(self._add("flatten", name, x, channels_first=by_channel and not is_vector).name)
             case "Permute" if tuple(layer.dims) == ((2, 3, 1) if x.channels_first else (3, 1, 2)):
+                return replace(x, channels_first=not x.channels_first)
+            case "Transpose" if tuple(layer.axes or ()) == ((0, 2, 3, 1) if x.channels_first else (0, 3, 1, 2)):
                 return replace(x, channels_first=not x.channels_first)
             case "Rescaling":
                 return self._affine(name, x, layer.scale, layer.offset)

@@ -7,6 +7,7 @@ import numpy as np
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import Layer
+from atari_saliency.core.adam import Adam
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import AgentBlock
@@ -14,7 +15,6 @@ from atari_saliency.experiments.twins.geometry import BRANCH, CHANNELS, Geometry
 from atari_saliency.experiments.twins.marks import Family, Marks, draw_marks, draw_places, stamp
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
-from atari_saliency.training.adam import Adam
 
 BATCH = 32
 ROUND = 500

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from atari_saliency.core.runtime import Tensor, tf
 MASK_CHUNK = 64
 Answers = tuple[np.ndarray, np.ndarray]
 """Scores (M, actions) and values (M,)."""
+
+
+class Profiles(NamedTuple):
+    """The two factors of masks that are outer products."""
+
+    rows: np.ndarray
+    """(profiles, H)."""
+    columns: np.ndarray
+    """(profiles, W)."""
 
 
 def ranges(count: int, most: int = MASK_CHUNK) -> list[slice]:
@@ -44,11 +54,12 @@ class Blend:
         """For masks that hold shown[m, s], 0 or 1, on the pixels where `segments` is s."""
         return joined(len(shown), lambda part: self(shown[part].take(segments, 1)))
 
-    def over_products(self, profiles: np.ndarray, down: np.ndarray, across: np.ndarray) -> Answers:
-        """For the empty mask, and then for the outer products of profiles[down[m]] and profiles[across[m]]."""
-        profiles = np.vstack([np.zeros_like(profiles[0]), profiles])
-        down, across = np.append(0, down + 1), np.append(0, across + 1)
+    def over_products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
+        """For the empty mask, and then for the outer products of profiles.rows[down[m]] and .columns[across[m]]."""
+        profiles = Profiles(*(np.pad(along_axis, [(1, 0), (0, 0)]) for along_axis in profiles))
+        down = np.append(0, down + 1)
+        across = np.append(0, across + 1)
         return joined(len(down), lambda part: self._products(profiles, down[part], across[part]))
 
-    def _products(self, profiles: np.ndarray, down: np.ndarray, across: np.ndarray) -> Answers:
-        return self(profiles[down, :, None] * profiles[across, None, :])
+    def _products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
+        return self(profiles.rows[down, :, None] * profiles.columns[across, None, :])

@@ -7,7 +7,7 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.runtime import tf
-from atari_saliency.methods.masking.blending import Answers, Blend, joined
+from atari_saliency.methods.masking.blending import Answers, Blend, Profiles, joined
 from atari_saliency.methods.masking.first_layers import FirstLayers, answers_after
 from atari_saliency.methods.masking.segment_fields import SegmentFields
 
@@ -58,14 +58,14 @@ class FoldedBlend(Blend):
         np.matmul(patches.swapaxes(0, 1), self._kernels, out=changes.swapaxes(0, 1))
         return self._answers(changes)
 
-    def _products(self, profiles: np.ndarray, down: np.ndarray, across: np.ndarray) -> Answers:
+    def _products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
         """Masks that share their vertical profile share the sum over a window's rows."""
         changes, (height, width) = self._blank(len(down)), self._first.window
-        y, x = np.divmod(self._windows, profiles.shape[1])
+        y, x = np.divmod(self._windows, profiles.columns.shape[1])
         kernels = self._kernels.reshape(len(y), height, width * changes.shape[-1])
         for start, stop in pairwise([0, *np.flatnonzero(np.diff(down)) + 1, len(down)]):
-            summed = profiles[down[start]][y[:, None, ::width]] @ kernels
-            columns = profiles[across[start:stop]].take(x[:, :width], 1)
+            summed = profiles.rows[down[start]][y[:, None, ::width]] @ kernels
+            columns = profiles.columns[across[start:stop]].take(x[:, :width], 1)
             out = changes[start:stop].swapaxes(0, 1)
             np.matmul(columns.swapaxes(0, 1), summed.reshape(len(y), width, changes.shape[-1]), out=out)
         return self._answers(changes)

@@ -1,0 +1,165 @@
+"""An agent as a torch.nn.Module, for methods that are written in PyTorch."""
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from atari_saliency.agents.spec import INPUT, Graph, Layer, Level
+from atari_saliency.core.runtime import Tensor, tf
+
+if TYPE_CHECKING:
+    from atari_saliency.agents.agent import Agent
+
+ACTIVATIONS = {
+    "relu": nn.ReLU, "relu6": nn.ReLU6, "leaky_relu": partial(nn.LeakyReLU, 0.2), "elu": nn.ELU, "selu": nn.SELU,
+    "gelu": nn.GELU, "silu": nn.SiLU, "softplus": nn.Softplus, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid,
+}  # fmt: skip
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Any) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def _filled(module: Any, **arrays: np.ndarray) -> Any:
+    module.load_state_dict({name: torch.tensor(np.ascontiguousarray(array)) for name, array in arrays.items()})
+    return module
+
+
+def _sides(layer: Layer) -> tuple[int, int, int, int]:
+    top, bottom, left, right = layer.padding
+    return left, right, top, bottom
+
+
+def _cell(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
+    inputs, units = len(weights["kernel"]), len(weights["recurrent"])
+    # PyTorch's GRU has its reset gate before its update gate.
+    gates = (
+        np.arange(len(weights["bias"])).reshape(-1, units)[[1, 0, 2] if layer.kind == "gru" else slice(None)].ravel()
+    )
+    return _filled(
+        nn.utils.skip_init(nn.GRUCell if layer.kind == "gru" else nn.LSTMCell, inputs, units),
+        weight_ih=weights["kernel"].T[gates],
+        weight_hh=weights["recurrent"].T[gates],
+        bias_ih=weights["bias"][gates],
+        bias_hh=weights.get("recurrent_bias", 0 * weights["bias"])[gates],
+    )
+
+
+def _average_pool(layer: Layer, x: Any) -> Any:
+    """Padding is left out of the mean."""
+    sums, counts = (
+        functional.avg_pool2d(functional.pad(item, _sides(layer)), layer.window, layer.strides)
+        for item in (x, torch.ones_like(x[:1, :1]))
+    )
+    return sums / counts
+
+
+def _affine(weights: dict[str, np.ndarray], x: Any) -> Any:
+    scale, offset = torch.tensor(weights["scale"]), torch.tensor(weights["offset"])
+    return (x.movedim(1, -1) * scale + offset).movedim(-1, 1)
+
+
+def _module(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
+    """Activations and pooling are PyTorch's own classes, which is how Captum recognises them."""
+    match layer.kind:
+        case "conv":
+            kernel = weights["kernel"].transpose(3, 2, 0, 1)
+            convolution = nn.utils.skip_init(nn.Conv2d, kernel.shape[1], len(kernel), kernel.shape[2:], layer.strides)
+            _filled(convolution, weight=kernel, bias=weights["bias"])
+            return nn.Sequential(nn.ZeroPad2d(_sides(layer)), convolution) if any(layer.padding) else convolution
+        case "dense":
+            linear = nn.utils.skip_init(nn.Linear, *weights["kernel"].shape)
+            return _filled(linear, weight=weights["kernel"].T, bias=weights["bias"])
+        case "activation":
+            return ACTIVATIONS[str(layer.function)]() if layer.alpha is None else nn.LeakyReLU(layer.alpha)
+        case "lstm" | "gru":
+            return _cell(layer, weights)
+        case "pad":
+            return nn.ZeroPad2d(_sides(layer))
+        case "max_pool":
+            return nn.Sequential(nn.ConstantPad2d(_sides(layer), -1e30), nn.MaxPool2d(layer.window, layer.strides))
+    functions = {
+        "affine": partial(_affine, weights),
+        "average_pool": partial(_average_pool, layer),
+        "flatten": lambda x: (x if layer.channels_first else x.movedim(1, -1)).flatten(1),
+        "add": lambda *parts: sum(parts),
+        "subtract": torch.sub,
+        "mean": lambda x: x.mean(1, keepdim=True),
+        "max": lambda x: x.amax(1, keepdim=True),
+        "concatenate": lambda *parts: torch.cat(parts, 1),
+        "expectation": lambda x: (
+            x.unflatten(1, (-1, len(weights["atoms"]))).softmax(-1) @ torch.tensor(weights["atoms"])
+        ),
+    }
+    return _Function(functions[layer.kind])
+
+
+class _Layers(nn.Module):
+    """`layers` has a module for each layer behind the scores, under its name with _ for a dot."""
+
+    def __init__(self, agent: "Agent", graph: Graph) -> None:
+        super().__init__()
+        self._agent = agent
+        self._graph = graph
+        self._path = graph.behind(graph.scores)
+        self.layers = nn.ModuleDict()
+        for layer in self._path:
+            prefix = f"{layer.name}/"
+            weights = {
+                key.removeprefix(prefix): array for key, array in graph.weights.items() if key.startswith(prefix)
+            }
+            self.layers[layer.name.replace(".", "_")] = _module(layer, weights)
+
+    def forward(self, x: Any, memories: Any = None) -> Any:
+        self._agent.counter.charge(len(x), 0)
+        sizes = self._graph.memory_sizes()
+        old = dict(zip(sizes, _memories(self._agent, x, memories).split(list(sizes.values()) or 1, -1), strict=False))
+        outputs = {INPUT: x}
+        for layer, module in zip(self._path, self.layers.values(), strict=True):
+            inputs = [outputs[name] for name in layer.inputs]
+            if layer.kind == "lstm":
+                outputs[layer.name], _ = module(inputs[0], old[layer.name].chunk(2, -1))
+            else:
+                outputs[layer.name] = module(*inputs, *([old[layer.name]] if layer.kind == "gru" else []))
+        return outputs[self._graph.scores]
+
+
+def _memories(agent: "Agent", x: Any, memories: Any) -> Any:
+    if memories is None:
+        memories = agent.blank_memories(len(x))
+    return memories.float() if torch.is_tensor(memories) else torch.tensor(memories, dtype=torch.float32)
+
+
+def _gradient(agent: "Agent", x: Tensor, memories: Tensor, above: Tensor) -> Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        scores = agent.call(x, memories)[0]
+    return tape.gradient(scores, x, above)
+
+
+class _ThroughTensorFlow(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Any, memories: Any, agent: "Agent") -> Any:
+        context.inputs = x.detach().float().movedim(1, -1).contiguous().numpy(), memories.detach().numpy()
+        context.agent = agent
+        return torch.tensor(agent.outputs(*context.inputs).scores)
+
+    @staticmethod
+    def backward(context: Any, above: Any) -> Any:
+        agent = context.agent
+        agent.refuse_below(Level.GRADIENTS)
+        with agent.uncounted():
+            gradient = agent.compiled(_gradient)(*context.inputs, above.contiguous().numpy())
+        return torch.tensor(gradient).movedim(-1, 1), None, None
+
+
+def torch_form(agent: "Agent") -> Any:
+    if agent.level == Level.LAYERS:
+        return _Layers(agent, agent.network.graph).eval().requires_grad_(False)
+    return _Function(lambda x, memories=None: _ThroughTensorFlow.apply(x, _memories(agent, x, memories), agent)).eval()

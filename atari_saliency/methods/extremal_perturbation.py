@@ -1,0 +1,121 @@
+"""Extremal perturbations: for each state, the smooth mask of a given area that keeps most of the output."""
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Output, output_weights, saliency_method
+
+Variant = Literal["preserve", "delete", "dual"]
+Areas = Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1, max_length=20)]
+COLDNESS = 20.0
+"""Of the smooth maximum, as in the paper."""
+AREA_WEIGHTS = (0.01, 1.0)
+"""At the first and the last iteration, against the output's largest gradient so far."""
+NEIGHBOURS = tuple(product(range(3), repeat=2))
+
+
+@cache
+def _bumps(step: int) -> np.ndarray:
+    """(pixels of a cell, NEIGHBOURS): the paper's kernel, flat around a cell's centre and falling off beyond."""
+    pixels = (np.indices((step, step)).reshape(2, -1).T + 0.5) / step + 1
+    distances = np.linalg.norm(pixels[:, None] - (np.array(NEIGHBOURS) + 0.5), axis=-1)
+    return np.exp(-2 * np.maximum(2 * distances - 1, 0) ** 2).astype(np.float32)
+
+
+def smooth_masks(cells: Tensor, step: int, shape: tuple[int, int]) -> Tensor:
+    """(N, H, W) from one parameter a cell: the smooth maximum over nearby cells of parameter times kernel."""
+    if step == 1:
+        return cells
+    rows, columns = cells.shape[1:]
+    padded = tf.pad(cells, [[0, 0], [1, 1], [1, 1]])
+    nearby = tf.stack([padded[:, down : down + rows, across : across + columns] for down, across in NEIGHBOURS], -1)
+    offers = nearby[..., None, :] * _bumps(step)
+    pixels = tf.reduce_sum(offers * tf.nn.softmax(COLDNESS * offers), -1)
+    return tf.nn.depth_to_space(pixels, step)[:, : shape[0], : shape[1], 0]
+
+
+@dataclass(frozen=True)
+class _Search:
+    area: float
+    iterations: int
+    step: int
+    rate: float
+    variant: Variant
+
+
+def _area_error(masks: Tensor, area: float) -> Tensor:
+    """Half the squared distance of each sorted mask from one that is 1 on `area` of its pixels and 0 elsewhere."""
+    flat = tf.reshape(masks, [-1, masks.shape[1] * masks.shape[2]])
+    highest = tf.math.top_k(flat, max(1, round(area * flat.shape[1])), sorted=False).values
+    return 0.5 * tf.reduce_sum(flat**2, -1) - tf.reduce_sum(highest, -1)
+
+
+def _optimised_mask(agent: Agent, search: _Search, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+    shape = tuple(observations.shape[1:3])
+    blank = agent.spec.fill / 255
+    contrast = scaled(observations) - blank
+
+    def output(masks: Tensor) -> Tensor:
+        return tf.reduce_sum(agent.call(blank + masks[..., None] * contrast, memories)[0] * weights, -1)
+
+    def reward(masks: Tensor) -> Tensor:
+        kept = output(masks) if search.variant != "delete" else 0
+        left = output(1 - masks) if search.variant != "preserve" else 0
+        return kept - left
+
+    def improve(iteration: Tensor, cells: Tensor, velocity: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
+        with tf.GradientTape(persistent=True) as tape:
+            tape.watch(cells)
+            masks = smooth_masks(cells, search.step, shape)
+            rewards = reward(masks)
+            errors = _area_error(masks, search.area)
+        gain = tape.gradient(rewards, cells)
+        # Q-values and logits have no common scale, so the reward's gradient is measured against its largest.
+        scale = tf.maximum(scale, tf.reduce_max(tf.abs(gain), [1, 2], keepdims=True))
+        progress = tf.cast(iteration, tf.float32) / search.iterations
+        area_weight = AREA_WEIGHTS[0] * (AREA_WEIGHTS[1] / AREA_WEIGHTS[0]) ** progress
+        pull = tf.math.divide_no_nan(gain, scale) - area_weight * tape.gradient(errors, cells) / search.step**2
+        velocity = 0.9 * velocity + pull
+        return iteration + 1, tf.clip_by_value(cells + search.rate * velocity, 0, 1), velocity, scale
+
+    # A cell of plain background changes nothing, so it starts switched off and takes up none of the area.
+    occupied = tf.cast(tf.reduce_any(observations != agent.spec.fill, -1, keepdims=True), tf.float32)
+    start = 0.5 * tf.nn.max_pool2d(occupied, search.step, search.step, "SAME")[..., 0]
+    initial = tf.constant(0), start, tf.zeros_like(start), tf.zeros_like(start[:, :1, :1])
+    _, cells, _, scale = tf.while_loop(lambda iteration, *_: iteration < search.iterations, improve, initial)
+    return smooth_masks(cells, search.step, shape) * tf.sign(scale)
+
+
+@saliency_method(
+    "gradients",
+    samples=lambda settings, _: (
+        settings["iterations"] * len(settings["areas"]) * (2 if settings["variant"] == "dual" else 1)
+    ),
+)
+def extremal_perturbation(
+    agent: Agent,
+    batch: Batch,
+    areas: Areas = (0.005,),
+    iterations: Annotated[int, Field(ge=1, le=10_000)] = 20,
+    step: Annotated[int, Field(ge=1, le=32)] = 2,
+    rate: Annotated[float, Field(gt=0, le=10)] = 0.3,
+    variant: Variant = "dual",
+    output: Output = "centred",
+) -> np.ndarray:
+    """The sum over `areas` of the mask m that maximises output(fill + m * (state - fill)) and covers that area.
+
+    Fong, Patrick and Vedaldi, "Understanding Deep Networks via Extremal Perturbations and Smooth Masks", 2019.
+    A mask has one parameter for each cell of `step` pixels a side, and is found by `iterations` steps of gradient
+    ascent with momentum, at `rate`. The `variant` delete lowers the output under 1 - m instead, and dual does both.
+    """
+    weights = output_weights(agent, batch.actions, output)
+    searches = [agent.compiled(_optimised_mask, _Search(area, iterations, step, rate, variant)) for area in areas]
+    return np.sum([search(batch.observations, batch.memories, weights) for search in searches], axis=0)

@@ -1,0 +1,109 @@
+"""A small U-Net, trained for one agent, that keeps what the agent needs to go on acting as it does."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.core.adam import Adam
+from atari_saliency.core.runtime import Tensor, compiled, tf
+from atari_saliency.core.seeds import draws
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import saliency_method
+
+BATCH = 16
+RATE = 5e-3
+FINE = 16
+COARSE = 24
+"""Channels at a half and at a quarter of the frame's size."""
+
+
+def _initial_weights(frames: int) -> dict[str, np.ndarray]:
+    kernels = {
+        "fine": (4, 4, frames, FINE),
+        "coarse": (3, 3, FINE, COARSE),
+        "context": (3, 3, COARSE, COARSE),
+        "up": (1, 1, COARSE, 4 * FINE),
+        "mask": (1, 1, FINE, 4),
+    }
+    random = draws(0, "learned mask")
+    weights = {}
+    for name, shape in kernels.items():
+        weights[f"{name}_kernel"] = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
+        weights[f"{name}_bias"] = np.zeros(shape[-1])
+    # It starts by keeping most of the screen, where the agent still acts as usual.
+    weights["mask_bias"] += 2
+    return weights
+
+
+def _masks(weights: Mapping[str, Tensor], contrast: Tensor) -> Tensor:
+    """(N, H, W) in [0, 1], from frames less the fill."""
+
+    def convolve(name: str, x: Tensor, stride: int = 1) -> Tensor:
+        return tf.nn.bias_add(tf.nn.conv2d(x, weights[f"{name}_kernel"], stride, "SAME"), weights[f"{name}_bias"])
+
+    def doubled(x: Tensor, like: Tensor) -> Tensor:
+        return tf.nn.depth_to_space(x, 2)[:, : like.shape[1], : like.shape[2]]
+
+    fine = tf.nn.relu(convolve("fine", contrast, stride=2))
+    coarse = tf.nn.relu(convolve("coarse", fine, stride=2))
+    context = tf.nn.relu(convolve("context", coarse))
+    joined = tf.nn.relu(fine + doubled(convolve("up", context), fine))
+    return tf.sigmoid(doubled(convolve("mask", joined), contrast))[..., 0]
+
+
+def _temperature(agent: Agent, scores: np.ndarray) -> float:
+    """Logits are a policy as they are. Q-values become one when divided by their usual spread."""
+    return 1.0 if agent.spec.action_rule == "sampled" else float(np.median(scores.std(-1))) or 1.0
+
+
+def fit_mask(
+    agent: Agent,
+    states: Batch,
+    steps: Annotated[int, Field(ge=1, le=1_000_000)] = 300,
+    sparsity: Annotated[float, Field(ge=0)] = 3.0,
+) -> dict[str, np.ndarray]:
+    blank = agent.spec.fill / 255
+    clean_scores = agent.scores(states.observations, states.memories)
+    temperature = _temperature(agent, clean_scores)
+    adam = Adam(_initial_weights(states.observations.shape[-1]), 1e-7)
+
+    def learn(observations: Tensor, memories: Tensor, wanted: Tensor, sparsity_now: Tensor) -> Tensor:
+        contrast = scaled(observations) - blank
+        with tf.GradientTape() as tape:
+            masks = _masks(adam.weights, contrast)
+            scores = agent.call(blank + masks[..., None] * contrast, memories)[0]
+            mismatch = tf.nn.softmax_cross_entropy_with_logits(
+                tf.nn.softmax(wanted / temperature), scores / temperature
+            )
+            loss = tf.reduce_mean(mismatch) + sparsity_now * tf.reduce_mean(masks)
+        adam.apply(tape.gradient(loss, adam.weights), RATE)
+        return loss
+
+    step_once = compiled(learn)
+    for step, rows in enumerate(draws(0, "learned mask batches").integers(len(states), size=(steps, BATCH))):
+        # At full strength from the start, the penalty would close the mask before it has learnt what to keep.
+        sparsity_now = np.float32(sparsity * min(1, 2 * step / steps))
+        step_once(states.observations[rows], states.memories[rows], clean_scores[rows], sparsity_now)
+    return adam.arrays()
+
+
+@cache
+def _compiled_masks(names: tuple[str, ...]) -> Any:
+    return compiled(lambda contrast, *arrays: _masks(dict(zip(names, arrays, strict=True)), contrast))
+
+
+@saliency_method("gradients", fit=fit_mask, targets="none")
+def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray]) -> np.ndarray:
+    """A mask m(state) that minimises cross-entropy(policy(state), policy(m * state)) + `sparsity` * mean(m).
+
+    After Shi et al., "Self-Supervised Discovering of Interpretable Features for Reinforcement Learning" (SSINet), 2020.
+    It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.
+    """
+    contrast = (batch.observations.astype(np.float32) - agent.spec.fill) / 255
+    masks = _compiled_masks(tuple(fitted))(contrast, *fitted.values())
+    # On plain background a mask keeps nothing, whatever its value.
+    return masks * batch.foreground(agent.spec.fill)
