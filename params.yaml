@@ -17,7 +17,7 @@ protocol:  # closed-loop deletion, which gives `auc`, on the agents that each me
 
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
 
-verdict: {borrow: false, focus: null}
+verdict: {title: The first run, borrow: false, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
         Batch,
         InputError,
         Ranking,
+        RecordedStates,
+        WatchedGame,
         assess,
         draw_maps,
         explain,
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
         rank,
         record_states,
         saliency_method,
+        watch,
     )
     from atari_saliency.pipeline.stage import run_stage
 
@@ -31,6 +34,8 @@ __all__ = [
     "Batch",
     "InputError",
     "Ranking",
+    "RecordedStates",
+    "WatchedGame",
     "assess",
     "draw_maps",
     "explain",
@@ -39,6 +44,7 @@ __all__ = [
     "record_states",
     "run_stage",
     "saliency_method",
+    "watch",
 ]
 
 

@@ -23,19 +23,23 @@ from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.recording import record
+from atari_saliency.experiments.recording import spread_evenly
 from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.experiments.watching import play_one_game
+from atari_saliency.games.spec import GameSpec, opening_rules
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Method, saliency_method
-from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name
+from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name, watched_by_default
+from atari_saliency.methods.targets import PLAYED
 from atari_saliency.report import pictures, sentences, tables
 from atari_saliency.report.terminal import agent_table
 from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan, refuse_empty_percentages
 from atari_saliency.results.rows import Row
 from atari_saliency.results.store import Store
+from atari_saliency.results.watched import RecordedStates
 from atari_saliency.study import AssessmentRequest, RowRequest, assess_agent, measure_agent, ready_method
+from atari_saliency.watching import WatchedGame, WatchPlan
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -45,6 +49,8 @@ __all__ = [
     "Batch",
     "InputError",
     "Ranking",
+    "RecordedStates",
+    "WatchedGame",
     "assess",
     "draw_maps",
     "explain",
@@ -52,6 +58,7 @@ __all__ = [
     "rank",
     "record_states",
     "saliency_method",
+    "watch",
 ]
 
 MethodLike = str | Callable[..., Any]
@@ -98,11 +105,16 @@ def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agen
     return load_folder(folder) if folder else import_agent(source, game, settings).agent
 
 
-def record_states(agent: Agent, count: int = 8, steps: int = 300, seed: int = 0) -> Batch:
-    """`count` states, spread evenly over up to `steps` steps of one game, with the agent's memory at each."""
+def record_states(
+    agent: Agent, count: int = 8, steps: int = 300, seed: int = 0, random_actions: bool = True
+) -> RecordedStates:
+    """`count` states, spread evenly over up to `steps` steps of one game, with the agent's memory at each.
+
+    With `random_actions`, 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
+    """
     plan = RecordingPlan.parse({"games": 1, "steps": steps, "spread": count}, "")
-    recording = Scheduler(Workers()).run(record(AgentRef.of_loaded(agent), Rules(), plan, [seed], {}))
-    return recording.batch(recording.spread)
+    course = play_one_game(agent, opening_rules(random_actions).model_copy(update={"step_limit": plan.steps}), seed)
+    return course.states(spread_evenly(plan.spread, len(course)))
 
 
 def as_batch(
@@ -195,7 +207,8 @@ class Ranking:
         """From `rank`, the deletion curves with their bands. From `assess`, twins against decisions."""
         from atari_saliency.report import charts
 
-        return charts.curves(self.table, self.rows) if self.rows else charts.twins_against_decisions(self.table)
+        chart = charts.curves(self.rows) if self.rows else charts.twins_against_decisions(self.table)
+        return charts.as_plotly_figure(chart, self.table)
 
     def __repr__(self) -> str:
         if self._verdict:
@@ -266,3 +279,25 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
     Store.from_environment().trim()
     verdict = judge_agent({}, finished.assessments)
     return Ranking(verdict.table, " ".join(sentences.answer(verdict)), {}, verdict)
+
+
+def watch(
+    agent: Agent,
+    methods: Methods | None = None,
+    seed: int = 0,
+    steps: tuple[int, int] | None = None,
+    before_lost_lives: int | None = None,
+    random_actions: bool = False,
+    name: str = "The agent",
+) -> WatchedGame:
+    """Play one game, and explain the action that was played at each step. `methods` is as for `rank`.
+
+    To keep costly methods quick, explain only a range of `steps`, or so many steps `before_lost_lives`.
+    """
+    given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
+    plan = WatchPlan.parse(given, "")
+    named = named_methods(agent, watched_by_default(agent.level) if methods is None else methods)
+    named = {row: method.aimed_by_default(PLAYED) for row, method in named.items()}
+    for method in named.values():
+        fit_if_needed(agent, method)
+    return WatchedGame(agent, named, plan, name)

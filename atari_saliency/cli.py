@@ -66,6 +66,40 @@ def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add("--trusted", action="store_true", default=None, help="let a Keras file run the code of its Lambda layers")
 
 
+def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    step = _whole(0, 1_000_000)
+    count = _whole(1, 1_000_000)
+    add("agent", metavar="AGENT", help=AGENT_HELP)
+    add("--seed", type=_whole(0, 2**62), default=0)
+    add(
+        "--method",
+        action="append",
+        default=[],
+        help="a built-in method or module:function (default: a quick, good one)",
+    )
+    add("--set", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a setting of a method")
+    add("--out", type=Path, default=Path("game.html"), help=".html, .gif, .mp4 or .webm (default: game.html)")
+    add("--steps", type=step, nargs=2, metavar=("FROM", "TO"), help="explain only these steps, without the last")
+    add("--before-lost-lives", type=count, metavar="N", help="explain only the N steps up to each lost life")
+    add = parser.add_argument_group("what if").add_argument
+    add("--what-if", type=step, metavar="STEP", help="play on from this step, once for each change below")
+    add("--delete", type=float, action="append", default=[], metavar="PERCENT", help="the top of each method's map")
+    add("--action", action="append", default=[], help="play this action instead, such as LEFT")
+    add("--hold", type=count, metavar="N", help="steps that a change lasts (default: all for --delete, 1 for --action)")
+    add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")
+
+
+def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--verdict", type=Path, default=Path("metrics/verdict.json"), help="default: metrics/verdict.json")
+    add("--agent", help="default: the only one, or the mean over all")
+    add("--measure", choices=("trust", "decisions", "twins", "auc"), help="default: trust, or else auc")
+    add("--row", action="append", default=[], metavar="NAME[=PRINTED]", help="default: the best eight, and a control")
+    add("--highlight", metavar="NAME")
+    add("--out", type=Path, default=Path("ranking"), help="gets .svg, .pdf and .tex (default: ranking)")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="atari-saliency", description="Find out which saliency maps of an Atari agent are true.")
     parser.add_argument("--version", action="version", version=__version__)
@@ -106,8 +140,19 @@ def _parser() -> argparse.ArgumentParser:
     assess.add_argument("--seed", type=_whole(0, 2**62), default=0, help="of the first game, and of the twins' marks")
     assess.add_argument("--json", action="store_true", help="print the verdict as verdict.json has it")
     assess.add_argument("--out", type=Path, metavar="REPORT.html", help="also write the report")
-    for takes_agent in (explain, play, importer, assess):
+
+    watch = command("watch", "watch.watch", "play one game, and show it with maps")
+    _add_watch_arguments(watch)
+    for takes_agent in (explain, play, importer, assess, watch):
         _add_preprocessing(takes_agent)
+    for plays, default in ((play, True), (importer, True), (watch, False)):
+        plays.add_argument(
+            "--random-actions",
+            action=argparse.BooleanOptionalAction,
+            default=default,
+            help=f"10 %% random actions in the first 300 steps (default: {'yes' if default else 'no'})",
+        )
+    _add_figure_arguments(command("figure", "figure.figure", "write chosen rows as a chart and a table for a paper"))
 
     command("init", "study.init", "create a study in an empty folder").add_argument("folder", metavar="DIR", type=Path)
     command("run", "study.run", "measure the whole study on all cores, then run `dvc repro`")

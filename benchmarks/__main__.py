@@ -7,12 +7,12 @@ import atari_saliency
 from atari_saliency.agents.storage import WEIGHTS
 from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.report.terminal_table import print_table
-from benchmarks.maps import CASES, rise_quality, time_case
+from benchmarks.maps import CASES, against_sarfa, rise_quality, time_case
 from benchmarks.peers import Peer, peers_python
 from benchmarks.scaling import scaling
 
 AGENT = SHIPPED_AGENTS / "agent2"
-PARTS = [*(case.method for case in CASES), "quality", "scaling"]
+PARTS = [*(case.method for case in CASES), "against_sarfa", "quality", "scaling"]
 
 
 def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> None:
@@ -30,6 +30,8 @@ def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> 
         rows.append([case.method, theirs or "-", f"{ours:.3g}", f"{bare:.3g}", lead, f"{ours / bare:.2f}"])
     if rows:
         print_table(("method", "peers, ms a map", "ours", "bare", "fastest peer / ours", "ours / bare"), rows, left=2)
+    if "against_sarfa" in parts:
+        print_table(("methods", "ms a state", "of sarfa's time"), list(against_sarfa(agent, recorded, rounds)))
     if "quality" in parts:
         headings = ("RISE masks", "our quality", "Xplique's", "our ms", "Xplique's ms")
         print_table(headings, list(rise_quality(agent, recorded, peers["xplique"])))

@@ -11,6 +11,8 @@ import numpy as np
 from atari_saliency import Agent, Batch
 from atari_saliency.core.runtime import tf
 from atari_saliency.methods.gradients import input_gradient
+from atari_saliency.methods.interface import Method
+from atari_saliency.methods.masking.probe_grid import remembered_probes
 from atari_saliency.methods.registry import find_method
 from atari_saliency.results.ranks import mean_rank_correlation
 from benchmarks.peers import Peer
@@ -31,6 +33,7 @@ class Case:
     backward: bool = False
 
 
+BLUR_METHODS = ("greydanus", "iyer", "sarfa", "advantage")
 BOTH = ("captum", "xplique")
 CASES = (
     Case("vanilla_gradients", 256, {}, BOTH, backward=True),
@@ -42,7 +45,11 @@ CASES = (
     Case("rise", 2, {"masks": 2000, "cells": 10}, ("xplique",), 0.7, {"masks": 8000}),
     Case("lime_quickshift", 2, {"samples": 1000}, ("lime",), 0.8),
     Case("lime_felzenszwalb", 2, {"samples": 1000}, ("lime",), 0.8),
-    *(Case(name, 8) for name in ("greydanus", "iyer", "sarfa", "advantage")),
+    *(Case(name, 8) for name in BLUR_METHODS),
+    Case("deeplift", 256, {}, ("captum",), backward=True),
+    # Xplique's matrices grow with the cube of the samples, so it is timed where it does best.
+    Case("hsic", 1, {"samples": 256}, ("xplique",), 0.6, {"samples": 764}),
+    Case("object_shapley", 2, {"samples": 512, "per_pixel": False}, BOTH, 0.9, {"samples": 2048}),
 )
 
 
@@ -50,6 +57,12 @@ def _timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def _timed_afresh(agent: Agent, states: Batch, *methods: Method) -> float:
+    """One after the other, without the probes that earlier rounds left behind."""
+    agent.once(remembered_probes).clear()
+    return _timed(lambda: [method(agent, states) for method in methods])
 
 
 def _at_best_batch(timer: Callable[[int], float]) -> Timer:
@@ -88,7 +101,7 @@ def time_case(case: Case, agent: Agent, recorded: Batch, peers: dict[str, Peer],
     checked, correlations = case.settings | case.checked_with, {}
     ours = find_method(case.method, checked)(agent, states)
     timers = {
-        "ours": partial(_timed, partial(method, agent, states)),
+        "ours": partial(_timed_afresh, agent, states, method),
         "bare": _bare(agent, states, case.states * (method.samples(84) or 1), case.backward),
     }
     for name in case.peers:
@@ -100,6 +113,17 @@ def time_case(case: Case, agent: Agent, recorded: Batch, peers: dict[str, Peer],
         )
     seconds = np.median([[timer() for timer in timers.values()] for _ in range(rounds)], 0)
     return {"ms": dict(zip(timers, 1000 * seconds / case.states, strict=True)), "correlations": correlations}
+
+
+def against_sarfa(agent: Agent, recorded: Batch, rounds: int) -> Iterator[list[str]]:
+    states = _spread(recorded, 16)
+    groups = {"sarfa": ("sarfa",), "the four blur methods": BLUR_METHODS, "verified_gradients": ("verified_gradients",)}
+    methods = [list(map(find_method, names)) for names in groups.values()]
+    # The first round only warms up.
+    times = [[_timed_afresh(agent, states, *group) for group in methods] for _ in range(rounds + 1)]
+    seconds = np.median(times[1:], 0)
+    for name, own in zip(groups, seconds, strict=True):
+        yield [name, f"{1000 * own / len(states):.3g}", f"{own / seconds[0]:.2f}"]
 
 
 def rise_quality(agent: Agent, recorded: Batch, xplique: Peer) -> Iterator[list[str]]:

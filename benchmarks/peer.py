@@ -36,7 +36,8 @@ def captum(weights: Weights) -> Explain:
     network = nn.Sequential(*parts).eval().requires_grad_(False)
 
     def explain(method: str, x: np.ndarray, actions: np.ndarray, batch: int, **settings: Any) -> np.ndarray:
-        maps, size = [], 1 if method == "smoothgrad" else batch
+        maps = []
+        size = 1 if method in ("smoothgrad", "object_shapley") else batch
         for start in range(0, len(x), size):
             # Permuting keeps the channels-last memory layout, PyTorch's faster one on a processor.
             part = torch.from_numpy(x[start : start + size]).permute(0, 3, 1, 2).requires_grad_()
@@ -47,6 +48,13 @@ def captum(weights: Weights) -> Explain:
             elif method == "smoothgrad":
                 noise = {"nt_samples": settings["copies"], "nt_samples_batch_size": batch, "stdevs": settings["sigma"]}
                 result = attr.NoiseTunnel(attr.Saliency(network)).attribute(part, target=target, **noise)
+            elif method == "deeplift":
+                result = attr.DeepLift(network).attribute(part, torch.zeros_like(part[:1]), target)
+            elif method == "object_shapley":
+                objects = torch.tensor(settings["objects"][start])[None, None]
+                orders = 2 * max(1, settings["samples"] // (2 * int(objects.max())))
+                options = {"feature_mask": objects, "n_samples": orders, "perturbations_per_eval": batch}
+                result = attr.ShapleyValueSampling(network).attribute(part.detach(), 0, target, **options)
             else:
                 result = attr.Saliency(network).attribute(part, target)
             maps.append(result.detach().sum(1).numpy())
@@ -72,7 +80,9 @@ def _keras_network(weights: Weights) -> Any:
 def xplique(weights: Weights) -> Explain:
     from xplique import attributions
 
-    model, explainers = _keras_network(weights), {}
+    model = _keras_network(weights)
+    explainers = {}
+    waiting = iter(())
 
     def build(method: str, batch: int, settings: dict[str, Any]) -> Any:
         if method == "gradcam":
@@ -81,12 +91,19 @@ def xplique(weights: Weights) -> Explain:
             return attributions.Rise(
                 model, batch_size=batch, nb_samples=settings["masks"], grid_size=settings["cells"] - 1
             )
+        if method == "hsic":
+            return attributions.HsicAttributionMethod(model, 21, settings["samples"], batch_size=batch)
+        if method == "object_shapley":
+            options = {"nb_samples": settings["samples"], "ref_value": np.zeros(4, np.float32)}
+            return attributions.KernelShap(model, batch, map_to_interpret_space=lambda _: next(waiting), **options)
         if method == "smoothgrad":
             noise = {"nb_samples": settings["copies"], "noise": settings["sigma"]}
             return attributions.SmoothGrad(model, batch_size=batch, reducer=None, **noise)
         return attributions.Saliency(model, batch_size=batch, reducer="sum")
 
     def explain(method: str, x: np.ndarray, actions: np.ndarray, batch: int, **settings: Any) -> np.ndarray:
+        nonlocal waiting
+        waiting = iter(settings.pop("objects").astype(np.int32))
         key = json.dumps([method, batch, settings])
         if key not in explainers:
             explainers[key] = build(method, batch, settings)
@@ -130,9 +147,9 @@ def main(library: str, weights_file: str) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         with np.load(request["inputs"]) as inputs:
-            x, actions = inputs["x"], inputs["actions"]
+            x, actions, objects = inputs["x"], inputs["actions"], inputs["objects"]
         start = time.perf_counter()
-        maps = explain(request["method"], x, actions, request["batch"], **request["settings"])
+        maps = explain(request["method"], x, actions, request["batch"], objects=objects, **request["settings"])
         seconds = time.perf_counter() - start
         np.save(request["out"], maps)
         print(seconds, file=replies)

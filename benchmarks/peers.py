@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from atari_saliency import Batch
+from atari_saliency.methods.object_shapley import find_objects
 
 HERE = Path(__file__).parent
 
@@ -39,7 +40,9 @@ class Peer:
     def explain(self, method: str, states: Batch, settings: dict[str, Any], batch: int) -> tuple[np.ndarray, float]:
         """The maps, and the seconds that they took inside the peer's process."""
         inputs, out = self._scratch / "inputs.npz", self._scratch / "maps.npy"
-        np.savez(inputs, x=states.observations / np.float32(255), actions=states.actions)
+        # The peers get our objects ready made, while our own time includes finding them.
+        objects = [find_objects(stack, 0) for stack in states.observations] if method == "object_shapley" else []
+        np.savez(inputs, x=states.observations / np.float32(255), actions=states.actions, objects=objects)
         request = {"method": method, "settings": settings, "batch": batch, "inputs": str(inputs), "out": str(out)}
         print(json.dumps(request), file=self._process.stdin, flush=True)
         if not (reply := self._process.stdout.readline()):

@@ -10,7 +10,7 @@ protocol:
   step_limit: 200
   lead_in: 1500
 recording: {games: 10, steps: 200, spread: 100, clip: 48}
-verdict: {borrow: true}
+verdict: {title: Your method in the published study, borrow: true}
 methods:
   vanilla_gradients: {agents: []}
   smoothgrad: {agents: []}

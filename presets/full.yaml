@@ -9,6 +9,7 @@ protocol:
   step_limit: 200
   lead_in: 1500  # agent2 breaks through the wall after about 1200 steps
 recording: {games: 10, steps: 200, spread: 100, clip: 48, random_games: 1000}
+verdict: {title: Closed-loop deletion on four agents}
 methods:
   vanilla_gradients:
     agents: [agent1, agent2, a3c_breakout, a3c_space_invaders]

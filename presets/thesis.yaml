@@ -10,6 +10,7 @@ protocol:
   wait_frames: 0
   random_share: 0
 recording: {games: 1, steps: 2000, spread: 64, clip: 32, random_games: 1000}
+verdict: {title: The thesis's protocol}
 methods:
   vanilla_gradients:
     agents: &both [agent1, agent2]

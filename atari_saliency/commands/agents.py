@@ -13,14 +13,14 @@ from atari_saliency import api
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.agents.importers.options import ImportOptions
 from atari_saliency.agents.states import read_states
-from atari_saliency.core.errors import InputError
+from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import replacing
 from atari_saliency.core.settings import Json
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.games.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
-from atari_saliency.games.spec import GameSpec, Rules
-from atari_saliency.methods.selection import find_variant
+from atari_saliency.games.spec import GameSpec, Rules, opening_rules
+from atari_saliency.methods.selection import find_variant, variant_name
 from atari_saliency.pipeline.yaml_files import parse_yaml
 
 
@@ -48,6 +48,20 @@ def method_settings(assignments: list[str]) -> Json:
     return settings
 
 
+def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -> dict[str, tuple[str, Json]]:
+    names = list(map(variant_name, arguments.method))
+    methods = {name: (name, {}) for name in names} if names else default
+    for key, value in method_settings(arguments.set).items():
+        name, _, setting = key.rpartition(".")
+        if not name and len(methods) != 1:
+            raise InputError(f"--set {key} does not say which method it is for; write it like --set rise.masks=500")
+        name = variant_name(name) if name else next(iter(methods))
+        if name not in methods:
+            raise unknown("method", name, methods).at(f"--set {key}")
+        methods[name] = name, {**methods[name][1], setting: value}
+    return methods
+
+
 def explain(arguments: Namespace) -> None:
     method = find_variant(arguments.method, method_settings(arguments.set))
     out = arguments.out
@@ -67,7 +81,7 @@ def explain(arguments: Namespace) -> None:
     print(f"Wrote {len(batch)} {method.name} maps to {out}")
 
 
-def _whole_games(agent: Agent, seeds: range) -> list[Result]:
+def _whole_games(agent: Agent, rules: Rules, seeds: range) -> list[Result]:
     games = []
     with step_counter("Playing") as counter:
         for block in in_blocks(seeds, LOCKSTEP):
@@ -77,7 +91,7 @@ def _whole_games(agent: Agent, seeds: range) -> list[Result]:
                 counter.update(len(turn.games))
                 return player(turn)
 
-            games += play(agent.spec.game, Rules(), block, counted)
+            games += play(agent.spec.game, rules, block, counted)
     return games
 
 
@@ -85,8 +99,22 @@ def _mean_score(games: list[Result]) -> float:
     return float(np.mean([game.score for game in games]))
 
 
+def _mention_random_actions(arguments: Namespace) -> None:
+    if arguments.random_actions:
+        rules = Rules()
+        print(
+            f"{100 * rules.random_share:g} % of the actions in each game's first {rules.random_steps} steps were "
+            "random, so that games differ; --no-random-actions turns that off.",
+            file=sys.stderr,
+        )
+
+
 def play_agent(arguments: Namespace) -> None:
-    games = _whole_games(_load(arguments), range(arguments.seed, arguments.seed + arguments.games))
+    games = _whole_games(
+        _load(arguments),
+        opening_rules(arguments.random_actions),
+        range(arguments.seed, arguments.seed + arguments.games),
+    )
     if arguments.json:
         columns = {f"{key}s": [asdict(game)[key] for game in games] for key in ("score", "end")}
         print(json.dumps({**columns, "steps": [game.steps for game in games], "distinct_games": distinct_games(games)}))
@@ -95,6 +123,7 @@ def play_agent(arguments: Namespace) -> None:
         ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by the step limit"}[game.end]
         print(f"seed {game.seed}: {game.score:g} points in {game.steps} steps{ending}")
     print(f"mean {_mean_score(games):.1f} over {len(games)} games, {distinct_games(games)} of them distinct")
+    _mention_random_actions(arguments)
 
 
 def import_agent(arguments: Namespace) -> None:
@@ -104,12 +133,14 @@ def import_agent(arguments: Namespace) -> None:
     imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments), trial_games=True)
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
-    games = _whole_games(imported.agent, seeds)
+    rules = opening_rules(arguments.random_actions)
+    games = _whole_games(imported.agent, rules, seeds)
     score = _mean_score(games)
-    chance = _mean_score(play(imported.spec.game, Rules(), seeds, random_policy))
+    chance = _mean_score(play(imported.spec.game, rules, seeds, random_policy))
     with replacing(out) as folder:
         imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
     print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
+    _mention_random_actions(arguments)
     print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
     if imported.agent.limit:
         print(f"Some methods will refuse it: {imported.agent.limit}.")

@@ -8,36 +8,21 @@ from pathlib import Path
 from atari_saliency import api
 from atari_saliency.agents import storage
 from atari_saliency.agents.loading import load_folder
-from atari_saliency.agents.spec import Level
 from atari_saliency.analysis.verdict import judge
-from atari_saliency.commands.agents import agent_settings, method_settings
-from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.commands.agents import agent_settings, chosen_methods
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import local_source
-from atari_saliency.core.settings import Json
 from atari_saliency.experiments.references import AgentRef
-from atari_saliency.methods.selection import assessed_by_default, variant_name
+from atari_saliency.methods.selection import assessed_by_default
 from atari_saliency.pipeline.agents import name_the_code
 from atari_saliency.report import sentences
+from atari_saliency.report.contents import Contents
 from atari_saliency.report.page import write_page
 from atari_saliency.report.terminal import agent_table, paragraph
 from atari_saliency.report.verdict_file import verdict_json
 from atari_saliency.results.agent_files import AgentFiles
 from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.study import assess_agent, open_scheduler
-
-
-def _methods(arguments: Namespace, level: Level) -> dict[str, tuple[str, Json]]:
-    names = list(map(variant_name, arguments.method))
-    methods = {name: (name, {}) for name in names} if names else assessed_by_default(level)
-    for key, value in method_settings(arguments.set).items():
-        name, _, setting = key.rpartition(".")
-        if not name and len(names) != 1:
-            raise InputError(f"--set {key} does not say which method it is for; write it like --set rise.masks=500")
-        name = variant_name(name) if name else names[0]
-        if name not in methods:
-            raise unknown("method", name, methods).at(f"--set {key}")
-        methods[name] = name, {**methods[name][1], setting: value}
-    return methods
 
 
 def _make_folder(arguments: Namespace, out: Path) -> AgentRef:
@@ -60,7 +45,7 @@ def assess(arguments: Namespace) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         agent = _make_folder(arguments, Path(scratch))
         loaded = load_folder(Path(scratch))
-        requests = api.assessment_requests(loaded, _methods(arguments, loaded.level), plan)
+        requests = api.assessment_requests(loaded, chosen_methods(arguments, assessed_by_default(loaded.level)), plan)
         with open_scheduler("Assessing") as scheduler:
             finished = scheduler.run(assess_agent(agent, plan, requests))
     verdict = judge({}, assessments={name: finished.assessments})
@@ -69,4 +54,4 @@ def assess(arguments: Namespace) -> None:
     else:
         print(f"{agent_table(verdict[name], most=len(requests))}\n\n{paragraph(sentences.answer(verdict[name]))}")
     if arguments.out:
-        write_page(arguments.out, verdict, {}, {})
+        write_page(arguments.out, Contents(f"Saliency methods for {name}", verdict, examples={name: finished.examples}))

@@ -12,9 +12,11 @@ def _interval() -> float:
     return 0.2 if sys.stderr.isatty() else SECONDS_BETWEEN_LOG_LINES
 
 
-def step_counter(title: str) -> tqdm:
-    """For games, whose length is not known beforehand."""
-    return tqdm(desc=title, unit=" steps", leave=False, mininterval=_interval(), maxinterval=60, delay=_interval())
+def step_counter(title: str, total: int | None = None) -> tqdm:
+    """A game's length is not known beforehand."""
+    return tqdm(
+        desc=title, total=total, unit=" steps", leave=False, mininterval=_interval(), maxinterval=60, delay=_interval()
+    )
 
 
 class Progress:

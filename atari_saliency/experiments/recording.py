@@ -65,8 +65,12 @@ class RecordedGames(AgentBlock[Steps]):
         return Steps(**{key: np.stack([step[key] for step in steps]) for key in steps[0]})
 
 
+def spread_evenly(count: int, steps: int) -> np.ndarray:
+    return np.unique(((np.arange(count) + 0.5) * steps / count).astype(int))
+
+
 def pick_states(steps: Steps, plan: RecordingPlan) -> Recording:
-    spread = np.unique(((np.arange(plan.spread) + 0.5) * len(steps.seeds) / plan.spread).astype(int))
+    spread = spread_evenly(plan.spread, len(steps.seeds))
     # The clip is the end of the longest game, where its play is furthest along.
     seeds, lengths = np.unique(steps.seeds, return_counts=True)
     longest = np.flatnonzero(steps.seeds == seeds[lengths.argmax()])[::CLIP_STRIDE]

@@ -79,7 +79,8 @@ class Game:
         self.seed = self.steps = self.lives = self._serves = self._held = 0
         self._serve_due = False
         self.life_lost = False
-        """At the last step."""
+        self.last_action = "NOOP"
+        """Both are of the last step. The action is the serve where that was due."""
 
     def close(self) -> None:
         _spare[self.spec.rom].append((self._ale, self._fresh))
@@ -97,7 +98,9 @@ class Game:
     def step(self, action: int) -> Step:
         """Play `action`, unless a serve is due, which then takes its place."""
         waited = self._wait() if self._serve_due else 0.0
-        reward, frame = self._advance(self._serve if self._serve_due else self._actions[action])
+        played = self._serve if self._serve_due else self._actions[action]
+        self.last_action = ALL_ACTIONS[played]
+        reward, frame = self._advance(played)
         self.frames = [*self.frames[1:], frame]
         self.steps += 1
         lives = self._ale.lives()

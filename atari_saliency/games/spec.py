@@ -73,4 +73,8 @@ class Rules(Settings):
     """A game ends after this many steps without a reward."""
 
 
+def opening_rules(random_actions: bool) -> Rules:
+    return Rules() if random_actions else Rules(random_share=0.0)
+
+
 THESIS_BREAKOUT = GameSpec(rom="breakout", serve="FIRE", crop=(34, 194))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -39,8 +40,8 @@ class Batch:
     def __len__(self) -> int:
         return len(self.observations)
 
-    def __getitem__(self, rows: slice | np.ndarray) -> "Batch":
-        return Batch(**{key: column[rows] for key, column in self.columns.items()})
+    def __getitem__(self, rows: slice | np.ndarray) -> Self:
+        return type(self)(**{key: column[rows] for key, column in self.columns.items()})
 
     def chunks(self, size: int = CHUNK) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))

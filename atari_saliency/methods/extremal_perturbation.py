@@ -103,9 +103,9 @@ def _optimised_mask(agent: Agent, search: _Search, observations: Tensor, memorie
 def extremal_perturbation(
     agent: Agent,
     batch: Batch,
-    areas: Areas = (0.005,),
+    areas: Areas = (0.002,),
     iterations: Annotated[int, Field(ge=1, le=10_000)] = 20,
-    step: Annotated[int, Field(ge=1, le=32)] = 2,
+    step: Annotated[int, Field(ge=1, le=32)] = 3,
     rate: Annotated[float, Field(gt=0, le=10)] = 0.3,
     variant: Variant = "dual",
     output: Output = "centred",

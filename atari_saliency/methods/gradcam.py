@@ -1,11 +1,12 @@
 """Class activation maps: GradCAM and guided GradCAM as the thesis uses them, and LayerCAM."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.features import feature_layers
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods import gradients
@@ -17,10 +18,46 @@ from atari_saliency.methods.resampling import resized
 GUIDE_LEVELS = {"vanilla_gradients": Level.CONVOLUTIONS, "guided_backprop": Level.LAYERS}
 
 
+class _Shortcut(NamedTuple):
+    features: str
+    dense: str
+    kernel: np.ndarray
+    """(the dense layer's outputs, channels)."""
+
+
+def _shortcut(agent: Agent) -> _Shortcut | None:
+    """Where one dense layer reads the last features, its kernel can be averaged over the places once for all states.
+
+    The backward pass then stops at that layer, whose weights are most of a DQN's.
+    """
+    if agent.level < Level.LAYERS or not (names := feature_layers(agent.network.graph)):
+        return None
+    graph = agent.network.graph
+    flatten, *others = graph.readers(names[-1]) or [None]
+    readers = graph.readers(flatten.name) if flatten and flatten.kind == "flatten" and not others else []
+    if not flatten or [layer.kind for layer in readers] != ["dense"]:
+        return None
+    convolution = [layer for layer in graph.behind(names[-1]) if layer.kind == "conv"][-1]
+    channels = len(graph.weights[f"{convolution.name}/bias"])
+    kernel = graph.weights[f"{readers[0].name}/kernel"].T
+    if kernel.shape[1] == channels:
+        return None
+    by_channel = kernel.reshape(len(kernel), *((channels, -1) if flatten.channels_first else (-1, channels)))
+    return _Shortcut(names[-1], readers[0].name, by_channel.mean(2 if flatten.channels_first else 1))
+
+
 def _gradcam(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
-    activations, gradient = agent.feature_maps(scaled(observations), memories, weights, last_only=True)[-1]
-    channel_weights = tf.reduce_mean(gradient, [1, 2])
-    return tf.einsum("nhwc,nc->nhw", activations, channel_weights) / activations.shape[-1]
+    x = scaled(observations)
+    if shortcut := _shortcut(agent):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            trace = agent.trace(x, memories)
+        activations = trace.outputs[shortcut.features]
+        channel_weights = tape.gradient(trace.scores, trace.outputs[shortcut.dense], weights) @ shortcut.kernel
+    else:
+        activations, gradient = agent.feature_maps(x, memories, weights, last_only=True)[-1]
+        channel_weights = tf.reduce_mean(gradient, [1, 2])
+    return tf.reduce_mean(activations * channel_weights[:, None, None], -1)
 
 
 @saliency_method("convolutions", check=gradients.refuse_centred_loss, signed=True)

@@ -102,6 +102,12 @@ class Method:
     def target(self) -> str:
         return self._common.get("target", BEST)
 
+    def aimed_by_default(self, target: str) -> "Method":
+        """The same method with this target, unless it was given one or explains no action."""
+        if "target" not in self._common:
+            return self
+        return Method(self.name, self.source, {"target": target, **self.given})
+
     @property
     def compares_actions(self) -> bool:
         by_settings = self.settings.get("output") == "centred" or self.settings.get("objective") == "thesis_loss"

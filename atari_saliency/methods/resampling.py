@@ -21,4 +21,7 @@ def resized(maps: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     # Resizing the deviation alone keeps a constant map exactly constant, so that its ties stay ties.
     level = maps.min((1, 2), keepdims=True)
     rows, columns = map(bilinear, maps.shape[1:], shape)
-    return rows @ (maps - level) @ columns.T + level
+    wide = ((maps - level).reshape(-1, maps.shape[2]) @ columns.T).reshape(len(maps), -1, shape[1])
+    whole = rows @ wide
+    whole += level
+    return whole

@@ -43,3 +43,9 @@ def assessed_by_default(level: Level) -> dict[str, tuple[str, Json]]:
     controls: dict[str, Json] = {name: {} for name in CONTROLS}
     chosen = (FOR_BLACK_BOXES if level == Level.OUTPUTS else CHEAP) | controls
     return {name: (name, settings) for name, settings in chosen.items() if find_variant(name, settings).level <= level}
+
+
+def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:
+    """The best that is quick enough for a whole game, of those that the agent allows."""
+    name = {Level.LAYERS: "deeplift_centred", Level.OUTPUTS: "occlusion_centred"}.get(level, "verified_gradients")
+    return {name: (name, {})}

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.dimming import DimmedStates
 
 SMOOTHING = 1.5
 """In pixels: the Gaussian that turns a pixel's value into its neighbourhood's."""
@@ -26,43 +26,6 @@ RECHECK_LEVELS = np.array([1, 0.3, 0.1, 0.03], np.float32)
 RECHECK_WEIGHT = 0.8
 FAINT_GRADIENT = 0.02
 """A share of the largest gradient, below which a sign says little."""
-
-
-def _masked(agent: Agent, masks: Tensor, contrast: Tensor) -> Tensor:
-    return agent.spec.fill / 255 + masks[..., None] * contrast
-
-
-def _outputs(agent: Agent, masks: Tensor, contrast: Tensor, memory: Tensor, weights: Tensor) -> Tensor:
-    scores = agent.call(_masked(agent, masks, contrast), tf.repeat(memory, tf.shape(masks)[0], 0))[0]
-    return tf.reduce_sum(scores * weights, -1)
-
-
-def _outputs_and_slopes(
-    agent: Agent, masks: Tensor, contrast: Tensor, memory: Tensor, weights: Tensor
-) -> tuple[Tensor, Tensor]:
-    x = _masked(agent, masks, contrast)
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        outputs = tf.reduce_sum(agent.call(x, tf.repeat(memory, tf.shape(masks)[0], 0))[0] * weights, -1)
-    return outputs, tf.reduce_sum(tape.gradient(outputs, x) * contrast, -1)
-
-
-class _State:
-    """One state under masks (M, H, W), which show a pixel at 1 and delete it at 0. (M, 1, 1) dims the whole state."""
-
-    def __init__(self, agent: Agent, state: Batch, output: Output) -> None:
-        contrast = (state.observations.astype(np.float32) - agent.spec.fill) / 255
-        self._agent = agent
-        self._fixed = [
-            tf.constant(item) for item in (contrast, state.memories, output_weights(agent, state.actions, output))
-        ]
-
-    def outputs(self, masks: np.ndarray) -> np.ndarray:
-        return self._agent.compiled(_outputs)(masks.astype(np.float32), *self._fixed)
-
-    def outputs_and_slopes(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The slopes (M, H, W) are the output's gradients to the masks."""
-        return self._agent.compiled(_outputs_and_slopes)(masks.astype(np.float32), *self._fixed)
 
 
 def _smoothed(image: np.ndarray) -> np.ndarray:
@@ -85,16 +48,25 @@ def _further_shares(shares: np.ndarray, outputs: np.ndarray, slopes: np.ndarray,
     return np.concatenate([np.linspace(start, end, points + 2)[1:-1] for start, end, points in intervals])
 
 
-def _propose(state: _State, steps: int) -> np.ndarray:
+def _trapezoid_weights(shares: np.ndarray) -> np.ndarray:
+    """For points in any order."""
+    order = shares.argsort()
+    widths = np.diff(shares[order])
+    weights = np.empty(len(shares), np.float32)
+    weights[order] = (np.append(widths, 0) + np.append(0, widths)) / 2
+    return weights
+
+
+def _propose(states: DimmedStates, count: int, steps: int) -> np.ndarray:
     """The positive part of integrated gradients. A unit that saturates has a slope on only a short part of the path."""
     even = np.linspace(0, 1, steps // 2 + 1)
-    outputs, slopes = state.outputs_and_slopes(even[:, None, None])
-    further = _further_shares(even, outputs, slopes.sum((1, 2)), steps - len(even))
-    _, further_slopes = state.outputs_and_slopes(further[:, None, None])
-    shares = np.concatenate([even, further]).astype(np.float32)
-    order = shares.argsort()
-    integral = np.trapezoid(np.concatenate([slopes, further_slopes])[order], shares[order], axis=0)
-    return np.maximum(integral, 0)
+    outputs, slopes = states.outputs_and_slopes(np.tile(even, (count, 1)))
+    along_path = zip(outputs, slopes.sum((2, 3)), strict=True)
+    further = np.stack([_further_shares(even, *each, steps - len(even)) for each in along_path])
+    _, further_slopes = states.outputs_and_slopes(further)
+    weights = np.stack([_trapezoid_weights(np.append(even, own)) for own in further])
+    integrals = np.einsum("ns,nshw->nhw", weights, np.concatenate([slopes, further_slopes], 1))
+    return np.maximum(integrals, 0)
 
 
 class _Windows(NamedTuple):
@@ -104,48 +76,58 @@ class _Windows(NamedTuple):
     """(windows, H, W): the pixels that are deleted to check each."""
 
 
-def _square(centre: tuple[np.intp, ...], reach: int) -> tuple[slice, ...]:
+def _square(centre: tuple[int, int], reach: int) -> tuple[slice, ...]:
     return tuple(slice(max(0, middle - reach), middle + reach + 1) for middle in centre)
 
 
 def _windows_on_peaks(proposal: np.ndarray, most: int) -> _Windows:
     unclaimed = _smoothed(proposal)
     labels = np.zeros(proposal.shape, int)
-    patches: list[np.ndarray] = []
-    while len(patches) < most and unclaimed.any():
-        centre = np.unravel_index(unclaimed.argmax(), unclaimed.shape)
-        window = labels[_square(centre, WINDOW_REACH)]
-        window[window == 0] = len(patches) + 1
+    patches = np.zeros((most, *proposal.shape), bool)
+    for index, patch in enumerate(patches):
+        centre = divmod(int(unclaimed.argmax()), proposal.shape[1])
+        if not unclaimed[centre]:
+            return _Windows(labels, patches[:index])
+        window = _square(centre, WINDOW_REACH)
+        is_free = labels[window] == 0
+        labels[window][is_free] = index + 1
+        inside = proposal[window] * is_free
+        patch[window] = inside > PATCH_LEVEL * inside.max()
         unclaimed[_square(centre, WINDOW_REACH + WINDOW_GAP)] = 0
-        inside = proposal * (labels == len(patches) + 1)
-        patches.append(inside > PATCH_LEVEL * inside.max())
-    return _Windows(labels, np.array(patches, np.float32))
+    return _Windows(labels, patches)
 
 
-def _effects(state: _State, patches: np.ndarray) -> np.ndarray:
+def _deletions(patches: np.ndarray) -> np.ndarray:
+    """Nothing; all patches; each alone; and all but each."""
+    together = patches.any(0)
+    return np.concatenate([[np.zeros_like(together), together], patches, together & ~patches])
+
+
+def _effects(outputs: np.ndarray) -> np.ndarray:
     """The larger of what each patch is needed for and what it is enough for. A redundant one shows only the second."""
-    without_all = 1 - patches.sum(0)
-    masks = np.concatenate([[np.ones_like(without_all), without_all], 1 - patches, without_all + patches])
-    (clean, emptied), deleted_alone, restored_alone = np.split(state.outputs(masks), [2, 2 + len(patches)])
+    clean, emptied = outputs[:2]
+    deleted_alone, restored_alone = outputs[2:].reshape(2, len(outputs) // 2 - 1)
     return np.maximum(clean - deleted_alone, restored_alone - emptied).clip(min=0)
 
 
-def _rechecked(state: _State, saliency: np.ndarray) -> np.ndarray:
+def _verify(states: DimmedStates, proposals: np.ndarray, most_windows: int) -> np.ndarray:
+    windows = [_windows_on_peaks(proposal, most_windows) for proposal in proposals]
+    outputs = states.outputs_without([_deletions(each.patches) for each in windows])
+    maps = []
+    for proposal, (labels, _), own in zip(proposals, windows, outputs, strict=True):
+        confirmation = np.append(np.float32(0), _peak_of_one(_effects(own)) ** 2)[labels]
+        maps.append(_peak_of_one((proposal + _smoothed(proposal)) * (UNVERIFIED_WEIGHT + confirmation)))
+    return np.stack(maps)
+
+
+def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
     """Deleting a map's top changes what the other pixels do. So each is weighted by its slope along that deletion."""
-    _, slopes = state.outputs_and_slopes(1 - (saliency / RECHECK_LEVELS[:, None, None]).clip(max=1))
-    slope = _peak_of_one(slopes.mean(0))
-    among_neighbours = (slope / (FAINT_GRADIENT + _smoothed(np.abs(slope)))).clip(-1, 1)
-    return saliency * (1 + RECHECK_WEIGHT * among_neighbours)
-
-
-def _verified_map(state: _State, steps: int, most_windows: int) -> np.ndarray:
-    proposal = _propose(state, steps)
-    if not proposal.any():
-        return proposal
-    windows = _windows_on_peaks(proposal, most_windows)
-    confirmation = np.append(np.float32(0), _peak_of_one(_effects(state, windows.patches)) ** 2)[windows.labels]
-    verified = (proposal + _smoothed(proposal)) * (UNVERIFIED_WEIGHT + confirmation)
-    return _rechecked(state, _peak_of_one(verified))
+    _, slopes = states.outputs_and_slopes(1 - np.minimum(maps[:, None] / RECHECK_LEVELS[:, None, None], 1))
+    weights = []
+    for slope in map(_peak_of_one, slopes.mean(1)):
+        among_neighbours = (slope / (FAINT_GRADIENT + _smoothed(np.abs(slope)))).clip(-1, 1)
+        weights.append(1 + RECHECK_WEIGHT * among_neighbours)
+    return maps * np.stack(weights)
 
 
 def _most_passes(settings: Mapping[str, Any], _: object) -> int:
@@ -169,4 +151,6 @@ def verified_gradients(
 
     docs/verified-gradients.md says how it was tuned and where it falls short.
     """
-    return np.stack([_verified_map(_State(agent, state, output), steps, windows) for state in batch.chunks(1)])
+    states = DimmedStates(agent, batch, output_weights(agent, batch.actions, output))
+    proposals = _propose(states, len(batch), steps)
+    return _recheck(states, _verify(states, proposals, windows))

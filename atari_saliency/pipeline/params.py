@@ -67,6 +67,7 @@ class MethodEntry(_Section):
 
 
 class VerdictEntry(_Section):
+    title: str = "A study of saliency maps"
     borrow: bool = False
     focus: str | None = None
 

@@ -1,8 +1,6 @@
 """A published run: docs/results/<run>/ holds its params and rows, for others to rebuild and to borrow."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -15,9 +13,9 @@ from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.results.assessment import Assessment, Assessments
-from atari_saliency.results.provenance import MethodIdentity
 from atari_saliency.results.records import Record
 from atari_saliency.results.rows import Baselines, Row, Study
+from atari_saliency.results.twin_examples import AssessmentExamples
 
 FORMAT = 1
 
@@ -58,6 +56,12 @@ class Run:
                     found.setdefault(agent, {})[method] = Assessment.read(file)
         return found
 
+    def examples_file(self, agent: str) -> Path:
+        return paths.assessment_examples(agent, self.folder / paths.ASSESSED.name)
+
+    def examples(self, agent: str) -> AssessmentExamples | None:
+        return AssessmentExamples.read(self.examples_file(agent)) if self.examples_file(agent).exists() else None
+
     def baselines_file(self, agent: str) -> Path:
         return self.folder / paths.BASELINES.name / f"{agent}.json"
 
@@ -97,53 +101,3 @@ class Run:
 
     def write_map_facts(self, facts: MapFacts) -> None:
         write_json(self.folder / "maps.json", rounded(facts.model_dump()))
-
-
-@dataclass(frozen=True)
-class Borrowed:
-    rows: Study = field(default_factory=dict)
-    assessments: Assessments = field(default_factory=dict)
-    random_scores: dict[str, list[float]] = field(default_factory=dict)
-    names: dict[str, set[str]] = field(default_factory=dict)
-    """By agent, the rows with a borrowed figure."""
-
-
-def borrow(params: Params, rows: Study, assessments: Assessments) -> Borrowed:
-    """The published results that were not measured here, but have an agent and the settings of this study."""
-    identities = {agent: params.agent_identity(agent) for agent in params.agents}
-    borrowed = Borrowed()
-    methods: dict[tuple[str, str], MethodIdentity] = {}
-    for results in (rows, assessments):
-        methods |= {
-            (agent, name): each.provenance.method for agent, own in results.items() for name, each in own.items()
-        }
-    fitting = False
-
-    def take(
-        agent: str, name: str, result: Row | Assessment, local: Mapping[str, Mapping[str, object]], into: dict
-    ) -> None:
-        # One line of the table must not mix two methods that only share a name.
-        is_the_same = methods.setdefault((agent, name), result.provenance.method) == result.provenance.method
-        if is_the_same and name not in local.get(agent, {}):
-            into.setdefault(agent, {}).setdefault(name, result)
-            borrowed.names.setdefault(agent, set()).add(name)
-
-    for run in map(Run, paths.published_runs()):
-        for published_name, published in run.rows().items():
-            for (name, row), (agent, identity) in product(published.items(), identities.items()):
-                if row.provenance.agent == identity and row.provenance.protocol.is_comparable(
-                    params.protocol_of(agent)
-                ):
-                    fitting = True
-                    take(agent, name, row, rows, borrowed.rows)
-                    if agent not in borrowed.random_scores:
-                        borrowed.random_scores[agent] = run.random_scores(published_name)
-        for assessed in run.assessments().values():
-            for (name, assessment), agent in product(assessed.items(), params.assessed_agents):
-                made = assessment.provenance
-                if made.agent == identities[agent] and made.plan.is_comparable(params.assessment):
-                    fitting = True
-                    take(agent, name, assessment, assessments, borrowed.assessments)
-    if not fitting:
-        print(f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and this protocol.")
-    return borrowed

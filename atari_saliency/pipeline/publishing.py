@@ -14,6 +14,8 @@ from atari_saliency.pipeline.inputs import read_assessment, read_row
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
+from atari_saliency.report import pictures
+from atari_saliency.report.contents import Contents
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
@@ -21,6 +23,11 @@ from atari_saliency.report.papers.page import write_claims
 from atari_saliency.report.verdict_file import write_verdict
 from atari_saliency.report.viewer import Clip
 from atari_saliency.results.rows import Row
+from atari_saliency.results.twin_examples import AssessmentExamples
+
+CLAIM_RUNS = ("full", "thesis")
+"""The runs that decide the papers' claims."""
+PUBLISHED_STATES = 2
 
 
 def _copy(source: Path, target: Path) -> None:
@@ -43,6 +50,12 @@ def _current(
     return current
 
 
+def _publish_examples(run: Run, agent: str, methods: list[str]) -> None:
+    examples = AssessmentExamples.read(paths.assessment_examples(agent)).reduced(PUBLISHED_STATES, pictures.levels)
+    earlier = run.examples(agent)
+    (earlier.with_maps_of(examples, methods) if earlier else examples).write(run.examples_file(agent))
+
+
 def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
     """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it."""
     fixed = run.params() or params
@@ -58,6 +71,8 @@ def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
         _copy(paths.baselines(agent), run.baselines_file(agent))
     for agent, method in assessed:
         _copy(paths.assessment(agent, method), run.assessment_file(agent, method))
+    for agent in dict(assessed):
+        _publish_examples(run, agent, [method for owner, method in assessed if owner == agent])
     done = list(dict.fromkeys(played + assessed))
     facts = run.map_facts()
     seconds = results.measured_seconds(fixed)
@@ -106,14 +121,27 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     """The run's verdict, tables, charts and pages, from its rows alone."""
     if not (verdict := run.verdict()):
         raise InputError(f"{run.folder} holds no rows; run `atari-saliency publish {run.folder.name}` first")
-    scores = {agent: run.random_scores(agent) for agent in verdict}
-    write_verdict(paths.published_verdict(run.folder), verdict)
-    write_figures(run.folder / paths.FIGURES.name, verdict, scores, clips)
-    write_run_page(run.folder / "README.md", verdict, paths.FIGURES.name, run.planned())
-    write_page(run.folder / paths.REPORT.name, verdict, scores, clips)
-    full, thesis = (Run(run.folder.with_name(name)) for name in ("full", "thesis"))
-    if run in (full, thesis):
+    verdict_file = paths.published_verdict(run.folder)
+    claims = run.folder.with_name("claims.md")
+    params = run.params()
+    contents = Contents(
+        title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The run {run.folder.name}",
+        verdict=verdict,
+        random_scores={agent: run.random_scores(agent) for agent in verdict},
+        clips=clips,
+        examples={agent: examples for agent in verdict if (examples := run.examples(agent))},
+        links={"The two papers' claims beside our figures": f"../{claims.name}"}
+        if run.folder.name in CLAIM_RUNS
+        else {},
+        verdict_file=paths.published_verdict(paths.PUBLISHED / run.folder.name).as_posix(),
+    )
+    write_verdict(verdict_file, verdict)
+    write_figures(run.folder / paths.FIGURES.name, contents)
+    write_run_page(run.folder / "README.md", contents, paths.FIGURES.name, run.planned())
+    write_page(run.folder / paths.REPORT.name, contents)
+    full, thesis = (Run(run.folder.with_name(name)) for name in CLAIM_RUNS)
+    if run.folder.name in CLAIM_RUNS:
         seconds = thesis.map_facts().seconds.get("agent2", {})
         chance = thesis.random_scores("agent2")
-        write_claims(run.folder.with_name("claims.md"), full.verdict(), thesis.verdict(), seconds, chance)
+        write_claims(claims, full.verdict(), thesis.verdict(), seconds, chance)
     return verdict

@@ -1,23 +1,36 @@
-"""The verdict's charts as Plotly figures. A trace that belongs to one method carries its name as `meta`."""
+"""The verdict's charts as Plotly's data. A trace that belongs to a method carries its name as `meta`.
+
+The report colours the traces of the methods that its reader chooses. Of the others it greys out those in the legend
+group CONTEXT, and drops the rest.
+"""
 
 import html
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
-import plotly.graph_objects as go
-
 from atari_saliency.analysis.deletion import curve
-from atari_saliency.analysis.verdict import Summary, Table
 from atari_saliency.core.settings import Json
 from atari_saliency.results.rows import Row
 
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
-"""Okabe and Ito's colour-blind-safe palette. Markers and dashes tell apart what colour cannot."""
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#7B52D1", "#8C6D31", "#17A5B8")
+"""The first five are Okabe and Ito's, which stay apart under colour blindness."""
 CONTROL_COLOUR = "#555555"
-MARKERS = ("circle", "square", "diamond", "triangle-up", "triangle-down", "x", "star")
-AUC_AXIS = "auc (lower is better)"
-PERCENT_AXIS, RELATIVE_AXIS = "pixels deleted (%)", "relative score (1: undeleted, 0: chance)"
-COST_AXIS, RANDOM_AXIS = "network passes per map", "random player's score in a whole game"
+CONTEXT = "context"
+AXES = {
+    "trust": "trust (1 is best)",
+    "decisions": "decisions: deleting it changes the action",
+    "twins": "twins: it finds a planted cause",
+    "auc": "auc (lower is better)",
+}
+PERCENT_AXIS = "pixels deleted (%)"
+RELATIVE_AXIS = "relative score (1: undeleted, 0: chance)"
+COST_AXIS = "network passes per map"
+RANDOM_AXIS = "random player's score in a whole game"
+RELATIVE_RANGE = (-0.3, 1.5)
+"""Intervals from a few games can be twenty times as wide, and would squeeze all else into a line."""
+Figures = Mapping[str, Mapping[str, Any]]
+"""By row, the keys of a verdict's table or of the table over agents."""
 
 
 def escape(name: str) -> str:
@@ -25,58 +38,101 @@ def escape(name: str) -> str:
     return html.escape(name, quote=False)
 
 
-def _styles(table: Table) -> dict[str, tuple[str, str, str]]:
+def _figure(traces: list[Json], x: Json, y: Json, height: int) -> Json:
+    # Without a drag mode, a swipe on a chart scrolls the page.
+    layout = {"margin": {"l": 10, "r": 14, "t": 10, "b": 45}, "dragmode": False, "hovermode": "closest"}
+    axes = {
+        side: {"automargin": True, "fixedrange": True, **axis, "title": {"text": axis.get("title"), "standoff": 6}}
+        for side, axis in (("xaxis", x), ("yaxis", y))
+    }
+    return {"data": traces, "layout": {**layout, **axes, "height": height, "showlegend": False}}
+
+
+def _with_interval(value: float | None, low: float | None, high: float | None) -> str:
+    if value is None:
+        return "none"
+    return f"{value:.2f} " + ("(too few games for an interval)" if low is None else f"({low:.2f} to {high:.2f})")
+
+
+def _in_words(row: Mapping[str, Any], measure: str) -> str:
+    if f"{measure}_low" not in row:
+        return f"{measure} {row[measure]:.2f}"
+    return f"{measure} {_with_interval(row[measure], row[f'{measure}_low'], row[f'{measure}_high'])}"
+
+
+def _bars(row: Mapping[str, Any], measure: str) -> Json:
+    if row.get(f"{measure}_low") is None:
+        return {}
+    above = row[f"{measure}_high"] - row[measure]
+    return {"array": [above], "arrayminus": [row[measure] - row[f"{measure}_low"]], "thickness": 1.5, "width": 0}
+
+
+def _point(name: str, row: Mapping[str, Any], x: Any, y: Any, lines: list[str], **more: Any) -> Json:
     return {
-        name: (
-            CONTROL_COLOUR if row["control"] else COLOURS[index % len(COLOURS)],
-            MARKERS[index % len(MARKERS)],
-            "dot" if row["control"] else ("solid", "dash", "dashdot")[index // len(COLOURS) % 3],
-        )
-        for index, (name, row) in enumerate(table.items())
+        "meta": name,
+        "name": escape(name),
+        "legendgroup": CONTEXT,
+        "x": [x],
+        "y": [y],
+        "mode": "markers",
+        "marker": {"size": 11, "symbol": "square" if row["control"] else "circle"},
+        "hovertext": "<br>".join([escape(name), *lines]),
+        "hoverinfo": "text",
+        **{key: value for key, value in more.items() if value},
     }
 
 
-def _figure(traces: list[Any], x: Json, y: Json, **layout: Any) -> go.Figure:
-    axis = {"gridcolor": "#e6e6e6", "zerolinecolor": "#bbb", "automargin": True, "fixedrange": True}
-    plain = {
-        "template": "none",
-        "margin": {"l": 10, "r": 14, "t": 10, "b": 45},
-        "font": {"family": "system-ui, sans-serif", "size": 13},
-        "legend": {"orientation": "h", "yanchor": "bottom", "y": 1.02, "itemclick": False, "itemdoubleclick": False},
-    }
-    return go.Figure(traces, {**plain, "xaxis": {**axis, **x}, "yaxis": {**axis, **y}, **layout})
+def twins_against_decisions(table: Figures) -> Json:
+    """A true map lies at the top right. Blind maps lie on the line where twins is 0."""
+    traces = []
+    for name, row in table.items():
+        if row["trust"] is not None:
+            lines = [_in_words(row, measure) for measure in ("trust", "decisions", "twins")]
+            bars = {"error_x": _bars(row, "decisions"), "error_y": _bars(row, "twins")}
+            traces.append(_point(name, row, row["decisions"], row["twins"], lines, text=[escape(name)], **bars))
+    lowest = min([0, *(trace["y"][0] for trace in traces)])
+    x = {"title": AXES["decisions"], "range": [0, 1.03]}
+    return _figure(traces, x, {"title": AXES["twins"], "range": [lowest - 0.06, 1.1]}, 440)
 
 
-def _auc_point(name: str, row: Summary, colour: str, symbol: str, across: bool, other: Any) -> go.Scatter:
-    auc = row["auc"] or 0.0
-    sides = ("x", "y") if across else ("y", "x")
-    bars = {}
-    if row["auc_low"] is not None and row["auc_high"] is not None:
-        spans = {"array": [row["auc_high"] - auc], "arrayminus": [auc - row["auc_low"]]}
-        bars[f"error_{sides[0]}"] = {**spans, "color": colour, "thickness": 1.5, "width": 3}
-    marker = {"color": colour, "size": 10, "symbol": symbol + ("-open" if row["indicative"] else "")}
-    hover = f"{escape(name)}: auc {auc:.2f}, {row['games']} games<extra></extra>"
-    places = {sides[0]: [auc], sides[1]: [other]}
-    return go.Scatter(
-        **places, **bars, name=escape(name), meta=name, mode="markers", marker=marker, hovertemplate=hover
-    )
+def _axis_of(measure: str) -> Json:
+    return {"title": AXES[measure], "range": list(RELATIVE_RANGE) if measure == "auc" else [-0.03, 1.03]}
 
 
-def ranking(table: Table) -> go.Figure:
+def ranking(table: Figures, measure: str) -> Json:
     traces = [
-        _auc_point(
-            name,
-            row,
-            CONTROL_COLOUR if row["control"] else COLOURS[0],
-            "square" if row["control"] else "circle",
-            True,
-            escape(name),
-        )
+        _point(name, row, row[measure], escape(name), [_in_words(row, measure)], error_x=_bars(row, measure))
         for name, row in table.items()
-        if row["auc"] is not None
+        if row[measure] is not None
     ]
-    y = {"autorange": "reversed", "type": "category"}
-    return _figure(traces, {"title": AUC_AXIS}, y, showlegend=False, height=90 + 28 * len(traces))
+    return _figure(traces, _axis_of(measure), {"autorange": "reversed", "type": "category"}, 80 + 20 * len(traces))
+
+
+def cost(table: Figures, measure: str) -> Json:
+    """Of the rows that ask the agent."""
+    traces = []
+    for name, row in table.items():
+        if row[measure] is not None and row["passes"]:
+            lines = [_in_words(row, measure), f"{row['passes']:,.0f} passes"]
+            traces.append(_point(name, row, row["passes"], row[measure], lines, error_y=_bars(row, measure)))
+    return _figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(measure), 360)
+
+
+def over_agents(tables: Mapping[str, Figures], measure: str) -> Json:
+    """`tables` is by each agent's label."""
+    traces = []
+    for place, (agent, table) in enumerate(tables.items()):
+        for name, row in table.items():
+            if row[measure] is not None:
+                lines = [escape(agent).replace("\n", " "), _in_words(row, measure)]
+                point = _point(name, row, row[measure], place, lines, error_x=_bars(row, measure))
+                traces.append({**point, "legendgroup": ""})
+    y = {
+        "tickvals": list(range(len(tables))),
+        "ticktext": [escape(label).replace("\n", "<br>") for label in tables],
+        "range": [len(tables) - 0.5, -0.5],
+    }
+    return _figure(traces, _axis_of(measure), {**y, "zeroline": False}, 80 + 44 * len(tables))
 
 
 def percent_ticks(rows: dict[str, Row]) -> list[float]:
@@ -85,56 +141,41 @@ def percent_ticks(rows: dict[str, Row]) -> list[float]:
     return sorted({*next(iter(rows.values())).provenance.protocol.percentages, min(played), max(played)})
 
 
-def curves(table: Table, rows: dict[str, Row]) -> go.Figure:
-    bands, lines = [], []
-    for name, (colour, symbol, dash) in _styles(table).items():
-        points = curve(rows[name])
-        x = [point["percent"] for point in points]
-        y = [point["relative"] for point in points]
-        low = [point["low"] for point in points]
-        high = [point["high"] for point in points]
+def curves(rows: dict[str, Row]) -> Json:
+    bands = []
+    lines = []
+    for name, row in rows.items():
+        points = curve(row)
+        x, y, low, high = ([point[key] for point in points] for key in ("percent", "relative", "low", "high"))  # type: ignore[literal-required]
         if None not in low:
-            shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "fillcolor": colour, "mode": "none"}
-            bands.append(go.Scatter(**shape, opacity=0.08, hoverinfo="skip", showlegend=False, meta=name))
-        style = {"line": {"color": colour, "dash": dash}, "marker": {"symbol": symbol, "size": 8}}
-        lines.append(go.Scatter(x=x, y=y, **style, mode="lines+markers", name=escape(name), meta=name))
+            shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "mode": "none"}
+            bands.append({**shape, "opacity": 0.13, "hoverinfo": "skip", "showlegend": False, "meta": name})
+        hover = [
+            f"{escape(name)}<br>{percent:g} % deleted<br>relative score {_with_interval(*figures)}"
+            for percent, *figures in zip(x, y, low, high, strict=True)
+        ]
+        line = {"x": x, "y": y, "mode": "lines+markers", "hovertext": hover, "hoverinfo": "text"}
+        lines.append({**line, "name": escape(name), "meta": name})
     percent_axis = {"title": PERCENT_AXIS, "type": "log", "tickvals": percent_ticks(rows)}
-    return _figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS}, height=520)
+    return _figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": list(RELATIVE_RANGE)}, 420)
 
 
-def cost(table: Table) -> go.Figure:
-    """Controls cost no passes, so they are levels, not points."""
-    ranked = {name: row for name, row in table.items() if row["auc"] is not None}
-    ends, styles, traces = [0.7, 1.5 * max([1, *(row["passes"] for row in ranked.values())])], _styles(table), []
-    for name, row in ranked.items():
-        colour, symbol, _ = styles[name]
-        if row["passes"]:
-            traces.append(_auc_point(name, row, colour, symbol, False, row["passes"]))
-        else:
-            level = {
-                "x": ends,
-                "y": [row["auc"]] * 2,
-                "line": {"color": colour, "dash": "dot"},
-                "text": ["", escape(name)],
-            }
-            traces.append(go.Scatter(**level, mode="lines+text", textposition="top left", showlegend=False, meta=name))
-    return _figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, {"title": AUC_AXIS}, height=460)
-
-
-def twins_against_decisions(table: Table) -> go.Figure:
-    """A true map lies at the top right. Blind maps lie on the line where twins is 0."""
-    traces = []
-    for name, (colour, symbol, _) in _styles(table).items():
-        row = table[name]
-        if row["trust"] is not None:
-            hover = f"{escape(name)}: trust {row['trust']:.2f}, decisions %{{x:.2f}}, twins %{{y:.2f}}<extra></extra>"
-            marker = {"color": colour, "symbol": symbol, "size": 10}
-            point = {"x": [row["decisions"]], "y": [row["twins"]], "marker": marker, "hovertemplate": hover}
-            traces.append(go.Scatter(**point, mode="markers", name=escape(name), meta=name))
-    return _figure(traces, {"title": "decisions", "range": [0, 1.02]}, {"title": "twins"}, height=460)
-
-
-def histogram(scores: list[float]) -> go.Figure:
+def histogram(scores: list[float]) -> Json:
     counts = Counter(scores)
-    bars = go.Bar(x=list(counts), y=list(counts.values()), marker={"color": COLOURS[0]})
-    return _figure([bars], {"title": RANDOM_AXIS}, {"title": "games"}, height=260)
+    bars = {"type": "bar", "x": list(counts), "y": list(counts.values()), "marker": {"color": COLOURS[0]}}
+    return _figure([bars], {"title": RANDOM_AXIS}, {"title": "games"}, 260)
+
+
+def as_plotly_figure(chart: Json, table: Figures) -> Any:
+    """For use outside the report: every method in a colour, with a legend."""
+    import plotly.graph_objects as go
+
+    figure = go.Figure(chart).update_layout(template="none", showlegend=True, height=520)
+    for place, (name, row) in enumerate(table.items()):
+        colour = CONTROL_COLOUR if row["control"] else COLOURS[place % len(COLOURS)]
+        line = {"color": colour, "dash": ("solid", "dash", "dot")[place // len(COLOURS) % 3]}
+        bars = {"error_x_color": colour, "error_y_color": colour}
+        figure.update_traces(
+            selector={"meta": name}, marker_color=colour, fillcolor=colour, line=line, legendgroup=name, **bars
+        )
+    return figure

@@ -1,124 +1,188 @@
-"""The HTML report: one file that works offline."""
+"""The HTML report: one file that works offline. Its text and tables are made here, and its script draws the rest."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from atari_saliency.analysis.checks import CHECKS
-from atari_saliency.analysis.verdict import AgentVerdict, Table, Verdict
-from atari_saliency.core.files import write_text
+from atari_saliency.analysis.overall import Overall, over_agents
+from atari_saliency.analysis.pairs import Pair
+from atari_saliency.analysis.verdict import AgentVerdict, Verdict
+from atari_saliency.core.files import rounded, write_text
 from atari_saliency.core.settings import Json
-from atari_saliency.report import charts, sentences, tables
-from atari_saliency.report.deletion_sentences import TEST_NAMES
-from atari_saliency.report.tables import shown
-from atari_saliency.report.viewer import Clip, viewer_data
+from atari_saliency.report import charts, glossary, paper, sentences, tables
+from atari_saliency.report.charts import Figures
+from atari_saliency.report.contents import Contents
+from atari_saliency.report.evidence_tables import checks_cells, pointing_cells
+from atari_saliency.report.limits import limits, overall_limits
+from atari_saliency.report.papers import ratings
+from atari_saliency.report.phrases import agent_and_game, agents_and_games
+from atari_saliency.report.tables import Cells
+from atari_saliency.report.templates import rendered
+from atari_saliency.report.viewer import clip_data, examples_data
+from atari_saliency.results.assessment import Assessment
+from atari_saliency.results.rows import Row
+
+ALL_AGENTS = "_all"
+"""No agent's name begins with an underscore."""
 
 
-class PageTable(NamedTuple):
-    headings: Sequence[str]
-    rows: list[tuple[str, Sequence[str]]]
-    """(method, cells); the page's filter hides rows by that name."""
+@dataclass(frozen=True)
+class View:
+    """What the page says of one agent, or of all together."""
+
+    name: str
+    subject: str
+    answer: list[str]
+    limits: list[str]
+    ranking: Cells
+    data: Json
+    """For the script."""
+    covers: str = ""
+    closed_loop: Cells | None = None
+    notes: list[str] = field(default_factory=list)
+    checks: Cells | None = None
+    pointing: Cells | None = None
 
 
-def _of_cells(cells: tables.Cells) -> PageTable:
-    return PageTable(cells.headings, list(cells.rows.items()))
+def _paper_data(subject: str, table: Figures) -> Json:
+    """By measure, all that the page needs to make the same LaTeX as the command."""
+    found = {}
+    for measure in paper.CAPTIONS:
+        rows = [
+            {
+                "name": name,
+                "control": row["control"],
+                "figures": [row.get(f"{measure}{end}") for end in ("", "_low", "_high")],
+                "cells": paper.latex_cells(row, measure),
+            }
+            for name, row in table.items()
+            if row.get(measure) is not None
+        ]
+        if rows:
+            rows.sort(key=lambda row: row["figures"][0] * (1 if measure == "auc" else -1))
+            found[measure] = {
+                "rows": rows,
+                "usual": paper.leading_rows(table, measure),
+                "frame": paper.latex_frame(subject, measure),
+            }
+    return found
 
 
-def _percent(share: float | None) -> str:
-    return shown(share and 100 * share, ".1f", " %")
-
-
-def _checks_table(table: Table) -> PageTable:
-    rows = table.values()
-    columns = {
-        "offline drop in output": [row["offline_drop"] for row in rows],
-        "offline actions changed": [row["offline_actions_changed"] for row in rows],
-    }
-    for test in CHECKS:
-        name = TEST_NAMES[test]
-        columns[f"{name}: auc"] = [row["checks"][test]["auc"] for row in rows]
-        columns[f"{name}: offline actions changed"] = [row["checks"][test]["offline_actions_changed"] for row in rows]
-    columns["left after randomising"] = [row["randomisation"] for row in rows]
-    columns["left after noise"] = [row["stability"] for row in rows]
-    columns = {title: values for title, values in columns.items() if any(value is not None for value in values)}
-    return PageTable(
-        ["method", *columns],
-        [(name, [name, *(shown(values[i]) for values in columns.values())]) for i, name in enumerate(table)],
-    )
-
-
-def _pointing_table(table: Table) -> PageTable:
-    kinds = next((row["objects"] for row in table.values()), {})
-    rows: list[tuple[str, Sequence[str]]] = [
-        (name, [name, _percent(row["focus"]["mean"]), *(_percent(row["objects"][kind]["mean"]) for kind in kinds)])
-        for name, row in table.items()
+def _pair(pair: Pair) -> list[object]:
+    return [
+        pair["better"],
+        pair["worse"],
+        pair["games"],
+        float(f"{pair['p']:.2g}"),
+        pair["separated"],
+        pair["more_games"],
     ]
-    if kinds:
-        fullest = min(table.values(), key=lambda row: row["empty"] or 0)
-        screen = [fullest["objects"][kind]["screen"] for kind in kinds]
-        rows.append(("", ["share of the screen", "", *map(_percent, screen)]))
-    return PageTable(["method", "focus", *(kind.replace("_", " ") for kind in kinds)], rows)
 
 
-def _agreement_table(agent: AgentVerdict) -> PageTable:
-    cells = {frozenset((pair["first"], pair["second"])): pair["rank_correlation"] for pair in agent.agreement}
-    names = [name for name in agent.table if any(name in pair for pair in cells)]
-    return PageTable(
-        ["method", *(f"{number}." for number in range(1, len(names) + 1))],
-        [
-            (name, [f"{number}. {name}", *(shown(cells.get(frozenset((name, other)))) for other in names)])
-            for number, name in enumerate(names, 1)
-        ],
-    )
-
-
-def _section(name: str, agent: AgentVerdict) -> Json:
-    return {
-        "name": name,
-        "answer": sentences.answer(agent),
-        "covers": f"{sentences.covers(agent)} {tables.baselines_text(agent.deletion) if agent.deletion else ''}",
-        "trust": _of_cells(tables.trust_cells(agent)),
-        "ranking": _of_cells(tables.deletion_cells(agent)),
-        "notes": sentences.check_notes(agent),
-        "checks": _checks_table(agent.played),
-        "pointing": _pointing_table(agent.played),
-        "agreement": _agreement_table(agent),
-    }
-
-
-def _script_data(name: str, agent: AgentVerdict, random_scores: list[float], clip: Clip | None) -> Json:
-    figures = {"curves": charts.curves(agent.played, agent.rows)} if agent.deletion else {}
-    if agent.has_trust:
-        figures["trust"] = charts.twins_against_decisions(agent.table)
-    if any(row["auc"] is not None for row in agent.table.values()):
-        figures |= {"ranking": charts.ranking(agent.played), "cost": charts.cost(agent.played)}
+def _agent_charts(agent: AgentVerdict, random_scores: list[float]) -> Json:
+    measure = paper.main_measure(agent.table)
+    found = {}
+    if agent.deletion:
+        found["curves"] = charts.curves(agent.rows)
+    if measure:
+        found["first"] = (
+            charts.twins_against_decisions(agent.table) if agent.has_trust else charts.ranking(agent.table, measure)
+        )
+        found["cost"] = charts.cost(agent.table, measure)
     if random_scores:
-        figures["random"] = charts.histogram(random_scores)
-    return {
-        "name": name,
-        "percents": agent.deletion.protocol.percentages if agent.deletion else [],
-        "methods": [{"name": method, "control": row["control"]} for method, row in agent.table.items()],
-        "figures": {key: figure.to_plotly_json() for key, figure in figures.items()},
-        "viewer": viewer_data(clip, agent.deletion.protocol.percentages) if clip and agent.deletion else None,
-    }
+        found["random"] = charts.histogram(random_scores)
+    return rounded(found)
 
 
-def write_page(path: Path, verdict: Verdict, random_scores: dict[str, list[float]], clips: dict[str, Clip]) -> None:
-    names = tables.fullest_first(verdict)
+def _agent_view(name: str, contents: Contents) -> View:
+    agent = contents.verdict[name]
+    subject = agent_and_game(name, agent.game)
+    clip = contents.clips.get(name)
+    examples = contents.examples.get(name)
     data = {
-        "agents": [_script_data(name, verdict[name], random_scores.get(name, []), clips.get(name)) for name in names],
+        "rows": list(agent.table),
+        "leading": agent.methods[:3],
+        "charts": _agent_charts(agent, contents.random_scores.get(name, [])),
+        "pairs": {measure: list(map(_pair, each.pairs)) for measure, each in agent.comparisons.items()},
+        "agreement": [[pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.agreement],
+        "paper": _paper_data(subject, agent.table),
+        "clip": clip_data(clip, agent.deletion.protocol.percentages) if clip and agent.deletion else None,
+        "examples": examples and examples_data(examples),
     }
-    templates = Environment(
-        loader=PackageLoader("atari_saliency.report", "assets"), autoescape=True, undefined=StrictUndefined
+    of_the_thesis = ratings.follows_the_thesis(contents.verdict)
+    return View(
+        name=name,
+        subject=subject,
+        answer=ratings.answer(contents.verdict) if of_the_thesis else sentences.answer(agent)[:-1],
+        limits=limits(agent),
+        ranking=tables.trust_cells(agent),
+        data=data,
+        covers=" ".join([sentences.covers(agent), tables.baselines_text(agent.deletion) if agent.deletion else ""]),
+        closed_loop=tables.deletion_cells(agent),
+        notes=sentences.check_notes(agent),
+        checks=checks_cells(agent.played),
+        pointing=pointing_cells(agent.played),
     )
-    templates.policies["json.dumps_kwargs"] = {}
-    page = templates.get_template("report.html").render(
-        sections=[_section(name, verdict[name]) for name in names],
-        legend=tables.LEGEND,
-        trust_legend=tables.TRUST_LEGEND,
+
+
+def _overall_view(overall: Overall) -> View:
+    subject = agents_and_games(overall.games)
+    data = {
+        "rows": list(overall.table),
+        "leading": [name for name, row in overall.table.items() if not row["control"]][:3],
+        "charts": {"first": charts.twins_against_decisions(overall.table), "cost": charts.cost(overall.table, "trust")},
+        "paper": _paper_data(subject, overall.table),
+    }
+    answer = sentences.overall_answer(overall)
+    return View(ALL_AGENTS, f"all {subject}", answer, overall_limits(overall), tables.overall_cells(overall), data)
+
+
+def _descriptions(verdict: Verdict) -> dict[str, str]:
+    found = {}
+    for agent in verdict.values():
+        results: dict[str, Row | Assessment] = {**(agent.trust.assessments if agent.trust else {}), **agent.rows}
+        for name, result in results.items():
+            found[name] = glossary.about_method(result.provenance.method.name, result.provenance.method.settings)
+    return found
+
+
+def _over_agents_chart(verdict: Verdict) -> Json | None:
+    measure = "trust" if sum(agent.has_trust for agent in verdict.values()) > 1 else "auc"
+    by_game = sorted(verdict.items(), key=lambda item: item[1].game)
+    measured = {
+        agent_and_game(name, agent.game).replace(" (", "\n("): agent.table
+        for name, agent in by_game
+        if any(row.get(measure) is not None for row in agent.table.values())
+    }
+    return rounded(charts.over_agents(measured, measure)) if len(measured) > 1 else None
+
+
+def write_page(path: Path, contents: Contents) -> None:
+    verdict = contents.verdict
+    views = [_agent_view(name, contents) for name in tables.fullest_first(verdict)]
+    if (overall := over_agents(verdict)) and overall.table:
+        views.insert(0, _overall_view(overall))
+    descriptions = _descriptions(verdict)
+    data = {
+        "views": [{"name": view.name, "subject": view.subject, **view.data} for view in views],
+        "descriptions": list(descriptions.items()),
+        "focus": next((agent.focus for agent in verdict.values() if agent.focus), None),
+        "overAgents": _over_agents_chart(verdict),
+        "colours": charts.COLOURS,
+        "axes": charts.AXES,
+        "plants": glossary.PLANTS,
+        "latex": paper.LATEX,
+        "verdictFile": contents.verdict_file,
+    }
+    page = rendered(
+        "report.html",
+        title=contents.title,
+        links=contents.links,
+        views=views,
+        descriptions=descriptions,
+        terms_of=glossary.terms_of,
+        ratings=ratings.rating_cells(verdict) if ratings.follows_the_thesis(verdict) else None,
         protocol=sentences.protocol_paragraph(verdict),
         data=data,
         plotly=get_plotlyjs(),

@@ -1,6 +1,6 @@
 """Lists, counts and figures inside sentences."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 
 def listed(items: Iterable[object], last: str = "and") -> str:
@@ -21,3 +21,15 @@ def with_interval(measure: str, value: float | None, low: float | None, high: fl
     if low is None:
         return f"{measure} {value:.2f}, indicative"
     return f"{measure} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"
+
+
+def game_title(rom: str) -> str:
+    return {"ms_pacman": "Ms. Pac-Man", "qbert": "Q*bert"}.get(rom, rom.replace("_", " ").title())
+
+
+def agent_and_game(agent: str, rom: str) -> str:
+    return f"{agent} ({game_title(rom)})"
+
+
+def agents_and_games(agents_by_game: Mapping[str, Sequence[str]]) -> str:
+    return f"{counted(sum(map(len, agents_by_game.values())), 'agent')} on {counted(len(agents_by_game), 'game')}"

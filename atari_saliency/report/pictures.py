@@ -1,6 +1,6 @@
 """Maps over game frames, as pictures and animations."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,8 @@ from atari_saliency.results.examples import Example
 POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
 """Orange and blue stay apart under the common kinds of colour blindness."""
 PANEL, GAP, LINE = 168, 6, 20
+DIM = 0.55
+LEVELS = 15
 KEY = "Orange: high or positive. Blue: negative. Each map has its own scale."
 Panel = tuple[str, np.ndarray]
 """A caption and an RGB image."""
@@ -24,15 +26,43 @@ def backdrop(observation: np.ndarray) -> np.ndarray:
     return np.maximum(observation[..., -1], observation.max(-1) // 2)
 
 
+def _from_zero(saliency: np.ndarray) -> np.ndarray:
+    """A signed map keeps its zero; another starts at its lowest value."""
+    return saliency - np.maximum(saliency.min((-2, -1), keepdims=True), 0).astype(np.float32)
+
+
+def scales(maps: np.ndarray) -> np.ndarray:
+    """For each map, the size that gets the full colour. A few pixels may exceed it, or they would hide the rest."""
+    sizes = np.abs(_from_zero(maps))
+    return np.maximum(np.percentile(sizes, 99.8, axis=(-2, -1)), 0.05 * sizes.max((-2, -1)))
+
+
+def steady_scale(own_scales: np.ndarray) -> float:
+    """One scale for a whole game, which its few strongest maps exceed."""
+    return float(np.percentile(own_scales, 90)) or 1.0
+
+
+def strength(saliency: np.ndarray, scale: float | None = None) -> np.ndarray:
+    """From -1 to 1, by default on the map's own scale."""
+    return (_from_zero(saliency) / (scale or float(scales(saliency)) or 1.0)).clip(-1, 1)
+
+
+def levels(saliency: np.ndarray) -> np.ndarray:
+    """The map's strength in the few whole steps that the eye can tell, which compress well."""
+    return np.rint(LEVELS * strength(saliency)).astype(np.int8)
+
+
+def tint(strengths: np.ndarray) -> np.ndarray:
+    """RGBA."""
+    colours = np.where(strengths[..., None] >= 0, POSITIVE, NEGATIVE)
+    return np.concatenate([colours, np.rint(255 * np.abs(strengths))[..., None]], -1).astype(np.uint8)
+
+
 def overlay(observation: np.ndarray, saliency: np.ndarray) -> np.ndarray:
-    """One map over its dimmed frame. A signed map keeps its zero; another starts at its lowest value."""
-    values = saliency - max(float(saliency.min()), 0)
-    size = np.abs(values)
-    # A few extreme pixels may saturate, so that they do not hide all the others.
-    top = max(float(np.percentile(size, 99.8)), 0.05 * float(size.max())) or 1.0
-    strength = (size / top).clip(0, 1)[..., None]
-    colour = np.where(values[..., None] >= 0, POSITIVE, NEGATIVE)
-    return np.rint(0.55 * backdrop(observation)[..., None] * (1 - strength) + colour * strength).astype(np.uint8)
+    """One map over its dimmed frame."""
+    layer = tint(strength(saliency))
+    cover = layer[..., 3:] / 255
+    return np.rint(DIM * backdrop(observation)[..., None] * (1 - cover) + layer[..., :3] * cover).astype(np.uint8)
 
 
 def _grey(frame: np.ndarray) -> np.ndarray:
@@ -40,23 +70,23 @@ def _grey(frame: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _font() -> Any:
+def font() -> Any:
     return ImageFont.load_default(13)
 
 
 def sheet(rows: Sequence[Sequence[Panel]], title: str, note: str) -> Image.Image:
     """Captioned panels in a grid."""
-    widest = max(_font().getlength(text) for text in (title, note))
-    cell = int(max(PANEL, *(_font().getlength(caption) for row in rows for caption, _ in row))) + GAP
+    widest = max(font().getlength(text) for text in (title, note))
+    cell = int(max(PANEL, *(font().getlength(caption) for row in rows for caption, _ in row))) + GAP
     width = max(max(map(len, rows)) * cell + GAP, int(widest) + 2 * GAP)
     image = Image.new("RGB", (width, 2 * LINE + GAP + len(rows) * (PANEL + LINE)), "white")
     draw = ImageDraw.Draw(image)
-    draw.text((GAP, 3), title, "black", _font())
-    draw.text((GAP, image.height - LINE), note, "#444", _font())
+    draw.text((GAP, 3), title, "black", font())
+    draw.text((GAP, image.height - LINE), note, "#444", font())
     for down, row in enumerate(rows):
         for across, (caption, pixels) in enumerate(row):
             left, top = GAP + across * cell, LINE + down * (PANEL + LINE)
-            draw.text((left, top + 3), caption, "black", _font())
+            draw.text((left, top + 3), caption, "black", font())
             smooth = Image.Resampling.BOX if len(pixels) > PANEL else Image.Resampling.NEAREST
             size = round(PANEL * pixels.shape[1] / len(pixels)), PANEL
             image.paste(Image.fromarray(pixels).resize(size, smooth), (left, top + LINE))
@@ -90,6 +120,11 @@ def save_picture(path: Path, image: Image.Image) -> None:
         image.save(scratch, "PNG")
 
 
+def save_animation(path: Path, frames: Iterator[Image.Image], milliseconds: int) -> None:
+    reduced = (frame.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE) for frame in frames)
+    next(reduced).save(path, "GIF", save_all=True, append_images=reduced, duration=milliseconds, loop=0)
+
+
 def save_maps(
     stem: Path,
     title: str,
@@ -108,10 +143,9 @@ def save_maps(
     frames = []
     for index, observation in enumerate(observations):
         panels = _moment(observation, screens[index], maps, index, labels[index])
-        frame = sheet([panels[start : start + 5] for start in range(0, len(panels), 5)], title, KEY)
-        frames.append(frame.quantize(128, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE))
+        frames.append(sheet([panels[start : start + 5] for start in range(0, len(panels), 5)], title, KEY))
     with replacing(stem.with_suffix(".gif")) as scratch:
-        frames[0].save(scratch, "GIF", save_all=True, append_images=frames[1:], duration=160, loop=0)
+        save_animation(scratch, iter(frames), 160)
 
 
 def deletion_examples(title: str, examples: list[Example]) -> Image.Image:

@@ -1,5 +1,7 @@
-"""The verdict's charts as SVG files, drawn at a paper's column width with type of 6.5 points or more."""
+"""The verdict's charts as SVG or PDF files, drawn at a paper's column width with type of 6.5 points or more."""
 
+import textwrap
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
 from atari_saliency.analysis.deletion import curve
-from atari_saliency.analysis.verdict import Summary, Table
+from atari_saliency.analysis.verdict import Table
+from atari_saliency.core.files import replacing
 from atari_saliency.report import charts
 from atari_saliency.report.charts import COLOURS, CONTROL_COLOUR
+from atari_saliency.report.paper import LEADING_ROWS, Excerpt, leading_rows
 from atari_saliency.results.rows import Row
 
 COLUMN_INCHES = 3.4
@@ -22,6 +26,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "text.parse_math": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "svg.hashsalt": "atari-saliency",
 }
 
@@ -30,31 +35,38 @@ def _figure(inches: float) -> Figure:
     return Figure((COLUMN_INCHES, inches), layout="constrained")
 
 
-def _point(axes: Any, row: Summary, x: float | None, y: float | None, direction: str) -> None:
-    colour = CONTROL_COLOUR if row["control"] else COLOURS[0]
-    low, auc, high = np.array([row["auc_low"], row["auc"], row["auc_high"]], float)
-    bars = {} if row["indicative"] else {direction: [[auc - low], [high - auc]]}
-    face = "white" if row["indicative"] else colour
-    axes.errorbar(x, y, **bars, fmt="s" if row["control"] else "o", color=colour, mfc=face, ms=3.5, lw=0.9, capsize=1.5)
+def _point(
+    axes: Any, row: Mapping[str, Any], measure: str, other: float, across: bool, colour: str | None = None
+) -> None:
+    colour = colour or (CONTROL_COLOUR if row["control"] else COLOURS[0])
+    value = row[measure]
+    low = row.get(f"{measure}_low")
+    bars = {} if low is None else {"xerr" if across else "yerr": [[value - low], [row[f"{measure}_high"] - value]]}
+    style = {"fmt": "s" if row["control"] else "o", "color": colour, "mfc": "white" if low is None else colour}
+    axes.errorbar(*((value, other) if across else (other, value)), **bars, **style, ms=3.5, lw=0.9, capsize=1.5)
 
 
-def ranking(table: Table) -> Figure:
-    figure = _figure(0.65 + 0.15 * len(table))
+def ranking(excerpt: Excerpt) -> Figure:
+    figure = _figure(0.65 + 0.15 * len(excerpt.names))
     axes = figure.subplots()
     for level in (0, 1):
         axes.axvline(level, color="#bbb", lw=0.6)
-    for place, row in enumerate(table.values()):
-        _point(axes, row, row["auc"], place, "xerr")
-    axes.set_yticks(range(len(table)), list(table))
-    axes.set(ylim=(len(table) - 0.4, -0.6), xlabel=charts.AUC_AXIS)
+    for place, name in enumerate(excerpt.names):
+        _point(
+            axes, excerpt.table[name], excerpt.measure, place, True, COLOURS[1] if name == excerpt.highlight else None
+        )
+    axes.set_yticks(range(len(excerpt.names)), list(excerpt.names.values()))
+    for name, label in zip(excerpt.names, axes.get_yticklabels(), strict=True):
+        label.set_fontweight("bold" if name == excerpt.highlight else "normal")
+    axes.set(ylim=(len(excerpt.names) - 0.4, -0.6), xlabel=charts.AXES[excerpt.measure].partition(":")[0])
     axes.grid(axis="y", color="#eee", lw=0.5)
-    figure.supxlabel("Bars: 95 % intervals. Hollow: too few games. Grey: controls.", fontsize=6.5)
+    figure.supxlabel("Bars: 95 % intervals. Hollow: no interval. Squares: controls.", fontsize=6.5)
     return figure
 
 
 def curves(table: Table, rows: dict[str, Row]) -> Figure:
     """One small panel per method: twenty curves with bands cannot share a column."""
-    across = min(len(table), 3 if max(map(len, table)) <= 17 else 2)
+    across = min(len(table), 3)
     down = -(-len(table) // across)
     figure = _figure(max(2.1, 0.5 + 0.8 * down))
     panels = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
@@ -66,7 +78,11 @@ def curves(table: Table, rows: dict[str, Row]) -> Figure:
         axes.hlines([0, 1], x[0], x[-1], color="#bbb", lw=0.5)
         axes.fill_between(x, low, high, color=colour, alpha=0.25, lw=0)
         axes.plot(x, y, "o-", color=colour, ms=2, lw=0.9)
-        axes.set(title=name, xscale="log")
+        axes.set(
+            title="\n".join(textwrap.wrap(name.replace("_", "_ "), 17)).replace("_ ", "_"),
+            xscale="log",
+            ylim=charts.RELATIVE_RANGE,
+        )
     percents = charts.percent_ticks(rows)
     ticks = sorted({percents[0], percents[(len(percents) - 1) // 2], percents[-1]})
     panels[0].set_xticks(ticks, [f"{tick:g}" for tick in ticks])
@@ -84,7 +100,7 @@ def cost(table: Table) -> Figure:
     figure = _figure(max(2.2, 0.5 + 0.125 * len(table)))
     axes = figure.subplots()
     for place, (name, row) in enumerate(table.items()):
-        _point(axes, row, row["passes"], row["auc"], "yerr")
+        _point(axes, row, "auc", row["passes"], across=False)
         tie = {"arrowstyle": "-", "color": "#ccc", "lw": 0.4, "relpos": (0, 0.5)}
         spot = 1.06, (place + 0.5) / len(table)
         axes.annotate(
@@ -101,7 +117,7 @@ def cost(table: Table) -> Figure:
     most = max(1, *(row["passes"] for row in table.values()))
     ticks = [0, *(10**power for power in range(int(np.log10(most)) + 1))]
     axes.set_xticks(ticks, map(str, ticks))
-    axes.set(xlim=(-0.4, 2 * most), xlabel=charts.COST_AXIS, ylabel=charts.AUC_AXIS)
+    axes.set(xlim=(-0.4, 2 * most), xlabel=charts.COST_AXIS, ylabel=charts.AXES["auc"])
     return figure
 
 
@@ -115,14 +131,24 @@ def histogram(scores: list[float]) -> Figure:
     return figure
 
 
-def save_charts(folder: Path, table: Table, rows: dict[str, Row], random_scores: list[float]) -> None:
-    ranked = {name: row for name, row in table.items() if row["auc"] is not None}
+def _save(figure: Figure, path: Path) -> None:
+    undated = {"CreationDate": None, "Producer": None} if path.suffix == ".pdf" else {"Date": None}
+    with replacing(path) as scratch:
+        figure.savefig(scratch, metadata={"Creator": None, **undated})
+
+
+def save_excerpt(paths: list[Path], excerpt: Excerpt) -> None:
     with matplotlib.rc_context(STYLE):
-        figures = {"curves": curves(table, rows)}
+        for path in paths:
+            _save(ranking(excerpt), path)
+
+
+def save_charts(folder: Path, table: Table, rows: dict[str, Row], random_scores: list[float]) -> None:
+    """Of closed-loop deletion, for the leading rows."""
+    ranked = {name: table[name] for name in leading_rows(table, "auc")}
+    with matplotlib.rc_context(STYLE):
+        _save(curves(ranked or dict(list(table.items())[: LEADING_ROWS + 1]), rows), folder / "curves.svg")
         if ranked:
-            figures |= {"ranking": ranking(ranked), "cost": cost(ranked)}
+            _save(cost(ranked), folder / "cost.svg")
         if random_scores:
-            figures["random_player"] = histogram(random_scores)
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, figure in figures.items():
-            figure.savefig(folder / f"{name}.svg", metadata={"Date": None, "Creator": None})
+            _save(histogram(random_scores), folder / "random_player.svg")

@@ -5,7 +5,7 @@ from atari_saliency.analysis.trust_verdict import TrustVerdict
 from atari_saliency.analysis.twins import MISSED
 from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
 from atari_saliency.report import deletion_sentences
-from atari_saliency.report.phrases import counted, listed, some_of, with_interval
+from atari_saliency.report.phrases import agents_and_games, counted, game_title, listed, some_of, with_interval
 from atari_saliency.results.assessment import AssessmentPlan
 
 LOW_TRUST = 0.5
@@ -207,13 +207,14 @@ def overall_answer(overall: Overall) -> list[str]:
     if not methods:
         return ["No method has a trust on all agents."]
     row = overall.table[methods[0]]
-    agents = sum(map(len, overall.games.values()))
     sentences = [
-        f"Over {counted(agents, 'agent')} on {counted(len(overall.games), 'game')}, {methods[0]} has the highest mean "
+        f"Over {agents_and_games(overall.games)}, {methods[0]} has the highest mean "
         f"({with_interval('trust', row['trust'], row['trust_low'], row['trust_high'])})."
     ]
     if len(overall.games) > 1:
-        sentences.append(f"Its worst game is {row['worst_game']}, at {row['by_game'][row['worst_game']]:.2f}.")
+        sentences.append(
+            f"Its worst game is {game_title(row['worst_game'])}, at {row['by_game'][row['worst_game']]:.2f}."
+        )
     correlations = {
         "training runs": overall.agreement["between_training_runs"],
         "kinds of agent": overall.agreement["between_kinds"],

@@ -1,13 +1,14 @@
-"""The ranking as a table: as cells for a page, for a spreadsheet and for LaTeX."""
+"""The ranking as a table: as cells for a page, and for a spreadsheet."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from atari_saliency.analysis.deletion_verdict import DeletionVerdict
+from atari_saliency.analysis.overall import Overall
 from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
-from atari_saliency.core.files import write_csv, write_text
+from atari_saliency.core.files import write_csv
 from atari_saliency.core.settings import Json
-from atari_saliency.report import sentences
+from atari_saliency.report.phrases import game_title
 from atari_saliency.results.assessment import PLANTS
 
 CSV_COLUMNS = (
@@ -36,13 +37,6 @@ class Cells(NamedTuple):
     """By the rows' names."""
 
 
-_LATEX = {
-    **{char: "\\" + char for char in "&%$#_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}"},
-}
-
-
 def shown(value: Any, form: str = ".2f", unit: str = "") -> str:
     return "-" if value is None else f"{value:{form}}{unit}"
 
@@ -60,7 +54,7 @@ def percent(share: float | None) -> str:
     return shown(share and 100 * share, ".0f", " %")
 
 
-def _cells(columns: dict[str, list[str]], names: list[str]) -> Cells:
+def cells_of(columns: dict[str, list[str]], names: list[str]) -> Cells:
     """Without the columns that hold nothing."""
     kept = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
     return Cells(list(kept), {name: [cells[index] for cells in kept.values()] for index, name in enumerate(names)})
@@ -86,7 +80,7 @@ def deletion_cells(agent: AgentVerdict) -> Cells:
         "cut": [percent(row["cut"]) for row in rows],
         "effective": [percent(row["effective"]) for row in rows],
     }
-    return _cells(columns, names)
+    return cells_of(columns, names)
 
 
 def trust_cells(agent: AgentVerdict) -> Cells:
@@ -103,7 +97,22 @@ def trust_cells(agent: AgentVerdict) -> Cells:
         "passes": [shown(row["passes"], ".0f") for row in rows],
         "passes to fit": [shown(row["fitting_passes"], ",") for row in rows],
     }
-    return _cells(columns, names)
+    return cells_of(columns, names)
+
+
+def overall_cells(overall: Overall) -> Cells:
+    rows = overall.table.values()
+    columns = {
+        "method": [name + " (control)" * row["control"] for name, row in overall.table.items()],
+        "trust": [shown(row["trust"]) for row in rows],
+        "95 % interval": [interval(row["trust_low"], row["trust_high"], row["trust"]) for row in rows],
+        "decisions": [shown(row["decisions"]) for row in rows],
+        "twins": [shown(row["twins"]) for row in rows],
+        **{game_title(game): [shown(row["by_game"][game]) for row in rows] for game in overall.games},
+        "worst game": [game_title(row["worst_game"]) if row["trust"] else "-" for row in rows],
+        "passes": [shown(row["passes"], ".0f") for row in rows],
+    }
+    return cells_of(columns, list(overall.table))
 
 
 def baselines_text(played: DeletionVerdict) -> str:
@@ -125,25 +134,3 @@ def flat_rows(verdict: Verdict) -> list[Json]:
 
 def write_table(path: Path, verdict: Verdict) -> None:
     write_csv(path, CSV_COLUMNS, flat_rows(verdict))
-
-
-def latex_text(text: str) -> str:
-    return "".join(_LATEX.get(char, char) for char in text)
-
-
-def write_latex(path: Path, agent: str, facts: AgentVerdict) -> None:
-    cells = trust_cells(facts) if facts.trust else deletion_cells(facts)
-    head, *body = [" & ".join(map(latex_text, line)) + r" \\" for line in (cells.headings, *cells.rows.values())]
-    caption = latex_text(
-        f"Saliency methods on {agent}. {sentences.covers(facts)} {TRUST_LEGEND if facts.trust else LEGEND}"
-    )
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table*}\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{caption}}}",
-        rf"\begin{{tabular}}{{l{'r' * (len(cells.headings) - 1)}}}",
-        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
-    write_text(path, "\n".join(lines) + "\n")

@@ -1,17 +1,15 @@
-"""A recorded clip with every method's maps, as image strips for the report's viewer."""
+"""Pictures for the report: a recorded clip with every method's maps, and the twins' maps."""
 
-import base64
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from atari_saliency.core.settings import Json
-from atari_saliency.report.pictures import overlay
+from atari_saliency.report import strips
+from atari_saliency.report.pictures import backdrop
 from atari_saliency.results.ranks import top_pixels
+from atari_saliency.results.twin_examples import AssessmentExamples
 
 
 @dataclass(frozen=True)
@@ -25,31 +23,41 @@ class Clip:
     maps: dict[str, np.ndarray]
 
 
-def _strip(frames: Sequence[np.ndarray] | np.ndarray, **options: Any) -> str:
-    """The frames, one below the other, as a PNG data address."""
-    image, data = Image.fromarray(np.concatenate(list(frames))), io.BytesIO()
-    if image.mode == "RGB":
-        image = image.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE)
-    image.save(data, "PNG", **options)
-    return "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+def _whole(address: str, count: int) -> Json:
+    return {"count": count, "length": count, "addresses": [address]}
 
 
-def viewer_data(clip: Clip, percents: Sequence[float]) -> Json:
-    methods = {}
+def clip_data(clip: Clip, percents: Sequence[float]) -> Json:
+    count = len(clip.steps)
+    methods = []
     for name, maps in clip.maps.items():
-        chosen = [
-            [top_pixels(item, percent, seed) for item, seed in zip(maps, clip.seeds, strict=True)]
-            for percent in percents
-        ]
-        methods[name] = {
-            "map": _strip([overlay(*pair) for pair in zip(clip.observations, maps, strict=True)]),
-            "chosen": [_strip(masks, transparency=0) for masks in chosen],
-        }
+        chosen = [strips.of_masks(map(top_pixels, maps, [percent] * count, clip.seeds)) for percent in percents]
+        layers = _whole(strips.of_maps(maps), count)
+        methods.append({"name": name, "layers": layers, "chosen": [_whole(address, count) for address in chosen]})
     return {
         "steps": clip.steps.tolist(),
         "actions": clip.actions,
-        "fill": clip.fill,
-        "screens": _strip(clip.screens),
-        "frames": _strip(clip.observations[..., -1]),
+        "percents": percents,
+        "shape": clip.observations.shape[1:3],
+        "screens": _whole(strips.of_frames(clip.screens), count),
+        "frames": _whole(strips.of_frames(map(backdrop, clip.observations)), count),
+        "methods": methods,
+    }
+
+
+def examples_data(examples: AssessmentExamples) -> Json:
+    """A method's layers are those of the unmarked states, and then both twins' for each plant that it has."""
+    states = [*examples.observations, *(example.observation for example in examples.twins.values())]
+    methods = []
+    for name, unmarked in examples.maps.items():
+        of_twins = [example.maps[name] for example in examples.twins.values() if name in example.maps]
+        has_twins = len(of_twins) == len(examples.twins)
+        maps = [*unmarked, *(item for both in of_twins if has_twins for item in both)]
+        methods.append({"name": name, "hasTwins": has_twins, "layers": _whole(strips.of_maps(maps), len(maps))})
+    return {
+        "unmarked": len(examples.observations),
+        "shape": examples.observations.shape[1:3],
+        "plants": [{"name": plant, "boxes": example.boxes.tolist()} for plant, example in examples.twins.items()],
+        "frames": _whole(strips.of_frames(map(backdrop, states)), len(states)),
         "methods": methods,
     }

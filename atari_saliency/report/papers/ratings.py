@@ -2,7 +2,17 @@
 
 from atari_saliency.analysis.thresholds import RATINGS
 from atari_saliency.analysis.verdict import Verdict
-from atari_saliency.report.papers.findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
+from atari_saliency.report.papers.findings import (
+    CONFIRMED,
+    CONTRADICTED,
+    NOT_RUN,
+    UNDECIDED,
+    Results,
+    all_hold,
+    finding,
+)
+from atari_saliency.report.phrases import listed
+from atari_saliency.report.tables import Cells
 from atari_saliency.report.terminal_table import table_text
 
 AGENTS = ("agent1", "agent2")
@@ -48,6 +58,26 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
     return rows
 
 
+def rating_cells(verdict: Verdict) -> Cells:
+    return Cells(list(HEADINGS), {row[0]: row for row in rating_rows(verdict)})
+
+
+def answer(verdict: Verdict) -> list[str]:
+    """Whether the thesis's ratings were reproduced. The first sentence is the headline."""
+    by_finding: dict[str, list[str]] = {CONFIRMED: [], CONTRADICTED: [], UNDECIDED: []}
+    for method, *_, found in rating_rows(verdict):
+        by_finding[found].append(method)
+    counts = listed(f"{len(methods)} {found}" for found, methods in by_finding.items())
+    extent = (
+        "not all" if by_finding[CONTRADICTED] else "neither all refuted nor all" if by_finding[UNDECIDED] else "all"
+    )
+    return [
+        f"The thesis's ratings of {len(THESIS)} methods are {extent} reproduced on our agents: {counts}.",
+        *(f"{found.capitalize()}: {listed(methods)}." for found, methods in by_finding.items() if methods),
+        "As in the thesis, each figure rests on one game, which earns a rating but no ranking.",
+    ]
+
+
 def follows_the_thesis(verdict: Verdict) -> bool:
     """The thesis's agents under its protocol: one game a point, from the start, with no random actions."""
     protocols = [agent.deletion.protocol for name, agent in verdict.items() if name in AGENTS and agent.deletion]
@@ -58,6 +88,6 @@ def follows_the_thesis(verdict: Verdict) -> bool:
 def ratings_text(verdict: Verdict) -> str:
     table = table_text(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
     return (
-        f"Figure 5.26 of the thesis beside ours:\n{table}\n"
+        f"Figure 5.26 of the thesis beside ours:\n{table}\n{answer(verdict)[0]}\n"
         "There is no rating, and nothing is decided, where chance alone is above the threshold.\n"
     )

@@ -1,0 +1,46 @@
+"""`atari-saliency watch`: one game with maps, as a page or a film."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from atari_saliency import api
+from atari_saliency.commands.agents import agent_settings, chosen_methods
+from atari_saliency.core.errors import InputError
+from atari_saliency.methods.selection import watched_by_default
+from atari_saliency.watching import WhatIfPlan, refuse_unknown_format
+
+
+def _changes(arguments: Namespace) -> list[WhatIfPlan]:
+    changes = [{"delete": (percent,)} for percent in arguments.delete] + [{"action": name} for name in arguments.action]
+    if bool(changes) != (arguments.what_if is not None):
+        raise InputError(
+            "a what-if needs a step and a change, as in --what-if 800 --delete 2, or --what-if 800 --action LEFT"
+        )
+    shared = {"step": arguments.what_if, "hold": arguments.hold, "steps": arguments.play_on}
+    return [WhatIfPlan.parse({**shared, **change}, "") for change in changes]
+
+
+def watch(arguments: Namespace) -> None:
+    refuse_unknown_format(arguments.out)
+    changes = _changes(arguments)
+    agent = api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
+    for change in changes:
+        change.refuse_misfit(agent.spec.game)
+    game = api.watch(
+        agent,
+        chosen_methods(arguments, watched_by_default(agent.level)),
+        seed=arguments.seed,
+        steps=arguments.steps,
+        before_lost_lives=arguments.before_lost_lives,
+        random_actions=arguments.random_actions,
+        name=Path(arguments.agent).stem,
+    )
+    try:
+        for change in changes:
+            for method in game.maps if change.delete else [None]:
+                percent = change.delete[0] if change.delete else None
+                game.what_if(change.step, percent, change.action, method, change.hold, change.steps)
+    finally:
+        # The game and its maps may have taken long, so a what-if that fails must not lose them.
+        game.save(arguments.out)
+        print(f"{game!r}\nWrote {arguments.out}")

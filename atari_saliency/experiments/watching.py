@@ -1,0 +1,102 @@
+"""Play one game step by step, and play on from one of its steps with something changed."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.core.seeds import state_seed
+from atari_saliency.experiments.treatments import TREATMENTS
+from atari_saliency.games.emulator import Game, action_names
+from atari_saliency.games.play import Snapshot, Turn, play
+from atari_saliency.games.spec import Rules
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import Method
+from atari_saliency.results.protocol import MAIN
+from atari_saliency.results.watched import Course, Footage
+
+
+@dataclass(frozen=True)
+class Change:
+    """Before the step `until`, the agent acts without the top `percent` of `method`'s map, or `action` is played."""
+
+    until: int
+    method: Method | None = None
+    percent: float = 0.0
+    action: int | None = None
+    deleted: dict[int, np.ndarray] = field(default_factory=dict)
+    """Filled as the game is played."""
+
+    def seen(self, player: Player, turn: Turn, memories: np.ndarray) -> np.ndarray:
+        (game,) = turn.games
+        if self.method is None or game.steps >= self.until:
+            return turn.observations
+        agent = player.agent
+        scores = agent.outputs(turn.observations, memories).scores
+        seeds = np.array([state_seed(game.seed, game.steps)])
+        state = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, player.choose(turn, scores))
+        maps = self.method(agent, state)
+        treated = TREATMENTS[MAIN](turn.observations, maps, np.array([self.percent]), seeds, agent.spec.fill)
+        self.deleted[game.steps] = treated.chosen[0]
+        return treated.observations
+
+
+def _play_course(
+    agent: Agent,
+    rules: Rules,
+    seed: int,
+    memory: np.ndarray,
+    start: Snapshot | None,
+    change: Change,
+    on_step: Callable[[], object],
+) -> Course:
+    player = Player(agent, memory[None])
+    footage: dict[str, Footage] = defaultdict(Footage)
+    columns: dict[str, list[object]] = defaultdict(list)
+    names = action_names(agent.spec.game)
+
+    def policy(turn: Turn) -> np.ndarray:
+        (game,) = turn.games
+        memories = player.recall(turn)
+        outputs = agent.outputs(change.seen(player, turn, memories), memories)
+        chosen = player.act(turn, outputs)
+        footage["observations"].append(turn.observations[0])
+        footage["previous"].append(turn.previous[0])
+        footage["colour"].append(game.colour)
+        columns["steps"].append(game.steps)
+        columns["memories"].append(memories[0])
+        columns["scores"].append(outputs.scores[0])
+        columns["values"].append(outputs.value[0])
+        columns["chosen"].append(chosen[0])
+        columns["lives"][-1:] = [game.lives]
+        return np.array([change.action]) if change.action is not None and game.steps < change.until else chosen
+
+    def watch(turn: Turn, _: np.ndarray, rewards: np.ndarray) -> None:
+        (game,) = turn.games
+        columns["played"].append(names.index(game.last_action))
+        columns["rewards"].append(rewards[0])
+        columns["lives"].append(game.lives)
+        on_step()
+
+    (result,) = play(agent.spec.game, rules, [seed], policy, [start] if start else None, watch, keep_colour=True)
+    arrays = {key: np.array(values) for key, values in columns.items()}
+    return Course(seed=seed, end=result.end, **footage, **arrays)  # type: ignore[arg-type]
+
+
+def play_one_game(agent: Agent, rules: Rules, seed: int, on_step: Callable[[], object] = lambda: None) -> Course:
+    return _play_course(agent, rules, seed, agent.blank_memories(1)[0], None, Change(until=0), on_step)
+
+
+def play_on(
+    agent: Agent, rules: Rules, original: Course, step: int, change: Change, on_step: Callable[[], object]
+) -> Course:
+    """From `step` of the original, for up to `rules.step_limit` steps, with the same seeded waits and draws."""
+    game = Game(agent.spec.game, rules.wait_frames, keep_colour=True)
+    game.reset(original.seed)
+    for action in original.played[:step]:
+        game.step(action)
+    start = game.snapshot()
+    game.close()
+    return _play_course(agent, rules, original.seed, original.memories[step], start, change, on_step)

@@ -1,0 +1,67 @@
+"""Ask an agent about a few masked forms of each of many states. Small batches are slow, so all are asked together."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.spec import CHUNK
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.masking.blending import ranges
+
+
+def _outputs_and_slopes(
+    agent: Agent, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
+) -> tuple[Tensor, Tensor]:
+    # TensorFlow is slow to broadcast or sum along a short last axis, so the frames are spread and joined as products.
+    height, width, frames = observations.shape[1:]
+    count = tf.shape(observations)[0]
+    blank = agent.spec.fill / 255
+    contrast = tf.reshape(scaled(observations), [count, -1]) - blank
+    if masks.shape.rank == 3:
+        masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
+    x = tf.reshape(blank + contrast * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        outputs = tf.reduce_sum(agent.call(x, memories)[0] * weights, -1)
+    by_frame = tf.reshape(tape.gradient(outputs, x), [count, -1]) * contrast
+    return outputs, tf.reshape(tf.reshape(by_frame, [-1, frames]) @ tf.ones((frames, 1)), [-1, height, width])
+
+
+class DimmedStates:
+    """A mask shows a pixel at 1 and sets it to the fill at 0. `weights` turn each state's scores into its output."""
+
+    def __init__(self, agent: Agent, batch: Batch, weights: np.ndarray) -> None:
+        self._agent = agent
+        self._batch = batch
+        self._weights = weights
+
+    def outputs_and_slopes(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For masks (states, M, H, W), or (states, M) to dim whole states. A slope is the gradient to the mask."""
+        states, count = masks.shape[:2]
+        owners = np.repeat(np.arange(states), count)
+        flat = masks.reshape(states * count, *masks.shape[2:]).astype(np.float32)
+        answer = self._agent.compiled(_outputs_and_slopes)
+        parts = []
+        for part in ranges(len(owners), CHUNK):
+            rows = owners[part]
+            parts.append(
+                answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
+            )
+        outputs, slopes = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return outputs.reshape(states, count), slopes.reshape(states, count, *self._batch.frame_shape)
+
+    def outputs_without(self, deleted: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For each state, any number of boolean (H, W) that say which pixels to delete."""
+        counts = [len(each) for each in deleted]
+        owners = np.repeat(np.arange(len(counts)), counts)
+        flat = np.concatenate(deleted)
+        outputs = []
+        for part in ranges(len(owners), 2 * CHUNK):
+            rows = owners[part]
+            observations = self._batch.observations[rows]
+            observations.reshape(-1, observations.shape[-1])[np.flatnonzero(flat[part])] = self._agent.spec.fill
+            scores = self._agent.outputs(observations, self._batch.memories[rows]).scores
+            outputs.append((scores * self._weights[rows]).sum(-1))
+        return np.split(np.concatenate(outputs), np.cumsum(counts)[:-1])

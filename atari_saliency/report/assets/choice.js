@@ -1,0 +1,50 @@
+// The agent in view and the chosen methods. A method keeps its place in the list, and so its colour, while it is chosen.
+
+const descriptions = new Map(data.descriptions);
+const currentView = () => data.views.find((view) => view.name === state.get("agent")) ?? data.views[0];
+
+function places() {
+  if (state.values.has("show")) return state.values.getAll("show").map((name) => (descriptions.has(name) ? name : ""));
+  return [...new Set([...data.views[0].leading, ...(data.focus ? [data.focus] : [])])];
+}
+
+const chosenMethods = () => places().filter(Boolean);
+
+function colourOf(name) {
+  const place = places().indexOf(name);
+  return place < 0 ? null : data.colours[place % data.colours.length];
+}
+
+/** Beyond the palette, dashes and hollow markers tell methods apart. */
+const roundOf = (name) => Math.floor(places().indexOf(name) / data.colours.length);
+
+function toggle(name) {
+  const list = places();
+  if (list.includes(name)) list[list.indexOf(name)] = "";
+  else list[list.includes("") ? list.indexOf("") : list.length] = name;
+  state.set({ show: list });
+}
+
+function paint(button) {
+  const colour = colourOf(button.dataset.method);
+  button.setAttribute("aria-pressed", Boolean(colour));
+  if (colour) button.style.setProperty("--colour", colour); else button.style.removeProperty("--colour");
+}
+
+function pickButton(name) {
+  const button = make("button", { type: "button", className: "pick", title: descriptions.get(name) }, name);
+  button.dataset.method = name;
+  return button;
+}
+
+function drawChoice(view) {
+  find("#chips").replaceChildren(...chosenMethods().map(pickButton));
+  const others = view.rows.filter((name) => !colourOf(name)).map((name) => [name, `${name}: ${descriptions.get(name)}`]);
+  setOptions(find("#add"), [["", "Add a method"], ...others], "");
+  findAll(".pick").forEach(paint);
+}
+
+document.addEventListener("click", (event) => event.target.matches(".pick") && toggle(event.target.dataset.method));
+find("#add").onchange = (event) => toggle(event.target.value);
+find("#best").onclick = () => state.set({ show: ["", ...currentView().leading].slice(currentView().leading.length ? 1 : 0) });
+find("#none").onclick = () => state.set({ show: [""] });

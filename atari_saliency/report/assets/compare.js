@@ -1,0 +1,55 @@
+// Two methods by the verdict's own test, and the agreement of the chosen ones' maps.
+
+const ofBoth = (entries, first, second) => entries.find(([a, b]) => (a === first && b === second) || (a === second && b === first));
+
+function findingOn(view, measure, first, second) {
+  const figures = [first, second].map((name) => view.paper[measure]?.rows.find((row) => row.name === name)?.figures[0]);
+  if (figures.includes(undefined)) return null;
+  const opening = `By ${measure}, ${figures[0].toFixed(2)} against ${figures[1].toFixed(2)}`;
+  const pair = ofBoth(view.pairs[measure] ?? [], first, second);
+  if (!pair) return `${opening}: too few common games for a test.`;
+  const [better, , games, p, separated, moreGames] = pair;
+  const test = `${games} common games, corrected p = ${p}`;
+  if (separated) return `${opening}: ${better} is better (${test}).`;
+  const outlook = moreGames === null ? "No practical number of games would settle it."
+    : moreGames ? `About ${moreGames} more games would settle it for one method against all others.`
+      : `${better} would be shown better if only one method's pairs had been tested.`;
+  return `${opening}: not separated (${test}). ${outlook}`;
+}
+
+function findingOverAgents(measure, first, second) {
+  const pairs = data.views.map((view) => ofBoth(view.pairs?.[measure] ?? [], first, second)).filter(Boolean);
+  const wins = (name) => pairs.filter(([better, , , , separated]) => separated && better === name).length;
+  if (!pairs.length) return null;
+  return `By ${measure}, ${first} is better on ${wins(first)} of ${pairs.length} agents and ${second} on ${wins(second)}; `
+    + `${pairs.length - wins(first) - wins(second)} do not separate them.`;
+}
+
+function drawComparison(view) {
+  find("#compare").hidden = view.rows.length < 2;
+  const known = (name) => view.rows.includes(name) && name;
+  const first = known(state.get("first")) || known(data.focus) || view.rows[0];
+  const second = known(state.get("second")) || view.rows.find((name) => name !== first);
+  const options = view.rows.map((name) => [name, name]);
+  setOptions(find("#first"), options, first);
+  setOptions(find("#second"), options, second);
+  const findings = ["trust", "decisions", "twins", "auc"]
+    .map((measure) => (view.pairs ? findingOn(view, measure, first, second) : findingOverAgents(measure, first, second)))
+    .filter(Boolean);
+  const said = first === second ? ["Choose two different methods."] : findings.length ? findings : ["These two have no figure in common."];
+  find("#compare ul").replaceChildren(...said.map((sentence) => make("li", {}, sentence)));
+}
+
+function drawAgreement(view) {
+  const agreement = view.agreement ?? [];
+  const names = chosenMethods().filter((name) => agreement.some((pair) => pair.includes(name)));
+  find("#evidence").hidden = !view.charts.curves;
+  find("#agreement").hidden = !agreement.length;
+  const row = (name) => make("tr", {}, make("th", { scope: "row" }, name),
+    ...names.map((other) => make("td", {}, ofBoth(agreement, name, other)?.[2]?.toFixed(2) ?? "-")));
+  find("#agreement table").replaceChildren(...(names.length < 2
+    ? [make("tbody", {}, make("tr", {}, make("th", {}, "Choose at least two methods that played in closed loop.")))]
+    : [make("thead", {}, make("tr", {}, ...["method", ...names].map((name) => make("th", { scope: "col" }, name)))), make("tbody", {}, ...names.map(row))]));
+}
+
+find("#first").onchange = find("#second").onchange = () => state.set({ first: find("#first").value, second: find("#second").value });

@@ -1,0 +1,112 @@
+// Chosen rows as a chart and a LaTeX table. An entry of `row` in the address is NAME or NAME=PRINTED, as for the command.
+
+const COLUMN_PIXELS = 326; // 3.4 inches
+
+function excerptOf(view) {
+  const measures = ["trust", "auc", "decisions", "twins"].filter((measure) => view.paper[measure]);
+  const measure = measures.includes(state.get("measure")) ? state.get("measure") : measures[0];
+  const { rows, usual, frame } = view.paper[measure];
+  const entries = state.values.has("row") ? state.values.getAll("row") : usual;
+  const printed = new Map(entries.map((entry) => {
+    const name = rows.map((row) => row.name).find((known) => entry === known || entry.startsWith(`${known}=`));
+    return [name, entry.slice(name?.length + 1) || name];
+  }));
+  const chosen = rows.filter((row) => printed.has(row.name));
+  const highlight = chosen.find((row) => row.name === state.get("highlight"))?.name ?? "";
+  return { measures, measure, rows, chosen, printed, highlight, frame };
+}
+
+function latexOf({ chosen, printed, highlight, frame }) {
+  const lines = chosen.map((row) => {
+    const cells = [[...printed.get(row.name)].map((char) => data.latex[char] ?? char).join(""), ...row.cells];
+    return `${cells.map((cell) => (row.name === highlight ? `\\textbf{${cell}}` : cell)).join(" & ")} \\\\`;
+  });
+  return [frame[0], ...lines, frame[1]].join("\n");
+}
+
+const entryOf = (name, printed) => (printed && printed !== name ? `${name}=${printed}` : name);
+
+function commandOf(view, { measure, chosen, printed, highlight }) {
+  const quoted = (word) => (/^[\w=.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  const words = [
+    ...(view.pairs ? ["--agent", view.name] : []),
+    "--measure", measure,
+    ...chosen.flatMap(({ name }) => ["--row", entryOf(name, printed.get(name))]),
+    ...(highlight ? ["--highlight", highlight] : []),
+  ];
+  return `atari-saliency figure ${data.verdictFile ? `--verdict ${quoted(data.verdictFile)} ` : ""}${words.map(quoted).join(" ")} --out ranking`;
+}
+
+function drawPaperChart({ measure, chosen, printed, highlight }) {
+  const label = ({ name }) => {
+    const text = printed.get(name).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+    return name === highlight ? `<b>${text}</b>` : text;
+  };
+  const traces = chosen.map(({ name, control, figures: [value, low, high] }, place) => {
+    const color = name === highlight ? data.colours[1] : control ? "#555" : data.colours[0];
+    const bars = low === null ? {} : { error_x: { array: [high - value], arrayminus: [value - low], color, thickness: 1.2, width: 2 } };
+    const symbol = (control ? "square" : "circle") + (low === null ? "-open" : "");
+    return { x: [value], y: [place], mode: "markers", marker: { color, symbol, size: 6 }, ...bars };
+  });
+  const layout = {
+    width: COLUMN_PIXELS,
+    height: 48 + 15 * chosen.length,
+    margin: { l: 4, r: 8, t: 4, b: 34 },
+    font: { family: "Helvetica, Arial, sans-serif", size: 9.5, color: "#000" },
+    showlegend: false,
+    xaxis: { title: { text: data.axes[measure], standoff: 4, font: { size: 9.5 } }, showline: true, zeroline: false, rangemode: "tozero", gridcolor: "#eee" },
+    yaxis: { tickvals: chosen.map((_, place) => place), ticktext: chosen.map(label), range: [chosen.length - 0.4, -0.6], automargin: true, zeroline: false, gridcolor: "#eee" },
+  };
+  Plotly.react(find("#paper-chart"), traces, layout, { staticPlot: true });
+}
+
+function rowControls({ rows, printed }) {
+  const list = find("#paper-rows");
+  const names = JSON.stringify(rows.map((row) => row.name));
+  // They are kept while they fit, so that typing a name does not lose the cursor.
+  if (list.names !== names) {
+    list.names = names;
+    list.replaceChildren(...rows.map(({ name }) => make("div", {},
+      make("label", {}, make("input", { type: "checkbox", value: name, autocomplete: "off" }), ` ${name}`),
+      make("input", { type: "text", placeholder: "name to print", ariaLabel: `Name to print for ${name}`, autocomplete: "off" }))));
+  }
+  for (const line of list.children) {
+    const [box, text] = findAll("input", line);
+    box.checked = printed.has(box.value);
+    text.disabled = !box.checked;
+    if (text !== document.activeElement) text.value = box.checked && printed.get(box.value) !== box.value ? printed.get(box.value) : "";
+  }
+}
+
+function drawPaper(view) {
+  find("#paper").hidden = !Object.keys(view.paper).length;
+  if (find("#paper").hidden) return;
+  const excerpt = excerptOf(view);
+  setOptions(find("#measure"), excerpt.measures.map((measure) => [measure, measure]), excerpt.measure);
+  setOptions(find("#highlight"), [["", "none"], ...excerpt.chosen.map(({ name }) => [name, name])], excerpt.highlight);
+  rowControls(excerpt);
+  drawPaperChart(excerpt);
+  find("#command").textContent = commandOf(view, excerpt);
+}
+
+const download = (name, href) => make("a", { download: name, href }).click();
+
+async function printChart() {
+  const { width, height } = find("#paper-chart").layout;
+  const image = make("img", { id: "printed", width, height, src: await Plotly.toImage(find("#paper-chart"), { format: "svg" }) });
+  const size = make("style", {}, `@page { size: ${width}px ${height + 1}px; margin: 0; }`);
+  await image.decode();
+  document.body.append(image, size);
+  addEventListener("afterprint", () => { image.remove(); size.remove(); }, { once: true });
+  window.print();
+}
+
+find("#measure").onchange = (event) => state.set({ measure: event.target.value, row: null });
+find("#highlight").onchange = (event) => state.set({ highlight: event.target.value || null });
+find("#paper-rows").oninput = () => {
+  const lines = [...find("#paper-rows").children].map((line) => findAll("input", line)).filter(([box]) => box.checked);
+  state.set({ row: lines.length ? lines.map(([box, text]) => entryOf(box.value, text.value)) : [""] });
+};
+find("#svg").onclick = async () => download("ranking.svg", await Plotly.toImage(find("#paper-chart"), { format: "svg" }));
+find("#pdf").onclick = printChart;
+find("#tex").onclick = () => download("ranking.tex", `data:text/plain;charset=utf-8,${encodeURIComponent(latexOf(excerptOf(currentView())))}`);

@@ -1,0 +1,100 @@
+"""A watched game as an animation or a video."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import replacing
+from atari_saliency.report import pictures
+from atari_saliency.report.watch_page import backdrop_of, what_if_sentence
+from atari_saliency.results.watched import Course, Viewing, WhatIf
+
+CODECS = {".mp4": "mp4v", ".webm": "VP80"}
+SUFFIXES = (".gif", *CODECS)
+STEPS_PER_SECOND = 15
+PANEL = (320, 420)
+"""Width and height."""
+GAP, LINE = 8, 20
+ACROSS = 4
+
+
+def _panel(
+    viewing: Viewing, course: Course, index: int, layer: np.ndarray | None = None, dim: float = 1
+) -> Image.Image:
+    """`layer` is RGBA, in the agent's own pixels."""
+    screen = backdrop_of(viewing, course, index)
+    image = Image.fromarray((screen * dim).astype(np.uint8)).resize(PANEL, Image.Resampling.NEAREST)
+    if layer is not None:
+        top, bottom = (round(row * PANEL[1] / len(screen)) for row in viewing.rows or (0, len(screen)))
+        scaled = Image.fromarray(layer).resize((PANEL[0], bottom - top), Image.Resampling.NEAREST)
+        image.paste(scaled, (0, top), scaled)
+    return image
+
+
+def _caption(viewing: Viewing, course: Course, index: int) -> str:
+    played = viewing.action_names[course.played[index]]
+    return f"step {course.steps[index]}: {played}, value {course.values[index]:.2f}, lives {course.lives[index]}"
+
+
+def _frame(title: str, panels: list[tuple[str, Image.Image]], note: str, places: int) -> Image.Image:
+    across = max(2, min(places, ACROSS))
+    cell = PANEL[0] + GAP, PANEL[1] + LINE
+    image = Image.new("RGB", (across * cell[0] + GAP, -(-places // across) * cell[1] + 3 * LINE), "white")
+    draw = ImageDraw.Draw(image)
+    draw.text((GAP, 3), title, "black", pictures.font())
+    draw.multiline_text((GAP, image.height - 2 * LINE + 3), note.replace(": ", ":\n", 1), "#444", pictures.font())
+    for place, (caption, panel) in enumerate(panels):
+        left, top = GAP + place % across * cell[0], LINE + place // across * cell[1]
+        draw.text((left, top + 3), caption, "black", pictures.font())
+        image.paste(panel, (left, top + LINE))
+    return image
+
+
+def _explained_frames(viewing: Viewing) -> Iterator[Image.Image]:
+    course = viewing.course
+    scales = {name: pictures.steady_scale(pictures.scales(maps)) for name, maps in viewing.maps.items()}
+    for row, step in enumerate(viewing.explained):
+        panels = [(_caption(viewing, course, step), _panel(viewing, course, step))]
+        for name, maps in viewing.maps.items():
+            layer = pictures.tint(pictures.strength(maps[row], scales[name]))
+            panels.append((name, _panel(viewing, course, step, layer, pictures.DIM)))
+        note = "Each method keeps one scale throughout: orange is high or positive, and blue is negative."
+        yield _frame(viewing.title, panels, note, 1 + len(viewing.maps))
+
+
+def _what_if_frames(viewing: Viewing, what_if: WhatIf) -> Iterator[Image.Image]:
+    original, other = viewing.course, what_if.course
+    for offset in range(min(what_if.steps, max(len(other), len(original) - what_if.start))):
+        before = min(what_if.start + offset, len(original) - 1)
+        after = min(offset, len(other) - 1)
+        deleted = what_if.deleted.get(what_if.start + offset)
+        layer = None if deleted is None else deleted[..., None] * np.array([*pictures.DELETED, 255], np.uint8)
+        panels = [
+            (f"as played, {_caption(viewing, original, before)}", _panel(viewing, original, before)),
+            (f"what if, {_caption(viewing, other, after)}", _panel(viewing, other, after, layer)),
+        ]
+        yield _frame(viewing.title, panels, what_if_sentence(what_if), 1 + len(viewing.maps))
+
+
+def _save_video(path: Path, codec: str, first: Image.Image, rest: Iterator[Image.Image]) -> None:
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), STEPS_PER_SECOND, first.size)
+    if not writer.isOpened():
+        raise InputError(f"OpenCV cannot write {path.suffix} videos here; use .gif or .html")
+    for frame in chain([first], rest):
+        writer.write(cv2.cvtColor(np.asarray(frame), cv2.COLOR_RGB2BGR))
+    writer.release()
+
+
+def save_film(path: Path, viewing: Viewing) -> None:
+    """The steps that have maps, and then each what-if beside the original."""
+    frames = chain(_explained_frames(viewing), *(_what_if_frames(viewing, each) for each in viewing.what_ifs))
+    with replacing(path) as scratch:
+        if path.suffix.lower() in CODECS:
+            _save_video(scratch, CODECS[path.suffix.lower()], next(frames), frames)
+        else:
+            pictures.save_animation(scratch, frames, 1000 // STEPS_PER_SECOND)

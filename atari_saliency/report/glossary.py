@@ -1,0 +1,79 @@
+"""Each method and term in a few words, for a reader who has not opened the manual."""
+
+from atari_saliency.core.settings import Json
+
+METHODS = {
+    "vanilla_gradients": "how fast the action's score changes with each pixel",
+    "smoothgrad": "gradients, averaged over noisy copies of the state",
+    "guided_backprop": "gradients that follow only positive paths through the network",
+    "gradcam": "the last convolution's activations, weighted by their mean gradients",
+    "guided_gradcam": "gradcam times a map of gradients",
+    "layercam": "all convolutions' activations, each weighted by its own gradient",
+    "lrp": "the score, handed back layer by layer to the pixels",
+    "deeplift": "each pixel's share of the score's change from a blank screen, in one pass",
+    "lime_quickshift": "a linear fit to the score while small segments are hidden at random",
+    "lime_felzenszwalb": "a linear fit to the score while large segments are hidden at random",
+    "rise": "random smooth masks, weighted by the score that each leaves",
+    "hsic": "how much the score depends on each cell of a grid that is hidden at random",
+    "object_shapley": "each object's fair share of the score, from adding objects in random orders",
+    "occlusion": "the drop in the score when a square is blanked",
+    "greydanus": "the change in the state's value when a spot is blurred",
+    "iyer": "the drop in the action's score when a spot is blurred",
+    "sarfa": "the drop in the action's probability when a spot is blurred, if other actions keep their order",
+    "advantage": "the drop in the action's advantage when a spot is blurred",
+    "integrated_gradients": "gradients, summed on the way from a blank screen to the state",
+    "gradient_shap": "gradients, summed on the way from other states of the game",
+    "extremal_perturbation": "a small mask, optimised for each state to decide the score",
+    "learned_mask": "what a network, trained for this agent, keeps so that it acts as before",
+    "verified_gradients": "integrated gradients, kept where deleting what they mark really matters",
+    "fusion": "the higher of two methods' ranks for each pixel",
+    "random": "a control: any pixels",
+    "random_foreground": "a control: any pixels that are not background",
+    "motion": "a control that never asks the agent: what moved",
+    "edges": "a control that never asks the agent: sharp edges",
+}
+PLANTS = {
+    "plain": "a bright mark lifts the action",
+    "weak": "the mark lifts it only a little",
+    "saturated": "the mark's effect is capped, so its gradient is 0",
+    "dark": "the mark is a pattern of holes",
+    "redundant": "either of two copies of the mark is enough",
+}
+TERMS = {
+    "trust": "the geometric mean of twins and of the lead in decisions over random maps. 1 is best, and a map that "
+    "ignores the agent gets 0",
+    "95 % interval": "where the figure would lie with endless games",
+    "decisions": "the chance that deleting the map's top pixels changes the agent's action",
+    "twins": "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
+    **{plant: f"twins when {meaning}" for plant, meaning in PLANTS.items()},
+    "auc": "what is left of the agent's lead over random play when it plays without the map's top pixels. Lower is "
+    "better",
+    "passes": "runs of the agent's network for one map",
+    "passes to fit": "runs of the agent's network that a method spent once, on learning",
+    "halved at": "the least share of deleted pixels that halves the agent's lead over random play",
+    "threshold": "the least share of deleted pixels that brings the score down to 5 %",
+    "rating": "our threshold, in the words of Helmboldt's thesis",
+    "games": "played for each share of deleted pixels",
+    "samples": "masks, copies or steps for one map",
+    "cut": "games that the step limit ended",
+    "effective": "chosen pixels that deletion really changed; the others were background already",
+    "worst game": "the game on which its trust is lowest",
+    "focus": "the share of the pixels that holds half of a map",
+}
+_VARIED = {
+    ("output", "centred"): "it explains the action's lead over the others",
+    ("first_layer", "epsilon"): "it uses the real pixels in the first layer",
+    ("absolute", True): "negative values count as much as positive ones",
+}
+
+
+def about_method(method: str, settings: Json) -> str:
+    if method not in METHODS:
+        return "a user's own method"
+    return "; ".join(
+        [METHODS[method], *(words for (key, value), words in _VARIED.items() if settings.get(key) == value)]
+    )
+
+
+def terms_of(headings: list[str]) -> dict[str, str]:
+    return {heading: TERMS[heading] for heading in headings if heading in TERMS}

@@ -1,0 +1,111 @@
+"""A watched game as a page, and in words."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from atari_saliency.core.settings import Json
+from atari_saliency.report import pictures, strips
+from atari_saliency.report.glossary import about_method
+from atari_saliency.report.phrases import counted, some_of
+from atari_saliency.report.templates import rendered
+from atari_saliency.results.watched import Course, Outcome, Viewing, WhatIf
+
+STRIP_LENGTH = 32
+ENDINGS = {"over": "", "idle": " It was stopped after a long time without a reward.", "limit": " It was cut short."}
+
+
+def _outcome(outcome: Outcome) -> str:
+    lives = {0: "no life", 1: "one life"}.get(outcome.lives_lost, f"{outcome.lives_lost} lives")
+    return f"scores {outcome.score:g} and loses {lives}"
+
+
+def what_if_sentence(what_if: WhatIf) -> str:
+    return (
+        f"From step {what_if.start}, with {what_if.change}: in {counted(what_if.steps, 'step')} the agent "
+        f"{_outcome(what_if.outcome)}. As played, it {_outcome(what_if.original)}."
+    )
+
+
+def summary(viewing: Viewing) -> list[str]:
+    course = viewing.course
+    opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
+    lost = [str(step) for step in course.lost_lives]
+    lives = f" It loses a life at step{'s' * (len(lost) > 1)} {some_of(lost, 12)}." if lost else ""
+    game = f"{viewing.title}: {course.rewards.sum():g} points in {counted(len(course), 'step')}, {opening}."
+    return [game + lives + ENDINGS[course.end], *map(what_if_sentence, viewing.what_ifs)]
+
+
+def backdrop_of(viewing: Viewing, course: Course, index: int) -> np.ndarray:
+    """The screen in colour, if we know where the agent's frame lies on it. Else that frame."""
+    if viewing.rows:
+        return course.colour[index]
+    return pictures.backdrop(course.observations[index])[..., None].repeat(3, -1)
+
+
+def _strips(encode: Callable[[Iterable[np.ndarray]], str], image: Callable[[int], np.ndarray], count: int) -> Json:
+    """Browsers cannot show one image as tall as a whole game."""
+    parts: Sequence[range] = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
+    return {"count": count, "length": STRIP_LENGTH, "addresses": [encode(map(image, part)) for part in parts]}
+
+
+def _figures(values: np.ndarray) -> list[float]:
+    return values.astype(float).round(3).tolist()
+
+
+def _course(viewing: Viewing, course: Course) -> Json:
+    return {
+        "start": int(course.steps[0]),
+        "screens": _strips(strips.of_frames, course.colour.__getitem__, len(course)),
+        "ownFrames": None
+        if viewing.rows
+        else _strips(strips.of_frames, lambda index: backdrop_of(viewing, course, index)[..., 0], len(course)),
+        "scores": _figures(softmax(course.scores, axis=-1) if viewing.samples else course.scores),
+        "values": _figures(course.values),
+        "rewards": _figures(course.rewards),
+        "lives": course.lives.tolist(),
+        "chosen": course.chosen.tolist(),
+        "played": course.played.tolist(),
+    }
+
+
+def _method(name: str, maps: np.ndarray) -> Json:
+    scales = pictures.scales(maps)
+    return {
+        "name": name,
+        "about": about_method(
+            name.removesuffix("_centred"), {"output": "centred"} if name.endswith("_centred") else {}
+        ),
+        "layers": _strips(strips.of_maps, maps.__getitem__, len(maps)),
+        "gains": _figures(scales / pictures.steady_scale(scales)),
+    }
+
+
+def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
+    masks = list(what_if.deleted.values())
+    return {
+        **_course(viewing, what_if.course),
+        "steps": what_if.steps,
+        "change": what_if.change,
+        "deleted": _strips(strips.of_masks, masks.__getitem__, len(masks)),
+    }
+
+
+def page_of(viewing: Viewing) -> str:
+    course = viewing.course
+    height = course.colour.shape[0]
+    top, bottom = viewing.rows or (0, height)
+    data = {
+        "actions": viewing.action_names,
+        "samples": viewing.samples,
+        "view": {"top": top / height, "height": (bottom - top) / height},
+        "game": _course(viewing, course),
+        "explained": viewing.explained.tolist(),
+        "methods": [_method(name, maps) for name, maps in viewing.maps.items()],
+        "whatIfs": [_what_if(viewing, each) for each in viewing.what_ifs],
+    }
+    game, *what_ifs = summary(viewing)
+    return rendered(
+        "watch.html", viewing=viewing, game=game.removeprefix(f"{viewing.title}: "), what_ifs=what_ifs, data=data
+    )

@@ -1,0 +1,136 @@
+"""One game as it was played, step by step, with maps of chosen steps and what might have happened instead."""
+
+import zlib
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atari_saliency.core.seeds import state_seed
+from atari_saliency.methods.batch import Batch
+
+
+class Footage:
+    """Images of one shape, kept compressed: a long game's screens would take gigabytes."""
+
+    def __init__(self) -> None:
+        self._packed: list[bytes] = []
+        self.shape: tuple[int, ...] = ()
+
+    def append(self, image: np.ndarray) -> None:
+        self.shape = image.shape
+        self._packed.append(zlib.compress(image.tobytes(), 1))
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return np.frombuffer(zlib.decompress(self._packed[index]), np.uint8).reshape(self.shape)
+
+    def at(self, indices: np.ndarray) -> np.ndarray:
+        return np.stack([self[index] for index in indices])
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedStates(Batch):
+    """A Batch that also says what happened in the game."""
+
+    steps: np.ndarray
+    rewards: np.ndarray
+    """For the action that was played in each state."""
+    lives: np.ndarray
+    colour: np.ndarray
+    """uint8 (N, screen rows, screen columns, 3)."""
+
+
+@dataclass(frozen=True)
+class Course:
+    """A game or a stretch of one. The arrays have an entry for each step."""
+
+    seed: int
+    steps: np.ndarray
+    observations: Footage
+    previous: Footage
+    colour: Footage
+    memories: np.ndarray
+    scores: np.ndarray
+    values: np.ndarray
+    chosen: np.ndarray
+    """The agent's own actions."""
+    played: np.ndarray
+    """Those that reached the game. They differ where a serve or a random action was forced."""
+    rewards: np.ndarray
+    lives: np.ndarray
+    """Before each step, and after the last."""
+    end: str
+    """`over`, `limit` or `idle`."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    @property
+    def lost_lives(self) -> np.ndarray:
+        """The steps at which a life was lost."""
+        return self.steps[np.diff(self.lives) < 0]
+
+    def states(self, indices: np.ndarray) -> RecordedStates:
+        return RecordedStates(
+            observations=self.observations.at(indices),
+            previous=self.previous.at(indices),
+            memories=self.memories[indices],
+            actions=self.scores[indices].argmax(-1),
+            seeds=np.array([state_seed(self.seed, step) for step in self.steps[indices]]),
+            played=self.played[indices],
+            steps=self.steps[indices],
+            rewards=self.rewards[indices],
+            lives=self.lives[indices],
+            colour=self.colour.at(indices),
+        )
+
+
+@dataclass(frozen=True)
+class Outcome:
+    score: float
+    lives_lost: int
+
+    @classmethod
+    def of(cls, course: Course, start: int, stop: int) -> "Outcome":
+        """Of its steps from `start` up to `stop`."""
+        within = (start <= course.steps) & (course.steps < stop)
+        return cls(float(course.rewards[within].sum()), int((np.diff(course.lives)[within] < 0).sum()))
+
+
+@dataclass(frozen=True)
+class WhatIf:
+    """The game played on from one of its steps, with something changed."""
+
+    change: str
+    """In words."""
+    course: Course
+    deleted: dict[int, np.ndarray]
+    """By step, a mask of the pixels that the agent did not see."""
+    steps: int
+    """How far both games are compared."""
+    outcome: Outcome
+    original: Outcome
+
+    @property
+    def start(self) -> int:
+        return int(self.course.steps[0])
+
+
+@dataclass(frozen=True)
+class Viewing:
+    """All that a page or a film of one game shows."""
+
+    title: str
+    action_names: tuple[str, ...]
+    samples: bool
+    """The agent draws its actions from its policy."""
+    random_actions: bool
+    rows: tuple[int, int] | None
+    """The screen's rows that the agent sees. None if its own function makes its frames."""
+    course: Course
+    explained: np.ndarray
+    """The steps that have maps."""
+    maps: dict[str, np.ndarray]
+    what_ifs: list[WhatIf] = field(default_factory=list)
