@@ -143,7 +143,11 @@ def _parser() -> argparse.ArgumentParser:
 
     watch = command("watch", "watch.watch", "play one game, and show it with maps")
     _add_watch_arguments(watch)
-    for takes_agent in (explain, play, importer, assess, watch):
+    pilot = command("pilot", "pilot.size_stretch", "find how many steps closed-loop deletion needs on an agent")
+    pilot.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
+    pilot.add_argument("--games", type=_whole(5, 10_000), default=10, help="the fewest that a row will play")
+    pilot.add_argument("--lead-in", type=_whole(0, 1_000_000), default=0, help="as protocol.lead_in")
+    for takes_agent in (explain, play, importer, assess, watch, pilot):
         _add_preprocessing(takes_agent)
     for plays, default in ((play, True), (importer, True), (watch, False)):
         plays.add_argument(

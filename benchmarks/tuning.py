@@ -22,6 +22,9 @@ CANDIDATES = {
         {"output": "centred", "steps": steps, "absolute": absolute}
         for steps, absolute in ((8, False), (16, False), (50, False), (16, True))
     ],
+    "deeplift": [{"output": "centred"}],
+    "object_shapley": [{"output": "centred"}],
+    "hsic": [{"output": "centred", "samples": 384}],
     "sarfa": [
         {"stride": stride, "radius": radius, "sigma": sigma}
         for stride, radius, sigma in ((5, 5.0, 3.0), (5, 2.5, 3.0), (5, 2.5, 8.0), (3, 1.5, 8.0))

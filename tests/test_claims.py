@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from helpers import simulated_row
+from test_trust import simulated
 
 from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import markdown
-from atari_saliency.report.papers import ratings, thesis, yan
+from atari_saliency.report.papers import rankings, ratings, thesis, yan
 from atari_saliency.report.papers.page import write_claims
 from atari_saliency.report.terminal import verdict_text
 
@@ -137,10 +138,34 @@ def test_ratings_agree_by_band_and_name_what_was_not_run():
     assert "not run" in verdict_text(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
 
 
+@pytest.mark.parametrize(("by_score", "by_decisions", "expected"), [
+    ("confirmed", "undecided", ("confirmed", "")),
+    ("contradicted", "contradicted", ("contradicted", "")),
+    ("undecided", "confirmed", ("confirmed", " by decisions alone")),
+    ("not run", "contradicted", ("contradicted", " by decisions alone")),
+    ("confirmed", "contradicted", ("undecided", ": the two tests conflict")),
+    ("undecided", "not run", ("undecided", "")),
+])  # fmt: skip
+def test_the_score_decides_first_then_decisions_and_a_conflict_decides_nothing(by_score, by_decisions, expected):
+    assert rankings.joined(by_score, by_decisions) == expected
+
+
+def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
+    random = np.random.default_rng(0)
+    levels = {"advantage": 0.9, "greydanus": 0.2, "iyer": 0.3, "sarfa": 0.4}
+    agents = {"a3c_breakout": levels, "a3c_space_invaders": {**levels, "advantage": 0.3, "sarfa": 0.9}}
+    assessed = {
+        agent: {name: simulated(random, level, 0.5) for name, level in own.items()} for agent, own in agents.items()
+    }
+    rows, decided = rankings.ranking_rows({}, judge({}, assessments=assessed))
+    assert [row[-1] for row in rows[-2:]] == ["**confirmed** by decisions alone", "**contradicted** by decisions alone"]
+    assert decided == 2
+
+
 def test_a_page_without_results_decides_nothing(tmp_path):
-    write_claims(tmp_path / "claims.md", {}, {}, {}, [])
+    write_claims(tmp_path / "claims.md", {}, {}, {}, {}, [])
     rows = [line for line in (tmp_path / "claims.md").read_text().splitlines() if line.endswith("** |")]
-    assert rows and all(line.endswith("| not run | **undecided** |") for line in rows)
+    assert rows and all("| not run |" in line and line.endswith("| **undecided** |") for line in rows)
 
 
 def test_a_name_stays_text_in_markdown():

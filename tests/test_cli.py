@@ -5,11 +5,15 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_close
+from helpers import ROOT, assert_close, finish, loaded
 
 import atari_saliency
 from atari_saliency.agents import storage
 from atari_saliency.core import files
+from atari_saliency.experiments import pilot
+from atari_saliency.experiments.baselines import play_baselines
+from atari_saliency.games.spec import Rules
+from atari_saliency.results.protocol import Protocol
 
 
 @pytest.fixture(scope="module")
@@ -134,3 +138,14 @@ def test_a_cut_agent_folder_is_refused(name, tmp_path, refused):
     shutil.copytree(ROOT / "models/pretrained/agent1", tmp_path / "copy")
     (tmp_path / "copy" / name).write_bytes((tmp_path / "copy" / name).read_bytes()[:-20])
     assert "restore the folder" in refused("play", tmp_path / "copy")
+
+
+def test_a_pilot_counts_the_same_rewards_as_the_baselines_do(agent2, monkeypatch, cli):
+    monkeypatch.setattr(pilot, "STRETCHES", (10, 120))
+    monkeypatch.setattr(pilot, "SEEDS", range(7, 12))
+    short, long = finish(pilot.pilot(loaded(agent2), Rules(), games=20))
+    played = finish(play_baselines(loaded(agent2), Protocol(games=5, seed=7, step_limit=120), {}, 0))
+    leads = played.scores("undeleted", range(7, 12)) - played.scores("chance", range(7, 12))
+    assert (short.undeleted, short.errors) == (0, 0)
+    assert long.errors == pytest.approx(leads.mean() / leads.std(ddof=1) * 20**0.5)
+    assert "Set step_limit to 120." in cli("pilot", "agent2", "--games", 200).out

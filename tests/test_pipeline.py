@@ -16,10 +16,12 @@ from helpers import ROOT, environment, run
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
 from atari_saliency.pipeline import publishing
+from atari_saliency.pipeline.borrowing import Gathered, borrow
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import Run, borrow
+from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.yaml_files import parse_yaml
+from atari_saliency.results.twin_examples import AssessmentExamples
 
 pytestmark = pytest.mark.xdist_group("pipeline")
 
@@ -270,7 +272,10 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     assert after == {name: {**row, "borrowed": name != "lrp_epsilon"} for name, row in before["agent2"].items()}
     for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"code": null', '"code": "edited"')):
         edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
-        assert list(borrow(Params.load(), {}, {}).rows["agent2"]) == ["lrp_epsilon"]
+        examples = {"agent2": AssessmentExamples.read(study / "data/assessments/agent2/examples.npz")}
+        borrow(Params.load(), gathered := Gathered({}, {}, {}, examples))
+        assert list(gathered.rows["agent2"]) == ["lrp_epsilon"]
+        assert "gradcam" in gathered.examples["agent2"].maps
         edit(study / "docs/results/mine/games/agent2/rise.json", value, key)
 
 

@@ -2,26 +2,33 @@
 
 import csv
 import io
-import os
-import shutil
+import re
+import shlex
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from browser import ODD, browser, opened, settled_address  # noqa: F401
 from helpers import simulated_row
 from PIL import Image
-from playwright.sync_api import sync_playwright
+from test_trust import simulated
 from test_verdict import row
 
 from atari_saliency.analysis.verdict import judge
-from atari_saliency.report import charts, pictures, print_charts
+from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.report import charts, glossary, pictures, print_charts
+from atari_saliency.report.contents import Contents
 from atari_saliency.report.figures import picture_groups, write_figures
 from atari_saliency.report.page import write_page
+from atari_saliency.report.verdict_file import write_verdict
 from atari_saliency.report.viewer import Clip
 from atari_saliency.results.protocol import MAIN
+from atari_saliency.results.twin_examples import AssessmentExamples, TwinExample
 
-ODD = '</script><b>a_b</b> & $x^2$ 100%, "q"'
+# ruff: noqa: F811
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
+LEVELS = {ODD: 0.9, "rise": 0.6, "sarfa": 0.58, "iyer": 0.3, "greydanus": 0.2, "advantage": 0.2}
+ODD_AGENT = '<i>x</i> & "y"'
 
 
 @pytest.fixture(scope="module")
@@ -29,67 +36,189 @@ def report(tmp_path_factory):
     folder, random = tmp_path_factory.mktemp("report"), np.random.default_rng(0)
     rows = {ODD: row("lrp", 0.1), "rise": row("rise", 0.4, games=2), **{name: row(name, 0.6) for name in YAN}}
     rows |= {name: row(name, 1.0, passes=0) for name in ("random", "random_foreground")}
-    study = {"agent2": rows, "constructor": {"lrp": row("lrp", 0.5)}}
+
+    def assessed(game):
+        methods = {
+            name: simulated(random, level, level, method=name.replace(ODD, "lrp"), game=game)
+            for name, level in LEVELS.items()
+        }
+        return methods | {"random": simulated(random, 0.1, 0, method="random", game=game)}
+
+    study = {"agent2": rows, "constructor": {"rise": row("rise", 0.5)}}
+    agreement = {"agent2": [{"first": "rise", "second": "iyer", "rank_correlation": 0.25, "top_overlap": 0.1}]}
+    verdict = judge(study, agreement, {"agent2": assessed("breakout"), ODD_AGENT: assessed("pong")})
     frames = np.arange(100, 250, 50, dtype=np.uint8)[:, None, None, None] * np.ones((3, 20, 20, 4), np.uint8)
     maps = {name: random.normal(size=(3, 20, 20)) for name in rows}
     clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), np.arange(3), ["NOOP", "LEFT", "FIRE"], 0, maps)
-    parts = judge(study), {"agent2": [0, 1, 1, 3]}, {"agent2": clip}
-    write_page(folder / "report.html", *parts)
-    write_figures(folder / "figures", *parts)
+    on_own_mark = np.zeros((2, 20, 20))
+    on_own_mark[0, 2:8, 2:8] = on_own_mark[1, 12:18, 12:18] = 1
+    twin = TwinExample(
+        frames[0] * 0, np.array([[[1, 1, 9, 9]], [[11, 11, 19, 19]]]), dict.fromkeys(LEVELS, on_own_mark)
+    )
+    examples = AssessmentExamples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin})
+    contents = Contents(f"Title {ODD}", verdict, {"agent2": [0, 1, 1, 3]}, {"agent2": clip}, {"agent2": examples})
+    write_page(folder / "report.html", contents)
+    write_figures(
+        folder / "figures", Contents("", {"agent2": verdict["agent2"]}, contents.random_scores, contents.clips)
+    )
+    write_verdict(folder / "metrics/verdict.json", verdict)
     return folder
 
 
-@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs chromium on PATH")
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_report_works_offline(report, width):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, problems = browser.new_page(viewport={"width": width, "height": 800}, offline=True), []
-        page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on(
-            "request",
-            lambda request: None if request.url.startswith(("file:", "data:")) else problems.append(request.url),
-        )
-        page.goto((report / "report.html").as_uri())
-        article = page.locator("article:visible")
-        assert article.locator(".headline").inner_text().startswith(f"Trust {ODD} most")
-        assert ODD in article.locator("[data-figure=ranking] .ytick").all_text_contents()
-        assert page.locator("main b").count() == 0
+@pytest.fixture
+def address(report):
+    return (report / "report.html").as_uri()
+
+
+def headline(page):
+    return page.locator(".headline:visible").inner_text()
+
+
+def chips(page):
+    return page.locator("#chips button").all_inner_texts()
+
+
+def pixels_of(element):
+    return np.array(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+
+
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
+def test_the_first_screen_answers_and_names_stay_text(browser, address, width, scheme):
+    with opened(browser, f"{address}#agent=agent2", width, color_scheme=scheme) as page:
+        assert page.locator("h1").inner_text() == f"Title {ODD}"
+        assert headline(page).startswith(f"Use {ODD} for this agent")
+        assert page.locator("#agent option:checked").inner_text() == "agent2 (Breakout)"
+        chart = page.locator("[data-chart=first] .chart")
+        assert chart.bounding_box()["y"] + chart.bounding_box()["height"] < 800
+        assert ODD in chart.locator(".annotation-text").all_text_contents()
+        assert f"{ODD_AGENT}(Pong)" in page.locator("[data-chart=overAgents] .ytick").all_text_contents()
+        assert page.locator("main b, main i").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert (pixels_of(page.locator("h1")).mean() < 128) == (scheme == "dark")
 
-        def deleted_view():
-            pixels = np.array(
-                Image.open(io.BytesIO(article.locator("figure[data-method=rise] .chosen").screenshot())).convert("RGB")
-            )
-            return int(np.median(pixels)), float((pixels[3:-3, 3:-3].max(-1) == 0).mean())
 
-        assert deleted_view() == pytest.approx((100, 0.02), abs=0.012)
-        article.locator(".step").fill("2")
-        article.locator(".percent").select_option("10 %")
-        assert article.locator("output").inner_text() == "step 14: FIRE"
-        assert deleted_view() == pytest.approx((200, 0.1), abs=0.02)
-        article.locator(".mark").check()
-        assert deleted_view()[1] == 0
-        article.locator(".play").click()
-        article.locator("output", has_text="step 12").wait_for()
-        article.locator(".play").click()
-
-        def shown():
-            parts = ("figure[data-method]:visible", "[data-figure=curves] .legendtext", "[data-figure=ranking] .point")
-            return {article.locator(part).count() for part in parts} | {
-                article.locator("tbody").first.locator("tr:visible").count()
-            }
-
-        assert shown() == {8}
-        article.locator(".filters summary").click()
-        article.get_by_role("checkbox", name="rise").uncheck()
-        assert shown() == {7}
-        article.get_by_role("button", name="Best three").click()
-        assert shown() == {5}
+def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
+    with opened(browser, address) as page:
+        assert headline(page).startswith("Over 2 agents on 2 games")
         page.locator("#agent").select_option("constructor")
-        assert article.locator(".headline").inner_text().startswith("No method can be recommended")
-        assert problems == []
+        page.go_back()
+        page.locator(".headline:visible", has_text="Over 2 agents").wait_for()
+        assert page.locator("#agent").input_value() == "_all"
+        page.locator("#agent").select_option("agent2")
+        page.locator("#none").click()
+        page.locator("#add").select_option("iyer")
+        page.get_by_role("button", name="One step forward").click()
+        shared = settled_address(page, "step=1")
+
+        def assert_same_view(page):
+            assert (page.locator("#agent").input_value(), chips(page)) == ("agent2", ["iyer"])
+            assert headline(page).startswith("Use ")
+            assert (page.locator("#clip output").inner_text(), page.locator("#clip .step").input_value()) == (
+                "step 12: LEFT",
+                "1",
+            )
+
+        page.goto("data:text/html,elsewhere")
+        page.go_back()
+        assert_same_view(page)
+        page.reload()
+        assert_same_view(page)
+    with opened(browser, shared) as page:
+        assert_same_view(page)
+    with opened(browser, f"{address}#agent=gone&show=gone&step=-5&percent=x&measure=y&first=z&row=q") as page:
+        assert headline(page).startswith("Over 2 agents")
+
+
+def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
+    with opened(browser, address, 390, has_touch=True, is_mobile=True) as page:
+        box = page.locator("[data-chart=first] .chart").bounding_box()
+        session = page.context.new_cdp_session(page)
+        for kind, rise in (("touchStart", 0), *(("touchMove", 20 * step) for step in range(1, 8))):
+            point = {"x": box["x"] + 200, "y": box["y"] + 220 - rise}
+            session.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+        session.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+        page.wait_for_function("scrollY > 60")
+
+
+def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(browser, address):
+    def colours(chart):
+        traces = page.locator(f"[data-chart={chart}] .chart").evaluate(
+            "chart => chart.data.filter(trace => trace.isChosen)"
+        )
+        return {(trace["meta"], trace["marker"]["color"]) for trace in traces}
+
+    with opened(browser, f"{address}#agent=agent2") as page:
+        page.locator("#none").click()
+        for name in ("iyer", "sarfa", "rise"):
+            page.locator(f"table .pick[data-method={name}]:visible").first.click()
+        chosen = colours("first")
+        assert len({colour for _, colour in chosen}) == 3
+        assert colours("curves") == colours("overAgents") == chosen
+        page.locator("#chips button", has_text="sarfa").click()
+        assert colours("first") < chosen
+        page.locator("#agreement summary").click()
+        assert page.locator("#agreement thead th").all_inner_texts() == ["method", "iyer", "rise"]
+
+        point = page.locator("[data-chart=curves] .trace").last.locator(".point").nth(1)
+        point.hover(force=True)
+        assert re.search(
+            r"2 % deleted.*relative score \d\.\d\d \(", page.locator("[data-chart=curves] .hovertext").text_content()
+        )
+
+        page.locator("#first").select_option("rise")
+        page.locator("#second").select_option(ODD)
+        assert f"{ODD} is better (24 common games" in page.locator("#compare li").first.inner_text()
+        page.locator("#second").select_option("sarfa")
+        assert "not separated" in page.locator("#compare li").first.inner_text()
+
+
+def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(browser, address):
+    with opened(browser, f"{address}#agent=agent2&show=rise&step=2&percent=2") as page:
+        for twin in range(2):
+            picture = page.locator("#examples .pair", has_text="rise").locator(".picture").nth(twin)
+            assert picture.bounding_box()["width"] > 250
+            own, decoy = (pixels_of(picture.locator(box)) for box in (".box:not(.decoy)", ".decoy"))
+            assert own[len(own) // 2, len(own) // 2].tolist() == list(pictures.POSITIVE)
+            assert not decoy[len(own) // 2, len(own) // 2].any()
+        seen = pixels_of(page.locator("#clip .picture").last)
+        assert (seen == pictures.DELETED).all(-1).mean() == pytest.approx(0.1, abs=0.02)
+        assert np.median(seen) == 200
+
+
+def test_the_page_exports_what_its_command_writes(browser, address, report, cli, monkeypatch):
+    with opened(browser, f"{address}#agent=agent2") as page:
+        page.locator("#paper-rows").get_by_role("checkbox", name="iyer").uncheck()
+        page.get_by_label("Name to print for rise").fill("RISE & <co> 'x' $1")
+        page.locator("#highlight").select_option("rise")
+        saved = {}
+        for kind in ("svg", "tex"):
+            with page.expect_download() as download:
+                page.locator(f"#{kind}").click()
+            saved[kind] = download.value.path().read_text("utf-8")
+        page.evaluate("window.print = () => {}")
+        page.locator("#pdf").click()
+        page.locator("#printed").wait_for(state="attached")
+        printed = page.pdf(prefer_css_page_size=True)
+        command = shlex.split(page.locator("#command").inner_text())
+    svg = ElementTree.fromstring(saved["svg"])
+    assert svg.get("width") == "326" and "RISE & <co> 'x' $1" in svg.itertext() and "iyer" not in svg.itertext()
+    assert re.findall(rb"/MediaBox \[0 0 (\d+)", printed) in ([b"244"], [b"245"])
+    monkeypatch.chdir(report)
+    cli(*command[1:])
+    assert (report / "ranking.tex").read_text("utf-8") == saved["tex"]
+    assert r"\textbf{RISE \& \textless{}co\textgreater{} 'x' \$1}" in saved["tex"]
+    assert b"/MediaBox [ 0 0 244.8" in (report / "ranking.pdf").read_bytes()
+
+
+def test_the_figure_command_names_what_it_lacks(report, refused, monkeypatch):
+    monkeypatch.chdir(report)
+    assert "did you mean 'rise'" in refused("figure", "--row", "rize")
+    assert "has no auc" in refused("figure", "--row", "rise", "--measure", "auc")
+    assert "run the study first" in refused("figure", "--verdict", "none.json")
+
+
+def test_every_method_is_explained():
+    assert glossary.METHODS.keys() == BUILT_IN.keys()
 
 
 def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
@@ -97,7 +226,7 @@ def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
     with (figures / "ranking.csv").open() as file:
         assert next(csv.DictReader(file))["name"] == ODD
     assert (
-        r'\textless{}/b\textgreater{} \& \$x\textasciicircum{}2\$ 100\%, "q"'
+        r"\textless{}/b\textgreater{} \& \$x\textasciicircum{}2\$ 100\%, \textquotedbl{}q"
         in (figures / "agent2/ranking.tex").read_text()
     )
     for chart in ("ranking", "curves", "cost", "random_player"):
@@ -111,7 +240,7 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
         [rows["lrp"].of(MAIN)[0].model_copy(update={"percent": percent}) for percent in (0.1, 0.2, 9)]
     )
     table = judge({"agent": rows})["agent"].table
-    assert list(charts.curves(table, rows).layout.xaxis.tickvals) == [0.1, 1, 2, 4, 9]
+    assert list(charts.as_plotly_figure(charts.curves(rows), table).layout.xaxis.tickvals) == [0.1, 1, 2, 4, 9]
     assert print_charts.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
 

@@ -25,7 +25,7 @@ from atari_saliency.results.assessment import AssessmentPlan
 from atari_saliency.study import assess_agent, open_scheduler
 
 
-def _make_folder(arguments: Namespace, out: Path) -> AgentRef:
+def make_folder(arguments: Namespace, out: Path) -> AgentRef:
     """Workers load the agent from a folder."""
     settings = agent_settings(arguments)
     if folder := api.agent_folder(arguments.agent, arguments.game, settings):
@@ -43,7 +43,7 @@ def assess(arguments: Namespace) -> None:
     plan = AssessmentPlan(games=arguments.games, seed=arguments.seed)
     name = Path(arguments.agent).stem
     with tempfile.TemporaryDirectory() as scratch:
-        agent = _make_folder(arguments, Path(scratch))
+        agent = make_folder(arguments, Path(scratch))
         loaded = load_folder(Path(scratch))
         requests = api.assessment_requests(loaded, chosen_methods(arguments, assessed_by_default(loaded.level)), plan)
         with open_scheduler("Assessing") as scheduler:

@@ -138,10 +138,10 @@ class Scheduler:
         self._progress.expect(job.seconds)
         insort(self._queue, job, key=self._priority)
 
-    def _priority(self, job: _Job) -> tuple[bool, int, float]:
+    def _priority(self, job: _Job) -> tuple[bool, int, str, float]:
         """First what others wait for; agent by agent, since a worker keeps few loaded; and short blocks last."""
         agent = job.block.agent.identity.checksum if isinstance(job.block, AgentBlock) else ""
-        return not job.block.urgent, self._agents.setdefault(agent, len(self._agents)), -job.seconds
+        return not job.block.urgent, self._agents.setdefault(agent, len(self._agents)), job.block.group, -job.seconds
 
     def _start_jobs(self) -> None:
         for job in list(self._queue):

@@ -46,6 +46,11 @@ class Block(ABC, Generic[Result]):
         return 0
 
     @property
+    def group(self) -> str:
+        """A group's blocks run one after the other, since they share something large that a worker keeps for them."""
+        return ""
+
+    @property
     def storable(self) -> bool:
         """Whether its fields identify all that it runs."""
         return True

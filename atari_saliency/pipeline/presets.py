@@ -18,8 +18,9 @@ _ABSENT = object()
 
 
 def _files() -> dict[str, Path]:
-    folder = Path("presets") if Path("presets", f"{DEFAULT}.yaml").exists() else TEMPLATE / "presets"
-    return {file.stem: file for file in sorted(folder.glob("*.yaml"))}
+    """The study's own, and the library's for names that it lacks, such as those of a later release."""
+    files = [*(TEMPLATE / "presets").glob("*.yaml"), *Path("presets").glob("*.yaml")]
+    return dict(sorted({file.stem: file for file in files}.items()))
 
 
 def _overlay(name: str) -> dict[Key, Any]:

@@ -25,7 +25,7 @@ from atari_saliency.report.viewer import Clip
 from atari_saliency.results.rows import Row
 from atari_saliency.results.twin_examples import AssessmentExamples
 
-CLAIM_RUNS = ("full", "thesis")
+CLAIM_RUNS = ("full", "thesis", "benchmark")
 """The runs that decide the papers' claims."""
 PUBLISHED_STATES = 2
 
@@ -139,9 +139,9 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     write_figures(run.folder / paths.FIGURES.name, contents)
     write_run_page(run.folder / "README.md", contents, paths.FIGURES.name, run.planned())
     write_page(run.folder / paths.REPORT.name, contents)
-    full, thesis = (Run(run.folder.with_name(name)) for name in CLAIM_RUNS)
+    full, thesis, benchmark = (Run(run.folder.with_name(name)) for name in CLAIM_RUNS)
     if run.folder.name in CLAIM_RUNS:
         seconds = thesis.map_facts().seconds.get("agent2", {})
         chance = thesis.random_scores("agent2")
-        write_claims(claims, full.verdict(), thesis.verdict(), seconds, chance)
+        write_claims(claims, full.verdict(), thesis.verdict(), benchmark.verdict(), seconds, chance)
     return verdict

@@ -155,7 +155,7 @@ def curves(rows: dict[str, Row]) -> Json:
             for percent, *figures in zip(x, y, low, high, strict=True)
         ]
         line = {"x": x, "y": y, "mode": "lines+markers", "hovertext": hover, "hoverinfo": "text"}
-        lines.append({**line, "name": escape(name), "meta": name})
+        lines.append({**line, "legendgroup": CONTEXT, "name": escape(name), "meta": name})
     percent_axis = {"title": PERCENT_AXIS, "type": "log", "tickvals": percent_ticks(rows)}
     return _figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": list(RELATIVE_RANGE)}, 420)
 

@@ -27,7 +27,7 @@ def _panel(
     viewing: Viewing, course: Course, index: int, layer: np.ndarray | None = None, dim: float = 1
 ) -> Image.Image:
     """`layer` is RGBA, in the agent's own pixels."""
-    screen = backdrop_of(viewing, course, index)
+    screen = course.colour[index] if layer is None else backdrop_of(viewing, course, index)
     image = Image.fromarray((screen * dim).astype(np.uint8)).resize(PANEL, Image.Resampling.NEAREST)
     if layer is not None:
         top, bottom = (round(row * PANEL[1] / len(screen)) for row in viewing.rows or (0, len(screen)))

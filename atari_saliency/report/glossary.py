@@ -42,7 +42,7 @@ PLANTS = {
 TERMS = {
     "trust": "the geometric mean of twins and of the lead in decisions over random maps. 1 is best, and a map that "
     "ignores the agent gets 0",
-    "95 % interval": "where the figure would lie with endless games",
+    "95 % interval": "where the figure would lie with endless games; “indicative” means too few games to say",
     "decisions": "the chance that deleting the map's top pixels changes the agent's action",
     "twins": "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
     **{plant: f"twins when {meaning}" for plant, meaning in PLANTS.items()},

@@ -69,6 +69,10 @@ def _paper_data(subject: str, table: Figures) -> Json:
     return found
 
 
+def _best_control(table: Figures) -> str | None:
+    return next((name for name, row in table.items() if row["control"]), None)
+
+
 def _pair(pair: Pair) -> list[object]:
     return [
         pair["better"],
@@ -103,6 +107,7 @@ def _agent_view(name: str, contents: Contents) -> View:
     data = {
         "rows": list(agent.table),
         "leading": agent.methods[:3],
+        "control": _best_control(agent.table),
         "charts": _agent_charts(agent, contents.random_scores.get(name, [])),
         "pairs": {measure: list(map(_pair, each.pairs)) for measure, each in agent.comparisons.items()},
         "agreement": [[pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.agreement],
@@ -131,6 +136,7 @@ def _overall_view(overall: Overall) -> View:
     data = {
         "rows": list(overall.table),
         "leading": [name for name, row in overall.table.items() if not row["control"]][:3],
+        "control": _best_control(overall.table),
         "charts": {"first": charts.twins_against_decisions(overall.table), "cost": charts.cost(overall.table, "trust")},
         "paper": _paper_data(subject, overall.table),
     }

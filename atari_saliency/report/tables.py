@@ -37,7 +37,7 @@ class Cells(NamedTuple):
     """By the rows' names."""
 
 
-def shown(value: Any, form: str = ".2f", unit: str = "") -> str:
+def shown(value: Any, form: str = "z.2f", unit: str = "") -> str:
     return "-" if value is None else f"{value:{form}}{unit}"
 
 
@@ -47,7 +47,7 @@ def label(name: str, row: Summary, with_recommended: bool = True) -> str:
 
 
 def interval(low: float | None, high: float | None, value: float | None) -> str:
-    return "-" if value is None else "indicative" if low is None else f"{low:.2f} to {high:.2f}"
+    return "-" if value is None else "indicative" if low is None else f"{low:z.2f} to {high:z.2f}"
 
 
 def percent(share: float | None) -> str:
@@ -65,7 +65,7 @@ def deletion_cells(agent: AgentVerdict) -> Cells:
     rows = [agent.table[name] for name in names]
     meaningful = [not row["chance_above_threshold"] for row in rows]
     columns = {
-        "method": [label(name, agent.table[name]) for name in names],
+        "method": [label(name, agent.table[name], with_recommended=not agent.has_trust) for name in names],
         "auc": [shown(row["auc"]) for row in rows],
         "95 % interval": [interval(row["auc_low"], row["auc_high"], row["auc"]) for row in rows],
         "halved at": [shown(row["half_score_percent"], "g", " %") for row in rows],

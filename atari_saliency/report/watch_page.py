@@ -16,9 +16,14 @@ STRIP_LENGTH = 32
 ENDINGS = {"over": "", "idle": " It was stopped after a long time without a reward.", "limit": " It was cut short."}
 
 
+def _losses(steps: Sequence[int]) -> str:
+    if not steps:
+        return "loses no life"
+    return f"loses a life at step{'s' * (len(steps) > 1)} {some_of(list(map(str, steps)), 12)}"
+
+
 def _outcome(outcome: Outcome) -> str:
-    lives = {0: "no life", 1: "one life"}.get(outcome.lives_lost, f"{outcome.lives_lost} lives")
-    return f"scores {outcome.score:g} and loses {lives}"
+    return f"scores {outcome.score:g} and {_losses(outcome.lost_lives)}"
 
 
 def what_if_sentence(what_if: WhatIf) -> str:
@@ -31,8 +36,7 @@ def what_if_sentence(what_if: WhatIf) -> str:
 def summary(viewing: Viewing) -> list[str]:
     course = viewing.course
     opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
-    lost = [str(step) for step in course.lost_lives]
-    lives = f" It loses a life at step{'s' * (len(lost) > 1)} {some_of(lost, 12)}." if lost else ""
+    lives = f" It {_losses(course.lost_lives.tolist())}." if len(course.lost_lives) else ""
     game = f"{viewing.title}: {course.rewards.sum():g} points in {counted(len(course), 'step')}, {opening}."
     return [game + lives + ENDINGS[course.end], *map(what_if_sentence, viewing.what_ifs)]
 

@@ -90,13 +90,16 @@ class Course:
 @dataclass(frozen=True)
 class Outcome:
     score: float
-    lives_lost: int
+    lost_lives: list[int]
+    """The steps at which a life was lost."""
 
     @classmethod
     def of(cls, course: Course, start: int, stop: int) -> "Outcome":
         """Of its steps from `start` up to `stop`."""
         within = (start <= course.steps) & (course.steps < stop)
-        return cls(float(course.rewards[within].sum()), int((np.diff(course.lives)[within] < 0).sum()))
+        return cls(
+            float(course.rewards[within].sum()), [step for step in course.lost_lives.tolist() if start <= step < stop]
+        )
 
 
 @dataclass(frozen=True)

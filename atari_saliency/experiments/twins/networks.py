@@ -1,5 +1,6 @@
 """Build the two twins. Both hold the whole detector, and differ only in which of its outputs reaches the action."""
 
+import gc
 from dataclasses import replace
 
 import numpy as np
@@ -122,9 +123,15 @@ def _made_twins(_: Agent) -> dict[object, tuple[Agent, Agent]]:
 
 
 def twins_of(agent: Agent, wiring: Wiring) -> tuple[Agent, Agent]:
-    """The first acts on the first mark, the second on the second. They stay with the agent, as do their graphs."""
+    """The first acts on the first mark, the second on the second.
+
+    The agent keeps its latest twins alone: with a graph for each method, a pair takes a third of a gigabyte.
+    """
     made = agent.once(_made_twins)
     key = wiring.plant, wiring.action, wiring.gain, array_digest(*wiring.detector.weights.values())
     if key not in made:
+        if made:
+            made.clear()
+            gc.collect()
         made[key] = _twin(agent, wiring, 0), _twin(agent, wiring, 1)
     return made[key]

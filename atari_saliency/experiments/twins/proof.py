@@ -58,6 +58,10 @@ class ProveStates(AgentBlock[Proof]):
     def seconds(self) -> float:
         return 0.3 + 16 * len(self.batch) * PASS_SECONDS
 
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
+
     def run(self) -> Proof:
         agent = self.agent.load()
         wiring = self.wiring

@@ -56,6 +56,10 @@ class FitToTwin(MethodBlock[Fit]):
     urgent = True
     seconds = TWIN_COST * FIT_SECONDS
 
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
+
     def run(self) -> Fit:
         twin = twins_of(self.agent.load(), self.wiring)[self.twin]
         places = seeded_places(self.states, self.wiring, "practice places")
@@ -77,6 +81,10 @@ class ScoreTwins(MethodBlock[TwinScores]):
     @property
     def seconds(self) -> float:
         return 0.1 + 2 * len(self.marked.batch) * TWIN_COST * self.map_seconds
+
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
 
     def run(self) -> TwinScores:
         batch = self.marked.batch

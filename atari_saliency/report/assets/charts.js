@@ -7,7 +7,8 @@ function styled(trace) {
   const colour = colourOf(trace.meta);
   const bars = (color) => Object.fromEntries(["error_x", "error_y"].filter((key) => trace[key]).map((key) => [key, { ...trace[key], color }]));
   if (!colour) {
-    const grey = { ...trace, marker: { ...trace.marker, color: styleOf("--faint"), size: 8 }, opacity: 0.55 };
+    const grey = { ...trace, marker: { ...trace.marker, color: styleOf("--faint"), size: trace.x.length > 1 ? 4 : 8 }, opacity: 0.5 };
+    grey.line = { color: styleOf("--faint"), width: 1 };
     return trace.legendgroup === "context" && { ...grey, ...bars(trace.text ? "transparent" : styleOf("--faint")) };
   }
   const round = roundOf(trace.meta);
@@ -25,7 +26,7 @@ function labelsOf(traces, layout) {
     above = Math.min(trace.y[0] + gap * 0.8, above - gap);
     const colour = trace.marker.color;
     const tie = { ax: trace.x[0] + side * 0.07, ay: above, axref: "x", ayref: "y", arrowhead: 0, arrowwidth: 1, arrowcolor: colour, standoff: 6 };
-    return { x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, xanchor: side < 0 ? "right" : "left", font: { size: 12 } };
+    return { x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, xanchor: side < 0 ? "right" : "left", font: { size: 12 }, bgcolor: styleOf("--paper"), borderpad: 0 };
   });
 }
 
@@ -66,10 +67,9 @@ function drawCharts(view) {
   find("#about-first").textContent = view.paper.trust
     ? "Each point is a method, and a true map lies at the top right. Across: the chance that deleting what it marks changes the action. "
       + "Up: how well it finds a cause that we planted in a copy of the agent. Squares are controls that ignore the agent. Trust joins the two."
-    : "Each point is a method, with its 95 % interval. Squares are controls that ignore the agent. "
-      + (view.paper.auc ? "Auc is what is left of the agent's lead over random play when it plays without what the map marks." : "");
+    : "Each point is a method, with its 95 % interval. Squares are controls that ignore the agent.";
   const without = chosenMethods().filter((name) => !charts.curves?.data.some((trace) => trace.meta === name));
-  find("#without-curves").textContent = without.length ? `Not played in closed loop on this agent: ${without.join(", ")}. Choose from the table below.` : "";
+  find("#without-curves").textContent = without.length ? `Not played in closed loop on this agent: ${without.join(", ")}. The grey lines are the others.` : "";
 }
 
 find("#whole").onchange = (event) => state.set({ zoom: event.target.checked ? "out" : null });

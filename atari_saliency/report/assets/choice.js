@@ -5,7 +5,7 @@ const currentView = () => data.views.find((view) => view.name === state.get("age
 
 function places() {
   if (state.values.has("show")) return state.values.getAll("show").map((name) => (descriptions.has(name) ? name : ""));
-  return [...new Set([...data.views[0].leading, ...(data.focus ? [data.focus] : [])])];
+  return [...new Set([...data.views[0].leading, data.views[0].control, data.focus])].filter(Boolean);
 }
 
 const chosenMethods = () => places().filter(Boolean);
@@ -46,5 +46,5 @@ function drawChoice(view) {
 
 document.addEventListener("click", (event) => event.target.matches(".pick") && toggle(event.target.dataset.method));
 find("#add").onchange = (event) => toggle(event.target.value);
-find("#best").onclick = () => state.set({ show: ["", ...currentView().leading].slice(currentView().leading.length ? 1 : 0) });
+find("#best").onclick = () => state.set({ show: [...currentView().leading, ""] });
 find("#none").onclick = () => state.set({ show: [""] });

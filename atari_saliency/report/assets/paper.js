@@ -55,7 +55,7 @@ function drawPaperChart({ measure, chosen, printed, highlight }) {
     font: { family: "Helvetica, Arial, sans-serif", size: 9.5, color: "#000" },
     showlegend: false,
     xaxis: { title: { text: data.axes[measure], standoff: 4, font: { size: 9.5 } }, showline: true, zeroline: false, rangemode: "tozero", gridcolor: "#eee" },
-    yaxis: { tickvals: chosen.map((_, place) => place), ticktext: chosen.map(label), range: [chosen.length - 0.4, -0.6], automargin: true, zeroline: false, gridcolor: "#eee" },
+    yaxis: { tickvals: chosen.map((_, place) => place), ticktext: chosen.map(label), range: [chosen.length - 0.4, -0.6], automargin: true, ticklabelstandoff: 6, zeroline: false, gridcolor: "#eee" },
   };
   Plotly.react(find("#paper-chart"), traces, layout, { staticPlot: true });
 }

@@ -5,7 +5,7 @@ from string import Template
 
 from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.report import markdown
-from atari_saliency.report.papers import ratings, thesis, yan
+from atari_saliency.report.papers import rankings, ratings, thesis, yan
 from atari_saliency.report.papers.findings import Claim
 
 TEXT = Path(__file__).with_name("claims.md")
@@ -17,10 +17,18 @@ def _table(claims: list[Claim]) -> str:
 
 
 def write_claims(
-    path: Path, full: Verdict, thesis_run: Verdict, seconds: dict[str, float], random_scores: list[float]
+    path: Path,
+    full: Verdict,
+    thesis_run: Verdict,
+    benchmark: Verdict,
+    seconds: dict[str, float],
+    random_scores: list[float],
 ) -> None:
-    """`seconds` and `random_scores` are agent2's in the thesis's run. Either verdict may lack rows, or be empty."""
+    """`seconds` and `random_scores` are agent2's in the thesis's run. Any verdict may lack rows, or be empty."""
+    ranked, decided = rankings.ranking_rows(full, benchmark)
     text = Template(TEXT.read_text("utf-8")).substitute(
+        rankings=markdown.table(rankings.HEADINGS, ranked),
+        decided=f"{decided} of these {len(ranked)}",
         ratings=markdown.table(ratings.HEADINGS, ratings.rating_rows(thesis_run)),
         correctness=_table(thesis.correctness(full)),
         highlights=_table(thesis.highlights(full, thesis_run)),

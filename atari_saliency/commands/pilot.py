@@ -1,0 +1,25 @@
+"""`atari-saliency pilot`: how long a closed-loop stretch must be for an agent."""
+
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from atari_saliency.commands.assess import make_folder
+from atari_saliency.experiments.pilot import ENOUGH_ERRORS, SEEDS, pilot
+from atari_saliency.games.spec import Rules
+from atari_saliency.report.terminal_table import print_table
+from atari_saliency.study import open_scheduler
+
+
+def size_stretch(arguments: Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch, open_scheduler("Playing") as scheduler:
+        agent = make_folder(arguments, Path(scratch))
+        stretches = scheduler.run(pilot(agent, Rules(lead_in=arguments.lead_in), arguments.games))
+    rows = [
+        [str(each.steps), *(f"{value:.1f}" for value in (each.undeleted, each.chance, each.errors))]
+        for each in stretches
+    ]
+    print_table(("steps", "undeleted", "chance", f"lead in standard errors of {arguments.games} games"), rows, left=0)
+    enough = next((each.steps for each in stretches if each.errors >= ENOUGH_ERRORS), None)
+    advice = f"Set step_limit to {enough}." if enough else "No stretch is long enough; play more games."
+    print(f"\nClipped scores over {len(SEEDS)} games. A lead of {ENOUGH_ERRORS} standard errors is wanted. {advice}")
