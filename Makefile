@@ -13,6 +13,7 @@ test: .venv/test-installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -q -n 2 --dist loadgroup
 
 preset: .venv/installed

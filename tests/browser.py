@@ -11,7 +11,7 @@ ODD = "</script><b>a_b</b> & $x^2$ 100%, \"q\" 'r'"
 
 @pytest.fixture(scope="module")
 def browser():
-    installed = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    installed = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
     with sync_playwright() as playwright:
         try:
             yield playwright.chromium.launch(executable_path=installed)

@@ -2,13 +2,16 @@
 
 import json
 import re
+import shlex
 import sys
 
 import pytest
+import stable_baselines3 as sb3
 import torch
 from helpers import ROOT, run
 from PIL import Image
 from test_pipeline import edit, measured, repro
+from test_torch_import import spaces_only
 
 from atari_saliency.agents.importers.options import ImportOptions
 from atari_saliency.games.spec import GameSpec
@@ -88,6 +91,19 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
 
     torch.save(names["build"]().state_dict(), tmp_path / "pong.tar")
     assert "train_pong" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
+
+
+def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
+    """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 1)
+    monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
+    sb3.DQN("CnnPolicy", spaces_only(), buffer_size=1, seed=0).save("my_dqn.zip")
+    commands = re.findall(r"```sh\natari-saliency (.*)\n```", page("tutorial.md"))
+    said = [cli(*shlex.split(command), *["--games", 1] * command.startswith("assess")).out for command in commands]
+    assert "Chance: " in said[0] and "verified_gradients" in said[1]
+    assert "loses a life at step" in said[2] and "From step 1705, with RIGHT played once" in said[3]
+    assert all((tmp_path / name).stat().st_size < 10e6 for name in ("report.html", "game.html", "what_if.html"))
 
 
 def test_the_python_example_draws_and_ranks(tmp_path):

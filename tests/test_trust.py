@@ -182,6 +182,24 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
 
 
+def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
+    random = np.random.default_rng(0)
+    ours = {"breakout": 0.95, "space_invaders": 0.95, "pong": 0.7, "seaquest": 0.2}
+    assessed = {
+        game: {
+            name: simulated(random, level, level, game=game)
+            for name, level in (("verified_gradients", own), ("lrp", 0.55))
+        }
+        for game, own in ours.items()
+    }
+    meta = verdict_json(judge({}, assessments=assessed))["_meta"]
+    assert (next(iter(meta["overall"]["table"])), list(meta["untuned"]["games"])) == (
+        "verified_gradients",
+        ["pong", "seaquest"],
+    )
+    assert "It is first on 1 of them. Ahead of it is lrp" in meta["untuned"]["answer"][0]
+
+
 @pytest.mark.parametrize("shape", [(8, 2), (2, 2), (1.5, 8)])
 def test_the_interval_over_seven_games_covers_at_least_nine_in_ten(shape):
     estimates = [mean_over_titles(values) for values in np.random.default_rng(0).beta(*shape, (2000, 7))]

@@ -15,6 +15,8 @@ from atari_saliency.results.ranks import mean_of_known, rank_correlations
 
 FEWEST_TITLES = 3
 """Of Atari games, for an interval."""
+OUR_METHOD = "verified_gradients"
+TUNING_GAMES = ("breakout", "space_invaders")
 
 
 class OverallRow(TypedDict):
@@ -132,3 +134,10 @@ def over_agents(verdict: Verdict, without_games: Collection[str] = ()) -> Overal
     return Overall(
         games, rounded(table), [name for name in names if name not in table], rounded(_agreement(agents, table))
     )
+
+
+def on_untuned_games(verdict: Verdict) -> Overall | None:
+    """The table without the games that our own method was tuned on. Any claim that it is the best rests on this."""
+    has_tuning_games = any(agent.game in TUNING_GAMES and agent.has_trust for agent in verdict.values())
+    others = over_agents(verdict, without_games=TUNING_GAMES) if has_tuning_games else None
+    return others if others and OUR_METHOD in others.table else None

@@ -33,9 +33,9 @@ def _shortcut(agent: Agent) -> _Shortcut | None:
     if agent.level < Level.LAYERS or not (names := feature_layers(agent.network.graph)):
         return None
     graph = agent.network.graph
-    flatten, *others = graph.readers(names[-1]) or [None]
-    readers = graph.readers(flatten.name) if flatten and flatten.kind == "flatten" and not others else []
-    if not flatten or [layer.kind for layer in readers] != ["dense"]:
+    flatten, *others = graph.readers(names[-1])
+    readers = graph.readers(flatten.name)
+    if others or flatten.kind != "flatten" or [layer.kind for layer in readers] != ["dense"]:
         return None
     convolution = [layer for layer in graph.behind(names[-1]) if layer.kind == "conv"][-1]
     channels = len(graph.weights[f"{convolution.name}/bias"])

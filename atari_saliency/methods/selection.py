@@ -18,9 +18,11 @@ CHEAP: dict[str, Json] = {
     "gradcam": {},
     "guided_gradcam": {},
     "lrp": {},
-    "integrated_gradients": {"steps": 16},
+    "layercam": {},
+    "deeplift_centred": {},
+    "verified_gradients": {},
     "integrated_gradients_centred": {"steps": 16},
-    "smoothgrad": {"copies": 16},
+    "smoothgrad": {"copies": 8},
 }
 FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from atari_saliency.analysis.verdict import Verdict, judge
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
@@ -56,9 +57,9 @@ def _fitting(
                 yield agent, published_name, fitting
 
 
-def borrow(params: Params, gathered: Gathered) -> None:
-    agents = {agent: params.agent_identity(agent) for agent in params.agents}
-    assessed = {agent: agents[agent] for agent in params.assessed_agents}
+def _borrow(params: Params, agents: Mapping[str, AgentIdentity], runs: list[Run], gathered: Gathered) -> bool:
+    """Whether any published result fits."""
+    assessed = {agent: agents[agent] for agent in params.assessed_agents if agent in agents}
 
     def same_protocol(agent: str, row: Row) -> bool:
         return row.provenance.protocol.is_comparable(params.protocol_of(agent))
@@ -67,7 +68,7 @@ def borrow(params: Params, gathered: Gathered) -> None:
         return assessment.provenance.plan.is_comparable(params.assessment)
 
     any_fits = False
-    for run in map(Run, paths.published_runs()):
+    for run in runs:
         for agent, published_name, rows in _fitting(run.rows(), agents, same_protocol):
             any_fits = True
             gathered.take(agent, rows, gathered.rows)
@@ -75,7 +76,29 @@ def borrow(params: Params, gathered: Gathered) -> None:
         for agent, published_name, assessments in _fitting(run.assessments(), assessed, same_plan):
             any_fits = True
             taken = gathered.take(agent, assessments, gathered.assessments)
-            if examples := run.examples(published_name):
+            if agent in gathered.examples and (examples := run.examples(published_name)):
                 gathered.examples[agent] = gathered.examples[agent].with_maps_of(examples, taken)
-    if not any_fits:
+    return any_fits
+
+
+def borrow(params: Params, gathered: Gathered) -> None:
+    """For the study in the current folder."""
+    agents = {agent: params.agent_identity(agent) for agent in params.agents}
+    if not _borrow(params, agents, list(map(Run, paths.published_runs())), gathered):
         print(f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and this protocol.")
+
+
+def published_contents(run: Run) -> tuple[Verdict, Gathered]:
+    """With what it borrows from the runs beside it. The verdict is empty until the run has a result."""
+    params = run.params()
+    rows = run.rows()
+    assessments = run.assessments()
+    examples = {agent: found for agent in assessments if (found := run.examples(agent))}
+    gathered = Gathered(rows, assessments, {agent: run.random_scores(agent) for agent in rows}, examples)
+    if params and params.verdict.borrow:
+        own: dict[str, Mapping[str, Row | Assessment]] = {**rows, **assessments}
+        agents = {agent: next(iter(results.values())).provenance.agent for agent, results in own.items()}
+        others = [Run(folder) for folder in paths.published_runs(run.folder.parent) if folder != run.folder]
+        _borrow(params, agents, others, gathered)
+    focus = params.verdict.focus if params else None
+    return judge(rows, run.map_facts().agreement, assessments, gathered.borrowed, focus), gathered

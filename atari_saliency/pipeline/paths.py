@@ -38,8 +38,8 @@ TIMINGS = Path("timings")
 """No stage depends on it and git ignores it: it differs from run to run."""
 
 
-def published_runs() -> list[Path]:
-    return [file.parent for file in sorted(PUBLISHED.glob(f"*/{PARAMS}"))]
+def published_runs(folder: Path = PUBLISHED) -> list[Path]:
+    return [file.parent for file in sorted(folder.glob(f"*/{PARAMS}"))]
 
 
 def published_verdict(run: Path) -> Path:

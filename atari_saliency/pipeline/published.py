@@ -6,7 +6,6 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from atari_saliency.analysis.agreement import Agreement
-from atari_saliency.analysis.verdict import Verdict, judge
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import check_version, read_json, rounded, write_json
 from atari_saliency.pipeline import paths
@@ -76,13 +75,6 @@ class Run:
             if (file := self.row_file(agent, method)).exists():
                 study.setdefault(agent, {})[method] = Row.read(file)
         return study
-
-    def verdict(self) -> Verdict:
-        """Empty until the run has a row."""
-        params = self.params()
-        return judge(
-            self.rows(), self.map_facts().agreement, self.assessments(), focus=params.verdict.focus if params else None
-        )
 
     def random_scores(self, agent: str) -> list[float]:
         file = self.baselines_file(agent)

@@ -10,6 +10,7 @@ from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
 from atari_saliency.pipeline import paths, results
+from atari_saliency.pipeline.borrowing import published_contents
 from atari_saliency.pipeline.inputs import read_assessment, read_row
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
@@ -117,9 +118,17 @@ def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
     return clips
 
 
+def _write_claims(path: Path) -> None:
+    full, thesis, benchmark = (published_contents(Run(path.with_name(name)))[0] for name in CLAIM_RUNS)
+    of_thesis = Run(path.with_name("thesis"))
+    seconds = of_thesis.map_facts().seconds.get("agent2", {})
+    write_claims(path, full, thesis, benchmark, seconds, of_thesis.random_scores("agent2"))
+
+
 def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     """The run's verdict, tables, charts and pages, from its rows alone."""
-    if not (verdict := run.verdict()):
+    verdict, gathered = published_contents(run)
+    if not verdict:
         raise InputError(f"{run.folder} holds no rows; run `atari-saliency publish {run.folder.name}` first")
     verdict_file = paths.published_verdict(run.folder)
     claims = run.folder.with_name("claims.md")
@@ -127,9 +136,9 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     contents = Contents(
         title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The run {run.folder.name}",
         verdict=verdict,
-        random_scores={agent: run.random_scores(agent) for agent in verdict},
+        random_scores=gathered.random_scores,
         clips=clips,
-        examples={agent: examples for agent in verdict if (examples := run.examples(agent))},
+        examples=gathered.examples,
         links={"The two papers' claims beside our figures": f"../{claims.name}"}
         if run.folder.name in CLAIM_RUNS
         else {},
@@ -139,9 +148,6 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     write_figures(run.folder / paths.FIGURES.name, contents)
     write_run_page(run.folder / "README.md", contents, paths.FIGURES.name, run.planned())
     write_page(run.folder / paths.REPORT.name, contents)
-    full, thesis, benchmark = (Run(run.folder.with_name(name)) for name in CLAIM_RUNS)
     if run.folder.name in CLAIM_RUNS:
-        seconds = thesis.map_facts().seconds.get("agent2", {})
-        chance = thesis.random_scores("agent2")
-        write_claims(claims, full.verdict(), thesis.verdict(), benchmark.verdict(), seconds, chance)
+        _write_claims(claims)
     return verdict

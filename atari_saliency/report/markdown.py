@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from atari_saliency.analysis.overall import over_agents
+from atari_saliency.analysis.overall import on_untuned_games, over_agents
 from atari_saliency.analysis.verdict import AgentVerdict, Verdict
 from atari_saliency.core.files import write_text
 from atari_saliency.report import sentences, tables
@@ -65,6 +65,9 @@ def write_run_page(path: Path, contents: Contents, figures: str, planned: Iterab
     if (overall := over_agents(verdict)) and overall.table:
         blocks += ["## Over all agents", plain(" ".join(sentences.overall_answer(overall)))]
         blocks += [f"![ranking]({figures}/ranking.svg)", _cells(tables.overall_cells(overall))]
+    if untuned := on_untuned_games(verdict):
+        blocks += ["## On the games that nothing was tuned on", plain(" ".join(sentences.untuned_answer(verdict)))]
+        blocks.append(_cells(tables.overall_cells(untuned)))
     blocks += ["## How to read it", sentences.protocol_paragraph(verdict)]
     blocks += [tables.TRUST_LEGEND] if any(agent.trust for agent in verdict.values()) else []
     blocks += [tables.LEGEND] if any(agent.deletion for agent in verdict.values()) else []

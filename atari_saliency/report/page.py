@@ -131,7 +131,7 @@ def _agent_view(name: str, contents: Contents) -> View:
     )
 
 
-def _overall_view(overall: Overall) -> View:
+def _overall_view(overall: Overall, verdict: Verdict) -> View:
     subject = agents_and_games(overall.games)
     data = {
         "rows": list(overall.table),
@@ -140,7 +140,7 @@ def _overall_view(overall: Overall) -> View:
         "charts": {"first": charts.twins_against_decisions(overall.table), "cost": charts.cost(overall.table, "trust")},
         "paper": _paper_data(subject, overall.table),
     }
-    answer = sentences.overall_answer(overall)
+    answer = [*sentences.overall_answer(overall), *sentences.untuned_answer(verdict)]
     return View(ALL_AGENTS, f"all {subject}", answer, overall_limits(overall), tables.overall_cells(overall), data)
 
 
@@ -168,7 +168,7 @@ def write_page(path: Path, contents: Contents) -> None:
     verdict = contents.verdict
     views = [_agent_view(name, contents) for name in tables.fullest_first(verdict)]
     if (overall := over_agents(verdict)) and overall.table:
-        views.insert(0, _overall_view(overall))
+        views.insert(0, _overall_view(overall, verdict))
     descriptions = _descriptions(verdict)
     data = {
         "views": [{"name": view.name, "subject": view.subject, **view.data} for view in views],

@@ -1,6 +1,6 @@
 """The verdict in plain sentences. Each one is derived from the figures, and says no more than they do."""
 
-from atari_saliency.analysis.overall import Overall
+from atari_saliency.analysis.overall import OUR_METHOD, Overall, on_untuned_games
 from atari_saliency.analysis.trust_verdict import TrustVerdict
 from atari_saliency.analysis.twins import MISSED
 from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
@@ -225,3 +225,18 @@ def overall_answer(overall: Overall) -> list[str]:
     if overall.incomplete:
         sentences.append(f"Left out, for lack of a trust on some agent: {some_of(overall.incomplete, 5)}.")
     return sentences
+
+
+def untuned_answer(verdict: Verdict) -> list[str]:
+    if not (untuned := on_untuned_games(verdict)):
+        return []
+    ours = untuned.table[OUR_METHOD]
+    figure = with_interval("trust", ours["trust"], ours["trust_low"], ours["trust_high"])
+    sentence = f"On the {counted(len(untuned.games), 'game')} that it was not tuned on, {OUR_METHOD} has {figure}."
+    rivals = {name: row for name, row in untuned.table.items() if name != OUR_METHOD and not row["control"]}
+    if not rivals:
+        return [sentence]
+    rival, row = next(iter(rivals.items()))
+    first = sum(all(own > other["by_game"][game] for other in rivals.values()) for game, own in ours["by_game"].items())
+    standing = "The next is" if ours["trust"] > row["trust"] else "Ahead of it is"
+    return [f"{sentence} It is first on {first} of them. {standing} {rival}, with {row['trust']:.2f}."]

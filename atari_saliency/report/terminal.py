@@ -97,7 +97,9 @@ def verdict_text(verdict: Verdict) -> str:
         return ratings_text(verdict)
     if (overall := over_agents(verdict)) and overall.table:
         focus = next((agent.focus for agent in verdict.values() if agent.focus), None)
-        answer = paragraph([*sentences.overall_answer(overall), *_focus_place(overall, focus)])
+        answer = paragraph(
+            [*sentences.overall_answer(overall), *sentences.untuned_answer(verdict), *_focus_place(overall, focus)]
+        )
         return "\n\n".join([_overall_table(overall, focus), answer]) + "\n"
     # With several agents, the one that the user asked about comes first, or else the one with most rows.
     name, *others = sorted(

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from atari_saliency.analysis.overall import over_agents
+from atari_saliency.analysis.overall import on_untuned_games, over_agents
 from atari_saliency.analysis.verdict import AgentVerdict, Verdict
 from atari_saliency.core.files import rounded, write_json
 from atari_saliency.core.settings import Json
@@ -44,6 +44,7 @@ def verdict_json(verdict: Verdict) -> Json:
     played = {name: agent.deletion for name, agent in verdict.items() if agent.deletion}
     assessed = {name: agent.trust for name, agent in verdict.items() if agent.trust}
     overall = over_agents(verdict)
+    untuned = on_untuned_games(verdict)
     meta = {
         "format": FORMAT,
         "protocol": next((each.protocol.plain() for each in played.values()), None),
@@ -53,6 +54,7 @@ def verdict_json(verdict: Verdict) -> Json:
         "decisions_pairs": {name: each.comparisons["decisions"].pairs for name, each in assessed.items()},
         "refusals": {name: each.refusal for name, each in played.items() if each.refusal},
         "overall": overall and {**asdict(overall), "answer": sentences.overall_answer(overall)},
+        "untuned": untuned and {**asdict(untuned), "answer": sentences.untuned_answer(verdict)},
         "protocol_text": sentences.protocol_paragraph(verdict),
     }
     return {**{name: agent.table for name, agent in verdict.items()}, META: meta}

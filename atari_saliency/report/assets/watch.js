@@ -6,7 +6,7 @@ const SCREEN = [210, 160];
 const LEAD_UP = 12; // A jump to a lost life lands this many steps before it, where the cause can still be seen.
 const mapRow = new Map(data.explained.map((step, row) => [step, row]));
 const losses = game.values.map((_, step) => step).filter((step) => game.lives[step + 1] < game.lives[step]);
-const leadUps = losses.map((step) => Math.max(0, step - LEAD_UP));
+const leadUps = losses.map((loss) => data.explained.find((step) => step >= loss - LEAD_UP && step <= loss) ?? Math.max(0, loss - LEAD_UP));
 const currentStep = () => state.number("step", data.whatIfs[0]?.start ?? data.explained[0], last);
 
 function goTo(step) {
