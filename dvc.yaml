@@ -93,6 +93,7 @@ stages:
       - stages/record.py
       - data/checked/params/record/${item}.json
       - data/checked/code/record.txt
+      - atari_saliency/core
       - models/${item}
       params:
       - protocol
@@ -109,6 +110,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/vanilla_gradients.json
       - data/checked/code/saliency/vanilla_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -122,6 +124,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/vanilla_gradients.json
       - data/checked/code/deletion/vanilla_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -140,6 +143,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/smoothgrad.json
       - data/checked/code/saliency/smoothgrad.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -155,6 +159,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/smoothgrad.json
       - data/checked/code/deletion/smoothgrad.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -176,6 +181,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradcam.json
       - data/checked/code/saliency/gradcam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -189,6 +195,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradcam.json
       - data/checked/code/deletion/gradcam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -207,6 +214,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_gradcam.json
       - data/checked/code/saliency/guided_gradcam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -220,6 +228,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_gradcam.json
       - data/checked/code/deletion/guided_gradcam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -238,6 +247,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp.json
       - data/checked/code/saliency/lrp.txt
+      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -251,6 +261,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp.json
       - data/checked/code/deletion/lrp.txt
+      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -269,6 +280,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp_epsilon.json
       - data/checked/code/saliency/lrp_epsilon.txt
+      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -285,6 +297,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp_epsilon.json
       - data/checked/code/deletion/lrp_epsilon.txt
+      - atari_saliency/core
       - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -306,6 +319,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_quickshift.json
       - data/checked/code/saliency/lime_quickshift.txt
+      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -321,6 +335,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_quickshift.json
       - data/checked/code/deletion/lime_quickshift.txt
+      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -342,6 +357,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_felzenszwalb.json
       - data/checked/code/saliency/lime_felzenszwalb.txt
+      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -357,6 +373,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_felzenszwalb.json
       - data/checked/code/deletion/lime_felzenszwalb.txt
+      - atari_saliency/core
       - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -378,6 +395,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/rise.json
       - data/checked/code/saliency/rise.txt
+      - atari_saliency/core
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -393,6 +411,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/rise.json
       - data/checked/code/deletion/rise.txt
+      - atari_saliency/core
       - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -414,6 +433,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/greydanus.json
       - data/checked/code/saliency/greydanus.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -429,6 +449,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/greydanus.json
       - data/checked/code/deletion/greydanus.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -450,6 +471,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/iyer.json
       - data/checked/code/saliency/iyer.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -465,6 +487,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/iyer.json
       - data/checked/code/deletion/iyer.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -486,6 +509,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/sarfa.json
       - data/checked/code/saliency/sarfa.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -501,6 +525,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/sarfa.json
       - data/checked/code/deletion/sarfa.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -522,6 +547,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/advantage.json
       - data/checked/code/saliency/advantage.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -537,6 +563,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/advantage.json
       - data/checked/code/deletion/advantage.txt
+      - atari_saliency/core
       - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -558,6 +585,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients.json
       - data/checked/code/saliency/integrated_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -573,6 +601,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients.json
       - data/checked/code/deletion/integrated_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -594,6 +623,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients_centred.json
       - data/checked/code/saliency/integrated_gradients_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -610,6 +640,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients_centred.json
       - data/checked/code/deletion/integrated_gradients_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -631,6 +662,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradient_shap.json
       - data/checked/code/saliency/gradient_shap.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -646,6 +678,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradient_shap.json
       - data/checked/code/deletion/gradient_shap.txt
+      - atari_saliency/core
       - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -667,6 +700,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop.json
       - data/checked/code/saliency/guided_backprop.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -680,6 +714,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop.json
       - data/checked/code/deletion/guided_backprop.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -698,6 +733,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop_centred.json
       - data/checked/code/saliency/guided_backprop_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -714,6 +750,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop_centred.json
       - data/checked/code/deletion/guided_backprop_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -735,6 +772,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/occlusion.json
       - data/checked/code/saliency/occlusion.txt
+      - atari_saliency/core
       - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -748,6 +786,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/occlusion.json
       - data/checked/code/deletion/occlusion.txt
+      - atari_saliency/core
       - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -768,6 +807,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/fusion.json
       - data/checked/code/saliency/fusion.txt
+      - atari_saliency/core
       - atari_saliency/methods/fusion.py
       - atari_saliency/methods/lrp.py
       - atari_saliency/methods/rise.py
@@ -785,6 +825,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/fusion.json
       - data/checked/code/deletion/fusion.txt
+      - atari_saliency/core
       - atari_saliency/methods/fusion.py
       - atari_saliency/methods/lrp.py
       - atari_saliency/methods/rise.py
@@ -808,6 +849,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/verified_gradients.json
       - data/checked/code/saliency/verified_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/verified_gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -821,6 +863,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/verified_gradients.json
       - data/checked/code/deletion/verified_gradients.txt
+      - atari_saliency/core
       - atari_saliency/methods/verified_gradients.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -841,6 +884,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/deeplift.json
       - data/checked/code/saliency/deeplift.txt
+      - atari_saliency/core
       - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -854,6 +898,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/deeplift.json
       - data/checked/code/deletion/deeplift.txt
+      - atari_saliency/core
       - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -872,6 +917,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/deeplift_centred.json
       - data/checked/code/saliency/deeplift_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -888,6 +934,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/deeplift_centred.json
       - data/checked/code/deletion/deeplift_centred.txt
+      - atari_saliency/core
       - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -909,6 +956,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/layercam.json
       - data/checked/code/saliency/layercam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -922,6 +970,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/layercam.json
       - data/checked/code/deletion/layercam.txt
+      - atari_saliency/core
       - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -940,6 +989,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/object_shapley.json
       - data/checked/code/saliency/object_shapley.txt
+      - atari_saliency/core
       - atari_saliency/methods/object_shapley.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -955,6 +1005,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/object_shapley.json
       - data/checked/code/deletion/object_shapley.txt
+      - atari_saliency/core
       - atari_saliency/methods/object_shapley.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -976,6 +1027,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/hsic.json
       - data/checked/code/saliency/hsic.txt
+      - atari_saliency/core
       - atari_saliency/methods/hsic.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -989,6 +1041,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/hsic.json
       - data/checked/code/deletion/hsic.txt
+      - atari_saliency/core
       - atari_saliency/methods/hsic.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1009,6 +1062,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/extremal_perturbation.json
       - data/checked/code/saliency/extremal_perturbation.txt
+      - atari_saliency/core
       - atari_saliency/methods/extremal_perturbation.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1022,6 +1076,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/extremal_perturbation.json
       - data/checked/code/deletion/extremal_perturbation.txt
+      - atari_saliency/core
       - atari_saliency/methods/extremal_perturbation.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1075,6 +1130,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random.json
       - data/checked/code/saliency/random.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1088,6 +1144,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random.json
       - data/checked/code/deletion/random.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1106,6 +1163,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random_foreground.json
       - data/checked/code/saliency/random_foreground.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1119,6 +1177,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random_foreground.json
       - data/checked/code/deletion/random_foreground.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1137,6 +1196,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/motion.json
       - data/checked/code/saliency/motion.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1150,6 +1210,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/motion.json
       - data/checked/code/deletion/motion.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1168,6 +1229,7 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/edges.json
       - data/checked/code/saliency/edges.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1181,6 +1243,7 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/edges.json
       - data/checked/code/deletion/edges.txt
+      - atari_saliency/core
       - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
@@ -1215,7 +1278,6 @@ stages:
     - atari_saliency/core
     - atari_saliency/execution
     - atari_saliency/games
-    - atari_saliency/results
     - models/agent1
     - models/agent2
     - models/a3c_breakout

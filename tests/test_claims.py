@@ -7,6 +7,7 @@ from test_trust import simulated
 
 from atari_saliency.analysis.verdict import judge
 from atari_saliency.report import markdown
+from atari_saliency.report.contents import Contents
 from atari_saliency.report.papers import rankings, ratings, thesis, yan
 from atari_saliency.report.papers.page import write_claims
 from atari_saliency.report.terminal import verdict_text
@@ -174,5 +175,5 @@ def test_a_name_stays_text_in_markdown():
 
 def test_a_runs_page_names_the_planned_rows_that_it_lacks(tmp_path):
     planned = [("agent2", "lrp"), ("agent2", "fusion"), ("agent1", "rise"), ("agent2", "iyer")]
-    markdown.write_run_page(tmp_path / "README.md", judge({"agent2": levels()}), "figures", planned)
+    markdown.write_run_page(tmp_path / "README.md", Contents("A run", judge({"agent2": levels()})), "figures", planned)
     assert (tmp_path / "README.md").read_text().endswith("- `agent2`: fusion, iyer\n- `agent1`: rise\n")

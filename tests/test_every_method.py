@@ -37,7 +37,11 @@ def test_a_method_peaks_on_the_only_patch_that_a_planted_network_reads(name, pla
     image[0][PATCH] = 150
     # GradCAM averages gradients over space, so it would rightly peak on a brighter decoy.
     image[0, 8:20, 56:68] = 100 if name == "gradcam" else 255
-    settings = {"rise": {"masks": 1000}, "fusion": {"second_settings": {"masks": 1000}}}.get(name, {})
+    settings = {
+        "rise": {"masks": 1000},
+        "fusion": {"second_settings": {"masks": 1000}},
+        "extremal_perturbation": {"step": 4},  # so that no cell straddles the patch's edge
+    }.get(name, {})
     found = maps_of(name, planted, batch_of(planted, image), **settings)[0]
     outside = found.copy()
     outside[PATCH] = -np.inf

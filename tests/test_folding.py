@@ -5,7 +5,7 @@ import pytest
 from helpers import agent_of, assert_close, batch_of
 
 from atari_saliency.agents.spec import Graph
-from atari_saliency.methods.masking.blending import Blend
+from atari_saliency.methods.masking.blending import Blend, Profiles
 from atari_saliency.methods.masking.folding import FoldedBlend
 from atari_saliency.methods.masking.masked_states import blend
 
@@ -39,7 +39,7 @@ def test_every_kind_of_mask_gives_the_plain_answers(second_padding, lit_rows):
     pixels = np.arange(SIZE * SIZE).reshape(SIZE, SIZE)
     questions = {
         "__call__": [[random.random((5, SIZE, SIZE), np.float32)]],
-        "over_products": [[random.random((6, SIZE), np.float32), *random.integers(6, size=(2, 70))]],
+        "over_products": [[Profiles(*random.random((2, 6, SIZE), np.float32)), *random.integers(6, size=(2, 70))]],
         # Few segments repeat their cases; one segment a pixel gives more than a code can hold.
         "over_segments": [
             [segments, random.integers(2, size=(1100, segments.max() + 1)).astype("f")]

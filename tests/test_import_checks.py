@@ -120,6 +120,7 @@ def test_a_memory_is_cleared_at_each_lost_life_if_the_agent_was_trained_so(forge
 @pytest.mark.parametrize("name", BUILT_IN)
 def test_every_method_works_on_frames_that_are_not_square_with_and_without_its_shortcuts(name, oblong):
     batch = batch_of(oblong, count=1)
+    batch.observations[:, 20:23] = 0  # so that the noise makes two objects
     maps = maps_of(name, oblong, batch, **FEW_SAMPLES.get(name, {}))
     assert maps.shape == (1, 45, 32) and np.ptp(maps) > 0
     if name in ("rise", "sarfa", "occlusion", "hsic"):

@@ -167,7 +167,7 @@ def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other():
     assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
     assert not any("twins" in file for file in code("deletion", "lrp"))
     own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
-    assert own == {"methods/batch", "methods/interface", "methods/lrp"}
+    assert own == {"methods/batch", "methods/interface", "methods/lrp", "methods/targets"}
     assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
     assert {"report/pictures", "report/assets/report", "analysis/statistics"} <= code("verdict")
 

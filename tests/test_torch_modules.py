@@ -224,7 +224,9 @@ def test_an_agent_as_a_torch_module_gives_captum_its_gradients_and_counts_its_pa
 @pytest.mark.parametrize(("activation", "fill"), [(nn.ReLU, 87), (nn.Tanh, 0)])
 def test_deeplift_is_captums_also_through_max_pooling_and_from_a_grey_screen(activation, fill):
     torch.manual_seed(0)
-    convolutions = nn.Conv2d(2, 3, 5, 2), activation(), nn.MaxPool2d(2), nn.Conv2d(3, 4, 3), activation()
+    # Captum applies its rule for max-pooling only if that does not directly follow an activation.
+    pooling = nn.ZeroPad2d(0), nn.MaxPool2d(2)
+    convolutions = nn.Conv2d(2, 3, 5, 2), activation(), *pooling, nn.Conv2d(3, 4, 3), activation()
     module = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(168, 8), activation(), nn.Linear(8, 4))
     agent = atari_saliency.load_agent(module, "breakout", fill=fill, **VIEW)
     batch = batch_of(agent)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.core.adam import Adam
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.layers import lstm, same_padding
 from atari_saliency.agents.spec import AgentSpec, Graph
-from atari_saliency.core.adam import Adam
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.games.background import background

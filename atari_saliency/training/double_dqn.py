@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents.adam import Adam, compute_type
 from atari_saliency.agents.spec import AgentSpec, Graph
-from atari_saliency.core.adam import Adam, compute_type
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.core.settings import Json

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.agents import layers
+from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import Layer
-from atari_saliency.core.adam import Adam
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import AgentBlock
