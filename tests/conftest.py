@@ -1,6 +1,7 @@
 import pytest
 
 import atari_saliency
+import atari_saliency.core.runtime  # configures TensorFlow before Stable-Baselines3 imports it
 from atari_saliency.cli import main
 
 

@@ -239,4 +239,7 @@ def test_gradcam_skips_a_convolution_down_to_one_place():
 
 def test_another_backend_in_the_environment_does_no_harm(tmp_path):
     _, file = saved(sequential, tmp_path)
-    assert "mean" in run("atari-saliency", "play", file, "--games", 1, cwd=tmp_path, KERAS_BACKEND="jax").stdout
+    np.save(tmp_path / "state.npy", np.full((1, *keras.saving.load_model(file).input_shape[1:]), 9, np.uint8))
+    arguments = ["--game", "breakout", "--method", "vanilla_gradients", "--states", "state.npy", "--out", "maps.npy"]
+    run("atari-saliency", "explain", file, *arguments, cwd=tmp_path, KERAS_BACKEND="jax")
+    assert np.load(tmp_path / "maps.npy").any()

@@ -9,11 +9,19 @@ from atari_saliency.report.papers import rankings, ratings, thesis, yan
 from atari_saliency.report.papers.findings import Claim
 
 TEXT = Path(__file__).with_name("claims.md")
+RANKINGS_TEXT = Path(__file__).with_name("rankings.md")
 
 
 def _table(claims: list[Claim]) -> str:
     rows = [[claim.text, claim.ours, f"**{claim.finding}**"] for claim in claims]
     return markdown.table(("Claim", "Ours", "Finding"), rows)
+
+
+def _rankings_section(full: Verdict, benchmark: Verdict) -> str:
+    ranked, decided = rankings.ranking_rows(full, benchmark)
+    table = markdown.table(rankings.HEADINGS, ranked)
+    text = Template(RANKINGS_TEXT.read_text("utf-8"))
+    return text.substitute(table=table, decided=f"{decided} of these {len(ranked)}") + "\n"
 
 
 def write_claims(
@@ -25,10 +33,8 @@ def write_claims(
     random_scores: list[float],
 ) -> None:
     """`seconds` and `random_scores` are agent2's in the thesis's run. Any verdict may lack rows, or be empty."""
-    ranked, decided = rankings.ranking_rows(full, benchmark)
     text = Template(TEXT.read_text("utf-8")).substitute(
-        rankings=markdown.table(rankings.HEADINGS, ranked),
-        decided=f"{decided} of these {len(ranked)}",
+        rankings=_rankings_section(full, benchmark) if benchmark else "",
         ratings=markdown.table(ratings.HEADINGS, ratings.rating_rows(thesis_run)),
         correctness=_table(thesis.correctness(full)),
         highlights=_table(thesis.highlights(full, thesis_run)),
