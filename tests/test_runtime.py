@@ -21,3 +21,11 @@ def test_a_single_state_never_gets_the_reference_convolution_on_avx2():
     if not any("avx2" in kernel for kernel in kernels):
         pytest.skip("oneDNN's AVX2 kernels are not in use here")
     assert [kernel for kernel in kernels if kernel.startswith("ref")] == []
+
+
+def test_a_script_that_loaded_tensorflow_before_us_gets_other_keys_in_the_store(monkeypatch):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
+    script = "import atari_saliency.core.runtime, atari_saliency.execution.keys as keys; print(keys._machine())"
+    ours_first = run(sys.executable, "-c", script, cwd=ROOT).stdout
+    theirs_first = run(sys.executable, "-c", f"import sys; sys.modules['tensorflow'] = sys; {script}", cwd=ROOT).stdout
+    assert ours_first != theirs_first

@@ -15,7 +15,9 @@ from functools import cache
 from typing import Any
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+if "tensorflow" not in sys.modules:
+    # Once TensorFlow is loaded this has no effect, and the store's keys would name kernels that are not in use.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")  # run graphs in the calling thread
 os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
