@@ -129,6 +129,16 @@ def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
         assert headline(page).startswith("Over 2 agents")
 
 
+def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(browser, tmp_path):
+    rows = {name: row(name, level) for name, level in (("lrp", 0.1), ("rise", 0.4), ("iyer", 0.7))}
+    write_page(tmp_path / "report.html", Contents("", judge({"agent2": rows})))
+    with opened(browser, f"{(tmp_path / 'report.html').as_uri()}#show=lrp") as page:
+        ticks = page.locator("[data-chart=first] .ytick")
+        ticks.first.wait_for()
+        from_the_top = sorted(ticks.all(), key=lambda tick: tick.bounding_box()["y"])
+        assert [tick.text_content() for tick in from_the_top] == list(rows)
+
+
 def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
     with opened(browser, address, 390, has_touch=True, is_mobile=True) as page:
         box = page.locator("[data-chart=first] .chart").bounding_box()

@@ -134,7 +134,7 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     claims = run.folder.with_name("claims.md")
     params = run.params()
     contents = Contents(
-        title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The run {run.folder.name}",
+        title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The published run “{run.folder.name}”",
         verdict=verdict,
         random_scores=gathered.random_scores,
         clips=clips,

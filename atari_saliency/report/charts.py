@@ -105,7 +105,9 @@ def ranking(table: Figures, measure: str) -> Json:
         for name, row in table.items()
         if row[measure] is not None
     ]
-    return _figure(traces, _axis_of(measure), {"autorange": "reversed", "type": "category"}, 80 + 20 * len(traces))
+    # The page draws the chosen methods last, which would otherwise move them to the end of the axis.
+    y = {"autorange": "reversed", "type": "category", "categoryarray": [trace["name"] for trace in traces]}
+    return _figure(traces, _axis_of(measure), y, 80 + 20 * len(traces))
 
 
 def cost(table: Figures, measure: str) -> Json:
@@ -119,11 +121,11 @@ def cost(table: Figures, measure: str) -> Json:
 
 
 def over_agents(tables: Mapping[str, Figures], measure: str) -> Json:
-    """`tables` is by each agent's label."""
+    """Of the rows that have an interval. `tables` is by each agent's label."""
     traces = []
     for place, (agent, table) in enumerate(tables.items()):
         for name, row in table.items():
-            if row[measure] is not None:
+            if row[f"{measure}_low"] is not None:
                 lines = [escape(agent).replace("\n", " "), _in_words(row, measure)]
                 point = _point(name, row, row[measure], place, lines, error_x=_bars(row, measure))
                 traces.append({**point, "legendgroup": ""})

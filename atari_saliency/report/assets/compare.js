@@ -36,7 +36,7 @@ function drawComparison(view) {
   const findings = ["trust", "decisions", "twins", "auc"]
     .map((measure) => (view.pairs ? findingOn(view, measure, first, second) : findingOverAgents(measure, first, second)))
     .filter(Boolean);
-  const said = first === second ? ["Choose two different methods."] : findings.length ? findings : ["These two have no figure in common."];
+  const said = first === second ? ["Choose two different methods."] : findings.length ? findings : ["These two have no measure in common that a test could compare."];
   find("#compare ul").replaceChildren(...said.map((sentence) => make("li", {}, sentence)));
 }
 
