@@ -154,11 +154,12 @@ def patch_codes(frames):
 
 
 def learn_a_patch(agent, states):
-    """The patch of 4 by 4 pixels whose presence best predicts the agent's highest score."""
-    values = agent.scores(states.observations, states.memories).max(-1)
+    """The patch of 4 by 4 pixels whose presence best predicts how far the agent's best action leads the others."""
+    scores = agent.scores(states.observations, states.memories)
+    leads = scores.max(-1) - scores.mean(-1)
     seen = [np.unique(codes) for codes in patch_codes(states.observations[..., -1])]
     codes, which, counts = np.unique(np.concatenate(seen), return_inverse=True, return_counts=True)
-    raised = np.bincount(which, np.repeat(values - values.mean(), list(map(len, seen))))
+    raised = np.bincount(which, np.repeat(leads - leads.mean(), list(map(len, seen))))
     return {"code": codes[np.argmax(raised / np.sqrt(counts * (len(states) - counts) + 1))]}
 
 
