@@ -30,7 +30,8 @@ METHODS = {
     "object_shapley_centred": {},
     "extremal_perturbation": {},
     "learned_mask": {},
-    "sarfa": {"radius": 2.5, "sigma": 8.0},
+    "sarfa": {},
+    "sarfa_tuned": {"radius": 2.5, "sigma": 8.0},
     "motion": {},
     "random": {},
 }
@@ -39,7 +40,7 @@ RECORDING = RecordingPlan(games=1, steps=10, spread=1, clip=1, random_games=1)
 
 
 def _method(name: str) -> MethodRef:
-    return MethodRef.of(find_variant(name, METHODS[name]))
+    return MethodRef.of(find_variant(name.removesuffix("_tuned"), METHODS[name]))
 
 
 def _agent(name: str) -> AgentRef:
