@@ -1,6 +1,6 @@
 # The `entry` preset: rank your own method against the published study. It takes the protocol of `full`, runs
-# no built-in method, and borrows their rows. Add your method, as docs/own-methods.md shows; a single-pass one
-# takes about 6 minutes on two recent cores.
+# no built-in method, and borrows their rows. Add your method, as docs/own-methods.md shows.
+# docs/speed.md says how long that takes.
 
 assessment: {agents: []}
 protocol:
