@@ -1,6 +1,6 @@
 # The `entry` preset: rank your own method against the published study. It takes the protocol of `full`, runs
-# no built-in method, and borrows their rows. Add your method, as docs/own-methods.md shows.
-# docs/speed.md says how long that takes.
+# no built-in method, and borrows their rows. Add your method, as docs/own-methods.md shows. A single-pass one
+# takes some minutes, which docs/speed.md gives.
 
 assessment: {agents: []}
 protocol:
