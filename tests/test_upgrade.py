@@ -68,3 +68,11 @@ def test_the_advice_to_undo_a_preset_works_in_a_new_study_and_is_given_only_then
     assert "undoes" not in run("atari-saliency", "preset", "full", cwd=tmp_path).stdout
     run("git", "checkout", "params.yaml", "dvc.yaml", cwd=tmp_path)
     assert (tmp_path / "params.yaml").read_text() == before
+
+
+def test_dvc_does_not_take_the_stored_study_for_a_second_pipeline(tmp_path):
+    shutil.copy(ROOT / ".dvcignore", tmp_path)
+    shutil.copytree(RELEASED, tmp_path / RELEASED.relative_to(ROOT))
+    (tmp_path / "dvc.yaml").write_text("stages: {only: {cmd: exit}}")
+    run("dvc", "init", "--no-scm", cwd=tmp_path)
+    assert run("dvc", "stage", "list", "--all", "--name-only", cwd=tmp_path).stdout.split() == ["only"]
