@@ -7,10 +7,11 @@ import pytest
 from helpers import ROOT, finish
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.pipeline import dag, presets
+from atari_saliency.pipeline import dag, paths, presets
 from atari_saliency.pipeline.checking import check_study
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.stage_code import StageCode
+from atari_saliency.pipeline.stage_params import stage_params
 from atari_saliency.pipeline.yaml_files import read_yaml
 
 QUICK = (ROOT / "presets/quick.yaml").read_text()
@@ -50,6 +51,7 @@ def edited(old, new):
         ("{games: 12}", "{game: 12}", "assessment: unknown key 'game'"),
         ("focus: null", "focus: lpr", "verdict.focus: unknown method 'lpr'"),
         ("mode: shipped", "mode: shipped\n    protocol: {step_limit: 0}", "agents.agent1.protocol.step_limit"),
+        ("mode: shipped", "mode: shipped\n    assessment: {sead: 1}", "agents.agent1.assessment: unknown key 'sead'"),
         ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
         ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
         ("[0.3, 2, 10]", "[]", "list at least one"),
@@ -138,6 +140,18 @@ def test_lists_and_values_leave_the_dag_alone():
     assert not dag.write_dag(Params.load())
     edited("  gradcam: {", "  gradcam: {settings: {relu: true}, ")
     check()
+
+
+def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
+    raw = Params.load().raw
+    raw["assessment"]["agents"] = ["agent1", "agent2"]
+    before = stage_params(raw)
+    raw["agents"]["agent1"]["assessment"] = {"seed": 500, "games": 10}
+    params = Params(raw)
+    changed = {path for path, contents in stage_params(params.raw).items() if before[path] != contents}
+    assert changed == {paths.stage_params("assess", "agent1"), paths.stage_params("verdict", "all")}
+    assert [params.assessment_of(agent).seeds[0] for agent in ("agent1", "agent2")] == [500, 0]
+    assert [params.assessed_games("rise", agent) for agent in ("agent1", "agent2")] == [10, 12]
 
 
 def test_the_default_params_fit_on_two_screens():

@@ -182,6 +182,14 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
 
 
+def test_the_methods_paragraph_names_the_agents_that_had_seeds_of_their_own():
+    usual = simulated(np.random.default_rng(0), 0.8, 0.8)
+    plan = usual.provenance.plan.model_copy(update={"seed": 500})
+    own = usual.model_copy(update={"provenance": usual.provenance.model_copy(update={"plan": plan})})
+    verdict = judge({}, assessments={"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
+    assert sentences.protocol_paragraph(verdict).endswith("as the unit. b and c ran with seed 500.")
+
+
 def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
     random = np.random.default_rng(0)
     ours = {"breakout": 0.95, "space_invaders": 0.95, "pong": 0.7, "seaquest": 0.2}

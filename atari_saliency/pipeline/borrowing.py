@@ -64,8 +64,8 @@ def _borrow(params: Params, agents: Mapping[str, AgentIdentity], runs: list[Run]
     def same_protocol(agent: str, row: Row) -> bool:
         return row.provenance.protocol.is_comparable(params.protocol_of(agent))
 
-    def same_plan(_: str, assessment: Assessment) -> bool:
-        return assessment.provenance.plan.is_comparable(params.assessment)
+    def same_plan(agent: str, assessment: Assessment) -> bool:
+        return assessment.provenance.plan.is_comparable(params.assessment_of(agent))
 
     any_fits = False
     for run in runs:

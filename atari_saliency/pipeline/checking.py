@@ -52,7 +52,7 @@ def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> 
 
 def _check_assessment(params: Params, agent: str, inspected: _Inspected) -> None:
     refuse_empty_percentages(
-        params.assessment.percentages, inspected.game.pixels, f"assessment.percentages, on {agent}"
+        params.assessment_of(agent).percentages, inspected.game.pixels, f"assessment.percentages, on {agent}"
     )
     fitting = [name for name in params.assessed_methods(agent) if params.method(name).level <= inspected.level]
     for name in fitting:

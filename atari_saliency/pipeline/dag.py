@@ -13,6 +13,7 @@ from atari_saliency.experiments.shipped import FOLDER as SHIPPED
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import AgentEntry, Params
 from atari_saliency.pipeline.stage_code import StageCode, has_own_library
+from atari_saliency.pipeline.stage_params import TEST_KEYS
 from atari_saliency.pipeline.yaml_files import read_yaml, yaml_text
 from atari_saliency.results.assessment import AssessmentPlan
 
@@ -89,7 +90,7 @@ def _check() -> Stage:
 
 def _train(params: Params, name: str) -> Stage:
     sources = [paths.stage_params("train", name), *_verbatim(params.agent_sources(name))]
-    keys = _present(params, *(f"agents.{name}.{key}" for key in AgentEntry.model_fields if key != "protocol"))
+    keys = _present(params, *(f"agents.{name}.{key}" for key in AgentEntry.model_fields if key not in TEST_KEYS))
     if params.agents[name].file:
         deps = [paths.SCRIPTS / "train.py", *StageCode.of("import", params).dependencies, *sources]
         return _stage(f"train {name}", deps=deps, params=keys, outs=[paths.agent(name)])

@@ -50,7 +50,7 @@ def read_assessment(params: Params, agent: str, method: str) -> Assessment:
     wanted = AssessmentProvenance(
         agent=params.agent_identity(agent),
         method=params.method_ref(method).identity,
-        plan=params.assessment.model_copy(update={"games": params.assessed_games(method, agent)}),
+        plan=params.assessment_of(agent).model_copy(update={"games": params.assessed_games(method, agent)}),
     )
     if reason := first_difference(assessment.provenance, wanted):
         raise InputError(f"{paths.assessment(agent, method)} is stale: {reason}; run `dvc repro`")

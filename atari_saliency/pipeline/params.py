@@ -48,7 +48,8 @@ class AgentEntry(_Section):
     file: str | None = None
     options: Json = {}
     protocol: Json = {}
-    """What differs from the study's."""
+    assessment: Json = {}
+    """What differs from the study's, as for `protocol`."""
     files: tuple[str, ...] = ()
 
     @property
@@ -119,6 +120,7 @@ class Params:
         for name, agent in self.agents.items():
             self._refuse_mixed_kinds(name, agent)
             self.protocol_of(name)
+            self.assessment_of(name)
         for name, method in self.methods.items():
             self._refuse_bad_list(f"methods.{name}.agents", method.agents)
         if self.verdict.focus and self.verdict.focus not in self.methods:
@@ -154,6 +156,10 @@ class Params:
     def protocol_of(self, agent: str | None) -> Protocol:
         own = self.agent(agent).protocol if agent else {}
         return Protocol.parse(self.protocol.plain() | own, f"agents.{agent}.protocol") if own else self.protocol
+
+    def assessment_of(self, agent: str | None) -> AssessmentPlan:
+        own = self.agent(agent).assessment if agent else {}
+        return AssessmentPlan.parse(self.assessment.plain() | own, f"agents.{agent}.assessment")
 
     def agent(self, name: str) -> AgentEntry:
         if name not in self.agents:
@@ -231,9 +237,8 @@ class Params:
         """How many of the assessment's games the method gets. With 0 it is left out."""
         where = f"methods.{name}.assessment"
         given = self._for_agent(where, self.methods[name].assessment, agent)
-        return min(
-            MethodAssessment.parse({"games": self.assessment.games, **given}, where).games, self.assessment.games
-        )
+        most = self.assessment_of(agent).games
+        return min(MethodAssessment.parse({"games": most, **given}, where).games, most)
 
     def assessed_methods(self, agent: str) -> list[str]:
         """Those that params ask for. Some may need more of the agent than it shows."""

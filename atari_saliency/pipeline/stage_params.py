@@ -10,6 +10,9 @@ from pathlib import Path
 from atari_saliency.core.settings import Json
 from atari_saliency.pipeline import paths
 
+TEST_KEYS = ("protocol", "assessment")
+"""The keys of an agent's entry that say how it is tested, and so do not concern its making."""
+
 
 def stage_params(raw: Json) -> dict[Path, bytes]:
     """Each file's contents. They need no valid settings and no user's code, so any revision's can be worked out."""
@@ -24,7 +27,7 @@ def stage_params(raw: Json) -> dict[Path, bytes]:
     }
     files: dict[Path, object] = {}
     for name, entry in agents.items():
-        files[paths.stage_params("train", name)] = {key: value for key, value in entry.items() if key != "protocol"}
+        files[paths.stage_params("train", name)] = {key: value for key, value in entry.items() if key not in TEST_KEYS}
         protocol = {**(raw.get("protocol") or {}), **(entry.get("protocol") or {})}
         is_used = any(name in listed for listed in played.values())
         files[paths.stage_params("record", name)] = [protocol, raw.get("recording") or {}] if is_used else None
@@ -34,7 +37,8 @@ def stage_params(raw: Json) -> dict[Path, bytes]:
     assessments = {}
     for agent in assessed:
         games = {name: _assessed_games(entry, agent) for name, entry in methods.items()}
-        assessments[agent] = [plan, {name: [identities[name], own] for name, own in games.items() if own != 0}]
+        own_plan = {**plan, **(agents.get(agent, {}).get("assessment") or {})}
+        assessments[agent] = [own_plan, {name: [identities[name], own] for name, own in games.items() if own != 0}]
         files[paths.stage_params("assess", agent)] = assessments[agent]
     files[paths.stage_params("verdict", "all")] = [raw.get("verdict") or {}, played, assessments]
     return {path: json.dumps(values, sort_keys=True, default=str).encode() + b"\n" for path, values in files.items()}

@@ -17,7 +17,7 @@ from atari_saliency.study import open_scheduler
 
 
 def ship_testbed(params: Params, name: str) -> Path:
-    plan = params.assessment
+    plan = params.assessment_of(name)
     with tempfile.TemporaryDirectory() as scratch, open_scheduler("Making twins") as scheduler:
         scheduler.run(make_agent(params, name, Path(scratch, name)))
         agent = read_agent(params, name, Path(scratch, name))

@@ -5,7 +5,7 @@ from atari_saliency.analysis.deletion_verdict import RANDOM_CONTROLS, DeletionFi
 from atari_saliency.analysis.pairs import separated
 from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.methods.names import CONTROLS
-from atari_saliency.report.phrases import counted, listed, some_of, with_interval
+from atari_saliency.report.phrases import counted, departures, listed, some_of, with_interval
 from atari_saliency.results.protocol import MAIN, Protocol
 
 TEST_NAMES = {
@@ -155,16 +155,6 @@ def covers(played: DeletionVerdict, opening: str) -> str:
     return "; ".join([f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}", *details]) + "."
 
 
-def _own_protocols(played: dict[str, DeletionVerdict], shared: Protocol) -> str:
-    """What differs for the agents that have a protocol of their own."""
-    sentences = []
-    for name, each in played.items():
-        own = each.protocol.plain()
-        if changed := [f"{key} {own[key]}" for key, value in shared.plain().items() if own[key] != value]:
-            sentences.append(f" {name} played with {listed(changed)}.")
-    return "".join(sentences)
-
-
 def protocol_paragraph(played: dict[str, DeletionVerdict]) -> str:
     protocol = next(iter(played.values())).protocol
     finer = {
@@ -192,5 +182,6 @@ def protocol_paragraph(played: dict[str, DeletionVerdict]) -> str:
         "percent: lower is better. "
         "Intervals are 95 % Fieller intervals with the seed as the unit. Pairs of methods were "
         "compared by paired t-tests "
-        "on their common seeds, Holm-corrected for each agent and question." + _own_protocols(played, protocol)
+        "on their common seeds, Holm-corrected for each agent and question."
+        + departures({name: each.protocol.plain() for name, each in played.items()}, "played")
     )

@@ -33,3 +33,13 @@ def agent_and_game(agent: str, rom: str) -> str:
 
 def agents_and_games(agents_by_game: Mapping[str, Sequence[str]]) -> str:
     return f"{counted(sum(map(len, agents_by_game.values())), 'agent')} on {counted(len(agents_by_game), 'game')}"
+
+
+def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str) -> str:
+    """A sentence for each way in which other agents' settings differ from the first one's."""
+    usual = next(iter(settings_by_agent.values()))
+    agents_by_change: dict[str, list[str]] = {}
+    for agent, own in settings_by_agent.items():
+        if changed := [f"{key} {own[key]}" for key, value in usual.items() if own[key] != value]:
+            agents_by_change.setdefault(listed(changed), []).append(agent)
+    return "".join(f" {listed(agents)} {verb} with {change}." for change, agents in agents_by_change.items())

@@ -5,7 +5,15 @@ from atari_saliency.analysis.trust_verdict import TrustVerdict
 from atari_saliency.analysis.twins import MISSED
 from atari_saliency.analysis.verdict import AgentVerdict, Summary, Verdict
 from atari_saliency.report import deletion_sentences
-from atari_saliency.report.phrases import agents_and_games, counted, game_title, listed, some_of, with_interval
+from atari_saliency.report.phrases import (
+    agents_and_games,
+    counted,
+    departures,
+    game_title,
+    listed,
+    some_of,
+    with_interval,
+)
 from atari_saliency.results.assessment import AssessmentPlan
 
 LOW_TRUST = 0.5
@@ -182,7 +190,8 @@ def check_notes(agent: AgentVerdict) -> list[str]:
     return deletion_sentences.check_notes(agent.deletion) if agent.deletion else []
 
 
-def _assessment_paragraph(plan: AssessmentPlan) -> str:
+def _assessment_paragraph(plans: dict[str, AssessmentPlan]) -> str:
+    plan = next(iter(plans.values()))
     return (
         f"For decisions, we drew {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of each "
         f"undeleted game, with seeds from {plan.seed} on. We set the top {listed(plan.percentages)} % of each map to "
@@ -190,15 +199,15 @@ def _assessment_paragraph(plan: AssessmentPlan) -> str:
         "copies of the agent were each wired to act on one of two marks, and a map scored by how far its top pixels "
         "lay at its own twin's mark and not at the other. Trust is the geometric mean of twins and of the lead in "
         "decisions over random maps, so a map that ignores the agent gets 0. Intervals are 95 % jackknife intervals "
-        "with the game as the unit."
+        "with the game as the unit." + departures({name: each.plain() for name, each in plans.items()}, "ran")
     )
 
 
 def protocol_paragraph(verdict: Verdict) -> str:
     """How the figures were made, for a paper's methods section."""
-    plans = [agent.trust.plan for agent in verdict.values() if agent.trust]
+    plans = {name: agent.trust.plan for name, agent in verdict.items() if agent.trust}
     played = {name: agent.deletion for name, agent in verdict.items() if agent.deletion}
-    paragraphs = [_assessment_paragraph(plans[0])] if plans else []
+    paragraphs = [_assessment_paragraph(plans)] if plans else []
     return " ".join(paragraphs + ([deletion_sentences.protocol_paragraph(played)] if played else []))
 
 

@@ -16,7 +16,7 @@ def plan(params: Params, agent: str, folder: Path) -> Plan[FinishedAssessments]:
         name: AssessmentRequest(params.method_ref(name), params.assessed_games(name, agent))
         for name in assessable_methods(params, agent, folder)
     }
-    return assess_agent(read_agent(params, agent, folder), params.assessment, requests)
+    return assess_agent(read_agent(params, agent, folder), params.assessment_of(agent), requests)
 
 
 def main(params: Params, agent: str) -> None:
