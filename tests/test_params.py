@@ -154,6 +154,15 @@ def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
     assert [params.assessed_games("rise", agent) for agent in ("agent1", "agent2")] == [10, 12]
 
 
+def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
+    assert dag.stages(Params.load())["saliency_rise"]["do"]["params"] == ["methods.rise.settings"]
+    presets.apply_preset("full")
+    stages = dag.stages(Params.load())
+    for kind in ("saliency", "deletion"):
+        stage = stages[f"{kind}_rise"]["do"]
+        assert "params" not in stage and paths.stage_params(kind, "rise").as_posix() in stage["deps"]
+
+
 def test_the_default_params_fit_on_two_screens():
     assert len(QUICK.splitlines()) <= 80
 

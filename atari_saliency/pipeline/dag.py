@@ -30,6 +30,8 @@ PLOT_AXES = {
     "twins_and_decisions": ("decisions", "twins"),
     "decisions": ("percent", "changed"),
 }
+MOST_DECLARING_ROWS = 40
+"""DVC parses params.yaml once for each stage that declares a param, which makes a large study's `dvc status` slow."""
 Stage = Json
 
 
@@ -117,18 +119,22 @@ def _record(params: Params) -> Stage:
 
 def _method_stages(params: Params, name: str) -> dict[str, Stage]:
     key = f"methods.{name}"
+    declared = _present(params, f"{key}.method", f"{key}.settings")
+    declared_plan = _present(params, f"{key}.deletion")
+    if len(params.rows()) > MOST_DECLARING_ROWS:
+        declared = declared_plan = []
     inputs = [*_verbatim(params.method_sources(name)), paths.agent(ITEM), paths.recording(ITEM)]
     saliency = _stage(
         f"saliency {name} {ITEM}",
         deps=[*_measuring(params, "saliency", name), *inputs],
-        params=_present(params, f"{key}.method", f"{key}.settings"),
+        params=declared,
         outs=[paths.maps(ITEM, name)],
     )
     inputs += [paths.stage_params("record", ITEM), paths.starts(ITEM), paths.baselines(ITEM), paths.maps(ITEM, name)]
     deletion = _stage(
         f"deletion {name} {ITEM}",
         deps=[*_measuring(params, "deletion", name), *inputs],
-        params=_present(params, f"{key}.method", f"{key}.settings", f"{key}.deletion"),
+        params=declared + declared_plan,
         outs=[paths.row(ITEM, name), paths.examples(ITEM, name)],
     )
     agents = f"${{{key}.agents}}" if isinstance((params.raw["methods"][name] or {}).get("agents"), list) else []
