@@ -17,7 +17,7 @@ from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPla
 from atari_saliency.study import AssessmentRequest, RowRequest, assess_agent, measure_agent, open_scheduler
 
 OURS = "verified_gradients"
-SEEDS = {"agent1": 7000, "agent2": 7100, "a3c_breakout": 7200, "a3c_space_invaders": 7300}
+SEEDS = {"agent1": 6000, "agent2": 6100, "a3c_breakout": 6200, "a3c_space_invaders": 6300}
 GAMES = 16
 METHODS = {
     OURS: {},
@@ -35,7 +35,7 @@ METHODS = {
     "motion": {},
     "random": {},
 }
-CLOSED_LOOP = Protocol(percentages=(0.1, 0.3, 2.0), games=24, seed=7400, step_limit=300)
+CLOSED_LOOP = Protocol(percentages=(0.1, 0.3, 2.0), games=24, seed=6400, step_limit=300)
 RECORDING = RecordingPlan(games=1, steps=10, spread=1, clip=1, random_games=1)
 
 

@@ -141,6 +141,20 @@ def test_verified_gradients_demote_what_integrated_gradients_credit_and_no_delet
     assert verified[SECOND].max() < 0.2 * verified[FIRST].min()
 
 
+def test_verified_gradients_confirm_a_cause_whose_copy_got_no_window():
+    """FIRST or SECOND alone gives 2, and DECOY adds 0.5. The two windows go to FIRST and DECOY."""
+    graph, read = Graph(scores="scores"), np.zeros((32, 32, 1, 3))
+    read[FIRST][..., :2] = 3 / 16
+    read[SECOND][..., :2] = 0.6 / 16
+    read[DECOY][..., 2] = 255 / 200 / 16
+    graph.add("flatten", "flatten")
+    graph.linear("dense", "seen", read.reshape(-1, 3), [0, -0.4, 0], "relu")
+    graph.linear("dense", "scores", np.outer([5, -5, 0.5], [0, 0, 1, 0]), np.zeros(4))
+    agent = agent_of(graph, 32, 1, 4)
+    found = maps_of("verified_gradients", agent, batch_of(agent, lit()), windows=2)[0]
+    assert found[FIRST].min() > 4 * found[DECOY].max() > 0
+
+
 def test_verified_gradients_need_only_gradients_and_at_most_forty_passes(agent2):
     states = atari_saliency.record_states(agent2, 4, steps=100)
     shallow = Agent(agent2.spec, agent2.call, Level.GRADIENTS)

@@ -19,6 +19,10 @@ WINDOW_GAP = 2
 """Pixels from a window's centre to its edge, and from there to the nearest other centre."""
 PATCH_LEVEL = 0.1
 """A window's patch is its pixels above this share of its peak."""
+LEAST_REMOVED = 0.5
+"""Of the output's rise from an empty screen to the state. If deleting all patches takes less, a cause is left."""
+LEAST_PROMISE_KEPT = 0.5
+"""Of the largest sum of the proposal in a window. No smaller effect counts as a full confirmation."""
 UNVERIFIED_WEIGHT = 0.03
 """Of a proposal that no deletion confirmed, against the best confirmed one."""
 RECHECK_LEVELS = np.array([1, 0.3, 0.1, 0.03], np.float32)
@@ -57,7 +61,13 @@ def _trapezoid_weights(shares: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _propose(states: DimmedStates, count: int, steps: int) -> np.ndarray:
+class _Proposals(NamedTuple):
+    maps: np.ndarray
+    empty_outputs: np.ndarray
+    """Each state's output on a screen of the fill."""
+
+
+def _propose(states: DimmedStates, count: int, steps: int) -> _Proposals:
     """The positive part of integrated gradients. A unit that saturates has a slope on only a short part of the path."""
     even = np.linspace(0, 1, steps // 2 + 1)
     outputs, slopes = states.outputs_and_slopes(np.tile(even, (count, 1)))
@@ -66,7 +76,7 @@ def _propose(states: DimmedStates, count: int, steps: int) -> np.ndarray:
     _, further_slopes = states.outputs_and_slopes(further)
     weights = np.stack([_trapezoid_weights(np.append(even, own)) for own in further])
     integrals = np.einsum("ns,nshw->nhw", weights, np.concatenate([slopes, further_slopes], 1))
-    return np.maximum(integrals, 0)
+    return _Proposals(np.maximum(integrals, 0), outputs[:, 0])
 
 
 class _Windows(NamedTuple):
@@ -97,26 +107,51 @@ def _windows_on_peaks(proposal: np.ndarray, most: int) -> _Windows:
     return _Windows(labels, patches)
 
 
-def _deletions(patches: np.ndarray) -> np.ndarray:
-    """Nothing; all patches; each alone; and all but each."""
+def _each_and_all(patches: np.ndarray) -> np.ndarray:
+    """Deletions of nothing, of all patches, and of each alone."""
     together = patches.any(0)
-    return np.concatenate([[np.zeros_like(together), together], patches, together & ~patches])
+    return np.concatenate([[np.zeros_like(together), together], patches])
 
 
-def _effects(outputs: np.ndarray) -> np.ndarray:
-    """The larger of what each patch is needed for and what it is enough for. A redundant one shows only the second."""
-    clean, emptied = outputs[:2]
-    deleted_alone, restored_alone = outputs[2:].reshape(2, len(outputs) // 2 - 1)
-    return np.maximum(clean - deleted_alone, restored_alone - emptied).clip(min=0)
+class _Restorations(NamedTuple):
+    deleted: np.ndarray
+    """(windows, H, W): what stays deleted while each is shown."""
+    baseline: float
+    """The output before that."""
 
 
-def _verify(states: DimmedStates, proposals: np.ndarray, most_windows: int) -> np.ndarray:
-    windows = [_windows_on_peaks(proposal, most_windows) for proposal in proposals]
-    outputs = states.outputs_without([_deletions(each.patches) for each in windows])
+def _restorations(windows: _Windows, clean: float, without_patches: float, empty: float) -> _Restorations:
+    """If a cause survives the patches' deletion, it would cover for each of them. Then the whole screen goes."""
+    if clean - without_patches >= LEAST_REMOVED * (clean - empty):
+        return _Restorations(windows.patches.any(0) & ~windows.patches, without_patches)
+    deleted = np.empty_like(windows.patches)
+    for label, outside in enumerate(deleted, 1):
+        outside[:] = cv2.dilate((windows.labels == label).view(np.uint8), None) == 0
+    return _Restorations(deleted, empty)
+
+
+def _confirmed(proposal: np.ndarray, labels: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """Effects far below what the gradients promised are noise, and must not be scaled up to decide the map."""
+    promised = np.bincount(labels.ravel(), proposal.ravel())[1:]
+    full_effect = max(effects.max(initial=0), LEAST_PROMISE_KEPT * promised.max(initial=0)) or 1
+    confirmation = np.append(0, effects / full_effect).astype(np.float32)[labels] ** 2
+    return _peak_of_one((proposal + _smoothed(proposal)) * (UNVERIFIED_WEIGHT + confirmation))
+
+
+def _verify(states: DimmedStates, proposals: _Proposals, most_windows: int) -> np.ndarray:
+    """By the larger of what each patch is needed for and what it is enough for. A redundant one is only enough."""
+    windows = [_windows_on_peaks(proposal, most_windows) for proposal in proposals.maps]
+    after_deleting = states.outputs_without([_each_and_all(each.patches) for each in windows])
+    restorations = [
+        _restorations(each, outputs[0], outputs[1], empty)
+        for each, outputs, empty in zip(windows, after_deleting, proposals.empty_outputs, strict=True)
+    ]
+    after_restoring = states.outputs_without([each.deleted for each in restorations])
     maps = []
-    for proposal, (labels, _), own in zip(proposals, windows, outputs, strict=True):
-        confirmation = np.append(np.float32(0), _peak_of_one(_effects(own)) ** 2)[labels]
-        maps.append(_peak_of_one((proposal + _smoothed(proposal)) * (UNVERIFIED_WEIGHT + confirmation)))
+    for row, proposal in enumerate(proposals.maps):
+        needed_for = after_deleting[row][0] - after_deleting[row][2:]
+        enough_for = after_restoring[row] - restorations[row].baseline
+        maps.append(_confirmed(proposal, windows[row].labels, np.maximum(needed_for, enough_for).clip(min=0)))
     return np.stack(maps)
 
 
@@ -145,8 +180,9 @@ def verified_gradients(
     """Integrated gradients, kept where deleting or restoring what they mark really changes the output.
 
     1. Propose: integrate gradients from a screen of the fill, at `steps` points that gather where the output bends.
-    2. Verify: around the `windows` highest peaks, delete each patch alone, and restore it alone after deleting all.
-       The proposal is multiplied by the square of the larger effect.
+    2. Verify: around the `windows` highest peaks, delete each patch alone, and restore it alone after deleting all,
+       or on an empty screen if that left the output standing. The proposal is multiplied by the square of the larger
+       effect.
     3. Recheck: raise the pixels whose gradient stays positive while that map's top is deleted, and lower the others.
 
     docs/verified-gradients.md says how it was tuned and where it falls short.

@@ -57,7 +57,7 @@ class DimmedStates:
         counts = [len(each) for each in deleted]
         owners = np.repeat(np.arange(len(counts)), counts)
         flat = np.concatenate(deleted)
-        outputs = []
+        outputs = [np.zeros(0, np.float32)]
         for part in ranges(len(owners), 2 * CHUNK):
             rows = owners[part]
             observations = self._batch.observations[rows]
