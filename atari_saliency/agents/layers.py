@@ -61,6 +61,11 @@ def same_padding(size: tuple[int, ...], kernel: tuple[int, ...], strides: tuple[
     return tuple(side for total in totals for side in (total // 2, total - total // 2))
 
 
+def _dense(weights: Weights, x: Tensor) -> Tensor:
+    # TensorFlow fuses an added bias with the product, and that kernel rearranges all the weights at every call.
+    return x @ weights["kernel"] - weights["bias"] * -1.0
+
+
 def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
     """The output of a layer that has no memory."""
     x = inputs[0]
@@ -68,7 +73,7 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
         case "conv":
             return tf.nn.bias_add(convolve(layer, x, weights["kernel"]), weights["bias"])
         case "dense":
-            return tf.nn.bias_add(x @ weights["kernel"], weights["bias"])
+            return _dense(weights, x)
         case "activation":
             return getattr(tf.nn, str(layer.function))(x, *([] if layer.alpha is None else [layer.alpha]))
         case "affine":
@@ -106,7 +111,7 @@ def weighted_atoms(weights: Weights, logits: Tensor) -> Tensor:
 
 def lstm_gates(weights: Weights, x: Tensor, hidden: Tensor) -> list[Tensor]:
     """The input gate, forget gate, candidate and output gate, before their activations."""
-    return tf.split(tf.nn.bias_add(x @ weights["kernel"], weights["bias"]) + hidden @ weights["recurrent"], 4, -1)
+    return tf.split(_dense(weights, x) + hidden @ weights["recurrent"], 4, -1)
 
 
 def lstm(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:

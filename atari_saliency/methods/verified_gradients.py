@@ -17,6 +17,7 @@ SMOOTHING = 1.5
 WINDOW_REACH = 4
 WINDOW_GAP = 2
 """Pixels from a window's centre to its edge, and from there to the nearest other centre."""
+ONE_PIXEL_AROUND = np.ones((3, 3), np.uint8)
 PATCH_LEVEL = 0.1
 """A window's patch is its pixels above this share of its peak."""
 LEAST_REMOVED = 0.5
@@ -63,6 +64,7 @@ def _trapezoid_weights(shares: np.ndarray) -> np.ndarray:
 
 class _Proposals(NamedTuple):
     maps: np.ndarray
+    clean_outputs: np.ndarray
     empty_outputs: np.ndarray
     """Each state's output on a screen of the fill."""
 
@@ -76,7 +78,7 @@ def _propose(states: DimmedStates, count: int, steps: int) -> _Proposals:
     _, further_slopes = states.outputs_and_slopes(further)
     weights = np.stack([_trapezoid_weights(np.append(even, own)) for own in further])
     integrals = np.einsum("ns,nshw->nhw", weights, np.concatenate([slopes, further_slopes], 1))
-    return _Proposals(np.maximum(integrals, 0), outputs[:, 0])
+    return _Proposals(np.maximum(integrals, 0), outputs[:, -1], outputs[:, 0])
 
 
 class _Windows(NamedTuple):
@@ -107,10 +109,8 @@ def _windows_on_peaks(proposal: np.ndarray, most: int) -> _Windows:
     return _Windows(labels, patches)
 
 
-def _each_and_all(patches: np.ndarray) -> np.ndarray:
-    """Deletions of nothing, of all patches, and of each alone."""
-    together = patches.any(0)
-    return np.concatenate([[np.zeros_like(together), together], patches])
+def _all_and_each(patches: np.ndarray) -> np.ndarray:
+    return np.concatenate([patches.any(0, keepdims=True), patches])
 
 
 class _Restorations(NamedTuple):
@@ -126,7 +126,7 @@ def _restorations(windows: _Windows, clean: float, without_patches: float, empty
         return _Restorations(windows.patches.any(0) & ~windows.patches, without_patches)
     deleted = np.empty_like(windows.patches)
     for label, outside in enumerate(deleted, 1):
-        outside[:] = cv2.dilate((windows.labels == label).view(np.uint8), None) == 0
+        outside[:] = cv2.dilate((windows.labels == label).view(np.uint8), ONE_PIXEL_AROUND) == 0
     return _Restorations(deleted, empty)
 
 
@@ -141,15 +141,15 @@ def _confirmed(proposal: np.ndarray, labels: np.ndarray, effects: np.ndarray) ->
 def _verify(states: DimmedStates, proposals: _Proposals, most_windows: int) -> np.ndarray:
     """By the larger of what each patch is needed for and what it is enough for. A redundant one is only enough."""
     windows = [_windows_on_peaks(proposal, most_windows) for proposal in proposals.maps]
-    after_deleting = states.outputs_without([_each_and_all(each.patches) for each in windows])
+    after_deleting = states.outputs_without([_all_and_each(each.patches) for each in windows])
     restorations = [
-        _restorations(each, outputs[0], outputs[1], empty)
-        for each, outputs, empty in zip(windows, after_deleting, proposals.empty_outputs, strict=True)
+        _restorations(each, proposals.clean_outputs[row], after_deleting[row][0], proposals.empty_outputs[row])
+        for row, each in enumerate(windows)
     ]
     after_restoring = states.outputs_without([each.deleted for each in restorations])
     maps = []
     for row, proposal in enumerate(proposals.maps):
-        needed_for = after_deleting[row][0] - after_deleting[row][2:]
+        needed_for = proposals.clean_outputs[row] - after_deleting[row][1:]
         enough_for = after_restoring[row] - restorations[row].baseline
         maps.append(_confirmed(proposal, windows[row].labels, np.maximum(needed_for, enough_for).clip(min=0)))
     return np.stack(maps)
@@ -166,7 +166,7 @@ def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
 
 
 def _most_passes(settings: Mapping[str, Any], _: object) -> int:
-    return settings["steps"] + 2 + 2 * settings["windows"] + len(RECHECK_LEVELS)
+    return settings["steps"] + 1 + 2 * settings["windows"] + len(RECHECK_LEVELS)
 
 
 @saliency_method("gradients", samples=_most_passes)

@@ -43,6 +43,8 @@ def _blended(agent: Agent, masks: Tensor, base: Tensor, change: Tensor, memory: 
 class Blend:
     """The agent's answers to the images `base + mask * change`, all from the state's own memory."""
 
+    PRODUCT_CHUNK = MASK_CHUNK
+
     def __init__(self, agent: Agent, base: np.ndarray, change: np.ndarray, memory: np.ndarray) -> None:
         self._agent, self._fixed = agent, [tf.constant(item) for item in (base, change, memory)]
 
@@ -59,7 +61,7 @@ class Blend:
         profiles = Profiles(*(np.pad(along_axis, [(1, 0), (0, 0)]) for along_axis in profiles))
         down = np.append(0, down + 1)
         across = np.append(0, across + 1)
-        return joined(len(down), lambda part: self._products(profiles, down[part], across[part]))
+        return joined(len(down), lambda part: self._products(profiles, down[part], across[part]), self.PRODUCT_CHUNK)
 
     def _products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
         return self(profiles.rows[down, :, None] * profiles.columns[across, None, :])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.agents.spec import CHUNK
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.masking.blending import ranges
@@ -44,7 +43,7 @@ class DimmedStates:
         flat = masks.reshape(states * count, *masks.shape[2:]).astype(np.float32)
         answer = self._agent.compiled(_outputs_and_slopes)
         parts = []
-        for part in ranges(len(owners), CHUNK):
+        for part in ranges(len(owners)):
             rows = owners[part]
             parts.append(
                 answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
@@ -58,7 +57,7 @@ class DimmedStates:
         owners = np.repeat(np.arange(len(counts)), counts)
         flat = np.concatenate(deleted)
         outputs = [np.zeros(0, np.float32)]
-        for part in ranges(len(owners), 2 * CHUNK):
+        for part in ranges(len(owners)):
             rows = owners[part]
             observations = self._batch.observations[rows]
             observations.reshape(-1, observations.shape[-1])[np.flatnonzero(flat[part])] = self._agent.spec.fill

@@ -41,6 +41,11 @@ class FirstLayers:
     first: Convolution
     second: Convolution | None
 
+    @property
+    def up_to_second(self) -> tuple[Layer, ...]:
+        """The first convolution, and the activations that lead from it to the second."""
+        return (self.first.layer, *(self.second.activations if self.second else ()))
+
     def pixels(self, base: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Both as (pixels, frames), on the scale that the first convolution sees."""
         for layer in self.scalings:
@@ -89,3 +94,12 @@ def answers_after(agent: Agent, known: Layer, outputs: Tensor, memory: Tensor) -
 
     trace = agent.trace(tf.zeros((1, *agent.spec.game.shape)), tf.repeat(memory, tf.shape(outputs)[0], 0), forward)
     return trace.scores, trace.value
+
+
+def answers_from_table(
+    agent: Agent, known: tuple[Layer, ...], table: Tensor, rows: Tensor, memory: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The outputs of the first of the `known` layers are table[rows]. The others are activations."""
+    for activation in known[1:]:
+        table = layers.forward(activation, {}, [table])
+    return answers_after(agent, known[-1], tf.gather(table, rows), memory)

@@ -1,5 +1,6 @@
 """The same answers as `Blend` without building the images: the first convolution is linear in the mask."""
 
+from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ import numpy as np
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.runtime import tf
 from atari_saliency.methods.masking.blending import Answers, Blend, Profiles, joined
-from atari_saliency.methods.masking.first_layers import FirstLayers, answers_after
+from atari_saliency.methods.masking.first_layers import FirstLayers, answers_after, answers_from_table
 from atari_saliency.methods.masking.segment_fields import SegmentFields
 
 SEGMENT_CHUNK = 1024
@@ -20,15 +21,15 @@ class FoldedBlend(Blend):
     Positions that see no change need no work at all, and most of an Atari screen is such background.
     """
 
+    PRODUCT_CHUNK = 150
+
     def __init__(
         self, agent: Agent, base: np.ndarray, change: np.ndarray, memory: np.ndarray, first_layers: FirstLayers
     ) -> None:
-        self._agent, self._first_layers, self._first, self._memory = (
-            agent,
-            first_layers,
-            first_layers.first,
-            tf.constant(memory),
-        )
+        self._agent = agent
+        self._first_layers = first_layers
+        self._first = first_layers.first
+        self._memory = tf.constant(memory)
         self._base, self._change = first_layers.pixels(base, change)
         self._active = np.flatnonzero(np.take(self._change.any(-1), self._first.windows).any(-1))
         self._windows = self._first.windows[self._active]
@@ -42,33 +43,45 @@ class FoldedBlend(Blend):
     def _unmasked(self) -> np.ndarray:
         return self._first.apply(self._base.take(self._first.windows, 0))
 
-    def _blank(self, count: int) -> np.ndarray:
-        return np.empty((count, len(self._active), len(self._first.bias)), np.float32)
+    def _answers(self, count: int, write_changes: Callable[[np.ndarray], object]) -> Answers:
+        """`write_changes` fills in (active positions, masks, filters): what each adds to the first layer's outputs.
 
-    def _answers(self, changes: np.ndarray) -> Answers:
-        """`changes` is what the masks add to the first layer's outputs at the active positions."""
-        outputs = np.repeat(self._unmasked[None], len(changes), 0)
-        changes += self._unmasked[self._active]
-        outputs[:, self._active] = changes
-        rest = self._agent.compiled(answers_after, self._first.layer)
-        return rest(outputs.reshape(len(changes), *self._first.shape, -1), self._memory)
+        Moving whole images through memory would cost as much as the rest of the network. So TensorFlow gets a table
+        of the distinct outputs, and each mask's rows in it.
+        """
+        positions, filters = self._unmasked.shape
+        table = np.empty((positions + len(self._active) * count, filters), np.float32)
+        table[:positions] = self._unmasked
+        masked = table[positions:].reshape(len(self._active), count, filters)
+        write_changes(masked)
+        masked += self._unmasked[self._active, None]
+        rows = np.tile(np.arange(positions, dtype=np.int32), (count, 1))
+        rows[:, self._active] = np.arange(positions, len(table)).reshape(-1, count).T
+        rest = self._agent.compiled(answers_from_table, self._first_layers.up_to_second)
+        return rest(table, rows.reshape(count, *self._first.shape), self._memory)
 
     def __call__(self, masks: np.ndarray) -> Answers:
-        patches, changes = masks.reshape(len(masks), -1).take(self._windows, 1), self._blank(len(masks))
-        np.matmul(patches.swapaxes(0, 1), self._kernels, out=changes.swapaxes(0, 1))
-        return self._answers(changes)
+        patches = masks.reshape(len(masks), -1).take(self._windows, 1).swapaxes(0, 1)
+        return self._answers(len(masks), lambda changes: np.matmul(patches, self._kernels, out=changes))
 
     def _products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
         """Masks that share their vertical profile share the sum over a window's rows."""
-        changes, (height, width) = self._blank(len(down)), self._first.window
-        y, x = np.divmod(self._windows, profiles.columns.shape[1])
-        kernels = self._kernels.reshape(len(y), height, width * changes.shape[-1])
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(down)) + 1, len(down)]):
-            summed = profiles.rows[down[start]][y[:, None, ::width]] @ kernels
-            columns = profiles.columns[across[start:stop]].take(x[:, :width], 1)
-            out = changes[start:stop].swapaxes(0, 1)
-            np.matmul(columns.swapaxes(0, 1), summed.reshape(len(y), width, changes.shape[-1]), out=out)
-        return self._answers(changes)
+        height, width = self._first.window
+        active = len(self._active)
+        filters = len(self._first.bias)
+        y = self._windows[:, ::width] // profiles.columns.shape[1]
+        x = self._windows[:, :width] % profiles.columns.shape[1]
+        starts = np.flatnonzero(np.diff(down, prepend=-1))
+        vertical = profiles.rows[down[starts]].take(y, 1).swapaxes(0, 1)
+        summed = vertical @ self._kernels.reshape(active, height, width * filters)
+        summed = summed.reshape(active, len(starts), width, filters)
+        horizontal = profiles.columns.take(x, 1)[across].swapaxes(0, 1)
+
+        def write_changes(changes: np.ndarray) -> None:
+            for group, (start, stop) in enumerate(pairwise([*starts, len(down)])):
+                np.matmul(horizontal[:, start:stop], summed[:, group], out=changes[:, start:stop])
+
+        return self._answers(len(down), write_changes)
 
     def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
         if (second := self._first_layers.second) is None:
