@@ -10,8 +10,11 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.masking.blending import ranges
+from atari_saliency.methods.masking.brightening import Brightening
 from atari_saliency.methods.masking.dimming import DimmedStates
 
+POINTS_AT_ONCE = 192
 SMOOTHING = 1.5
 """In pixels: the Gaussian that turns a pixel's value into its neighbourhood's."""
 WINDOW_REACH = 4
@@ -69,16 +72,24 @@ class _Proposals(NamedTuple):
     """Each state's output on a screen of the fill."""
 
 
-def _propose(states: DimmedStates, count: int, steps: int) -> _Proposals:
+def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
     """The positive part of integrated gradients. A unit that saturates has a slope on only a short part of the path."""
-    even = np.linspace(0, 1, steps // 2 + 1)
-    outputs, slopes = states.outputs_and_slopes(np.tile(even, (count, 1)))
-    along_path = zip(outputs, slopes.sum((2, 3)), strict=True)
-    further = np.stack([_further_shares(even, *each, steps - len(even)) for each in along_path])
-    _, further_slopes = states.outputs_and_slopes(further)
-    weights = np.stack([_trapezoid_weights(np.append(even, own)) for own in further])
-    integrals = np.einsum("ns,nshw->nhw", weights, np.concatenate([slopes, further_slopes], 1))
-    return _Proposals(np.maximum(integrals, 0), outputs[:, -1], outputs[:, 0])
+    shares = np.linspace(0, 1, steps // 2 + 1)
+    even = way.at(np.tile(shares, (count, 1)))
+    along_path = zip(even.outputs, even.slopes, strict=True)
+    further_shares = np.stack([_further_shares(shares, *each, steps - len(shares)) for each in along_path])
+    further = way.at(further_shares)
+    weights = np.stack([_trapezoid_weights(np.append(shares, own)) for own in further_shares])[:, None]
+    integrals = weights[..., : len(shares)] @ even.gradients + weights[..., len(shares) :] @ further.gradients
+    return _Proposals(np.maximum(way.attributions(integrals[:, 0]), 0), even.outputs[:, -1], even.outputs[:, 0])
+
+
+def _propose(agent: Agent, batch: Batch, weights: np.ndarray, steps: int) -> _Proposals:
+    parts = []
+    for rows in ranges(len(batch), max(1, POINTS_AT_ONCE // steps)):
+        few = batch[rows]
+        parts.append(_propose_few(Brightening(agent, few, weights[rows]), len(few), steps))
+    return _Proposals(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 class _Windows(NamedTuple):
@@ -157,7 +168,7 @@ def _verify(states: DimmedStates, proposals: _Proposals, most_windows: int) -> n
 
 def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
     """Deleting a map's top changes what the other pixels do. So each is weighted by its slope along that deletion."""
-    _, slopes = states.outputs_and_slopes(1 - np.minimum(maps[:, None] / RECHECK_LEVELS[:, None, None], 1))
+    slopes = states.slopes(1 - np.minimum(maps[:, None] / RECHECK_LEVELS[:, None, None], 1))
     weights = []
     for slope in map(_peak_of_one, slopes.mean(1)):
         among_neighbours = (slope / (FAINT_GRADIENT + _smoothed(np.abs(slope)))).clip(-1, 1)
@@ -187,6 +198,7 @@ def verified_gradients(
 
     docs/verified-gradients.md says how it was tuned and where it falls short.
     """
-    states = DimmedStates(agent, batch, output_weights(agent, batch.actions, output))
-    proposals = _propose(states, len(batch), steps)
+    weights = output_weights(agent, batch.actions, output)
+    proposals = _propose(agent, batch, weights, steps)
+    states = DimmedStates(agent, batch, weights)
     return _recheck(states, _verify(states, proposals, windows))

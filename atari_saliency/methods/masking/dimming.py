@@ -10,22 +10,19 @@ from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.masking.blending import ranges
 
 
-def _outputs_and_slopes(
-    agent: Agent, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
-) -> tuple[Tensor, Tensor]:
+def _slopes(agent: Agent, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
     # TensorFlow is slow to broadcast or sum along a short last axis, so the frames are spread and joined as products.
     height, width, frames = observations.shape[1:]
     count = tf.shape(observations)[0]
     blank = agent.spec.fill / 255
     contrast = tf.reshape(scaled(observations), [count, -1]) - blank
-    if masks.shape.rank == 3:
-        masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
+    masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
     x = tf.reshape(blank + contrast * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
     with tf.GradientTape() as tape:
         tape.watch(x)
         outputs = tf.reduce_sum(agent.call(x, memories)[0] * weights, -1)
     by_frame = tf.reshape(tape.gradient(outputs, x), [count, -1]) * contrast
-    return outputs, tf.reshape(tf.reshape(by_frame, [-1, frames]) @ tf.ones((frames, 1)), [-1, height, width])
+    return tf.reshape(tf.reshape(by_frame, [-1, frames]) @ tf.ones((frames, 1)), [-1, height, width])
 
 
 class DimmedStates:
@@ -36,20 +33,19 @@ class DimmedStates:
         self._batch = batch
         self._weights = weights
 
-    def outputs_and_slopes(self, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For masks (states, M, H, W), or (states, M) to dim whole states. A slope is the gradient to the mask."""
+    def slopes(self, masks: np.ndarray) -> np.ndarray:
+        """The gradients of the outputs by masks (states, M, H, W)."""
         states, count = masks.shape[:2]
         owners = np.repeat(np.arange(states), count)
         flat = masks.reshape(states * count, *masks.shape[2:]).astype(np.float32)
-        answer = self._agent.compiled(_outputs_and_slopes)
+        answer = self._agent.compiled(_slopes)
         parts = []
         for part in ranges(len(owners)):
             rows = owners[part]
             parts.append(
                 answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
             )
-        outputs, slopes = (np.concatenate(column) for column in zip(*parts, strict=True))
-        return outputs.reshape(states, count), slopes.reshape(states, count, *self._batch.frame_shape)
+        return np.concatenate(parts).reshape(masks.shape)
 
     def outputs_without(self, deleted: Sequence[np.ndarray]) -> list[np.ndarray]:
         """For each state, any number of boolean (H, W) that say which pixels to delete."""
