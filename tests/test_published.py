@@ -37,7 +37,7 @@ def test_every_row_was_made_with_its_preset_and_a_shipped_agent(name):
         assert row.provenance == Provenance(
             agent=AgentRef.of_folder(ROOT / paths.PRETRAINED / agent).identity,
             method=params.method_ref(method).identity,
-            protocol=params.protocol,
+            protocol=params.protocol_of(agent),
             plan=params.plan(method, agent),
         )
 
