@@ -208,6 +208,9 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     if name == "entry":
         with pytest.raises(InputError, match="no method lists an agent; add one"):
             check()
+    elif name == "benchmark_entry":
+        with pytest.raises(InputError, match="no method under `methods` is assessed on it; add one"):
+            check()
     else:
         check()
     assert "idle_limit: 777  # mine" in Path("params.yaml").read_text()
@@ -216,6 +219,16 @@ def test_each_preset_is_valid_has_an_estimate_and_can_be_undone(name, cli):
     presets.apply_preset("quick")
     assert read_yaml(Path("params.yaml")) == mine
     assert Path("params.yaml").read_text().startswith("# My own `")
+
+
+def test_a_preset_keeps_the_users_entries_that_share_a_name_with_another_presets():
+    text = QUICK.replace("\nagents:\n", "\nagents:\n  dqn_pong: {file: my_pong.zip}\n")
+    text = text.replace("\nmethods:\n", "\nmethods:\n  rise_centred: {method: rise, settings: {output: centred}}\n")
+    Path("params.yaml").write_text(text)
+    mine = read_yaml(Path("params.yaml"))
+    presets.apply_preset("full")
+    presets.apply_preset("quick")
+    assert read_yaml(Path("params.yaml")) == mine
 
 
 def test_the_thesis_presets_hold_the_thesis_settings():

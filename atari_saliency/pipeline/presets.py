@@ -74,6 +74,18 @@ def _reset(params: Any, defaults: Any, key: Key) -> None:
             _put(params, key[:end], _ABSENT)
 
 
+def _own_entries(params: Any, defaults: Any) -> set[Key]:
+    """The user's agents and methods. One may share its name with a preset's, and then differs from it."""
+    overlays = list(map(_overlay, _files()))
+
+    def settings(values: dict[Key, Any], entry: Key) -> dict[Key, Any]:
+        return {key: value for key, value in values.items() if key[:2] == entry}
+
+    values = flattened(params)
+    added = {key[:2] for key in values if key[0] in ("agents", "methods") and _get(defaults, key[:2]) is _ABSENT}
+    return {entry for entry in added if all(settings(values, entry) != settings(each, entry) for each in overlays)}
+
+
 def _opening_comment(name: str) -> list[str]:
     paragraph = _files()[name].read_text("utf-8").partition("\n\n")[0]
     return [line for line in paragraph.splitlines() if line.startswith("#")]
@@ -105,8 +117,9 @@ def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
     params = read_yaml(paths.PARAMS, keep_comments=True)
     Params(before)
     overlay = _overlay(name)
+    own = _own_entries(before, defaults)
     for key in {key: None for other in _files() for key in _overlay(other)}:
-        if key not in overlay:
+        if key not in overlay and key[:2] not in own:
             _reset(params, defaults, key)
     for key, value in overlay.items():
         _put(params, key, value)
