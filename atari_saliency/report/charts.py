@@ -165,7 +165,8 @@ def curves(rows: dict[str, Row]) -> Json:
 def histogram(scores: list[float]) -> Json:
     counts = Counter(scores)
     bars = {"type": "bar", "x": list(counts), "y": list(counts.values()), "marker": {"color": COLOURS[0]}}
-    return _figure([bars], {"title": RANDOM_AXIS}, {"title": "games"}, 260)
+    whole_points = {"dtick": 1} if max(scores) - min(scores) < 10 else {}
+    return _figure([bars], {"title": RANDOM_AXIS, **whole_points}, {"title": "games"}, 260)
 
 
 def as_plotly_figure(chart: Json, table: Figures) -> Any:

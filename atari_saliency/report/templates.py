@@ -13,7 +13,13 @@ def _assets(*names: str) -> Markup:
     return Markup("\n".join((ASSETS / name).read_text("utf-8") for name in names))
 
 
+def _breakable(name: str) -> Markup:
+    """Where the name is too long for a line, it breaks after an underscore."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
 def rendered(template: str, **values: Any) -> str:
     environment = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["breakable"] = _breakable
     return environment.get_template(template).render(assets=_assets, **values)

@@ -20,13 +20,15 @@ function styled(trace) {
 /** The chosen points' names, each moved up or down until it is clear of the others. */
 function labelsOf(traces, layout) {
   const gap = (19 * (layout.yaxis.range?.[1] - layout.yaxis.range?.[0])) / (layout.height - 60);
+  // A halo keeps a name readable. A box behind it would hide other methods' points.
+  const font = { size: 12, shadow: Array(4).fill(`0 0 2px ${styleOf("--paper")}`).join(", ") };
   let above = Infinity;
   return traces.filter((trace) => trace.isChosen && trace.text).sort((a, b) => b.y[0] - a.y[0]).map((trace) => {
     const side = trace.x[0] > 0.5 ? -1 : 1;
     above = Math.min(trace.y[0] + gap * 0.8, above - gap);
     const colour = trace.marker.color;
     const tie = { ax: trace.x[0] + side * 0.07, ay: above, axref: "x", ayref: "y", arrowhead: 0, arrowwidth: 1, arrowcolor: colour, standoff: 6 };
-    return { x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, xanchor: side < 0 ? "right" : "left", font: { size: 12 }, bgcolor: styleOf("--paper"), borderpad: 0 };
+    return { x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, xanchor: side < 0 ? "right" : "left", font, borderpad: 0 };
   });
 }
 

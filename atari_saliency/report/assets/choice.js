@@ -32,7 +32,7 @@ function paint(button) {
 }
 
 function pickButton(name) {
-  const button = make("button", { type: "button", className: "pick", title: descriptions.get(name) }, name);
+  const button = make("button", { type: "button", className: "pick", title: descriptions.get(name) }, make("span", {}, ...breakable(name)));
   button.dataset.method = name;
   return button;
 }
@@ -44,7 +44,10 @@ function drawChoice(view) {
   findAll(".pick").forEach(paint);
 }
 
-document.addEventListener("click", (event) => event.target.matches(".pick") && toggle(event.target.dataset.method));
+document.addEventListener("click", (event) => {
+  const button = event.target.closest(".pick");
+  if (button) toggle(button.dataset.method);
+});
 find("#add").onchange = (event) => toggle(event.target.value);
 find("#best").onclick = () => state.set({ show: [...currentView().leading, ""] });
 find("#none").onclick = () => state.set({ show: [""] });

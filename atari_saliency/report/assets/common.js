@@ -11,6 +11,9 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
+/** A name as children of an element. Where it is too long for a line, it breaks after an underscore. */
+const breakable = (name) => name.split(/(?<=_)/).flatMap((part) => [make("wbr"), part]).slice(1);
+
 function setOptions(select, options, chosen) {
   select.replaceChildren(...options.map(([value, text]) => make("option", { value }, text)));
   select.value = chosen;

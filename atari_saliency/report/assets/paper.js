@@ -67,7 +67,7 @@ function rowControls({ rows, printed }) {
   if (list.names !== names) {
     list.names = names;
     list.replaceChildren(...rows.map(({ name }) => make("div", {},
-      make("label", {}, make("input", { type: "checkbox", value: name, autocomplete: "off" }), ` ${name}`),
+      make("label", {}, make("input", { type: "checkbox", value: name, autocomplete: "off" }), make("span", {}, ...breakable(name))),
       make("input", { type: "text", placeholder: "name to print", ariaLabel: `Name to print for ${name}`, autocomplete: "off" }))));
   }
   for (const line of list.children) {
