@@ -74,9 +74,8 @@ def _reset(params: Any, defaults: Any, key: Key) -> None:
             _put(params, key[:end], _ABSENT)
 
 
-def _own_entries(params: Any, defaults: Any) -> set[Key]:
+def _own_entries(params: Any, defaults: Any, overlays: list[dict[Key, Any]]) -> set[Key]:
     """The user's agents and methods. One may share its name with a preset's, and then differs from it."""
-    overlays = list(map(_overlay, _files()))
 
     def settings(values: dict[Key, Any], entry: Key) -> dict[Key, Any]:
         return {key: value for key, value in values.items() if key[:2] == entry}
@@ -116,9 +115,10 @@ def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
     before = read_yaml(paths.PARAMS)
     params = read_yaml(paths.PARAMS, keep_comments=True)
     Params(before)
-    overlay = _overlay(name)
-    own = _own_entries(before, defaults)
-    for key in {key: None for other in _files() for key in _overlay(other)}:
+    overlays = {preset: _overlay(preset) for preset in _files()}
+    overlay = overlays[name]
+    own = _own_entries(before, defaults, list(overlays.values()))
+    for key in {key: None for other in overlays.values() for key in other}:
         if key not in overlay and key[:2] not in own:
             _reset(params, defaults, key)
     for key, value in overlay.items():
