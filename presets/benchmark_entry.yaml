@@ -1,6 +1,6 @@
-# The `benchmark_entry` preset: give your own method its place on the benchmark's leaderboard. It has the benchmark's
-# agents, states and twins, runs no built-in method, and borrows their rows. Add your method, as docs/own-methods.md
-# shows. A single-pass one takes some minutes, which docs/speed.md gives.
+# The `benchmark_entry` preset: the benchmark's agents, states and twins for your own method alone. It runs no built-in
+# method, and borrows the published rows that fit. Add your method, as docs/own-methods.md shows. We estimate some
+# minutes for a single-pass one.
 
 assessment:
   agents: [
