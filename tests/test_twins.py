@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import agent_of, assert_close, batch_of, numpy_convolution, small_agent
+from helpers import ROOT, agent_of, assert_close, batch_of, numpy_convolution, small_agent
 from numpy.lib.stride_tricks import sliding_window_view
 
 import atari_saliency
@@ -205,6 +205,14 @@ def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2, brief_practic
     row = atari_saliency.assess(agent2, [imitator], games=8, plants=["saturated"]).table["imitator"]
     assert row["twins"] > 0.5
     assert row["fitting_passes"] == 8 * 24
+
+
+def test_the_detector_learns_inside_an_agent_whose_background_is_grey(brief_practice, monkeypatch):
+    monkeypatch.setattr("atari_saliency.experiments.twins.detector.MOST_ROUNDS", 2)
+    pong = atari_saliency.load_agent(ROOT / "models/pretrained/dqn_pong")
+    table = atari_saliency.assess(pong, ["gradcam", oracle], games=5, steps=60, plants=["dark"]).table
+    assert table["oracle"]["twins"] == 1
+    assert table["gradcam"]["twins"] is not None, "GradCAM gets no figure if the detector falls back to a branch"
 
 
 def test_a_black_box_gets_twins_with_a_branch(brief_practice):

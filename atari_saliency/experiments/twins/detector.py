@@ -7,7 +7,6 @@ import numpy as np
 from atari_saliency.agents import layers
 from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.agents.spec import Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import AgentBlock
@@ -45,10 +44,13 @@ class Detector:
 
 
 class _Trainee:
-    def __init__(self, agent: Agent, geometry: Geometry, merged: bool, random: np.random.Generator) -> None:
+    def __init__(
+        self, agent: Agent, geometry: Geometry, merged: bool, frames: np.ndarray, random: np.random.Generator
+    ) -> None:
         self._geometry = geometry
         self._given = agent.network.graph.weights if merged else {}
         self._first = geometry.convolutions[0]
+        self._leading = geometry.layers[: geometry.layers.index(self._first)]
         weights = {}
         for index, layer in enumerate(geometry.convolutions):
             window = self._given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
@@ -59,25 +61,38 @@ class _Trainee:
         weights["head/bias"] = np.zeros(2)
         self.adam = Adam(weights, 1e-7)
         # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
-        scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._before_first("affine")]
+        scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
         self._gain = np.float32(1 / np.prod(scales))
+        self._background = np.median(self._first_input(frames))
         self.logits = tf.function(self._logits, autograph=False)
         self.learn = tf.function(self._learn, autograph=False)
 
-    def _before_first(self, kind: str) -> list[Layer]:
-        leading = self._geometry.layers[: self._geometry.layers.index(self._first)]
-        return [layer for layer in leading if layer.kind == kind]
+    def _first_input(self, frames: Tensor) -> Tensor:
+        """What the first convolution gets."""
+        x = scaled(frames)
+        for layer in self._leading:
+            if layer.kind == "affine":
+                x = x * self._given[f"{layer.name}/scale"][..., -1:] + self._given[f"{layer.name}/offset"][..., -1:]
+            else:
+                x = layers.forward(layer, {}, [x])
+        return x
+
+    def _folded_weights(self) -> dict[str, Tensor]:
+        """Training sees the background as 0. A grey one, summed over all places, would drown the marks."""
+        weights = dict(self.adam.weights)
+        name = self._first.name
+        kernel = weights[f"{name}/kernel"] * self._gain
+        bias = weights[f"{name}/bias"] - self._background * tf.reduce_sum(kernel, [0, 1, 2])
+        return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias}
 
     def _logits(self, frames: Tensor) -> Tensor:
-        weights = self.adam.weights
-        x = scaled(frames)
-        for layer in self._geometry.layers:
+        weights = self._folded_weights()
+        x = self._first_input(frames)
+        for layer in self._geometry.layers[len(self._leading) :]:
             if layer.kind == "conv":
-                kernel = weights[f"{layer.name}/kernel"] * (self._gain if layer == self._first else 1)
+                kernel = weights[f"{layer.name}/kernel"]
                 padding = layers.convolution_padding(layer, x.shape, kernel.shape)
                 x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, padding), weights[f"{layer.name}/bias"])
-            elif layer in self._before_first("affine"):
-                x = x * self._given[f"{layer.name}/scale"][..., -1:] + self._given[f"{layer.name}/offset"][..., -1:]
             elif layer.kind != "affine":
                 x = layers.forward(layer, {}, [x])
         return tf.reduce_sum(x, [1, 2]) @ weights["head/kernel"] + weights["head/bias"]
@@ -88,9 +103,7 @@ class _Trainee:
         self.adam.apply(tape.gradient(loss, self.adam.weights), rate)
 
     def weights(self) -> dict[str, np.ndarray]:
-        weights = self.adam.arrays()
-        weights[f"{self._first.name}/kernel"] *= self._gain
-        return weights
+        return {name: weight.numpy() for name, weight in self._folded_weights().items()}
 
 
 def _samples(
@@ -146,8 +159,9 @@ class TrainDetector(AgentBlock[Detector]):
     def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
         random = draws(self.seed, f"{self.family} detector")
         marks = draw_marks(self.seed, self.family, agent.spec.fill)
-        trainee = _Trainee(agent, geometry, merged, random)
-        accuracy, usual_logit = _train(trainee, self.states.observations[..., -1:], marks, random)
+        frames = self.states.observations[..., -1:]
+        trainee = _Trainee(agent, geometry, merged, frames, random)
+        accuracy, usual_logit = _train(trainee, frames, marks, random)
         some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
         scores, values, _ = agent.outputs(some.observations, some.memories)
         has_critic = not np.array_equal(values, scores.max(-1))
