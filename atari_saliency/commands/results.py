@@ -50,7 +50,8 @@ def publish(arguments: Namespace) -> None:
     params = Params.load()
     run = Run(paths.PUBLISHED / arguments.name)
     rows = publishing.publish_rows(params, run)
-    publishing.rebuild(run, publishing.publish_maps(params, run))
+    verdict = publishing.rebuild(run, publishing.publish_maps(params, run))
+    publishing.rebuild_claims({run: verdict})
     write_dag(params)
     print(f"Published {len(rows)} rows to {run.folder}")
 
@@ -59,7 +60,10 @@ def report(arguments: Namespace) -> None:
     runs: list[Path] = arguments.runs or paths.published_runs()
     if not runs:
         raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
-    for run in runs:
-        verdict = publishing.rebuild(Run(run.resolve()), {})
-        print(verdict_text(verdict))
-        print(f"\nWrote {run / paths.REPORT.name}")
+    rebuilt = {}
+    for folder in runs:
+        run = Run(folder.resolve())
+        rebuilt[run] = publishing.rebuild(run, {})
+        print(verdict_text(rebuilt[run]))
+        print(f"\nWrote {folder / paths.REPORT.name}")
+    publishing.rebuild_claims(rebuilt)

@@ -1,6 +1,7 @@
 """A published run: docs/results/<run>/ holds its params and rows, for others to rebuild and to borrow."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,13 +11,16 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import check_version, read_json, rounded, write_json
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.pipeline.yaml_files import parse_yaml
 from atari_saliency.results.assessment import Assessment, Assessments
 from atari_saliency.results.records import Record
 from atari_saliency.results.rows import Baselines, Row, Study
 from atari_saliency.results.twin_examples import AssessmentExamples
 
 FORMAT = 1
+
+# Nearly every question to a run needs its params, and a large study's are slow to parse.
+_parse_once = lru_cache(maxsize=8)(parse_yaml)
 
 
 class MapFacts(Record):
@@ -43,7 +47,8 @@ class Run:
         return paths.assessment(agent, method, self.folder / paths.ASSESSED.name)
 
     def params(self) -> Params | None:
-        return Params(read_yaml(self.params_file)) if self.params_file.exists() else None
+        file = self.params_file
+        return Params(_parse_once(file.read_bytes(), file)) if file.exists() else None
 
     def assessments(self) -> Assessments:
         """The planned assessments, as far as they have been published."""

@@ -1,7 +1,7 @@
 """Copy finished rows into a published run, and build its tables, figures and pages."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -28,6 +28,7 @@ from atari_saliency.results.twin_examples import AssessmentExamples
 
 CLAIM_RUNS = ("full", "thesis", "benchmark")
 """The runs that decide the papers' claims."""
+CLAIMS_PAGE = "claims.md"
 PUBLISHED_STATES = 2
 
 
@@ -118,11 +119,14 @@ def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
     return clips
 
 
-def _write_claims(path: Path) -> None:
-    full, thesis, benchmark = (published_contents(Run(path.with_name(name)))[0] for name in CLAIM_RUNS)
-    of_thesis = Run(path.with_name("thesis"))
-    seconds = of_thesis.map_facts().seconds.get("agent2", {})
-    write_claims(path, full, thesis, benchmark, seconds, of_thesis.random_scores("agent2"))
+def rebuild_claims(rebuilt: Mapping[Run, Verdict]) -> None:
+    """The papers' claims, beside each of the rebuilt runs that has a part in deciding them."""
+    for folder in {run.folder.parent for run in rebuilt if run.folder.name in CLAIM_RUNS}:
+        runs = [Run(folder / name) for name in CLAIM_RUNS]
+        full, thesis, benchmark = (rebuilt.get(run) or published_contents(run)[0] for run in runs)
+        of_thesis = Run(folder / "thesis")
+        seconds = of_thesis.map_facts().seconds.get("agent2", {})
+        write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, of_thesis.random_scores("agent2"))
 
 
 def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
@@ -131,7 +135,6 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     if not verdict:
         raise InputError(f"{run.folder} holds no rows; run `atari-saliency publish {run.folder.name}` first")
     verdict_file = paths.published_verdict(run.folder)
-    claims = run.folder.with_name("claims.md")
     params = run.params()
     contents = Contents(
         title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The published run “{run.folder.name}”",
@@ -139,7 +142,7 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
         random_scores=gathered.random_scores,
         clips=clips,
         examples=gathered.examples,
-        links={"The two papers' claims beside our figures": f"../{claims.name}"}
+        links={"The two papers' claims beside our figures": f"../{CLAIMS_PAGE}"}
         if run.folder.name in CLAIM_RUNS
         else {},
         verdict_file=paths.published_verdict(paths.PUBLISHED / run.folder.name).as_posix(),
@@ -148,6 +151,4 @@ def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
     write_figures(run.folder / paths.FIGURES.name, contents)
     write_run_page(run.folder / "README.md", contents, paths.FIGURES.name, run.planned())
     write_page(run.folder / paths.REPORT.name, contents)
-    if run.folder.name in CLAIM_RUNS:
-        _write_claims(claims)
     return verdict
