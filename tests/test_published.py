@@ -8,10 +8,15 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
+from atari_saliency.experiments.assessment import BLOCK_GAMES, detector_name, states_name
+from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.experiments.references import AgentRef
+from atari_saliency.experiments.shipped import shipped_folder
+from atari_saliency.experiments.twins.plants import FAMILIES
 from atari_saliency.pipeline import paths, presets, publishing
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
+from atari_saliency.results.assessment import AssessmentProvenance
 from atari_saliency.results.provenance import Provenance
 
 RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]
@@ -42,6 +47,31 @@ def test_every_row_was_made_with_its_preset_and_a_shipped_agent(name):
         )
 
 
+def test_every_assessment_of_the_benchmark_was_made_with_its_preset_and_a_shipped_agent():
+    params, run = with_preset("benchmark"), Run(ROOT / paths.PUBLISHED / "benchmark")
+    published = run.assessments()
+    assert sum(map(len, published.values())) == len(list(Path(run.folder, "assessments").glob("*/*.json"))) > 0
+    for agent, assessments in published.items():
+        identity = AgentRef.of_folder(ROOT / paths.PRETRAINED / agent).identity
+        assert list(assessments) == params.assessed_methods(agent)
+        for method, assessment in assessments.items():
+            assert assessment.provenance == AssessmentProvenance(
+                agent=identity, method=params.method_ref(method).identity, plan=params.assessment_of(agent)
+            )
+
+
+def test_an_entry_to_the_benchmark_finds_its_states_and_twins_shipped():
+    entry = with_preset("benchmark_entry")
+    assert (entry.rows(), entry.verdict.borrow) == ([], True)
+    for agent, assessments in Run(ROOT / paths.PUBLISHED / "benchmark").assessments().items():
+        plan = entry.assessment_of(agent)
+        assert (plan, entry.assessed_methods(agent)) == (assessments["random"].provenance.plan, [])
+        needed = {states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)}
+        needed |= {detector_name(plan, family) for family in FAMILIES.values()}
+        folder = shipped_folder(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent), ROOT)
+        assert needed <= {file.name for file in folder.iterdir()}
+
+
 def test_an_entry_plays_the_studys_games_and_explains_its_states():
     entry, full = with_preset("entry"), with_preset("full")
     assert (entry.rows(), entry.verdict.borrow, entry.protocol) == ([], True, full.protocol)
@@ -50,8 +80,8 @@ def test_an_entry_plays_the_studys_games_and_explains_its_states():
 
 def test_the_pages_follow_from_the_games():
     shutil.copytree(ROOT / paths.PUBLISHED, paths.PUBLISHED, ignore=shutil.ignore_patterns("figures", "*.md", "*.html"))
-    for name in RUNS:
-        publishing.rebuild(Run(paths.PUBLISHED / name), {})
+    runs = [Run(paths.PUBLISHED / name) for name in RUNS]
+    publishing.rebuild_claims({run: publishing.rebuild(run, {}) for run in runs})
     pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("*.tex"), *paths.PUBLISHED.rglob("verdict.json")]
     assert paths.PUBLISHED / "claims.md" in pages
     stale = [page for page in pages if page.read_bytes() != (ROOT / page).read_bytes()]
