@@ -19,6 +19,7 @@ from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.report import charts, glossary, pictures, print_charts
 from atari_saliency.report.contents import Contents
 from atari_saliency.report.figures import picture_groups, write_figures
+from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
 from atari_saliency.report.verdict_file import write_verdict
 from atari_saliency.report.viewer import Clip
@@ -273,3 +274,13 @@ def test_signed_maps_diverge_around_zero():
         list(pictures.POSITIVE),
     ]
     assert not pictures.overlay(blank, np.full((1, 3), 5.0)).any()
+
+
+def test_the_pages_explain_a_borrowed_row_and_name_a_row_that_has_only_its_trust(tmp_path):
+    assessed = {name: simulated(np.random.default_rng(0), 0.5, 0.5, method=name) for name in ("rise", "lrp")}
+    verdict = judge({"a": {"rise": row("rise", 0.4)}}, assessments={"a": assessed}, borrowed={"a": ["rise"]})
+    write_page(tmp_path / "report.html", Contents("", verdict))
+    write_run_page(tmp_path / "README.md", Contents("", verdict), "figures", [("a", "rise"), ("a", "lrp")])
+    assert "<dfn>borrowed</dfn>" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "README.md").read_text()
+    assert "Borrowed: some or all" in page and page.endswith("- `a`: lrp\n")

@@ -58,6 +58,7 @@ TERMS = {
     "cut": "games that the step limit ended",
     "effective": "chosen pixels that deletion really changed; the others were background already",
     "worst game": "the game on which its trust is lowest",
+    "borrowed": "some or all of the row's figures come from another published run, with the same settings",
     "focus": "the share of the pixels that holds half of a map",
 }
 _VARIED = {

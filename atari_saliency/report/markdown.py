@@ -7,7 +7,7 @@ from pathlib import Path
 from atari_saliency.analysis.overall import on_untuned_games, over_agents
 from atari_saliency.analysis.verdict import AgentVerdict, Verdict
 from atari_saliency.core.files import write_text
-from atari_saliency.report import sentences, tables
+from atari_saliency.report import glossary, sentences, tables
 from atari_saliency.report.contents import Contents
 from atari_saliency.report.paper import main_measure
 from atari_saliency.report.papers import ratings
@@ -33,7 +33,7 @@ def write_markdown(path: Path, blocks: Iterable[str]) -> None:
 def _not_run(verdict: Verdict, planned: Iterable[tuple[str, str]]) -> list[str]:
     missing: dict[str, list[str]] = {}
     for agent, method in planned:
-        if agent not in verdict or method not in verdict[agent].table:
+        if agent not in verdict or method not in verdict[agent].rows:
             missing.setdefault(agent, []).append(method)
     lines = [f"- `{agent}`: {plain(', '.join(methods))}" for agent, methods in missing.items()]
     return ["## Not run", "This run's params.yaml also lists these rows:", "\n".join(lines)] if lines else []
@@ -71,6 +71,8 @@ def write_run_page(path: Path, contents: Contents, figures: str, planned: Iterab
     blocks += ["## How to read it", sentences.protocol_paragraph(verdict)]
     blocks += [tables.TRUST_LEGEND] if any(agent.trust for agent in verdict.values()) else []
     blocks += [tables.LEGEND] if any(agent.deletion for agent in verdict.values()) else []
+    if any(row["borrowed"] for agent in verdict.values() for row in agent.table.values()):
+        blocks.append(f"Borrowed: {glossary.TERMS['borrowed']}.")
     for name in tables.fullest_first(verdict):
         blocks += _agent_blocks(name, verdict[name], figures, has_answer=not of_the_thesis)
     write_markdown(path, blocks + _not_run(verdict, planned))

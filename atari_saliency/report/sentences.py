@@ -208,6 +208,11 @@ def protocol_paragraph(verdict: Verdict) -> str:
     plans = {name: agent.trust.plan for name, agent in verdict.items() if agent.trust}
     played = {name: agent.deletion for name, agent in verdict.items() if agent.deletion}
     paragraphs = [_assessment_paragraph(plans)] if plans else []
+    if len({verdict[name].game for name in plans}) > 1:
+        paragraphs.append(
+            "Over all agents, we averaged each Atari game's agents first. Those intervals are t intervals with the "
+            "Atari game as the unit."
+        )
     return " ".join(paragraphs + ([deletion_sentences.protocol_paragraph(played)] if played else []))
 
 

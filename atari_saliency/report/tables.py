@@ -35,6 +35,7 @@ class Cells(NamedTuple):
     headings: list[str]
     rows: dict[str, list[str]]
     """By the rows' names."""
+    has_borrowed_rows: bool = False
 
 
 def shown(value: Any, form: str = "z.2f", unit: str = "") -> str:
@@ -54,10 +55,11 @@ def percent(share: float | None) -> str:
     return shown(share and 100 * share, ".0f", " %")
 
 
-def cells_of(columns: dict[str, list[str]], names: list[str]) -> Cells:
+def cells_of(columns: dict[str, list[str]], names: list[str], has_borrowed_rows: bool = False) -> Cells:
     """Without the columns that hold nothing."""
     kept = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
-    return Cells(list(kept), {name: [cells[index] for cells in kept.values()] for index, name in enumerate(names)})
+    rows = {name: [cells[index] for cells in kept.values()] for index, name in enumerate(names)}
+    return Cells(list(kept), rows, has_borrowed_rows)
 
 
 def deletion_cells(agent: AgentVerdict) -> Cells:
@@ -80,7 +82,7 @@ def deletion_cells(agent: AgentVerdict) -> Cells:
         "cut": [percent(row["cut"]) for row in rows],
         "effective": [percent(row["effective"]) for row in rows],
     }
-    return cells_of(columns, names)
+    return cells_of(columns, names, any(row["borrowed"] for row in rows))
 
 
 def trust_cells(agent: AgentVerdict) -> Cells:
@@ -97,7 +99,7 @@ def trust_cells(agent: AgentVerdict) -> Cells:
         "passes": [shown(row["passes"], ".0f") for row in rows],
         "passes to fit": [shown(row["fitting_passes"], ",") for row in rows],
     }
-    return cells_of(columns, names)
+    return cells_of(columns, names, any(row["borrowed"] for row in rows))
 
 
 def overall_cells(overall: Overall) -> Cells:
@@ -124,8 +126,8 @@ def baselines_text(played: DeletionVerdict) -> str:
 
 
 def fullest_first(verdict: Verdict) -> list[str]:
-    """The agents, by how many rows they have."""
-    return sorted(verdict, key=lambda name: -len(verdict[name].table))
+    """The agents, by how many rows they have, and then by their games."""
+    return sorted(verdict, key=lambda name: (-len(verdict[name].table), verdict[name].game))
 
 
 def flat_rows(verdict: Verdict) -> list[Json]:

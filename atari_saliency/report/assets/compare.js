@@ -21,8 +21,9 @@ function findingOverAgents(measure, first, second) {
   const pairs = data.views.map((view) => ofBoth(view.pairs?.[measure] ?? [], first, second)).filter(Boolean);
   const wins = (name) => pairs.filter(([better, , , , separated]) => separated && better === name).length;
   if (!pairs.length) return null;
-  return `By ${measure}, ${first} is better on ${wins(first)} of ${pairs.length} agents and ${second} on ${wins(second)}; `
-    + `${pairs.length - wins(first) - wins(second)} do not separate them.`;
+  const undecided = pairs.length - wins(first) - wins(second);
+  return `By ${measure}, ${first} is better on ${wins(first)} of ${pairs.length} agents and ${second} on ${wins(second)}.`
+    + (undecided ? ` On ${undecided} they are not separated.` : "");
 }
 
 function drawComparison(view) {
