@@ -1288,6 +1288,8 @@ stages:
     - data/rows
     - data/examples
     - data/assessments
+    - docs/results/benchmark/games
+    - docs/results/benchmark/assessments
     - docs/results/full/games
     - docs/results/thesis/games
     params:
