@@ -15,6 +15,7 @@ from helpers import ROOT, environment, run
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
+from atari_saliency.core.processes import is_alive
 from atari_saliency.pipeline import publishing
 from atari_saliency.pipeline.borrowing import Gathered, borrow
 from atari_saliency.pipeline.params import Params
@@ -179,6 +180,8 @@ def kill_when(folder, command, due):
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     wait_until_ended(children)
+    # DVC takes a killed process for a live one until the system has collected it, and then gives this advice.
+    (folder / ".dvc/tmp/rwlock").unlink(missing_ok=True)
 
 
 def test_a_key_that_is_added_reaches_its_stages_without_a_new_dag(study, finished):
@@ -243,14 +246,8 @@ def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes
 
 
 def wait_until_ended(processes):
-    def running(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
     deadline = time.monotonic() + 60
-    while any(map(running, processes)):
+    while any(is_alive(process.pid) for process in processes):
         assert time.monotonic() < deadline, "a process outlived its parent"
         time.sleep(0.1)
 

@@ -3,11 +3,13 @@
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from helpers import ROOT, method_ref
 
@@ -141,10 +143,14 @@ def test_a_full_disk_is_named(tmp_path, monkeypatch):
 def test_what_a_killed_writer_left_goes_with_the_next_write_but_a_live_ones_stays(tmp_path):
     ended = subprocess.Popen([sys.executable, "-c", ""])
     ended.wait()
-    for pid in (ended.pid, os.getppid()):
+    uncollected = subprocess.Popen([sys.executable, "-c", ""])
+    while psutil.Process(uncollected.pid).status() != psutil.STATUS_ZOMBIE:
+        time.sleep(0.01)
+    for pid in (ended.pid, uncollected.pid, os.getppid()):
         write_bytes(tmp_path / f".partial-{pid}-figures [a]/chart.svg", b"")
     with replacing(tmp_path / "figures [a]") as folder:
         folder.mkdir()
+    uncollected.wait()
     assert {item.name for item in tmp_path.iterdir()} == {"figures [a]", f".partial-{os.getppid()}-figures [a]"}
 
 

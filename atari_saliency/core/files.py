@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-import psutil
 
 from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.processes import is_alive
 
 DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)
 LARGEST_FILE = 4 << 30
@@ -67,7 +67,7 @@ def _remove_abandoned(path: Path) -> None:
     """Remove what killed processes left of `path`."""
     for scratch in path.parent.glob(f"{PARTIAL}*-{glob.escape(path.name)}"):
         writer = scratch.name.removeprefix(PARTIAL).partition("-")[0]
-        if writer.isdecimal() and (int(writer) == os.getpid() or not psutil.pid_exists(int(writer))):
+        if writer.isdecimal() and (int(writer) == os.getpid() or not is_alive(int(writer))):
             remove(scratch)
 
 

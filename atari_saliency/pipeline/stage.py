@@ -11,17 +11,11 @@ from pathlib import Path
 import psutil
 
 from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
+from atari_saliency.core.processes import is_alive
 from atari_saliency.pipeline.params import Params
 
 STAGES = ("check", "train", "record", "saliency", "deletion", "assess", "verdict")
 SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
-
-
-def _is_alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def _exit_with_parent() -> None:
@@ -33,7 +27,7 @@ def _exit_with_parent() -> None:
         callers.append(grandparent)
 
     def watch() -> None:
-        while all(map(_is_alive, callers)):
+        while all(is_alive(caller.pid) for caller in callers):
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
 
