@@ -63,7 +63,9 @@ def test_every_assessment_of_the_benchmark_was_made_with_its_preset_and_a_shippe
 def test_an_entry_to_the_benchmark_finds_its_states_and_twins_shipped():
     entry = with_preset("benchmark_entry")
     assert (entry.rows(), entry.verdict.borrow) == ([], True)
-    for agent, assessments in Run(ROOT / paths.PUBLISHED / "benchmark").assessments().items():
+    published = Run(ROOT / paths.PUBLISHED / "benchmark").assessments()
+    assert set(entry.assessed_agents) == set(published), "one agent without rows empties the entry's leaderboard"
+    for agent, assessments in published.items():
         plan = entry.assessment_of(agent)
         assert (plan, entry.assessed_methods(agent)) == (assessments["random"].provenance.plan, [])
         needed = {states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)}
@@ -88,9 +90,9 @@ def test_the_pages_follow_from_the_games():
     assert not stale, "run `atari-saliency report`"
 
 
-def test_the_readme_quotes_the_verdict():
-    table = json.loads((ROOT / paths.PUBLISHED / "verdict.json").read_text())["agent2"]
+def test_the_readme_quotes_the_leaderboard():
+    table = json.loads((ROOT / paths.PUBLISHED / "benchmark/verdict.json").read_text())["_meta"]["overall"]["table"]
     quoted = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) to (\S+) \|", (ROOT / "README.md").read_text(), re.MULTILINE)
     assert quoted
     for name, *figures in quoted:
-        assert figures == [f"{table[name][key]:.2f}" for key in ("auc", "auc_low", "auc_high")]
+        assert figures == [f"{table[name][key]:.2f}" for key in ("trust", "trust_low", "trust_high")]
