@@ -1,3 +1,6 @@
+import random
+import sys
+
 import pytest
 
 import atari_saliency
@@ -49,3 +52,11 @@ def refused(capsys):
         return lines[0]
 
     return call
+
+
+@pytest.fixture(autouse=True)
+def seeded_weights():
+    """A test's untrained network gets the same weights in every run. Keras draws its seeds from `random`."""
+    random.seed(0)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(0)
