@@ -2,12 +2,16 @@
 
 import shutil
 import socket
+import sys
+from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from helpers import ROOT
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.execution.ray_workers import RayWorkers
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.registry import find_method
 from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
@@ -40,6 +44,7 @@ def client_address(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on loopback; read at import
+    monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")  # as docs/speed.md advises for a head node
     import ray
     from ray.cluster_utils import Cluster
 
@@ -83,3 +88,19 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp
         files[2].write_text("no longer what was sent")
         with pytest.raises(InputError, match=r"shared\.txt is missing or differs on a node"):
             rows(scheduler)
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        (ConnectionAbortedError, "answers, but .* GRPC_ENABLE_FORK_SUPPORT=0"),
+        (ConnectionError, "no Ray cluster answers"),
+    ],
+)
+def test_a_cluster_that_fails_to_serve_is_told_from_one_that_is_absent(failure, advice, monkeypatch):
+    def connect(*_, **__):
+        raise failure("Ray's own words")
+
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=connect))
+    with closing(RayWorkers("ray://127.0.0.1:1")) as workers, pytest.raises(InputError, match=advice):
+        _ = workers.count

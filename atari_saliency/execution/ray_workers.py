@@ -48,6 +48,11 @@ class RayWorkers(Workers):
         shutil.copytree(LIBRARY, Path(self._library.name, LIBRARY.name), ignore=left_out)
         try:
             ray.init(self._address, runtime_env={"working_dir": self._library.name}, logging_level=logging.ERROR)
+        except ConnectionAbortedError as error:
+            raise InputError(
+                f"the Ray cluster at {self._address} answers, but could not serve this run ({one_line(error)}); run "
+                "again, and if it recurs, start the head node with GRPC_ENABLE_FORK_SUPPORT=0"
+            ) from None
         except (ConnectionError, ImportError, ValueError) as error:
             raise InputError(
                 f"no Ray cluster answers at {self._address} ({one_line(error)}); from outside the cluster use "

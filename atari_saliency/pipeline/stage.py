@@ -27,7 +27,8 @@ def _exit_with_parent() -> None:
         callers.append(grandparent)
 
     def watch() -> None:
-        while all(is_alive(caller.pid) for caller in callers):
+        # is_running() notices a process id that was given anew, and is_alive() a caller that is dead but not collected.
+        while all(caller.is_running() and is_alive(caller.pid) for caller in callers):
             time.sleep(0.5)
         os.kill(os.getpid(), signal.SIGTERM)
 
