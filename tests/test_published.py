@@ -90,6 +90,15 @@ def test_the_pages_follow_from_the_games():
     assert not stale, "run `atari-saliency report`"
 
 
+def test_the_paper_quotes_each_agents_closed_loop():
+    verdict = json.loads((ROOT / paths.PUBLISHED / "benchmark/verdict.json").read_text())
+    paper = (ROOT / paths.PUBLISHED / "README.md").read_text()
+    quoted = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (\S+) \| (\S+) \| (\S+) \|", paper, re.MULTILINE)
+    assert len(quoted) == len(verdict["_meta"]["overall"]["games"])
+    for agent, best, *figures in quoted:
+        assert figures == [f"{verdict[agent][name]['auc']:.2f}" for name in (best, "motion", "random_foreground")]
+
+
 def test_the_readme_quotes_the_leaderboard():
     table = json.loads((ROOT / paths.PUBLISHED / "benchmark/verdict.json").read_text())["_meta"]["overall"]["table"]
     quoted = re.findall(r"^\| `(\w+)` \| (\S+) \| (\S+) to (\S+) \|", (ROOT / "README.md").read_text(), re.MULTILINE)
