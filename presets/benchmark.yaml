@@ -7,7 +7,10 @@ verdict: {title: The benchmark}
 # The settings are those of `full`, whose rows on the Breakout agents are borrowed. So agent2 plays only what `full` lacks.
 methods:
   random: &cheap  # also on two agents that differ only in `frame_differences`
-    agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain]
+    agents: [
+      a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman,
+      dqn_breakout_1, dqn_breakout_plain,
+    ]
     assessment: &all_games {games: 24}
     deletion: {block: 24}
   random_foreground: *cheap
@@ -20,7 +23,7 @@ methods:
   lrp: *cheap
   lrp_epsilon: *cheap
   edges: &cheap_and_new
-    agents: &one_per_game [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest]
+    agents: &one_per_game [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
     assessment: *all_games
     deletion: {block: 24}
   deeplift: *cheap_and_new

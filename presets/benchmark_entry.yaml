@@ -5,7 +5,7 @@
 assessment:
   agents: [
     agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout,
-    a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest,
+    a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman,
   ]
   games: 24
   seed: 20000  # Breakout's. Each other game has its own, and so its own marks. No method was tuned on any of them
@@ -59,6 +59,18 @@ agents:
     game: {rom: seaquest, crop: [22, 182], max_pool: true, resize: area}
     training: *recipe
     assessment: {seed: 24000}
+    protocol: *short
+  dqn_qbert:
+    mode: shipped
+    game: {rom: qbert, crop: [16, 206], max_pool: true, resize: area}
+    training: &brief {steps: 330000, seed: 0, exploration_steps: 100000, buffer: 300000}
+    assessment: {seed: 25000}
+    protocol: {percentages: [0.3, 2, 10], games: 24, lead_in: 0, step_limit: 300}  # its games are too short for a lead-in
+  dqn_ms_pacman:
+    mode: shipped
+    game: {rom: ms_pacman, crop: [2, 172], max_pool: true, resize: area}
+    training: *brief
+    assessment: {seed: 26000}
     protocol: *short
 
 methods:
