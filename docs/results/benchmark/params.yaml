@@ -4,7 +4,7 @@
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
 assessment:  # the decisions test and the twin test, which give `trust`, for every method below
-  agents: [agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout, a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest]
+  agents: [agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout, a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
   games: 24
   seed: 20000
 
@@ -21,12 +21,12 @@ verdict: {title: The benchmark, borrow: true, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
-  vanilla_gradients: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  vanilla_gradients: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
   smoothgrad: {agents: [], settings: {copies: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  guided_gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  lrp: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  lrp_epsilon: {method: lrp, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], settings: {first_layer: epsilon}, assessment: {games: 24}, deletion: {block: 24}}
+  gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  guided_gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  lrp: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  lrp_epsilon: {method: lrp, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], settings: {first_layer: epsilon}, assessment: {games: 24}, deletion: {block: 24}}
   lime_quickshift: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
   lime_felzenszwalb: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
   rise: {agents: [], settings: {masks: 512}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
@@ -35,27 +35,27 @@ methods:
   sarfa: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
   advantage: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
   integrated_gradients: {agents: [], settings: {steps: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  integrated_gradients_centred: {method: integrated_gradients, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], settings: {steps: 50, output: centred}, assessment: {games: 24}, deletion: {games: 24, block: 8}}
+  integrated_gradients_centred: {method: integrated_gradients, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {steps: 50, output: centred}, assessment: {games: 24}, deletion: {games: 24, block: 8}}
   gradient_shap: {agents: [], settings: {samples: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  guided_backprop: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  guided_backprop_centred: {method: guided_backprop, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
+  guided_backprop: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  guided_backprop_centred: {method: guided_backprop, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
   occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 24}, settings: {stride: 4}}
   fusion: {agents: [], settings: {second_settings: {masks: 256}}, deletion: {games: 2, block: 3}, assessment: {games: 24}}
-  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], deletion: {games: {agent2: 40}, block: 8}, assessment: {games: 24}}
-  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], assessment: {games: 24}, deletion: {block: 24}}
-  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
-  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], assessment: {games: 24}, deletion: {block: 24}}
+  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], deletion: {games: {agent2: 40}, block: 8}, assessment: {games: 24}}
+  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
+  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
+  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
   object_shapley: {agents: [], settings: {samples: 512}, deletion: {games: 2, block: 3}, assessment: {games: 24}}
   hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 24}, settings: {samples: 384}} # too costly for a first run, as are the next two
   extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 24}}
-  learned_mask: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], assessment: {games: 24}, deletion: {block: 24}}
-  random: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  random_foreground: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  motion: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest], assessment: {games: 24}, deletion: {block: 24}}
+  learned_mask: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
+  random: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  random_foreground: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  motion: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
+  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
   object_shapley_centred:
     method: object_shapley
-    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest]
+    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
     settings:
       output: centred
     deletion:
@@ -282,6 +282,44 @@ agents:
       buffer: 300000
     assessment:
       seed: 24000
+    protocol:
+      percentages: [0.3, 2, 10]
+      games: 24
+      lead_in: 300
+      step_limit: 200
+  dqn_qbert:
+    mode: shipped
+    game:
+      rom: qbert
+      crop: [16, 206]
+      max_pool: true
+      resize: area
+    training:
+      steps: 330000
+      seed: 0
+      exploration_steps: 100000
+      buffer: 300000
+    assessment:
+      seed: 25000
+    protocol:
+      percentages: [0.3, 2, 10]
+      games: 24
+      lead_in: 0
+      step_limit: 300
+  dqn_ms_pacman:
+    mode: shipped
+    game:
+      rom: ms_pacman
+      crop: [2, 172]
+      max_pool: true
+      resize: area
+    training:
+      steps: 330000
+      seed: 0
+      exploration_steps: 100000
+      buffer: 300000
+    assessment:
+      seed: 26000
     protocol:
       percentages: [0.3, 2, 10]
       games: 24
