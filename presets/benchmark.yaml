@@ -1,5 +1,5 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each game. We estimate 15 core-hours.
+# each game. It takes about 13 core-hours.
 
 extends: benchmark_entry
 verdict: {title: The benchmark}
