@@ -3,18 +3,28 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test preset experiments benchmark python
+.PHONY: run lint test test-quick baseline preset experiments benchmark python
 
 run: .venv/installed
 	$(BIN)/atari-saliency run
 
-test: .venv/test-installed
+lint: .venv/test-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+test: lint
 	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || $(BIN)/playwright install chromium
 	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+test-quick: lint
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not slow'
+
+# The committed params.yaml is made from the preset, and dvc.lock and the metrics from that.
+baseline: .venv/installed
+	cp presets/quick.yaml params.yaml
+	$(BIN)/atari-saliency run
 
 preset: .venv/installed
 	@$(BIN)/atari-saliency preset "$(or $(P),$(error Name a preset, as in `make preset P=full`))"

@@ -1,7 +1,6 @@
 """Find out which saliency maps of an Atari agent are true. docs/python.md describes these names."""
 
 import os
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +27,7 @@ if TYPE_CHECKING:
     )
     from atari_saliency.pipeline.stage import run_stage
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Agent",
     "Batch",
@@ -46,19 +45,6 @@ __all__ = [
     "saliency_method",
     "watch",
 ]
-
-
-class _OutdatedScript:
-    """The last finder to be asked: a stage script wants a module of ours that does not exist."""
-
-    @staticmethod
-    def find_spec(name: str, *_: Any) -> None:
-        if name.startswith(f"{__name__}."):
-            sys.exit("error: this study's stages/ are from an earlier atari-saliency; run `atari-saliency dag`")
-
-
-if getattr(getattr(sys.modules["__main__"], "__spec__", None), "parent", None) == "stages":
-    sys.meta_path.append(_OutdatedScript())
 
 
 def __getattr__(name: str) -> Any:

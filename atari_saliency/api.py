@@ -1,44 +1,48 @@
 """The Python API: load an agent, make maps, run a deletion, draw it."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from PIL import Image
+from pydantic import Field
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.importers.imported import Imported
-from atari_saliency.agents.importers.options import ImportOptions
-from atari_saliency.agents.importers.sources import Source
-from atari_saliency.agents.importers.trial_games import settled_by_play
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
-from atari_saliency.analysis.verdict import AgentVerdict, Table, judge_agent
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.settings import Json, Seed, Settings
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.rules import opening_rules
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.recording import spread_evenly
+from atari_saliency.experiments.probes import ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.experiments.states import spread_evenly
 from atari_saliency.experiments.watching import play_one_game
-from atari_saliency.games.spec import GameSpec, opening_rules
+from atari_saliency.importers.imported import Imported
+from atari_saliency.importers.options import ImportOptions
+from atari_saliency.importers.sources import Source
+from atari_saliency.importers.trial_games import settled_by_play
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
+from atari_saliency.map_tests.interface import AgentVerdict
+from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Method, saliency_method
 from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name, watched_by_default
 from atari_saliency.methods.targets import PLAYED
-from atari_saliency.report import pictures, sentences, tables
+from atari_saliency.presentation import charts, pictures
+from atari_saliency.report import sentences
 from atari_saliency.report.terminal import agent_table
-from atari_saliency.results.assessment import AssessmentPlan
-from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan, refuse_empty_percentages
-from atari_saliency.results.rows import Row
 from atari_saliency.results.store import Store
 from atari_saliency.results.watched import RecordedStates
-from atari_saliency.study import AssessmentRequest, RowRequest, assess_agent, measure_agent, ready_method
+from atari_saliency.study.agents import find_agent_folder
+from atari_saliency.verdict.judging import judge_agent
 from atari_saliency.watching import WatchedGame, WatchPlan
 
 if TYPE_CHECKING:
@@ -62,7 +66,7 @@ __all__ = [
 ]
 
 MethodLike = str | Callable[..., Any]
-Methods = Sequence[MethodLike] | Mapping[str, tuple[MethodLike, Mapping[str, Any]]]
+Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[MethodLike, Mapping[str, Any]]]
 DEFAULT_SEED = 0
 
 
@@ -70,9 +74,9 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], 
     """`settings` mixes the keys of an agent's `game` and `options` in params.yaml."""
     settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     for key in settings:
-        if key not in {*GameSpec.model_fields, *ImportOptions.model_fields}:
-            raise unknown("setting", key, [*GameSpec.model_fields, *ImportOptions.model_fields])
-    view = {key: value for key, value in settings.items() if key in GameSpec.model_fields}
+        if key not in {*AtariSpec.model_fields, *ImportOptions.model_fields}:
+            raise unknown("setting", key, [*AtariSpec.model_fields, *ImportOptions.model_fields])
+    view = {key: value for key, value in settings.items() if key in AtariSpec.model_fields}
     options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
     imported = Imported(source, {**view, "rom": game} if game else view, options)
     if trial_games:
@@ -82,27 +86,45 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], 
 
 
 def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) -> Path | None:
-    """The folder that a shipped agent's name or a path stands for; None for what has to be imported."""
+    """The folder that an agent's name or a path stands for; None for what has to be imported."""
     if callable(source) or is_entry(source):
         return None
-    shipped = {item.name: item for item in SHIPPED_AGENTS.iterdir()}
+    if not isinstance(source, str | Path):
+        raise InputError(f"{source!r} is no agent; give a name, a path, a model or a function")
     path = Path(source)
-    if not path.suffix and not (path / storage.DESCRIPTION).exists() and len(path.parts) == 1:
-        if path.name.lower() not in shipped:
-            raise unknown("agent", path.name, shipped)
-        path = shipped[path.name.lower()]
+    is_bare_name = str(source) == path.name and not path.suffix and not (isinstance(source, Path) and path.exists())
+    if is_bare_name and not (path / storage.DESCRIPTION).exists():
+        path = find_agent_folder(path.name)
+        if Path(source).exists():
+            print(f"./{source} holds no agent, so this is the shipped or the study's own {path.name}", file=sys.stderr)
+    if path.is_dir() and not (path / storage.DESCRIPTION).exists():
+        raise InputError(f"the folder {source} holds no {storage.DESCRIPTION}; name the model's file inside it")
     if path.is_dir() and (game or settings):
         raise InputError(f"{source} carries its own game and preprocessing; leave those settings out")
     return path if path.is_dir() else None
 
 
 def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agent:
-    """A shipped agent's name, an agent folder, a model file, a PyTorch module, a Keras model, or a callable.
+    """An agent's name, an agent folder, a model file, a PyTorch module, a Keras model, or a callable.
 
     The last four need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
     """
-    folder = agent_folder(source, game, settings)
-    return load_folder(folder) if folder else import_agent(source, game, settings).agent
+    if folder := agent_folder(source, game, settings):
+        # The user's module may have been reloaded since.
+        return load_folder(folder, anew=bool(storage.own_entries(folder)))
+    return import_agent(source, game, settings).agent
+
+
+def _loaded(agent: Agent | str | Path) -> Agent:
+    if not isinstance(agent, Agent | str | Path):
+        raise InputError(f"a {type(agent).__name__} is no Agent yet; pass it to `load_agent` first")
+    return agent if isinstance(agent, Agent) else load_agent(agent)
+
+
+class _StatesPlan(Settings):
+    count: Annotated[int, Field(ge=1, le=10_000)]
+    steps: Annotated[int, Field(ge=1, le=30_000)]
+    seed: Seed
 
 
 def record_states(
@@ -112,15 +134,16 @@ def record_states(
 
     With `random_actions`, 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
     """
-    plan = RecordingPlan.parse({"games": 1, "steps": steps, "spread": count}, "")
-    course = play_one_game(agent, opening_rules(random_actions).model_copy(update={"step_limit": plan.steps}), seed)
-    return course.states(spread_evenly(plan.spread, len(course)))
+    plan = _StatesPlan.parse({"count": count, "steps": steps, "seed": seed}, "")
+    rules = opening_rules(random_actions).model_copy(update={"step_limit": plan.steps})
+    course = play_one_game(_loaded(agent), rules, plan.seed)
+    return course.states(spread_evenly(plan.count, len(course)))
 
 
 def as_batch(
     agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None, played: Any = None
 ) -> Batch:
-    observations = as_states(states, agent.spec.game.shape)
+    observations = as_states(states, agent.spec.game.layout.shape)
     count = len(observations)
     stack = observations.shape[-1]
     if memories is None:
@@ -136,7 +159,7 @@ def as_batch(
             raise InputError("motion needs the frame before each state; add it to an .npz file as `previous`")
         previous = observations[..., max(0, stack - 2)]
     else:
-        previous = as_states(previous, (*agent.spec.game.shape[:2], 1))[..., 0]
+        previous = as_states(previous, (*agent.spec.game.layout.frame_shape, 1))[..., 0]
     if len(previous) != count:
         raise InputError(f"there are {len(previous)} previous frames for {count} states; give one for each")
     if played is not None and (np.shape(played) != (count,) or not np.isin(played, range(agent.spec.actions)).all()):
@@ -147,10 +170,19 @@ def as_batch(
     return Batch(observations, previous, memories, best, np.full(count, DEFAULT_SEED), played)
 
 
-def _method(method: MethodLike, settings: Mapping[str, Any]) -> Method:
+def _function_name(function: Any) -> str:
+    return (
+        _function_name(function.func)
+        if isinstance(function, partial)
+        else getattr(function, "__name__", type(function).__name__)
+    )
+
+
+def _method(method: MethodLike, settings: Mapping[str, Any] | None = None) -> Method:
     if isinstance(method, str):
-        return find_variant(method, settings)
-    return Method(getattr(method, "__name__", "method"), method, settings)
+        return find_variant(method, settings or {})
+    # With its module in front, no function is taken for a built-in method or a control of the same name.
+    return Method(f"{getattr(method, '__module__', 'own')}:{_function_name(method)}", method, settings or {})
 
 
 def _fits(_: Agent) -> dict[object, dict[str, np.ndarray]]:
@@ -164,7 +196,7 @@ def fit_if_needed(agent: Agent, method: Method) -> None:
         fits = agent.once(_fits)
         key = method.function, repr(method.plain)
         if key not in fits:
-            ready = _scheduler("Fitting").run(ready_method(AgentRef.of_loaded(agent), MethodRef.of(method)))
+            ready = _scheduler("Fitting").run(ready_method(AgentRef.of_loaded(agent), MethodRef.of_loaded(method)))
             fits[key] = ready.fit.arrays if ready.fit else {}
         method.fitted = fits[key]
 
@@ -176,6 +208,7 @@ def _scheduler(title: str) -> Scheduler:
 
 def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> np.ndarray:
     """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain."""
+    agent = _loaded(agent)
     chosen = _method(method, settings)
     fit_if_needed(agent, chosen)
     return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
@@ -183,7 +216,8 @@ def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> n
 
 def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
     """Named maps side by side over their states. A notebook shows the result; a script can `.save` it."""
-    observations = states.observations if isinstance(states, Batch) else as_states(states, agent.spec.game.shape)
+    agent = _loaded(agent)
+    observations = states.observations if isinstance(states, Batch) else as_states(states, agent.spec.game.layout.shape)
     for name, stack in maps.items():
         if stack.shape != observations.shape[:3]:
             raise InputError(
@@ -191,52 +225,43 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
                 "them on their own states"
             )
     labels = [f"state {index}" for index in range(len(observations))]
-    return pictures.side_by_side(agent.spec.game.rom, observations, dict(maps), labels)
+    return pictures.side_by_side(agent.spec.game.name, observations, dict(maps), labels)
 
 
-@dataclass(frozen=True, repr=False)
 class Ranking:
     """`table` has a row per method, best first, with the keys of metrics/verdict.json."""
 
-    table: Table
-    answer: str
-    rows: dict[str, Row]
-    _verdict: AgentVerdict | None = None
+    def __init__(self, verdict: AgentVerdict, chart: Callable[[], Json]) -> None:
+        self.table = verdict.table
+        self.answer = " ".join(sentences.answer(verdict))
+        self._verdict = verdict
+        self._chart = chart
 
     def figure(self) -> "Figure":
-        """From `rank`, the deletion curves with their bands. From `assess`, twins against decisions."""
-        from atari_saliency.report import charts
-
-        chart = charts.curves(self.rows) if self.rows else charts.twins_against_decisions(self.table)
-        return charts.as_plotly_figure(chart, self.table)
+        """From `rank`, the curves of the score. From `assess`, the report's first chart."""
+        return charts.as_plotly_figure(self._chart(), self.table)
 
     def __repr__(self) -> str:
-        if self._verdict:
-            return f"{agent_table(self._verdict, most=len(self.table))}\n{self.answer}"
-        cells = [
-            (
-                tables.label(name, row),
-                tables.shown(row["auc"]),
-                tables.interval(row["auc_low"], row["auc_high"], row["auc"]),
-            )
-            for name, row in self.table.items()
-        ]
-        return "\n".join([*(f"{auc:>6}  {interval:<16}{name}" for name, auc, interval in cells), self.answer])
-
-
-def _row_name(method: MethodLike) -> str:
-    return variant_name(method) if isinstance(method, str) else getattr(method, "__name__", "method")
+        return f"{agent_table(self._verdict, most=len(self.table))}\n{self.answer}"
 
 
 def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
-    if isinstance(methods, str):
-        methods = [methods]
     if isinstance(methods, Mapping):
-        named = {name: _method(*entry) for name, entry in methods.items()}
+        entries = [(name, entry if isinstance(entry, tuple | list) else (entry,)) for name, entry in methods.items()]
     else:
-        named = {_row_name(item): _method(item, {}) for item in methods}
-    if not named or len(named) < len(methods):
-        raise InputError("give at least one method, each under a name of its own")
+        listed = list(methods) if isinstance(methods, Iterable) and not isinstance(methods, str) else [methods]
+        entries = [(variant_name(each) if isinstance(each, str) else _function_name(each), (each,)) for each in listed]
+    for name, entry in entries:
+        if (
+            not isinstance(name, str)
+            or not entry
+            or not all(isinstance(each, Mapping) for each in entry[1:])
+            or entry[2:]
+        ):
+            raise InputError(f"cannot read the method {name!r}; map a name to a method, or to (method, settings)")
+    named = {name: _method(*entry) for name, entry in entries}
+    if not named or len(named) < len(entries):
+        raise InputError("give at least one method, each under a name of its own, as in {name: method}")
     for method in named.values():
         method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
     return named
@@ -247,38 +272,34 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
 
     To give methods settings, map each row's name to (method, settings).
     """
-    shared = Protocol.parse(protocol, "")
-    refuse_empty_percentages(shared.percentages, agent.spec.game.pixels, "percentages")
-    plan = DeletionPlan(games=shared.games)
-    requests = {name: RowRequest(MethodRef.of(method), plan) for name, method in named_methods(agent, methods).items()}
-    recording = RecordingPlan(games=min(2, shared.games), steps=min(300, shared.step_limit))
-    # Nothing here shows a clip or the random player's histogram.
-    recording = recording.model_copy(update={"clip": 0, "random_games": 0})
+    agent = _loaded(agent)
+    references = {name: MethodRef.of_loaded(method) for name, method in named_methods(agent, methods).items()}
     scheduler = Scheduler(Workers(), title="Playing" if sys.stderr.isatty() else None)
-    finished = scheduler.run(measure_agent(AgentRef.of_loaded(agent), shared, recording, requests))
-    verdict = judge_agent({name: result.row for name, result in finished.items()})
-    return Ranking(verdict.table, " ".join(sentences.answer(verdict)), verdict.rows)
+    verdict = judge_agent(scheduler.run(CLOSED_LOOP.measure(AgentRef.of_loaded(agent), protocol, references)))
+    return Ranking(verdict, lambda: CLOSED_LOOP.tests[0].charts(verdict)["curves"])
 
 
-def assessment_requests(agent: Agent, methods: Methods | None, plan: AssessmentPlan) -> dict[str, AssessmentRequest]:
-    refuse_empty_percentages(plan.percentages, agent.spec.game.pixels, "percentages")
+def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]:
+    """With the `random` control."""
     named = named_methods(agent, assessed_by_default(agent.level) if methods is None else methods)
     if not any(method.name == "random" for method in named.values()):
-        named.setdefault("random", find_variant("random", {}))
-    return {name: AssessmentRequest(MethodRef.of(method), plan.games) for name, method in named.items()}
+        named.setdefault("random_control" if "random" in named else "random", find_variant("random", {}))
+    return named
 
 
 def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> Ranking:
-    """Rank methods by `trust`, from the decisions test and the twin test, in this process.
+    """Rank methods by `trust`, in this process.
 
     `methods` is as for `rank`; the default is the cheap ones. `assessment` takes the keys of params.yaml's.
     """
-    plan = AssessmentPlan.parse(assessment, "")
-    requests = assessment_requests(agent, methods, plan)
-    finished = _scheduler("Assessing").run(assess_agent(AgentRef.of_loaded(agent), plan, requests))
+    agent = _loaded(agent)
+    plan = ASSESSMENT.plan(assessment)
+    named = assessed_methods(agent, methods)
+    requests = {name: AssessmentRequest(MethodRef.of_loaded(method), plan["games"]) for name, method in named.items()}
+    finished = _scheduler("Assessing").run(ASSESSMENT.assess(AgentRef.of_loaded(agent), plan, requests))
     Store.from_environment().trim()
-    verdict = judge_agent({}, finished.assessments)
-    return Ranking(verdict.table, " ".join(sentences.answer(verdict)), {}, verdict)
+    verdict = judge_agent(finished.assessments)
+    return Ranking(verdict, lambda: HEADLINE.chart(verdict.table))
 
 
 def watch(
@@ -296,6 +317,7 @@ def watch(
     """
     given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
     plan = WatchPlan.parse(given, "")
+    agent = _loaded(agent)
     named = named_methods(agent, watched_by_default(agent.level) if methods is None else methods)
     named = {row: method.aimed_by_default(PLAYED) for row, method in named.items()}
     for method in named.values():

@@ -10,7 +10,7 @@ from typing import NoReturn
 from atari_saliency import __version__
 from atari_saliency.core.errors import InputError, exit_on_bad_input
 
-AGENT_HELP = "a shipped agent's name, an agent folder, a model file, or module:function"
+AGENT_HELP = "the name of a shipped agent or of this study's, an agent folder, a model file, or module:function"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,7 +35,7 @@ def _one_or_two(text: str) -> int | tuple[int, int]:
 
 def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a model file or a callable; the defaults follow its library").add_argument
-    add("--game", help="an ALE game, such as breakout or SpaceInvaders")
+    add("--game", help="an Atari environment, such as breakout or SpaceInvaders")
     add(
         "--preprocess",
         metavar="HOW",
@@ -45,8 +45,8 @@ def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
         "--crop",
         nargs="*",
         type=int,
-        metavar="ROW",
-        help="the first row kept and the first dropped; none for the whole screen",
+        metavar="LINE",
+        help="the first line kept and the first dropped; none for the whole screen",
     )
     add("--resize", choices=("nearest", "area"))
     add("--max-pool", action=argparse.BooleanOptionalAction, help="take the maximum of a step's last two screens")
@@ -56,7 +56,7 @@ def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add("--serve", metavar="ACTION", help="forced at the start and after a lost life: FIRE, or none")
     add("--input-max", type=int, choices=(1, 255), help="the value that the model expects for white")
     add("--action-rule", choices=("greedy", "sampled"))
-    add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the game's commonest)")
+    add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the commonest)")
     add("--size", type=_one_or_two, metavar="N", help="a frame's side (default 84), or a size such as 105x80")
     add("--stack", type=int, metavar="N", help="a callable's frames per observation (default 4)")
     add("--memory", type=int, metavar="N", help="the length of a recurrent callable's memory")
@@ -79,7 +79,7 @@ def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:
         help="a built-in method or module:function (default: a quick, good one)",
     )
     add("--set", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a setting of a method")
-    add("--out", type=Path, default=Path("game.html"), help=".html, .gif, .mp4 or .webm (default: game.html)")
+    add("--out", type=Path, help=".html, .gif, .mp4 or .webm (default: game.html)")
     add("--steps", type=step, nargs=2, metavar=("FROM", "TO"), help="explain only these steps, without the last")
     add("--before-lost-lives", type=count, metavar="N", help="explain only the N steps up to each lost life")
     add = parser.add_argument_group("what if").add_argument
@@ -94,10 +94,15 @@ def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--verdict", type=Path, default=Path("metrics/verdict.json"), help="default: metrics/verdict.json")
     add("--agent", help="default: the only one, or the mean over all")
-    add("--measure", choices=("trust", "decisions", "twins", "auc"), help="default: trust, or else auc")
+    add("--measure", help="a figure in the verdict's rows (default: the one that orders them)")
     add("--row", action="append", default=[], metavar="NAME[=PRINTED]", help="default: the best eight, and a control")
     add("--highlight", metavar="NAME")
-    add("--out", type=Path, default=Path("ranking"), help="gets .svg, .pdf and .tex (default: ranking)")
+    add(
+        "--out",
+        type=Path,
+        default=Path("ranking"),
+        help="one .svg, .pdf or .tex file, or a name that gets all three (default: ranking)",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -137,7 +142,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     assess.add_argument("--set", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a setting of a method")
     assess.add_argument("--games", type=_whole(1, 10_000), default=24)
-    assess.add_argument("--seed", type=_whole(0, 2**62), default=0, help="of the first game, and of the twins' marks")
+    assess.add_argument(
+        "--seed", type=_whole(0, 2**62), default=0, help="of the first game, and of all that the tests draw"
+    )
     assess.add_argument("--json", action="store_true", help="print the verdict as verdict.json has it")
     assess.add_argument("--out", type=Path, metavar="REPORT.html", help="also write the report")
 
@@ -145,7 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_watch_arguments(watch)
     pilot = command("pilot", "pilot.size_stretch", "find how many steps closed-loop deletion needs on an agent")
     pilot.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
-    pilot.add_argument("--games", type=_whole(5, 10_000), default=10, help="the fewest that a row will play")
+    pilot.add_argument("--games", type=_whole(5, 10_000), default=10, help="the fewest that a method will play")
     pilot.add_argument("--lead-in", type=_whole(0, 1_000_000), default=0, help="as protocol.lead_in")
     for takes_agent in (explain, play, importer, assess, watch, pilot):
         _add_preprocessing(takes_agent)
@@ -159,7 +166,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_figure_arguments(command("figure", "figure.figure", "write chosen rows as a chart and a table for a paper"))
 
     command("init", "study.init", "create a study in an empty folder").add_argument("folder", metavar="DIR", type=Path)
-    command("run", "study.run", "measure the whole study on all cores, then run `dvc repro`")
+    command("run", "study.run", "measure the whole study on all cores, and record it in DVC")
     store = command("store", "study.store", "show or clear the store of finished games, maps and trainings")
     store.add_argument("--clear", action="store_true", help="remove all games and maps")
     store.add_argument("--clear-all", action="store_true", help="also remove finished and unfinished trainings")
@@ -173,9 +180,11 @@ def _parser() -> argparse.ArgumentParser:
     ship = command("ship", "study.ship", "put a training's best checkpoint into models/pretrained")
     ship.add_argument("agent")
     ship.add_argument(
-        "--assessment", action="store_true", help="put its states and twins into models/assessments instead"
+        "--assessment",
+        action="store_true",
+        help="put its states, and what the tests prepare, into models/assessments instead",
     )
-    command("publish", "results.publish", "copy the finished rows to docs/results/NAME").add_argument(
+    command("publish", "results.publish", "copy the finished results to docs/results/NAME").add_argument(
         "name", metavar="NAME"
     )
     report = command("report", "results.report", "rebuild published runs' tables and reports from their games")

@@ -3,29 +3,33 @@
 import html
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import CHUNK
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import write_text
-from atari_saliency.core.settings import Count, Settings, Whole
+from atari_saliency.core.outputs import refuse_bad_output
+from atari_saliency.core.settings import Count, Seed, Settings, Whole
+from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
+from atari_saliency.experiments.treatments import Percentages, refuse_empty_percentages
 from atari_saliency.experiments.watching import Change, play_on, play_one_game
-from atari_saliency.games.emulator import action_names
-from atari_saliency.games.spec import GameSpec, Rules, opening_rules
 from atari_saliency.methods.interface import Method
+from atari_saliency.presentation.phrases import environment_title
 from atari_saliency.report import film, watch_page
-from atari_saliency.report.phrases import game_title
-from atari_saliency.results.protocol import Percentages, refuse_empty_percentages
-from atari_saliency.results.watched import Course, Outcome, RecordedStates, Viewing, WhatIf
+from atari_saliency.results.watched import MOST_SHOWN_STEPS, Course, Outcome, RecordedStates, Viewing, WhatIf
 
 PAGE_SUFFIXES = (".html", ".htm")
+SUFFIXES = (*PAGE_SUFFIXES, *film.SUFFIXES)
 
 
 class WatchPlan(Settings):
-    seed: Whole = 0
+    seed: Seed = 0
     steps: tuple[Whole, Whole] | None = None
     """The first step that gets maps, and the first that does not."""
     before_lost_lives: Count | None = None
@@ -37,19 +41,16 @@ class WhatIfPlan(Settings):
     delete: Percentages = ()
     action: str | None = None
     hold: Count | None = None
-    steps: Count = 200
+    steps: Annotated[int, Field(ge=1, le=MOST_SHOWN_STEPS)] = 200
 
-    def refuse_misfit(self, game: GameSpec) -> None:
+    def refuse_misfit(self, environment: EnvironmentSpec) -> None:
         if bool(self.delete) == bool(self.action):
             raise InputError("a what-if changes one thing; give either a percentage to `delete`, or an `action`")
-        refuse_empty_percentages(self.delete, game.pixels, "delete")
-        if self.action and self.action.upper() not in action_names(game):
-            raise InputError(f"{game.rom} has no action {self.action}; use one of: {', '.join(action_names(game))}")
-
-
-def refuse_unknown_format(path: Path) -> None:
-    if path.is_dir() or path.suffix.lower() not in (*PAGE_SUFFIXES, *film.SUFFIXES):
-        raise InputError(f"cannot write {path}; name a file that ends in .html, {', '.join(film.SUFFIXES)}")
+        refuse_empty_percentages(self.delete, environment.layout.pixels, "delete")
+        if self.action and self.action.upper() not in environment.action_names:
+            raise InputError(
+                f"{environment.name} has no action {self.action}; use one of: {', '.join(environment.action_names)}"
+            )
 
 
 def _chosen_steps(course: Course, plan: WatchPlan) -> np.ndarray:
@@ -65,15 +66,9 @@ def _chosen_steps(course: Course, plan: WatchPlan) -> np.ndarray:
         chosen = chosen[((until_loss >= 0) & (until_loss < plan.before_lost_lives)).any(0)]
         if not len(chosen):
             raise InputError(
-                "no life is lost in these steps, or this game has no lives; choose a range of `steps` alone"
+                "no life is lost in these steps, or this environment has none; choose a range of `steps` alone"
             )
     return chosen
-
-
-def _seen_rows(game: GameSpec, course: Course) -> tuple[int, int] | None:
-    if game.preprocess and ":" in game.preprocess:
-        return None
-    return game.crop if game.crop and not game.preprocess else (0, course.colour.shape[0])
 
 
 class WatchedGame:
@@ -85,21 +80,26 @@ class WatchedGame:
         self._rules = opening_rules(plan.random_actions)
         with step_counter("Playing") as counter:
             course = play_one_game(agent, self._rules, plan.seed, counter.update)
-        explained = _chosen_steps(course, plan)
+        asked_for = _chosen_steps(course, plan)
+        explained = asked_for[:MOST_SHOWN_STEPS]
         game = agent.spec.game
         self.viewing = Viewing(
-            title=f"{name} plays {game_title(game.rom)}, seed {plan.seed}",
-            action_names=action_names(game),
+            title=f"{name} plays {environment_title(game.name)}, seed {plan.seed}",
+            action_names=game.action_names,
             samples=agent.spec.action_rule == "sampled",
             random_actions=plan.random_actions,
-            rows=_seen_rows(game, course),
+            lines=game.seen_lines(course.colour.shape[0]),
             course=course,
             explained=explained,
+            has_all_maps=len(explained) == len(asked_for),
             maps=self._explain(course, explained),
         )
 
     def _explain(self, course: Course, steps: np.ndarray) -> dict[str, np.ndarray]:
-        maps = {name: np.empty((len(steps), *self._agent.spec.game.shape[:2]), np.float32) for name in self._methods}
+        maps = {
+            name: np.empty((len(steps), *self._agent.spec.game.layout.frame_shape), np.float32)
+            for name in self._methods
+        }
         with step_counter("Explaining", len(steps)) as counter:
             for start in range(0, len(steps), CHUNK):
                 states = course.states(steps[start : start + CHUNK])
@@ -146,9 +146,7 @@ class WatchedGame:
             "hold": hold,
             "steps": steps,
         }
-        plan = WhatIfPlan.parse(
-            {key: item.item() if isinstance(item, np.generic) else item for key, item in given.items()}, ""
-        )
+        plan = WhatIfPlan.parse(given, "")
         plan.refuse_misfit(self._agent.spec.game)
         original = self.viewing.course
         if plan.step >= len(original):
@@ -176,7 +174,7 @@ class WatchedGame:
     def save(self, path: str | Path) -> None:
         """As a page (.html), an animation (.gif) or a video (.mp4, .webm)."""
         path = Path(path)
-        refuse_unknown_format(path)
+        refuse_bad_output(path, SUFFIXES)
         if path.suffix.lower() in PAGE_SUFFIXES:
             write_text(path, watch_page.page_of(self.viewing))
         else:

@@ -79,7 +79,7 @@ def _bare(agent: Agent, states: Batch, passes: int, backward: bool) -> Timer:
     graph = tf.function(gradient if backward else agent.call, autograph=False)
 
     def timer(size: int) -> float:
-        x = tf.constant(np.resize(states.observations, (size, *agent.spec.game.shape)) / np.float32(255))
+        x = tf.constant(np.resize(states.observations, (size, *agent.spec.game.layout.shape)) / np.float32(255))
         memories, calls = tf.zeros((size, 0)), max(1, min(passes, 1024) // size)
         return _timed(lambda: [graph(x, memories) for _ in range(calls)]) * passes / (calls * size)
 

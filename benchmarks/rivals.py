@@ -6,15 +6,17 @@ Run it with `python -m benchmarks.rivals`. The rivals have the best settings tha
 import numpy as np
 
 from atari_saliency.analysis.pairs import separated
-from atari_saliency.analysis.verdict import AgentVerdict, judge_agent
 from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.execution.opening import open_scheduler
 from atari_saliency.experiments.interface import results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
+from atari_saliency.map_tests.closed_loop.measuring import measure_agent
+from atari_saliency.map_tests.closed_loop.protocol import Protocol
+from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.methods.selection import find_variant
-from atari_saliency.report.terminal_table import print_table
-from atari_saliency.results.assessment import AssessmentPlan
-from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.study import AssessmentRequest, RowRequest, assess_agent, measure_agent, open_scheduler
+from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.verdict.judging import AgentVerdict, judge_agent
 
 OURS = "verified_gradients"
 SEEDS = {"agent1": 6000, "agent2": 6100, "a3c_breakout": 6200, "a3c_space_invaders": 6300}
@@ -36,7 +38,6 @@ METHODS = {
     "random": {},
 }
 CLOSED_LOOP = Protocol(percentages=(0.1, 0.3, 2.0), games=24, seed=6400, step_limit=300)
-RECORDING = RecordingPlan(games=1, steps=10, spread=1, clip=1, random_games=1)
 
 
 def _method(name: str) -> MethodRef:
@@ -58,7 +59,8 @@ def _figure(verdict: AgentVerdict, name: str, measure: str) -> str:
 def compare_trust() -> None:
     requests = {name: AssessmentRequest(_method(name), GAMES) for name in METHODS}
     plans = [
-        assess_agent(_agent(name), AssessmentPlan(games=GAMES, seed=seed), requests) for name, seed in SEEDS.items()
+        ASSESSMENT.assess(_agent(name), ASSESSMENT.plan({"games": GAMES, "seed": seed}), requests)
+        for name, seed in SEEDS.items()
     ]
     with open_scheduler("Assessing") as scheduler:
         finished = scheduler.run(results_of(plans))
@@ -74,10 +76,10 @@ def compare_trust() -> None:
 
 
 def compare_in_closed_loop() -> None:
-    requests = {name: RowRequest(_method(name), DeletionPlan(games=CLOSED_LOOP.games)) for name in (OURS, "motion")}
+    requests = {name: _method(name) for name in (OURS, "motion")}
     with open_scheduler("Playing") as scheduler:
-        finished = scheduler.run(measure_agent(_agent("agent2"), CLOSED_LOOP, RECORDING, requests))
-    verdict = judge_agent({name: each.row for name, each in finished.items()}, focus=OURS)
+        finished = scheduler.run(measure_agent(_agent("agent2"), CLOSED_LOOP, requests))
+    verdict = judge_agent(finished, focus=OURS)
     print_table(("agent2", "auc"), [[name, _figure(verdict, name, "auc")] for name in requests])
 
 

@@ -9,18 +9,19 @@ import numpy as np
 
 import atari_saliency
 from atari_saliency.analysis.statistics import log_weights
-from atari_saliency.analysis.twins import plant_scores
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.decisions import policy_change
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.states import sample_states
-from atari_saliency.experiments.treatments import TREATMENTS
-from atari_saliency.experiments.twins import marks
+from atari_saliency.experiments.treatments import Treatment
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
+from atari_saliency.map_tests.decisions.measuring import policy_change
+from atari_saliency.map_tests.registry import ASSESSMENT
+from atari_saliency.map_tests.twins import marks
+from atari_saliency.methods.fills import BlurFill
 from atari_saliency.methods.selection import find_variant
-from atari_saliency.report.terminal_table import print_table
-from atari_saliency.results.assessment import AssessmentPlan
-from atari_saliency.study import AssessmentRequest, assess_agent
+from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.verdict.judging import judge_agent
 
 AGENTS = ("agent1", "agent2", "a3c_breakout", "a3c_space_invaders")
 METHODS = {
@@ -31,7 +32,7 @@ METHODS = {
     "motion": {},
     "random": {},
 }
-PLAN = AssessmentPlan(games=16, seed=8100, states=4, plants=("plain", "weak", "saturated", "redundant"))
+PLAN = ASSESSMENT.plan_type(games=16, seed=8100, states=4, plants=("plain", "weak", "saturated", "redundant"))
 OTHER_SHAPES = {
     "diamond": lambda y, x: abs(y) + abs(x),
     "waves": lambda y, x: np.sin(5 * x + 3 * y),
@@ -49,8 +50,7 @@ def under_blur(name: str) -> list[float]:
         maps = find_variant(method, settings)(agent, states)
         changed = []
         for percent in PLAN.percentages:
-            percents = np.full(len(states), percent)
-            seen = TREATMENTS["blur_fill"](states.observations, maps, percents, states.seeds, agent.spec.fill)
+            seen = Treatment(BlurFill())(states, maps, percent)
             changed.append(policy_change(agent, clean, agent.scores(seen.observations, states.memories)).mean())
         figures.append(float(log_weights(PLAN.percentages) @ changed))
     return figures
@@ -63,8 +63,9 @@ def with_other_marks(side: int) -> list[float]:
     }
     # In this process and without the store, which knows nothing of the swap.
     with mock.patch.multiple(marks, SHAPES=OTHER_SHAPES, SIDES=(side,)):
-        finished = Scheduler(Workers()).run(assess_agent(agent, PLAN, requests))
-    return [float(np.mean(list(plant_scores(each).values()))) for each in finished.assessments.values()]
+        finished = Scheduler(Workers()).run(ASSESSMENT.assess(agent, PLAN.plain(), requests))
+    table = judge_agent(finished.assessments).table
+    return [table[method]["twins"] for method in METHODS]
 
 
 def main() -> None:

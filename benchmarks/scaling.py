@@ -9,11 +9,11 @@ from pathlib import Path
 
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import LocalWorkers, Workers
-from atari_saliency.experiments.deletion import Deletion
 from atari_saliency.experiments.interface import results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
+from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
 from atari_saliency.methods.registry import find_method
-from atari_saliency.results.protocol import DeletionPlan, Protocol
 
 
 def _measure(agent: Path, workers: int, games: int, steps: int, masks: int) -> tuple[float, float]:

@@ -5,14 +5,15 @@ Run it with `python -m benchmarks.tuning`. No published run uses these seeds.
 
 import numpy as np
 
-from atari_saliency.analysis.trust import trust
 from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.execution.opening import open_scheduler
 from atari_saliency.experiments.interface import results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
+from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.methods.registry import find_method
-from atari_saliency.report.terminal_table import print_table
-from atari_saliency.results.assessment import AssessmentPlan
-from atari_saliency.study import AssessmentRequest, assess_agent, open_scheduler
+from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.verdict.judging import judge_agent
 
 SEEDS = {"agent2": 9000, "a3c_breakout": 9100, "a3c_space_invaders": 9200, "agent1": 9300}
 GAMES = 8
@@ -52,14 +53,16 @@ def main() -> None:
         for settings in candidates
     }
     plans = [
-        assess_agent(AgentRef.of_folder(SHIPPED_AGENTS / agent), AssessmentPlan(games=GAMES, seed=seed), requests)
+        ASSESSMENT.assess(
+            AgentRef.of_folder(SHIPPED_AGENTS / agent), ASSESSMENT.plan({"games": GAMES, "seed": seed}), requests
+        )
         for agent, seed in SEEDS.items()
     ]
     with open_scheduler("Searching") as scheduler:
         finished = scheduler.run(results_of(plans))
     rows = []
     for name in requests:
-        figures = [trust(each.assessments[name]).value or 0.0 for each in finished]
+        figures = [judge_agent({name: each.assessments[name]}).table[name]["trust"] or 0.0 for each in finished]
         rows.append([name, *(f"{figure:.2f}" for figure in figures), f"{np.mean(figures):.3f}"])
     print_table(("candidate", *SEEDS, "mean trust"), rows)
 

@@ -9,16 +9,20 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph
+from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
 from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.map_tests.closed_loop.measuring import measure_agent
+from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan
+from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, PlayedGame
+from atari_saliency.map_tests.registry import CLOSED_LOOP
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import find_method
-from atari_saliency.results.rows import PlayedGame, Row
 
 ROOT = Path(__file__).resolve().parents[1]
+THESIS_BREAKOUT = AtariSpec(rom="breakout", serve="FIRE", crop=(34, 194))
 FEW_SAMPLES = {
     "smoothgrad": {"copies": 3},
     "lime_quickshift": {"samples": 20},
@@ -35,7 +39,7 @@ FEW_SAMPLES = {
 
 
 def agent_of(graph, size, stack, actions, rom="breakout", **more):
-    game = GameSpec(rom=rom, size=size, stack=stack, serve="FIRE" if rom == "breakout" else None)
+    game = AtariSpec(rom=rom, size=size, stack=stack, serve="FIRE" if rom == "breakout" else None)
     spec = AgentSpec(game=game, actions=actions, memory=sum(graph.memory_sizes().values()), **more)
     return Agent.from_graph(spec, graph)
 
@@ -68,7 +72,7 @@ def small_agent(actions=4, stack=2, cell=None, activation="relu", bias=0.1, gain
 def batch_of(agent, observations=None, count=3):
     random = np.random.default_rng(1)
     if observations is None:
-        observations = random.integers(256, size=(count, *agent.spec.game.shape), dtype=np.uint8)
+        observations = random.integers(256, size=(count, *agent.spec.game.layout.shape), dtype=np.uint8)
     memories = random.uniform(-0.5, 0.5, (len(observations), agent.spec.memory)).astype(np.float32)
     actions = agent.outputs(observations, memories).scores.argmax(-1)
     return Batch(observations, observations[..., 0] // 2, memories, actions, 7 + np.arange(len(observations)))
@@ -165,6 +169,7 @@ def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), 
     provenance = {
         "agent": {"checksum": "c0ffee"},
         "method": {"name": method, "settings": {}},
+        "versions": CLOSED_LOOP.versions,
         "protocol": {"percentages": tuple(percents), "games": len(undeleted), **about.pop("protocol", {})},
         "plan": {"games": len(scores[0])},
     }
@@ -176,7 +181,7 @@ def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), 
         "offline": {"curves": {"deletion": curve}, **about.pop("offline", {})},
         "pointing": {"states": 1, "maps": [0], "focus": [0], "objects": {}},
     }
-    return Row(**facts | about, games=games)
+    return ClosedLoopResult(**facts | about, games=games)
 
 
 def finish(plan):
@@ -186,6 +191,12 @@ def finish(plan):
 
 def loaded(agent):
     return AgentRef.of_loaded(agent)
+
+
+def played_result(agent, method, protocol, **plan):
+    """A plan for one method's closed-loop result."""
+    results = yield from measure_agent(agent, protocol, {"": method}, DeletionPlan(games=protocol.games, **plan))
+    return results[""]
 
 
 def method_ref(name, **settings):

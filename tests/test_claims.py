@@ -1,17 +1,23 @@
 """The rules that set the papers' claims beside a verdict, on simulated studies with known answers."""
 
+from importlib import import_module
+
 import numpy as np
 import pytest
 from helpers import simulated_row
 from test_trust import simulated
 
-from atari_saliency.analysis.verdict import judge
+from atari_saliency.presentation.cells import plain
 from atari_saliency.report import markdown
-from atari_saliency.report.contents import Contents
-from atari_saliency.report.papers import rankings, ratings, thesis, yan
-from atari_saliency.report.papers.page import write_claims
+from atari_saliency.report.companion import companion
 from atari_saliency.report.terminal import verdict_text
+from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.verdict.judging import judge
 
+companion()
+rankings, ratings, thesis, yan, page = (
+    import_module(f"published_papers.{name}") for name in ("rankings", "ratings", "thesis", "yan", "page")
+)
 EIGHT = thesis.GRADIENT + thesis.PERTURBATION
 
 
@@ -82,7 +88,7 @@ def test_families_differ_if_they_share_fewer_top_pixels(across, expected):
         for a in EIGHT
         for b in EIGHT
     ]
-    found = findings(thesis.highlights(judge({"agent2": levels()}, {"agent2": pairs}), {}))
+    found = findings(thesis.highlights(judge({"agent2": levels()}, exhibits={"agent2": Exhibits(agreement=pairs)}), {}))
     assert found["Each family agrees within, and differs from the other (agent2)"] == expected
 
 
@@ -158,22 +164,22 @@ def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
     assessed = {
         agent: {name: simulated(random, level, 0.5) for name, level in own.items()} for agent, own in agents.items()
     }
-    rows, decided = rankings.ranking_rows({}, judge({}, assessments=assessed))
+    rows, decided = rankings.ranking_rows({}, judge({}, assessed))
     assert [row[-1] for row in rows[-2:]] == ["**confirmed** by decisions alone", "**contradicted** by decisions alone"]
     assert decided == 2
 
 
 def test_a_page_without_results_decides_nothing(tmp_path):
-    write_claims(tmp_path / "claims.md", {}, {}, {}, {}, [])
+    page.write_claims(tmp_path / "claims.md", {}, {}, {}, {}, [])
     rows = [line for line in (tmp_path / "claims.md").read_text().splitlines() if line.endswith("** |")]
     assert rows and all("| not run |" in line and line.endswith("| **undecided** |") for line in rows)
 
 
 def test_a_name_stays_text_in_markdown():
-    assert markdown.plain("lrp_epsilon and a-_b_") == r"lrp_epsilon and a-\_b\_"
+    assert plain("lrp_epsilon and a-_b_") == r"lrp_epsilon and a-\_b\_"
 
 
 def test_a_runs_page_names_the_planned_rows_that_it_lacks(tmp_path):
-    planned = [("agent2", "lrp"), ("agent2", "fusion"), ("agent1", "rise"), ("agent2", "iyer")]
-    markdown.write_run_page(tmp_path / "README.md", Contents("A run", judge({"agent2": levels()})), "figures", planned)
+    missing = [("agent2", "fusion"), ("agent1", "rise"), ("agent2", "iyer")]
+    markdown.write_run_page(tmp_path / "README.md", judge({"agent2": levels()}), {}, "figures", missing)
     assert (tmp_path / "README.md").read_text().endswith("- `agent2`: fusion, iyer\n- `agent1`: rise\n")

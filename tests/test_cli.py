@@ -10,10 +10,10 @@ from helpers import ROOT, assert_close, finish, loaded
 import atari_saliency
 from atari_saliency.agents import storage
 from atari_saliency.core import files
-from atari_saliency.experiments import pilot
-from atari_saliency.experiments.baselines import play_baselines
-from atari_saliency.games.spec import Rules
-from atari_saliency.results.protocol import Protocol
+from atari_saliency.environments.rules import Rules
+from atari_saliency.map_tests.closed_loop import pilot
+from atari_saliency.map_tests.closed_loop.baselines import play_baselines
+from atari_saliency.map_tests.closed_loop.protocol import Protocol
 
 
 @pytest.fixture(scope="module")
@@ -121,10 +121,13 @@ def test_explaining_many_states_holds_no_more_than_a_chunk_of_maps(states, tmp_p
 def test_running_out_of_memory_gets_one_line(states, tmp_path, refused, monkeypatch):
     np.save(tmp_path / "s.npy", states)
     monkeypatch.setattr("atari_saliency.methods.controls.pairwise", lambda _: np.empty(1 << 58))
-    said = refused("explain", "agent2", "--method", "motion", "--states", tmp_path / "s.npy", "--out", tmp_path / "m")
+    said = refused(
+        "explain", "agent2", "--method", "motion", "--states", tmp_path / "s.npy", "--out", tmp_path / "m.npy"
+    )
     assert "out of memory" in said
 
 
+@pytest.mark.slow
 def test_play_prints_whole_games_as_json(cli, refused):
     played = json.loads(cli("play", "agent1", "--games", 3, "--seed", 5, "--json").out)
     assert played["distinct_games"] == len(played["scores"]) == len(played["steps"]) == 3
@@ -140,6 +143,7 @@ def test_a_cut_agent_folder_is_refused(name, tmp_path, refused):
     assert "restore the folder" in refused("play", tmp_path / "copy")
 
 
+@pytest.mark.slow
 def test_a_pilot_counts_the_same_rewards_as_the_baselines_do(agent2, monkeypatch, cli):
     monkeypatch.setattr(pilot, "STRETCHES", (10, 120))
     monkeypatch.setattr(pilot, "SEEDS", range(7, 12))

@@ -8,11 +8,12 @@ from helpers import agent_of, batch_of, finish, loaded, method_ref, small_agent
 
 import atari_saliency
 from atari_saliency.agents.spec import Graph
-from atari_saliency.experiments.decisions import Decisions
-from atari_saliency.experiments.recording import record
+from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.states import sample_states
-from atari_saliency.games.spec import Rules
-from atari_saliency.results.protocol import RecordingPlan
+from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
+from atari_saliency.map_tests.closed_loop.recorded_games import record
+from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk
+from atari_saliency.methods.fills import GreyFill
 
 
 @pytest.mark.parametrize(("rule", "change"), [("greedy", 1), ("sampled", 3 / 4 - 1 / 4)])
@@ -28,7 +29,7 @@ def test_the_change_against_a_worked_network(rule, change):
     def third_highest(agent, batch):
         return np.roll(-np.arange(100), 35).reshape(1, 10, 10)
 
-    found = Decisions(loaded(agent), method_ref(third_highest), batch, (1, 2, 3, 50)).run()
+    found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, GreyFill(0), (1, 2, 3, 50)).run()
     assert found.changed[0] == pytest.approx([0, 0, change, change], abs=1e-6)
 
 
@@ -41,6 +42,7 @@ def test_sampled_states_are_those_of_the_whole_game_with_its_memories(recurrent)
     assert np.array_equal(sample_states(recurrent, [4], 150, 10).steps, states.steps[:10])
 
 
+@pytest.mark.slow
 def test_a_game_whose_background_changes_is_refused_with_the_reason():
     def accelerate(x):
         return np.eye(9)[[1] * len(x)]
@@ -66,6 +68,7 @@ def test_a_game_that_penalises_every_step_gets_no_auc():
     assert "the clipped score only counts steps" in ranking.answer
 
 
+@pytest.mark.slow
 def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, tmp_path):
     flags = "--method", "integrated_gradients_centred", "--set", "steps=4", "--games", 8
     verdict = json.loads(cli("assess", "agent2", *flags, "--json", "--out", tmp_path / "my report.html").out)
@@ -79,4 +82,4 @@ def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, t
     assert "Use integrated_gradients_centred for this agent" in cli("assess", "agent2", *flags).out
     assert "which method it is for" in refused("assess", "agent2", "--set", "masks=3")
     assert "did you mean 'rise'" in refused("assess", "agent2", "--method", "rize")
-    assert "no name for a web page" in refused("assess", "agent2", "--out", tmp_path)
+    assert "name a file that ends in .html" in refused("assess", "agent2", "--out", tmp_path)

@@ -5,23 +5,24 @@ from scipy.ndimage import gaussian_filter
 
 import atari_saliency
 from atari_saliency.agents.agent import Outputs, play_games
-from atari_saliency.analysis.deletion import auc
-from atari_saliency.analysis.pointing import summarise_pointing
 from atari_saliency.core.errors import InputError
-from atari_saliency.experiments import pointing
-from atari_saliency.experiments.baselines import BaselineGames
-from atari_saliency.experiments.deletion import DeletedGames
-from atari_saliency.experiments.lead_in import find_starts
+from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.maps import make_maps
-from atari_saliency.experiments.offline import OfflineCurve, check_offline
-from atari_saliency.experiments.recording import record
-from atari_saliency.experiments.treatments import TREATMENTS
-from atari_saliency.games.spec import Rules
-from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.map_tests.closed_loop import pointing
+from atari_saliency.map_tests.closed_loop.baselines import BaselineGames
+from atari_saliency.map_tests.closed_loop.curves import auc
+from atari_saliency.map_tests.closed_loop.deleted_games import DeletedGames
+from atari_saliency.map_tests.closed_loop.findings import summarise_pointing
+from atari_saliency.map_tests.closed_loop.groundwork import lay_groundwork
+from atari_saliency.map_tests.closed_loop.lead_in import find_starts
+from atari_saliency.map_tests.closed_loop.measuring import Shared, explain_recording, measure_method
+from atari_saliency.map_tests.closed_loop.offline import OfflineCurve, check_offline
+from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan, treatment
+from atari_saliency.map_tests.closed_loop.recorded_games import record
+from atari_saliency.map_tests.closed_loop.recording import Recording
+from atari_saliency.map_tests.closed_loop.starts import read_starts, write_starts
+from atari_saliency.methods.batch import Batch
 from atari_saliency.results.ranks import top_pixels
-from atari_saliency.results.recording import Recording
-from atari_saliency.results.starts import read_starts, write_starts
-from atari_saliency.study import RowRequest, lay_groundwork, measure_rows
 
 
 def recorded(agent, seeds, starts=None, **plan):
@@ -49,9 +50,7 @@ def test_the_time_of_a_map_is_the_mean_over_all_states_after_a_warm_up(monkeypat
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
     method = method_ref(slow_to_start_and_on_later_states)
-    assert (
-        finish(make_maps(loaded(agent), method, batch_of(agent, count=20), np.arange(20))).seconds == (16 + 4 * 6) / 20
-    )
+    assert finish(make_maps(loaded(agent), method, batch_of(agent, count=20))).seconds == 16 + 4 * 6
 
 
 def test_each_treatment_against_a_worked_frame():
@@ -59,7 +58,9 @@ def test_each_treatment_against_a_worked_frame():
     maps = np.array([[[4, 3], [2, -9]]], np.float32)
 
     def treated(test):
-        result = TREATMENTS[test](observations, maps, np.array([50]), np.array([0]), 7)
+        result = treatment(test, small_agent(fill=7).spec)(
+            Batch(observations, None, None, None, np.array([0])), maps, 50
+        )
         return result.observations.reshape(4, 2).tolist(), result.effective[0]
 
     assert treated("deletion") == ([[7, 7], [7, 7], [7, 90], [30, 40]], 0.5)
@@ -72,6 +73,7 @@ def test_each_treatment_against_a_worked_frame():
 
 @pytest.mark.parametrize("name", ["agent2", "recurrent"])
 @pytest.mark.parametrize("lead_in", [0, 60])
+@pytest.mark.slow
 def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp_path):
     agent, rules, seeds = request.getfixturevalue(name), Rules(step_limit=120, lead_in=lead_in), (0, 1, 2)
     write_starts(tmp_path / "starts.npz", finish(find_starts(loaded(agent), rules, seeds)))
@@ -100,6 +102,7 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
     assert len({batch.seeds[0] for batch in seen}) == 6
 
 
+@pytest.mark.slow
 def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
     whole = play_games(weak, rules, range(6))
@@ -168,6 +171,7 @@ def follows_the_ball(observations):
     return scores
 
 
+@pytest.mark.slow
 def test_a_planted_player_shows_the_true_map_and_ignores_the_reversed_one():
     player = atari_saliency.load_agent(follows_the_ball, "breakout")
     true = (lambda agent, batch: ball_and_paddle(batch.observations)), {}
@@ -177,7 +181,7 @@ def test_a_planted_player_shows_the_true_map_and_ignores_the_reversed_one():
     assert ranking.table["true"]["recommended"], ranking
     assert ranking.table["true"]["auc_high"] < 0.4
     assert ranking.answer.startswith("Trust true")
-    replayed = ranking.rows["last"]
+    replayed = ranking._verdict.results["last"]
     assert [game.course for game in replayed.of("deletion")] == [game.course for game in replayed.of("undeleted")]
     assert ranking.table["last"]["auc"] == 1
 
@@ -187,14 +191,17 @@ def test_rank_refuses_a_percentage_that_deletes_no_pixel(agent2):
         atari_saliency.rank(agent2, ["random"], percentages=[0.005, 1])
 
 
+@pytest.mark.slow
 def test_stopping_at_the_threshold_does_not_depend_on_how_many_blocks_run_at_once(agent2, monkeypatch):
-    monkeypatch.setattr("atari_saliency.results.protocol.THRESHOLD", 0.9)
+    monkeypatch.setattr("atari_saliency.map_tests.closed_loop.protocol.THRESHOLD", 0.9)
     protocol = Protocol(games=3, step_limit=90, percentages=(0.01, 99.0, 99.5, 100.0))
-    groundwork = finish(
-        lay_groundwork(loaded(agent2), protocol, RecordingPlan(games=1, steps=9, spread=2, random_games=1))
+    agent, method = loaded(agent2), method_ref("random")
+    shared = Shared.of(
+        agent, finish(lay_groundwork(agent, protocol, RecordingPlan(games=1, steps=9, spread=2, random_games=1)))
     )
-    requests = {"": RowRequest(method_ref("random"), DeletionPlan(games=3, block=2, stop_at_threshold=True))}
-    one, many = (finish(measure_rows(loaded(agent2), protocol, groundwork, requests, n))[""].row for n in (1, 7))
+    maps, _ = finish(explain_recording(agent, method, shared))
+    plan = DeletionPlan(games=3, block=2, stop_at_threshold=True)
+    one, many = (finish(measure_method(agent, method, protocol, plan, shared, maps, n))[0] for n in (1, 7))
     assert one.percents() == [0.01, 99.0]
     assert one == many
     assert auc(one).value is None

@@ -71,7 +71,7 @@ def dead():
 
 @every_method
 def test_a_dead_network_and_a_blank_screen_give_finite_maps(name, agent, dead):
-    blank = np.zeros((2, *agent.spec.game.shape), np.uint8)
+    blank = np.zeros((2, *agent.spec.game.layout.shape), np.uint8)
     assert np.isfinite(few(name, agent, batch_of(agent, blank))).all()
     of_dead = few(name, dead, batch_of(dead))
     assert name in (*CONTROLS, "fusion", "learned_mask") or not of_dead.any()
@@ -172,7 +172,6 @@ def test_passes_are_counted_as_they_happen():
     ("gradcam", {"objective": "thesis_loss", "output": "centred"}, "no centred form"),
     ("fusion", {"second_settings": {"masks": -1}}, "second_settings.masks"),
     ("occlusion", {"stride": 9}, "unprobed"),
-    ("lrp", {"target": "fier"}, "did you mean 'fire'"),
     ("sarfa", {"target": "value"}, "compares actions"),
     ("fusion", {"target": "value", "first_settings": {"output": "centred"}}, "compares actions"),
     ("random", {"target": "played"}, "unknown key"),

@@ -3,21 +3,26 @@ import hashlib
 import gymnasium
 import numpy as np
 import pytest
+from helpers import THESIS_BREAKOUT
 
+import atari_saliency
+from atari_saliency.agents.agent import Agent, play_games
+from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
-from atari_saliency.games.background import background
-from atari_saliency.games.emulator import Game, action_names
-from atari_saliency.games.names import rom_id
-from atari_saliency.games.objects import FINDERS, object_masks
-from atari_saliency.games.play import distinct_games, play, random_policy
-from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec, Rules
+from atari_saliency.environments.atari.names import rom_id
+from atari_saliency.environments.atari.objects import FINDERS, object_masks
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.background import background
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Step
+from atari_saliency.environments.play import distinct_games, play, random_policy
+from atari_saliency.environments.rules import Rules
 
 RECURRENT_VIEW = {"crop": (35, 195), "size": 80, "resize": "area", "stack": 1, "max_pool": True}
 
 
 def digest(spec, steps=250):
-    game, hashed = Game(spec, wait_frames=15), hashlib.sha256()
+    game, hashed = spec.open(wait_frames=15), hashlib.sha256()
     game.reset(3)
     for action in np.random.default_rng(0).integers(4, size=steps):
         game.step(action)
@@ -29,8 +34,8 @@ def digest(spec, steps=250):
     ("spec", "expected"),
     [
         (THESIS_BREAKOUT, "7191ef44a305"),
-        (GameSpec(rom="breakout", serve="FIRE", **RECURRENT_VIEW), "e4bfca26a8e9"),
-        (GameSpec(rom="space_invaders", **RECURRENT_VIEW), "1c78cf703403"),
+        (AtariSpec(rom="breakout", serve="FIRE", **RECURRENT_VIEW), "e4bfca26a8e9"),
+        (AtariSpec(rom="space_invaders", **RECURRENT_VIEW), "1c78cf703403"),
     ],
 )
 def test_the_shipped_agents_see_what_they_were_trained_on(spec, expected):
@@ -40,7 +45,7 @@ def test_the_shipped_agents_see_what_they_were_trained_on(spec, expected):
 def test_observations_follow_the_thesis_built_from_gymnasium_and_tensorflow():
     env = gymnasium.make("ALE/Breakout-v5", frameskip=4, repeat_action_probability=0.0)
     _, info = env.reset(seed=0)
-    game, frames, serve = Game(THESIS_BREAKOUT), [], True
+    game, frames, serve = THESIS_BREAKOUT.open(), [], True
     game.reset(0)
     for step, action in enumerate(np.random.default_rng(1).integers(4, size=120)):
         lives = info["lives"]
@@ -60,9 +65,9 @@ def test_a_game_depends_on_its_seed_alone():
     assert len({game.steps for game in together}) > 1
 
 
-@pytest.mark.parametrize("spec", [THESIS_BREAKOUT, GameSpec(rom="space_invaders", sticky=0.25, max_pool=True)])
+@pytest.mark.parametrize("spec", [THESIS_BREAKOUT, AtariSpec(rom="space_invaders", sticky=0.25, max_pool=True)])
 def test_a_restored_game_goes_on_as_the_original(spec):
-    original, copy, actions = Game(spec, 15), Game(spec, 15), np.random.default_rng(2).integers(4, size=200)
+    original, copy, actions = spec.open(15), spec.open(15), np.random.default_rng(2).integers(4, size=200)
     original.reset(5)
     copy.reset(6)
     for action in actions[:60]:
@@ -77,7 +82,7 @@ def test_games_end_when_over_idle_or_at_the_limit():
     def still(turn):
         return np.zeros(len(turn.games), int)
 
-    never_served, calm = GameSpec(rom="breakout"), {"random_share": 0.0}
+    never_served, calm = AtariSpec(rom="breakout"), {"random_share": 0.0}
     assert play(THESIS_BREAKOUT, Rules(**calm), [0], still)[0].end == "over"
     idle, cut = (play(never_served, Rules(**calm, **{key: 30}), [0], still)[0] for key in ("idle_limit", "step_limit"))
     assert (idle.end, idle.steps, cut.end, cut.steps) == ("idle", 30, "limit", 30)
@@ -87,7 +92,7 @@ def test_random_actions_are_a_tenth_of_the_first_steps_only():
     sent = []
     rules = Rules(random_steps=100, step_limit=130)
     play(
-        GameSpec(rom="pong"),
+        AtariSpec(rom="pong"),
         rules,
         range(8),
         lambda turn: np.zeros(8, int),
@@ -101,20 +106,20 @@ def test_games_are_distinct_if_their_rewards_come_at_other_steps():
     def still(turn):
         return np.zeros(len(turn.games), int)
 
-    alike = play(GameSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3), still)
-    waited = play(GameSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3), still)
+    alike = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3), still)
+    waited = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3), still)
     assert (distinct_games(alike), distinct_games(waited), distinct_games(waited + waited[:1])) == (1, 3, 3)
 
 
 def test_other_games_need_no_fire_lives_black_or_positive_scores():
-    pong = GameSpec(rom="pong")
+    pong = AtariSpec(rom="pong")
     games = play(pong, Rules(step_limit=150), [0, 1], random_policy)
     assert all(game.clipped == game.score < 0 for game in games)
     assert background(pong) == 87
     assert background(THESIS_BREAKOUT) == 0
-    assert (len(action_names(GameSpec(rom="freeway"))), len(action_names(GameSpec(rom="seaquest")))) == (3, 18)
+    assert (len(AtariSpec(rom="freeway").action_names), len(AtariSpec(rom="seaquest").action_names)) == (3, 18)
     with pytest.raises(InputError, match="no action 'FIRE'"):
-        Game(GameSpec(rom="freeway", serve="FIRE"))
+        AtariSpec(rom="freeway", serve="FIRE").open()
 
 
 @pytest.mark.parametrize(
@@ -125,9 +130,9 @@ def test_games_go_by_their_usual_names(name):
 
 
 def played(spec, steps):
-    game = Game(spec, keep_colour=True)
+    game = spec.open(keep_screen=True)
     game.reset(0)
-    for action in np.random.default_rng(0).integers(len(action_names(spec)), size=steps):
+    for action in np.random.default_rng(0).integers(len(spec.action_names), size=steps):
         game.step(action)
         yield game
 
@@ -135,9 +140,9 @@ def played(spec, steps):
 def test_breakouts_objects_cover_the_field_and_the_ball_is_where_the_memory_says():
     in_flight = 0
     for game in played(THESIS_BREAKOUT, 120):
-        found, ram = FINDERS["breakout"](game.colour, game.ram()), game.ram()
+        found, ram = FINDERS["breakout"](game.screen, game.editable()), game.editable()
         covered = found["ball"] | found["paddle"] | found["bricks"]
-        assert np.array_equal(covered[32:193, 8:152], game.colour.any(-1)[32:193, 8:152])
+        assert np.array_equal(covered[32:193, 8:152], game.screen.any(-1)[32:193, 8:152])
         assert 0 < found["paddle"].sum() <= 4 * 16
         if 90 < ram[101] < 170:
             in_flight += 1
@@ -148,14 +153,67 @@ def test_breakouts_objects_cover_the_field_and_the_ball_is_where_the_memory_says
 def test_space_invaders_objects_have_their_known_counts():
     from skimage.measure import label
 
-    spec, shots = GameSpec(rom="space_invaders", **RECURRENT_VIEW), 0
+    spec, shots = AtariSpec(rom="space_invaders", **RECURRENT_VIEW), 0
     for step, game in enumerate(played(spec, 90)):
-        found = FINDERS["space_invaders"](game.colour, game.ram())
+        found = FINDERS["space_invaders"](game.screen, game.editable())
         shots += found["shots"].any()
         if step == 33:
             assert label(found["shields"]).max() == 3
             assert label(found["ship"]).max() == 1
-            masks = object_masks(spec, game.colour[None], game.ram()[None])
+            masks = object_masks(spec, game.screen[None], game.editable()[None])
             assert label(found["invaders"].any(1)).max() == 6
             assert label(masks["shields"]).max() == 3
     assert shots > 20
+
+
+def test_an_edit_of_the_emulators_memory_shows_on_the_screen():
+    edited, plain = THESIS_BREAKOUT.open(), THESIS_BREAKOUT.open()
+    for game in (edited, plain):
+        game.reset(0)
+    edited.edit(0, 0)
+    for game in (edited, plain):
+        game.step(0)
+    assert (edited.editable()[0], plain.editable()[0]) == (0, 63)
+    assert (edited.observation[..., -1] < plain.observation[..., -1]).sum() > 3
+
+
+class Lamp(Environment):
+    """One of two lamps is lit, and naming it earns a point."""
+
+    lives, life_lost, screen = 0, False, np.zeros((0, 0, 3), np.uint8)
+
+    def reset(self, seed):
+        self.restore({"counters": [seed, 0]})
+
+    def step(self, action):
+        reward, self.last_action = float(self.frames[-1][4, 2 + 5 * action] > 0), action
+        self.restore({"counters": [self.seed, self.steps + 1]})
+        return Step(reward, False, self.steps == 30)
+
+    def snapshot(self):
+        return {"counters": np.array([self.seed, self.steps])}
+
+    def restore(self, snapshot):
+        self.seed, self.steps = snapshot["counters"]
+        self.frames = [np.zeros((10, 10), np.uint8)] * 2
+        self.frames[-1][4, 2 + 5 * np.random.default_rng([self.seed, self.steps]).integers(2)] = 255
+
+
+class LampSpec(EnvironmentSpec):
+    name = property(lambda self: "lamps")
+    layout = property(lambda self: Layout(10, 10, frames=1))
+    action_names = property(lambda self: ("LEFT", "RIGHT"))
+
+    def open(self, wait_frames=0, keep_screen=False):
+        return Lamp()
+
+
+def test_an_agent_is_assessed_in_an_environment_that_is_not_atari():
+    graph = Graph(scores="scores")
+    graph.add("flatten", "flatten")
+    graph.linear("dense", "scores", np.eye(100)[:, [42, 47]], [0.5, 0])
+    agent = Agent.from_graph(AgentSpec.model_construct(game=LampSpec(), actions=2), graph)
+    assert play_games(agent, Rules(random_share=0), [0])[0].score == 30
+    table = atari_saliency.assess(agent, "vanilla_gradients", games=6, states=30, percentages=[1]).table
+    assert table["vanilla_gradients"]["decisions"] == pytest.approx(0.5, abs=0.1), "only the right lamp is needed"
+    assert table["random"]["decisions"] < 0.05

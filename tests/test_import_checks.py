@@ -12,12 +12,12 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.experiments.recording import record
-from atari_saliency.games.emulator import Game, action_names
-from atari_saliency.games.names import implied_by_name
-from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.environments.atari.names import implied_by_name
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.rules import Rules
+from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
+from atari_saliency.map_tests.closed_loop.recorded_games import record
 from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.results.protocol import RecordingPlan
 
 Named = namedtuple("Named", "critic logits")
 
@@ -61,6 +61,7 @@ def test_what_cannot_be_read_is_refused_with_its_reason(model, settings, message
 
 
 @pytest.mark.parametrize("white", [1, 255])
+@pytest.mark.slow
 def test_short_games_find_the_range_that_a_black_box_was_trained_on(white, agent2):
     imported = import_agent(lambda x: agent2.outputs(x / np.float32(white)).scores, "breakout", {}, trial_games=True)
     assert f"inputs in [0, {white}], " in imported.describe()
@@ -71,7 +72,7 @@ def test_short_games_find_the_range_that_a_black_box_was_trained_on(white, agent
     "name", ["ALE/Breakout-v5", "BreakoutNoFrameskip-v4", "PongNoFrameskip-v0", "Pong-v0", "Pong-v4"]
 )
 def test_a_versioned_name_means_what_ale_registers(name):
-    registered, game = gymnasium.spec(name).kwargs, GameSpec(**implied_by_name(name))
+    registered, game = gymnasium.spec(name).kwargs, AtariSpec(**implied_by_name(name))
     skip = registered["frameskip"]
     assert game.sticky == registered["repeat_action_probability"]
     assert game.frames_per_step == (4 if skip == 1 else (skip[0], skip[1] - 1) if isinstance(skip, tuple) else skip)
@@ -84,7 +85,7 @@ def test_a_versioned_name_is_announced_and_gives_way_to_the_users_own_setting():
 
 def test_a_random_frame_skip_draws_each_count_by_seed():
     def frames_of_steps(seed):
-        game, counts = Game(GameSpec(rom="pong", frames_per_step=(2, 4))), []
+        game, counts = AtariSpec(rom="pong", frames_per_step=(2, 4)).open(), []
         game.reset(seed)
         for _ in range(60):
             before = game._ale.getEpisodeFrameNumber()
@@ -98,13 +99,13 @@ def test_a_random_frame_skip_draws_each_count_by_seed():
 
 def test_the_full_action_set_is_ales_own():
     env = gymnasium.make("ALE/Breakout-v5", full_action_space=True).unwrapped
-    full, minimal = Game(GameSpec(rom="breakout", all_actions=True)), Game(GameSpec(rom="breakout"))
-    assert list(action_names(full.spec)) == env.get_action_meanings()
+    full, minimal = AtariSpec(rom="breakout", all_actions=True).open(), AtariSpec(rom="breakout").open()
+    assert list(full.spec.action_names) == env.get_action_meanings()
     for game, left in ((full, 4), (minimal, 3)):
         game.reset(0)
         for _ in range(5):
             game.step(left)
-    assert np.array_equal(full.ram(), minimal.ram())
+    assert np.array_equal(full.editable(), minimal.editable())
 
 
 @pytest.mark.parametrize("forgets", [False, True])
@@ -134,4 +135,4 @@ def oblong():
     graph.linear("conv", "conv", random.normal(0, 0.1, (8, 8, 2, 3)), np.ones(3), "relu", strides=(4, 4))
     graph.add("flatten", "flatten")
     graph.linear("dense", "scores", random.normal(0, 0.1, (10 * 7 * 3, 4)), np.zeros(4))
-    return Agent.from_graph(AgentSpec(game=GameSpec(rom="breakout", size=(45, 32), stack=2), actions=4), graph)
+    return Agent.from_graph(AgentSpec(game=AtariSpec(rom="breakout", size=(45, 32), stack=2), actions=4), graph)

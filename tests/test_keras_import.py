@@ -153,6 +153,7 @@ def test_a_final_softmax_is_dropped_so_that_logits_are_explained():
     (lambda: layers.LayerNormalization(name="norm"), r"norm \(LayerNormalization\)"),
     (lambda: layers.ReLU(max_value=0.1), "relu"),
 ])  # fmt: skip
+@pytest.mark.slow
 def test_a_layer_that_lrp_cannot_read_is_refused_by_name_and_gradients_still_work(layer, named, tmp_path, cli):
     model, file = saved(
         lambda: keras.Model(x := keras.Input((84, 84, 4)), layers.Dense(4)(layer()(plain(x)))), tmp_path
@@ -169,7 +170,7 @@ def test_a_layer_that_lrp_cannot_read_is_refused_by_name_and_gradients_still_wor
 def test_a_bare_file_is_read_as_breakout_and_says_so_and_flags_override(tmp_path, cli, refused):
     _, file = saved(sequential, tmp_path)
     said = cli("play", file, "--games", 1).err
-    assert "as Breakout: grey, rows 34 to 193" in said and "inputs in [0, 1]" in said
+    assert "as Breakout: grey, lines 34 to 193" in said and "inputs in [0, 1]" in said
     said = cli("play", file, "--games", 1, "--crop", "--input-max", 255, "--max-pool").err
     assert "the whole screen" in said and "[0, 255]" in said and "max-pooled" in said
     assert "4 action scores, but pong has 6" in refused("import", file, "--game", "Pong", "--out", tmp_path / "out")
@@ -237,6 +238,7 @@ def test_gradcam_skips_a_convolution_down_to_one_place():
     assert_close(*(maps_of("gradcam", each, batch) for each in (agent, atari_saliency.load_agent(same, "breakout"))))
 
 
+@pytest.mark.slow
 def test_another_backend_in_the_environment_does_no_harm(tmp_path):
     _, file = saved(sequential, tmp_path)
     np.save(tmp_path / "state.npy", np.full((1, *keras.saving.load_model(file).input_shape[1:]), 9, np.uint8))

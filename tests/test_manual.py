@@ -13,14 +13,14 @@ from PIL import Image
 from test_pipeline import edit, measured
 from test_torch_import import spaces_only
 
-from atari_saliency.agents.importers.options import ImportOptions
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.importers.options import ImportOptions
+from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
-from atari_saliency.pipeline.params import AgentEntry, MethodEntry, VerdictEntry
-from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
-from atari_saliency.results.assessment import AssessmentPlan
-from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.study.params import AgentEntry, MethodEntry, VerdictEntry
+from atari_saliency.study.yaml_files import parse_yaml, yaml_text
 from atari_saliency.training.recipes import RECIPES
 
 SMALL = """
@@ -39,6 +39,7 @@ def example(name, file):
     return re.search(rf"```\w+\n(# {re.escape(file)}\n.*?)```", page(name), re.DOTALL)[1]
 
 
+@pytest.mark.slow
 def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path):
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
     params = parse_yaml(SMALL, "")
@@ -50,7 +51,8 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
     params["methods"]["times_input"]["files"] = ["a ${b}.txt"]
     (tmp_path / "a ${b}.txt").write_text("DVC must not take this name for a param.")
     (tmp_path / "params.yaml").write_text(yaml_text(params))
-    assert not any(measured(run("atari-saliency", "run", cwd=tmp_path).stdout)[1:]), "each stage finds its blocks"
+    run("atari-saliency", "run", cwd=tmp_path)
+    assert not any(measured(run("dvc", "repro", "--force", cwd=tmp_path).stdout)), "each stage finds its blocks"
     verdict = json.loads((tmp_path / "metrics/verdict.json").read_text())
     assert verdict["follower"]["occlusion"]["auc"] < 0.5
     assert verdict["agent2"]["times_input"]["auc_high"] < 1
@@ -58,7 +60,13 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
 
     edit(tmp_path / "my_method.py", "np.abs(maps)", "maps**2")
     stale = json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
-    assert stale.keys() == {"check", "saliency_times_input@agent2", "deletion_times_input@agent2"}
+    assert stale.keys() == {
+        "check",
+        "probe@agent2",
+        "probe@follower",
+        "saliency_times_input@agent2",
+        "deletion_times_input@agent2",
+    }
     edit(tmp_path / "my_agent.py", "gap, 3", "gap, 4")
     said = run("atari-saliency", "publish", "mine", cwd=tmp_path, check=False).stdout
     assert "occlusion.json is stale: its agent has changed" in said
@@ -66,6 +74,7 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
     assert "train_follower" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
 
 
+@pytest.mark.slow
 def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two_workers(tmp_path):
     """The agent has a layer that cannot be rewritten, so that each worker runs the module itself."""
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
@@ -93,10 +102,11 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
     assert "train_pong" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
 
 
+@pytest.mark.slow
 def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 1)
+    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 1)
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
     sb3.DQN("CnnPolicy", spaces_only(), buffer_size=1, seed=0).save("my_dqn.zip")
     commands = re.findall(r"```sh\natari-saliency (.*)\n```", page("tutorial.md"))
@@ -106,6 +116,7 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     assert all((tmp_path / name).stat().st_size < 10e6 for name in ("report.html", "game.html", "what_if.html"))
 
 
+@pytest.mark.slow
 def test_the_python_example_draws_and_ranks(tmp_path):
     (tmp_path / "study.py").write_text(example("python.md", "study.py"))
     assert re.search(r"\d\.\d\d to \d\.\d\d +vanilla_gradients", run(sys.executable, "study.py", cwd=tmp_path).stdout)
@@ -118,7 +129,16 @@ def test_the_python_example_draws_and_ranks(tmp_path):
     [
         (
             "params.md",
-            [AssessmentPlan, VerdictEntry, Protocol, RecordingPlan, DeletionPlan, AgentEntry, MethodEntry, GameSpec],
+            [
+                ASSESSMENT.plan_type,
+                VerdictEntry,
+                Protocol,
+                RecordingPlan,
+                DeletionPlan,
+                AgentEntry,
+                MethodEntry,
+                AtariSpec,
+            ],
         ),
         ("training.md", list(RECIPES.values())),
         ("own-agents.md", [ImportOptions]),

@@ -1,20 +1,28 @@
 """params.yaml, the generated dvc.yaml and the presets, without running DVC."""
 
+import re
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, finish
 
+from atari_saliency.core.code import library_files
 from atari_saliency.core.errors import InputError
-from atari_saliency.pipeline import dag, paths, presets
-from atari_saliency.pipeline.checking import check_study
-from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stage_code import StageCode
-from atari_saliency.pipeline.stage_params import stage_params
-from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.core.locations import LIBRARY
+from atari_saliency.map_tests.closed_loop.params import protocol_of
+from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.pipeline import dag, presets
+from atari_saliency.pipeline.checking import check as check_stage
+from atari_saliency.pipeline.stage_graph import describe, stage_params
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.stages import Running
+from atari_saliency.study.yaml_files import read_yaml
 
 QUICK = (ROOT / "presets/quick.yaml").read_text()
+ALIASES = ", ".join(f"&a{n + 1} [x" + f", *a{n}" * 9 + "]" for n in range(9))
 
 
 @cache
@@ -33,7 +41,7 @@ def study(tmp_path, monkeypatch):
 
 
 def check():
-    finish(check_study(Params.load()))
+    finish(check_stage(Running(Params.load())))
 
 
 def edited(old, new):
@@ -71,6 +79,13 @@ def edited(old, new):
         ("  lrp_epsilon:", "  lrp $(x):", "cannot name a stage"),
         ("  lrp_epsilon:", "  lrp_mine:", "run `atari-saliency dag`"),
         ("  lrp_epsilon:", "  lrp:", "duplicate key"),
+        ("The first run,", "2024-13-05,", "not valid UTF-8 YAML .month must be"),
+        ("The first run,", "[" * 2000 + "]" * 2000 + ",", "nested too deeply"),
+        ("The first run,", "&me [*me],", "an alias in it holds itself"),
+        ("The first run,", f"[&a0 [x], {ALIASES}],", "aliases"),
+        ("games: 24", "games: 10000\n  states: 100", "1,000,000, above the limit of 12,681 states"),
+        ("seed: 0", "seed: 1e30", "assessment.seed: must be"),
+        ("games: 24", "games: true", "must be a valid integer, not True"),
         ("mode: shipped", "mode: ship", "'shipped', 'continue' or 'scratch'"),
         ("rom: breakout", "rom: brakeout", "did you mean 'breakout'"),
         (
@@ -131,6 +146,15 @@ def test_numbers_in_scientific_notation_are_numbers():
     assert (recipe.steps, recipe.learning_rate) == (4_000_000, 0.00001)
 
 
+def test_capitals_and_quoted_numbers_are_read_as_meant():
+    text = QUICK.replace("mode: shipped", "mode: SHIPPED").replace("[0.3, 2, 10]", "['0.3', '2', 10]")
+    Path("params.yaml").write_text(text.replace("masks: 128", "masks: '128'").replace("games: 24", 'games: "24"'))
+    params = Params.load()
+    assert (params.agents["agent2"].mode, params.method("rise").settings["masks"]) == ("shipped", 128)
+    assert (protocol_of(params, None).percentages, ASSESSMENT.games(params, "lrp", "agent2")) == ((0.3, 2, 10), 24)
+    check()
+
+
 def test_lists_and_values_leave_the_dag_alone():
     edited("agents: []", "agents: [agent1, a3c_breakout]")
     check()
@@ -145,21 +169,24 @@ def test_lists_and_values_leave_the_dag_alone():
 def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
     raw = Params.load().raw
     raw["assessment"]["agents"] = ["agent1", "agent2"]
-    before = stage_params(raw)
+    before = stage_params(Params(deepcopy(raw)))
     raw["agents"]["agent1"]["assessment"] = {"seed": 500, "games": 10}
     params = Params(raw)
-    changed = {path for path, contents in stage_params(params.raw).items() if before[path] != contents}
+    changed = {path for path, contents in stage_params(params).items() if before[path] != contents}
     assert changed == {paths.stage_params("assess", "agent1"), paths.stage_params("verdict", "all")}
-    assert [params.assessment_of(agent).seeds[0] for agent in ("agent1", "agent2")] == [500, 0]
-    assert [params.assessed_games("rise", agent) for agent in ("agent1", "agent2")] == [10, 12]
+    assert [ASSESSMENT.settings_for(params, agent)["seed"] for agent in ("agent1", "agent2")] == [500, 0]
+    assert [ASSESSMENT.games(params, "rise", agent) for agent in ("agent1", "agent2")] == [10, 12]
 
 
 def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
-    assert dag.stages(Params.load())["saliency_rise"]["do"]["params"] == ["methods.rise.settings"]
+    def stages():
+        dag.write_dag(Params.load())
+        return read_yaml(paths.DAG)["stages"]
+
+    assert stages()["saliency_rise"]["do"]["params"] == ["methods.rise.settings"]
     presets.apply_preset("full")
-    stages = dag.stages(Params.load())
     for kind in ("saliency", "deletion"):
-        stage = stages[f"{kind}_rise"]["do"]
+        stage = stages()[f"{kind}_rise"]["do"]
         assert "params" not in stage and paths.stage_params(kind, "rise").as_posix() in stage["deps"]
 
 
@@ -176,23 +203,33 @@ def test_a_black_box_is_refused_for_lrp_before_any_work():
         check()
 
 
-def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other():
+def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other(monkeypatch):
+    def files(*modules):
+        return " ".join(file.relative_to(LIBRARY).with_suffix("").as_posix() for file in library_files(*modules))
+
+    for module in ("study.stages", "experiments.references"):
+        monkeypatch.setattr(f"atari_saliency.{module}.library_digest", files)
+    monkeypatch.setattr("atari_saliency.study.stages.fingerprint", str)
+    edited("  a3c_breakout:", "  mine: {file: models/pretrained/agent1}\n  a3c_breakout:")
+    digests = {path: digest for stage in describe(Params.load()) for path, digest in stage.code.items()}
+
     def code(kind, method=None):
-        return {file.with_suffix("").as_posix() for file in StageCode.of(kind, Params.load(), method).files}
+        names = [kind, method] if method else [kind, "agent2"] if kind == "assess" else [kind]
+        return set(re.findall(r"\w+/[\w/]+", digests[paths.stage_code(*names)]))
 
     def packages(kind, method=None):
         return {file.partition("/")[0] for file in code(kind, method)}
 
     for stage in (["train"], ["import"], ["record"], ["saliency", "lrp"], ["deletion", "lrp"], ["assess"]):
-        assert {"core/runtime", "core/files", "games/emulator"} <= code(*stage)
-        assert not {"report", "analysis", "pipeline"} & packages(*stage)
+        assert {"core/runtime", "core/files", "environments/atari/emulator"} <= code(*stage)
+        assert not {"report", "analysis", "pipeline", "presentation", "study", "verdict"} & packages(*stage)
         assert any("importers" in file for file in code(*stage)) == (stage == ["import"])
     assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
     assert not any("twins" in file for file in code("deletion", "lrp"))
     own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
-    assert own == {"methods/batch", "methods/interface", "methods/lrp", "methods/targets"}
+    assert own == {"methods/batch", "methods/interface", "methods/lrp", "methods/names", "methods/targets"}
     assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
-    assert {"report/pictures", "report/assets/report", "analysis/statistics"} <= code("verdict")
+    assert {"presentation/pictures", "report/page", "analysis/statistics", "map_tests/twins/figures"} <= code("verdict")
 
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in (ROOT / "presets").glob("*.yaml")))
@@ -235,7 +272,12 @@ def test_the_thesis_presets_hold_the_thesis_settings():
     presets.apply_preset("thesis_training")
     params = Params.load()
     rise, recipes = params.method("rise").settings, [params.recipe(agent).training for agent in ("agent1", "agent2")]
-    assert (rise["masks"], rise["estimator"], params.protocol.games, params.protocol.wait_frames) == (
+    assert (
+        rise["masks"],
+        rise["estimator"],
+        protocol_of(params, None).games,
+        protocol_of(params, None).wait_frames,
+    ) == (
         8000,
         "plain",
         1,
@@ -245,4 +287,4 @@ def test_the_thesis_presets_hold_the_thesis_settings():
         (30_000_000, False, False),
         (30_000_000, False, True),
     ]
-    assert len(params.rows()) == 17
+    assert len(CLOSED_LOOP.planned(params)) == 17

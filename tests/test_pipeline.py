@@ -16,15 +16,16 @@ from helpers import ROOT, environment, run
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
 from atari_saliency.core.processes import is_alive
-from atari_saliency.pipeline import publishing
+from atari_saliency.map_tests.registry import CLOSED_LOOP, TRACKS
+from atari_saliency.pipeline import publishing, running
 from atari_saliency.pipeline.borrowing import Gathered, borrow
-from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
-from atari_saliency.pipeline.yaml_files import parse_yaml
-from atari_saliency.results.twin_examples import AssessmentExamples
+from atari_saliency.results.exhibits import Examples, Exhibits
+from atari_saliency.study.params import Params
+from atari_saliency.study.published import Run
+from atari_saliency.study.yaml_files import parse_yaml
 
-pytestmark = pytest.mark.xdist_group("pipeline")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pipeline")]
 
 PARAMS = """
 protocol: {percentages: [1, 10], games: 6, step_limit: 150, random_share: 0.2}
@@ -83,7 +84,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline") / "my study"
     run("atari-saliency", "init", folder, cwd=ROOT)
     shutil.rmtree(folder / "docs", ignore_errors=True)
-    for part in ("atari_saliency", "models/assessments"):
+    for part in ("atari_saliency", "models/assessments", "docs/results/papers"):
         shutil.copytree(ROOT / part, folder / part)
     (folder / "params.yaml").write_text(PARAMS)
     run("atari-saliency", "dag", cwd=folder)
@@ -138,16 +139,23 @@ def test_a_pushed_study_needs_no_run_in_a_fresh_clone_and_survives_a_lost_lock(s
     assert repro(tmp_path / "clone", "--pull") == ["verdict"]
 
 
+def test_editing_every_docstring_and_comment_reruns_no_stage(study):
+    for file in (study / "atari_saliency").rglob("*.py"):
+        file.write_text("# A comment.\n" + re.sub(r'(?m)^( *)"""(?=[A-Z])', r'\1"""Edited. ', file.read_text()))
+    assert repro(study) == ["check"]
+
+
 def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
-    edit(study / "atari_saliency/report/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
+    edit(study / "atari_saliency/presentation/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
     edit(study / "atari_saliency/analysis/statistics.py", "1 - ALPHA / 2", "1 - ALPHA / 4")
-    edit(study / "atari_saliency/agents/importers/keras_model.py", "import numpy", "import  numpy")
+    edit(study / "atari_saliency/importers/keras_model.py", "import numpy", "import os\nimport numpy")
     picture = (study / "plots/saliency/agent2/rise.png").read_bytes()
     assert repro(study) == ["check", "train_agent2", "train_unused", "verdict"]
     assert (study / "plots/saliency/agent2/rise.png").read_bytes() != picture
     changed = run("git", "status", "--porcelain", cwd=study).stdout
     assert "plots/deletion/agent2/lrp_epsilon.csv" in changed and "metrics/games" not in changed
-    edit(study / "atari_saliency/core/runtime.py", "import ctypes", "import  ctypes")
+    edit(study / "atari_saliency/core/runtime.py", "32 << 20", "33 << 20")
+    repro(study, "check")
     assert {"train_pong", "deletion_rise@agent2"} <= json.loads(run("dvc", "status", "--json", cwd=study).stdout).keys()
 
 
@@ -160,7 +168,7 @@ def test_run_from_nothing_gives_the_bytes_of_plain_dvc_and_its_stages_need_no_te
     blocks = (tmp_path / "store/blocks").glob
     for count in np.random.default_rng(0).integers(1, 8, 2).cumsum():
         kill_when(study, ["atari-saliency", "run"], lambda count=count: len(list(blocks("*/[!.]*"))) >= count)
-    kill_when(study, ["atari-saliency", "run"], (study / "data/maps").exists)
+    kill_when(study, ["atari-saliency", "run"], (study / "metrics/verdict.json").exists)
     (spy := tmp_path / "spy").mkdir()
     (spy / "tensorflow.py").write_text("raise SystemExit('TensorFlow was imported')")
     said = run("atari-saliency", "run", cwd=study, PYTHONPATH=str(spy)).stdout
@@ -209,9 +217,56 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert "too few games to tell" in said and "8 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
     assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
+    repro(study)
     edit(study / "params.yaml", "plants: [plain]", "plants: [plain], twin_states: 2")
     with pytest.raises(InputError, match="assess@agent2 ran with other params"):
-        Revision("workspace").assessments()
+        Revision("workspace").results()
+
+
+def test_run_carries_a_change_through_and_leaves_dvc_nothing_to_do(study, finished):
+    shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
+    (mine := study / "data/maps/mine.npz").write_bytes(b"the user's own file")
+    (study / "timings/agent2/lrp_epsilon.json").unlink()
+    edit(study / "params.yaml", "masks: 2", "masks: 3")
+    assert "Running stage" not in run("atari-saliency", "run", cwd=study).stdout
+    assert json.loads((study / "metrics/verdict.json").read_text())["agent2"]["rise"]["samples"] == 3
+    assert mine.exists()
+    assert not (study / "timings/agent2/lrp_epsilon.json").exists(), "the stages of another method must not run"
+    assert repro(study) == []
+    edit(study / "stages/verdict.py", 'run_stage("verdict")', 'run_stage("verdict")\n    print("my own step")')
+    assert "my own step" in run("atari-saliency", "run", cwd=study).stdout
+
+
+def test_run_records_nothing_under_params_that_were_edited_meanwhile(study, finished, monkeypatch):
+    shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
+    edit(study / "params.yaml", "masks: 2", "masks: 3")
+    judge = running.WORKS["verdict"]
+
+    def edit_and_judge(context):
+        edit(study / "params.yaml", "masks: 3", "masks: 4")
+        return judge(context)
+
+    monkeypatch.setitem(running.WORKS, "verdict", edit_and_judge)
+    assert running.run_study(Params.load()) == 0
+    assert json.loads((study / "metrics/verdict.json").read_text())["agent2"]["rise"]["samples"] == 4
+
+
+@pytest.mark.parametrize(("file", "text"), [("params.yaml", ""), ("params.yaml", "methods: [lrp]"), ("dvc.lock", "")])
+def test_a_damaged_study_gets_one_line_from_every_command_that_reads_it(study, refused, file, text):
+    (study / file).write_text(text)
+    for command in (["compare", "HEAD"], ["publish", "mine"], ["figure"]):
+        assert file in refused(*command) or "methods: must be a mapping" in refused(*command)
+    assert not (study / "docs/results/mine").exists()
+
+
+def test_a_temporary_experiment_says_how_to_name_an_agent_beside_the_study(study):
+    shutil.copytree(study / "models/pretrained/agent1", study.parent / "runs")
+    edit(study / "params.yaml", "models/pretrained/agent1", "../runs")
+    run("atari-saliency", "dag", cwd=study)
+    assert "give its absolute path" in run("dvc", "exp", "run", "--temp", "train_unused", cwd=study, check=False).stderr
+    edit(study / "params.yaml", "../runs", str(study.parent / "runs"))
+    run("atari-saliency", "dag", cwd=study)
+    run("dvc", "exp", "run", "--temp", "train_unused", cwd=study)
 
 
 def test_a_mistake_stops_the_pipeline_with_the_results_untouched(study):
@@ -267,19 +322,26 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     assert repro(study) == ["check", "assess@agent2", "verdict"]
     after = json.loads((study / "metrics/verdict.json").read_text())["agent2"]
     assert after == {name: {**row, "borrowed": name != "lrp_epsilon"} for name, row in before["agent2"].items()}
-    for key, value in (('"step_limit": 150', '"step_limit": 151'), ('"code": null', '"code": "edited"')):
+    for key, value in (
+        ('"step_limit": 150', '"step_limit": 151'),
+        ('"files": {}', '"files": {"a.py": "edited"}'),
+        ('"rise": 1', '"rise": 0'),
+        ('"closed_loop": 1', '"closed_loop": 0'),
+    ):
         edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
-        examples = {"agent2": AssessmentExamples.read(study / "data/assessments/agent2/examples.npz")}
-        borrow(Params.load(), gathered := Gathered({}, {}, {}, examples))
-        assert list(gathered.rows["agent2"]) == ["lrp_epsilon"]
-        assert "gradcam" in gathered.examples["agent2"].maps
+        examples = {"agent2": Examples.read(study / "data/assessments/agent2/examples.npz")}
+        gathered = Gathered({track: {} for track in TRACKS}, {"agent2": Exhibits(examples["agent2"])})
+        notes = borrow(Params.load(), gathered)
+        assert list(gathered.results[CLOSED_LOOP]["agent2"]) == ["lrp_epsilon"]
+        assert ("Not borrowed: rise, since it was made with version 0" in "".join(notes)) == value.endswith(" 0")
+        assert "gradcam" in gathered.exhibits["agent2"].examples.maps
         edit(study / "docs/results/mine/games/agent2/rise.json", value, key)
 
 
 def test_a_row_is_stale_once_its_name_stands_for_another_method(study):
     edit(study / "params.yaml", "method: lrp", "method: vanilla_gradients")
     edit(study / "params.yaml", "{first_layer: epsilon}", "{}")
-    assert publishing.publish_rows(Params.load(), Run(study / "docs/results/b")) == [
+    assert publishing.publish(Params.load(), Run(study / "docs/results/b"))[0] == [
         ("agent2", "rise"),
         ("agent2", "gradcam"),
     ]
@@ -296,5 +358,5 @@ def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(
     timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
     assert timed.keys() == json.loads(whole)["agent2"].keys()
     edit(study / "dvc.lock", "masks: 2", "masks: 3")
-    clips = publishing.publish_maps(Params.load(), Run(study / "docs/results/full"))
+    _, clips = publishing.publish(Params.load(), Run(study / "docs/results/full"))
     assert list(clips) == ["pong"], "maps from other settings must not count"

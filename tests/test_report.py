@@ -14,17 +14,19 @@ from PIL import Image
 from test_trust import simulated
 from test_verdict import row
 
-from atari_saliency.analysis.verdict import judge
+from atari_saliency.core.files import write_json
+from atari_saliency.map_tests.closed_loop import charts as closed_loop_charts
+from atari_saliency.map_tests.closed_loop import declaration, print_charts
+from atari_saliency.map_tests.closed_loop.protocol import MAIN
 from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.report import charts, glossary, pictures, print_charts
-from atari_saliency.report.contents import Contents
-from atari_saliency.report.figures import picture_groups, write_figures
+from atari_saliency.presentation import charts, pictures
+from atari_saliency.report import glossary
+from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
-from atari_saliency.report.verdict_file import write_verdict
-from atari_saliency.report.viewer import Clip
-from atari_saliency.results.protocol import MAIN
-from atari_saliency.results.twin_examples import AssessmentExamples, TwinExample
+from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.results.exhibits import Clip, Examples, Exhibits, MarkedExample
+from atari_saliency.verdict.judging import judge
 
 # ruff: noqa: F811
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
@@ -46,23 +48,22 @@ def report(tmp_path_factory):
         return methods | {"random": simulated(random, 0.1, 0, method="random", game=game)}
 
     study = {"agent2": rows, "constructor": {"rise": row("rise", 0.5)}}
-    agreement = {"agent2": [{"first": "rise", "second": "iyer", "rank_correlation": 0.25, "top_overlap": 0.1}]}
-    verdict = judge(study, agreement, {"agent2": assessed("breakout"), ODD_AGENT: assessed("pong")})
+    agreement = [{"first": "rise", "second": "iyer", "rank_correlation": 0.25, "top_overlap": 0.1}]
+    assessments = {"agent2": assessed("breakout"), ODD_AGENT: assessed("pong")}
     frames = np.arange(100, 250, 50, dtype=np.uint8)[:, None, None, None] * np.ones((3, 20, 20, 4), np.uint8)
     maps = {name: random.normal(size=(3, 20, 20)) for name in rows}
-    clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), np.arange(3), ["NOOP", "LEFT", "FIRE"], 0, maps)
+    clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), np.arange(3), ["NOOP", "LEFT", "FIRE"], maps)
     on_own_mark = np.zeros((2, 20, 20))
     on_own_mark[0, 2:8, 2:8] = on_own_mark[1, 12:18, 12:18] = 1
-    twin = TwinExample(
+    twin = MarkedExample(
         frames[0] * 0, np.array([[[1, 1, 9, 9]], [[11, 11, 19, 19]]]), dict.fromkeys(LEVELS, on_own_mark)
     )
-    examples = AssessmentExamples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin})
-    contents = Contents(f"Title {ODD}", verdict, {"agent2": [0, 1, 1, 3]}, {"agent2": clip}, {"agent2": examples})
-    write_page(folder / "report.html", contents)
-    write_figures(
-        folder / "figures", Contents("", {"agent2": verdict["agent2"]}, contents.random_scores, contents.clips)
-    )
-    write_verdict(folder / "metrics/verdict.json", verdict)
+    examples = Examples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin})
+    shown = Exhibits(examples, clip, agreement, [0, 1, 1, 3])
+    verdict = judge(study, assessments, exhibits={"agent2": shown})
+    write_page(folder / "report.html", f"Title {ODD}", verdict)
+    write_figures(folder / "figures", {"agent2": verdict["agent2"]})
+    write_json(folder / "metrics/verdict.json", verdict_json(verdict))
     return folder
 
 
@@ -84,6 +85,7 @@ def pixels_of(element):
 
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
+@pytest.mark.slow
 def test_the_first_screen_answers_and_names_stay_text(browser, address, width, scheme):
     with opened(browser, f"{address}#agent=agent2", width, color_scheme=scheme) as page:
         assert page.locator("h1").inner_text() == f"Title {ODD}"
@@ -98,9 +100,10 @@ def test_the_first_screen_answers_and_names_stay_text(browser, address, width, s
         assert (pixels_of(page.locator("h1")).mean() < 128) == (scheme == "dark")
 
 
+@pytest.mark.slow
 def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
     with opened(browser, address) as page:
-        assert headline(page).startswith("Over 2 agents on 2 games")
+        assert headline(page).startswith("Over 2 agents in 2 environments")
         page.locator("#agent").select_option("constructor")
         page.go_back()
         page.locator(".headline:visible", has_text="Over 2 agents").wait_for()
@@ -130,9 +133,10 @@ def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
         assert headline(page).startswith("Over 2 agents")
 
 
+@pytest.mark.slow
 def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(browser, tmp_path):
     rows = {name: row(name, level) for name, level in (("lrp", 0.1), ("rise", 0.4), ("iyer", 0.7))}
-    write_page(tmp_path / "report.html", Contents("", judge({"agent2": rows})))
+    write_page(tmp_path / "report.html", "", judge({"agent2": rows}))
     with opened(browser, f"{(tmp_path / 'report.html').as_uri()}#show=lrp") as page:
         ticks = page.locator("[data-chart=first] .ytick")
         ticks.first.wait_for()
@@ -140,6 +144,7 @@ def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(browser, tm
         assert [tick.text_content() for tick in from_the_top] == list(rows)
 
 
+@pytest.mark.slow
 def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
     with opened(browser, address, 390, has_touch=True, is_mobile=True) as page:
         box = page.locator("[data-chart=first] .chart").bounding_box()
@@ -151,6 +156,7 @@ def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
         page.wait_for_function("scrollY > 60")
 
 
+@pytest.mark.slow
 def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(browser, address):
     def colours(chart):
         traces = page.locator(f"[data-chart={chart}] .chart").evaluate(
@@ -183,6 +189,7 @@ def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(bro
         assert "not separated" in page.locator("#compare li").first.inner_text()
 
 
+@pytest.mark.slow
 def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(browser, address):
     with opened(browser, f"{address}#agent=agent2&show=rise&step=2&percent=2") as page:
         for twin in range(2):
@@ -196,6 +203,7 @@ def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(bro
         assert np.median(seen) == 200
 
 
+@pytest.mark.slow
 def test_the_page_exports_what_its_command_writes(browser, address, report, cli, monkeypatch):
     with opened(browser, f"{address}#agent=agent2") as page:
         page.locator("#paper-rows").get_by_role("checkbox", name="iyer").uncheck()
@@ -224,7 +232,7 @@ def test_the_page_exports_what_its_command_writes(browser, address, report, cli,
 def test_the_figure_command_names_what_it_lacks(report, refused, monkeypatch):
     monkeypatch.chdir(report)
     assert "did you mean 'rise'" in refused("figure", "--row", "rize")
-    assert "has no auc" in refused("figure", "--row", "rise", "--measure", "auc")
+    assert "no row has a figure for auc" in refused("figure", "--row", "rise", "--measure", "auc")
     assert "run the study first" in refused("figure", "--verdict", "none.json")
 
 
@@ -251,19 +259,24 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
         [rows["lrp"].of(MAIN)[0].model_copy(update={"percent": percent}) for percent in (0.1, 0.2, 9)]
     )
     table = judge({"agent": rows})["agent"].table
-    assert list(charts.as_plotly_figure(charts.curves(rows), table).layout.xaxis.tickvals) == [0.1, 1, 2, 4, 9]
+    assert list(charts.as_plotly_figure(closed_loop_charts.curves(rows), table).layout.xaxis.tickvals) == [
+        0.1,
+        1,
+        2,
+        4,
+        9,
+    ]
     assert print_charts.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
 
-def test_the_extremes_leave_out_controls_and_rows_without_an_interval():
+def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, monkeypatch):
     levels = {"motion": 0.0, "iyer": 0.5, "lrp": 0.1, "sarfa": 0.3, "gradcam": 0.9, "advantage": 0.7, "random": 1.0}
     rows = {name: row(name, level) for name, level in levels.items()} | {"rise": row("rise", 0.0, games=2)}
-    assert picture_groups(judge({"agent2": rows})["agent2"].table)["extremes"] == [
-        "lrp",
-        "sarfa",
-        "advantage",
-        "gradcam",
-    ]
+    drawn = {}
+    monkeypatch.setattr(declaration, "save_maps", lambda stem, *more: drawn.update({stem.name: list(more[-1])}))
+    clip = Clip(None, None, None, None, [], dict.fromkeys(rows))
+    write_figures(tmp_path, judge({"agent2": rows}, exhibits={"agent2": Exhibits(clip=clip)}))
+    assert drawn["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"] and "yan" not in drawn
 
 
 def test_signed_maps_diverge_around_zero():
@@ -278,9 +291,9 @@ def test_signed_maps_diverge_around_zero():
 
 def test_the_pages_explain_a_borrowed_row_and_name_a_row_that_has_only_its_trust(tmp_path):
     assessed = {name: simulated(np.random.default_rng(0), 0.5, 0.5, method=name) for name in ("rise", "lrp")}
-    verdict = judge({"a": {"rise": row("rise", 0.4)}}, assessments={"a": assessed}, borrowed={"a": ["rise"]})
-    write_page(tmp_path / "report.html", Contents("", verdict))
-    write_run_page(tmp_path / "README.md", Contents("", verdict), "figures", [("a", "rise"), ("a", "lrp")])
+    verdict = judge({"a": {"rise": row("rise", 0.4)}}, {"a": assessed}, borrowed={"a": ["rise"]})
+    write_page(tmp_path / "report.html", "", verdict)
+    write_run_page(tmp_path / "README.md", verdict, {}, "figures", [("a", "lrp")])
     assert "<dfn>borrowed</dfn>" in (tmp_path / "report.html").read_text()
     page = (tmp_path / "README.md").read_text()
     assert "Borrowed: some or all" in page and page.endswith("- `a`: lrp\n")

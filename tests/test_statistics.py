@@ -4,7 +4,7 @@ from helpers import simulated_row
 from scipy import stats
 
 from atari_saliency.analysis import statistics
-from atari_saliency.analysis.deletion import auc, compare_rows
+from atari_saliency.map_tests.closed_loop.curves import auc, compare_results
 from atari_saliency.results.ranks import rank_correlations
 
 PERCENTS = (0.3, 2.0, 10.0)
@@ -51,10 +51,10 @@ def all_or_nothing(random, games, kept):
 @pytest.mark.parametrize("games", [5, 10, 30])
 @pytest.mark.parametrize("kept", [(0.97, 0.95, 0.8), (0.9, 0.5, 0.1), (0.15, 0.02, 0.0)])
 @pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
-def test_intervals_cover_at_least_nine_in_ten(world, kept, games):
+def test_intervals_cover_at_least_93_in_100(world, kept, games):
     """Among the simulations that get an interval. Only five games of widely differing starts often get none."""
     random, weights, hits, given = np.random.default_rng(games), statistics.log_weights(PERCENTS), [], []
-    for _ in range(1500):
+    for _ in range(4000):
         scores, undeleted, chance = world(random, games, kept)
         _, low, high = statistics.relative(
             weights @ scores, undeleted.astype(float), chance.astype(float), weights.max()
@@ -64,7 +64,8 @@ def test_intervals_cover_at_least_nine_in_ten(world, kept, games):
             point = statistics.relative(scores[1], undeleted, chance)
             hits.append([low <= weights @ kept <= high, point.low <= kept[1] <= point.high])
     assert np.mean(given) > (0.4 if games == 5 and world is late_game else 0.8 if games == 5 else 0.93)
-    assert np.mean(hits, 0).min() >= 0.9
+    is_known_exception = world is all_or_nothing and kept[0] == 0.97 and games == 30
+    assert np.mean(hits, 0).min() >= (0.9 if is_known_exception else 0.93), "docs/verdict.md states the exception"
 
 
 def test_too_few_games_get_no_interval_and_a_span_at_chance_no_figure():
@@ -82,7 +83,7 @@ def test_identical_methods_are_rarely_separated(world, games):
     for _ in range(300):
         scores, undeleted, chance = world(random, games, kept * 6)
         rows = {f"m{i}": simulated_row("lrp", part, undeleted, chance) for i, part in enumerate(np.split(scores, 6))}
-        pairs = compare_rows(rows)
+        pairs = compare_results(rows)
         assert len(pairs) == 15
         false_alarms.append(any(pair["separated"] for pair in pairs))
     assert np.mean(false_alarms) <= 0.07
@@ -97,7 +98,7 @@ def test_a_far_better_method_is_usually_separated(world):
             "good": simulated_row("lrp", scores[:3], *baselines),
             "bad": simulated_row("lrp", scores[3:], *baselines),
         }
-        found += [pair["separated"] and pair["better"] == "good" for pair in compare_rows(rows)]
+        found += [pair["separated"] and pair["better"] == "good" for pair in compare_results(rows)]
     assert np.mean(found) > 0.9
 
 
@@ -116,7 +117,7 @@ def test_identical_differences_prove_no_more_than_an_exact_test_of_their_signs(g
         name: simulated_row("lrp", np.full((3, games), level), [20] * games, [0] * games)
         for name, level in (("a", 0), ("b", 20))
     }
-    assert compare_rows(rows)[0]["p"] == pytest.approx(stats.binomtest(0, games).pvalue)
+    assert compare_results(rows)[0]["p"] == pytest.approx(stats.binomtest(0, games).pvalue)
 
 
 def test_a_pair_has_the_intervals_floor_of_one_collapsed_game():
@@ -124,7 +125,7 @@ def test_a_pair_has_the_intervals_floor_of_one_collapsed_game():
         name: simulated_row("lrp", np.full((3, 20), level), [100] * 20, [0] * 20)
         for name, level in (("a", 50), ("b", 53))
     }
-    assert not compare_rows(rows)[0]["separated"]
+    assert not compare_results(rows)[0]["separated"]
 
 
 def test_repeating_a_games_states_does_not_narrow_an_interval():

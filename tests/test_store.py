@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, method_ref
+from helpers import ROOT, method_ref, played_result
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_bytes
@@ -21,13 +21,11 @@ from atari_saliency.execution.workers import BlockError, LocalWorkers, Workers
 from atari_saliency.experiments.interface import Block, results_of
 from atari_saliency.experiments.maps import MapsOfStates
 from atari_saliency.experiments.references import AgentRef
+from atari_saliency.map_tests.closed_loop.protocol import Protocol
 from atari_saliency.methods.batch import Batch
-from atari_saliency.results.protocol import DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.results.store import Store
-from atari_saliency.study import RowRequest, measure_agent
 
 AGENT2 = AgentRef.of_folder(ROOT / "models/pretrained/agent2")
-RECORDING = RecordingPlan(games=1, steps=12, spread=3, clip=2, random_games=1)
 
 
 class Noting(Workers):
@@ -42,12 +40,12 @@ class Noting(Workers):
 def measure(store, method="lrp", games=3, **plan):
     """The row, and the blocks that it had to run."""
     protocol = Protocol(games=games, step_limit=30, percentages=(1.0, 10.0))
-    requests = {"": RowRequest(method_ref(method), DeletionPlan(games=games, block=4, **plan))}
     workers = Noting()
-    row = Scheduler(workers, store).run(measure_agent(AGENT2, protocol, RECORDING, requests))[""].row
+    row = Scheduler(workers, store).run(played_result(AGENT2, method_ref(method), protocol, block=4, **plan))
     return row, workers.blocks
 
 
+@pytest.mark.slow
 def test_one_more_game_or_check_costs_that_work_and_one_partly_filled_block(tmp_path):
     store = Store(tmp_path / "store")
     first, _ = measure(store)
@@ -91,7 +89,9 @@ def test_the_key_holds_all_that_decides_a_blocks_numbers_and_no_path(monkeypatch
     block = MapsOfStates(AGENT2, method_ref("lrp"), batch)
     others = [
         replace(block, agent=AgentRef.of_folder(ROOT / "models/pretrained/agent1")),
-        replace(block, agent=replace(AGENT2, identity=AGENT2.identity.model_copy(update={"code": "edited"}))),
+        replace(
+            block, agent=replace(AGENT2, identity=AGENT2.identity.model_copy(update={"files": {"own.py": "edited"}}))
+        ),
         replace(block, agent=replace(AGENT2, runner_code="edited")),
         replace(block, method=method_ref("lrp", epsilon=1e-3)),
         replace(block, method=replace(block.method, library_code="edited")),
@@ -100,7 +100,7 @@ def test_the_key_holds_all_that_decides_a_blocks_numbers_and_no_path(monkeypatch
     found = [keys.block_key(each) for each in (block, *others)]
     assert keys.block_key(replace(block, agent=replace(AGENT2, source=Path("elsewhere")))) == found[0]
     assert keys.block_key(replace(block, method=method_ref("LRP", output="score"))) == found[0]
-    for function in ("library_digest", "_machine"):
+    for function in ("library_digest", "machine"):
         with monkeypatch.context() as patch:
             patch.setattr(keys, function, lambda *_: "other")
             found.append(keys.block_key(block))
@@ -109,23 +109,31 @@ def test_the_key_holds_all_that_decides_a_blocks_numbers_and_no_path(monkeypatch
 
 def test_the_store_drops_what_was_used_longest_ago_and_trainings_last(tmp_path):
     store = Store(tmp_path, limit=300)
-    for age, key in enumerate(["games/new", "games/old", "games/used", "trainings/oldest"]):
+    new, old, used, oldest = (f"{number:016x}" for number in range(4))
+    for age, key in enumerate([f"games/{new}", f"games/{old}", f"games/{used}", f"trainings/{oldest}", "games/mine"]):
         store.put(key, bytes(100))
         os.utime(store.blocks / f"{key}.npz", (1000 - age, 1000 - age))
-    store.get("games/used")
+    store.get(f"games/{used}")
     store.trim()
-    assert {file.stem for file in store.blocks.glob("*/*")} == {"new", "used", "oldest"}
+    assert {file.stem for file in store.blocks.glob("*/*")} == {new, used, oldest, "mine"}
 
 
-def test_the_store_command_clears_trainings_only_when_asked(tmp_path, monkeypatch, cli, refused):
+def test_the_store_command_clears_trainings_only_when_asked_and_never_what_it_did_not_write(
+    tmp_path, monkeypatch, cli, refused
+):
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path))
-    for file in ("blocks/games/a.npz", "blocks/trainings/b.npz", "training/c/checkpoint.npz", "mine.txt"):
+    key, mine = (
+        "0123456789abcdef",
+        {"mine.txt", "blocks/resnet.py", "blocks/games/a.npz", "training/run/checkpoint.npz"},
+    )
+    trainings = {f"blocks/trainings/{key}.npz", f"training/{key}-{key}/checkpoint.npz"}
+    for file in (f"blocks/games/{key}.npz", *trainings, *mine):
         write_bytes(tmp_path / file, bytes(200_000))
     assert "Games and maps: 0.2 MB" in cli("store").out
     cli("store", "--clear")
-    assert {file.name for file in tmp_path.rglob("*.*")} == {"b.npz", "checkpoint.npz", "mine.txt"}
+    assert {file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.*")} == mine | trainings
     cli("store", "--clear-all")
-    assert {file.name for file in tmp_path.rglob("*.*")} == {"mine.txt"}
+    assert {file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.*")} == mine
     monkeypatch.setenv("ATARI_SALIENCY_STORE_GB", "5 GB")
     assert "a number of gigabytes" in refused("store")
 
@@ -172,12 +180,17 @@ class Unreliable(Block):
             log.write(f"{self.value}\n")
         if self.value == "raises":
             raise PickyError(3, "too bright")
+        if self.value == "leaves":
+            os._exit(0)
+        if self.value == "exits":
+            sys.exit(0)
         if self.value == "dies" or (self.value == 1 and not (self.folder / "died").exists()):
             (self.folder / "died").touch()
             os._exit(1)
         return self.value
 
 
+@pytest.mark.slow
 def test_a_lost_worker_costs_only_its_own_block_and_an_exception_is_no_lost_worker(tmp_path):
     def run(*values):
         return Scheduler(workers).run(results_of(Unreliable(tmp_path, value) for value in values))
@@ -187,8 +200,9 @@ def test_a_lost_worker_costs_only_its_own_block_and_an_exception_is_no_lost_work
         assert sorted((tmp_path / "log").read_text().split()) == ["0", "1", "1", "2", "3"]
         with pytest.raises(BlockError, match="PickyError: state 3: too bright"):
             run("raises")
-        with pytest.raises(InputError, match="died 3 times"):
-            run("dies")
+        for ending, words in (("dies", "died 3 times"), ("leaves", "died 3 times"), ("exits", r"called sys.exit\(0\)")):
+            with pytest.raises(InputError, match=words):
+                run(ending)
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,20 @@ from collections import Counter
 import pytest
 from helpers import ROOT, assert_close, finish, loaded, maps_of
 
+from atari_saliency.agents import storage
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.storage import read_card
-from atari_saliency.analysis.verdict import judge
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import checksum
-from atari_saliency.experiments.recording import record
-from atari_saliency.games.spec import Rules
-from atari_saliency.results.protocol import RecordingPlan
-from atari_saliency.results.recording import Maps, Recording
-from atari_saliency.results.rows import Row
-from atari_saliency.results.starts import read_starts
+from atari_saliency.environments.rules import Rules
+from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
+from atari_saliency.map_tests.closed_loop.recorded_games import record
+from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
+from atari_saliency.map_tests.closed_loop.records import Baselines, ClosedLoopResult
+from atari_saliency.map_tests.closed_loop.starts import read_starts
+from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.results.exhibits import Examples
+from atari_saliency.verdict.judging import judge
 
 STORED = ROOT / "tests/stored/1"
 
@@ -32,25 +35,43 @@ def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
 
 
 def test_a_stored_row_gets_its_worked_auc():
-    auc = judge({"agent": {"lrp": Row.read(STORED / "row.json")}})["agent"].table["lrp"]["auc"]
+    auc = judge({"agent": {"lrp": ClosedLoopResult.read(STORED / "row.json")}})["agent"].table["lrp"]["auc"]
     assert auc == pytest.approx(0.25 * 0.9 + 0.5 * 0.5 + 0.25 * 0.1)
 
 
-@pytest.mark.parametrize("file", ["1/row.json", "0.1/metrics/games/follower/lower.json", "2/row.json"])
-def test_a_stored_row_keeps_every_value_when_it_is_written_again(file, tmp_path):
+@pytest.mark.parametrize("file", [
+    "1/row.json", "0.1/metrics/games/follower/lower.json", "2/row.json", "0.2/metrics/games/follower/lower.json",
+    "1/assessment.json", "0.2/metrics/assessments/follower/lower.json",
+])  # fmt: skip
+def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_path):
     def leaves(value):
         if isinstance(value, dict | list):
             return [leaf for item in (value.values() if isinstance(value, dict) else value) for leaf in leaves(item)]
         return [value]
 
     stored = json.loads((STORED.parent / file).read_text())
-    Row.read(STORED.parent / file).write(tmp_path / "row.json")
+    (ASSESSMENT if "assessment" in file else CLOSED_LOOP).read(STORED.parent / file).write(tmp_path / "row.json")
     again = json.loads((tmp_path / "row.json").read_text())
     assert again["games"] == stored["games"]
-    assert not Counter(leaves(stored["about"])) - Counter(leaves(again["about"]))
+    assert (Counter(leaves(stored["about"])) - Counter(leaves(again["about"]))).keys() <= {None}
+    assert set(again["about"]["provenance"]["versions"].values()) == {1}
+
+
+def test_stored_examples_and_baselines_open():
+    examples = Examples.read(ROOT / "docs/results/benchmark/assessments/agent2/examples.npz")
+    assert examples.marked["plain"].maps["lrp"].shape == (2, 84, 84)
+    assert len(Baselines.read(STORED.parent / "0.2/data/baselines/follower.json").random_scores) == 2
+
+
+def test_an_agent_is_written_with_the_bytes_that_its_first_release_gave_it(tmp_path):
+    spec, model = storage.read_description(STORED / "agent")
+    storage.write_description(tmp_path, spec, model)
+    assert (tmp_path / "agent.json").read_bytes() == (STORED / "agent/agent.json").read_bytes()
+    storage.write_description(tmp_path, spec.model_copy(update={"forget_at_lost_life": True}), model)
+    assert storage.read_description(tmp_path)[0].forget_at_lost_life
 
 
 def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "row.json").write_text(json.dumps({**json.loads((STORED / "row.json").read_text()), "format": 99}))
     with pytest.raises(InputError, match="99"):
-        Row.read(tmp_path / "row.json")
+        ClosedLoopResult.read(tmp_path / "row.json")

@@ -65,7 +65,7 @@ def test_recorded_states_know_what_a_sampling_agent_played(recurrent):
     assert (states.played != states.actions).any()
     with pytest.raises(InputError, match="needs the actions that were played"):
         atari_saliency.explain(recurrent, "lrp", states.observations, target="played")
-    with pytest.raises(InputError, match="breakout has no action UP"):
+    with pytest.raises(InputError, match=r"breakout has no action UP.* best, played, value, NOOP, FIRE"):
         atari_saliency.explain(recurrent, "lrp", states, target="up")
 
 

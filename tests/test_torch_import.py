@@ -21,11 +21,10 @@ import atari_saliency
 from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.games.emulator import Game
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
-from atari_saliency.pipeline.params import Params
+from atari_saliency.study.params import Params
 
 
 def nature(stack=4, *head):
@@ -96,7 +95,7 @@ def test_a_policy_that_does_not_normalise_gets_what_its_environment_gave(high, d
     agent = imported(tmp_path / "model.zip")
     batch = batch_of(agent)
     assert_close(agent.outputs(batch.observations).scores, model.q_net(as_torch(batch) * white).detach().numpy())
-    assert (agent.spec.game.shape, agent.spec.game.all_actions) == ((60, 48, 2), True)
+    assert (agent.spec.game.layout.shape, agent.spec.game.all_actions) == ((60, 48, 2), True)
 
 
 @pytest.mark.parametrize("options", [{}, {"n_quantiles": 7, "net_arch": [9]}])
@@ -243,7 +242,7 @@ def test_observations_match_the_libraries_own_wrappers(library, rom):
         grey = wrappers.GrayscaleObservation(resized) if library == "cleanrl" else legacy
         stacked = wrappers.FrameStackObservation(grey, 4)
     stacked.reset()
-    game = Game(GameSpec(rom=rom, preprocess=library, max_pool=True))
+    game = AtariSpec(rom=rom, preprocess=library, max_pool=True).open()
     game.reset(0)
     env.unwrapped.ale.restoreState(game._ale.cloneState())
     for step, action in enumerate(np.random.default_rng(0).integers(4, size=80)):

@@ -49,6 +49,7 @@ def unknown_impala():
 
 
 @pytest.mark.parametrize("known", [True, False])
+@pytest.mark.slow
 def test_a_residual_network_gives_pytorchs_gradients_and_captums_gradcam(known):
     torch.manual_seed(0)
     module = Impala(known)

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import assert_close
+from helpers import THESIS_BREAKOUT, assert_close
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import fingerprint, read_csv
+from atari_saliency.core.files import read_csv
 from atari_saliency.core.runtime import tf
-from atari_saliency.games.spec import THESIS_BREAKOUT, GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.training.actor_critic import ActorCritic, discounted_returns
 from atari_saliency.training.double_dqn import DoubleDqn, double_dqn_targets
 from atari_saliency.training.q_network import QNetwork
@@ -79,7 +79,7 @@ def test_the_trained_variables_fold_exactly_into_the_plain_network(changed):
 
 
 def test_the_actor_critic_saves_the_network_that_it_trains():
-    learner = ActorCritic(GameSpec(rom="pong", size=20, stack=1), ActorCriticRecipe(parallel_games=2))
+    learner = ActorCritic(AtariSpec(rom="pong", size=20, stack=1), ActorCriticRecipe(parallel_games=2))
     memories = np.random.default_rng(0).uniform(-1, 1, (2, 512)).astype("f")
     trained = learner._forward(learner.adam.weights, learner._inputs(), memories)
     saved = Agent.from_graph(learner.spec, learner.graph()).outputs(
@@ -114,6 +114,7 @@ def crash():
 
 
 @pytest.mark.parametrize(("learner", "recipe"), [(DoubleDqn, DQN), (ActorCritic, ACTOR_CRITIC)])
+@pytest.mark.slow
 def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, learner, recipe):
     final = []
     save = learner.save
@@ -139,6 +140,7 @@ def test_a_resumed_training_equals_an_unbroken_one(tmp_path, monkeypatch, learne
     assert list(tmp_path.glob("store1/*/tensorboard/events.*"))
 
 
+@pytest.mark.slow
 def test_continuing_starts_from_the_weights_and_their_step_and_lists_both_runs(tmp_path):
     Training(SMALL, DQN.model_copy(update={"steps": 200}), tmp_path).run(tmp_path / "first")
     graph = storage.read_graph(tmp_path / "first")
@@ -167,32 +169,21 @@ def test_a_checkpoint_is_resumed_only_by_the_code_that_made_it(tmp_path, monkeyp
     Path("cropping.py").write_text(
         "def crop(screen):\n    return screen[int(open('row.txt').read()):, :, 0][:36, :36]\n"
     )
-    game = GameSpec(rom="breakout", size=36, preprocess="cropping:crop")
+    game = AtariSpec(rom="breakout", size=36, preprocess="cropping:crop")
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         break_at(patch, DoubleDqn, 210, crash)
-        Training(game, DQN, tmp_path, own_code="first").run(tmp_path / "out")
-    assert Training(game, DQN, tmp_path, own_code="first").has_checkpoint
-    assert not Training(game, DQN, tmp_path, own_code="edited").has_checkpoint
+        Training(game, DQN, tmp_path).run(tmp_path / "out")
+    assert Training(game, DQN, tmp_path).has_checkpoint
+    assert not Training(game, DQN, tmp_path, declared=[Path("row.txt")]).has_checkpoint
     with monkeypatch.context() as patch:
         patch.setattr("atari_saliency.training.run.library_digest", lambda module: "another trainer")
-        assert not Training(game, DQN, tmp_path, own_code="first").has_checkpoint
+        assert not Training(game, DQN, tmp_path).has_checkpoint
     Path("row.txt").write_text("60")
     capsys.readouterr()
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
         break_at(patch, DoubleDqn, 2, crash)
-        Training(game, DQN, tmp_path, own_code="first").run(tmp_path / "out")
+        Training(game, DQN, tmp_path).run(tmp_path / "out")
     assert "Starting anew" in capsys.readouterr().out
-
-
-def test_a_checkpoint_under_its_released_name_is_resumed(tmp_path, monkeypatch):
-    training = Training(SMALL, DQN, tmp_path)
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        break_at(patch, DoubleDqn, 210, crash)
-        training.run(tmp_path / "out")
-    training.folder.rename(tmp_path / fingerprint([training.params, None]))
-    break_at(monkeypatch, DoubleDqn, 100, crash)
-    training.run(tmp_path / "out")
-    assert storage.read_card(tmp_path / "out")["runs"][0]["last_step"] == 600
 
 
 class Corridor:
@@ -222,12 +213,13 @@ class Corridor:
         return rewards, nothing, ~nothing
 
 
+@pytest.mark.slow
 def test_double_dqn_learns_a_reward_that_only_the_bootstrap_reveals():
     recipe = DoubleDqnRecipe(
         steps=3200, parallel_games=8, batch=32, update_every=8, buffer=2000, learning_starts=200, target_every=20,
         return_steps=1, discount=0.5, exploration_steps=2000, learning_rate=1e-3, bfloat16=False,
     )  # fmt: skip
-    learner = DoubleDqn(GameSpec(rom="breakout", size=36, stack=1), recipe)
+    learner = DoubleDqn(AtariSpec(rom="breakout", size=36, stack=1), recipe)
     learner.arena = Corridor(8)
     while learner.step < recipe.steps:
         learner.advance()
@@ -259,8 +251,9 @@ class CueGame:
         return rewards, np.zeros_like(ended), ended
 
 
+@pytest.mark.slow
 def test_the_actor_critic_learns_a_task_that_needs_memory():
-    learner = ActorCritic(GameSpec(rom="breakout", size=8, stack=1), ActorCriticRecipe(rollout=6, centre_input=False))
+    learner = ActorCritic(AtariSpec(rom="breakout", size=8, stack=1), ActorCriticRecipe(rollout=6, centre_input=False))
     learner.arena = CueGame(16)
     for _ in range(250):
         learner.advance()

@@ -5,14 +5,15 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.analysis.changes import find_changes
-from atari_saliency.analysis.overall import mean_over_titles, over_agents
-from atari_saliency.analysis.trust_verdict import judge_assessments, trust_figures
-from atari_saliency.analysis.verdict import judge, judge_agent
+from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment
+from atari_saliency.map_tests.registry import ASSESSMENT, HEADLINE, MEASURES
+from atari_saliency.map_tests.twins.records import PLANTS
 from atari_saliency.report import sentences
 from atari_saliency.report.terminal import verdict_text
 from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.assessment import PLANTS, AssessedGame, Assessment
+from atari_saliency.verdict.changes import find_changes
+from atari_saliency.verdict.judging import judge, judge_agent
+from atari_saliency.verdict.overall import mean_over_environments, over_agents
 
 CHANCE = 0.1
 
@@ -37,7 +38,8 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
         "provenance": {
             "agent": {"checksum": "c0ffee"},
             "method": {"name": method, "settings": {}},
-            "plan": {"games": games},
+            "versions": ASSESSMENT.versions,
+            "plan": ASSESSMENT.plan({"games": games}),
         },
         "action_rule": "greedy",
         "recurrent": False,
@@ -61,35 +63,37 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
     return Assessment(**facts | about, games=played)
 
 
+def figures_of(assessment):
+    return {name: measure.estimate(HEADLINE.view(assessment)) for name, measure in MEASURES.items() if name != "auc"}
+
+
 def true_trust(decisions, twins):
     return np.sqrt(max(0, (decisions - CHANCE) / (1 - CHANCE)) * twins)
 
 
 @pytest.mark.parametrize("games", [12, 24])
 @pytest.mark.parametrize(("decisions", "twins"), [(0.88, 0.7), (0.97, 0.97), (0.55, 0.5), (0.25, 0.1), (0.14, 0.03)])
-def test_intervals_cover_at_least_nine_in_ten_at_the_sizes_of_the_first_run(decisions, twins, games):
+def test_intervals_cover_at_least_93_in_100_at_the_sizes_of_the_first_run(decisions, twins, games):
     random, truth = (
         np.random.default_rng(games),
         {"decisions": decisions, "twins": twins, "trust": true_trust(decisions, twins)},
     )
-    rows = [trust_figures(simulated(random, decisions, twins, games)) for _ in range(300)]
+    rows = [figures_of(simulated(random, decisions, twins, games)) for _ in range(1000)]
     for measure, value in truth.items():
-        assert np.mean([row[f"{measure}_low"] <= value <= row[f"{measure}_high"] for row in rows]) >= 0.9, measure
+        assert np.mean([row[measure].low <= value <= row[measure].high for row in rows]) >= 0.93, measure
 
 
 @pytest.mark.parametrize(("decisions", "twins", "games"), [(0.88, 0.7, 24), (0.5, 0.5, 12), (0.2, 0.03, 24)])
 def test_two_copies_of_a_method_are_rarely_separated(decisions, twins, games):
     random = np.random.default_rng(1)
-    verdicts = [
-        judge_assessments({name: simulated(random, decisions, twins, games) for name in "ab"}) for _ in range(200)
-    ]
+    verdicts = [judge_agent({name: simulated(random, decisions, twins, games) for name in "ab"}) for _ in range(200)]
     for measure in ("trust", "decisions", "twins"):
         assert np.mean([each.comparisons[measure].pairs[0]["separated"] for each in verdicts]) <= 0.075, measure
 
 
 def test_the_truly_best_method_stays_among_those_that_could_be_and_a_far_worse_one_does_not():
     random, levels = np.random.default_rng(2), {"best": 0.71, **dict.fromkeys("abcd", 0.7), "bad": 0.2}
-    tables = [judge_assessments({n: simulated(random, 0.8, t) for n, t in levels.items()}).table for _ in range(60)]
+    tables = [judge_agent({n: simulated(random, 0.8, t) for n, t in levels.items()}).table for _ in range(60)]
     assert np.mean([table["best"]["could_be_best"] for table in tables]) >= 0.93
     assert not any(table["bad"]["could_be_best"] for table in tables)
 
@@ -99,7 +103,7 @@ def test_the_games_that_a_pair_is_said_to_need_usually_settle_it():
 
     def pair(games):
         two = {"a": simulated(random, 0.8, 0.7, games), "b": simulated(random, 0.8, 0.6, games)}
-        return judge_assessments(two).comparisons["trust"].pairs[0]
+        return judge_agent(two).comparisons["trust"].pairs[0]
 
     needed = 24 + np.median([pair(24)["more_games"] or 0 for _ in range(21)])
     assert 35 < needed < 200
@@ -141,7 +145,7 @@ def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverse
         name: simulated_row(name, np.tile(undeleted - 40 + level, (3, 1)), undeleted, np.zeros(20))
         for name, level in levels.items()
     }
-    verdict = verdict_json(judge({"agent": rows}, assessments={"agent": assessments}))
+    verdict = verdict_json(judge({"agent": rows}, {"agent": assessments}))
     table, facts = verdict["agent"], verdict["_meta"]["agents"]["agent"]
     both = [row for row in table.values() if row["auc"] is not None and row["decisions"] is not None]
     expected = -stats.spearmanr([row["auc"] for row in both], [row["decisions"] for row in both]).statistic
@@ -155,7 +159,7 @@ def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverse
 def test_the_terminals_verdict_fits_on_a_screen_however_many_rows_there_are(assessments):
     many = {f"{name}_with_a_long_name{copy}": each for name, each in assessments.items() for copy in range(6)}
     for agents in (["agent"], [f"agent{number}" for number in range(13)]):
-        lines = verdict_text(judge({}, assessments=dict.fromkeys(agents, many))).splitlines()
+        lines = verdict_text(judge({}, dict.fromkeys(agents, many))).splitlines()
         assert len(lines) <= 30 and max(map(len, lines)) <= 80, "\n".join(lines)
 
 
@@ -171,7 +175,7 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     agents = {"run1": agent("breakout", falling), "run2": agent("breakout", falling), "pong": agent("pong", falling)}
     agents |= {"lstm": agent("breakout", rising, recurrent=True), "qbert": agent("qbert", falling)}
     agents["pong"]["only_here"] = agents["pong"]["a"]
-    verdict = judge({}, assessments=agents)
+    verdict = judge({}, agents)
     overall, trust = over_agents(verdict), {name: each.table["a"]["trust"] for name, each in verdict.items()}
     by_game = [(trust["run1"] + trust["run2"] + trust["lstm"]) / 3, trust["pong"], trust["qbert"]]
     assert overall.table["a"]["trust"] == pytest.approx(np.mean(by_game), rel=1e-5)
@@ -184,9 +188,9 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
 
 def test_the_methods_paragraph_names_the_agents_that_had_seeds_of_their_own():
     usual = simulated(np.random.default_rng(0), 0.8, 0.8)
-    plan = usual.provenance.plan.model_copy(update={"seed": 500})
+    plan = usual.provenance.plan | {"seed": 500}
     own = usual.model_copy(update={"provenance": usual.provenance.model_copy(update={"plan": plan})})
-    verdict = judge({}, assessments={"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
+    verdict = judge({}, {"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
     assert sentences.protocol_paragraph(verdict).endswith("as the unit. b and c ran with seed 500.")
 
 
@@ -200,23 +204,23 @@ def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
         }
         for game, own in ours.items()
     }
-    meta = verdict_json(judge({}, assessments=assessed))["_meta"]
+    meta = verdict_json(judge({}, assessed))["_meta"]
     assert (next(iter(meta["overall"]["table"])), list(meta["untuned"]["games"])) == (
         "verified_gradients",
         ["pong", "seaquest"],
     )
-    assert "It is first on 1 of them. Ahead of it is lrp" in meta["untuned"]["answer"][0]
+    assert "It is first in 1 of them. Ahead of it is lrp" in meta["untuned"]["answer"][0]
 
 
-@pytest.mark.parametrize("shape", [(8, 2), (2, 2), (1.5, 8)])
-def test_the_interval_over_seven_games_covers_at_least_nine_in_ten(shape):
-    estimates = [mean_over_titles(values) for values in np.random.default_rng(0).beta(*shape, (2000, 7))]
-    assert np.mean([low <= shape[0] / sum(shape) <= high for _, low, high in estimates]) >= 0.9
+@pytest.mark.parametrize(("shape", "least"), [((8, 2), 0.93), ((2, 2), 0.93), ((1.5, 8), 0.92)])
+def test_the_interval_over_seven_environments_covers_as_the_manual_says(shape, least):
+    estimates = [mean_over_environments(values) for values in np.random.default_rng(0).beta(*shape, (10000, 7))]
+    assert np.mean([low <= shape[0] / sum(shape) <= high for _, low, high in estimates]) >= least
 
 
 def test_compare_tells_a_change_in_twins_from_noise_in_decisions(assessments):
     after = {**assessments, "ours": simulated(np.random.default_rng(6), 0.9, 0.3)}
-    changes = find_changes({}, {}, {"agent": assessments}, {"agent": after})
+    changes = find_changes({ASSESSMENT: {"agent": assessments}}, {ASSESSMENT: {"agent": after}})
     found = {change.measure: change.finding for change in changes if change.method == "ours"}
     assert found == {"trust": "changed", "decisions": "within noise", "twins": "changed"}
     assert {change.finding for change in changes if change.method != "ours"} == {"identical"}

@@ -10,12 +10,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
-from atari_saliency.experiments.twins import marks as marking
-from atari_saliency.experiments.twins.detector import Detector
-from atari_saliency.experiments.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
-from atari_saliency.experiments.twins.networks import twins_of
-from atari_saliency.experiments.twins.plants import CAP, Wiring, takes
-from atari_saliency.experiments.twins.scoring import twin_score
+from atari_saliency.map_tests.twins import marks as marking
+from atari_saliency.map_tests.twins.detector import Detector
+from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
+from atari_saliency.map_tests.twins.networks import twins_of
+from atari_saliency.map_tests.twins.plants import CAP, Wiring, takes
+from atari_saliency.map_tests.twins.scoring import twin_score
 
 pytestmark = pytest.mark.xdist_group("twins")
 
@@ -171,6 +171,7 @@ def imitator(agent, batch, fitted):
     return gaussian_filter(found.astype(float), (0, 2, 2))
 
 
+@pytest.mark.slow
 def test_blind_maps_get_exactly_zero_the_true_mark_one_and_each_plant_defeats_its_methods(agent2):
     blind = ["random_foreground", "motion", "edges", bright, rare]
     ranking = atari_saliency.assess(
@@ -187,6 +188,7 @@ def test_blind_maps_get_exactly_zero_the_true_mark_one_and_each_plant_defeats_it
     assert next(iter(ranking.table)) == "guided_backprop_centred" and "trust" in repr(ranking)
 
 
+@pytest.mark.slow
 def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
     plants = atari_saliency.assess(agent2, ["occlusion"], games=4, states=8, plants=["plain", "redundant"]).table[
         "occlusion"
@@ -198,23 +200,26 @@ def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
 def brief_practice(monkeypatch):
     monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STEPS", 100)
     monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STATES", 24)
-    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 300)
+    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 300)
 
 
+@pytest.mark.slow
 def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2, brief_practice):
     row = atari_saliency.assess(agent2, [imitator], games=8, plants=["saturated"]).table["imitator"]
     assert row["twins"] > 0.5
     assert row["fitting_passes"] == 8 * 24
 
 
+@pytest.mark.slow
 def test_the_detector_learns_inside_an_agent_whose_background_is_grey(brief_practice, monkeypatch):
-    monkeypatch.setattr("atari_saliency.experiments.twins.detector.MOST_ROUNDS", 2)
+    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.MOST_ROUNDS", 2)
     pong = atari_saliency.load_agent(ROOT / "models/pretrained/dqn_pong")
     table = atari_saliency.assess(pong, ["gradcam", oracle], games=5, steps=60, plants=["dark"]).table
     assert table["oracle"]["twins"] == 1
     assert table["gradcam"]["twins"] is not None, "GradCAM gets no figure if the detector falls back to a branch"
 
 
+@pytest.mark.slow
 def test_a_black_box_gets_twins_with_a_branch(brief_practice):
     def left_or_right(x):
         halves = np.stack([half.mean((1, 2, 3)) for half in np.split(x, 2, 2)], 1)
@@ -231,17 +236,18 @@ def test_a_black_box_gets_twins_with_a_branch(brief_practice):
     }
 
 
+@pytest.mark.slow
 def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detector_a_refusal(
     brief_practice, monkeypatch
 ):
     agent, settings = small_agent(size=40), {"games": 6, "steps": 60, "plants": ["plain"]}
-    monkeypatch.setattr("atari_saliency.experiments.twins.detector.agent_chain", lambda agent: None)
+    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.agent_chain", lambda agent: None)
     ranking = atari_saliency.assess(agent, ["gradcam", "guided_backprop"], **settings)
     assert ranking.table["gradcam"]["twins"] is None and ranking.table["gradcam"]["decisions"] is not None
     assert ranking.table["guided_backprop"]["twins"] > 0.3
     assert "There is no trust for gradcam" in ranking.answer
 
-    monkeypatch.setattr("atari_saliency.experiments.twins.detector.ROUND", 1)
+    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 1)
     refused = atari_saliency.assess(agent, ["guided_backprop"], **settings, seed=1)
     assert refused.table["guided_backprop"]["trust"] is None
     assert (

@@ -1,14 +1,18 @@
-"""A study and a program that were made with release 0.1, and their results then, are in tests/stored/0.1."""
+"""Studies that were made with each release, and their results then, are in tests/stored/."""
 
 import json
 import shutil
-import sys
 
 import pytest
 from helpers import ROOT, run
-from test_pipeline import edit
+from test_training import break_at, crash
 
-from atari_saliency.pipeline.yaml_files import flattened
+from atari_saliency.agents.storage import read_card
+from atari_saliency.study.agents import training_of
+from atari_saliency.study.params import Params
+from atari_saliency.study.released_trainings import adopt_released_training
+from atari_saliency.study.yaml_files import flattened, read_yaml
+from atari_saliency.training.double_dqn import DoubleDqn
 
 RELEASED = ROOT / "tests/stored/0.1"
 
@@ -21,43 +25,53 @@ def assert_same_figures(found, expected):
     }
 
 
-def test_a_released_program_gives_the_same_results(tmp_path):
-    for name in ("own.py", "program.py"):
-        shutil.copy(RELEASED / name, tmp_path)
-    found = json.loads(run(sys.executable, "program.py", cwd=tmp_path).stdout)
-    assert_same_figures(found, json.loads((RELEASED / "program.json").read_text()))
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
+@pytest.mark.slow
+def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(release, tmp_path):
+    """With the upgrade steps of CHANGELOG.md."""
+    stored, study = RELEASED.parent / release, tmp_path / "study"
+    run("atari-saliency", "init", study, cwd=ROOT)
+    shutil.rmtree(study / "docs")
+    shutil.copytree(stored, study, dirs_exist_ok=True)
+    run("git", "add", "-A", cwd=study)
+    run("git", "commit", "-qm", "released", cwd=study)
+    run("atari-saliency", "figure", cwd=study)
 
-
-def test_a_released_study_says_how_to_upgrade_and_then_gives_the_same_results(tmp_path):
-    run("atari-saliency", "init", tmp_path, cwd=ROOT)
-    shutil.rmtree(tmp_path / "docs")
-    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
-    run("git", "add", "-A", cwd=tmp_path)
-    run("git", "commit", "-qm", "released", cwd=tmp_path)
-    one_line = "error: this study's stages/ are from an earlier atari-saliency; run `atari-saliency dag`\n"
-    assert run("dvc", "repro", cwd=tmp_path, check=False).stderr.startswith(one_line + "ERROR: failed to reproduce")
-    for script in ("train", "record", "saliency", "deletion", "verdict"):
-        assert run(sys.executable, "-m", f"stages.{script}", cwd=tmp_path, check=False).stderr == one_line
-
-    edit(tmp_path / "stages/verdict.py", "    print_ratings(verdict)\n", "    print('mine')\n")
-    mine = (tmp_path / "stages/verdict.py").read_text()
-    (tmp_path / "stages/train.py").write_bytes((RELEASED / "stages/train.py").read_bytes().replace(b"\n", b"\r\n"))
-    said = run("atari-saliency", "dag", cwd=tmp_path).stdout
-    assert said.count("Replaced") == 5 and "You edited stages/verdict.py" in said and 'run_stage("verdict")' in said
-    assert (tmp_path / "stages/verdict.py").read_text() == mine
-    (tmp_path / "stages/verdict.py").write_text(
-        'from atari_saliency import run_stage\nrun_stage("verdict")\nprint("mine")'
+    shutil.rmtree(study / "stages")
+    assert "Wrote stages/probe.py" in run("atari-saliency", "dag", cwd=study).stdout
+    assert "Training " not in run("dvc", "repro", cwd=study, ATARI_SALIENCY_STORE=str(tmp_path / "store")).stdout
+    weights = "models/trained/weights.safetensors"
+    assert (study / weights).read_bytes() == (stored / weights).read_bytes()
+    found, expected = (json.loads((folder / "metrics/verdict.json").read_text()) for folder in (study, stored))
+    assert_same_figures(found["follower"], expected["follower"])
+    assert found["_meta"]["agents"]["follower"]["checksum"] == expected["_meta"]["agents"]["follower"]["checksum"]
+    same = 1 if release == "0.1" else 4
+    assert (
+        f"0 of {same} figures changed by more than their noise; {same} are"
+        in run("atari-saliency", "compare", "HEAD", cwd=study).stdout
     )
 
-    said = run("dvc", "repro", cwd=tmp_path).stdout
-    assert "Training " not in said and "\nmine\n" in said
-    weights = "models/trained/weights.safetensors"
-    assert (tmp_path / weights).read_bytes() == (RELEASED / weights).read_bytes()
-    found, expected = (json.loads((folder / "metrics/verdict.json").read_text()) for folder in (tmp_path, RELEASED))
-    assert_same_figures(found["follower"], expected["follower"])
-    assert "1 are identical" in run("atari-saliency", "compare", "HEAD", cwd=tmp_path).stdout
+
+@pytest.mark.parametrize("folder", ["c11842497d57574e", "c11842497d57574e-e99294c95103cffa"])
+@pytest.mark.slow
+def test_a_released_checkpoint_is_resumed(folder, tmp_path, monkeypatch):
+    """The folders' names are those that releases 0.1 and 0.2 gave this training."""
+    monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    params = Params(read_yaml(RELEASED / "params.yaml"))
+    training = training_of(params, "trained")
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr("atari_saliency.training.run.CHECKPOINT_SECONDS", 0)
+        break_at(patch, DoubleDqn, 120, crash)
+        training.run(tmp_path / "out")
+    training.folder.rename(training.folder.with_name(folder))
+    adopt_released_training(params, "trained")
+    break_at(monkeypatch, DoubleDqn, 60, crash)
+    training.run(tmp_path / "out")
+    assert read_card(tmp_path / "out")["runs"][0]["last_step"] == 200
 
 
+@pytest.mark.slow
 def test_the_advice_to_undo_a_preset_works_in_a_new_study_and_is_given_only_then(tmp_path):
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
     before = (tmp_path / "params.yaml").read_text()

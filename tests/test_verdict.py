@@ -2,16 +2,17 @@ import numpy as np
 import pytest
 from helpers import ROOT, simulated_row
 
-from atari_saliency.analysis import thresholds
-from atari_saliency.analysis.changes import find_changes
-from atari_saliency.analysis.deletion_verdict import ranks_from_pairs
-from atari_saliency.analysis.verdict import judge, judge_agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.map_tests.closed_loop import thresholds
+from atari_saliency.map_tests.closed_loop.findings import ranks_from_pairs
+from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, Randomised
+from atari_saliency.map_tests.closed_loop.tables import ranking_cells
+from atari_saliency.map_tests.registry import CLOSED_LOOP
 from atari_saliency.report import sentences
-from atari_saliency.report.tables import deletion_cells
 from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.rows import Randomised, Row
+from atari_saliency.study.yaml_files import read_yaml
+from atari_saliency.verdict.changes import find_changes
+from atari_saliency.verdict.judging import judge, judge_agent
 
 UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
 
@@ -25,9 +26,13 @@ def row(method, kept, games=10, seed=0, **more):
     return simulated_row(method, scores(kept, games, seed), UNDELETED, CHANCE, **more)
 
 
+def changes_between(before, after):
+    return find_changes({CLOSED_LOOP: before}, {CLOSED_LOOP: after})
+
+
 def verdict_of(**levels):
     """The table, `_meta` and the answer, as verdict.json has them."""
-    rows = {name: level if isinstance(level, Row) else row(name, level) for name, level in levels.items()}
+    rows = {name: level if isinstance(level, ClosedLoopResult) else row(name, level) for name, level in levels.items()}
     verdict = verdict_json(judge({"agent": rows}))
     return verdict["agent"], verdict["_meta"], " ".join(verdict["_meta"]["agents"]["agent"]["answer"])
 
@@ -144,7 +149,7 @@ def test_where_scores_are_negative_the_threshold_is_counted_from_chance():
 
 def test_a_figure_is_the_same_in_the_table_and_in_the_sentence():
     verdict = judge_agent({"lrp": simulated_row("lrp", np.full((3, 10), 3), [8] * 10, [0] * 10)})
-    assert deletion_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
+    assert ranking_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
 
 
 def test_no_row_is_ranked_below_one_that_it_beats_on_their_common_seeds():
@@ -199,7 +204,7 @@ def test_changes_beyond_noise_are_told_from_noise():
         "few": row("lrp", 0.1, 2),
         "new": row("lrp", 0.5),
     }
-    findings = {change.method: change.finding for change in find_changes({"a": before}, {"a": after})}
+    findings = {change.method: change.finding for change in changes_between({"a": before}, {"a": after})}
     assert findings == {
         "same": "identical",
         "noisy": "within noise",
@@ -209,11 +214,14 @@ def test_changes_beyond_noise_are_told_from_noise():
         "new": "added",
     }
     after |= {"noisy": row("lrp", 0.5, seed=1, first_seed=1000), "moved": row("lrp", 0.2, first_seed=1000)}
-    assert [change.finding for change in find_changes({"a": before}, {"a": after})[1:3]] == ["within noise", "changed"]
+    assert [change.finding for change in changes_between({"a": before}, {"a": after})[1:3]] == [
+        "within noise",
+        "changed",
+    ]
 
 
 @pytest.mark.parametrize(("key", "value"), [("percentages", [0.3, 2.0]), ("step_limit", 500)])
 def test_figures_from_different_protocols_are_not_compared(key, value):
     other = row("lrp", 0.5, protocol={key: value})
     with pytest.raises(InputError, match=f"protocol.{key} differs"):
-        find_changes({"a": {"lrp": row("lrp", 0.5)}}, {"a": {"lrp": other}})
+        changes_between({"a": {"lrp": row("lrp", 0.5)}}, {"a": {"lrp": other}})

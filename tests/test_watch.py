@@ -11,7 +11,6 @@ from PIL import Image
 
 import atari_saliency
 from atari_saliency.core.errors import InputError
-from atari_saliency.games.emulator import Game
 
 # ruff: noqa: F811
 
@@ -40,11 +39,11 @@ def watched(follower):
 
 
 def test_the_record_is_what_the_emulator_gives_for_those_actions_and_none_is_random(follower, watched):
-    course, game = watched.viewing.course, Game(follower.spec.game, 15, keep_colour=True)
+    course, game = watched.viewing.course, follower.spec.game.open(15, keep_screen=True)
     game.reset(3)
     for step, action in enumerate(course.chosen):
         assert np.array_equal(course.observations[step], game.observation)
-        assert np.array_equal(course.colour[step], game.colour) and course.lives[step] == game.lives
+        assert np.array_equal(course.colour[step], game.screen) and course.lives[step] == game.lives
         result = game.step(action)
         assert (result.reward, result.life_lost) == (course.rewards[step], step in watched.lost_lives)
     assert result.over and len(watched.lost_lives) == 5
@@ -61,7 +60,8 @@ def test_recorded_states_have_random_actions_unless_told_otherwise(agent2):
 
 def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monkeypatch):
     monkeypatch.setattr(
-        "atari_saliency.watching.opening_rules", lambda _: atari_saliency.games.spec.Rules(step_limit=60)
+        "atari_saliency.watching.opening_rules",
+        lambda _: atari_saliency.environments.rules.Rules(step_limit=60),
     )
     game = atari_saliency.watch(recurrent, {"played": ("lrp", {}), "best": ("lrp", {"target": "best"})}, steps=(10, 40))
     states = game.states

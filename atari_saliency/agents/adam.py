@@ -3,6 +3,8 @@
 from typing import Any
 
 import numpy as np
+
+# NumPy's public list names groups of instructions, and none of those tells whether bfloat16 is among them.
 from numpy._core._multiarray_umath import __cpu_features__
 
 from atari_saliency.core.runtime import Tensor, tf

@@ -17,8 +17,8 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.games.play import Result, Turn, play
-from atari_saliency.games.spec import Rules
+from atari_saliency.environments.play import Result, Turn, play
+from atari_saliency.environments.rules import Rules
 
 Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
@@ -70,9 +70,7 @@ class Agent:
     def as_torch(self) -> Any:
         """A torch.nn.Module from frames (N, frames, H, W) in [0, 1], and optionally memories, to the action scores."""
         optional_library("torch", "Agent.as_torch")
-        from atari_saliency.agents.torch_form import torch_form
-
-        return self.once(torch_form)
+        return self.once(_torch_form)
 
     @property
     def passes(self) -> int:
@@ -131,9 +129,6 @@ class Agent:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
         return self.once(_compiled, function, *constants)
 
-    graph = compiled
-    """Its name in release 0.1."""
-
     def once(self, function: Callable[..., Kept], *constants: Hashable) -> Kept:
         """`function(agent, *constants)`, computed on first use and kept as long as the agent."""
         key = (function, constants)
@@ -152,6 +147,26 @@ class _ValueAsScore:
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
         return self.call.feature_maps(x, memories, weights, last_only, of_value=True)
+
+
+def _gradient(agent: Agent, x: Tensor, memories: Tensor, above: Tensor) -> Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        scores = agent.call(x, memories)[0]
+    return tape.gradient(scores, x, above)
+
+
+def _torch_form(agent: Agent) -> Any:
+    from atari_saliency.agents.torch_form import LayerModule, wrapped_module
+
+    def gradient(*arrays: np.ndarray) -> np.ndarray:
+        agent.refuse_below(Level.GRADIENTS)
+        with agent.uncounted():
+            return agent.compiled(_gradient)(*arrays)
+
+    if agent.level == Level.LAYERS:
+        return LayerModule(agent.network.graph, agent.counter)
+    return wrapped_module(lambda *arrays: agent.outputs(*arrays).scores, gradient, agent.spec.memory)
 
 
 def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:

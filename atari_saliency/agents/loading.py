@@ -6,17 +6,17 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.plugins import resolve
 
-FOREIGN_LOADER = "atari_saliency.agents.importers.sources:load_foreign"
+FOREIGN_LOADER = "atari_saliency.importers.sources:load_foreign"
 """Named, not imported: results on an agent that is a plain graph must not depend on the importers."""
 KEPT_AGENTS = 2
 
 _loaded: dict[tuple[Path, str], Agent] = {}
 
 
-def load_folder(folder: Path) -> Agent:
-    """The folder's agent, after checking it against its card. Loading it again reuses its traced graphs."""
+def load_folder(folder: Path, anew: bool = False) -> Agent:
+    """The folder's agent, after checking it against its card. Unless `anew`, loading it again reuses its graphs."""
     key = folder.resolve(), storage.read_card(folder)["checksum"]
-    _loaded[key] = _loaded.pop(key) if key in _loaded else _load(folder)
+    _loaded[key] = _loaded.pop(key) if key in _loaded and not anew else _load(folder)
     _loaded[key].checksum = key[1]
     for outdated in list(_loaded)[:-KEPT_AGENTS]:
         del _loaded[outdated]

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.core.settings import Count, Settings, Whole, added_later
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.core.settings import Count, Settings, Whole
+from atari_saliency.environments.atari.spec import AtariSpec
 
 INPUT = "input"
 CHUNK = 32
@@ -26,14 +26,14 @@ class Level(IntEnum):
 
 
 class AgentSpec(Settings):
-    game: GameSpec
+    game: AtariSpec
     actions: Count
     fill: Annotated[int, Field(ge=0, le=255)] = 0
     """The grey level of the game's background."""
     action_rule: Literal["greedy", "sampled"] = "greedy"
     memory: Whole = 0
     """The length of the memory vector; 0 for a feed-forward agent."""
-    forget_at_lost_life: bool = added_later(False)
+    forget_at_lost_life: bool = False
 
 
 class Layer(Settings):

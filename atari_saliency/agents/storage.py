@@ -7,10 +7,15 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
+from atari_saliency.agents.migrations import (
+    LATER_DESCRIPTION_KEYS,
+    LATER_GAME_KEYS,
+    with_later_keys,
+    without_later_keys,
+)
 from atari_saliency.agents.spec import AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import check_version, checksum, read_json, write_json
-from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
 
 FORMAT = 1
@@ -20,7 +25,8 @@ RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it 
 
 
 def write_description(folder: Path, spec: AgentSpec, model: Json) -> None:
-    write_json(folder / DESCRIPTION, {"format": FORMAT, "spec": spec.plain(), "model": model})
+    description = {"format": FORMAT, "spec": spec.plain(), "model": model}
+    write_json(folder / DESCRIPTION, without_later_keys(description, LATER_DESCRIPTION_KEYS))
 
 
 def write_graph(folder: Path, spec: AgentSpec, graph: Graph, dtype: type = np.float32) -> None:
@@ -36,6 +42,7 @@ def read_description(folder: Path) -> tuple[AgentSpec, Json]:
     if not isinstance(description, dict) or not {"format", "spec", "model"} <= description.keys():
         raise InputError(f"{path} does not describe an agent; {RESTORE}")
     check_version(path, description["format"], FORMAT)
+    description = with_later_keys(description, LATER_DESCRIPTION_KEYS)
     return AgentSpec.parse(description["spec"], f"{path}: spec"), description["model"]
 
 
@@ -59,7 +66,7 @@ def read_level(folder: Path) -> tuple[Level, str]:
 def own_entries(folder: Path) -> list[str]:
     """The user's `module:function` entries that the agent runs while it plays."""
     spec, model = read_description(folder)
-    return [entry for entry in (model.get("entry"), spec.game.preprocess) if entry and is_entry(entry)]
+    return [*filter(None, [model.get("entry")]), *spec.game.own_entries]
 
 
 def agent_checksum(folder: Path) -> str:
@@ -80,4 +87,6 @@ def read_card(folder: Path) -> Json:
     if not isinstance(card, dict) or card.get("checksum") != agent_checksum(folder):
         raise InputError(f"the files in {folder} are cut or changed: they do not match its {CARD}; {RESTORE}")
     check_version(folder / CARD, card.get("format"), FORMAT)
+    for run in card.get("runs", []):
+        run["params"] = with_later_keys(run["params"], {"game": LATER_GAME_KEYS})
     return card

@@ -1,19 +1,18 @@
 """An agent as a torch.nn.Module, for methods that are written in PyTorch."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from atari_saliency.agents.spec import INPUT, Graph, Layer, Level
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.agents.passes import PassCounter
+from atari_saliency.agents.spec import INPUT, Graph, Layer
 
-if TYPE_CHECKING:
-    from atari_saliency.agents.agent import Agent
-
+OnArrays = Callable[..., np.ndarray]
 ACTIVATIONS = {
     "relu": nn.ReLU, "relu6": nn.ReLU6, "leaky_relu": partial(nn.LeakyReLU, 0.2), "elu": nn.ELU, "selu": nn.SELU,
     "gelu": nn.GELU, "silu": nn.SiLU, "softplus": nn.Softplus, "tanh": nn.Tanh, "sigmoid": nn.Sigmoid,
@@ -100,12 +99,12 @@ def _module(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
     return _Function(functions[layer.kind])
 
 
-class _Layers(nn.Module):
+class LayerModule(nn.Module):
     """`layers` has a module for each layer behind the scores, under its name with _ for a dot."""
 
-    def __init__(self, agent: "Agent", graph: Graph) -> None:
+    def __init__(self, graph: Graph, counter: PassCounter) -> None:
         super().__init__()
-        self._agent = agent
+        self._counter = counter
         self._graph = graph
         self._path = graph.behind(graph.scores)
         self.layers = nn.ModuleDict()
@@ -115,11 +114,13 @@ class _Layers(nn.Module):
                 key.removeprefix(prefix): array for key, array in graph.weights.items() if key.startswith(prefix)
             }
             self.layers[layer.name.replace(".", "_")] = _module(layer, weights)
+        self.eval().requires_grad_(False)
 
     def forward(self, x: Any, memories: Any = None) -> Any:
-        self._agent.counter.charge(len(x), 0)
+        self._counter.charge(len(x), 0)
         sizes = self._graph.memory_sizes()
-        old = dict(zip(sizes, _memories(self._agent, x, memories).split(list(sizes.values()) or 1, -1), strict=False))
+        memories = _memories(x, memories, sum(sizes.values()))
+        old = dict(zip(sizes, memories.split(list(sizes.values()) or 1, -1), strict=False))
         outputs = {INPUT: x}
         for layer, module in zip(self._path, self.layers.values(), strict=True):
             inputs = [outputs[name] for name in layer.inputs]
@@ -130,36 +131,29 @@ class _Layers(nn.Module):
         return outputs[self._graph.scores]
 
 
-def _memories(agent: "Agent", x: Any, memories: Any) -> Any:
+def _memories(x: Any, memories: Any, length: int) -> Any:
     if memories is None:
-        memories = agent.blank_memories(len(x))
+        return torch.zeros(len(x), length)
     return memories.float() if torch.is_tensor(memories) else torch.tensor(memories, dtype=torch.float32)
 
 
-def _gradient(agent: "Agent", x: Tensor, memories: Tensor, above: Tensor) -> Tensor:
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        scores = agent.call(x, memories)[0]
-    return tape.gradient(scores, x, above)
-
-
-class _ThroughTensorFlow(torch.autograd.Function):
+class _ThroughArrays(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Any, memories: Any, agent: "Agent") -> Any:
+    def forward(context: Any, x: Any, memories: Any, scores: OnArrays, gradient: OnArrays) -> Any:
         context.inputs = x.detach().float().movedim(1, -1).contiguous().numpy(), memories.detach().numpy()
-        context.agent = agent
-        return torch.tensor(agent.outputs(*context.inputs).scores)
+        context.gradient = gradient
+        return torch.tensor(scores(*context.inputs))
 
     @staticmethod
     def backward(context: Any, above: Any) -> Any:
-        agent = context.agent
-        agent.refuse_below(Level.GRADIENTS)
-        with agent.uncounted():
-            gradient = agent.compiled(_gradient)(*context.inputs, above.contiguous().numpy())
-        return torch.tensor(gradient).movedim(-1, 1), None, None
+        gradient = context.gradient(*context.inputs, above.contiguous().numpy())
+        return torch.tensor(gradient).movedim(-1, 1), None, None, None
 
 
-def torch_form(agent: "Agent") -> Any:
-    if agent.level == Level.LAYERS:
-        return _Layers(agent, agent.network.graph).eval().requires_grad_(False)
-    return _Function(lambda x, memories=None: _ThroughTensorFlow.apply(x, _memories(agent, x, memories), agent)).eval()
+def wrapped_module(scores: OnArrays, gradient: OnArrays, memory: int) -> Any:
+    """For an agent whose layers cannot be read."""
+
+    def forward(x: Any, memories: Any = None) -> Any:
+        return _ThroughArrays.apply(x, _memories(x, memories, memory), scores, gradient)
+
+    return _Function(forward).eval()

@@ -1,1 +1,1 @@
-"""Intervals, comparisons and the verdict, from stored records alone: no emulator and no TensorFlow."""
+"""Intervals and comparisons for any measure, from stored records alone."""

@@ -3,17 +3,9 @@
 from itertools import combinations
 
 import numpy as np
-from typing_extensions import TypedDict
 
+from atari_saliency.results.exhibits import Agreement
 from atari_saliency.results.ranks import TOP_PERCENT, mean_of_known, top_pixels, unit_ranks
-
-
-class Agreement(TypedDict):
-    first: str
-    second: str
-    rank_correlation: float | None
-    top_overlap: float
-    """The share of their top pixels that they have in common."""
 
 
 def agreements(maps: dict[str, np.ndarray]) -> list[Agreement]:

@@ -1,5 +1,6 @@
 """Intervals and tests for figures that are more than a plain mean, by leaving out one game at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,3 +56,9 @@ def ratio_of_sums(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.
     with np.errstate(invalid="ignore", divide="ignore"):
         rest = counts.sum(0) - counts
         return sums.sum(0) / counts.sum(0), np.where(rest > 0, (sums.sum(0) - sums) / rest, np.nan)
+
+
+def mean_of_games(values: Sequence[float] | np.ndarray, states: int) -> Jackknifed:
+    """From one figure for each game. `states` is the number behind all of them together."""
+    value, left_out = ratio_of_sums(np.asarray(values, float), np.ones(len(values)))
+    return Jackknifed(float(value), left_out, floor=DOUBTED_STATES / states)

@@ -10,6 +10,8 @@ FEWEST_GAMES = 5
 """With fewer games a figure is only indicative: it gets no interval and enters no test."""
 ALPHA = 0.05
 POWER = 0.8
+FEWEST_METHODS = 4
+"""A rank correlation over fewer methods says nothing."""
 MOST_GAMES = 5_000
 """A pair that would take more is too close to settle."""
 

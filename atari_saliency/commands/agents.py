@@ -11,27 +11,33 @@ from tqdm import tqdm
 
 from atari_saliency import api
 from atari_saliency.agents.agent import Agent, Player
-from atari_saliency.agents.importers.options import ImportOptions
 from atari_saliency.agents.states import read_states
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import replacing
+from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output, refuse_unwritable
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
+from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.games.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
-from atari_saliency.games.spec import GameSpec, Rules, opening_rules
+from atari_saliency.importers.options import ImportOptions
 from atari_saliency.methods.selection import find_variant, variant_name
-from atari_saliency.pipeline.yaml_files import parse_yaml
+from atari_saliency.study.yaml_files import parse_yaml
 
 
 def agent_settings(arguments: Namespace) -> Json:
-    keys = {*GameSpec.model_fields, *ImportOptions.model_fields}
+    keys = {*AtariSpec.model_fields, *ImportOptions.model_fields}
     given = {key: value for key, value in vars(arguments).items() if key in keys and value is not None}
     if "serve" in given:
         given["serve"] = None if given["serve"].lower() == "none" else given["serve"].upper()
     if "crop" in given:
         given["crop"] = given["crop"] or None
     return given
+
+
+def agent_inputs(arguments: Namespace) -> list[object]:
+    return [arguments.agent, arguments.checkpoint]
 
 
 def _load(arguments: Namespace) -> Agent:
@@ -65,8 +71,7 @@ def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -
 def explain(arguments: Namespace) -> None:
     method = find_variant(arguments.method, method_settings(arguments.set))
     out = arguments.out
-    if out.is_dir() or out.resolve() == arguments.states.resolve():
-        raise InputError(f"--out {out} is a folder or the file of states; name a new file, such as maps.npy")
+    refuse_bad_output(out, [".npy"], [arguments.states, *agent_inputs(arguments)])
     states, further = read_states(arguments.states)
     agent = _load(arguments)
     method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
@@ -110,11 +115,9 @@ def _mention_random_actions(arguments: Namespace) -> None:
 
 
 def play_agent(arguments: Namespace) -> None:
-    games = _whole_games(
-        _load(arguments),
-        opening_rules(arguments.random_actions),
-        range(arguments.seed, arguments.seed + arguments.games),
-    )
+    seeds = range(arguments.seed, arguments.seed + arguments.games)
+    with prints_to_stderr():
+        games = _whole_games(_load(arguments), opening_rules(arguments.random_actions), seeds)
     if arguments.json:
         columns = {f"{key}s": [asdict(game)[key] for game in games] for key in ("score", "end")}
         print(json.dumps({**columns, "steps": [game.steps for game in games], "distinct_games": distinct_games(games)}))
@@ -130,6 +133,7 @@ def import_agent(arguments: Namespace) -> None:
     out = arguments.out or Path("agents", Path(arguments.file.partition(":")[0]).stem)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
+    refuse_unwritable(out)
     imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments), trial_games=True)
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)

@@ -1,56 +1,106 @@
 """`atari-saliency figure`: chosen rows of a verdict, as a chart and a table for a paper."""
 
 from argparse import Namespace
+from pathlib import Path
 
+from atari_saliency.analysis.measures import Measure, Table, main_measure
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import check_version, read_json
+from atari_saliency.core.outputs import SIGNATURE, refuse_bad_output, refuse_foreign_files
+from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.settings import Json
-from atari_saliency.report import paper, print_charts
-from atari_saliency.report.charts import Figures
-from atari_saliency.report.phrases import agent_and_game, agents_and_games
+from atari_saliency.map_tests.registry import MEASURES, VERSIONS
+from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.pipeline.revisions import WORKSPACE, Revision
+from atari_saliency.presentation import paper, print_charts
+from atari_saliency.presentation.phrases import agent_and_environment, agents_and_environments, listed
+from atari_saliency.report.sentences import outdated_sentence
 from atari_saliency.report.verdict_file import FORMAT, META
+from atari_saliency.results.provenance import other_version
+from atari_saliency.study import paths
+
+SUFFIXES = (".svg", ".pdf", ".tex")
 
 
-def _subject_and_table(verdict: Json, agent: str | None) -> tuple[str, Figures]:
+def _files(out: Path) -> list[Path]:
+    if out.suffix.lower() in SUFFIXES:
+        return [out]
+    if out.is_dir():
+        raise InputError(f"--out {out} is a folder; name the files in it too, as in {out / 'ranking'}")
+    files = [out.with_name(out.name + suffix) for suffix in SUFFIXES]
+    refuse_foreign_files(*files)
+    return files
+
+
+def _subject(verdict: Json, agent: str | None) -> tuple[str, Table, list[str]]:
+    """In words, its table, and its agents."""
     about = verdict[META]
     if agent is None and about.get("overall"):
-        return agents_and_games(about["overall"]["games"]), about["overall"]["table"]
+        by_environment = about["overall"]["games"]
+        agents = [name for own in by_environment.values() for name in own]
+        return agents_and_environments(by_environment), about["overall"]["table"], agents
     if agent is None and len(about["agents"]) > 1:
         raise InputError(f"this verdict has several agents; name one with --agent: {', '.join(about['agents'])}")
     name = agent or next(iter(about["agents"]))
     if name not in about["agents"]:
         raise unknown("agent", name, about["agents"])
-    return agent_and_game(name, about["agents"][name]["game"]), verdict[name]
+    return agent_and_environment(name, about["agents"][name]["game"]), verdict[name], [name]
 
 
-def _printed_names(rows: list[str], table: Figures, measure: str) -> dict[str, str]:
+def _measure(name: str | None, table: Table) -> Measure:
+    if name and name not in MEASURES:
+        raise unknown("measure", name, MEASURES)
+    measure = MEASURES[name] if name else main_measure(MEASURES, table)
+    if not measure or not measure.is_in(table):
+        raise InputError(f"no row has a figure for {name or 'any measure'}; choose another --measure or --agent")
+    return measure
+
+
+def _printed_names(rows: list[str], table: Table, measure: Measure) -> dict[str, str]:
     names = {}
     for row in rows or paper.leading_rows(table, measure):
         name, _, printed = row.partition("=")
         if name not in table:
             raise unknown("row", name, table)
-        if table[name].get(measure) is None:
-            raise InputError(f"{name} has no {measure} here; leave it out, or choose another --measure")
+        if table[name].get(measure.name) is None:
+            raise InputError(f"{name} has no {measure.name} here; leave it out, or choose another --measure")
         names[name] = printed or name
-    if not names:
-        raise InputError(f"no row has a figure for {measure}; choose another --measure or --agent")
     return names
 
 
+def _outdated(verdict: Json, agent: str, row: str) -> str | None:
+    """Which of its versions is not today's. A row whose own code has changed is refused."""
+    about = verdict[META]["agents"][agent]
+    if changed := changed_files(about.get("agent_files", {}) | about.get("method_files", {}).get(row, {})):
+        raise InputError(f"the figures of {row} are stale: {changed[0]} has changed since; measure it again")
+    # A verdict from before there were versions has the first of each.
+    tests = about.get("versions", dict.fromkeys(VERSIONS, 1))
+    methods = about.get("method_versions", {}).get(row, {verdict[agent][row]["method"]: 1})
+    return other_version(tests, VERSIONS) or other_version(
+        methods, {name: own.version for name, own in BUILT_IN.items()}
+    )
+
+
 def figure(arguments: Namespace) -> None:
+    files = _files(arguments.out)
+    for file in files:
+        refuse_bad_output(file, SUFFIXES, [arguments.verdict])
     verdict = read_json(arguments.verdict, "run the study first, or name a verdict.json with --verdict")
-    if not isinstance(verdict, dict) or META not in verdict:
+    if not isinstance(verdict, dict) or not isinstance(verdict.get(META), dict):
         raise InputError(f"{arguments.verdict} is no verdict; name a verdict.json")
     check_version(arguments.verdict, verdict[META].get("format"), FORMAT)
-    subject, table = _subject_and_table(verdict, arguments.agent)
-    measure = arguments.measure or paper.main_measure(table) or "trust"
+    if arguments.verdict.resolve() == paths.VERDICT.resolve() and paths.LOCK.exists():
+        Revision(WORKSPACE).results()
+    subject, table, agents = _subject(verdict, arguments.agent)
+    measure = _measure(arguments.measure, table)
     names = _printed_names(arguments.row, table, measure)
     if arguments.highlight and arguments.highlight not in names:
         names |= _printed_names([arguments.highlight], table, measure)
-    excerpt = paper.Excerpt(subject, measure, table, names, arguments.highlight)
-    out = arguments.out
-    stem = out.with_suffix("") if out.suffix.lower() in (".svg", ".pdf", ".tex") else out
-    svg, pdf, tex = (stem.with_name(stem.name + suffix) for suffix in (".svg", ".pdf", ".tex"))
-    print_charts.save_excerpt([svg, pdf], excerpt)
-    paper.write_latex(tex, excerpt)
-    print(f"Wrote {svg}, {pdf} and {tex}")
+    note = outdated_sentence(_outdated(verdict, agent, row) for agent in agents for row in names)
+    excerpt = paper.Excerpt(subject, measure, table, names, arguments.highlight, note)
+    for file in files:
+        if file.suffix.lower() == ".tex":
+            paper.write_latex(file, excerpt)
+        else:
+            print_charts.save(lambda: print_charts.ranking(excerpt), file, creator=f"{SIGNATURE} figure`")
+    print(f"Wrote {listed(files)}. {note}".rstrip())

@@ -1,19 +1,16 @@
 """`atari-saliency pilot`: how long a closed-loop stretch must be for an agent."""
 
-import tempfile
 from argparse import Namespace
-from pathlib import Path
 
-from atari_saliency.commands.assess import make_folder
-from atari_saliency.experiments.pilot import ENOUGH_ERRORS, SEEDS, pilot
-from atari_saliency.games.spec import Rules
-from atari_saliency.report.terminal_table import print_table
-from atari_saliency.study import open_scheduler
+from atari_saliency.commands.assess import agent_for_workers
+from atari_saliency.environments.rules import Rules
+from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.map_tests.closed_loop.pilot import ENOUGH_ERRORS, SEEDS, pilot
+from atari_saliency.presentation.terminal_table import print_table
 
 
 def size_stretch(arguments: Namespace) -> None:
-    with tempfile.TemporaryDirectory() as scratch, open_scheduler("Playing") as scheduler:
-        agent = make_folder(arguments, Path(scratch))
+    with agent_for_workers(arguments) as agent, open_scheduler("Playing") as scheduler:
         stretches = scheduler.run(pilot(agent, Rules(lead_in=arguments.lead_in), arguments.games))
     rows = [
         [str(each.steps), *(f"{value:.1f}" for value in (each.undeleted, each.chance, each.errors))]

@@ -3,24 +3,27 @@
 from argparse import Namespace
 from pathlib import Path
 
-from atari_saliency.analysis.changes import find_changes
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
-from atari_saliency.pipeline import paths, publishing
+from atari_saliency.map_tests.registry import VERSIONS
+from atari_saliency.pipeline import publishing
 from atari_saliency.pipeline.dag import write_dag
-from atari_saliency.pipeline.params import NAME, Params
-from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
-from atari_saliency.pipeline.yaml_files import differences
-from atari_saliency.report.tables import shown
+from atari_saliency.presentation.cells import shown
+from atari_saliency.presentation.terminal_table import print_table
 from atari_saliency.report.terminal import verdict_text
-from atari_saliency.report.terminal_table import print_table
+from atari_saliency.study import paths
+from atari_saliency.study.params import NAME, Params
+from atari_saliency.study.published import Run
+from atari_saliency.study.yaml_files import differences
+from atari_saliency.verdict.changes import find_changes
 
 
 def compare(arguments: Namespace) -> None:
     before, after = Revision(arguments.before), Revision(arguments.after)
-    changes = find_changes(before.study(), after.study(), before.assessments(), after.assessments())
-    print_params(differences(before.params, after.params), before.name, after.name)
+    results = before.results(), after.results()
+    changes = find_changes(*results)
+    print_params(differences(before.params.raw, after.params.raw), before.name, after.name)
     rows = [
         [
             change.agent,
@@ -42,6 +45,10 @@ def compare(arguments: Namespace) -> None:
         f"\n{changed} of {len(changes)} figures changed by more than their noise; "
         f"{len(changes) - len(rows)} are identical."
     )
+    for side, own in zip((before, after), results, strict=True):
+        made = (result.provenance for agents in own.values() for rows in agents.values() for result in rows.values())
+        for why in dict.fromkeys(filter(None, (provenance.other_version(VERSIONS) for provenance in made))):
+            print(f"Some figures at {side.name} are not current: they come from {why}.")
 
 
 def publish(arguments: Namespace) -> None:
@@ -49,21 +56,16 @@ def publish(arguments: Namespace) -> None:
         raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
     params = Params.load()
     run = Run(paths.PUBLISHED / arguments.name)
-    rows = publishing.publish_rows(params, run)
-    verdict = publishing.rebuild(run, publishing.publish_maps(params, run))
-    publishing.rebuild_claims({run: verdict})
+    published, exhibits = publishing.publish(params, run)
+    publishing.rebuild([Run(run.folder)], exhibits)
     write_dag(params)
-    print(f"Published {len(rows)} rows to {run.folder}")
+    print(f"Published {len(published)} rows to {run.folder}")
 
 
 def report(arguments: Namespace) -> None:
-    runs: list[Path] = arguments.runs or paths.published_runs()
-    if not runs:
+    folders: list[Path] = arguments.runs or paths.published_runs()
+    if not folders:
         raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
-    rebuilt = {}
-    for folder in runs:
-        run = Run(folder.resolve())
-        rebuilt[run] = publishing.rebuild(run, {})
-        print(verdict_text(rebuilt[run]))
-        print(f"\nWrote {folder / paths.REPORT.name}")
-    publishing.rebuild_claims(rebuilt)
+    runs = {Run(folder.resolve()): folder for folder in folders}
+    for folder, verdict in zip(runs.values(), publishing.rebuild(list(runs)), strict=True):
+        print(f"{verdict_text(verdict)}\nWrote {folder / paths.REPORT.name}")

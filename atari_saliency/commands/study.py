@@ -5,22 +5,23 @@ import subprocess
 from argparse import Namespace
 
 from atari_saliency.commands.params_table import print_params
-from atari_saliency.pipeline import agents, paths, presets
-from atari_saliency.pipeline.dag import write_dag
+from atari_saliency.pipeline import presets
+from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.init import init_study
-from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.running import run_study
 from atari_saliency.pipeline.testbeds import ship_testbed
-from atari_saliency.pipeline.upgrades import upgrade_study
-from atari_saliency.results.agent_files import TRAININGS
 from atari_saliency.results.store import Store, size_of
+from atari_saliency.study import agents, paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.released_trainings import adopt_released_training
 
 
 def _update_files(params: Params) -> bool:
     """Whether dvc.yaml had to change."""
-    for note in upgrade_study(params):
-        print(note)
-    return write_dag(params)
+    changed = write_dag(params)
+    for file in write_missing_files():
+        print(f"Wrote {file}")
+    return changed
 
 
 def dag(_: Namespace) -> None:
@@ -60,20 +61,21 @@ def store(arguments: Namespace) -> None:
     kept = Store.from_environment()
     if arguments.clear or arguments.clear_all:
         kept.clear(trainings=arguments.clear_all)
-    trainings = size_of(kept.blocks / TRAININGS)
+    held = kept.holdings()
     print(f"The store is in {kept.folder}. It keeps up to {kept.limit / 1e9:g} GB of finished work.")
-    print(f"Games and maps: {(size_of(kept.blocks) - trainings) / 1e6:,.1f} MB")
-    print(f"Finished trainings: {trainings / 1e6:,.1f} MB")
-    print(f"Unfinished trainings and TensorBoard's curves: {size_of(kept.checkpoints) / 1e6:,.1f} MB")
+    print(f"Games and maps: {size_of(held.measurements) / 1e6:,.1f} MB")
+    print(f"Finished trainings: {size_of(held.trainings) / 1e6:,.1f} MB")
+    print(f"Unfinished trainings and TensorBoard's curves: {size_of(held.checkpoints) / 1e6:,.1f} MB")
 
 
 def ship(arguments: Namespace) -> None:
     if arguments.assessment:
-        print(
-            f"Shipped the states and detectors of {arguments.agent} to {ship_testbed(Params.load(), arguments.agent)}"
-        )
+        print(f"Shipped the testbed of {arguments.agent} to {ship_testbed(Params.load(), arguments.agent)}")
         return
-    card = agents.ship(Params.load(), arguments.agent)
+    params = Params.load()
+    if params.agent(arguments.agent).is_trained_here:
+        adopt_released_training(params, arguments.agent)
+    card = agents.ship(params, arguments.agent)
     print(
         f"Shipped step {card['step']:,}, which scores {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"
     )

@@ -4,10 +4,13 @@ from argparse import Namespace
 from pathlib import Path
 
 from atari_saliency import api
-from atari_saliency.commands.agents import agent_settings, chosen_methods
+from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.outputs import refuse_bad_output, refuse_foreign_files
 from atari_saliency.methods.selection import watched_by_default
-from atari_saliency.watching import WhatIfPlan, refuse_unknown_format
+from atari_saliency.watching import SUFFIXES, WhatIfPlan
+
+DEFAULT_OUT = Path("game.html")
 
 
 def _changes(arguments: Namespace) -> list[WhatIfPlan]:
@@ -21,7 +24,10 @@ def _changes(arguments: Namespace) -> list[WhatIfPlan]:
 
 
 def watch(arguments: Namespace) -> None:
-    refuse_unknown_format(arguments.out)
+    out = arguments.out or DEFAULT_OUT
+    refuse_bad_output(out, SUFFIXES, agent_inputs(arguments))
+    if not arguments.out:
+        refuse_foreign_files(out)
     changes = _changes(arguments)
     agent = api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
     for change in changes:
@@ -42,5 +48,5 @@ def watch(arguments: Namespace) -> None:
                 game.what_if(change.step, percent, change.action, method, change.hold, change.steps)
     finally:
         # The game and its maps may have taken long, so a what-if that fails must not lose them.
-        game.save(arguments.out)
-        print(f"{game!r}\nWrote {arguments.out}")
+        game.save(out)
+        print(f"{game!r}\nWrote {out}")

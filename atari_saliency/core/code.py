@@ -1,54 +1,99 @@
-"""Which code decides a result: the library's modules by their imports, and the user's own files."""
+"""What a piece of Python does, apart from its comments and docstrings, and which of the library's modules it needs."""
 
+import ast
 import hashlib
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import grimp
-
-from atari_saliency.core.files import files_in
+from atari_saliency.core.files import files_in, fingerprint
 from atari_saliency.core.locations import LIBRARY
 
 
+class _Source(NamedTuple):
+    digest: str
+    imports: list[str]
+    """Wherever they stand. Each may be a module, or a name in one. A relative one keeps its leading dots."""
+
+
+def _outline(node: Any, imports: list[str]) -> Any:
+    """Without docstrings, and without empty fields, of which each version of Python has other ones."""
+    if isinstance(node, list):
+        return [_outline(item, imports) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return node
+    if isinstance(node, ast.Import):
+        imports += [alias.name for alias in node.names]
+    elif isinstance(node, ast.ImportFrom):
+        source = "." * node.level + (f"{node.module}." if node.module else "")
+        imports += [source + alias.name for alias in node.names]
+    fields = {key: _outline(value, imports) for key, value in ast.iter_fields(node) if value not in (None, [])}
+    return type(node).__name__, fields
+
+
+def _is_docstring(node: Any) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
+
 @cache
-def _import_graph() -> grimp.ImportGraph:
-    return grimp.build_graph(LIBRARY.name, exclude_type_checking_imports=True, cache_dir=None)
+def _parsed(source: bytes) -> _Source:
+    imports: list[str] = []
+    try:
+        meaning = repr(_outline(ast.parse(source), imports)).encode()
+    except (SyntaxError, ValueError, RecursionError):
+        meaning = source
+    return _Source(hashlib.sha256(meaning).hexdigest()[:16], imports)
+
+
+def imports_of(file: Path) -> list[str]:
+    return _parsed(file.read_bytes()).imports
+
+
+def contents_digest(name: Path, contents: bytes) -> str:
+    return _parsed(contents).digest if name.suffix == ".py" else hashlib.sha256(contents).hexdigest()[:16]
+
+
+def path_digest(path: Path) -> str:
+    """Of a file, or of all that a folder holds."""
+    if path.is_dir():
+        return fingerprint({file.relative_to(path).as_posix(): path_digest(file) for file in files_in(path)})
+    if path.suffix == ".py":
+        return contents_digest(path, path.read_bytes())
+    with path.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()[:16]
+
+
+def files_digest(paths: Iterable[Path]) -> str:
+    return fingerprint([path_digest(path) for path in paths if path.exists()])
+
+
+@cache
+def _library_file(name: str) -> Path | None:
+    """Of a module, or of the module that holds a name. The library's packages hold no code of their own."""
+    path = LIBRARY.parent.joinpath(*name.split("."))
+    candidates = (
+        (path.with_suffix(".py"), path.parent.with_suffix(".py")) if path.parent.is_relative_to(LIBRARY) else ()
+    )
+    return next((file for file in candidates if file.is_file()), None)
+
+
+@cache
+def _library_imports(file: Path) -> list[Path]:
+    return list(filter(None, map(_library_file, imports_of(file))))
 
 
 def library_files(*modules: str) -> list[Path]:
-    """The files of these modules and of all that they import, as paths inside the library.
-
-    Modules from elsewhere add nothing.
-    """
-    return sorted(set().union(*map(_files_behind, modules)))
-
-
-@cache
-def _files_behind(module: str) -> set[Path]:
-    graph = _import_graph()
-    needed = {module, *graph.find_upstream_modules(module)} if module in graph.modules else set()
-    files = [Path(*name.split(".")[1:]) for name in needed]
-    return {file.with_suffix(".py") for file in files if not (LIBRARY / file).is_dir()}
+    """The files of these modules, and of all that they import. Modules from elsewhere add nothing."""
+    found: set[Path] = set()
+    waiting = list(filter(None, map(_library_file, modules)))
+    while waiting:
+        if (file := waiting.pop()) not in found:
+            found.add(file)
+            waiting += _library_imports(file)
+    return sorted(found)
 
 
 @cache
 def library_digest(*modules: str) -> str:
-    return files_digest(LIBRARY / file for file in library_files(*modules)) or ""
-
-
-def files_digest(paths: Iterable[Path]) -> str | None:
-    """A digest of what these files and folders hold, or None if there are none."""
-    files = [file for path in paths for file in files_in(path)]
-    digest = hashlib.sha256()
-    for file in files:
-        digest.update(_file_digest(file))
-    return digest.hexdigest()[:16] if files else None
-
-
-def _file_digest(file: Path) -> bytes:
-    if file.suffix == ".py":
-        # Code means the same with either kind of line end, and git may change them.
-        return hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).digest()
-    with file.open("rb") as opened:
-        return hashlib.file_digest(opened, "sha256").digest()
+    return files_digest(library_files(*modules))

@@ -44,6 +44,15 @@ def exit_on_bad_input() -> Iterator[None]:
     except MemoryError as error:
         print(f"error: out of memory ({one_line(error)}); use fewer states, games or workers", file=sys.stderr)
         raise SystemExit(2) from None
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Exception) as error:
+        if not _is_interruption(error):
+            raise
         print("interrupted", file=sys.stderr)
         raise SystemExit(130) from None
+
+
+def _is_interruption(error: BaseException | None) -> bool:
+    """Compiled libraries turn a Ctrl-C during their import into an error of their own."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _is_interruption(error.__cause__ or error.__context__)
+    )

@@ -1,30 +1,29 @@
 """Resolve `module:function` entries, the way built-in and users' code alike is named."""
 
 import importlib
-import os
 import re
-import sys
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from atari_saliency.core.errors import InputError, NotFoundError, one_line
+from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.own_code import search_working_folder, watch_own_code
 
 
 def is_entry(source: object) -> bool:
     return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.]*:\w+", source))
 
 
-def _search_working_folder() -> None:
-    # `python -m` does this by itself; an installed command does not.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+def is_own_entry(source: object) -> bool:
+    return is_entry(source) and not str(source).startswith(f"{LIBRARY.name}.")
 
 
-@cache
 def resolve(entry: str) -> Any:
+    """Anew at each call, since the user may have reloaded the module."""
     module, _, name = entry.partition(":")
-    _search_working_folder()
+    if is_own_entry(entry):
+        search_working_folder()
+        watch_own_code()
     try:
         return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, SyntaxError) as error:

@@ -41,7 +41,11 @@ def _start_up_notices_dropped() -> Iterator[None]:
 
 @contextmanager
 def _keras_left_for_later() -> Iterator[None]:
-    """TensorFlow imports Keras if it can, which takes almost as long again. Only the Keras importer needs it."""
+    """TensorFlow imports Keras if it can, which takes almost as long again. Only the Keras importer needs it.
+
+    No setting turns that off: TensorFlow asks for this one module by name, and never uses it. If a later release asks
+    for another, Keras is simply imported again.
+    """
     sys.modules.setdefault("keras.src.optimizers", sys)
     try:
         yield

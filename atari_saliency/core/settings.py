@@ -1,13 +1,17 @@
 """The strict model behind every group of settings that a user can write."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, ValidationError, field_validator, model_validator
 
 from atari_saliency.core.errors import InputError, unknown
 
 Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
+Seed = Annotated[int, Field(ge=0, le=2**62)]
+Games = Annotated[int, Field(ge=1, le=10_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Json = dict[str, Any]
 """Keys and values as a user wrote them, or as a JSON file holds them."""
@@ -18,36 +22,51 @@ OneOrPair = Annotated[
 ]
 
 
-def added_later(default: Any) -> Any:
-    """A key that is left out of files while it has its default, so that older checksums and fingerprints stay valid."""
-    return Field(default, exclude_if=lambda value: value == default)
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    return tuple(value) if isinstance(value, list) else value
+
+
+def _reread(value: Any) -> Any:
+    """`4e6` and `"24"` are whole numbers to their author, and `SHIPPED` is `shipped`."""
+    value = _plain(value.tolist() if isinstance(value, np.ndarray) else value)
+    if isinstance(value, tuple):
+        return tuple(map(_reread, value))
+    if isinstance(value, str):
+        try:
+            value = int(value) if value.strip().isdecimal() else float(value)
+        except ValueError:
+            return value.lower()
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys and never coerce text or booleans to numbers."""
+    """Immutable settings that refuse unknown keys, and never take a boolean for a number or the reverse."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod
-    def _as_yaml_gives_them(cls, values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        for key in values:
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
             if key not in cls.model_fields:
                 raise unknown("key", key, cls.model_fields)
-        return {key: cls._read(key, value) for key, value in values.items()}
+        return values
 
+    @field_validator("*", mode="wrap")
     @classmethod
-    def _read(cls, key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(value)
-        # `steps: 4e6` is a whole number to its author and a float to YAML.
-        field = cls.model_fields[key]
-        is_whole = field.annotation in (int, int | None) or (
-            type(field.default) is int and field.annotation is not float
-        )
-        return int(value) if is_whole and isinstance(value, float) and value.is_integer() else value
+    def _as_meant(cls, value: Any, validate: Callable[[Any], Any]) -> Any:
+        """A value that does not fit as it stands gets a second reading."""
+        value = _plain(value)
+        try:
+            return validate(value)
+        except ValidationError as as_written:
+            try:
+                return validate(_reread(value))
+            except ValidationError as reread:
+                is_out_of_range = "_than" in reread.errors()[0]["type"]
+                raise (reread if is_out_of_range else as_written) from None
 
     @classmethod
     def parse(cls, values: Any, where: str) -> Self:

@@ -22,7 +22,7 @@ NUMERIC_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "TF_ENABLE_ON
 
 
 @cache
-def _machine() -> str:
+def machine() -> str:
     """Processors and library versions round differently, and several machines may share one store."""
     versions = {name: [found.version for found in distributions(name=name)][:1] for name in NUMERIC_LIBRARIES}
     instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
@@ -36,7 +36,8 @@ def _described(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if is_dataclass(value):
-        return {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
+        own = {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
+        return [type(value).__qualname__, own]
     if isinstance(value, dict):
         return {str(key): _described(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -44,8 +45,7 @@ def _described(value: Any) -> Any:
     return value
 
 
-def block_key(block: Block[Any], run_id: str | None = None) -> str:
-    kind = type(block)
-    code = library_digest(kind.__module__)
-    parts = [kind.__qualname__, _described(block), code, _machine(), run_id if block.volatile else None]
+def block_key(block: Block[Any]) -> str:
+    code = library_digest(type(block).__module__)
+    parts = [_described(block), code, machine()]
     return f"{block.shelf}/{fingerprint(parts)}"

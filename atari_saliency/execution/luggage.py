@@ -22,7 +22,7 @@ class Parcel:
     """A file or folder, by the path under which the block will look for it."""
 
     path: Path
-    digest: str | None
+    digest: str
     contents: dict[Path, bytes]
 
     @classmethod

@@ -11,6 +11,7 @@ from typing import Any
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.own_code import MODULE
 from atari_saliency.execution.luggage import Parcel
 from atari_saliency.execution.workers import Failure, Workers, perform
 from atari_saliency.experiments.agent_blocks import AgentBlock
@@ -80,7 +81,8 @@ class RayWorkers(Workers):
     def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
         assert isinstance(block, AgentBlock) and isinstance(block.agent.source, Path)
         folder = Path(".agents", block.agent.identity.checksum)
-        parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in block.files)]
+        own = [Path(label).expanduser() for label in block.own_files if not label.startswith(MODULE)]
+        parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in own)]
         travelling = replace(block, agent=replace(block.agent, source=folder))
         return self._remote.remote(travelling, *parcels).future()
 

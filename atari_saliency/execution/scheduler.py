@@ -46,20 +46,19 @@ class _Job:
 
 
 class Scheduler:
-    """With `cluster`, all work on finished agents goes there, and only trainings and imports stay `local`."""
+    """With `cluster`, all work that can travel goes there."""
 
     def __init__(
         self,
         local: Workers,
         store: Store | None = None,
         cluster: Workers | None = None,
-        run_id: str | None = None,
         title: str | None = None,
     ) -> None:
         self._local = local
         self._store = store
         self._cluster = cluster
-        self._run_id = run_id
+        self._volatile: dict[str, bytes] = {}
         self._title = title
         self.measured = 0
         self.reused = 0
@@ -69,6 +68,7 @@ class Scheduler:
     def cores(self) -> int:
         return (self._cluster or self._local).count
 
+    @property
     def summary(self) -> str:
         return f"Blocks measured: {self.measured}. Taken from the store: {self.reused}."
 
@@ -120,18 +120,18 @@ class Scheduler:
 
     def _request(self, block: Block[Any], receiver: Receiver) -> None:
         key = None
-        if self._store and block.storable and (self._run_id or not block.volatile):
-            key = block_key(block, self._run_id)
+        if block.volatile or (self._store and block.storable):
+            key = block_key(block)
             if key in self._by_key:
                 self._by_key[key].receivers.append(receiver)
                 return
-            if encoded := self._store.get(key):
+            if encoded := self._store.get(key) if self._store and not block.volatile else self._volatile.get(key):
                 # A damaged block is measured again.
                 with suppress(*DAMAGED_ARCHIVE):
                     receiver(decode(block.returns, encoded))
-                    self.reused += 1
+                    self.reused += not block.volatile
                     return
-        workers = self._cluster if self._cluster and isinstance(block, AgentBlock) else self._local
+        workers = self._cluster if self._cluster and block.travels else self._local
         job = _Job(block, key, workers, block.seconds, [receiver])
         if key:
             self._by_key[key] = job
@@ -155,17 +155,19 @@ class Scheduler:
             job.attempts += 1
             if job.attempts == ATTEMPTS:
                 raise InputError(
-                    f"a worker died {ATTEMPTS} times on the same block; if memory ran out, lower {COUNT} or `block`"
+                    f"a worker died {ATTEMPTS} times on the same block; if memory ran out, lower {COUNT} or `block`, "
+                    "and check that your own code does not end its process"
                 )
             insort(self._queue, job, key=self._priority)
             return
         encoded = future.result()
         if isinstance(encoded, Failure):
             raise encoded.exception()
-        if self._store and job.key:
-            self._store.put(job.key, encoded)
+        if job.key:
+            keep = self._store.put if self._store and not job.block.volatile else self._volatile.__setitem__
+            keep(job.key, encoded)
             del self._by_key[job.key]
-        self.measured += 1
+        self.measured += not job.block.volatile
         self._progress.advance(job.seconds)
         # Decoded like a stored one, so that the two cannot differ.
         result = decode(job.block.returns, encoded)

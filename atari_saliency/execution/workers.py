@@ -2,17 +2,19 @@
 
 import multiprocessing
 import os
+import signal
 import threading
 import traceback
-from concurrent.futures import Future
+from collections.abc import Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import pebble
-
 from atari_saliency.core.errors import InputError, NotFoundError, one_line
+from atari_saliency.core.own_code import imported_otherwise
 from atari_saliency.experiments.interface import Block
 from atari_saliency.results.records import encode
 
@@ -36,17 +38,27 @@ class Failure:
         return self.kind(self.message)
 
 
+def _encoded_result(block: Block[Any]) -> bytes:
+    try:
+        result = block.run()
+    except SystemExit as stop:
+        raise InputError(f"your own code called sys.exit({stop.code!r}); let it return, or raise an error") from None
+    if block.own_files and (edited := imported_otherwise(block.own_files)):
+        raise InputError(f"{edited[0]} was edited while its code was being measured; run this again")
+    return encode(block.returns, result)
+
+
 def perform(block: Block[Any]) -> bytes | Failure:
     """The block's encoded result. This runs in a worker."""
     try:
-        return encode(block.returns, block.run())
+        return _encoded_result(block)
     except InputError as error:
         return Failure(NotFoundError if isinstance(error, NotFoundError) else InputError, str(error))
     except MemoryError as error:
         return Failure(MemoryError, one_line(error))
     except OSError as error:
         return Failure(OSError, one_line(error))
-    except (Exception, SystemExit):
+    except Exception:
         return Failure(BlockError, f"in a worker:\n{traceback.format_exc()}")
     except KeyboardInterrupt:
         # A training has saved its checkpoint, and the whole run is ending.
@@ -65,7 +77,7 @@ class Workers:
 
     def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
         done: Future[bytes | Failure] = Future()
-        done.set_result(encode(block.returns, block.run()))
+        done.set_result(_encoded_result(block))
         return done
 
     def is_lost_worker(self, error: BaseException) -> bool:
@@ -84,12 +96,47 @@ def _exit_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+class _Worker:
+    """A pool of one process. A pool of several breaks as a whole when one of them ends."""
+
+    def __init__(self) -> None:
+        self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _exit_with_parent)
+        before = set(multiprocessing.active_children())
+        with _deaf_to_ctrl_c():
+            self.work: Future[Any] = self._pool.submit(int)
+        self._processes = set(multiprocessing.active_children()) - before
+
+    def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
+        self.work = self._pool.submit(perform, block)
+        return self.work
+
+    def ask_to_stop(self) -> None:
+        for process in self._processes:
+            process.terminate()
+
+    def join(self) -> None:
+        for process in self._processes:
+            process.join(SECONDS_TO_SAVE)
+            process.kill()
+        self._pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A process that starts meanwhile stays so. We stop it ourselves, and it prints no traceback of its own."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 class LocalWorkers(Workers):
-    """Processes that start with the first block. One that dies takes only its own block along."""
+    """Processes that start as they are needed. One that ends, in whichever way, takes only its own block along."""
 
     def __init__(self, count: int | None = None) -> None:
         self._given = count
-        self._pool: pebble.ProcessPool | None = None
+        self._workers: list[_Worker] = []
 
     @cached_property
     def count(self) -> int:  # type: ignore[override]
@@ -101,21 +148,23 @@ class LocalWorkers(Workers):
         return cpu_count()
 
     def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
-        if self._pool is None or not self._pool.active:
-            self.close()
-            pebble.CONSTS.term_timeout = SECONDS_TO_SAVE
-            spawn: Any = multiprocessing.get_context("spawn")
-            self._pool = pebble.ProcessPool(self.count, initializer=_exit_with_parent, context=spawn)
-        return self._pool.schedule(perform, [block])
+        for worker in [each for each in self._workers if each.work.done()]:
+            try:
+                return worker.submit(block)
+            except BrokenProcessPool:
+                self._workers.remove(worker)
+                worker.join()
+        self._workers.append(_Worker())
+        return self._workers[-1].submit(block)
 
     def is_lost_worker(self, error: BaseException) -> bool:
-        return isinstance(error, pebble.ProcessExpired | BrokenProcessPool)
+        return isinstance(error, BrokenProcessPool)
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.stop()
-            self._pool.join()
-            self._pool = None
+        for worker in self._workers:
+            worker.ask_to_stop()
+        while self._workers:
+            self._workers.pop().join()
 
 
 def worker_count() -> int | None:

@@ -1,1 +1,1 @@
-"""The measurements. Each one plans blocks of work, and runs a block into records."""
+"""Blocks and plans, and the measurements that several tests share."""

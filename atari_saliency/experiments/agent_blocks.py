@@ -1,8 +1,8 @@
 """Blocks of work on a finished agent."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
+from atari_saliency.core.own_code import OwnFiles
 from atari_saliency.experiments.interface import Block, Result
 from atari_saliency.experiments.references import AgentRef, MethodRef
 
@@ -13,14 +13,15 @@ PASS_SECONDS = 3e-4
 
 @dataclass(frozen=True)
 class AgentBlock(Block[Result]):
-    """Work on a finished agent. It can run on another machine."""
-
     agent: AgentRef
 
     @property
-    def files(self) -> tuple[Path, ...]:
-        """The user's files that must travel with it."""
-        return self.agent.files
+    def travels(self) -> bool:
+        return not self.volatile
+
+    @property
+    def own_files(self) -> OwnFiles:
+        return self.agent.identity.files
 
     @property
     def storable(self) -> bool:
@@ -32,8 +33,8 @@ class MethodBlock(AgentBlock[Result]):
     method: MethodRef
 
     @property
-    def files(self) -> tuple[Path, ...]:
-        return (*self.agent.files, *self.method.files)
+    def own_files(self) -> OwnFiles:
+        return self.agent.identity.files | self.method.identity.files
 
     @property
     def storable(self) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.core.own_code import OwnFiles, changed_files, digests_now, own_files
 from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.experiments.interface import Plan, result_of
 from atari_saliency.experiments.references import AgentRef, Fit, MethodRef
@@ -22,14 +23,22 @@ def fit_to(agent: Agent, method: MethodRef, states: Batch) -> Fit:
 @dataclass(frozen=True)
 class FitMethod(MethodBlock[Fit]):
     states: Batch
+    changed_files: OwnFiles | None = None
+    """The files that an earlier fit read, as they are now."""
 
     returns = Fit
     shelf = "fits"
     urgent = True
     seconds = FIT_SECONDS
 
+    @property
+    def travels(self) -> bool:
+        """Which of the user's files it opens is not known beforehand."""
+        return not self.method.own_entries
+
     def run(self) -> Fit:
-        return fit_to(self.agent.load(), self.method, self.states)
+        fit = fit_to(self.agent.load(), self.method, self.states)
+        return replace(fit, files=own_files(self.method.own_entries)) if self.method.own_entries else fit
 
 
 def practice_states(agent: AgentRef) -> Plan[Batch]:
@@ -37,7 +46,8 @@ def practice_states(agent: AgentRef) -> Plan[Batch]:
 
 
 def fitted_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:
-    if not method.learns:
-        return method
     states = yield from practice_states(agent)
-    return replace(method, fit=(yield from result_of(FitMethod(agent, method, states))))
+    fit = yield from result_of(FitMethod(agent, method, states))
+    if changed_files(fit.files):
+        fit = yield from result_of(FitMethod(agent, method, states, digests_now(fit.files)))
+    return replace(method, fit=fit)

@@ -4,13 +4,13 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from atari_saliency.agents.importers.imported import Imported
-from atari_saliency.agents.importers.options import ImportOptions
-from atari_saliency.agents.importers.trial_games import settled_by_play
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
 from atari_saliency.experiments.interface import Block
+from atari_saliency.importers.imported import Imported
+from atari_saliency.importers.options import ImportOptions
+from atari_saliency.importers.trial_games import settled_by_play
 from atari_saliency.results.agent_files import AgentFiles
 
 
@@ -20,7 +20,7 @@ class ImportAgent(Block[AgentFiles]):
     """A model file, or a `module:function` entry."""
     game: Json
     options: ImportOptions
-    contents: str | None
+    contents: str
     """A digest of the user's files behind it."""
     where: str = field(compare=False)
     """Its place in params.yaml, for errors."""

@@ -57,8 +57,18 @@ class Block(ABC, Generic[Result]):
 
     @property
     def volatile(self) -> bool:
-        """It watches a user's code for changes, so its result holds for one `atari-saliency run` at most."""
+        """It watches a user's code for changes, so its result holds for one command, and is never stored."""
         return False
+
+    @property
+    def travels(self) -> bool:
+        """It can run on another machine."""
+        return False
+
+    @property
+    def own_files(self) -> dict[str, str]:
+        """The digests of the user's files that it runs or reads."""
+        return {}
 
 
 def results_of(work: Iterable[Block[Result] | Plan[Result]]) -> Plan[list[Result]]:
@@ -67,6 +77,12 @@ def results_of(work: Iterable[Block[Result] | Plan[Result]]) -> Plan[list[Result
 
 def result_of(block: Block[Result]) -> Plan[Result]:
     (result,) = yield [block]
+    return result
+
+
+def at_once(result: Result) -> Plan[Result]:
+    """A plan that needs no work."""
+    yield []
     return result
 
 

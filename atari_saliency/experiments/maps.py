@@ -10,7 +10,6 @@ from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.experiments.interface import Plan, results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.batch import Batch
-from atari_saliency.results.recording import Maps
 from atari_saliency.results.records import Array
 
 BLOCK_STATES = 16
@@ -22,6 +21,11 @@ class TimedMaps:
     passes: int
     seconds: float
     """For all of the maps together, as are the passes."""
+
+    @classmethod
+    def joined(cls, parts: list["TimedMaps"]) -> "TimedMaps":
+        maps = np.concatenate([part.maps for part in parts])
+        return cls(maps, sum(part.passes for part in parts), sum(part.seconds for part in parts))
 
 
 def _warmed_up(_: Agent) -> set[str]:
@@ -59,12 +63,6 @@ class MapsOfStates(MethodBlock[TimedMaps]):
         return timed_maps(self.agent.load(), self.method, self.batch)
 
 
-def make_maps(agent: AgentRef, method: MethodRef, batch: Batch, indices: np.ndarray) -> Plan[Maps]:
-    """`batch` holds the states at `indices` of a recording."""
-    parts = yield from results_of(MapsOfStates(agent, method, part) for part in batch.chunks(BLOCK_STATES))
-    return Maps(
-        maps=np.concatenate([part.maps for part in parts]),
-        indices=indices,
-        passes=sum(part.passes for part in parts) / len(batch),
-        seconds=sum(part.seconds for part in parts) / len(batch),
-    )
+def make_maps(agent: AgentRef, method: MethodRef, batch: Batch) -> Plan[TimedMaps]:
+    blocks = [MapsOfStates(agent, method, part) for part in batch.chunks(BLOCK_STATES)]
+    return TimedMaps.joined((yield from results_of(blocks)))

@@ -1,63 +1,91 @@
-"""Ask a user's code for one result before its stored blocks are reused: it may read a file that nobody declared.
+"""Run a user's code on a few fixed states before its stored blocks are reused, to learn what it reads and gives.
 
-The answer's digest becomes part of the key of every block that runs this code.
+Both become part of the key of every block that runs this code. What it gives also covers files that we cannot see.
 """
 
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.files import array_digest
+from atari_saliency.core.own_code import OwnFiles, own_files
+from atari_saliency.environments.background import random_frames
 from atari_saliency.experiments.agent_blocks import AgentBlock, MethodBlock
+from atari_saliency.experiments.fitting import fitted_method
 from atari_saliency.experiments.interface import Plan, result_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.games.emulator import random_frames
 from atari_saliency.methods.batch import Batch
 
 STATES = 64
+EXPLAINED = np.array([16, 40, 63])
+"""Those of them that a method explains, in one batch."""
+Reference = TypeVar("Reference", AgentRef, MethodRef)
+
+
+@dataclass(frozen=True)
+class Probed:
+    answer: str
+    files: OwnFiles
 
 
 def _fixed_states(spec: AgentSpec) -> np.ndarray:
     """Observations of a seeded random player."""
-    frames = random_frames(spec.game, STATES + spec.game.stack - 1)
-    return np.lib.stride_tricks.sliding_window_view(frames, spec.game.stack, axis=0).copy()
+    stack = spec.game.layout.frames
+    frames = random_frames(spec.game, STATES + stack - 1)
+    return np.stack([np.dstack(list(frames[start : start + stack])) for start in range(STATES)])
 
 
 @dataclass(frozen=True)
-class AgentProbe(AgentBlock[str]):
-    returns = str
+class AgentProbe(AgentBlock[Probed]):
+    returns = Probed
     shelf = "probes"
     urgent = True
     volatile = True
 
-    def run(self) -> str:
+    def run(self) -> Probed:
         observations = _fixed_states(self.agent.spec)
-        return array_digest(observations, *self.agent.load().outputs(observations))
+        answer = array_digest(observations, *self.agent.load().outputs(observations))
+        return Probed(answer, own_files(self.agent.own_entries, self.agent.declared))
 
 
 @dataclass(frozen=True)
-class MethodProbe(MethodBlock[str]):
-    returns = str
+class MethodProbe(MethodBlock[Probed]):
+    returns = Probed
     shelf = "probes"
     urgent = True
     volatile = True
 
-    def run(self) -> str:
-        agent = self.agent.load()
-        before, state = np.split(_fixed_states(agent.spec)[STATES // 2 : STATES // 2 + 2], 2)
-        action = agent.outputs(state).scores.argmax(-1)
-        batch = Batch(state, before[..., -1], agent.blank_memories(1), action, np.zeros(1, int), action)
-        return array_digest(self.method.load()(agent, batch))
+    def run(self) -> Probed:
+        reference = self.method
+        method = reference.load()
+        answer = ""
+        if reference.fit or not reference.learns:
+            agent = self.agent.load()
+            states = _fixed_states(agent.spec)
+            actions = agent.outputs(states[EXPLAINED]).scores.argmax(-1)
+            memories = agent.blank_memories(len(EXPLAINED))
+            batch = Batch(states[EXPLAINED], states[EXPLAINED - 1, ..., -1], memories, actions, EXPLAINED, actions)
+            answer = array_digest(method(agent, batch))
+        of_fit = reference.fit.files if reference.fit else {}
+        return Probed(answer, dict(sorted((of_fit | own_files(reference.own_entries, reference.declared)).items())))
+
+
+def _probed(reference: Reference, probe: AgentBlock[Probed]) -> Plan[Reference]:
+    if not reference.own_entries:
+        return reference
+    found = yield from result_of(probe)
+    return replace(reference, identity=reference.identity.model_copy(update={"files": found.files}), probe=found.answer)
 
 
 def probed_agent(agent: AgentRef) -> Plan[AgentRef]:
-    if not agent.runs_own_code:
-        return agent
-    return replace(agent, probe=(yield from result_of(AgentProbe(agent))))
+    return _probed(agent, AgentProbe(agent))
 
 
-def probed_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:
-    if not method.runs_own_code:
-        return method
-    return replace(method, probe=(yield from result_of(MethodProbe(agent, method))))
+def ready_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:
+    """Fitted to the agent if it learns, and probed if it is a user's."""
+    if method.learns:
+        method = yield from _probed(method, MethodProbe(agent, method))
+        method = yield from fitted_method(agent, method)
+    return (yield from _probed(method, MethodProbe(agent, method)))

@@ -1,18 +1,17 @@
 """Agents and methods as blocks name them: what identifies each, and how to load it where the block runs."""
 
-import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.loading import load_folder
+from atari_saliency.agents.loading import FOREIGN_LOADER, load_folder
 from atari_saliency.agents.spec import AgentSpec, Level
-from atari_saliency.core.code import files_digest, library_digest
+from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import array_digest, fingerprint
-from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.own_code import OwnFiles
 from atari_saliency.core.settings import Json
 from atari_saliency.methods.interface import Method
 from atari_saliency.results.provenance import AgentIdentity, MethodIdentity
@@ -29,23 +28,23 @@ class AgentRef:
     identity: AgentIdentity
     runner_code: str | None = None
     """A digest of the importer that runs a foreign model."""
-    runs_own_code: bool = False
+    own_entries: tuple[str, ...] = ()
     probe: str | None = None
     """A digest of what the user's code gives right now."""
-    files: tuple[Path, ...] = field(default=(), compare=False)
+    declared: tuple[Path, ...] = field(default=(), compare=False)
+    """The files that the user listed for it."""
 
     @classmethod
-    def of_folder(cls, folder: Path, files: Sequence[Path] = ()) -> "AgentRef":
-        card = storage.read_card(folder)
-        spec, _ = storage.read_description(folder)
-        identity = AgentIdentity(checksum=card["checksum"], code=card.get("code"))
-        runs_own_code = bool(storage.own_entries(folder))
-        return cls(folder, spec, identity, card.get("runner_code"), runs_own_code, files=tuple(files))
+    def of_folder(cls, folder: Path, declared: Sequence[Path] = ()) -> "AgentRef":
+        identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"])
+        spec, model = storage.read_description(folder)
+        runner_code = None if model["kind"] == "graph" else library_digest(FOREIGN_LOADER.partition(":")[0])
+        return cls(folder, spec, identity, runner_code, tuple(storage.own_entries(folder)), declared=tuple(declared))
 
     @classmethod
     def of_loaded(cls, agent: Agent) -> "AgentRef":
         """Only a plain network is identified by what it holds. The blocks of any other stay out of the store."""
-        if agent.level < Level.LAYERS or is_entry(agent.spec.game.preprocess):
+        if agent.level < Level.LAYERS or agent.spec.game.own_entries:
             return cls(agent, agent.spec, AgentIdentity(checksum=UNIDENTIFIED))
         graph = agent.network.graph
         layers = [layer.plain() for layer in graph.layers]
@@ -66,6 +65,8 @@ class Fit:
 
     arrays: dict[str, Array]
     passes: int
+    files: OwnFiles = field(default_factory=dict)
+    """The user's files that it was learnt with."""
 
 
 @dataclass(frozen=True)
@@ -76,32 +77,35 @@ class MethodRef:
     """The settings as the user wrote them."""
     identity: MethodIdentity
     library_code: str
-    runs_own_code: bool
+    own_entries: tuple[str, ...]
     learns: bool
     fit: Fit | None = None
     probe: str | None = None
-    """A digest of a map that the user's code gives right now."""
-    files: tuple[Path, ...] = field(default=(), compare=False)
+    """A digest of the maps that the user's code gives right now."""
+    declared: tuple[Path, ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, method: Method, files: Sequence[Path] = ()) -> "MethodRef":
-        identity = MethodIdentity(name=method.name, settings=method.plain, code=files_digest(files))
-        runs_own_code = any(is_entry(part.name) for part in method.with_parts)
-        # A module that is installed, or used from Python, is not among `files`.
-        defined_in = [Path(file) for name in method.modules if (file := getattr(sys.modules[name], "__file__", None))]
-        library_code = fingerprint([library_digest(*method.modules), files_digest(defined_in)])
+    def of(cls, method: Method, declared: Sequence[Path] = ()) -> "MethodRef":
+        versions = {part.name: part.version for part in method.with_parts if part.version}
         return cls(
             method.source,
             method.given,
-            identity,
-            library_code,
-            runs_own_code,
+            MethodIdentity(name=method.name, settings=method.plain, versions=versions),
+            library_digest(*method.modules),
+            tuple(part.source for part in method.own_parts if isinstance(part.source, str)),
             bool(method.traits.fit),
-            files=tuple(files),
+            declared=tuple(declared),
         )
 
+    @classmethod
+    def of_loaded(cls, method: Method) -> "MethodRef":
+        """In the user's own process, their code may differ from its files in any way. So it stays out of the store."""
+        reference = cls.of(method)
+        return replace(reference, source=method.function, own_entries=()) if method.own_parts else reference
+
     def load(self) -> Method:
-        method = Method(self.identity.name, self.source, self.given)
+        name = self.identity.name
+        method = Method(name, self.source, self.given, version=self.identity.versions.get(name))
         method.fitted = self.fit.arrays if self.fit else None
         return method
 
@@ -112,4 +116,4 @@ class MethodRef:
     def rough_passes(self, spec: AgentSpec) -> int:
         """A map's cost in forward passes, as far as its settings tell."""
         method = self.load()
-        return (method.samples(spec.game.size) or 1) * (1 if method.level == Level.OUTPUTS else 3)
+        return (method.samples(spec.game.layout.frame_shape) or 1) * (1 if method.level == Level.OUTPUTS else 3)

@@ -7,10 +7,10 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import derived_seed, draws, state_seed
+from atari_saliency.environments.play import Turn, play
+from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.experiments.references import AgentRef
-from atari_saliency.games.play import Turn, play
-from atari_saliency.games.spec import Rules
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
 
@@ -40,8 +40,12 @@ class States:
         return Batch(self.observations, self.previous, self.memories, self.actions, seeds, self.played)
 
     def of_games(self, seeds: Sequence[int]) -> "States":
-        rows = np.isin(self.games, seeds)
-        return States(**{key: column[rows] for key, column in vars(self).items()})
+        chosen = np.isin(self.games, seeds)
+        return States(**{key: column[chosen] for key, column in vars(self).items()})
+
+
+def spread_evenly(count: int, steps: int) -> np.ndarray:
+    return np.unique(((np.arange(count) + 0.5) * steps / count).astype(int))
 
 
 def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int) -> States:
@@ -54,18 +58,18 @@ def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int)
         memories = player.recall(turn)
         outputs = agent.outputs(turn.observations, memories)
         played = player.act(turn, outputs)
-        for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
+        for index, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
             lot = lots[slot][game.steps]
             if len(kept[slot]) == per_game:
                 if lot < min(kept[slot]):
                     continue
                 del kept[slot][min(kept[slot])]
             kept[slot][lot] = {
-                "observations": turn.observations[row].copy(),
+                "observations": turn.observations[index].copy(),
                 "previous": game.frames[-2],
-                "memories": memories[row],
-                "actions": outputs.scores[row].argmax(),
-                "played": played[row],
+                "memories": memories[index],
+                "actions": outputs.scores[index].argmax(),
+                "played": played[index],
                 "games": game.seed,
                 "steps": game.steps,
             }

@@ -1,12 +1,33 @@
-"""What deletion and its variants do to an observation, given its map."""
+"""What deletion and its variants do to an observation, given its map and a fill."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import AfterValidator, Field
 
-from atari_saliency.methods.blur import blurred
-from atari_saliency.results.protocol import MAIN
-from atari_saliency.results.ranks import top_pixels
+from atari_saliency.core.errors import InputError
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
+from atari_saliency.results.ranks import pixel_count, top_pixels
+
+
+def _ascending(percentages: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted({float(percent) for percent in percentages}))
+
+
+Percentages = Annotated[
+    tuple[Annotated[float, Field(gt=0, le=100)], ...], Field(max_length=1000), AfterValidator(_ascending)
+]
+
+
+def refuse_empty_percentages(percentages: Iterable[float], pixels: int, where: str) -> None:
+    for percent in percentages:
+        if not pixel_count(pixels, percent):
+            raise InputError(
+                f"{where}: {percent:g} % of {pixels:,} pixels deletes none; use at least {100 / pixels:.2g}"
+            )
 
 
 @dataclass(frozen=True)
@@ -20,33 +41,26 @@ class Treated:
 
 @dataclass(frozen=True)
 class Treatment:
+    """By default it deletes the top of each map."""
+
+    fill: Fill
     least_first: bool = False
     insert: bool = False
     """Keep the chosen pixels and fill all others."""
-    blur: bool = False
     changed_only: bool = False
     """Choose only among pixels that the fill really changes."""
 
-    def __call__(
-        self, observations: np.ndarray, maps: np.ndarray, percents: np.ndarray, seeds: np.ndarray, fill: int
-    ) -> Treated:
-        filled = np.rint(blurred(observations)).astype(np.uint8) if self.blur else np.full_like(observations, fill)
+    def __call__(self, batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> Treated:
+        """With one percentage for all states, or one for each."""
+        observations = batch.observations
+        filled = np.broadcast_to(self.fill.pictures(batch), observations.shape)
         maps = -maps if self.least_first else maps
         if self.changed_only:
             maps = np.where((observations != filled).any(-1), maps, -np.inf)
-        chosen = np.stack([top_pixels(*item) for item in zip(maps, percents, seeds, strict=True)])
+        chosen = np.stack(list(map(top_pixels, maps, np.broadcast_to(percent, len(maps)), batch.seeds)))
         where = np.nonzero(chosen)
         differs = (observations[where] != filled[where]).any(-1)
         effective = np.bincount(where[0], differs, len(maps)) / np.bincount(where[0], None, len(maps)).clip(1)
-        seen, source = (filled, observations) if self.insert else (observations.copy(), filled)
+        seen, source = (filled.copy(), observations) if self.insert else (observations.copy(), filled)
         seen[where] = source[where]
         return Treated(seen, chosen, effective)
-
-
-TREATMENTS = {
-    MAIN: Treatment(),
-    "least_first": Treatment(least_first=True),
-    "insertion": Treatment(insert=True),
-    "blur_fill": Treatment(blur=True),
-    "changed_only": Treatment(changed_only=True),
-}

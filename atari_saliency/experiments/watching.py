@@ -8,13 +8,13 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import state_seed
-from atari_saliency.experiments.treatments import TREATMENTS
-from atari_saliency.games.emulator import Game, action_names
-from atari_saliency.games.play import Snapshot, Turn, play
-from atari_saliency.games.spec import Rules
+from atari_saliency.environments.interface import Snapshot
+from atari_saliency.environments.play import Turn, play
+from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import Method
-from atari_saliency.results.protocol import MAIN
 from atari_saliency.results.watched import Course, Footage
 
 
@@ -38,7 +38,7 @@ class Change:
         seeds = np.array([state_seed(game.seed, game.steps)])
         state = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, player.choose(turn, scores))
         maps = self.method(agent, state)
-        treated = TREATMENTS[MAIN](turn.observations, maps, np.array([self.percent]), seeds, agent.spec.fill)
+        treated = Treatment(background_of(agent.spec))(state, maps, self.percent)
         self.deleted[game.steps] = treated.chosen[0]
         return treated.observations
 
@@ -55,7 +55,6 @@ def _play_course(
     player = Player(agent, memory[None])
     footage: dict[str, Footage] = defaultdict(Footage)
     columns: dict[str, list[object]] = defaultdict(list)
-    names = action_names(agent.spec.game)
 
     def policy(turn: Turn) -> np.ndarray:
         (game,) = turn.games
@@ -64,7 +63,7 @@ def _play_course(
         chosen = player.act(turn, outputs)
         footage["observations"].append(turn.observations[0])
         footage["previous"].append(turn.previous[0])
-        footage["colour"].append(game.colour)
+        footage["colour"].append(game.screen)
         columns["steps"].append(game.steps)
         columns["memories"].append(memories[0])
         columns["scores"].append(outputs.scores[0])
@@ -75,12 +74,12 @@ def _play_course(
 
     def watch(turn: Turn, _: np.ndarray, rewards: np.ndarray) -> None:
         (game,) = turn.games
-        columns["played"].append(names.index(game.last_action))
+        columns["played"].append(game.last_action)
         columns["rewards"].append(rewards[0])
         columns["lives"].append(game.lives)
         on_step()
 
-    (result,) = play(agent.spec.game, rules, [seed], policy, [start] if start else None, watch, keep_colour=True)
+    (result,) = play(agent.spec.game, rules, [seed], policy, [start] if start else None, watch, keep_screen=True)
     arrays = {key: np.array(values) for key, values in columns.items()}
     return Course(seed=seed, end=result.end, **footage, **arrays)  # type: ignore[arg-type]
 
@@ -93,7 +92,7 @@ def play_on(
     agent: Agent, rules: Rules, original: Course, step: int, change: Change, on_step: Callable[[], object]
 ) -> Course:
     """From `step` of the original, for up to `rules.step_limit` steps, with the same seeded waits and draws."""
-    game = Game(agent.spec.game, rules.wait_frames, keep_colour=True)
+    game = agent.spec.game.open(rules.wait_frames, keep_screen=True)
     game.reset(original.seed)
     for action in original.played[:step]:
         game.step(action)

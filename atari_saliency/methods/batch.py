@@ -33,10 +33,6 @@ class Batch:
     def frame_shape(self) -> tuple[int, int]:
         return self.observations.shape[1], self.observations.shape[2]
 
-    def foreground(self, fill: int) -> np.ndarray:
-        """(N, H, W): the pixels that differ from the background in some frame."""
-        return np.any(self.observations != fill, axis=-1)
-
     def __len__(self) -> int:
         return len(self.observations)
 

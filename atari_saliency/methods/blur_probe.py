@@ -9,9 +9,10 @@ import scipy
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.games.spec import Size, frame_shape
+from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import BLUR_SIGMA
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.masking.probe_grid import ProbeGrid, probe_answers
@@ -75,10 +76,10 @@ def _probe_all(agent: Agent, batch: Batch, formula: Formula, stride: int, radius
     return np.stack([_probe(agent, state, formula, grid) for state in batch.chunks(1)])
 
 
-def _probes(settings: Mapping[str, Any], size: Size) -> int | None:
+def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
     if settings.get("perturbation") == "objects":
         return None
-    return math.prod(len(range(0, length, settings["stride"])) for length in frame_shape(size))
+    return math.prod(len(range(0, length, settings["stride"])) for length in shape)
 
 
 @saliency_method(samples=_probes, targets="none")
@@ -118,12 +119,15 @@ def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
     """An object is a connected patch of one grey level, other than the background, in the stack's brightest image."""
     from skimage.measure import label
 
-    stack, fill = state.observations[0], agent.spec.fill
-    strongest = np.abs(stack.astype(int) - fill).argmax(-1)[..., None]
-    objects, count = label(np.take_along_axis(stack, strongest, -1)[..., 0], fill, return_num=True, connectivity=1)
+    stack = state.observations[0]
+    fill = background_of(agent.spec)
+    strongest = np.abs(stack.astype(int) - fill.level).argmax(-1)[..., None]
+    objects, count = label(
+        np.take_along_axis(stack, strongest, -1)[..., 0], fill.level, return_num=True, connectivity=1
+    )
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = blend(agent, state, state.observations, fill).over_segments(objects, removed)
+    scores, values = blend(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import saliency_method
 
 
@@ -20,7 +21,7 @@ def random(agent: Agent, batch: Batch) -> np.ndarray:
 @saliency_method(targets="none")
 def random_foreground(agent: Agent, batch: Batch) -> np.ndarray:
     """Any pixels that differ from the background in some frame."""
-    return (1 - random(agent, batch)) * batch.foreground(agent.spec.fill)
+    return (1 - random(agent, batch)) * background_of(agent.spec).changes(batch)
 
 
 @saliency_method(targets="none")

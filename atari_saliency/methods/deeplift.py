@@ -8,6 +8,7 @@ from atari_saliency.agents.network import Trace
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 UNCHANGED = 1e-6
@@ -79,10 +80,10 @@ class _Multipliers:
         return tf.add_n(slopes) / PATH_STEPS
 
 
-def _contributions(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _contributions(agent: Agent, observations: Tensor, references: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
     x = scaled(observations)
-    # One reference serves the whole batch, up to the first layer that has a memory.
-    blank = scaled(tf.fill([1, *x.shape[1:]], agent.spec.fill))
+    # One reference can serve the whole batch, up to the first layer that has a memory.
+    blank = scaled(references)
     multipliers = _Multipliers(agent, agent.trace(x, memories), agent.network.trace(blank, memories))
     return sum_over_frames(multipliers.of_input(weights) * (x - blank))
 
@@ -94,4 +95,5 @@ def deeplift(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray
     Shrikumar, Greenside and Kundaje, "Learning Important Features Through Propagating Activation Differences", 2017.
     """
     weights = output_weights(agent, batch.actions, output)
-    return agent.compiled(_contributions)(batch.observations, batch.memories, weights)
+    references = background_of(agent.spec).pictures(batch)
+    return agent.compiled(_contributions)(batch.observations, references, batch.memories, weights)

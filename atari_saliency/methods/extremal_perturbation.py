@@ -11,6 +11,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 
 Variant = Literal["preserve", "delete", "dual"]
@@ -58,9 +59,11 @@ def _area_error(masks: Tensor, area: float) -> Tensor:
     return 0.5 * tf.reduce_sum(flat**2, -1) - tf.reduce_sum(highest, -1)
 
 
-def _optimised_mask(agent: Agent, search: _Search, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _optimised_mask(
+    agent: Agent, search: _Search, observations: Tensor, hidden: Tensor, memories: Tensor, weights: Tensor
+) -> Tensor:
     shape = tuple(observations.shape[1:3])
-    blank = agent.spec.fill / 255
+    blank = scaled(hidden)
     contrast = scaled(observations) - blank
 
     def output(masks: Tensor) -> Tensor:
@@ -87,7 +90,7 @@ def _optimised_mask(agent: Agent, search: _Search, observations: Tensor, memorie
         return iteration + 1, tf.clip_by_value(cells + search.rate * velocity, 0, 1), velocity, scale
 
     # A cell of plain background changes nothing, so it starts switched off and takes up none of the area.
-    occupied = tf.cast(tf.reduce_any(observations != agent.spec.fill, -1, keepdims=True), tf.float32)
+    occupied = tf.cast(tf.reduce_any(observations != hidden, -1, keepdims=True), tf.float32)
     start = 0.5 * tf.nn.max_pool2d(occupied, search.step, search.step, "SAME")[..., 0]
     initial = tf.constant(0), start, tf.zeros_like(start), tf.zeros_like(start[:, :1, :1])
     _, cells, _, scale = tf.while_loop(lambda iteration, *_: iteration < search.iterations, improve, initial)
@@ -118,4 +121,5 @@ def extremal_perturbation(
     """
     weights = output_weights(agent, batch.actions, output)
     searches = [agent.compiled(_optimised_mask, _Search(area, iterations, step, rate, variant)) for area in areas]
-    return np.sum([search(batch.observations, batch.memories, weights) for search in searches], axis=0)
+    hidden = background_of(agent.spec).pictures(batch)
+    return np.sum([search(batch.observations, hidden, batch.memories, weights) for search in searches], axis=0)

@@ -8,6 +8,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill, background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.resampling import interpolation
@@ -36,15 +37,15 @@ def half_shown(seed: int, samples: int, cells: int) -> np.ndarray:
     return draws(seed, "hsic").permuted(alternating, axis=1).T
 
 
-def _hsic(agent: Agent, state: Batch, samples: int, cell: int, output: Output) -> np.ndarray:
+def _hsic(agent: Agent, state: Batch, fill: Fill, samples: int, cell: int, output: Output) -> np.ndarray:
     rows, columns = (np.arange(length) for length in state.frame_shape)
     grid_shape = rows[-1] // cell + 1, columns[-1] // cell + 1
     cells = (rows // cell)[:, None] * grid_shape[1] + columns // cell
     shown = half_shown(state.seeds[0], samples, cells.max() + 1)
-    scores, _ = blend(agent, state, agent.spec.fill, state.observations).over_segments(cells, shown)
+    scores, _ = blend(agent, state, fill.pictures(state), state.observations).over_segments(cells, shown)
 
     # Hiding a cell of plain background changes no pixel, so its dependence is known to be 0.
-    occupied = np.unique(cells[state.foreground(agent.spec.fill)[0]])
+    occupied = np.unique(cells[fill.changes(state)[0]])
     grid = np.zeros(grid_shape)
     grid.flat[occupied] = dependence(shown[:, occupied], scores @ output_weights(agent, state.actions, output)[0])
     down, across = (
@@ -67,4 +68,5 @@ def hsic(
     Novello, Fel and Vigouroux, "Making Sense of Dependence: Efficient Black-box Explanations Using Dependence
     Measure", 2022. Each of `samples` copies hides half of the cells, of `cell` pixels a side, with the fill.
     """
-    return np.stack([_hsic(agent, state, samples, cell, output) for state in batch.chunks(1)])
+    fill = background_of(agent.spec)
+    return np.stack([_hsic(agent, state, fill, samples, cell, output) for state in batch.chunks(1)])

@@ -6,6 +6,7 @@ A method's keyword parameters are its settings: their annotations and defaults v
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, TypeVar, get_args, get_type_hints
 
 import numpy as np
@@ -17,7 +18,7 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
-from atari_saliency.games.spec import GameSpec, Size
+from atari_saliency.environments.interface import EnvironmentSpec, FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
@@ -29,7 +30,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 @dataclass(frozen=True)
 class Traits:
     needs: Level | Callable[[Mapping[str, Any]], Level] = Level.OUTPUTS
-    samples: str | Callable[[Mapping[str, Any], Size], int | None] | None = None
+    samples: str | Callable[[Mapping[str, Any], FrameShape], int | None] | None = None
     check: Callable[[Mapping[str, Any]], object] | None = None
     parts: Callable[[Mapping[str, Any]], list["Method"]] | None = None
     fit: Callable[..., Mapping[str, Any]] | None = None
@@ -43,12 +44,12 @@ class Traits:
 
 def saliency_method(
     needs: LevelName | Callable[[Mapping[str, Any]], Level] = "outputs",
-    samples: str | Callable[[Mapping[str, Any], Size], int | None] | None = None,
+    samples: str | Callable[[Mapping[str, Any], FrameShape], int | None] | None = None,
     **more: Any,
 ) -> Callable[[Function], Function]:
     """Declare how much of an agent a method needs, and which setting counts its samples per map.
 
-    Either may be a function of the settings; `samples` also gets the frame's size.
+    Either may be a function of the settings; `samples` also gets the frame's shape.
     """
     if isinstance(needs, str) and needs.upper() not in Level.__members__:
         raise unknown("level", needs, get_args(LevelName))
@@ -65,14 +66,20 @@ class Method:
     """A method's function together with validated settings."""
 
     def __init__(
-        self, name: str, source: str | Callable[..., Any], settings: Mapping[str, Any], where: str = ""
+        self,
+        name: str,
+        source: str | Callable[..., Any],
+        settings: Mapping[str, Any],
+        where: str = "",
+        version: int | None = None,
     ) -> None:
-        """`source` is the function, or its `module:function` entry."""
+        """`source` is the function, or its `module:function` entry. Only a built-in method has a version."""
+        self.version = version
         self.name = name
         self.source = source
         self.given = dict(settings)
         self.function = resolve(source) if isinstance(source, str) else source
-        self.traits: Traits = getattr(self.function, "traits", Traits())
+        self.traits: Traits = _traits_of(self.function)
         self.fitted: Mapping[str, np.ndarray] | None = None
         """What it has learnt, if it has a fitting step."""
         parsed = _settings_model(name, self.function, self.traits).parse(self.given, where or name)
@@ -81,7 +88,7 @@ class Method:
         self._common = {key: self.settings.pop(key) for key in common}
         # A common setting that is left alone is no part of a method's identity.
         unused = {key for key, value in self._common.items() if value == common[key][1]}
-        self.plain = {key: value for key, value in parsed.plain().items() if key not in unused}
+        self.plain = parsed.model_dump(mode="json", exclude=unused, fallback=repr)
         try:
             self.parts = self.traits.parts(self.settings) if self.traits.parts else []
             if learning := [part.name for part in self.parts if part.traits.fit]:
@@ -106,7 +113,7 @@ class Method:
         """The same method with this target, unless it was given one or explains no action."""
         if "target" not in self._common:
             return self
-        return Method(self.name, self.source, {"target": target, **self.given})
+        return Method(self.name, self.source, {"target": target, **self.given}, version=self.version)
 
     @property
     def compares_actions(self) -> bool:
@@ -119,6 +126,11 @@ class Method:
         return [part.source.partition(":")[0] for part in self.with_parts if isinstance(part.source, str)]
 
     @property
+    def own_parts(self) -> list["Method"]:
+        """Those that are a user's code."""
+        return [part for part in self.with_parts if part.version is None]
+
+    @property
     def own_level(self) -> Level:
         needs = self.traits.needs
         return needs(self.settings) if callable(needs) else needs
@@ -127,16 +139,16 @@ class Method:
     def level(self) -> Level:
         return max(part.own_level for part in self.with_parts)
 
-    def samples(self, size: Size) -> int | None:
-        """Samples per map on frames of `size`; None for a method that draws none."""
+    def samples(self, shape: FrameShape) -> int | None:
+        """Samples per map on frames of `shape`; None for a method that draws none."""
         if self.parts:
-            return sum(part.samples(size) or 0 for part in self.parts) or None
+            return sum(part.samples(shape) or 0 for part in self.parts) or None
         samples = self.traits.samples
-        return samples(self.settings, size) if callable(samples) else self.settings[samples] if samples else None
+        return samples(self.settings, shape) if callable(samples) else self.settings[samples] if samples else None
 
-    def refuse_misfit(self, game: GameSpec, level: Level, limit: str) -> None:
+    def refuse_misfit(self, environment: EnvironmentSpec, level: Level, limit: str) -> None:
         for part in self.with_parts:
-            refuse_foreign_action(part.target, game)
+            refuse_foreign_action(part.target, environment)
         if level < self.level:
             raise InputError(
                 f"{self.name} needs the agent's {self.level.name.lower()}, but {limit}; "
@@ -187,6 +199,23 @@ def _read_only(batch: Batch) -> Batch:
     return batch
 
 
+def _traits_of(function: Any) -> Traits:
+    if isinstance(function, partial):
+        return _traits_of(function.func)
+    declared = (getattr(each, "traits", None) for each in (function, type(function).__call__))
+    return next((traits for traits in declared if isinstance(traits, Traits)), Traits())
+
+
+def _hints_of(function: Any) -> dict[str, Any]:
+    if isinstance(function, partial):
+        return _hints_of(function.func)
+    try:
+        return get_type_hints(function if inspect.isroutine(function) else function.__call__, include_extras=True)
+    except NameError:
+        # An annotation may name what only a type checker imports.
+        return {}
+
+
 def _keywords(function: Callable[..., Any], leading: int) -> dict[str, inspect.Parameter]:
     parameters = list(inspect.signature(function).parameters.values())[leading:]
     return {item.name: item for item in parameters if item.kind not in (item.VAR_KEYWORD, item.VAR_POSITIONAL)}
@@ -210,7 +239,7 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
     settings: dict[str, Any] = {}
     for step, skipped in ((traits.fit, 2), (function, leading)):
         if step:
-            hints = get_type_hints(step, include_extras=True)
+            hints = _hints_of(step)
             for key, item in _keywords(step, skipped).items():
                 settings[key] = hints.get(key, Any), ... if item.default is item.empty else item.default
     settings.update(_common_settings(function, traits))

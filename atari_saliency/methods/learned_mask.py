@@ -12,6 +12,7 @@ from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import saliency_method
 
 BATCH = 16
@@ -66,7 +67,7 @@ def fit_mask(
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = 300,
     sparsity: Annotated[float, Field(ge=0)] = 3.0,
 ) -> dict[str, np.ndarray]:
-    blank = agent.spec.fill / 255
+    blank = background_of(agent.spec).inputs(states)
     clean_scores = agent.scores(states.observations, states.memories)
     temperature = _temperature(agent, clean_scores)
     adam = Adam(_initial_weights(states.observations.shape[-1]), 1e-7)
@@ -103,7 +104,8 @@ def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray]) -
     After Shi et al., "Self-Supervised Discovering of Interpretable Features for Reinforcement Learning" (SSINet), 2020.
     It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.
     """
-    contrast = (batch.observations.astype(np.float32) - agent.spec.fill) / 255
+    fill = background_of(agent.spec)
+    contrast = (batch.observations.astype(np.float32) - fill.pictures(batch)) / 255
     masks = _compiled_masks(tuple(fitted))(contrast, *fitted.values())
     # On plain background a mask keeps nothing, whatever its value.
-    return masks * batch.foreground(agent.spec.fill)
+    return masks * fill.changes(batch)

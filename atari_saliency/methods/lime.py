@@ -13,7 +13,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_grey
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]
@@ -47,9 +47,10 @@ def _fit(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 def _lime(
     agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame: Frame, output: Output, hide_with: HideWith
 ) -> np.ndarray:
-    hidden = hiding_grey(agent, hide_with)
-    # Quickshift's distances depend on the grey levels themselves, so they are measured from the hiding grey.
-    image = np.abs(state.observations[0, :, :, -1 if frame == "newest" else 0].astype(int) - hidden).astype(np.uint8)
+    hidden = hiding_fill(agent, hide_with).pictures(state)
+    # Quickshift's distances depend on the grey levels themselves, so they are measured from the fill.
+    contrast = np.abs(state.observations.astype(int) - hidden).astype(np.uint8)
+    image = contrast[0, :, :, -1 if frame == "newest" else 0]
     # The image explainer hands its segmenters a grey image as RGB.
     labels, segments = np.unique(segmenter(np.repeat(image[..., None], 3, -1)), return_inverse=True)
     segments, shown = segments.reshape(image.shape), shown_segments(state.seeds[0], samples, len(labels))

@@ -8,6 +8,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 
@@ -15,14 +16,14 @@ SCENERY_PIXELS = 40
 """A patch of one grey that is at least this large, such as a wall, is an object apart from what touches it."""
 
 
-def find_objects(stack: np.ndarray, fill: int) -> np.ndarray:
+def find_objects(stack: np.ndarray, hidden: np.ndarray | int) -> np.ndarray:
     """(H, W): each pixel's object, counted from 1, and 0 for the background.
 
     An object covers its places in all frames. A resized sprite has many greys, so only scenery is split by grey.
     """
     from skimage.measure import label
 
-    contrast = np.abs(stack.astype(int) - fill).max(-1)
+    contrast = np.abs(stack.astype(int) - hidden).max(-1)
     patches = label(contrast, connectivity=1)
     is_scenery = (np.bincount(patches.ravel()) >= SCENERY_PIXELS)[patches]
     sprites = label((contrast > 0) & ~is_scenery, connectivity=2)
@@ -37,13 +38,15 @@ def _arrivals(seed: int, objects: int, samples: int) -> np.ndarray:
     return np.concatenate([places, objects - 1 - places])
 
 
-def _object_values(agent: Agent, state: Batch, objects: np.ndarray, samples: int, output: Output) -> np.ndarray:
+def _object_values(
+    agent: Agent, state: Batch, hidden: np.ndarray, objects: np.ndarray, samples: int, output: Output
+) -> np.ndarray:
     count = objects.max()
     arrivals = _arrivals(state.seeds[0], count, samples)
     coalitions = arrivals[:, None, :] < np.arange(count + 1)[:, None]
     packed, which = np.unique(np.packbits(coalitions.reshape(-1, count), axis=1), axis=0, return_inverse=True)
     shown = np.pad(np.unpackbits(packed, axis=1, count=count), [(0, 0), (1, 0)]).astype(np.float32)
-    scores, _ = blend(agent, state, agent.spec.fill, state.observations).over_segments(objects, shown)
+    scores, _ = blend(agent, state, hidden, state.observations).over_segments(objects, shown)
     outputs = scores.astype(float) @ output_weights(agent, state.actions, output)[0]
     gains = np.diff(outputs[which].reshape(len(arrivals), count + 1))
     return np.take_along_axis(gains, arrivals, axis=1).mean(0)
@@ -66,9 +69,10 @@ def object_shapley(
     """
     maps = np.zeros(batch.observations.shape[:3])
     for row, state in enumerate(batch.chunks(1)):
-        objects = find_objects(state.observations[0], agent.spec.fill)
+        hidden = background_of(agent.spec).pictures(state)
+        objects = find_objects(state.observations[0], hidden[0])
         if objects.any():
-            values = _object_values(agent, state, objects, samples, output)
+            values = _object_values(agent, state, hidden, objects, samples, output)
             sizes = np.bincount(objects.ravel())[1:] if per_pixel else 1
             maps[row] = np.append(0, values / sizes)[objects]
     return maps

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.games.spec import Size, frame_shape
+from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill, background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import Profiles
 from atari_saliency.methods.masking.masked_states import blend
@@ -28,20 +29,20 @@ def _refuse_gaps(settings: Mapping[str, Any]) -> None:
         raise InputError("a stride above the window leaves pixels unprobed; lower `stride` or raise `window`")
 
 
-def _windows(size: Size, window: int, stride: int) -> Profiles:
-    return Profiles(*(_spans(length, window, stride) for length in frame_shape(size)))
+def _windows(shape: FrameShape, window: int, stride: int) -> Profiles:
+    return Profiles(*(_spans(length, window, stride) for length in shape))
 
 
-def _count_windows(settings: Mapping[str, Any], size: Size) -> int:
-    rows, columns = _windows(size, settings["window"], settings["stride"])
+def _count_windows(settings: Mapping[str, Any], shape: FrameShape) -> int:
+    rows, columns = _windows(shape, settings["window"], settings["stride"])
     return len(rows) * len(columns)
 
 
-def _occlude(agent: Agent, state: Batch, windows: Profiles, output: Output) -> np.ndarray:
+def _occlude(agent: Agent, state: Batch, fill: Fill, windows: Profiles, output: Output) -> np.ndarray:
     rows, columns = windows
     # A window over plain background changes nothing and needs no pass.
-    down, across = np.nonzero(rows @ state.foreground(agent.spec.fill)[0] @ columns.T)
-    scores, _ = blend(agent, state, state.observations, agent.spec.fill).over_products(windows, down, across)
+    down, across = np.nonzero(rows @ fill.changes(state)[0] @ columns.T)
+    scores, _ = blend(agent, state, state.observations, fill.pictures(state)).over_products(windows, down, across)
     drops = np.zeros((len(rows), len(columns)))
     drops[down, across] = (scores[0] - scores[1:]) @ output_weights(agent, state.actions, output)[0]
     return (rows / rows.sum(0)).T @ drops @ (columns / columns.sum(0))
@@ -53,4 +54,5 @@ def occlusion(
 ) -> np.ndarray:
     """Each pixel gets the mean drop in the output over the windows that cover it."""
     windows = _windows(batch.frame_shape, window, stride)
-    return np.stack([_occlude(agent, state, windows, output) for state in batch.chunks(1)])
+    fill = background_of(agent.spec)
+    return np.stack([_occlude(agent, state, fill, windows, output) for state in batch.chunks(1)])

@@ -9,9 +9,10 @@ from atari_saliency.agents.agent import Agent, Player, scaled
 from atari_saliency.agents.spec import CHUNK
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import derived_seed, draws
-from atari_saliency.games.play import play
-from atari_saliency.games.spec import Rules
+from atari_saliency.environments.play import play
+from atari_saliency.environments.rules import Rules
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.gradients import Samples, input_gradient
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 
@@ -38,7 +39,7 @@ def _mean_over_paths(
 @saliency_method("gradients", samples="steps", signed=True)
 def integrated_gradients(agent: Agent, batch: Batch, steps: Samples = 50, output: Output = "score") -> np.ndarray:
     """From a screen of the fill, by the midpoint rule (Sundararajan et al., 2017)."""
-    blank = np.full_like(batch.observations[:1], agent.spec.fill)
+    blank = background_of(agent.spec).pictures(batch)
     which, shares = np.zeros(steps, int), (np.arange(steps) + 0.5) / steps
     return np.stack([_mean_over_paths(agent, state, output, blank, which, shares) for state in batch.chunks(1)])
 

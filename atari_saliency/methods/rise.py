@@ -9,12 +9,12 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
-from atari_saliency.games.spec import Size, frame_shape
+from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_grey
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill
 from atari_saliency.methods.resampling import bilinear
 
 
@@ -25,10 +25,10 @@ def _crops(size: int, cells: int) -> np.ndarray:
     return np.stack([upsampling[shift : shift + size] for shift in range(len(upsampling) - size + 1)])
 
 
-def random_masks(seed: int, count: int, size: Size, cells: int, keep: float) -> Iterator[np.ndarray]:
+def random_masks(seed: int, count: int, shape: FrameShape, cells: int, keep: float) -> Iterator[np.ndarray]:
     """The seed's `count` masks, a chunk at a time."""
     random = draws(seed, "rise")
-    rows, columns = (_crops(length, cells) for length in frame_shape(size))
+    rows, columns = (_crops(length, cells) for length in shape)
     for part in ranges(count):
         grids = (random.random((part.stop - part.start, cells, cells)) < keep).astype(np.float32)
         down = random.integers(len(rows), size=len(grids))
@@ -51,7 +51,7 @@ def rise(
     shape = batch.frame_shape
     maps = []
     for state in batch.chunks(1):
-        masked = blend(agent, state, hiding_grey(agent, hide_with), state.observations)
+        masked = blend(agent, state, hiding_fill(agent, hide_with).pictures(state), state.observations)
         weights = output_weights(agent, state.actions, output)[0]
         sums = np.zeros((2, shape[0] * shape[1]))
         total = 0.0

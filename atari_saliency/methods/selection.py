@@ -7,8 +7,8 @@ from atari_saliency.agents.spec import Level
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.names import CONTROLS
-from atari_saliency.methods.registry import canonical, find_method
+from atari_saliency.methods.names import CONTROLS, canonical
+from atari_saliency.methods.registry import find_method
 
 CENTRED = "_centred"
 CHEAP: dict[str, Json] = {

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill, background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
 from atari_saliency.methods.masking.brightening import Brightening
@@ -84,11 +85,11 @@ def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
     return _Proposals(np.maximum(way.attributions(integrals[:, 0]), 0), even.outputs[:, -1], even.outputs[:, 0])
 
 
-def _propose(agent: Agent, batch: Batch, weights: np.ndarray, steps: int) -> _Proposals:
+def _propose(agent: Agent, batch: Batch, fill: Fill, weights: np.ndarray, steps: int) -> _Proposals:
     parts = []
     for rows in ranges(len(batch), max(1, POINTS_AT_ONCE // steps)):
         few = batch[rows]
-        parts.append(_propose_few(Brightening(agent, few, weights[rows]), len(few), steps))
+        parts.append(_propose_few(Brightening(agent, few, fill, weights[rows]), len(few), steps))
     return _Proposals(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -199,6 +200,7 @@ def verified_gradients(
     docs/verified-gradients.md says how it was tuned and where it falls short.
     """
     weights = output_weights(agent, batch.actions, output)
-    proposals = _propose(agent, batch, weights, steps)
-    states = DimmedStates(agent, batch, weights)
+    fill = background_of(agent.spec)
+    proposals = _propose(agent, batch, fill, weights, steps)
+    states = DimmedStates(agent, batch, fill, weights)
     return _recheck(states, _verify(states, proposals, windows))

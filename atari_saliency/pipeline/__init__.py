@@ -1,1 +1,1 @@
-"""Params, presets and dvc.yaml: the only part that knows DVC and the paths of a study."""
+"""dvc.yaml, and all that is done with a whole study: the only part that runs DVC."""

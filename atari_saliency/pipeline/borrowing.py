@@ -1,104 +1,155 @@
 """Add published results to a study's own, where they were measured on the same agents in the same way."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from atari_saliency.analysis.verdict import Verdict, judge
-from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import Run
-from atari_saliency.results.assessment import Assessment, Assessments
-from atari_saliency.results.provenance import AgentIdentity
-from atari_saliency.results.rows import Row, Study
-from atari_saliency.results.twin_examples import AssessmentExamples
+from atari_saliency.core.own_code import changed_files, digests_now
+from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.map_tests.registry import TRACKS, VERSIONS
+from atari_saliency.map_tests.track import Track
+from atari_saliency.presentation.phrases import some_of
+from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.provenance import AgentIdentity, MethodIdentity, other_version
+from atari_saliency.results.result_files import MethodResult, Results
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.published import Run
+from atari_saliency.verdict.judging import judge
 
-Result = TypeVar("Result", Row, Assessment)
+Objection = Callable[[MethodResult], str | None]
+"""Why a published result may not be borrowed."""
 
 
 @dataclass(frozen=True)
 class Gathered:
-    """By agent."""
-
-    rows: Study
-    assessments: Assessments
-    random_scores: dict[str, list[float]]
-    examples: dict[str, AssessmentExamples]
+    results: dict[Track, Results]
+    exhibits: dict[str, Exhibits] = field(default_factory=dict)
     borrowed: dict[str, set[str]] = field(default_factory=dict)
-    """The rows with a borrowed figure."""
+    """By agent, the rows with a borrowed figure."""
 
-    def take(self, agent: str, published: Mapping[str, Result], into: dict[str, dict[str, Result]]) -> list[str]:
-        """Add what is missing. One line of the table must not mix two methods that only share a name."""
-        present: dict[str, Row | Assessment] = {**self.rows.get(agent, {}), **self.assessments.get(agent, {})}
-        taken = [
-            name
+    @classmethod
+    def of(cls, own: Mapping[Track, Results], exhibits_of: Callable[[Track, str], Exhibits]) -> "Gathered":
+        gathered = cls(
+            {track: {agent: dict(each) for agent, each in results.items()} for track, results in own.items()}
+        )
+        for track, results in own.items():
+            for agent in results:
+                gathered.add_exhibits(agent, exhibits_of(track, agent))
+        return gathered
+
+    def add_exhibits(self, agent: str, exhibits: Exhibits) -> None:
+        self.exhibits[agent] = self.exhibits.get(agent, Exhibits()) | exhibits
+
+    def take(self, track: Track, agent: str, published: Mapping[str, MethodResult], exhibits: Exhibits) -> None:
+        """Add what is missing. One row must not mix two methods that only share a name."""
+        present = {name: result for results in self.results.values() for name, result in results.get(agent, {}).items()}
+        taken = {
+            name: result
             for name, result in published.items()
-            if name not in into.get(agent, {})
+            if name not in self.results[track].get(agent, {})
             and present.get(name, result).provenance.method == result.provenance.method
+        }
+        if taken:
+            self.results[track].setdefault(agent, {}).update(taken)
+            self.borrowed.setdefault(agent, set()).update(taken)
+        own = self.exhibits.get(agent, Exhibits())
+        if own.examples and exhibits.examples:
+            own = replace(own, examples=own.examples.with_maps_of(exhibits.examples, taken))
+        self.exhibits[agent] = own | exhibits
+
+    def judged(self, focus: str | None) -> Verdict:
+        return judge(*self.results.values(), exhibits=self.exhibits, borrowed=self.borrowed, focus=focus)
+
+
+def _borrow(
+    params: Params,
+    is_agent: Callable[[str, AgentIdentity], bool],
+    runs: list[Run],
+    objection: Objection,
+    into: Gathered,
+) -> tuple[bool, dict[str, str]]:
+    """Whether any published result fits, and by row why one that does was passed over."""
+    offers = [
+        (track, agent, run, published_name, name, result)
+        for run in runs
+        for track in TRACKS
+        for published_name, results in track.published(run).items()
+        for agent in track.agents(params)
+        for name, result in results.items()
+        if is_agent(agent, result.provenance.agent) and track.is_comparable(params, agent, result)
+    ]
+    passed_over = {}
+    accepted: dict[tuple[Track, str, Run, str], dict[str, MethodResult]] = {}
+    codes: dict[tuple[str, str], list[MethodIdentity]] = {}
+    for track, agent, run, published_name, name, result in offers:
+        if why := objection(result):
+            passed_over[name] = why
+        else:
+            accepted.setdefault((track, agent, run, published_name), {})[name] = result
+            codes.setdefault((agent, name), []).append(result.provenance.method)
+    for (track, agent, run, published_name), results in accepted.items():
+        for name in list(results):
+            if _is_ambiguous(codes[agent, name]):
+                passed_over[name] = "several versions of its code are published, and none of them is here"
+                del results[name]
+        into.take(track, agent, results, track.published_exhibits(run, published_name))
+    shown = {name for results in into.results.values() for own in results.values() for name in own}
+    return bool(offers), {name: why for name, why in passed_over.items() if name not in shown}
+
+
+def _is_ambiguous(methods: list[MethodIdentity]) -> bool:
+    first = methods[0]
+    return any(each.name == first.name and each.files != first.files for each in methods) and not _is_here(first.files)
+
+
+def _is_here(files: Mapping[str, str]) -> bool:
+    return digests_now(files) == files
+
+
+def borrow(params: Params, gathered: Gathered) -> list[str]:
+    """For the study in the current folder. Returns what the user should know."""
+    checksums = {agent: params.agent_ref(agent).identity.checksum for agent in params.agents}
+    own_code = {params.method(name).name for name in params.methods if params.method(name).own_parts}
+
+    def is_agent(agent: str, identity: AgentIdentity) -> bool:
+        return identity.checksum == checksums[agent] and _is_here(identity.files)
+
+    def objection(result: MethodResult) -> str | None:
+        method = result.provenance.method
+        if version := result.provenance.other_version(VERSIONS):
+            return f"it was made with {version}"
+        is_other_code = not _is_here(method.files) if method.name in own_code else changed_files(method.files)
+        return "it was made with other code than is here now" if is_other_code else None
+
+    any_fits, passed_over = _borrow(params, is_agent, list(map(Run, paths.published_runs())), objection, gathered)
+    if not any_fits:
+        return [f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and these settings."]
+    by_reason: dict[str, list[str]] = {}
+    for name, why in passed_over.items():
+        by_reason.setdefault(why, []).append(name)
+    return [f"Not borrowed: {some_of(names, 5)}, since {why}." for why, names in by_reason.items()]
+
+
+def gather_published(run: Run) -> Gathered:
+    """With what it borrows from the runs beside it, in the versions that it has itself."""
+    own = {track: track.published(run) for track in TRACKS}
+    gathered = Gathered.of(own, lambda track, agent: track.published_exhibits(run, agent))
+    for agent, agreement in run.map_facts().agreement.items():
+        gathered.add_exhibits(agent, Exhibits(agreement=agreement))
+    if run.params and run.params.verdict.borrow:
+        made = [
+            (agent, each.provenance)
+            for results in own.values()
+            for agent in results
+            for each in results[agent].values()
         ]
-        for name in taken:
-            into.setdefault(agent, {})[name] = published[name]
-            self.borrowed.setdefault(agent, set()).add(name)
-        return taken
-
-
-def _fitting(
-    published: Mapping[str, Mapping[str, Result]],
-    agents: Mapping[str, AgentIdentity],
-    fits: Callable[[str, Result], bool],
-) -> Iterator[tuple[str, str, dict[str, Result]]]:
-    """Our name for an agent, its published name, and those of its results that fit our study."""
-    for published_name, results in published.items():
-        for agent, identity in agents.items():
-            fitting = {
-                name: each for name, each in results.items() if each.provenance.agent == identity and fits(agent, each)
-            }
-            if fitting:
-                yield agent, published_name, fitting
-
-
-def _borrow(params: Params, agents: Mapping[str, AgentIdentity], runs: list[Run], gathered: Gathered) -> bool:
-    """Whether any published result fits."""
-    assessed = {agent: agents[agent] for agent in params.assessed_agents if agent in agents}
-
-    def same_protocol(agent: str, row: Row) -> bool:
-        return row.provenance.protocol.is_comparable(params.protocol_of(agent))
-
-    def same_plan(agent: str, assessment: Assessment) -> bool:
-        return assessment.provenance.plan.is_comparable(params.assessment_of(agent))
-
-    any_fits = False
-    for run in runs:
-        for agent, published_name, rows in _fitting(run.rows(), agents, same_protocol):
-            any_fits = True
-            gathered.take(agent, rows, gathered.rows)
-            gathered.random_scores.setdefault(agent, run.random_scores(published_name))
-        for agent, published_name, assessments in _fitting(run.assessments(), assessed, same_plan):
-            any_fits = True
-            taken = gathered.take(agent, assessments, gathered.assessments)
-            if agent in gathered.examples and (examples := run.examples(published_name)):
-                gathered.examples[agent] = gathered.examples[agent].with_maps_of(examples, taken)
-    return any_fits
-
-
-def borrow(params: Params, gathered: Gathered) -> None:
-    """For the study in the current folder."""
-    agents = {agent: params.agent_identity(agent) for agent in params.agents}
-    if not _borrow(params, agents, list(map(Run, paths.published_runs())), gathered):
-        print(f"Nothing borrowed: no row in {paths.PUBLISHED} has both one of these agents and this protocol.")
-
-
-def published_contents(run: Run) -> tuple[Verdict, Gathered]:
-    """With what it borrows from the runs beside it. The verdict is empty until the run has a result."""
-    params = run.params()
-    rows = run.rows()
-    assessments = run.assessments()
-    examples = {agent: found for agent in assessments if (found := run.examples(agent))}
-    gathered = Gathered(rows, assessments, {agent: run.random_scores(agent) for agent in rows}, examples)
-    if params and params.verdict.borrow:
-        own: dict[str, Mapping[str, Row | Assessment]] = {**rows, **assessments}
-        agents = {agent: next(iter(results.values())).provenance.agent for agent, results in own.items()}
-        others = [Run(folder) for folder in paths.published_runs(run.folder.parent) if folder != run.folder]
-        _borrow(params, agents, others, gathered)
-    focus = params.verdict.focus if params else None
-    return judge(rows, run.map_facts().agreement, assessments, gathered.borrowed, focus), gathered
+        identities = {agent: provenance.agent for agent, provenance in made}
+        versions = VERSIONS | {test: version for _, provenance in made for test, version in provenance.versions.items()}
+        _borrow(
+            run.params,
+            lambda agent, identity: identities.get(agent) == identity,
+            [Run(folder) for folder in paths.published_runs(run.folder.parent) if folder != run.folder],
+            lambda result: other_version(result.provenance.versions, versions),
+            gathered,
+        )
+    return gathered

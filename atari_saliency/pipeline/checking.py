@@ -1,84 +1,36 @@
-"""Find every mistake in params.yaml that can be found before long work starts."""
+"""The first stage: find every mistake that can be found before long work starts, and note what each stage reads."""
 
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-
-from atari_saliency.agents import storage
-from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import replacing, write_bytes
 from atari_saliency.experiments.interface import Plan, results_of
-from atari_saliency.games.spec import GameSpec
-from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.agents import make_agent, refuse_bad_recipe
+from atari_saliency.map_tests.registry import ASSESSMENT, TRACKS
 from atari_saliency.pipeline.dag import refuse_stale_dag
-from atari_saliency.pipeline.params import Params
-from atari_saliency.results.protocol import refuse_empty_percentages
+from atari_saliency.pipeline.stage_graph import describe, stage_params
+from atari_saliency.study import paths
+from atari_saliency.study.agents import inspect_agent
+from atari_saliency.study.released_trainings import adopt_released_training
+from atari_saliency.study.stages import Running
 
 
-@dataclass(frozen=True)
-class _Inspected:
-    game: GameSpec
-    level: Level = Level.LAYERS
-    limit: str = ""
-    """Why the level is no higher."""
-
-
-def _inspect(params: Params, name: str) -> Plan[_Inspected]:
-    """Check that the agent can be made, without training it."""
-    if not params.agent(name).file:
-        refuse_bad_recipe(params, name)
-        return _Inspected(params.recipe(name).game)
-    with tempfile.TemporaryDirectory() as scratch:
-        yield from make_agent(params, name, Path(scratch, name))
-        spec, _ = storage.read_description(Path(scratch, name))
-        return _Inspected(spec.game, *storage.read_level(Path(scratch, name)))
-
-
-def _check_row(params: Params, name: str, agent: str, inspected: _Inspected) -> None:
-    try:
-        params.method(name).refuse_misfit(inspected.game, inspected.level, inspected.limit)
-    except InputError as error:
-        raise error.at(f"methods.{name}.agents lists {agent}") from None
-    plan = params.plan(name, agent)
-    if "randomisation" in plan.offline_checks and inspected.level < Level.LAYERS:
-        raise InputError(
-            f"methods.{name}: the randomisation check needs the layers of {agent}, but {inspected.limit}; leave it out"
-        )
-    pixels = inspected.game.pixels
-    refuse_empty_percentages(params.protocol_of(agent).percentages, pixels, f"protocol.percentages, on {agent}")
-    refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
-
-
-def _check_assessment(params: Params, agent: str, inspected: _Inspected) -> None:
-    refuse_empty_percentages(
-        params.assessment_of(agent).percentages, inspected.game.pixels, f"assessment.percentages, on {agent}"
-    )
-    fitting = [name for name in params.assessed_methods(agent) if params.method(name).level <= inspected.level]
-    for name in fitting:
-        try:
-            params.method(name).refuse_misfit(inspected.game, inspected.level, inspected.limit)
-        except InputError as error:
-            raise error.at(f"methods.{name}, assessed on {agent}") from None
-    if not fitting:
-        raise InputError(
-            f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; add one that it can run"
-        )
-
-
-def check_study(params: Params) -> Plan[None]:
-    for name in params.methods:
-        params.method(name)
-        params.plan(name, None)
-        params.assessed_games(name, None)
-    if not params.rows() and not params.assessed_agents:
+def check(running: Running) -> Plan[None]:
+    params = running.params
+    stages = describe(params)
+    if not any(track.planned(params) for track in TRACKS) and not ASSESSMENT.agents(params):
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
     if params.verdict.borrow and not paths.published_runs():
         raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
-    found = yield from results_of(_inspect(params, name) for name in params.agents)
+    found = yield from results_of(inspect_agent(params, name) for name in params.agents)
     agents = dict(zip(params.agents, found, strict=True))
-    for agent, name in params.rows():
-        _check_row(params, name, agent, agents[agent])
-    for agent in params.assessed_agents:
-        _check_assessment(params, agent, agents[agent])
-    refuse_stale_dag(params)
+    for track in TRACKS:
+        track.check(params, agents)
+    for name, entry in params.agents.items():
+        if entry.is_trained_here:
+            adopt_released_training(params, name)
+    refuse_stale_dag(stages)
+
+    digests = {path: digest for stage in stages for path, digest in stage.code.items()}
+    digests |= {paths.stage_code("own", name): agents[name].own_code for name in agents if params.agent_entries(name)}
+    contents = stage_params(params) | {path: f"{digest}\n".encode() for path, digest in digests.items()}
+    with replacing(paths.CHECKED) as folder:
+        for path, written in contents.items():
+            write_bytes(folder / path.relative_to(paths.CHECKED), written)

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.locations import TEMPLATE
-from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.dag import write_dag
-from atari_saliency.pipeline.params import Params
+from atari_saliency.report import companion
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
 
 COPIED = (
     paths.SCRIPTS,
@@ -44,7 +45,11 @@ def init_study(folder: Path) -> None:
             _run(sys.executable, "-m", "dvc", "--quiet", *command)
         for name in COPIED:
             if (source := TEMPLATE / name).is_dir():
-                shutil.copytree(source, name, ignore=shutil.ignore_patterns("__pycache__", "*.html", "*.gif"))
+                shutil.copytree(
+                    source,
+                    name,
+                    ignore=shutil.ignore_patterns("__pycache__", "*.html", "*.gif", companion.PACKAGE.name),
+                )
             elif source.exists():
                 shutil.copyfile(source, name)
         shutil.copyfile("presets/quick.yaml", paths.PARAMS)

@@ -1,154 +1,113 @@
-"""Copy finished rows into a published run, and build its tables, figures and pages."""
+"""Copy finished results into a published run, and build its tables, figures and pages."""
 
-import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from pathlib import Path
 
-from atari_saliency.analysis.verdict import Verdict
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import replacing
-from atari_saliency.pipeline import paths, results
-from atari_saliency.pipeline.borrowing import published_contents
-from atari_saliency.pipeline.inputs import read_assessment, read_row
-from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.published import Run
+from atari_saliency.core.files import write_bytes, write_json
+from atari_saliency.core.outputs import refuse_foreign_files
+from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.map_tests.registry import TRACKS
+from atari_saliency.map_tests.track import Named, Track
+from atari_saliency.pipeline.borrowing import gather_published
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
-from atari_saliency.report import pictures
-from atari_saliency.report.contents import Contents
+from atari_saliency.report.companion import companion
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
-from atari_saliency.report.papers.page import write_claims
-from atari_saliency.report.verdict_file import write_verdict
-from atari_saliency.report.viewer import Clip
-from atari_saliency.results.rows import Row
-from atari_saliency.results.twin_examples import AssessmentExamples
+from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.published import Run
 
-CLAIM_RUNS = ("full", "thesis", "benchmark")
-"""The runs that decide the papers' claims."""
-CLAIMS_PAGE = "claims.md"
-PUBLISHED_STATES = 2
+PAGE = "README.md"
 
 
-def _copy(source: Path, target: Path) -> None:
-    with replacing(target) as scratch:
-        shutil.copyfile(source, scratch)
-
-
-def _current(
-    planned: list[tuple[str, str]], file: Callable[[str, str], Path], read: Callable[[str, str], object]
-) -> list[tuple[str, str]]:
+def _current(track: Track, params: Params) -> list[Named]:
     """Those of the planned results that are finished and not stale."""
     current = []
-    for agent, method in planned:
-        if file(agent, method).exists():
+    for named in track.planned(params):
+        if paths.result(track.made, *named).exists():
             try:
-                read(agent, method)
-                current.append((agent, method))
+                track.read_current(params, *named)
+                current.append(named)
             except InputError as error:
                 print(f"Left out: {error}")
     return current
 
 
-def _publish_examples(run: Run, agent: str, methods: list[str]) -> None:
-    examples = AssessmentExamples.read(paths.assessment_examples(agent)).reduced(PUBLISHED_STATES, pictures.levels)
-    earlier = run.examples(agent)
-    (earlier.with_maps_of(examples, methods) if earlier else examples).write(run.examples_file(agent))
+def publish(params: Params, run: Run) -> tuple[list[Named], dict[str, Exhibits]]:
+    """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it.
 
-
-def publish_rows(params: Params, run: Run) -> list[tuple[str, str]]:
-    """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it."""
-    fixed = run.params() or params
-    planned = [(agent, method) for agent in fixed.assessed_agents for method in fixed.assessed_methods(agent)]
-    played = _current(fixed.rows(), paths.row, partial(read_row, fixed))
-    assessed = _current(planned, paths.assessment, partial(read_assessment, fixed))
-    if not played and not assessed:
-        raise InputError(
-            f"no finished row here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
-        )
-    for agent, method in played:
-        _copy(paths.row(agent, method), run.row_file(agent, method))
-        _copy(paths.baselines(agent), run.baselines_file(agent))
-    for agent, method in assessed:
-        _copy(paths.assessment(agent, method), run.assessment_file(agent, method))
-    for agent in dict(assessed):
-        _publish_examples(run, agent, [method for owner, method in assessed if owner == agent])
-    done = list(dict.fromkeys(played + assessed))
-    facts = run.map_facts()
-    seconds = results.measured_seconds(fixed)
-    for agent, method in done:
-        if (agent, method) in seconds:
-            facts.seconds.setdefault(agent, {})[method] = seconds[agent, method]
-    run.write_map_facts(facts)
-    if fixed is params:
-        _copy(paths.PARAMS, run.params_file)
-    return done
-
-
-def _has_maps_of(params: Params, workspace: Revision, agent: str, method: str, row: Row) -> bool:
-    workspace.current_outputs(agent, method, "saliency")
-    made = row.provenance
-    return (
-        made.method == params.method_ref(method).identity
-        and made.agent == params.agent_identity(agent)
-        and made.protocol.is_comparable(params.protocol_of(agent))
-    )
-
-
-def publish_maps(params: Params, run: Run) -> dict[str, Clip]:
-    """Store the agreement of each agent whose methods all have current maps here, and return their clips.
-
-    The games may have been played elsewhere: the `saliency_` stages are enough. Their times replace those
-    of the other machines, because methods compare only on one.
+    Returns their names, and what the run can show now but does not keep.
     """
-    facts = run.map_facts()
+    if not run.params and run.folder.exists() and any(run.folder.iterdir()):
+        raise InputError(f"{run.folder} holds other things than a published run; choose another name")
+    refuse_foreign_files(run.folder / PAGE)
     workspace = Revision(WORKSPACE)
-    clips = {}
-    seconds = results.measured_seconds(params)
-    for agent, rows in run.rows().items():
-        with suppress(InputError):
-            if all(_has_maps_of(params, workspace, agent, *item) for item in rows.items()):
-                compared = results.compare_maps(agent, list(rows))
-                clips[agent] = compared.clip
-                facts.agreement[agent] = compared.agreement
-                if all((agent, method) in seconds for method in rows):
-                    facts.seconds.setdefault(agent, {}).update({method: seconds[agent, method] for method in rows})
+    fixed = run.params or params
+    done = {track: _current(track, fixed) for track in TRACKS}
+    if not any(done.values()):
+        raise InputError(
+            f"no finished result here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
+        )
+    if not run.params:
+        write_bytes(run.folder / paths.PARAMS, paths.PARAMS.read_bytes())
+    run = Run(run.folder)
+    facts = run.map_facts()
+    for track, names in done.items():
+        seconds = track.seconds(fixed)
+        for agent, method in names:
+            write_bytes(track.published_file(run, agent, method), paths.result(track.made, agent, method).read_bytes())
+            if (agent, method) in seconds:
+                facts.seconds.setdefault(agent, {})[method] = seconds[agent, method]
     run.write_map_facts(facts)
-    return clips
+
+    def is_current(agent: str, stages: Sequence[str]) -> bool:
+        with suppress(InputError):
+            return bool(workspace.current_outputs(agent, stages))
+        return False
+
+    shown: dict[str, Exhibits] = {}
+    for track, names in done.items():
+        shown |= track.publish_exhibits(params, run, names, is_current)
+    return list(dict.fromkeys(named for names in done.values() for named in names)), shown
 
 
-def rebuild_claims(rebuilt: Mapping[Run, Verdict]) -> None:
-    """The papers' claims, beside each of the rebuilt runs that has a part in deciding them."""
-    for folder in {run.folder.parent for run in rebuilt if run.folder.name in CLAIM_RUNS}:
-        runs = [Run(folder / name) for name in CLAIM_RUNS]
-        full, thesis, benchmark = (rebuilt.get(run) or published_contents(run)[0] for run in runs)
-        of_thesis = Run(folder / "thesis")
-        seconds = of_thesis.map_facts().seconds.get("agent2", {})
-        write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, of_thesis.random_scores("agent2"))
+def _verdict_of(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
+    """Empty until the run has a result."""
+    gathered = gather_published(run)
+    for agent, exhibits in shown.items():
+        gathered.add_exhibits(agent, exhibits)
+    return gathered.judged(run.params.verdict.focus if run.params else None)
 
 
-def rebuild(run: Run, clips: dict[str, Clip]) -> Verdict:
-    """The run's verdict, tables, charts and pages, from its rows alone."""
-    verdict, gathered = published_contents(run)
-    if not verdict:
-        raise InputError(f"{run.folder} holds no rows; run `atari-saliency publish {run.folder.name}` first")
-    verdict_file = paths.published_verdict(run.folder)
-    params = run.params()
-    contents = Contents(
-        title=(params and (params.raw.get("verdict") or {}).get("title")) or f"The published run “{run.folder.name}”",
-        verdict=verdict,
-        random_scores=gathered.random_scores,
-        clips=clips,
-        examples=gathered.examples,
-        links={"The two papers' claims beside our figures": f"../{CLAIMS_PAGE}"}
-        if run.folder.name in CLAIM_RUNS
-        else {},
-        verdict_file=paths.published_verdict(paths.PUBLISHED / run.folder.name).as_posix(),
-    )
-    write_verdict(verdict_file, verdict)
-    write_figures(run.folder / paths.FIGURES.name, contents)
-    write_run_page(run.folder / "README.md", contents, paths.FIGURES.name, run.planned())
-    write_page(run.folder / paths.REPORT.name, contents)
+def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
+    verdict = _verdict_of(run, shown)
+    name = run.folder.name
+    if not verdict or not run.params:
+        raise InputError(f"{run.folder} holds no results; run `atari-saliency publish {name}` first")
+    missing = {
+        (agent, method): None
+        for track in TRACKS
+        for agent, method in track.planned(run.params)
+        if agent not in verdict or method not in verdict[agent].rows_of(track.tests[0].name)
+    }
+    links = companion().links(name)
+    write_run_page(run.folder / PAGE, verdict, links, paths.FIGURES.name, missing)
+    write_json(companion().verdict_file(run.folder), verdict_json(verdict))
+    write_figures(run.folder / paths.FIGURES.name, verdict)
+    title = run.params.sections.verdict.get("title") or f"The published run “{name}”"
+    verdict_file = companion().verdict_file(paths.PUBLISHED / name).as_posix()
+    write_page(run.folder / paths.REPORT.name, title, verdict, links, verdict_file)
     return verdict
+
+
+def rebuild(runs: Sequence[Run], shown: Mapping[str, Exhibits] | None = None) -> list[Verdict]:
+    """Each run's verdict, tables, charts and pages, from its results alone."""
+    verdicts = {run: _rebuild(run, shown or {}) for run in runs}
+    for folder in {run.folder.parent for run in runs}:
+        names = [run.folder.name for run in runs if run.folder.parent == folder]
+        companion().write_pages(folder, names, lambda run: verdicts.get(run) or _verdict_of(run, {}))
+    return list(verdicts.values())

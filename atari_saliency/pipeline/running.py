@@ -1,83 +1,107 @@
-"""`atari-saliency run`: measure all that DVC would, in one pool of workers, and then let DVC collect it."""
+"""`atari-saliency run`: carry out the stale stages in one process and one pool of workers, and tell DVC."""
 
 import json
 import os
 import subprocess
 import sys
-import tempfile
-import uuid
-from collections.abc import Callable
+from collections.abc import Collection, Sequence
+from itertools import repeat
 from pathlib import Path
-from typing import Any
 
-from atari_saliency.core.code import files_digest
+from atari_saliency.core.code import files_digest, path_digest
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.experiments.interface import Plan, results_of
-from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.agents import make_agent
-from atari_saliency.pipeline.checking import check_study
-from atari_saliency.pipeline.inputs import read_agent, read_maps
-from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stages import assess, check, record
-from atari_saliency.results.store import Store
-from atari_saliency.study import RUN_ID, RowRequest, measure_agent, measure_rows, open_scheduler
+from atari_saliency.core.files import files_in
+from atari_saliency.core.locations import TEMPLATE
+from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.experiments.interface import Plan
+from atari_saliency.pipeline.checking import check
+from atari_saliency.pipeline.stage_graph import WORKS, describe
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.stages import Running, Stage
 
 DVC = (sys.executable, "-m", "dvc")
-IsStale = Callable[[str], bool]
 
 
-def _stale_stages(params: Params) -> IsStale:
-    """Results that DVC has, say from `dvc pull`, are not measured again just because the store lacks them."""
-    if not any(paths.agent(name).is_dir() for name in params.agents):
-        return lambda stage: True
-    status = subprocess.run([*DVC, "status", "--json"], capture_output=True, text=True, check=False)
-    if status.returncode:
-        raise InputError(f"`dvc status` failed: {one_line(Exception(status.stderr))}")
-    return json.loads(status.stdout).__contains__
+def _dvc(*arguments: str) -> str:
+    done = subprocess.run([*DVC, *arguments], capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise InputError(f"`dvc {arguments[0]}` failed: {one_line(Exception(done.stderr))}")
+    return done.stdout
 
 
-def _agent_work(params: Params, name: str, scratch: Path, is_stale: IsStale) -> Plan[None]:
-    folder = paths.agent(name)
-    changed = False
-    if is_stale(f"train_{name}"):
-        folder = scratch / name
-        yield from make_agent(params, name, folder)
-        changed = not paths.agent(name).is_dir() or files_digest([folder]) != files_digest([paths.agent(name)])
-    work: list[Plan[Any]] = [_rows(params, name, folder, changed or is_stale(f"record_episode@{name}"), is_stale)]
-    if name in params.assessed_agents and (changed or is_stale(f"assess@{name}")):
-        work.append(assess.plan(params, name, folder))
-    yield work
+class _Graph:
+    """A stage starts once all that it reads is made. It runs if DVC calls it stale, or if one of those changed."""
+
+    def __init__(self, params: Params, stages: Sequence[Stage], stale: Collection[str]) -> None:
+        self._running = Running(params)
+        self._stages = {stage.name: stage for stage in stages}
+        self._stale = stale
+        self._changed: set[Path] = set()
+        self.notes: list[str] = []
+        made = [(out.path, stage.name) for stage in stages for out in stage.outs]
+        self._waiting_for = {
+            stage.name: {maker for output, maker in made for path in stage.inputs if _overlap(output, path)}
+            for stage in stages
+        }
+
+    def after(self, finished: str | None = None) -> Plan[None]:
+        for makers in self._waiting_for.values():
+            makers.discard(finished or "")
+        ready = [name for name, makers in self._waiting_for.items() if not makers]
+        for name in ready:
+            del self._waiting_for[name]
+        yield [self._carry_out(self._stages[name]) for name in ready]
+
+    def _carry_out(self, stage: Stage) -> Plan[None]:
+        if stage.name in self._stale or any(map(self._is_changed, stage.inputs)):
+            before = _digests(stage)
+            script, *arguments = stage.command
+            if note := (yield from WORKS[script](self._running, *arguments)):
+                self.notes.append(note)
+            self._changed |= {path for path, _ in before.items() ^ _digests(stage).items()}
+        yield from self.after(stage.name)
+
+    def _is_changed(self, path: Path) -> bool:
+        return any(_overlap(file, path) for file in self._changed)
 
 
-def _rows(params: Params, name: str, folder: Path, record_anew: bool, is_stale: IsStale) -> Plan[None]:
-    requests = {}
-    for method in params.methods_on(name):
-        new_maps = record_anew or is_stale(f"saliency_{method}@{name}")
-        if new_maps or is_stale(f"deletion_{method}@{name}"):
-            maps = None if new_maps else read_maps(name, method)
-            requests[method] = RowRequest(params.method_ref(method), params.plan(method, name), maps)
-    if not requests:
-        return
-    agent = read_agent(params, name, folder)
-    if record_anew:
-        yield from measure_agent(agent, params.protocol_of(name), params.recording, requests)
-    else:
-        yield from measure_rows(agent, params.protocol_of(name), record.read_outputs(name), requests)
+def _digests(stage: Stage) -> dict[Path, str]:
+    return {file: path_digest(file) for out in stage.outs for file in files_in(out.path)}
+
+
+def _sources_digest(stages: Sequence[Stage]) -> str:
+    """Of all that the stages read and none of them makes."""
+    made = [out.path for stage in stages for out in stage.outs]
+    read = {path for stage in stages for path in stage.inputs}
+    return files_digest(path for path in sorted(read) if not any(map(_overlap, made, repeat(path))))
+
+
+def _overlap(first: Path, second: Path) -> bool:
+    """A stage may read a file inside another's output, or a folder around it."""
+    shared = min(len(first.parts), len(second.parts))
+    return first.parts[:shared] == second.parts[:shared]
 
 
 def run_study(params: Params) -> int:
-    """Returns the exit status of `dvc repro`."""
-    os.environ[RUN_ID] = uuid.uuid4().hex
-    try:
-        with tempfile.TemporaryDirectory() as scratch, open_scheduler("Measuring") as scheduler:
-            scheduler.run(check_study(params))
-            check.write_outputs(params)
-            is_stale = _stale_stages(params)
-            scheduler.run(results_of(_agent_work(params, name, Path(scratch), is_stale) for name in params.agents))
-        print(scheduler.summary(), flush=True)
-        # The stages call `python`, which must be this one.
+    """Returns the exit status."""
+    first, *stages = (member for stage in describe(params) for member in stage.members())
+    sources = _sources_digest([first, *stages])
+    with open_scheduler("Measuring") as scheduler:
+        scheduler.run(check(Running(params)))
+        # Results that DVC has, say from `dvc pull`, are not measured again just because the store lacks them.
+        stale = json.loads(_dvc("status", "--json", "--with-deps", str(paths.DAG)))
+        graph = _Graph(params, stages, stale)
+        scheduler.run(graph.after())
+    print(*graph.notes, scheduler.summary, sep="\n", flush=True)
+
+    scripts = {stage.script for stage in (first, *stages)}
+    has_own_steps = any(files_digest([script]) != files_digest([TEMPLATE / script]) for script in scripts)
+    has_other_stages = not stale.keys() <= {stage.name for stage in (first, *stages)}
+    if has_own_steps or has_other_stages or sources != _sources_digest([first, *stages]):
+        # Then only DVC knows what is left to do. The stages call `python`, which must be this one.
         search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
         return subprocess.run([*DVC, "repro"], env={**os.environ, "PATH": search_path}, check=False).returncode
-    finally:
-        del os.environ[RUN_ID]
-        Store.from_environment().trim()
+    if stale:
+        _dvc("commit", "--force", str(paths.DAG))
+    return 0

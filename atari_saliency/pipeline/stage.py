@@ -5,16 +5,13 @@ import signal
 import sys
 import threading
 import time
-from importlib import import_module
-from pathlib import Path
 
 import psutil
 
 from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
 from atari_saliency.core.processes import is_alive
-from atari_saliency.pipeline.params import Params
+from atari_saliency.study import paths
 
-STAGES = ("check", "train", "record", "saliency", "deletion", "assess", "verdict")
 SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
 
 
@@ -37,15 +34,33 @@ def _exit_with_parent() -> None:
 
 def run_stage(name: str) -> None:
     """Run the pipeline's stage `name` on the command line's arguments. Bad input ends it with one line."""
-    _exit_with_parent()
     with exit_on_bad_input():
-        if name not in STAGES:
-            raise unknown("stage", name, STAGES)
+        _exit_with_parent()
         try:
-            import_module(f"atari_saliency.pipeline.stages.{name}").main(Params.load(), *sys.argv[1:])
+            _run(name)
         except NotFoundError as error:
-            if ".dvc/tmp/exps/" not in Path.cwd().as_posix():
+            if not paths.is_temporary_experiment():
                 raise
             raise InputError(
                 f"{error}. An experiment with --temp or --queue sees only the files that git knows, so `git add` yours"
             ) from None
+
+
+def _run(name: str) -> None:
+    # These take a second, in which Ctrl-C must give one line too.
+    from atari_saliency.execution.opening import open_scheduler
+    from atari_saliency.pipeline.checking import check
+    from atari_saliency.pipeline.stage_graph import WORKS
+    from atari_saliency.study.params import Params
+    from atari_saliency.study.stages import Running
+
+    works = {"check": check, **WORKS}
+    if name not in works:
+        raise unknown("stage", name, works)
+    # A training has a bar of its own, and saves on Ctrl-C in this very process.
+    with open_scheduler(None, at_most=1) if name == "train" else open_scheduler(name.capitalize()) as scheduler:
+        note = scheduler.run(works[name](Running(Params.load(), lambda: scheduler.cores), *sys.argv[1:]))
+    if name != "train" and (scheduler.measured or scheduler.reused):
+        print(scheduler.summary)
+    if note:
+        print(note)

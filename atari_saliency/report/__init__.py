@@ -1,1 +1,1 @@
-"""Sentences, pictures, charts, tables and pages."""
+"""The verdict and a watched game as pages, files and text."""

@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
-from atari_saliency.report import pictures
+from atari_saliency.presentation import pictures
 from atari_saliency.report.watch_page import backdrop_of, what_if_sentence
 from atari_saliency.results.watched import Course, Viewing, WhatIf
 
@@ -30,7 +30,7 @@ def _panel(
     screen = course.colour[index] if layer is None else backdrop_of(viewing, course, index)
     image = Image.fromarray((screen * dim).astype(np.uint8)).resize(PANEL, Image.Resampling.NEAREST)
     if layer is not None:
-        top, bottom = (round(row * PANEL[1] / len(screen)) for row in viewing.rows or (0, len(screen)))
+        top, bottom = (round(line * PANEL[1] / len(screen)) for line in viewing.lines or (0, len(screen)))
         scaled = Image.fromarray(layer).resize((PANEL[0], bottom - top), Image.Resampling.NEAREST)
         image.paste(scaled, (0, top), scaled)
     return image
@@ -58,10 +58,10 @@ def _frame(title: str, panels: list[tuple[str, Image.Image]], note: str, places:
 def _explained_frames(viewing: Viewing) -> Iterator[Image.Image]:
     course = viewing.course
     scales = {name: pictures.steady_scale(pictures.scales(maps)) for name, maps in viewing.maps.items()}
-    for row, step in enumerate(viewing.explained):
+    for index, step in enumerate(viewing.explained):
         panels = [(_caption(viewing, course, step), _panel(viewing, course, step))]
         for name, maps in viewing.maps.items():
-            layer = pictures.tint(pictures.strength(maps[row], scales[name]))
+            layer = pictures.tint(pictures.strength(maps[index], scales[name]))
             panels.append((name, _panel(viewing, course, step, layer, pictures.DIM)))
         note = "Each method keeps one scale throughout: orange is high or positive, and blue is negative."
         yield _frame(viewing.title, panels, note, 1 + len(viewing.maps))

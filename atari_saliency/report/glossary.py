@@ -1,6 +1,8 @@
 """Each method and term in a few words, for a reader who has not opened the manual."""
 
 from atari_saliency.core.settings import Json
+from atari_saliency.map_tests.registry import MEASURES, TESTS
+from atari_saliency.presentation.cells import INTERVAL
 
 METHODS = {
     "vanilla_gradients": "how fast the action's score changes with each pixel",
@@ -32,34 +34,14 @@ METHODS = {
     "motion": "a control that never asks the agent: what moved",
     "edges": "a control that never asks the agent: sharp edges",
 }
-PLANTS = {
-    "plain": "a bright mark lifts the action",
-    "weak": "the mark lifts it only a little",
-    "saturated": "the mark's effect is capped, so its gradient is 0",
-    "dark": "the mark is a pattern of holes",
-    "redundant": "either of two copies of the mark is enough",
-}
 TERMS = {
-    "trust": "the geometric mean of twins and of the lead in decisions over random maps. 1 is best, and a map that "
-    "ignores the agent gets 0",
-    "95 % interval": "where the figure would lie with endless games; “indicative” means too few games to say",
-    "decisions": "the chance that deleting the map's top pixels changes the agent's action",
-    "twins": "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
-    **{plant: f"twins when {meaning}" for plant, meaning in PLANTS.items()},
-    "auc": "what is left of the agent's lead over random play when it plays without the map's top pixels. Lower is "
-    "better",
+    **{name: measure.description for name, measure in MEASURES.items()},
+    **{term: meaning for test in TESTS for term, meaning in test.terms.items()},
+    INTERVAL: "where the figure would lie with endless games; “indicative” means too few games to say",
     "passes": "runs of the agent's network for one map",
     "passes to fit": "runs of the agent's network that a method spent once, on learning",
-    "halved at": "the least share of deleted pixels that halves the agent's lead over random play",
-    "threshold": "the least share of deleted pixels that brings the score down to 5 %",
-    "rating": "our threshold, in the words of Helmboldt's thesis",
-    "games": "played for each share of deleted pixels",
-    "samples": "masks, copies or steps for one map",
-    "cut": "games that the step limit ended",
-    "effective": "chosen pixels that deletion really changed; the others were background already",
-    "worst game": "the game on which its trust is lowest",
+    "worst environment": "the one in which it does worst",
     "borrowed": "some or all of the row's figures come from another published run, with the same settings",
-    "focus": "the share of the pixels that holds half of a map",
 }
 _VARIED = {
     ("output", "centred"): "it explains the action's lead over the others",

@@ -6,11 +6,17 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-ASSETS = Path(__file__).with_name("assets")
+from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.outputs import SIGNATURE
+
+ASSETS = (Path(__file__).with_name("assets"), LIBRARY / "map_tests")
+"""Each test may keep a part of the report in its own folder."""
 
 
 def _assets(*names: str) -> Markup:
-    return Markup("\n".join((ASSETS / name).read_text("utf-8") for name in names))
+    return Markup(
+        "\n".join(file.read_text("utf-8") for name in names for folder in ASSETS if (file := folder / name).is_file())
+    )
 
 
 def _breakable(name: str) -> Markup:
@@ -22,4 +28,4 @@ def rendered(template: str, **values: Any) -> str:
     environment = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["breakable"] = _breakable
-    return environment.get_template(template).render(assets=_assets, **values)
+    return environment.get_template(template).render(assets=_assets, signature=SIGNATURE, **values)

@@ -1,16 +1,16 @@
 """A watched game as a page, and in words."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 
 import numpy as np
 from scipy.special import softmax
 
 from atari_saliency.core.settings import Json
-from atari_saliency.report import pictures, strips
+from atari_saliency.presentation import pictures, strips
+from atari_saliency.presentation.phrases import counted, some_of
 from atari_saliency.report.glossary import about_method
-from atari_saliency.report.phrases import counted, some_of
 from atari_saliency.report.templates import rendered
-from atari_saliency.results.watched import Course, Outcome, Viewing, WhatIf
+from atari_saliency.results.watched import MOST_SHOWN_STEPS, Course, Outcome, Viewing, WhatIf
 
 STRIP_LENGTH = 32
 ENDINGS = {"over": "", "idle": " It was stopped after a long time without a reward.", "limit": " It was cut short."}
@@ -38,33 +38,54 @@ def summary(viewing: Viewing) -> list[str]:
     opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
     lives = f" It {_losses(course.lost_lives.tolist())}." if len(course.lost_lives) else ""
     game = f"{viewing.title}: {course.rewards.sum():g} points in {counted(len(course), 'step')}, {opening}."
-    return [game + lives + ENDINGS[course.end], *map(what_if_sentence, viewing.what_ifs)]
+    maps = (
+        f" Only {len(viewing.explained):,} steps get maps at a time, so these end at step {viewing.explained[-1]}; "
+        "choose `steps` for later ones."
+    ) * (not viewing.has_all_maps)
+    return [game + lives + ENDINGS[course.end] + maps, *map(what_if_sentence, viewing.what_ifs)]
 
 
 def backdrop_of(viewing: Viewing, course: Course, index: int) -> np.ndarray:
     """The screen in colour, if we know where the agent's frame lies on it. Else that frame."""
-    if viewing.rows:
+    if viewing.lines:
         return course.colour[index]
     return pictures.backdrop(course.observations[index])[..., None].repeat(3, -1)
 
 
-def _strips(encode: Callable[[Iterable[np.ndarray]], str], image: Callable[[int], np.ndarray], count: int) -> Json:
-    """Browsers cannot show one image as tall as a whole game."""
+def _strips(
+    encode: Callable[[Iterable[np.ndarray]], str],
+    image: Callable[[int], np.ndarray],
+    count: int,
+    kept: Container[int] | None = None,
+) -> Json:
+    """Browsers cannot show one image as tall as a whole game. `kept` holds the numbers of the strips to make."""
     parts: Sequence[range] = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
-    return {"count": count, "length": STRIP_LENGTH, "addresses": [encode(map(image, part)) for part in parts]}
+    addresses = [
+        encode(map(image, part)) if kept is None or number in kept else None for number, part in enumerate(parts)
+    ]
+    return {"count": count, "length": STRIP_LENGTH, "addresses": addresses}
 
 
 def _figures(values: np.ndarray) -> list[float]:
     return values.astype(float).round(3).tolist()
 
 
+def _kept_strips(viewing: Viewing, course: Course) -> set[int] | None:
+    """Of a long game, the page has the screens of the steps with maps and of the what-ifs alone."""
+    if len(course) <= MOST_SHOWN_STEPS:
+        return None
+    compared = [step for each in viewing.what_ifs for step in range(each.start, each.start + each.steps)]
+    return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
+
+
 def _course(viewing: Viewing, course: Course) -> Json:
+    kept = _kept_strips(viewing, course)
     return {
         "start": int(course.steps[0]),
-        "screens": _strips(strips.of_frames, course.colour.__getitem__, len(course)),
+        "screens": _strips(strips.of_frames, course.colour.__getitem__, len(course), kept),
         "ownFrames": None
-        if viewing.rows
-        else _strips(strips.of_frames, lambda index: backdrop_of(viewing, course, index)[..., 0], len(course)),
+        if viewing.lines
+        else _strips(strips.of_frames, lambda index: backdrop_of(viewing, course, index)[..., 0], len(course), kept),
         "scores": _figures(softmax(course.scores, axis=-1) if viewing.samples else course.scores),
         "values": _figures(course.values),
         "rewards": _figures(course.rewards),
@@ -99,7 +120,7 @@ def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
 def page_of(viewing: Viewing) -> str:
     course = viewing.course
     height = course.colour.shape[0]
-    top, bottom = viewing.rows or (0, height)
+    top, bottom = viewing.lines or (0, height)
     data = {
         "actions": viewing.action_names,
         "samples": viewing.samples,

@@ -1,15 +1,22 @@
 """What a result was measured on and with. A result is stale when this differs from what is wanted."""
 
+from collections.abc import Mapping
+
+from atari_saliency.core.own_code import OwnFiles, changed_files
 from atari_saliency.core.settings import Json
-from atari_saliency.results.protocol import DeletionPlan, Protocol
+from atari_saliency.methods.names import BUILT_IN, canonical
 from atari_saliency.results.records import Record
+
+Versions = dict[str, int]
+UNLISTED = "(not listed)"
+"""Stands among the files of a result from before they were listed. Nothing can show that such code is the same."""
 
 
 class AgentIdentity(Record):
     checksum: str
     """Of the agent's folder."""
-    code: str | None = None
-    """A digest of the user's files that the agent runs or reads while it plays."""
+    files: OwnFiles = {}
+    """The user's files that the agent runs or reads while it plays."""
 
 
 class MethodIdentity(Record):
@@ -17,28 +24,69 @@ class MethodIdentity(Record):
     """The built-in name, or the `module:function`."""
     settings: Json
     """All of them, the defaults too."""
-    code: str | None = None
-    """A digest of the user's files that the method runs or reads."""
+    versions: Versions = {}
+    """Of the built-in methods that it is, or is made of."""
+    files: OwnFiles = {}
+    """The user's files that the method runs or reads."""
 
 
 class Provenance(Record):
+    """Each track adds the settings under which it measured."""
+
     agent: AgentIdentity
     method: MethodIdentity
-    protocol: Protocol
-    plan: DeletionPlan
+    versions: Versions
+    """Of the tests that it holds."""
+
+    def other_version(self, tests: Mapping[str, int]) -> str | None:
+        """What in it is not of today's version, if anything."""
+        methods = {name: method.version for name, method in BUILT_IN.items()}
+        return other_version(self.versions, tests) or other_version(self.method.versions, methods)
+
+    def stale_against(self, wanted: "Provenance") -> str | None:
+        """Why it is not what a run here would give. Only a run finds the user's files, so `wanted` lists none."""
+        for part, files in (("agent", self.agent.files), ("method", self.method.files)):
+            if UNLISTED in files or changed_files(files):
+                return f"its {part} has changed since"
+        if self.agent.checksum != wanted.agent.checksum:
+            return "its agent has changed since"
+        left_out: dict[str, bool | set[str]] = {"agent": True, "method": {"files"}}
+        return _difference(*(each.model_dump(mode="json", exclude=left_out) for each in (self, wanted)))  # type: ignore[arg-type]
 
 
-def first_difference(found: Record, wanted: Record) -> str | None:
-    """Why a result with the provenance `found` is stale, or None if it is current."""
-    return _difference(found.model_dump(mode="json"), wanted.model_dump(mode="json"), ())
+def other_version(found: Mapping[str, int], current: Mapping[str, int]) -> str | None:
+    unlike = (name for name, version in found.items() if current.get(name, version) != version)
+    return next((f"version {found[name]} of {name}, where this release has {current[name]}" for name in unlike), None)
 
 
-def _difference(found: object, wanted: object, key: tuple[str, ...]) -> str | None:
+def _difference(found: object, wanted: object, key: tuple[str, ...] = ()) -> str | None:
     if found == wanted:
         return None
     if isinstance(found, dict) and isinstance(wanted, dict):
         reasons = (_difference(found.get(part), wanted.get(part), (*key, part)) for part in {**found, **wanted})
         return next(filter(None, reasons), None)
-    if key in (("agent", "checksum"), ("agent", "code"), ("method", "code")):
-        return f"its {key[0]} has changed since"
     return f"it was made with {'.'.join(key)} = {found}, not {wanted}"
+
+
+def with_listed_files(identity: Json) -> Json:
+    """A stored agent's or method's identity from when one digest stood for the user's files."""
+    rest = {key: value for key, value in identity.items() if key != "code"}
+    return {**rest, "files": {UNLISTED: identity["code"]} if identity.get("code") else {}}
+
+
+def with_versions(provenance: Json, tests: list[str]) -> Json:
+    """A stored provenance from before there were versions, which makes them all the first."""
+    method = with_listed_files(provenance["method"])
+    method["versions"] = dict.fromkeys(_built_in_parts(method["name"], method["settings"]), 1)
+    agent = with_listed_files(provenance["agent"])
+    return {**provenance, "agent": agent, "method": method, "versions": dict.fromkeys(tests, 1)}
+
+
+def _built_in_parts(name: str, settings: Json) -> list[str]:
+    if name != "fusion":
+        return [name] if name in BUILT_IN else []
+    parts = {"first": "lrp", "second": "rise"}
+    named = [
+        (canonical(settings.get(key, usual)), settings.get(f"{key}_settings") or {}) for key, usual in parts.items()
+    ]
+    return [name, *(inner for part in named for inner in _built_in_parts(*part))]

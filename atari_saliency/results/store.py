@@ -4,10 +4,12 @@ It lies outside any study, since DVC deletes a stage's outputs before it runs, a
 """
 
 import os
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from platformdirs import user_cache_path
 from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
@@ -20,6 +22,14 @@ LOCATION = "ATARI_SALIENCY_STORE"
 SIZE = "ATARI_SALIENCY_STORE_GB"
 DEFAULT_GIGABYTES = 5
 ABANDONED_SECONDS = 3600
+BLOCK_NAME = re.compile(rf"({re.escape(PARTIAL)}\d+-)?[0-9a-f]{{16}}\.npz")
+CHECKPOINT_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16})?")
+
+
+class Holdings(NamedTuple):
+    measurements: list[Path]
+    trainings: list[Path]
+    checkpoints: list[Path]
 
 
 @dataclass(frozen=True)
@@ -47,32 +57,39 @@ class Store:
         """Unfinished trainings, which the limit leaves alone."""
         return self.folder / "training"
 
-    def _file(self, key: str) -> Path:
+    def file(self, key: str) -> Path:
         return self.blocks / f"{key}.npz"
 
     def get(self, key: str) -> bytes | None:
         try:
-            encoded = self._file(key).read_bytes()
+            encoded = self.file(key).read_bytes()
         except FileNotFoundError:
             return None
         # The date says when a block was last used. A store that we may only read keeps its dates.
         with suppress(OSError):
-            os.utime(self._file(key))
+            os.utime(self.file(key))
         return encoded
 
     def put(self, key: str, encoded: bytes) -> None:
         try:
-            write_bytes(self._file(key), encoded)
+            write_bytes(self.file(key), encoded)
         except OSError as error:
             raise InputError(
                 f"cannot write to the store in {self.folder} ({error.strerror}); free some space, run "
                 f"`atari-saliency store --clear`, or name another folder in {LOCATION}"
             ) from None
 
+    def _own_blocks(self) -> list[Path]:
+        """The store may lie in a folder that holds other things too."""
+        return [file for file in self.blocks.glob("*/*.npz") if BLOCK_NAME.fullmatch(file.name)]
+
+    def _own_checkpoints(self) -> list[Path]:
+        return [folder for folder in self.checkpoints.glob("*/") if CHECKPOINT_NAME.fullmatch(folder.name)]
+
     def trim(self) -> None:
         """Remove the blocks that were used longest ago until the rest fits the limit."""
         kept = []
-        for file in files_in(self.blocks):
+        for file in self._own_blocks():
             # Another study may be writing or trimming at the same time.
             with suppress(FileNotFoundError):
                 status = file.stat()
@@ -87,14 +104,17 @@ class Store:
             file.unlink(missing_ok=True)
             excess -= size
 
+    def holdings(self) -> Holdings:
+        blocks = self._own_blocks()
+        trainings = [file for file in blocks if file.parent.name == TRAININGS]
+        return Holdings([file for file in blocks if file.parent.name != TRAININGS], trainings, self._own_checkpoints())
+
     def clear(self, trainings: bool) -> None:
         """Remove all games and maps; with `trainings`, also finished and unfinished trainings."""
-        for shelf in self.blocks.glob("*"):
-            if trainings or shelf.name != TRAININGS:
-                remove(shelf)
-        if trainings:
-            remove(self.checkpoints)
+        held = self.holdings()
+        for path in held.measurements + (held.trainings + held.checkpoints) * trainings:
+            remove(path)
 
 
-def size_of(folder: Path) -> int:
-    return sum(file.stat().st_size for file in files_in(folder))
+def size_of(paths: list[Path]) -> int:
+    return sum(file.stat().st_size for path in paths for file in files_in(path))

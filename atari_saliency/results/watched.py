@@ -8,6 +8,9 @@ import numpy as np
 from atari_saliency.core.seeds import state_seed
 from atari_saliency.methods.batch import Batch
 
+MOST_SHOWN_STEPS = 4_000
+"""That get maps, and of a what-if. Memory and a page's size grow with them."""
+
 
 class Footage:
     """Images of one shape, kept compressed: a long game's screens would take gigabytes."""
@@ -39,7 +42,7 @@ class RecordedStates(Batch):
     """For the action that was played in each state."""
     lives: np.ndarray
     colour: np.ndarray
-    """uint8 (N, screen rows, screen columns, 3)."""
+    """uint8 (N, screen height, screen width, 3)."""
 
 
 @dataclass(frozen=True)
@@ -130,10 +133,12 @@ class Viewing:
     samples: bool
     """The agent draws its actions from its policy."""
     random_actions: bool
-    rows: tuple[int, int] | None
-    """The screen's rows that the agent sees. None if its own function makes its frames."""
+    lines: tuple[int, int] | None
+    """The screen's lines that the agent sees. None if its own function makes its frames."""
     course: Course
     explained: np.ndarray
     """The steps that have maps."""
+    has_all_maps: bool
+    """Of the steps that were asked for."""
     maps: dict[str, np.ndarray]
     what_ifs: list[WhatIf] = field(default_factory=list)

@@ -7,9 +7,8 @@ from atari_saliency.agents.layers import lstm, same_padding
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.games.background import background
-from atari_saliency.games.emulator import action_names, random_frames
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.background import background, random_frames
 from atari_saliency.training.arena import Arena
 from atari_saliency.training.learner import Learner
 from atari_saliency.training.recipes import ActorCriticRecipe
@@ -20,7 +19,7 @@ LSTM_PARTS = ("kernel", "recurrent", "bias")
 
 
 def initial_weights(spec: AgentSpec, random: np.random.Generator) -> dict[str, np.ndarray]:
-    weights, channels, side = {}, spec.game.stack, spec.game.shape[0]
+    weights, channels, side = {}, spec.game.stack, spec.game.layout.shape[0]
     for name in CONVOLUTIONS:
         weights[f"{name}/kernel"] = random.normal(0, np.sqrt(2 / (9 * channels)), (3, 3, channels, FILTERS))
         weights[f"{name}/bias"] = np.zeros(FILTERS)
@@ -43,9 +42,9 @@ def discounted_returns(rewards: list[Tensor], discounts: list[Tensor], last_valu
 
 
 class ActorCritic(Learner):
-    def __init__(self, game: GameSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0) -> None:
+    def __init__(self, game: AtariSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "actor critic", step)
-        actions = len(action_names(game))
+        actions = len(game.action_names)
         self.spec = AgentSpec(
             game=game, actions=actions, fill=background(game), action_rule="sampled", memory=2 * UNITS
         )
@@ -120,7 +119,7 @@ class ActorCritic(Learner):
         return loss
 
     def graph(self) -> Graph:
-        weights, graph, side = self.adam.arrays(), Graph(scores="scores", value="value"), self.spec.game.shape[0]
+        weights, graph, side = self.adam.arrays(), Graph(scores="scores", value="value"), self.spec.game.layout.shape[0]
         graph.add("affine", "centre", weights=self._centre)
         for name in CONVOLUTIONS:
             layout = {"strides": (2, 2), "padding": same_padding((side, side), (3, 3), (2, 2))}

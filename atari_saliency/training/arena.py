@@ -3,15 +3,14 @@
 import numpy as np
 
 from atari_saliency.core.seeds import derived_seed
-from atari_saliency.games.emulator import Game
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
 
 IDLE_LIMIT = 1_000
 
 
 class Arena:
-    def __init__(self, spec: GameSpec, count: int, wait_frames: int, seed: int) -> None:
-        self.games = [Game(spec, wait_frames) for _ in range(count)]
+    def __init__(self, spec: AtariSpec, count: int, wait_frames: int, seed: int) -> None:
+        self.games = [spec.open(wait_frames) for _ in range(count)]
         for index, game in enumerate(self.games):
             game.reset(derived_seed(seed, "training", index))
         self.scores, self.idle = np.zeros(count), np.zeros(count, np.int64)

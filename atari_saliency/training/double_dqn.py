@@ -9,9 +9,8 @@ from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.core.settings import Json
-from atari_saliency.games.background import background
-from atari_saliency.games.emulator import action_names
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.background import background
 from atari_saliency.training.arena import Arena
 from atari_saliency.training.learner import Learner
 from atari_saliency.training.q_network import QNetwork
@@ -25,12 +24,12 @@ def double_dqn_targets(returns: Tensor, discounts: Tensor, online_later: Tensor,
 
 
 class DoubleDqn(Learner):
-    def __init__(self, game: GameSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0) -> None:
+    def __init__(self, game: AtariSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "double dqn", step)
-        self.spec = AgentSpec(game=game, actions=len(action_names(game)), fill=background(game))
+        self.spec = AgentSpec(game=game, actions=len(game.action_names), fill=background(game))
         self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
         self.replay = Replay(
-            recipe.buffer, recipe.parallel_games, game.pixels, game.stack, recipe.return_steps, recipe.discount
+            recipe.buffer, recipe.parallel_games, game.layout.pixels, game.stack, recipe.return_steps, recipe.discount
         )
         self._spans = np.zeros((0, 2), int)
         # Trained weights unlearn on a nearly empty buffer, so a continued run first refills it.

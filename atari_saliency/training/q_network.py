@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.runtime import Tensor, tf
-from atari_saliency.games.spec import GameSpec
+from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.training.recipes import DoubleDqnRecipe
 
 TILE = 4
@@ -21,8 +21,8 @@ Arrays = dict[str, np.ndarray]
 
 
 class QNetwork:
-    def __init__(self, game: GameSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
-        self.size, self.stack, self.actions = game.shape[0], game.stack, actions
+    def __init__(self, game: AtariSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
+        self.size, self.stack, self.actions = game.layout.shape[0], game.stack, actions
         self.differences, self.dueling = recipe.frame_differences, recipe.dueling
         self.gains = np.ones(self.stack)
         mix = np.eye(self.stack)

@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from atari_saliency.core.settings import Count, Settings, Share, Whole
-from atari_saliency.games.spec import GameSpec, WaitFrames
+from atari_saliency.core.settings import Count, Seed, Settings, Share
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.rules import WaitFrames
 
 Positive = Annotated[float, Field(gt=0)]
 Games = Annotated[int, Field(ge=1, le=1024)]
@@ -13,7 +14,7 @@ Games = Annotated[int, Field(ge=1, le=1024)]
 
 
 class Recipe(Settings):
-    seed: Whole = 0
+    seed: Seed = 0
     steps: Count
     parallel_games: Games
     wait_frames: WaitFrames = 15
@@ -38,7 +39,7 @@ class Recipe(Settings):
     def _seconds_per_step(self) -> float:
         return 1.45e-3
 
-    def memory(self, game: GameSpec) -> int:
+    def memory(self, game: AtariSpec) -> int:
         """The bytes that its replay buffer takes."""
         return 0
 
@@ -92,8 +93,8 @@ class DoubleDqnRecipe(Recipe):
     def _seconds_per_step(self) -> float:
         return 0.75e-3 + self.batch / self.update_every * (0.8e-3 if self.bfloat16 else 1.35e-3)
 
-    def memory(self, game: GameSpec) -> int:
-        return self.buffer * game.pixels
+    def memory(self, game: AtariSpec) -> int:
+        return self.buffer * game.layout.pixels
 
     @property
     def steps_before_learning(self) -> int:

@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -16,15 +16,17 @@ from tqdm import tqdm
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent, play_games
-from atari_saliency.core.code import library_digest
+from atari_saliency.agents.migrations import LATER_GAME_KEYS, without_later_keys
+from atari_saliency.core.code import files_digest, library_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest, fingerprint, read_csv, remove, replacing, write_csv
-from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.own_code import is_module, own_files
 from atari_saliency.core.runtime import tf
 from atari_saliency.core.seeds import derived_seed
-from atari_saliency.games.emulator import random_frames
-from atari_saliency.games.play import Result, distinct_games
-from atari_saliency.games.spec import GameSpec, Rules
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.background import random_frames
+from atari_saliency.environments.play import Result, distinct_games
+from atari_saliency.environments.rules import Rules
 from atari_saliency.training.actor_critic import ActorCritic
 from atari_saliency.training.double_dqn import DoubleDqn
 from atari_saliency.training.learner import CHECKPOINT, Learner, read_checkpoint
@@ -55,12 +57,12 @@ class Progress:
 class Training:
     """One run, from nothing or from the agent folder `start`. Its resume files lie under `checkpoints`."""
 
-    game: GameSpec
+    game: AtariSpec
     recipe: AnyRecipe
     checkpoints: Path
     start: Path | None = None
-    own_code: str | None = None
-    """A digest of the user's files that the game's preprocessing runs or reads."""
+    declared: Sequence[Path] = ()
+    """The files that the user listed for the preprocessing."""
     name: str = "the agent"
     line: int = 0
     """Of the terminal, for its progress bar."""
@@ -69,28 +71,25 @@ class Training:
         self.params = {"game": self.game.plain(), "training": self.recipe.plain()}
         self.start_card = storage.read_card(self.start) if self.start else {"step": 0, "runs": [], "checksum": None}
         self.first_step: int = self.start_card["step"]
-        self._of_params = fingerprint([self.params, self.start_card["checksum"]])
-        # A user's function may read a file that nobody declared, so its frames count too.
-        frames = array_digest(random_frames(self.game, 64)) if is_entry(self.game.preprocess) else None
-        self._runs_own_code = bool(frames)
-        of_code = fingerprint([library_digest(__name__), self.own_code, frames])
-        self.folder = self.checkpoints / f"{self._of_params}-{of_code}"
+        params = without_later_keys(self.params, {"game": LATER_GAME_KEYS})
+        self.of_params = fingerprint([params, self.start_card["checksum"]])
+        self.own_frames = None
+        """A digest of what the user's own preprocessing gives, which stands for any file that it opens."""
+        modules = {}
+        if self.game.own_entries:
+            self.own_frames = array_digest(random_frames(self.game, 64))
+            modules = {label: digest for label, digest in own_files(self.game.own_entries).items() if is_module(label)}
+        of_code = fingerprint([library_digest(__name__), modules, files_digest(self.declared), self.own_frames])
+        self.folder = self.checkpoints / f"{self.of_params}-{of_code}"
 
     @property
     def has_checkpoint(self) -> bool:
         return (self.folder / CHECKPOINT).exists()
 
-    def adopt_released_checkpoint(self) -> None:
-        """Release 0.1 named a checkpoint by its params alone, so only one without a user's code can be trusted."""
-        released = self.checkpoints / self._of_params
-        if (released / CHECKPOINT).exists() and not self._runs_own_code and not self.folder.exists():
-            released.rename(self.folder)
-
     def run(self, out: Path) -> None:
         """Train to the end and write the best checkpoint to `out`. Ctrl-C and SIGTERM save first."""
-        self.adopt_released_checkpoint()
         if not self.has_checkpoint:
-            for other in self.checkpoints.glob(f"{self._of_params}*/{CHECKPOINT}"):
+            for other in self.checkpoints.glob(f"{self.of_params}*/{CHECKPOINT}"):
                 print(f"Starting anew: the checkpoint in {other.parent} has these params, but was made by other code.")
         self.folder.mkdir(parents=True, exist_ok=True)
         try:

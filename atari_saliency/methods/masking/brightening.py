@@ -13,6 +13,7 @@ from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.masking.first_layers import find_first_layers
 
 
@@ -29,20 +30,21 @@ def _scores(agent: Agent, first: Layer | None, features: Tensor, memories: Tenso
     def forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
         return features if layer == first else layers.forward(layer, weights, inputs)
 
-    return agent.trace(tf.zeros((1, *agent.spec.game.shape)), memories, forward).scores
+    return agent.trace(tf.zeros((1, *agent.spec.game.layout.shape)), memories, forward).scores
 
 
 def _at_points(
     agent: Agent,
     first: Layer | None,
     observations: Tensor,
+    blank: Tensor,
     memories: Tensor,
     weights: Tensor,
     owners: Tensor,
     shares: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    empty = _features(agent, first, tf.fill((1, *agent.spec.game.shape), agent.spec.fill / 255))
-    start = tf.reshape(empty, [1, -1])
+    empty = _features(agent, first, blank)
+    start = tf.reshape(empty, [1, empty.shape[1:].num_elements()])
     change = tf.reshape(_features(agent, first, scaled(observations)), [-1, start.shape[1]]) - start
     is_owner = tf.one_hot(owners, tf.shape(change)[0])
     features = (is_owner * shares[:, None]) @ change + start
@@ -55,12 +57,12 @@ def _at_points(
     return outputs, slopes, gradients
 
 
-def _to_pixels(agent: Agent, first: Layer | None, observations: Tensor, gradients: Tensor) -> Tensor:
+def _to_pixels(agent: Agent, first: Layer | None, observations: Tensor, blank: Tensor, gradients: Tensor) -> Tensor:
     x = scaled(observations)
     with tf.GradientTape() as tape:
         tape.watch(x)
         features = tf.reshape(_features(agent, first, x), tf.shape(gradients))
-    return tf.reduce_sum(tape.gradient(features, x, gradients) * (x - agent.spec.fill / 255), -1)
+    return tf.reduce_sum(tape.gradient(features, x, gradients) * (x - blank), -1)
 
 
 class Points(NamedTuple):
@@ -76,21 +78,24 @@ class Points(NamedTuple):
 class Brightening:
     """For a few states at a time. `weights` turn each state's scores into its output."""
 
-    def __init__(self, agent: Agent, batch: Batch, weights: np.ndarray) -> None:
+    def __init__(self, agent: Agent, batch: Batch, fill: Fill, weights: np.ndarray) -> None:
         first_layers = agent.once(find_first_layers)
         first = first_layers.first.layer if first_layers else None
         self._at_points = agent.compiled(_at_points, first)
         self._to_pixels = agent.compiled(_to_pixels, first)
         self._batch = batch
+        self._blank = fill.inputs(batch)
         self._weights = weights
 
     def at(self, shares: np.ndarray) -> Points:
         """For (states, points) shares of the way."""
         owners = np.repeat(np.arange(len(shares)), shares.shape[1])
         flat = shares.ravel().astype(np.float32)
-        found = self._at_points(self._batch.observations, self._batch.memories, self._weights, owners, flat)
+        found = self._at_points(
+            self._batch.observations, self._blank, self._batch.memories, self._weights, owners, flat
+        )
         return Points(*(column.reshape(*shares.shape, *column.shape[1:]) for column in found))
 
     def attributions(self, integrals: np.ndarray) -> np.ndarray:
         """Maps, from each state's integral of the gradients."""
-        return self._to_pixels(self._batch.observations, integrals)
+        return self._to_pixels(self._batch.observations, self._blank, integrals)

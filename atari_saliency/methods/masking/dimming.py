@@ -1,20 +1,24 @@
 """Ask an agent about a few masked forms of each of many states. Small batches are slow, so all are asked together."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.masking.blending import ranges
 
 
-def _slopes(agent: Agent, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _slopes(
+    agent: Agent, blank: Tensor, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
+) -> Tensor:
     # TensorFlow is slow to broadcast or sum along a short last axis, so the frames are spread and joined as products.
     height, width, frames = observations.shape[1:]
     count = tf.shape(observations)[0]
-    blank = agent.spec.fill / 255
+    blank = tf.reshape(blank, [1, -1])
     contrast = tf.reshape(scaled(observations), [count, -1]) - blank
     masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
     x = tf.reshape(blank + contrast * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
@@ -28,9 +32,10 @@ def _slopes(agent: Agent, observations: Tensor, masks: Tensor, memories: Tensor,
 class DimmedStates:
     """A mask shows a pixel at 1 and sets it to the fill at 0. `weights` turn each state's scores into its output."""
 
-    def __init__(self, agent: Agent, batch: Batch, weights: np.ndarray) -> None:
+    def __init__(self, agent: Agent, batch: Batch, fill: Fill, weights: np.ndarray) -> None:
         self._agent = agent
         self._batch = batch
+        self._fill = fill
         self._weights = weights
 
     def slopes(self, masks: np.ndarray) -> np.ndarray:
@@ -38,7 +43,7 @@ class DimmedStates:
         states, count = masks.shape[:2]
         owners = np.repeat(np.arange(states), count)
         flat = masks.reshape(states * count, *masks.shape[2:]).astype(np.float32)
-        answer = self._agent.compiled(_slopes)
+        answer = partial(self._agent.compiled(_slopes), self._fill.inputs(self._batch))
         parts = []
         for part in ranges(len(owners)):
             rows = owners[part]
@@ -56,7 +61,8 @@ class DimmedStates:
         for part in ranges(len(owners)):
             rows = owners[part]
             observations = self._batch.observations[rows]
-            observations.reshape(-1, observations.shape[-1])[np.flatnonzero(flat[part])] = self._agent.spec.fill
+            state, *place = np.nonzero(flat[part])
+            observations[state, *place] = self._fill.pictures(self._batch)[0, *place]
             scores = self._agent.outputs(observations, self._batch.memories[rows]).scores
             outputs.append((scores * self._weights[rows]).sum(-1))
         return np.split(np.concatenate(outputs), np.cumsum(counts)[:-1])

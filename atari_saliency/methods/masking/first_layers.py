@@ -74,14 +74,14 @@ def _next_convolution(chain: Iterator[Layer], after: str) -> tuple[list[Layer], 
 
 def find_first_layers(agent: Agent) -> FirstLayers | None:
     """None unless folding pays: the network must open with a widely strided convolution over several frames."""
-    if agent.level < Level.LAYERS or agent.spec.game.stack == 1:
+    if agent.level < Level.LAYERS or agent.spec.game.layout.frames == 1:
         return None
     graph = agent.network.graph
     chain = _chain(graph)
     scalings, layer = _next_convolution(chain, "affine")
     if layer is None or min(layer.strides) < 3:
         return None
-    first = Convolution(graph, layer, agent.spec.game.shape[:2], [])
+    first = Convolution(graph, layer, agent.spec.game.layout.frame_shape, [])
     activations, layer = _next_convolution(chain, "activation")
     return FirstLayers(graph, scalings, first, Convolution(graph, layer, first.shape, activations) if layer else None)
 
@@ -92,7 +92,9 @@ def answers_after(agent: Agent, known: Layer, outputs: Tensor, memory: Tensor) -
     def forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
         return outputs if layer == known else layers.forward(layer, weights, inputs)
 
-    trace = agent.trace(tf.zeros((1, *agent.spec.game.shape)), tf.repeat(memory, tf.shape(outputs)[0], 0), forward)
+    trace = agent.trace(
+        tf.zeros((1, *agent.spec.game.layout.shape)), tf.repeat(memory, tf.shape(outputs)[0], 0), forward
+    )
     return trace.scores, trace.value
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill, GreyFill, background_of
 from atari_saliency.methods.masking.blending import Blend
 from atari_saliency.methods.masking.first_layers import find_first_layers
 from atari_saliency.methods.masking.folding import FoldedBlend
@@ -13,12 +14,12 @@ from atari_saliency.methods.masking.folding import FoldedBlend
 HideWith = Literal["fill", "black"]
 
 
-def hiding_grey(agent: Agent, hide_with: HideWith) -> int:
+def hiding_fill(agent: Agent, hide_with: HideWith) -> Fill:
     """Black is what the papers use. On any other background it draws shapes that the agent never saw."""
-    return agent.spec.fill if hide_with == "fill" else 0
+    return background_of(agent.spec) if hide_with == "fill" else GreyFill(0)
 
 
-def blend(agent: Agent, state: Batch, at_zero: np.ndarray | int, at_one: np.ndarray | int) -> Blend:
+def blend(agent: Agent, state: Batch, at_zero: np.ndarray, at_one: np.ndarray) -> Blend:
     """For images that are `at_zero` where a mask is 0 and `at_one` where it is 1, both in grey levels."""
     base, other = (
         np.broadcast_to(np.asarray(end, np.float32) / 255, state.observations.shape) for end in (at_zero, at_one)

@@ -46,7 +46,7 @@ function drawChart(section, original) {
   let traces = chart.data.map(styled).filter(Boolean).sort((a, b) => Boolean(a.isChosen) - Boolean(b.isChosen));
   if (original === data.overAgents) traces = staggered(traces);
   for (const axis of [layout.xaxis, layout.yaxis]) Object.assign(axis, { gridcolor: styleOf("--rule"), zerolinecolor: styleOf("--faint") });
-  if (section.dataset.chart === "curves" && state.get("zoom") === "out") delete layout.yaxis.range;
+  if ("zoomable" in section.dataset && state.get("zoom") === "out") delete layout.yaxis.range;
   const element = find(".chart", section);
   const isNarrow = element.clientWidth < 500;
   if (isNarrow && chart.data[0].text) layout.height = 340;
@@ -65,14 +65,7 @@ function drawChart(section, original) {
 function drawCharts(view) {
   const charts = { ...view.charts, overAgents: data.overAgents };
   for (const section of findAll("[data-chart]")) drawChart(section, charts[section.dataset.chart]);
-  find("#whole").checked = state.get("zoom") === "out";
-  find("#about-first").textContent = view.paper.trust
-    ? "Each point is a method, and a true map lies at the top right. Across: the chance that deleting what it marks changes the action. "
-      + "Up: how well it finds a cause that we planted in a copy of the agent. Squares are controls that ignore the agent. Trust joins the two."
-    : "Each point is a method, with its 95 % interval. Squares are controls that ignore the agent.";
-  const without = chosenMethods().filter((name) => !charts.curves?.data.some((trace) => trace.meta === name));
-  find("#without-curves").textContent = without.length ? `Not played in closed loop on this agent: ${without.join(", ")}. The grey lines are the others.` : "";
+  find("#about-first").textContent = view.aboutFirst;
 }
 
-find("#whole").onchange = (event) => state.set({ zoom: event.target.checked ? "out" : null });
-find("details[data-chart]").ontoggle = () => drawCharts(currentView());
+for (const folded of findAll("details[data-chart]")) folded.ontoggle = () => drawCharts(currentView());

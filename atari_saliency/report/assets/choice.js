@@ -10,6 +10,12 @@ function places() {
 
 const chosenMethods = () => places().filter(Boolean);
 
+const pairOf = (title, ...figures) => make("div", { className: "pair" }, make("h3", {}, title), ...figures);
+const chosenOf = (methods) => chosenMethods().map((name) => methods.find((method) => method.name === name)).filter(Boolean);
+
+/** Each part of the page is drawn again only if one of the state's keys that it reads has changed. */
+const PARTS = [];
+
 function colourOf(name) {
   const place = places().indexOf(name);
   return place < 0 ? null : data.colours[place % data.colours.length];

@@ -23,7 +23,7 @@ const decoded = new Map();
 
 /** Show one image of `strips` in a layer. The next strip is decoded ahead, or playing would flicker. */
 function showImage(layer, strips, index) {
-  layer.hidden = !(index >= 0 && index < strips.count);
+  layer.hidden = !(index >= 0 && index < strips.count && strips.addresses[Math.floor(index / strips.length)]);
   if (layer.hidden) return layer;
   const part = Math.floor(index / strips.length);
   const length = Math.min(strips.length, strips.count - part * strips.length);

@@ -1,4 +1,4 @@
-// Two methods by the verdict's own test, and the agreement of the chosen ones' maps.
+// Two methods by the verdict's own test.
 
 const ofBoth = (entries, first, second) => entries.find(([a, b]) => (a === first && b === second) || (a === second && b === first));
 
@@ -34,23 +34,11 @@ function drawComparison(view) {
   const options = view.rows.map((name) => [name, name]);
   setOptions(find("#first"), options, first);
   setOptions(find("#second"), options, second);
-  const findings = ["trust", "decisions", "twins", "auc"]
+  const findings = Object.keys(data.axes)
     .map((measure) => (view.pairs ? findingOn(view, measure, first, second) : findingOverAgents(measure, first, second)))
     .filter(Boolean);
   const said = first === second ? ["Choose two different methods."] : findings.length ? findings : ["These two have no measure in common that a test could compare."];
   find("#compare ul").replaceChildren(...said.map((sentence) => make("li", {}, sentence)));
-}
-
-function drawAgreement(view) {
-  const agreement = view.agreement ?? [];
-  const names = chosenMethods().filter((name) => agreement.some((pair) => pair.includes(name)));
-  find("#evidence").hidden = !view.charts.curves;
-  find("#agreement").hidden = !agreement.length;
-  const row = (name) => make("tr", {}, make("th", { scope: "row" }, name),
-    ...names.map((other) => make("td", {}, ofBoth(agreement, name, other)?.[2]?.toFixed(2) ?? "-")));
-  find("#agreement table").replaceChildren(...(names.length < 2
-    ? [make("tbody", {}, make("tr", {}, make("th", {}, "Choose at least two methods that played in closed loop.")))]
-    : [make("thead", {}, make("tr", {}, ...["method", ...names].map((name) => make("th", { scope: "col" }, name)))), make("tbody", {}, ...names.map(row))]));
 }
 
 find("#first").onchange = find("#second").onchange = () => state.set({ first: find("#first").value, second: find("#second").value });

@@ -3,8 +3,8 @@
 const COLUMN_PIXELS = 326; // 3.4 inches
 
 function excerptOf(view) {
-  const measures = ["trust", "auc", "decisions", "twins"].filter((measure) => view.paper[measure]);
-  const measure = measures.includes(state.get("measure")) ? state.get("measure") : measures[0];
+  const measures = Object.keys(view.paper);
+  const measure = measures.includes(state.get("measure")) ? state.get("measure") : view.measure;
   const { rows, usual, frame } = view.paper[measure];
   const entries = state.values.has("row") ? state.values.getAll("row") : usual;
   const printed = new Map(entries.map((entry) => {

@@ -1,14 +1,7 @@
-// Draw the whole page from the state. Each part is drawn again only if something that it reads has changed.
+// Draw the whole page from the state.
 
-const PARTS = [
-  [drawChoice, ["show"]],
-  [drawCharts, ["show", "zoom"]],
-  [drawExamples, ["show", "plant"]],
-  [drawClip, ["show", "step", "percent"]],
-  [drawComparison, ["first", "second"]],
-  [drawAgreement, ["show"]],
-  [drawPaper, ["measure", "row", "highlight"]],
-];
+PARTS.unshift([drawChoice, ["show"]], [drawCharts, ["show", "zoom"]]);
+PARTS.push([drawComparison, ["first", "second"]], [drawPaper, ["measure", "row", "highlight"]]);
 const drawnFor = new Map();
 
 function draw() {

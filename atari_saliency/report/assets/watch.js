@@ -4,7 +4,7 @@ const { game } = data;
 const last = game.values.length - 1;
 const SCREEN = [210, 160];
 const LEAD_UP = 12; // A jump to a lost life lands this many steps before it, where the cause can still be seen.
-const mapRow = new Map(data.explained.map((step, row) => [step, row]));
+const mapIndex = new Map(data.explained.map((step, place) => [step, place]));
 const losses = game.values.map((_, step) => step).filter((step) => game.lives[step + 1] < game.lives[step]);
 const leadUps = losses.map((loss) => data.explained.find((step) => step >= loss - LEAD_UP && step <= loss) ?? Math.max(0, loss - LEAD_UP));
 const currentStep = () => state.number("step", data.whatIfs[0]?.start ?? data.explained[0], last);
@@ -68,7 +68,8 @@ function actionBars(course, index) {
 function coursePanel(course, title) {
   const [screen, deleted, caption, actions] = [layerOf(), layerOf("map"), make("span"), make("div", { className: "actions" })];
   const onOwnFrame = course.deleted?.count && course.ownFrames;
-  const figure = pictureOf(caption, SCREEN, screen, deleted);
+  const absent = make("div", { className: "absent" }, "in so long a game, only steps with maps have a picture");
+  const figure = pictureOf(caption, SCREEN, screen, deleted, absent);
   figure.append(actions);
   return [figure, (step) => {
     const index = Math.min(step - course.start, course.values.length - 1);
@@ -76,6 +77,7 @@ function coursePanel(course, title) {
     const score = course.rewards.slice(0, index).reduce((a, b) => a + b, game.rewards.slice(0, course.start).reduce((a, b) => a + b, 0));
     caption.textContent = `${title}${ended}: score ${score}, lives ${course.lives[index]}, value ${course.values[index].toFixed(2)}`;
     showImage(screen, onOwnFrame || course.screens, index);
+    absent.hidden = !screen.hidden;
     showImage(deleted, course.deleted ?? { count: 0 }, index);
     actions.replaceChildren(...actionBars(course, index));
   }];
@@ -88,11 +90,11 @@ function methodPanel(method, number) {
   const figure = pictureOf(method.name, SCREEN, frame, map, absent);
   figure.append(make("p", { className: "note" }, method.about));
   return [figure, (step) => {
-    const row = mapRow.get(step) ?? -1;
+    const place = mapIndex.get(step) ?? -1;
     showImage(frame, game.ownFrames ?? game.screens, step);
-    showImage(map, method.layers, row);
-    absent.hidden = row >= 0;
-    gain.setAttribute("slope", method.gains[row] ?? 1);
+    showImage(map, method.layers, place);
+    absent.hidden = place >= 0;
+    gain.setAttribute("slope", method.gains[place] ?? 1);
     map.style.filter = state.get("scale") === "fixed" ? `url(#gain-${number})` : "";
   }];
 }

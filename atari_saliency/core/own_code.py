@@ -1,0 +1,147 @@
+"""The files behind a user's code: the modules that it imports, and the files that it has opened in this process."""
+
+import inspect
+import os
+import sys
+import sysconfig
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from atari_saliency.core.code import imports_of, path_digest
+from atari_saliency.core.locations import LIBRARY
+
+OwnFiles = dict[str, str]
+"""Digests by file. One inside the study goes by its path from there, and a module elsewhere as `import name`."""
+MODULE = "import "
+FOREIGN_FOLDERS = (LIBRARY, Path(sysconfig.get_path("stdlib")), Path("/proc"), Path("/sys"), Path("/dev"), Path("/etc"))
+
+_read_by: dict[Path, set[Path]] = defaultdict(set)
+_written: set[Path] = set()
+_imported: dict[Path, str] = {}
+"""Each module's digest when it was run, which an edit since then does not change."""
+
+
+@cache
+def _is_own(name: str) -> bool:
+    path = Path(os.path.abspath(name))
+    is_installed = {"site-packages", "dist-packages", "__pycache__"} & set(path.parts)
+    return not (name.startswith("<") or is_installed or any(map(path.is_relative_to, FOREIGN_FOLDERS)))
+
+
+def _own_caller() -> Path | None:
+    """None also where an installed library is being imported: what that reads is its own affair."""
+    frame = inspect.currentframe()
+    while frame and not _is_own(frame.f_code.co_filename):
+        frame = None if frame.f_code.co_name == "<module>" else frame.f_back
+    return Path(frame.f_code.co_filename).absolute() if frame else None
+
+
+def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and not isinstance(arguments[0], int):
+        name, writes = os.fsdecode(arguments[0]), arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    elif event == "exec":
+        name, writes = getattr(arguments[0], "co_filename", "<unknown>"), False
+    else:
+        return
+    if not _is_own(name):
+        return
+    if event == "exec" and os.path.isfile(name):
+        _imported[Path(name).absolute()] = path_digest(Path(name))
+    if caller := _own_caller():
+        (_written if writes else _read_by[caller]).add(Path(name))
+
+
+@cache
+def watch_own_code() -> None:
+    """From now on, note what users' code opens. Python tells of no file that a compiled library opens by itself."""
+    sys.addaudithook(_note)
+
+
+def search_working_folder() -> None:
+    """`python -m` does this by itself; an installed command does not."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+
+
+def _module_files(name: str, importer: Path | None = None) -> Iterator[tuple[str, Path]]:
+    """The name and file of a module and of each package above it, found without running any of them."""
+    parts = name.lstrip(".").split(".")
+    if depth := len(name) - len(name.lstrip(".")):
+        roots = list(importer.parents[depth - 1 : depth]) if importer else []
+    else:
+        roots = []
+        with suppress(ImportError, ValueError):
+            if spec := find_spec(parts[0]):
+                roots = [Path(place).parent for place in spec.submodule_search_locations or [spec.origin or ""]]
+    for root in roots:
+        for end in range(len(parts) + bool(depth)):
+            inside = parts[: end + (not depth)]
+            stem = root.absolute().joinpath(*inside)
+            for file in (stem / "__init__.py", *[stem.with_suffix(".py")] * bool(inside)):
+                if file.is_file():
+                    yield ".".join(inside), file
+
+
+def _label(file: Path) -> str:
+    """Never with the user's home folder in it, since results are committed."""
+    if not file.is_absolute():
+        return Path(os.path.normpath(file)).as_posix()
+    if file.is_relative_to(Path.cwd()) and _is_own(str(file)):
+        return file.relative_to(Path.cwd()).as_posix()
+    for root in sorted((Path(place).absolute() for place in sys.path), reverse=True):
+        if file.suffix == ".py" and file.is_relative_to(root):
+            return MODULE + ".".join(file.relative_to(root).with_suffix("").parts)
+    return Path("~", file.relative_to(Path.home())).as_posix() if file.is_relative_to(Path.home()) else file.as_posix()
+
+
+def is_module(label: str) -> bool:
+    return label.startswith(MODULE) or label.endswith(".py")
+
+
+def path_of(label: str) -> Path | None:
+    """None if it is not here."""
+    if label.startswith(MODULE):
+        search_working_folder()
+        return dict(_module_files(label.removeprefix(MODULE))).get(label.removeprefix(MODULE))
+    return path if (path := Path(label).expanduser()).exists() else None
+
+
+def own_files(entries: Iterable[str], declared: Iterable[Path] = ()) -> OwnFiles:
+    """All that is known to lie behind these `module:function` entries. Run them first, to learn what they open."""
+    search_working_folder()
+    waiting = [file for entry in entries for _, file in _module_files(entry.partition(":")[0])]
+    # An installed package counts as the user's own if an entry lies in it.
+    packages = [file.parent for file in waiting if file.stem == "__init__"]
+    waiting += declared
+    found: dict[Path, Path] = {}
+    written = {file.absolute() for file in _written}
+    while waiting:
+        file = waiting.pop()
+        if (place := Path(os.path.abspath(file))) in found or place.is_relative_to(LIBRARY):
+            continue
+        found[place] = file
+        if place.suffix == ".py":
+            modules = [module for name in imports_of(place) for _, module in _module_files(name, place)]
+            waiting += [each for each in modules if _is_own(str(each)) or any(map(each.is_relative_to, packages))]
+            waiting += [each for each in sorted(_read_by[place]) if each.is_file() and each.absolute() not in written]
+    return dict(sorted((_label(file), _imported.get(place) or path_digest(place)) for place, file in found.items()))
+
+
+def digests_now(labels: Iterable[str]) -> OwnFiles:
+    """Of those that are here."""
+    return {label: path_digest(path) for label in labels if (path := path_of(label))}
+
+
+def changed_files(files: Mapping[str, str]) -> list[str]:
+    """Those that are here, and now hold something else."""
+    return [label for label, digest in digests_now(files).items() if digest != files[label]]
+
+
+def imported_otherwise(files: Mapping[str, str]) -> list[str]:
+    """Those of which this process runs another version."""
+    return [label for file, digest in list(_imported.items()) if files.get(label := _label(file), digest) != digest]

@@ -1,0 +1,151 @@
+"""The emulator, as a particular agent sees it."""
+
+import atexit
+from collections import defaultdict
+from functools import cache, reduce
+
+import numpy as np
+from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.plugins import resolve
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.atari.names import rom_id
+from atari_saliency.environments.atari.preprocessing import preprocessor
+from atari_saliency.environments.atari.settings import AtariSettings
+from atari_saliency.environments.interface import Environment, Snapshot, Step
+
+ALEInterface.setLoggerMode(LoggerMode.Error)
+
+ALL_ACTIONS = tuple(Action(number).name for number in range(18))
+
+# Loading a ROM takes as long as 300 steps, so emulators are reused.
+_spare: dict[str, list[tuple[ALEInterface, ALEState]]] = defaultdict(list)
+atexit.register(_spare.clear)  # or ALE reports them as leaked
+
+
+def _borrow_emulator(rom: str) -> tuple[ALEInterface, ALEState]:
+    if _spare[rom]:
+        return _spare[rom].pop()
+    path = roms.get_rom_path(rom_id(rom))
+    if path is None or ALEInterface.isSupportedROM(path) is None:
+        raise InputError(f"ALE cannot play {rom!r} with one player; choose another ROM")
+    ale = ALEInterface()
+    ale.setFloat("repeat_action_probability", 0.0)
+    ale.setInt("random_seed", 0)
+    ale.loadROM(path)
+    return ale, ale.cloneState(include_rng=True)
+
+
+@cache
+def _minimal_actions(rom: str) -> tuple[str, ...]:
+    ale, fresh = _borrow_emulator(rom)
+    _spare[rom].append((ale, fresh))
+    return tuple(action.name for action in ale.getMinimalActionSet())
+
+
+def action_names(spec: AtariSettings) -> tuple[str, ...]:
+    return ALL_ACTIONS if spec.all_actions else _minimal_actions(spec.rom)
+
+
+class Emulator(Environment):
+    _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
+
+    def __init__(self, spec: AtariSettings, wait_frames: int = 0, keep_screen: bool = False) -> None:
+        names = action_names(spec)
+        if spec.serve is not None and spec.serve not in names:
+            raise InputError(f"{spec.rom} has no action {spec.serve!r} to serve with; use null or: {', '.join(names)}")
+        self.spec, self.wait_frames, self.keep_screen = spec, wait_frames, keep_screen
+        self._ale, self._fresh = _borrow_emulator(spec.rom)
+        self._actions = [getattr(Action, name).value for name in names]
+        self._serve = getattr(Action, spec.serve or "NOOP").value
+        height, width = self._ale.getScreenDims()
+        self._preprocess = preprocessor(spec, (height, width))
+        self._read_screen = self._ale.getScreenRGB if spec.preprocess else self._ale.getScreenGrayscale
+        self.frames = []
+        self.screen = np.zeros((0, 0, 3), np.uint8)
+        self.seed = self.steps = self.lives = self.last_action = self._serves = self._held = 0
+        self.life_lost = self._serve_due = False
+
+    def close(self) -> None:
+        _spare[self.spec.rom].append((self._ale, self._fresh))
+
+    def reset(self, seed: int) -> None:
+        self._ale.restoreState(self._fresh)
+        self._ale.reset_game()
+        self.seed, self.steps, self._serves, self._held, self._serve_due = seed, 0, 0, 0, False
+        self.life_lost = False
+        self._wait()
+        frames = [self._advance(self._serve)[1] for _ in range(self.spec.stack)]
+        self.frames = frames[:1] + frames
+        self.lives = self._ale.lives()
+
+    def step(self, action: int) -> Step:
+        """Play `action`, unless a serve is due, which then takes its place."""
+        waited = self._wait() if self._serve_due else 0.0
+        played = self._serve if self._serve_due else self._actions[action]
+        self.last_action = self._actions.index(played)
+        reward, frame = self._advance(played)
+        self.frames = [*self.frames[1:], frame]
+        self.steps += 1
+        lives = self._ale.lives()
+        self.life_lost = lives < self.lives
+        self.lives = lives
+        self._serve_due = self.life_lost and self.spec.serve is not None
+        return Step(waited + reward, self.life_lost, self._ale.game_over())
+
+    def editable(self) -> np.ndarray:
+        return self._ale.getRAM()
+
+    def edit(self, address: int, value: int) -> None:
+        self._ale.setRAM(address, value)
+
+    def snapshot(self) -> Snapshot:
+        return {
+            "emulator": np.frombuffer(self._ale.cloneState(include_rng=True).serialize(), np.uint8),
+            "frames": np.stack(self.frames),
+            "colour": self.screen,
+            "counters": np.array([getattr(self, name) for name in self._COUNTERS], np.int64),
+        }
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self._ale.restoreState(ALEState(snapshot["emulator"].tobytes()))  # type: ignore[call-overload]
+        self.frames, self.screen = list(snapshot["frames"]), snapshot.get("colour", self.screen)
+        for name, value in zip(self._COUNTERS, snapshot["counters"].tolist(), strict=True):
+            setattr(self, name, value)
+
+    def _wait(self) -> float:
+        frames = draws(self.seed, "wait", self._serves).integers(self.wait_frames + 1)
+        self._serves += 1
+        return float(sum(self._ale.act(Action.NOOP.value) for _ in range(frames)))
+
+    def _advance(self, action: int) -> tuple[float, np.ndarray]:
+        spec = self.spec
+        count = spec.frames_per_step
+        if isinstance(count, tuple):
+            count = int(draws(self.seed, "frame skip", self.steps).integers(*count, endpoint=True))
+        sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
+        reward = 0.0
+        screens = []
+        colours = []
+        for index in range(count):
+            if sticks is None or not sticks[index]:
+                self._held = action
+            reward += self._ale.act(self._held)
+            if index >= count - 1 - spec.max_pool:
+                screens.append(self._read_screen())
+                if self.keep_screen:
+                    colours.append(self._ale.getScreenRGB())
+        if colours:
+            self.screen = reduce(np.maximum, colours)
+        return reward, self._preprocess(reduce(np.maximum, screens))
+
+
+def frame_size_of(spec: AtariSettings) -> int | tuple[int, ...]:
+    """The size of what the user's own `preprocess` function returns."""
+    ale, fresh = _borrow_emulator(spec.rom)
+    _spare[spec.rom].append((ale, fresh))
+    sides = np.shape(resolve(str(spec.preprocess))(ale.getScreenRGB()))
+    if len(sides) != 2:
+        raise InputError(f"{spec.preprocess} returned shape {sides}; it must return one grey frame, such as (84, 84)")
+    return sides[0] if sides[0] == sides[1] else sides

@@ -1,0 +1,71 @@
+"""Where the objects of the papers' two ROMs are, from the screen's colours and the emulator's memory."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from atari_saliency.environments.atari.preprocessing import preprocessor
+from atari_saliency.environments.atari.settings import AtariSettings
+from atari_saliency.environments.interface import Masks
+
+MARGIN = 2
+"""Pixels of the agent's frame around an object that count as on it: an edge is seen from both sides."""
+
+
+def _box(like: np.ndarray, top: int, bottom: int, left: int = 0, right: int = 160) -> np.ndarray:
+    mask = np.zeros(like.shape[:2], bool)
+    mask[max(top, 0) : bottom, max(left, 0) : right] = True
+    return mask
+
+
+def _breakout(screen: np.ndarray, ram: np.ndarray) -> Masks:
+    lit = screen.any(-1) & _box(screen, 32, 193, 8, 152)
+    # The ball takes the colour of the bricks that it crosses. A brick is a whole lit cell of 8 by 6 pixels.
+    bricks = np.zeros_like(lit)
+    bricks[57:93, 8:152] = lit[57:93, 8:152].reshape(6, 6, 18, 8).all((1, 3)).repeat(6, 0).repeat(8, 1)
+    paddle = lit & _box(screen, 189, 193)
+    x, y = int(ram[99]) - 49, int(ram[101]) + 9
+    paddle &= ~_box(screen, y, y + 4, x, x + 2)
+    return {
+        "ball": lit & ~bricks & ~paddle,
+        "paddle": paddle,
+        "bricks": bricks,
+        "upper_right_bricks": bricks & _box(screen, 57, 75, 80),
+        "lower_bricks": bricks & _box(screen, 81, 93),
+    }
+
+
+def _space_invaders(screen: np.ndarray, ram: np.ndarray) -> Masks:
+    def coloured(*colour: int) -> np.ndarray:
+        return (screen == colour).all(-1) & _box(screen, 20, 195)
+
+    invaders, ship_left = coloured(134, 134, 29), int(ram[28]) - 1
+    return {
+        "ship": coloured(50, 132, 50) & _box(screen, 185, 195, ship_left - 1, ship_left + 9),
+        "shots": coloured(142, 142, 142),
+        "invaders": invaders,
+        "invaders_above_ship": invaders & _box(screen, 0, 195, ship_left - 8, ship_left + 15),
+        "shields": coloured(181, 83, 40),
+    }
+
+
+FINDERS: dict[str, Callable[[np.ndarray, np.ndarray], Masks]] = {
+    "breakout": _breakout,
+    "space_invaders": _space_invaders,
+}
+
+
+def object_masks(spec: AtariSettings, screens: np.ndarray, rams: np.ndarray) -> Masks:
+    """Each kind of object in the agent's own frame, over the screens of one stack. Empty for other ROMs."""
+    if spec.rom not in FINDERS:
+        return {}
+    found = [FINDERS[spec.rom](screen, ram) for screen, ram in zip(screens, rams, strict=True)]
+    shrink = preprocessor(spec.model_copy(update={"resize": "area"}), screens.shape[1:3])
+    around, masks = np.ones((2 * MARGIN + 1,) * 2, np.uint8), {}
+    for kind in found[0]:
+        white = np.any([frame[kind] for frame in found], 0).astype(np.uint8) * np.uint8(255)
+        if spec.preprocess:
+            white = np.repeat(white[..., None], 3, -1)
+        masks[kind] = cv2.dilate(shrink(white), around) > 0 if white.any() else np.zeros(spec.layout.frame_shape, bool)
+    return masks

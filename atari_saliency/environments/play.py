@@ -1,0 +1,120 @@
+"""The one loop that plays games in lockstep, for recording, scoring, chance and deletion alike."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atari_saliency.core.files import fingerprint
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Snapshot
+from atari_saliency.environments.rules import Rules
+
+LOCKSTEP = 16
+"""Undisturbed games that are played side by side. It is fixed, since a batch's size moves Q-values by rounding."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The games that are still running, at one step."""
+
+    spec: EnvironmentSpec
+    games: list[Environment]
+    slots: np.ndarray
+    """Each game's place in the list of seeds."""
+    observations: np.ndarray
+
+    @property
+    def previous(self) -> np.ndarray:
+        """The frame before each game's newest one."""
+        return np.stack([game.frames[-2] for game in self.games])
+
+
+Policy = Callable[[Turn], np.ndarray]
+Watcher = Callable[[Turn, np.ndarray, np.ndarray], None]
+"""Called after each step with the turn, the actions sent to the games, and the rewards."""
+
+
+@dataclass(frozen=True)
+class Result:
+    seed: int
+    score: float
+    clipped: int
+    """The score with every reward counted as +1 or -1."""
+    steps: int
+    end: str
+    """`over`, `limit` or `idle`."""
+    course: str
+    """A hash of the steps and sizes of the rewards: equal for games that repeat each other."""
+
+
+@dataclass
+class _Tally:
+    rewards: list[tuple[int, float]] = field(default_factory=list)
+    steps: int = 0
+    end: str = ""
+
+    def add(self, reward: float, over: bool, rules: Rules) -> None:
+        self.steps += 1
+        if reward:
+            self.rewards.append((self.steps, reward))
+        if over:
+            self.end = "over"
+        elif self.steps >= rules.step_limit:
+            self.end = "limit"
+        elif self.steps - (self.rewards[-1][0] if self.rewards else 0) >= rules.idle_limit:
+            self.end = "idle"
+
+    def result(self, seed: int) -> Result:
+        sizes = [size for _, size in self.rewards]
+        clipped = sum(1 if size > 0 else -1 for size in sizes)
+        return Result(seed, float(sum(sizes)), clipped, self.steps, self.end, fingerprint(self.rewards)[:8])
+
+
+def play(
+    spec: EnvironmentSpec,
+    rules: Rules,
+    seeds: Sequence[int],
+    policy: Policy,
+    starts: Sequence[Snapshot] | None = None,
+    watch: Watcher | None = None,
+    keep_screen: bool = False,
+) -> list[Result]:
+    """Play one game per seed, from its beginning or from its snapshot in `starts`."""
+    games = [spec.open(rules.wait_frames, keep_screen) for _ in seeds]
+    for slot, game in enumerate(games):
+        if starts is None:
+            game.reset(seeds[slot])
+        else:
+            game.restore(starts[slot])
+    imposed = [_imposed_actions(seed, rules, len(spec.action_names)) for seed in seeds]
+    tallies = [_Tally() for _ in seeds]
+    while running := [slot for slot, tally in enumerate(tallies) if not tally.end]:
+        live = [games[slot] for slot in running]
+        turn = Turn(spec, live, np.array(running), np.stack([game.observation for game in live]))
+        actions, rewards = np.array(policy(turn)), np.zeros(len(live), np.float32)
+        for index, (slot, game) in enumerate(zip(running, live, strict=True)):
+            actions[index] = imposed[slot].get(game.steps, actions[index])
+            step = game.step(actions[index])
+            rewards[index] = step.reward
+            tallies[slot].add(step.reward, step.over, rules)
+        if watch:
+            watch(turn, actions, rewards)
+    for game in games:
+        game.close()
+    return [tally.result(seed) for tally, seed in zip(tallies, seeds, strict=True)]
+
+
+def _imposed_actions(seed: int, rules: Rules, actions: int) -> dict[int, int]:
+    when, which = draws(seed, "random start").random((rules.random_steps, 2)).T
+    return {int(step): int(which[step] * actions) for step in np.flatnonzero(when < rules.random_share)}
+
+
+def random_policy(turn: Turn) -> np.ndarray:
+    """The player that defines chance."""
+    actions = len(turn.spec.action_names)
+    return np.array([draws(game.seed, "chance", game.steps).integers(actions) for game in turn.games])
+
+
+def distinct_games(results: Iterable[Result]) -> int:
+    return len({result.course for result in results})

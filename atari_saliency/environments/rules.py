@@ -1,0 +1,29 @@
+"""How scored games start and end."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from atari_saliency.core.settings import Count, Settings, Share
+
+WaitFrames = Annotated[int, Field(ge=0, le=1_000)]
+Steps = Annotated[int, Field(ge=0, le=1_000_000)]
+
+
+class Rules(Settings):
+    """How scored games start and end. Every method and both baselines play under the same rules."""
+
+    wait_frames: WaitFrames = 15
+    """A seeded wait of up to this many single frames comes before each serve."""
+    random_share: Share = 0.1
+    random_steps: Steps = 300
+    """`random_share` of the actions in a game's first `random_steps` steps are seeded random ones."""
+    lead_in: Steps = 0
+    """A seeded number of steps, up to this many, is first played undeleted and unscored."""
+    step_limit: Count = 27_000
+    idle_limit: Count = 1_000
+    """A game ends after this many steps without a reward."""
+
+
+def opening_rules(random_actions: bool) -> Rules:
+    return Rules() if random_actions else Rules(random_share=0.0)

@@ -1,1 +1,0 @@
-"""The emulator, its preprocessing, and the loop that plays games in lockstep."""

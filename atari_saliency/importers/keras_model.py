@@ -1,0 +1,163 @@
+"""Keras models. One that a Graph cannot reproduce still gives outputs and gradients, through Keras."""
+
+import os
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from atari_saliency.agents.agent import Call
+from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.settings import Json
+from atari_saliency.importers.keras_layers import Converter, expanded_lambda
+from atari_saliency.importers.live_model import Inputs, LiveModel, Shape, frame_layout, frames_place
+from atari_saliency.importers.signature import Signature, as_call
+
+
+def _keras() -> Any:
+    tf.constant(0)  # start TensorFlow our way before Keras does
+    # The backend is chosen at the first import, and the user's choice is meant for their own work.
+    with mock.patch.dict(os.environ, KERAS_BACKEND="tensorflow"):
+        import keras
+    if keras.backend.backend() != "tensorflow":
+        raise InputError(
+            f"Keras already runs on {keras.backend.backend()} in this process; save the model, turn it into a folder "
+            "with `atari-saliency import`, and load that"
+        )
+    return keras
+
+
+def is_keras_model(source: object) -> bool:
+    return "keras" in sys.modules and isinstance(source, sys.modules["keras"].Model)
+
+
+def _lend_usual_names(keras: Any) -> None:
+    """A saved lambda loses its script's imports, and looks them up in the module of Keras that restores it."""
+    names = {"keras": keras, "ops": keras.ops, "layers": keras.layers, "tf": tf, "tensorflow": tf, "np": np}
+    for name, module in names.items():
+        vars(keras.src.utils.python_utils).setdefault(name, module)
+
+
+def _load(path: Path, trusted: bool) -> Any:
+    keras = _keras()
+    if path.suffix.lower() == ".keras" and not zipfile.is_zipfile(path):
+        raise InputError(f"Keras cannot load {path}: it is cut, or not in Keras 3's format; save it again")
+    if trusted:
+        _lend_usual_names(keras)
+    try:
+        return keras.saving.load_model(path, compile=False, safe_mode=not trusted)
+    except Exception as error:
+        if not trusted and "safe_mode" in str(error):
+            raise InputError(
+                f"{path} has Lambda layers, and loading them runs code from the file; if you trust it, "
+                "add --trusted (`trusted: true` under `options`, or trusted=True in Python)"
+            ) from None
+        raise InputError(
+            f"Keras cannot load {path} ({one_line(error)[:200]}); it must hold a whole model, not only weights; "
+            "for one with custom layers, name a module:function that loads and returns it"
+        ) from None
+
+
+def _in_float32(model: Any) -> Any:
+    """Integer inputs have no gradient, and half precision is too coarse for the gap between two Q-values."""
+    keras = _keras()
+    layers = [layer for layer in model._flatten_layers() if not isinstance(layer, keras.layers.InputLayer)]
+    if all(item.dtype == "float32" for item in model.inputs) and all(
+        each.compute_dtype == "float32" for each in layers
+    ):
+        return model
+
+    def widened(layer: Any) -> Any:
+        if layer.compute_dtype == "float32":
+            return layer
+        return type(layer).from_config({**layer.get_config(), "dtype": "float32"})
+
+    inputs = [keras.Input(item.shape[1:], name=item.name, dtype="float32") for item in model.inputs]
+    arranged = keras.tree.pack_sequence_as(model.input, inputs) if len(inputs) > 1 else inputs[0]
+    clone = keras.models.clone_model(model, arranged, clone_function=widened, recursive=True)
+    clone.set_weights(model.get_weights())
+    return clone
+
+
+def _scales_down_first(model: Any) -> bool | None:
+    """Whether it divides by about 255 before its first weights. None if it has neither."""
+    for operation in getattr(model, "operations", model.layers):
+        kind = type(operation).__name__
+        if kind == "Rescaling":
+            return bool(np.all(np.abs(operation.scale) < 0.01))
+        if kind in ("Divide", "TrueDivide", "Multiply"):
+            constants = [item for item in operation._inbound_nodes[0].arguments.args if isinstance(item, int | float)]
+            return any(item < 0.01 if kind == "Multiply" else item > 100 for item in constants)
+        inner = expanded_lambda(operation) if kind == "Lambda" else operation
+        if hasattr(inner, "layers") and (found := _scales_down_first(inner)) is not None:
+            return found
+        if getattr(operation, "weights", None):
+            return False
+    return None
+
+
+class KerasModel(LiveModel):
+    kind = "keras"
+    level = Level.GRADIENTS
+
+    def __init__(self, source: Any, trusted: bool = False, entry: str | None = None) -> None:
+        """`source` is a file or a model. `entry` is the function that built it."""
+        self._file = source if isinstance(source, Path) else None
+        self._name = self._file or "the model"
+        self._trusted = trusted
+        self._entry = entry
+        _keras()
+        given = _load(source, trusted) if self._file else source
+        if not getattr(given, "inputs", None):
+            raise InputError(
+                f"{self._name} does not state its inputs; call it on a keras.Input, and give keras.Model(input, output)"
+            )
+        if not all(np.isfinite(weight).all() for weight in given.get_weights()):
+            raise InputError(f"{self._name} has NaN or infinite weights; use an earlier checkpoint")
+        self._frames_place = frames_place([item.shape for item in given.inputs], self._name)
+        self._frames = given.inputs[self._frames_place]
+        self._model = _in_float32(given)
+
+    def declared_view(self) -> Json:
+        return frame_layout(self._frames.shape[1:], self._name)[0]
+
+    def inputs(self, shape: Shape) -> Inputs:
+        further = [item for place, item in enumerate(self._model.inputs) if place != self._frames_place]
+        signature = Signature(
+            frames_first=frame_layout(self._frames.shape[1:], self._name)[1],
+            frames_place=self._frames_place,
+            memories=tuple(item.shape[1] for item in further),
+        )
+        return Inputs(signature, tuple(item.name for item in further))
+
+    def _answer(self, inputs: list[Tensor]) -> Any:
+        arranged = _keras().tree.pack_sequence_as(self._model.input, inputs) if len(inputs) > 1 else inputs[0]
+        return self._model(arranged, training=False)
+
+    def run(self, signature: Signature, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
+        outputs = _keras().tree.flatten_with_path(self._answer(list(map(tf.constant, inputs))))
+        layers = [item._keras_history.operation.name for item in self._model.outputs]
+        names = [".".join([*map(str, path), layer]) for (path, _), layer in zip(outputs, layers, strict=True)]
+        return {name: np.asarray(output) for name, (_, output) in zip(names, outputs, strict=True)}
+
+    def call(self, signature: Signature, shape: Shape) -> Call:
+        return as_call(lambda inputs: _keras().tree.flatten(self._answer(inputs)), signature)
+
+    def divides_by_255(self, signature: Signature, shape: Shape) -> bool:
+        return "int" in self._frames.dtype or bool(_scales_down_first(self._model))
+
+    def as_graph(self, signature: Signature, shape: Shape) -> Graph:
+        return Converter(self._model, signature).graph
+
+    def store(self, folder: Path) -> Json:
+        if not self._file:
+            return {"entry": self._entry}
+        name = f"model{self._file.suffix}"
+        shutil.copyfile(self._file, folder / name)
+        return {"file": name, **({"trusted": True} if self._trusted else {})}

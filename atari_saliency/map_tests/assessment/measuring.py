@@ -1,0 +1,181 @@
+"""Assess methods on an agent: every test on recorded states, on the same games."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import rounded
+from atari_saliency.core.settings import Json
+from atari_saliency.environments.interface import Layout
+from atari_saliency.experiments.interface import Plan, at_once, in_blocks, result_of, results_of
+from atari_saliency.experiments.maps import TimedMaps
+from atari_saliency.experiments.probes import probed_agent, ready_method
+from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.experiments.shipped import shipped_name, shipped_or
+from atari_saliency.experiments.states import SampleStates, States
+from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
+from atari_saliency.results.exhibits import Examples, MarkedExample
+
+BLOCK_GAMES = 8
+SHOWN_GAMES = 4
+"""The first state of this many games is kept with its maps, for pictures."""
+COPIES_OF_A_STATE = 6
+MOST_BYTES = 2 << 30
+"""For all copies of all states, which stay in memory while an agent is assessed."""
+
+
+@dataclass(frozen=True)
+class Testbed:
+    """What all methods and tests on one agent share."""
+
+    agent: AgentRef
+    plan: Json
+    states: list[States]
+    """In blocks of games."""
+
+    def states_of(self, seeds: Sequence[int]) -> list[States]:
+        return [own for block in self.states if len((own := block.of_games(seeds)).games)]
+
+    def games_of(self, seeds: Sequence[int]) -> np.ndarray:
+        """The game of each of those states."""
+        return np.concatenate([block.games[np.isin(block.games, seeds)] for block in self.states])
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One test's keys for one method's assessment."""
+
+    games: Sequence[Json]
+    """One for each seed."""
+    facts: Json = field(default_factory=dict)
+    maps: TimedMaps | None = None
+    """From one of the tests: the maps of the states in `shown_states`, with the cost of those of all states."""
+    marked: Mapping[str, MarkedExample] = field(default_factory=dict)
+    """States of its own to show, each with this method's maps under the empty string."""
+
+
+class Experiment:
+    """The part of a test that measures. Its stage depends on the module of `measure`, and on all that this imports."""
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    plan: ClassVar[type[AssessmentPlan]] = AssessmentPlan
+    """A subclass adds keys to `assessment` in params.yaml."""
+    decisive_keys: ClassVar[tuple[str, ...]] = ()
+    """Of those. Figures under other values of them measure something else, and `compare` refuses them."""
+
+    def refuse_misfit(self, plan: Json, layout: Layout, where: str) -> None:
+        """Before any work."""
+
+    def prepare(self, testbed: Testbed) -> Plan[Any]:
+        """What all methods share."""
+        return at_once(None)
+
+    def shipped(self, testbed: Testbed, prepared: Any) -> dict[str, object]:
+        """The records that `prepare` would look for among the shipped ones, by their files' names."""
+        return {}
+
+    def measure(self, testbed: Testbed, prepared: Any, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AssessmentRequest:
+    method: MethodRef
+    games: int
+
+
+@dataclass(frozen=True)
+class FinishedAssessments:
+    assessments: dict[str, Assessment]
+    seconds: dict[str, float]
+    """Per map."""
+    examples: Examples
+
+
+def refuse_misfit(tests: Sequence[Experiment], plan: Json, layout: Layout, where: str) -> None:
+    states = plan["games"] * plan["states"]
+    if states > (most := MOST_BYTES // (COPIES_OF_A_STATE * int(np.prod(layout.shape)))):
+        raise InputError(
+            f"{where}games times states is {states:,}, above the limit of {most:,} states that fit in "
+            f"{MOST_BYTES >> 30} GB; lower one of them"
+        )
+    for test in tests:
+        test.refuse_misfit(plan, layout, where)
+
+
+def states_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
+    return shipped_name("states", [list(seeds), plan.steps, plan.states])
+
+
+def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
+    own = AssessmentPlan.within(plan)
+    states = yield from results_of(
+        shipped_or(agent, states_name(own, seeds), States, result_of(SampleStates(agent, seeds, own.steps, own.states)))
+        for seeds in in_blocks(own.seeds, BLOCK_GAMES)
+    )
+    return Testbed(agent, plan, states)
+
+
+def shown_states(states: States) -> tuple[int, ...]:
+    return tuple(np.unique(states.games, return_index=True)[1][:SHOWN_GAMES].tolist())
+
+
+def _assess_method(
+    prepared: Mapping[Experiment, Any], testbed: Testbed, request: AssessmentRequest
+) -> Plan[tuple[Assessment, TimedMaps, dict[str, MarkedExample]]]:
+    agent = testbed.agent
+    method = yield from ready_method(agent, request.method)
+    seeds = AssessmentPlan.within(testbed.plan).seeds[: request.games]
+    measured = yield from results_of(test.measure(testbed, own, method, seeds) for test, own in prepared.items())
+    maps = next(each.maps for each in measured if each.maps)
+    games = testbed.games_of(seeds)
+    versions = {test.name: test.version for test in prepared}
+    plan = {**testbed.plan, "games": request.games}
+    assessment = Assessment(
+        environment=agent.spec.game.name,
+        provenance=AssessmentProvenance(agent=agent.identity, method=method.identity, versions=versions, plan=plan),
+        action_rule=agent.spec.action_rule,
+        recurrent=bool(agent.spec.memory),
+        samples=method.load().samples(agent.spec.game.layout.frame_shape),
+        passes=rounded(maps.passes / len(games)),
+        fitting_passes=method.fit.passes if method.fit else None,
+        games=[
+            AssessedGame(
+                seed=seed, states=int((games == seed).sum()), **_joined(each.games[index] for each in measured)
+            )
+            for index, seed in enumerate(seeds)
+        ],
+        **_joined(each.facts for each in measured),
+    )
+    return assessment, maps, _joined(each.marked for each in measured)
+
+
+def _joined(parts: Any) -> Json:
+    joined: Json = {}
+    for part in parts:
+        assert not joined.keys() & part.keys(), f"two tests write {joined.keys() & part.keys()}"
+        joined |= rounded(dict(part))
+    return joined
+
+
+def assess_agent(
+    tests: Sequence[Experiment], agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
+) -> Plan[FinishedAssessments]:
+    testbed = yield from lay_testbed((yield from probed_agent(agent)), plan)
+    prepared = dict(zip(tests, (yield from results_of(test.prepare(testbed) for test in tests)), strict=True))
+    finished = yield from results_of(_assess_method(prepared, testbed, request) for request in requests.values())
+    shown = min(len(maps.maps) for _, maps, _ in finished)
+    first = testbed.states[0]
+    found = FinishedAssessments({}, {}, Examples(first.observations[list(shown_states(first)[:shown])], {}, {}))
+    for name, (assessment, maps, marked) in zip(requests, finished, strict=True):
+        found.assessments[name] = assessment
+        found.seconds[name] = maps.seconds / sum(game.states for game in assessment.games)
+        found.examples.maps[name] = maps.maps[:shown]
+        for kind, example in marked.items():
+            shared = found.examples.marked.setdefault(kind, MarkedExample(example.observation, example.boxes, {}))
+            shared.maps[name] = example.maps[""]
+    return found

@@ -1,0 +1,236 @@
+"""Assessments in a study: their params, their one stage for each agent, and their examples."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import create_model
+
+from atari_saliency.agents import storage
+from atari_saliency.core.code import files_digest
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import read_json, replacing, write_json
+from atari_saliency.core.locations import TEMPLATE
+from atari_saliency.core.settings import Json, Settings, Whole
+from atari_saliency.experiments.interface import Plan
+from atari_saliency.experiments.references import AgentRef
+from atari_saliency.experiments.shipped import FOLDER as SHIPPED
+from atari_saliency.map_tests.assessment import measuring
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
+from atari_saliency.map_tests.assessment.records import Assessment, AssessmentPlan, AssessmentProvenance
+from atari_saliency.map_tests.assessment.state_test import StateTest
+from atari_saliency.map_tests.track import IsCurrent, Named, Track
+from atari_saliency.presentation import pictures
+from atari_saliency.results.exhibits import Examples, Exhibits
+from atari_saliency.results.provenance import with_versions
+from atari_saliency.results.result_files import MethodResult
+from atari_saliency.study import paths
+from atari_saliency.study.agents import Inspected
+from atari_saliency.study.params import Params
+from atari_saliency.study.published import Run
+from atari_saliency.study.stages import ITEM, Output, Running, Stage, Work, code_digest
+
+EXAMPLES = "examples.npz"
+PUBLISHED_STATES = 2
+
+
+class _Listed(Settings):
+    agents: tuple[str, ...] | None = None
+
+
+class _MethodGames(Settings):
+    games: Whole
+
+
+def _seconds_file(agent: str) -> Path:
+    """No method's name begins with an underscore."""
+    return paths.TIMINGS / agent / "_assessed.json"
+
+
+def _shared_keys(params: Params) -> Json:
+    return {key: value for key, value in params.sections.assessment.items() if key != "agents"}
+
+
+class AssessmentTrack(Track):
+    result_type = Assessment
+    made = Path("data/assessments")
+    committed = Path("metrics/assessments")
+    metrics = Path("metrics/trust")
+    verdict_deps = (made,)
+    section = "assessment"
+
+    def __init__(self, tests: Sequence[StateTest], before_versions: Sequence[str]) -> None:
+        """`before_versions` names the tests that a file of format 1 holds."""
+        super().__init__(tests)
+        self.state_tests = list(tests)
+        self._before_versions = list(before_versions)
+        fields: Json = {key: (own.annotation, own) for test in tests for key, own in test.plan.model_fields.items()}
+        self.plan_type: type[AssessmentPlan] = create_model("Plan", __base__=AssessmentPlan, **fields)
+        self.decisive_keys = ["steps", *(key for test in tests for key in test.decisive_keys)]
+
+    def plan(self, values: Json, where: str = "") -> Json:
+        """Validated, and with every test's defaults."""
+        return self.plan_type.parse(values, where).plain()
+
+    def assess(
+        self, agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
+    ) -> Plan[FinishedAssessments]:
+        measuring.refuse_misfit(self.state_tests, plan, agent.spec.game.layout, "")
+        return measuring.assess_agent(self.state_tests, agent, plan, requests)
+
+    def agents(self, params: Params) -> list[str]:
+        agents = _Listed.parse({"agents": params.sections.assessment.get("agents")}, self.section).agents or ()
+        params.refuse_bad_list("assessment.agents", agents)
+        return list(agents)
+
+    @lru_cache(maxsize=64)  # noqa: B019  # the registry's tracks live as long as the process
+    def settings_for(self, params: Params, agent: str | None) -> Json:
+        shared = self.plan(_shared_keys(params), self.section)
+        return self.plan(shared | params.agent(agent).assessment, f"agents.{agent}.assessment") if agent else shared
+
+    def settings_of(self, result: Assessment) -> Json:
+        return self.plan_type.within(result.provenance.plan).plain()
+
+    def games(self, params: Params, method: str, agent: str | None) -> int:
+        """How many of the assessment's games the method gets. With 0 it is left out."""
+        where = f"methods.{method}.assessment"
+        given = params.for_agent(where, params.methods[method].assessment, agent)
+        most = self.settings_for(params, agent)["games"]
+        return min(_MethodGames.parse({"games": most, **given}, where).games, most)
+
+    def _methods(self, params: Params, agent: str) -> list[str]:
+        return [name for name in params.methods if self.games(params, name, agent)]
+
+    def planned(self, params: Params) -> list[Named]:
+        for agent in (None, *params.agents):
+            self.settings_for(params, agent)
+        for name in params.methods:
+            self.games(params, name, None)
+        return [(agent, name) for agent in self.agents(params) for name in self._methods(params, agent)]
+
+    def _assessable(self, params: Params, agent: str) -> list[str]:
+        """Those that need no more of the agent than it shows."""
+        level, _ = storage.read_level(paths.agent(agent))
+        return [name for name in self._methods(params, agent) if params.method(name).level <= level]
+
+    def possible(self, params: Params) -> list[Named]:
+        return [(agent, name) for agent in self.agents(params) for name in self._assessable(params, agent)]
+
+    def check(self, params: Params, agents: Mapping[str, Inspected]) -> None:
+        for agent in self.agents(params):
+            inspected = agents[agent]
+            plan = self.settings_for(params, agent)
+            measuring.refuse_misfit(self.state_tests, plan, inspected.environment.layout, f"assessment, on {agent}: ")
+            fitting = [name for name in self._methods(params, agent) if params.method(name).level <= inspected.level]
+            for name in fitting:
+                try:
+                    params.method(name).refuse_misfit(inspected.environment, inspected.level, inspected.limit)
+                except InputError as error:
+                    raise error.at(f"methods.{name}, assessed on {agent}") from None
+            if not fitting:
+                raise InputError(
+                    f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; "
+                    "add one that it can run"
+                )
+
+    def stages(self, params: Params) -> list[Stage]:
+        if not (agents := self.agents(params)):
+            return []
+        modules = [measuring.__name__, *(test.measure.__module__ for test in self.state_tests)]
+        shared = [self.versions, files_digest([SHIPPED, TEMPLATE / SHIPPED])]
+        code = {
+            paths.stage_code("assess", agent): code_digest(
+                *modules, versions=[shared, params.method_code(*self._methods(params, agent))]
+            )
+            for agent in agents
+        }
+        probes = [paths.probe(ITEM, name) for name in params.methods if params.method(name).own_parts]
+        stage = Stage(
+            "assess",
+            ("assess", ITEM),
+            deps=[paths.stage_params("assess", ITEM), paths.stage_code("assess", ITEM), paths.agent(ITEM), *probes],
+            own_files=list(dict.fromkeys(file for name in params.methods for file in params.method_sources(name))),
+            outs=[Output(self.made / ITEM)],
+            params=params.present(*(f"assessment.{key}" for key in self.plan_type.model_fields)),
+            code=code,
+            agents=agents,
+            agents_param="assessment.agents",
+        )
+        return [stage]
+
+    @property
+    def works(self) -> Mapping[str, Work]:
+        return {"assess": self._assess_stage}
+
+    def _assess_stage(self, running: Running, agent: str) -> Plan[str | None]:
+        params = running.params
+        requests = {
+            name: AssessmentRequest(params.method_ref(name), self.games(params, name, agent))
+            for name in self._assessable(params, agent)
+        }
+        finished = yield from self.assess(params.agent_ref(agent), self.settings_for(params, agent), requests)
+        with replacing(self.made / agent) as folder:
+            for name, assessment in finished.assessments.items():
+                assessment.write(folder / f"{name}.json")
+            finished.examples.write(folder / EXAMPLES)
+        write_json(_seconds_file(agent), finished.seconds)
+        if left_out := [name for name in self._methods(params, agent) if name not in requests]:
+            return f"Left out on {agent}, since {storage.read_level(paths.agent(agent))[1]}: {', '.join(left_out)}."
+        return None
+
+    def stage_params(self, params: Params) -> tuple[dict[Path, object], object]:
+        by_agent = {}
+        for agent in self.agents(params):
+            games = {
+                name: params.for_agent("", own.assessment, agent).get("games") for name, own in params.methods.items()
+            }
+            methods = {name: [params.written_method(name), own] for name, own in games.items() if own != 0}
+            by_agent[agent] = [_shared_keys(params) | params.agent(agent).assessment, methods]
+        return {paths.stage_params("assess", agent): read for agent, read in by_agent.items()}, by_agent
+
+    def stages_behind(self, agent: str, method: str) -> list[str]:
+        return [f"assess@{agent}"]
+
+    def provenance(self, params: Params, agent: str, method: str) -> AssessmentProvenance:
+        return AssessmentProvenance(
+            agent=params.agent_ref(agent).identity,
+            method=params.method_ref(method).identity,
+            versions=self.versions,
+            plan=self.settings_for(params, agent) | {"games": self.games(params, method, agent)},
+        )
+
+    def parse(self, stored: Any, path: Path) -> MethodResult:
+        if isinstance(stored, dict) and stored.get("format") == 1:
+            about = {
+                **stored["about"],
+                "provenance": with_versions(stored["about"]["provenance"], self._before_versions),
+            }
+            stored = {**stored, "format": 2, "about": about}
+        return super().parse(stored, path)
+
+    def seconds(self, params: Params) -> dict[Named, float]:
+        timed = [agent for agent in self.agents(params) if _seconds_file(agent).exists()]
+        return {
+            (agent, name): own for agent in timed for name, own in read_json(_seconds_file(agent), "delete it").items()
+        }
+
+    def exhibits(self, agent: str, methods: Sequence[str]) -> Exhibits:
+        return Exhibits(examples=Examples.read(self.made / agent / EXAMPLES))
+
+    def _published_examples(self, run: Run, agent: str) -> Path:
+        return run.folder / self.committed.name / agent / EXAMPLES
+
+    def published_exhibits(self, run: Run, agent: str) -> Exhibits:
+        file = self._published_examples(run, agent)
+        return Exhibits(examples=Examples.read(file) if file.exists() else None)
+
+    def publish_exhibits(
+        self, params: Params, run: Run, done: list[Named], is_current: IsCurrent
+    ) -> dict[str, Exhibits]:
+        for agent in dict(done):
+            examples = Examples.read(self.made / agent / EXAMPLES).reduced(PUBLISHED_STATES, pictures.levels)
+            if earlier := self.published_exhibits(run, agent).examples:
+                examples = earlier.with_maps_of(examples, [name for owner, name in done if owner == agent])
+            examples.write(self._published_examples(run, agent))
+        return {}

@@ -1,0 +1,181 @@
+"""Closed-loop deletion in a verdict."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from atari_saliency.analysis.measures import Row
+from atari_saliency.analysis.statistics import FEWEST_GAMES
+from atari_saliency.core.files import replacing, write_csv
+from atari_saliency.core.settings import Json
+from atari_saliency.map_tests.closed_loop import charts, paths, pictures, sentences, stages, tables
+from atari_saliency.map_tests.closed_loop.curves import AUC, CURVE_COLUMNS, curve
+from atari_saliency.map_tests.closed_loop.examples import read_examples
+from atari_saliency.map_tests.closed_loop.findings import FURTHER_KEYS, Played, judge_played, played_on, played_rows
+from atari_saliency.map_tests.closed_loop.protocol import MAIN, NAME, VERSION
+from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
+from atari_saliency.map_tests.interface import AgentVerdict, Findings, MapTest, Verdict
+from atari_saliency.presentation.cells import plain
+from atari_saliency.presentation.phrases import some_of
+from atari_saliency.presentation.pictures import save_maps
+from atari_saliency.results.result_files import Results
+from atari_saliency.study.stages import Output, plot
+
+OVERVIEWS = {
+    "ranking": ("auc", "method"),
+    "curves": ("percent", "relative"),
+    "offline": ("percent", "drop"),
+    "random_player": ("score", "games"),
+}
+"""The axes of each, for `dvc plots`."""
+
+
+def _overview(name: str) -> Path:
+    return Path(f"plots/{name}.csv")
+
+
+class ClosedLoop(MapTest):
+    name = NAME
+    title = "closed-loop test"
+    version = VERSION
+    measures = (AUC,)
+    reads = ClosedLoopResult
+    further_keys = FURTHER_KEYS
+    terms = tables.TERMS
+    legend = tables.LEGEND
+    introduction = (
+        "The auc is what is left of the agent's lead over random play when it plays without what the map marks."
+    )
+    outputs = (
+        Output(paths.OVERLAYS),
+        Output(paths.DELETED),
+        *(plot(_overview(name), name, *axes) for name, axes in OVERVIEWS.items()),
+        plot(paths.CURVES, "curve", "percent", "relative"),
+    )
+
+    def judge(self, results: dict[str, ClosedLoopResult], earlier: Mapping[str, Findings]) -> Played:
+        return judge_played(results)
+
+    def place(self, row: Row) -> list[float]:
+        return [row["rank"] or np.inf]
+
+    def answer(self, agent: AgentVerdict) -> list[str]:
+        return sentences.answer(self.findings_on(agent))
+
+    def remarks(self, agent: AgentVerdict) -> list[str]:
+        """The answer already gives a refusal."""
+        return []
+
+    def effective(self, row: Row) -> float | None:
+        return row["effective"]
+
+    def covers(self, agent: AgentVerdict) -> list[str]:
+        opening = "Closed-loop deletion covers" if len(agent.findings) > 1 else "Covers"
+        return [sentences.covers(self.findings_on(agent), opening)]
+
+    def limits(self, agent: AgentVerdict) -> list[str]:
+        if not (rows := played_rows(agent)):
+            return ["No game was played with deletions, so it does not show that the changed actions cost points."]
+        few = [name for name, row in rows.items() if row["games"] < FEWEST_GAMES]
+        who = "Every method" if len(few) == len(rows) else few and some_of(few)
+        return [f"{who} played too few games in closed loop for an interval of auc."] if few else []
+
+    def about(self, agent: AgentVerdict) -> Json:
+        played = played_on(agent)
+        return {
+            "protocol": played and played.protocol.plain(),
+            "games": played.games if played else 0,
+            "distinct_games": played.distinct_games if played else 0,
+            "undeleted": played and played.undeleted,
+            "chance": played and played.chance,
+            "could_be_best_by_auc": played.by_auc.could_be_best(played.methods) if played else [],
+            "evidence": played.checks if played else [],
+            "evidence_notes": sentences.check_notes(played) if played else [],
+        }
+
+    def meta(self, verdict: Verdict) -> Json:
+        played = {name: own for name, agent in verdict.items() if (own := played_on(agent))}
+        return {
+            "protocol": next((each.protocol.plain() for each in played.values()), None),
+            "pairs": {name: played[name].by_auc.pairs if name in played else [] for name in verdict},
+            "refusals": {name: each.refusal for name, each in played.items() if each.refusal},
+        }
+
+    def protocol_text(self, verdict: Verdict) -> str:
+        return sentences.protocol_paragraph({name: self.findings_on(agent) for name, agent in verdict.items()})
+
+    def markdown(self, agent: AgentVerdict) -> list[str]:
+        played = self.findings_on(agent)
+        notes = "\n".join(f"- {plain(note)}" for note in sentences.check_notes(played))
+        return [tables.ranking_cells(agent).markdown(), sentences.baselines_text(played), notes]
+
+    def page_data(self, agent: AgentVerdict) -> Json:
+        clip = agent.exhibits.clip
+        return {
+            "clip": clip and pictures.clip_data(clip, self.findings_on(agent).protocol.percentages),
+            "agreement": [
+                [pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.exhibits.agreement
+            ],
+        }
+
+    def section_values(self, agent: AgentVerdict) -> Json:
+        played = self.findings_on(agent)
+        return {
+            "ranking": tables.ranking_cells(agent),
+            "baselines": sentences.baselines_text(played),
+            "notes": sentences.check_notes(played),
+            "checks": tables.checks_cells(played_rows(agent)),
+            "pointing": tables.pointing_cells(played_rows(agent)),
+        }
+
+    def charts(self, agent: AgentVerdict) -> Json:
+        scores = agent.exhibits.random_scores
+        return {"curves": charts.curves(self.findings_on(agent).results), "random": scores and charts.histogram(scores)}
+
+    def write_figures(self, folder: Path, name: str, agent: AgentVerdict, groups: Mapping[str, Sequence[str]]) -> None:
+        from atari_saliency.map_tests.closed_loop.print_charts import save_charts  # Matplotlib is slow to import
+
+        rows = played_rows(agent)
+        save_charts(folder, rows, self.findings_on(agent).results, agent.exhibits.random_scores)
+        if clip := agent.exhibits.clip:
+            drawn = [method for method in rows if method in clip.maps]
+            ranked = [method for method in self.findings_on(agent).methods if method in drawn]
+            extremes = {"extremes": [*ranked[:2], *ranked[-2:]]} if len(ranked) >= 4 else {}
+            for group, methods in {"methods": drawn, **groups, **extremes}.items():
+                if set(methods) <= set(drawn):
+                    maps = {method: clip.maps[method] for method in methods}
+                    save_maps(folder / group, name, clip.observations, clip.screens, clip.steps, maps)
+
+    def write_outputs(self, verdict: Verdict, own: Results) -> None:
+        played = [
+            ({"agent": name, "method": method}, row, self.findings_on(agent).results[method])
+            for name, agent in verdict.items()
+            for method, row in played_rows(agent).items()
+        ]
+        ranking = [{**row, **names} for names, row, _ in played]
+        curves = [{**names, **point} for names, _, result in played for point in curve(result)]
+        offline = [
+            {**names, **point.model_dump()} for names, _, result in played for point in result.offline.curves[MAIN]
+        ]
+        counts = [
+            {"agent": name, "score": score, "games": games}
+            for name, agent in verdict.items()
+            for score, games in sorted(Counter(agent.exhibits.random_scores).items())
+        ]
+        write_csv(_overview("ranking"), ("agent", "method", *AUC.keys, "games"), ranking)
+        write_csv(_overview("curves"), ("agent", "method", *CURVE_COLUMNS[:6]), curves)
+        write_csv(_overview("offline"), ("agent", "method", "percent", "drop", "actions_changed"), offline)
+        write_csv(_overview("random_player"), ("agent", "score", "games"), counts)
+        _draw_methods(own)
+
+
+def _draw_methods(own: Results) -> None:
+    with replacing(paths.OVERLAYS) as overlays, replacing(paths.DELETED) as deleted, replacing(paths.CURVES) as curves:
+        for agent, results in own.items():
+            recording = stages.read_recording(agent)
+            for method, result in results.items():
+                pictures.draw_overlays(overlays, agent, method, recording, stages.read_maps(agent, method))
+                pictures.draw_deleted(deleted, agent, method, read_examples(paths.examples(agent, method)))
+                pictures.write_curve(curves, agent, method, result)

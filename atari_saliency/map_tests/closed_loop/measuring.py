@@ -1,0 +1,98 @@
+"""One method's maps, closed-loop games and offline figures on one agent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.core.files import rounded
+from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.experiments.maps import make_maps
+from atari_saliency.experiments.probes import probed_agent, ready_method
+from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
+from atari_saliency.map_tests.closed_loop.examples import Example
+from atari_saliency.map_tests.closed_loop.groundwork import Groundwork, lay_groundwork
+from atari_saliency.map_tests.closed_loop.offline import check_offline
+from atari_saliency.map_tests.closed_loop.pointing import SpreadStates, measure_pointing
+from atari_saliency.map_tests.closed_loop.protocol import NAME, VERSION, DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.map_tests.closed_loop.recording import Maps
+from atari_saliency.map_tests.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
+from atari_saliency.map_tests.closed_loop.starts import Starts
+from atari_saliency.methods.batch import Batch
+
+
+@dataclass(frozen=True)
+class Shared:
+    """All that the methods need of the groundwork, which is far less than its recording."""
+
+    starts: Starts
+    baselines: Baselines
+    spread: SpreadStates
+    explained: Batch
+    explained_indices: np.ndarray
+
+    @classmethod
+    def of(cls, agent: AgentRef, groundwork: Groundwork) -> "Shared":
+        recording = groundwork.recording
+        spread = SpreadStates.of(agent.spec.game, recording)
+        indices = recording.explained
+        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(indices), indices)
+
+
+def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Plan[tuple[Maps, float]]:
+    """Also returns the seconds for one map."""
+    agent = yield from probed_agent(agent)
+    made = yield from make_maps(agent, (yield from ready_method(agent, method)), shared.explained)
+    count = len(made.maps)
+    return Maps(made.maps, shared.explained_indices, made.passes / count), made.seconds / count
+
+
+def measure_method(
+    agent: AgentRef,
+    method: MethodRef,
+    protocol: Protocol,
+    plan: DeletionPlan,
+    shared: Shared,
+    maps: Maps,
+    at_once: int = 1,
+) -> Plan[tuple[ClosedLoopResult, list[Example]]]:
+    """`at_once` is for a method that stops at the threshold; see `Deletion.play`."""
+    agent = yield from probed_agent(agent)
+    method = yield from ready_method(agent, method)
+    deletion = Deletion(agent, method, protocol, plan, shared.starts)
+    spread_maps = maps.at(shared.spread.indices)
+    played, offline = yield [
+        deletion.play(shared.baselines, at_once),
+        check_offline(agent, method, shared.spread.batch, spread_maps, deletion.percents(), plan.offline_checks),
+    ]
+    result = ClosedLoopResult(
+        environment=agent.spec.game.name,
+        provenance=ClosedLoopProvenance(
+            agent=agent.identity, method=method.identity, versions={NAME: VERSION}, protocol=protocol, plan=plan
+        ),
+        off_background=shared.baselines.off_background,
+        samples=method.load().samples(agent.spec.game.layout.frame_shape),
+        passes=rounded(maps.passes),
+        offline=offline,
+        pointing=measure_pointing(shared.spread, spread_maps),
+        games=[*(game for test in BASELINES for game in shared.baselines.of(test)), *played.games],
+    )
+    return result, played.examples
+
+
+def measure_agent(
+    agent: AgentRef, protocol: Protocol, methods: Mapping[str, MethodRef], plan: DeletionPlan | None = None
+) -> Plan[dict[str, ClosedLoopResult]]:
+    """From nothing, outside a study. So nothing needs a clip or the random player's histogram."""
+    recording = RecordingPlan(games=min(2, protocol.games), steps=min(300, protocol.step_limit))
+    recording = recording.model_copy(update={"clip": 0, "random_games": 0})
+    shared = Shared.of(agent, (yield from lay_groundwork(agent, protocol, recording)))
+
+    def measure(method: MethodRef) -> Plan[ClosedLoopResult]:
+        maps, _ = yield from explain_recording(agent, method, shared)
+        return (
+            yield from measure_method(agent, method, protocol, plan or DeletionPlan(games=protocol.games), shared, maps)
+        )[0]
+
+    return dict(zip(methods, (yield from results_of(map(measure, methods.values()))), strict=True))

@@ -1,0 +1,69 @@
+"""Each method's own pictures and curve, and the recorded clip for the report.
+
+They are outputs of `verdict`, so that a change in how they look reruns nothing else. A method's stages also write
+them when they run without it, as a preview.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from atari_saliency.core.files import write_csv
+from atari_saliency.core.settings import Json
+from atari_saliency.map_tests.closed_loop.curves import CURVE_COLUMNS, curve
+from atari_saliency.map_tests.closed_loop.examples import Example
+from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
+from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
+from atari_saliency.presentation import strips
+from atari_saliency.presentation.pictures import DELETED, Panel, as_rgb, backdrop, save_maps, save_picture, sheet
+from atari_saliency.results.exhibits import Clip
+from atari_saliency.results.ranks import top_pixels
+
+
+def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
+    """A line for each of up to seven percentages: the chosen pixels, and what the agent then saw."""
+    percents = sorted({example.percent for example in examples})
+    lines = []
+    for index in np.unique(np.linspace(0, len(percents) - 1, 7).astype(int)):
+        line: list[Panel] = []
+        for example in [item for item in examples if item.percent == percents[index]][-3:]:
+            marked = as_rgb(example.clean)
+            marked[example.chosen] = DELETED
+            line.append((f"{example.percent:g} %, step {example.step}: chosen", marked))
+            line.append(("what the agent saw", as_rgb(example.seen)))
+        lines.append(line)
+    return sheet(lines, title, "Pink: the deleted pixels. Only the newest frame of each stack is shown.")
+
+
+def draw_overlays(folder: Path, agent: str, method: str, recording: Recording, maps: Maps) -> None:
+    clip = recording.clip
+    shown = recording.observations[clip], recording.colour[clip], recording.steps[clip]
+    save_maps(folder / agent / method, f"{method} on {agent}", *shown, {method: maps.at(clip)})
+
+
+def draw_deleted(folder: Path, agent: str, method: str, examples: list[Example]) -> None:
+    save_picture(folder / agent / f"{method}.png", deletion_examples(f"{method} on {agent}", examples))
+
+
+def write_curve(folder: Path, agent: str, method: str, result: ClosedLoopResult) -> None:
+    write_csv(folder / agent / f"{method}.csv", CURVE_COLUMNS, curve(result))
+
+
+def clip_data(clip: Clip, percents: Sequence[float]) -> Json:
+    count = len(clip.steps)
+    methods = []
+    for name, maps in clip.maps.items():
+        chosen = [strips.of_masks(map(top_pixels, maps, [percent] * count, clip.seeds)) for percent in percents]
+        layers = strips.whole(strips.of_maps(maps), count)
+        methods.append({"name": name, "layers": layers, "chosen": [strips.whole(address, count) for address in chosen]})
+    return {
+        "steps": clip.steps.tolist(),
+        "actions": clip.actions,
+        "percents": percents,
+        "shape": clip.observations.shape[1:3],
+        "screens": strips.whole(strips.of_frames(clip.screens), count),
+        "frames": strips.whole(strips.of_frames(map(backdrop, clip.observations)), count),
+        "methods": methods,
+    }

@@ -1,0 +1,34 @@
+"""The tests, and the tracks that measure for them. To add a test on recorded states, add it to STATE_TESTS."""
+
+from importlib import import_module
+
+from atari_saliency.map_tests.assessment.state_test import StateTest
+from atari_saliency.map_tests.assessment.track import AssessmentTrack
+from atari_saliency.map_tests.closed_loop.declaration import ClosedLoop
+from atari_saliency.map_tests.closed_loop.track import ClosedLoopTrack
+from atari_saliency.map_tests.interface import MapTest
+from atari_saliency.map_tests.track import Track
+from atari_saliency.map_tests.trust.declaration import Trust
+
+STATE_TESTS = (
+    "decisions.declaration:Decisions",
+    "twins.declaration:Twins",
+)
+"""As `module:class`, inside this package."""
+
+
+def _state_test(entry: str) -> StateTest:
+    module, _, name = entry.partition(":")
+    return getattr(import_module(f"{__package__}.{module}"), name)()
+
+
+ASSESSMENT = AssessmentTrack([_state_test(entry) for entry in STATE_TESTS], before_versions=("decisions", "twins"))
+CLOSED_LOOP = ClosedLoopTrack([ClosedLoop()])
+TRACKS: tuple[Track, ...] = (CLOSED_LOOP, ASSESSMENT)
+
+HEADLINE = Trust()
+"""Its measure leads every table that has it, and is the one that is averaged over agents."""
+TESTS: tuple[MapTest, ...] = (*ASSESSMENT.tests, HEADLINE, *CLOSED_LOOP.tests)
+"""In the order in which they judge."""
+MEASURES = {measure.name: measure for test in (HEADLINE, *TESTS) for measure in test.measures}
+VERSIONS = {test.name: test.version for test in TESTS}

@@ -1,0 +1,130 @@
+"""`trust` in a verdict."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from atari_saliency.analysis.measures import Table
+from atari_saliency.analysis.pairs import significant
+from atari_saliency.core.files import rounded, write_csv
+from atari_saliency.core.settings import Json
+from atari_saliency.map_tests.assessment.records import Assessment
+from atari_saliency.map_tests.closed_loop.findings import played_on
+from atari_saliency.map_tests.decisions.declaration import DECISIONS, Decisions
+from atari_saliency.map_tests.interface import AgentVerdict, Findings, MapTest, Verdict, flat_rows
+from atari_saliency.map_tests.trust import sentences
+from atari_saliency.map_tests.trust.definition import TRUST, TrustResult, squared_trust
+from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
+from atari_saliency.map_tests.twins.declaration import TWINS, Twins
+from atari_saliency.methods.names import CONTROLS
+from atari_saliency.presentation import charts
+from atari_saliency.presentation.phrases import counted, departures, some_of
+from atari_saliency.results.result_files import Results
+from atari_saliency.study.stages import plot
+
+RANKING = Path("plots/trust.csv")
+BOTH_TESTS = Path("plots/twins_and_decisions.csv")
+
+
+def _p_above_zero(result: TrustResult) -> float:
+    squared = squared_trust(result)
+    difference = squared.against_zero() if squared else None
+    return difference.p if difference and difference.value > 0 else 1.0
+
+
+class Trust(MapTest):
+    name = "trust"
+    title = "trust"
+    version = 1
+    measures = (TRUST,)
+    reads = Assessment
+    further_keys = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None}
+    legend = (
+        "Trust: 1 is best, and a map that ignores the agent gets 0. Decisions: the chance that deleting the map's top "
+        "pixels changes the action. Twins: how far the map points at a planted cause and not at its decoy, followed by "
+        "each plant's score. Passes: through the network, per map."
+    )
+    introduction = (
+        f"{TRUST.sentence} A plant is one of five kinds of cause that we wire into copies of the agent, so that we "
+        "know what a true map must show."
+    )
+    about_chart = (
+        "Each point is a method, and a true map lies at the top right. Across: the chance that deleting what it marks "
+        "changes the action. Up: how well it finds a cause that we planted in a copy of the agent. Squares are "
+        "controls that ignore the agent. Trust joins the two."
+    )
+    outputs = (plot(RANKING, "trust", "trust", "method"), plot(BOTH_TESTS, "twins_and_decisions", "decisions", "twins"))
+
+    def view(self, result: Assessment) -> TrustResult:
+        return TrustResult.model_validate(result, from_attributes=True, extra="ignore")
+
+    def judge(self, results: dict[str, TrustResult], earlier: Mapping[str, Findings]) -> TrustFindings:
+        refusal = earlier[Decisions.name].refusal or earlier[Twins.name].refusal
+        table = {
+            name: rounded(self.figures(None if refusal else result))
+            | {"assessed_games": len(result.games), "fitting_passes": result.fitting_passes}
+            for name, result in results.items()
+        }
+        comparisons = self.compare(results, table)
+        methods = [
+            name
+            for name, result in results.items()
+            if table[name]["trust_low"] is not None and result.provenance.method.name not in CONTROLS
+        ]
+        for name in comparisons[TRUST.name].could_be_best(methods):
+            table[name]["could_be_best"] = True
+        above_blind = significant({name: _p_above_zero(results[name]) for name in methods})
+        return TrustFindings(results, table, comparisons, None, above_blind)
+
+    def answer(self, agent: AgentVerdict) -> list[str]:
+        if TRUST.is_in(agent.table):
+            return sentences.answer(agent, self.findings_on(agent))
+        return [] if played_on(agent) else ["No method can be recommended for this agent: trust needs both tests."]
+
+    def _fullest(self, agent: AgentVerdict) -> TrustResult:
+        return max(self.findings_on(agent).results.values(), key=lambda each: len(each.games))
+
+    def covers(self, agent: AgentVerdict) -> list[str]:
+        plan = self._fullest(agent).plan
+        fewer = [name for name, row in agent.table.items() if 0 < row["assessed_games"] < plan.games]
+        return [
+            f"Decisions and twins use {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of "
+            f"each of {counted(plan.games, 'game')}" + (f", and fewer games for {some_of(fewer, 5)}." if fewer else ".")
+        ]
+
+    def about(self, agent: AgentVerdict) -> Json:
+        findings = self.findings_on(agent)
+        return {
+            "best": findings and sentences.best_method(agent, findings),
+            "assessment": findings and self._fullest(agent).provenance.plan,
+            "against_auc": findings and against_auc(agent),
+        }
+
+    def protocol_text(self, verdict: Verdict) -> str:
+        text = (
+            "Trust is the geometric mean of twins and of the lead in decisions over random maps, so a map that ignores "
+            "the agent gets 0. Intervals are 95 % jackknife intervals with the game as the unit."
+        ) + departures({name: self._fullest(agent).provenance.plan for name, agent in verdict.items()}, "ran")
+        if len({agent.environment for agent in verdict.values()}) > 1:
+            text += (
+                " Over all agents, we averaged each environment's agents first. Those intervals are t intervals with "
+                "the environment as the unit."
+            )
+        return text
+
+    def chart(self, table: Table) -> Json:
+        """A true map lies at the top right. Blind maps lie on the line where twins is 0."""
+        traces = []
+        for name, row in table.items():
+            if row["trust"] is not None:
+                lines = [charts.hover_line(row, measure) for measure in (TRUST, DECISIONS, TWINS)]
+                bars = {"error_x": charts.bars(row, DECISIONS), "error_y": charts.bars(row, TWINS)}
+                text = [charts.escape(name)]
+                traces.append(charts.point(name, row, row["decisions"], row["twins"], lines, text=text, **bars))
+        lowest = min([0, *(trace["y"][0] for trace in traces)])
+        x = {"title": DECISIONS.axis, "range": [0, 1.03]}
+        return charts.figure(traces, x, {"title": TWINS.axis, "range": [lowest - 0.06, 1.1]}, 440)
+
+    def write_outputs(self, verdict: Verdict, own: Results) -> None:
+        rows = [{**row, "method": row["name"]} for row in flat_rows(verdict) if row["assessed_games"]]
+        write_csv(RANKING, ("agent", "method", *TRUST.keys), rows)
+        write_csv(BOTH_TESTS, ("agent", "method", "decisions", "twins"), rows)

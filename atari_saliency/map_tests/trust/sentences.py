@@ -1,0 +1,83 @@
+"""Which method to use, by `trust`. Each sentence is derived from the figures, and says no more than they do."""
+
+from atari_saliency.map_tests.closed_loop.findings import played_on
+from atari_saliency.map_tests.interface import AgentVerdict
+from atari_saliency.map_tests.trust.definition import TRUST
+from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
+from atari_saliency.map_tests.twins.declaration import misses
+from atari_saliency.presentation.phrases import counted, some_of, with_interval
+
+LOW_TRUST = 0.5
+
+
+def best_method(agent: AgentVerdict, trust: TrustFindings) -> str | None:
+    """The method to use: the highest `trust` of those that are shown to beat blind maps."""
+    return next((name for name in agent.methods if name in trust.above_blind), None)
+
+
+def _rivals(agent: AgentVerdict, trust: TrustFindings, best: str) -> str:
+    rivals = [name for name in agent.methods if name != best and agent.table[name]["could_be_best"]]
+    if not rivals:
+        alone = sum(agent.table[name]["trust_low"] is not None for name in agent.methods) == 1
+        return "No other method was compared with it." if alone else "No other method here could be the best."
+    described = [f"{name} ({agent.table[name]['trust']:.2f}, {misses(agent.table[name])})" for name in rivals]
+    sentence = f"The best could also be {some_of(described, 4, 'or')}."
+    pair = trust.comparisons["trust"].between(best, rivals[0])
+    if pair and pair["more_games"] is None:
+        return f"{sentence} No practical number of games would tell it from {rivals[0]}."
+    if pair and pair["more_games"]:
+        return f"{sentence} Telling it from {rivals[0]} would take about {counted(pair['more_games'], 'more game')}."
+    return sentence
+
+
+def _best_single_pass(agent: AgentVerdict, trust: TrustFindings, best: str) -> list[str]:
+    cheap = [
+        name
+        for name in agent.methods
+        if 0 < agent.table[name]["passes"] <= 1 and agent.table[name]["trust_low"] is not None
+    ]
+    if not cheap or cheap[0] == best:
+        return []
+    if not (useful := [name for name in cheap if name in trust.above_blind]):
+        return ["No method that costs one pass is shown to beat a blind map."]
+    row = agent.table[useful[0]]
+    return [f"At one pass a map, the best is {useful[0]} (trust {row['trust']:.2f}), which {misses(row)}."]
+
+
+def _closed_loop(agent: AgentVerdict) -> str:
+    against = against_auc(agent)
+    if (played := played_on(agent)) and played.refusal:
+        return f"Closed-loop deletion gives no check on this: {played.refusal}."
+    if not against or against["decisions_correlation"] is None:
+        return "Too few methods played in closed loop to check that the changed decisions cost points."
+    flips = [f"{worse} above {better}" for better, worse in against["reversed"]]
+    order = (
+        f"puts {some_of(flips)}, which auc separates the other way" if flips else "reverses no pair that auc separates"
+    )
+    return (
+        f"Over {against['methods']} rows, decisions has a rank correlation of {against['decisions_correlation']:.2f} "
+        f"with closed-loop auc, and {order}."
+    )
+
+
+def answer(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
+    best = best_method(agent, trust)
+    if best is None:
+        judged = [name for name in agent.methods if agent.table[name]["trust_low"] is not None]
+        why = (
+            "none is shown to beat a blind map, whose trust is 0" if judged else "none has enough games for an interval"
+        )
+        return [f"No method can be recommended for this agent: {why}."]
+    row = agent.table[best]
+    headline = f"Use {best} for this agent ({with_interval(TRUST, row)})."
+    if (row["trust"] or 0) < LOW_TRUST:
+        headline = (
+            f"Of these methods {best} is the best for this agent, but its trust is low ({with_interval(TRUST, row)})."
+        )
+    return [
+        headline,
+        f"It {misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
+        _rivals(agent, trust, best),
+        *_best_single_pass(agent, trust, best),
+        _closed_loop(agent),
+    ]

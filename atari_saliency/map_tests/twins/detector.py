@@ -1,0 +1,169 @@
+"""A small network that tells which of two marks the newest frame shows, trained on the agent's own frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.agents import layers
+from atari_saliency.agents.adam import Adam
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.seeds import draws
+from atari_saliency.experiments.agent_blocks import AgentBlock
+from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, Geometry, agent_chain, branch
+from atari_saliency.map_tests.twins.marks import Family, Marks, draw_marks, draw_places, stamp
+from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import background_of
+from atari_saliency.results.records import Array
+
+BATCH = 32
+ROUND = 500
+"""Batches between two looks at its accuracy."""
+FEWEST_ROUNDS = 2
+MOST_ROUNDS = 8
+RATE = 3e-3
+GOOD_ACCURACY = 0.97
+"""Training stops here."""
+USABLE_ACCURACY = 0.85
+"""Below this, the agent's own geometry is given up for the branch."""
+SHIFT = 4
+CALIBRATION_STATES = 128
+
+
+@dataclass(frozen=True)
+class Detector:
+    marks: Marks
+    merged: bool
+    weights: dict[str, Array]
+    """Each convolution's kernel and bias, and those of `head`, which reads the last features summed over places."""
+    accuracy: float
+    usual_logit: float
+    """The median, where its mark is shown once."""
+    agent_scores: Array
+    """The agent's own, on unmarked states. The bonuses are scaled to them."""
+    has_critic: bool
+
+
+class _Trainee:
+    def __init__(
+        self, agent: Agent, geometry: Geometry, merged: bool, frames: np.ndarray, random: np.random.Generator
+    ) -> None:
+        self._geometry = geometry
+        self._given = agent.network.graph.weights if merged else {}
+        self._first = geometry.convolutions[0]
+        self._leading = geometry.layers[: geometry.layers.index(self._first)]
+        weights = {}
+        for index, layer in enumerate(geometry.convolutions):
+            window = self._given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
+            shape = (*window, CHANNELS if index else 1, CHANNELS)
+            weights[f"{layer.name}/kernel"] = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
+            weights[f"{layer.name}/bias"] = np.zeros(CHANNELS)
+        weights["head/kernel"] = random.normal(0, 0.01, (CHANNELS, 2))
+        weights["head/bias"] = np.zeros(2)
+        self.adam = Adam(weights, 1e-7)
+        # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
+        scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
+        self._gain = np.float32(1 / np.prod(scales))
+        self._background = np.median(self._first_input(frames))
+        self.logits = tf.function(self._logits, autograph=False)
+        self.learn = tf.function(self._learn, autograph=False)
+
+    def _first_input(self, frames: Tensor) -> Tensor:
+        """What the first convolution gets."""
+        x = scaled(frames)
+        for layer in self._leading:
+            if layer.kind == "affine":
+                x = x * self._given[f"{layer.name}/scale"][..., -1:] + self._given[f"{layer.name}/offset"][..., -1:]
+            else:
+                x = layers.forward(layer, {}, [x])
+        return x
+
+    def _folded_weights(self) -> dict[str, Tensor]:
+        """Training sees the background as 0. A grey one, summed over all places, would drown the marks."""
+        weights = dict(self.adam.weights)
+        name = self._first.name
+        kernel = weights[f"{name}/kernel"] * self._gain
+        bias = weights[f"{name}/bias"] - self._background * tf.reduce_sum(kernel, [0, 1, 2])
+        return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias}
+
+    def _logits(self, frames: Tensor) -> Tensor:
+        weights = self._folded_weights()
+        x = self._first_input(frames)
+        for layer in self._geometry.layers[len(self._leading) :]:
+            if layer.kind == "conv":
+                kernel = weights[f"{layer.name}/kernel"]
+                padding = layers.convolution_padding(layer, x.shape, kernel.shape)
+                x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, padding), weights[f"{layer.name}/bias"])
+            elif layer.kind != "affine":
+                x = layers.forward(layer, {}, [x])
+        return tf.reduce_sum(x, [1, 2]) @ weights["head/kernel"] + weights["head/bias"]
+
+    def _learn(self, frames: Tensor, shown: Tensor, rate: Tensor) -> None:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(shown, self._logits(frames)))
+        self.adam.apply(tape.gradient(loss, self.adam.weights), rate)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: weight.numpy() for name, weight in self._folded_weights().items()}
+
+
+def _samples(
+    frames: np.ndarray, marks: Marks, layouts: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A batch of frames in which each mark is absent, or there once or twice; and those numbers of copies."""
+    batch = frames[random.integers(len(frames), size=BATCH)]
+    # A few hundred frames are easily learnt by heart. Shifted ones teach it to be silent on all that a game shows.
+    for frame in batch[::2]:
+        frame[:] = np.roll(frame, random.integers(-SHIFT, SHIFT + 1, 2), (0, 1))
+    copies = random.choice([0, 1, 2], (BATCH, 2), p=[0.5, 0.4, 0.1])
+    for frame, places, counts in zip(batch, layouts[random.integers(len(layouts), size=BATCH)], copies, strict=True):
+        for mark in range(2):
+            stamp(frame, marks.sprites[mark], places[mark, : counts[mark]])
+    return batch, copies
+
+
+def _train(trainee: _Trainee, frames: np.ndarray, marks: Marks, random: np.random.Generator) -> tuple[float, float]:
+    """Returns the share of samples with both marks right, and the usual logit."""
+    layouts = np.stack([draw_places(random, marks, frames.shape[1:3], copies=2) for _ in range(4000)])
+    for done in range(1, MOST_ROUNDS + 1):
+        for step in range(ROUND):
+            batch, copies = _samples(frames, marks, layouts, random)
+            # Each round ends at a low rate, so that the weights are settled whenever training stops.
+            rate = RATE * min(1, 4 * (1 - step / ROUND))
+            trainee.learn(batch, (copies > 0).astype(np.float32), np.array(rate, np.float32))
+        tried = [_samples(frames, marks, layouts, random) for _ in range(16)]
+        logits = np.concatenate([trainee.logits(batch) for batch, _ in tried])
+        copies = np.concatenate([counts for _, counts in tried])
+        accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean())
+        if done >= FEWEST_ROUNDS and accuracy >= GOOD_ACCURACY:
+            break
+    return accuracy, float(np.median(logits[copies == 1]))
+
+
+@dataclass(frozen=True)
+class TrainDetector(AgentBlock[Detector]):
+    family: Family
+    seed: int
+    states: Batch
+
+    returns = Detector
+    shelf = "twins"
+    urgent = True
+    seconds = 20
+
+    def run(self) -> Detector:
+        agent = self.agent.load()
+        if (chain := agent_chain(agent)) and (merged := self._trained(agent, chain, True)).accuracy >= USABLE_ACCURACY:
+            return merged
+        return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
+
+    def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
+        random = draws(self.seed, f"{self.family} detector")
+        marks = draw_marks(self.seed, self.family, background_of(agent.spec).level)
+        frames = self.states.observations[..., -1:]
+        trainee = _Trainee(agent, geometry, merged, frames, random)
+        accuracy, usual_logit = _train(trainee, frames, marks, random)
+        some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
+        scores, values, _ = agent.outputs(some.observations, some.memories)
+        has_critic = not np.array_equal(values, scores.max(-1))
+        return Detector(marks, merged, trainee.weights(), accuracy, usual_logit, scores, has_critic)

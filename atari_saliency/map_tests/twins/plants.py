@@ -1,0 +1,80 @@
+"""The five ways in which a detector is wired to an action, each scaled to the agent."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+
+from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.core.seeds import draws
+from atari_saliency.map_tests.twins.detector import Detector
+from atari_saliency.map_tests.twins.marks import Family
+from atari_saliency.map_tests.twins.records import Plant
+
+FAMILIES: dict[Plant, Family] = {
+    "plain": "bright",
+    "weak": "bright",
+    "saturated": "bright",
+    "dark": "dark",
+    "redundant": "bright",
+}
+CAPPED = ("saturated", "redundant")
+CAP = 3.0
+"""The logit beyond which a capped bonus no longer grows."""
+STRONG_SPANS = 2.5
+CAPPED_SPANS = 2.0
+"""The usual bonus, in spans from the worst action's score to the best one's."""
+WEAK_GAPS = 10
+"""The weak bonus, in usual gaps between the best two actions."""
+LEAST_LOGIT_BONUS = 2.0
+"""Less could not double a probability by much, however flat the policy."""
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """A twin adds gain * relu(logit) to the action's score, or with a cap gain * (relu(logit) - relu(logit - cap))."""
+
+    plant: Plant
+    detector: Detector
+    action: int
+    gain: float
+
+    @property
+    def capped(self) -> bool:
+        return self.plant in CAPPED
+
+    @property
+    def copies(self) -> int:
+        return 2 if self.plant == "redundant" else 1
+
+
+def takes(spec: AgentSpec, action: int, twin_scores: np.ndarray, own_scores: np.ndarray) -> np.ndarray:
+    """Whether it is the twin's best action; for one that samples, also with twice the agent's own probability."""
+    best = twin_scores.argmax(-1) == action
+    if spec.action_rule == "greedy":
+        return best
+    twin, own = (scipy.special.log_softmax(scores, axis=-1)[:, action] for scores in (twin_scores, own_scores))
+    return best & (twin - own >= np.log(2))
+
+
+def _usual_bonus(spec: AgentSpec, plant: Plant, scores: np.ndarray) -> float:
+    span = float(np.quantile(np.ptp(scores, axis=-1), 0.95)) or 1.0
+    bonus = span * (CAPPED_SPANS if plant in CAPPED else STRONG_SPANS)
+    if plant == "weak":
+        second, best = np.sort(scores, axis=-1)[:, -2:].T
+        bonus = min(bonus, WEAK_GAPS * float(np.median(best - second))) or bonus
+    return max(bonus, LEAST_LOGIT_BONUS) if spec.action_rule == "sampled" else bonus
+
+
+def wire(spec: AgentSpec, plant: Plant, detector: Detector, seed: int) -> Wiring:
+    scores = detector.agent_scores
+    bonus = _usual_bonus(spec, plant, scores)
+    # An action that the agent takes anyway, or that the bonus cannot lift, would leave few states to prove.
+    provable = np.array(
+        [
+            (takes(spec, action, scores + bonus * unit, scores) & ~takes(spec, action, scores, scores)).mean()
+            for action, unit in enumerate(np.eye(spec.actions))
+        ]
+    )
+    action = int(draws(seed, f"{plant} action").choice(np.flatnonzero(provable >= provable.max() / 2)))
+    return Wiring(plant, detector, action, bonus / (CAP if plant in CAPPED else max(detector.usual_logit, 1)))

@@ -1,0 +1,99 @@
+"""Explain both twins on the same marked states, and score how far each map prefers its twin's own mark."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from atari_saliency.core.seeds import draws
+from atari_saliency.experiments.agent_blocks import MethodBlock
+from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to
+from atari_saliency.experiments.references import Fit
+from atari_saliency.map_tests.twins.marks import stamped
+from atari_saliency.map_tests.twins.networks import twins_of
+from atari_saliency.map_tests.twins.plants import Wiring
+from atari_saliency.map_tests.twins.proof import MarkedStates, seeded_places
+from atari_saliency.map_tests.twins.records import TOP_SIZES
+from atari_saliency.methods.batch import Batch
+from atari_saliency.results.ranks import highest_pixels
+from atari_saliency.results.records import Array
+
+TWIN_COST = 1.6
+"""A twin's pass, in passes of the agent."""
+
+
+@dataclass(frozen=True)
+class TwinScores:
+    scores: Array
+    """(states, TOP_SIZES)."""
+    alike: bool
+    example: Array
+    """(twins, H, W): the maps of the first state."""
+
+
+def twin_score(maps: np.ndarray, boxes: np.ndarray, count: int, seed: int) -> float:
+    """For both twins' maps of one state: the share of the top `count` pixels at the own mark, less that at the other.
+
+    Whole numbers and the same lots for ties make it exactly 0 for two equal maps.
+    """
+    on_mark = np.zeros(maps.shape, bool)
+    for mark, copy in np.ndindex(boxes.shape[:2]):
+        top, left, bottom, right = boxes[mark, copy]
+        on_mark[mark, top:bottom, left:right] = True
+    tops = np.stack([highest_pixels(item, count, seed) for item in maps])
+    return int((tops & on_mark).sum() - (tops & on_mark[::-1]).sum()) / (2 * count)
+
+
+@dataclass(frozen=True)
+class FitToTwin(MethodBlock[Fit]):
+    """A method that learns does so anew for each twin. Both get the same states, with marks at places of their own."""
+
+    wiring: Wiring
+    twin: int
+    states: Batch
+
+    returns = Fit
+    shelf = "fits"
+    urgent = True
+    seconds = TWIN_COST * FIT_SECONDS
+
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
+
+    def run(self) -> Fit:
+        twin = twins_of(self.agent.load(), self.wiring)[self.twin]
+        places = seeded_places(self.states, self.wiring, "practice places")
+        shown = np.stack([draws(seed, "practice marks").random(2) < 0.5 for seed in self.states.seeds])
+        marked = stamped(self.states, self.wiring.detector.marks, places, shown)
+        actions = twin.scores(marked.observations, marked.memories).argmax(-1)
+        return fit_to(twin, self.method, replace(marked, actions=actions, played=actions))
+
+
+@dataclass(frozen=True)
+class ScoreTwins(MethodBlock[TwinScores]):
+    wiring: Wiring
+    marked: MarkedStates
+    fits: tuple[Fit | None, ...] = (None, None)
+
+    returns = TwinScores
+    shelf = "twins"
+
+    @property
+    def seconds(self) -> float:
+        return 0.1 + 2 * len(self.marked.batch) * TWIN_COST * self.map_seconds
+
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
+
+    def run(self) -> TwinScores:
+        batch = self.marked.batch
+        twins = twins_of(self.agent.load(), self.wiring)
+        methods = [replace(self.method, fit=fit).load() for fit in self.fits]
+        maps = np.stack([method(twin, batch) for method, twin in zip(methods, twins, strict=True)], 1)
+        counts = [round(size * self.wiring.detector.marks.pixels) for size in TOP_SIZES]
+        scores = [
+            [twin_score(both, boxes, count, seed) for count in counts]
+            for both, boxes, seed in zip(maps, self.marked.boxes, batch.seeds, strict=True)
+        ]
+        return TwinScores(np.array(scores), np.array_equal(maps[:, 0], maps[:, 1]), maps[0])

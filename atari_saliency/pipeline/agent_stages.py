@@ -1,0 +1,80 @@
+"""The stages that make an agent, and that probe the user's methods on it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from atari_saliency.agents import storage
+from atari_saliency.core.files import fingerprint, read_csv, replacing, write_csv, write_text
+from atari_saliency.experiments import imported_agent, probes, trained_agent
+from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.map_tests.registry import TRACKS
+from atari_saliency.study import paths
+from atari_saliency.study.agents import make_agent
+from atari_saliency.study.params import AgentEntry, Params
+from atari_saliency.study.stages import ITEM, Output, Running, Stage, code_digest, plot
+
+MAKING_KEYS = [key for key in AgentEntry.model_fields if key not in (track.section for track in TRACKS)]
+"""The other keys of an agent's entry say how it is tested."""
+
+
+def own_methods(params: Params) -> list[str]:
+    return [name for name in params.methods if params.method(name).own_parts]
+
+
+def describe(params: Params) -> Iterator[Stage]:
+    for name in params.agents:
+        yield _train_stage(params, name)
+    if own_methods(params):
+        # Only running the user's code tells which files it reads, so DVC cannot know beforehand what to watch.
+        deps = [paths.agent(ITEM), paths.stage_params("verdict", "all")]
+        outs = [Output(paths.PROBED / ITEM)]
+        yield Stage("probe", ("probe", ITEM), deps, outs, agents=list(params.agents), always_changed=True)
+
+
+def _train_stage(params: Params, name: str) -> Stage:
+    kind, module = ("import", imported_agent) if params.agents[name].file else ("train", trained_agent)
+    deps = [paths.stage_code(kind), paths.stage_params("train", name)]
+    outs = [Output(paths.agent(name))]
+    if params.agent_entries(name):
+        deps.append(paths.stage_code("own", name))
+    if kind == "train":
+        curve, cached_curve = paths.training_curves(name)
+        outs += [Output(cached_curve), plot(curve, "training", "step", "score", title=f"Training of {name}")]
+        deps += [paths.PRETRAINED / name] if (paths.PRETRAINED / name).is_dir() else []
+    return Stage(
+        f"train_{name}",
+        ("train", name),
+        deps,
+        outs,
+        own_files=params.agent_sources(name),
+        params=params.present(*(f"agents.{name}.{key}" for key in MAKING_KEYS)),
+        code={paths.stage_code(kind): code_digest(module.__name__)},
+    )
+
+
+def train(running: Running, agent: str) -> Plan[str]:
+    """Make models/<agent>: copy the shipped agent, train one, or import the user's file."""
+    note = yield from make_agent(running.params, agent, paths.agent(agent))
+    if not running.params.agent(agent).file:
+        curve = read_csv(paths.agent(agent) / storage.CURVE)
+        scored: Sequence[Mapping[str, object]] = [point for point in curve if point["score"]]
+        for file in paths.training_curves(agent):
+            write_csv(file, ("step", "score", "evaluation"), scored or [{"step": 0}])
+    return note
+
+
+def probe(running: Running, agent: str) -> Plan[None]:
+    """For each own method, a digest of what it reads and gives. Its stages depend on that."""
+    params = running.params
+    level, _ = storage.read_level(paths.agent(agent))
+    planned = {name for track in TRACKS for owner, name in track.planned(params) if owner == agent}
+    used = [name for name in own_methods(params) if name in planned and params.method(name).level <= level]
+    digests = dict.fromkeys(own_methods(params), "not used on this agent")
+    if used:
+        reference = yield from probes.probed_agent(params.agent_ref(agent))
+        ready = yield from results_of(probes.ready_method(reference, params.method_ref(name)) for name in used)
+        digests |= {
+            name: fingerprint([each.probe, each.identity.files]) for name, each in zip(used, ready, strict=True)
+        }
+    with replacing(paths.PROBED / agent) as folder:
+        for name, digest in digests.items():
+            write_text(folder / paths.probe(agent, name).name, f"{digest}\n")

@@ -1,0 +1,55 @@
+"""All stages of a study, in running order, and the work behind each script."""
+
+import json
+from pathlib import Path
+
+from atari_saliency.core.locations import LIBRARY
+from atari_saliency.experiments.shipped import FOLDER as SHIPPED
+from atari_saliency.map_tests.registry import TRACKS
+from atari_saliency.pipeline import agent_stages, verdict_stage
+from atari_saliency.report import companion
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.stages import Output, Stage, Work
+
+WORKS: dict[str, Work] = {
+    "train": agent_stages.train,
+    "probe": agent_stages.probe,
+    **{script: work for track in TRACKS for script, work in track.works.items()},
+    "verdict": verdict_stage.verdict,
+}
+"""Of all stages after `check`."""
+
+
+def _check_stage(params: Params) -> Stage:
+    """DVC cannot see an installed library change, nor what the user's code imports. Then it always runs."""
+    is_checkout = Path(LIBRARY.name, "__init__.py").is_file()
+    library = [folder for folder in (Path(LIBRARY.name), SHIPPED, companion.PACKAGE) if is_checkout and folder.is_dir()]
+    has_own_code = agent_stages.own_methods(params) or any(map(params.agent_entries, params.agents))
+    always = bool(has_own_code) or not is_checkout
+    return Stage("check", ("check",), [paths.PARAMS, *library], [Output(paths.CHECKED)], always_changed=always)
+
+
+def describe(params: Params) -> list[Stage]:
+    of_tracks = [stage for track in TRACKS for stage in track.stages(params)]
+    return [_check_stage(params), *agent_stages.describe(params), *of_tracks, verdict_stage.describe(params)]
+
+
+def stage_params(params: Params) -> dict[Path, bytes]:
+    """The part of params.yaml that each stage reads, as a file that `check` writes and the stage depends on.
+
+    DVC can only watch keys that exist, and an entry states only what differs from its defaults. Through these files
+    a stage also notices a key that is added, as by `dvc exp run -S +methods.lrp.settings.output=centred`.
+    They need no user's code, so any revision's can be worked out.
+    """
+    files: dict[Path, object] = {}
+    for name in params.agents:
+        written = params.raw["agents"][name]
+        files[paths.stage_params("train", name)] = {k: v for k, v in written.items() if k in agent_stages.MAKING_KEYS}
+    for_verdict: list[object] = [params.sections.verdict]
+    for track in TRACKS:
+        own, planned = track.stage_params(params)
+        files |= own
+        for_verdict.append(planned)
+    files[paths.stage_params("verdict", "all")] = for_verdict
+    return {path: json.dumps(values, sort_keys=True, default=str).encode() + b"\n" for path, values in files.items()}

@@ -1,0 +1,1 @@
+"""Phrases, tables, pictures and charts, for any test to put its findings into."""

@@ -1,0 +1,65 @@
+"""Figures as the cells of a table, and such a table in Markdown."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from atari_saliency.analysis.measures import Measure, Row, Table
+
+Columns = dict[str, list[str]]
+"""By heading."""
+INTERVAL = "95 % interval"
+
+
+class Cells(NamedTuple):
+    headings: list[str]
+    rows: Mapping[str, list[str]]
+    """By the rows' names."""
+    has_borrowed_rows: bool = False
+
+    @classmethod
+    def of(cls, table: Table, columns: Columns, marks: Sequence[str] = ("control", "borrowed")) -> "Cells":
+        """The rows' names, and then those columns that hold something."""
+        columns = {"method": [label(name, row, marks) for name, row in table.items()], **columns}
+        kept = {heading: cells for heading, cells in columns.items() if set(cells) != {"-"}}
+        rows = {name: [cells[index] for cells in kept.values()] for index, name in enumerate(table)}
+        return cls(list(kept), rows, "borrowed" in marks and any(row.get("borrowed") for row in table.values()))
+
+    def markdown(self) -> str:
+        return markdown_table(self.headings, self.rows.values())
+
+
+def shown(value: Any, form: str = "z.2f", unit: str = "") -> str:
+    return "-" if value is None else f"{value:{form}}{unit}"
+
+
+def percent(share: float | None, form: str = ".0f") -> str:
+    return shown(share and 100 * share, form, " %")
+
+
+def label(name: str, row: Row, marks: Sequence[str]) -> str:
+    found = [mark for mark in marks if row.get(mark)]
+    return f"{name} ({', '.join(found)})" if found else name
+
+
+def column(table: Table, key: str, form: str = "z.2f", unit: str = "") -> list[str]:
+    return [shown(row[key], form, unit) for row in table.values()]
+
+
+def interval(measure: Measure, row: Row) -> str:
+    value, low, high = measure.of(row)
+    return "-" if value is None else "indicative" if low is None else f"{low:z.2f} to {high:z.2f}"
+
+
+def with_intervals(table: Table, measure: Measure, heading: str = INTERVAL) -> Columns:
+    return {measure.name: column(table, measure.name), heading: [interval(measure, row) for row in table.values()]}
+
+
+def plain(text: str) -> str:
+    """Of a name's characters, only an underscore that is not inside a word can become markup. So can Q*bert's star."""
+    return re.sub(r"(?<![^\W_])_|_(?![^\W_])|(?<=\w)\*(?=\w)", r"\\\g<0>", text)
+
+
+def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(map(plain, cells)) + " |" for cells in lines)

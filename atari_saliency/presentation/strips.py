@@ -1,0 +1,51 @@
+"""Images for a page, one below the other in a PNG data address. The page lays maps over frames by itself."""
+
+import base64
+import io
+from collections.abc import Iterable
+
+import numpy as np
+from PIL import Image
+
+from atari_saliency.core.settings import Json
+from atari_saliency.presentation import pictures
+
+
+def _address(image: Image.Image) -> str:
+    data = io.BytesIO()
+    image.save(data, "PNG")
+    return "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+
+
+def of_frames(frames: Iterable[np.ndarray]) -> str:
+    image = Image.fromarray(np.concatenate(list(frames)))
+    # A screen has at most 128 colours, so a palette loses nothing.
+    if image.mode == "RGB" and (colours := image.getcolors(256)):
+        palette = np.array([colour for _, colour in colours], np.uint8)
+        keys = palette.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1])
+        pixels = np.asarray(image.convert("RGBX")).view(">u4")[..., 0] >> 8
+        image = Image.fromarray(np.searchsorted(np.sort(keys), pixels).astype(np.uint8))
+        image.putpalette(palette[keys.argsort()].tobytes())
+    return _address(image)
+
+
+def _transparent(indices: np.ndarray, palette: np.ndarray) -> str:
+    image = Image.fromarray(indices.astype(np.uint8))
+    image.putpalette(palette.astype(np.uint8).tobytes(), "RGBA")
+    return _address(image)
+
+
+def of_maps(maps: Iterable[np.ndarray]) -> str:
+    """Each on its own scale."""
+    levels = np.arange(-pictures.LEVELS, pictures.LEVELS + 1)
+    indices = np.concatenate([pictures.levels(item) for item in maps]) + pictures.LEVELS
+    return _transparent(indices, pictures.tint(levels / pictures.LEVELS))
+
+
+def of_masks(masks: Iterable[np.ndarray]) -> str:
+    return _transparent(np.concatenate(list(masks)), np.array([[0, 0, 0, 0], [*pictures.DELETED, 255]]))
+
+
+def whole(address: str, count: int) -> Json:
+    """One strip, as a page's script takes it."""
+    return {"count": count, "length": count, "addresses": [address]}

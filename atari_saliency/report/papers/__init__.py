@@ -1,1 +1,0 @@
-"""The two papers' claims beside our figures."""

@@ -1,0 +1,95 @@
+"""What a report shows of an agent beside its figures: states with their maps, and a recorded clip."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import AliasChoices, Field
+from typing_extensions import TypedDict
+
+from atari_saliency.results.records import Array, read_record, write_record
+
+
+@dataclass(frozen=True)
+class MarkedExample:
+    observation: Array
+    boxes: Array
+    """(marks, copies, 4): the top, left, bottom and right of where a pixel counts as on a mark."""
+    maps: dict[str, Array]
+    """By method: (marks, H, W), of the agent that acts on each."""
+
+
+@dataclass(frozen=True)
+class Examples:
+    observations: Array
+    """A few unmarked states."""
+    maps: dict[str, Array]
+    """By method, of those."""
+    marked: Annotated[dict[str, MarkedExample], Field(validation_alias=AliasChoices("marked", "twins"))]
+    """By what was planted. Files of release 0.2 have the second name."""
+
+    def write(self, path: Path) -> None:
+        write_record(path, Examples, self)
+
+    @classmethod
+    def read(cls, path: Path) -> "Examples":
+        return read_record(path, cls, "run `dvc repro`")
+
+    def with_maps_of(self, other: "Examples", names: Collection[str]) -> "Examples":
+        """With the other's maps for `names` too, as far as both show the same states."""
+        shown = min(len(self.observations), len(other.observations))
+        if not np.array_equal(self.observations[:shown], other.observations[:shown]):
+            return self
+        maps = {name: stack[:shown] for name, stack in (self.maps | _only(other.maps, names)).items()}
+        marked = dict(self.marked)
+        for plant, theirs in other.marked.items():
+            if plant in marked and np.array_equal(marked[plant].observation, theirs.observation):
+                marked[plant] = replace(marked[plant], maps=marked[plant].maps | _only(theirs.maps, names))
+        return Examples(self.observations[:shown], maps, marked)
+
+    def reduced(self, states: int, coarsen: Callable[[np.ndarray], np.ndarray]) -> "Examples":
+        """Small enough to publish: the first states, and each map as `coarsen` returns it."""
+
+        def coarse(maps: dict[str, Array], count: int) -> dict[str, Array]:
+            return {name: np.stack(list(map(coarsen, stack[:count]))) for name, stack in maps.items()}
+
+        marked = {plant: replace(example, maps=coarse(example.maps, 2)) for plant, example in self.marked.items()}
+        return Examples(self.observations[:states], coarse(self.maps, states), marked)
+
+
+def _only(maps: dict[str, Array], names: Collection[str]) -> dict[str, Array]:
+    return {name: stack for name, stack in maps.items() if name in names}
+
+
+@dataclass(frozen=True)
+class Clip:
+    observations: np.ndarray
+    screens: np.ndarray
+    steps: np.ndarray
+    seeds: np.ndarray
+    actions: list[str]
+    maps: dict[str, np.ndarray]
+
+
+class Agreement(TypedDict):
+    first: str
+    second: str
+    rank_correlation: float | None
+    top_overlap: float
+    """The share of their top pixels that they have in common."""
+
+
+@dataclass(frozen=True)
+class Exhibits:
+    """Each track adds what it has."""
+
+    examples: Examples | None = None
+    clip: Clip | None = None
+    agreement: list[Agreement] = field(default_factory=list)
+    random_scores: list[float] = field(default_factory=list)
+    """Of the random player's whole games."""
+
+    def __or__(self, other: "Exhibits") -> "Exhibits":
+        return Exhibits(**{key: own or getattr(other, key) for key, own in vars(self).items()})

@@ -1,0 +1,50 @@
+"""A published run: docs/results/<run>/ holds its params and results, for others to rebuild and to borrow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import check_version, read_json, rounded, write_json
+from atari_saliency.results.exhibits import Agreement
+from atari_saliency.results.records import Record
+from atari_saliency.study import paths
+from atari_saliency.study.params import Params
+from atari_saliency.study.yaml_files import read_yaml
+
+FORMAT = 1
+
+
+class MapFacts(Record):
+    """By agent, what no result holds."""
+
+    format: int = FORMAT
+    agreement: dict[str, list[Agreement]] = {}
+    seconds: dict[str, dict[str, float]] = {}
+    """Per map, by method."""
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+
+    @cached_property
+    def params(self) -> Params | None:
+        file = self.folder / paths.PARAMS
+        return Params(read_yaml(file)) if file.exists() else None
+
+    def map_facts(self) -> MapFacts:
+        file = self.folder / "maps.json"
+        if not file.exists():
+            return MapFacts()
+        stored = read_json(file, "publish the run again")
+        check_version(file, stored.get("format"), FORMAT)
+        try:
+            return MapFacts.model_validate(stored)
+        except ValidationError:
+            raise InputError(f"{file} is damaged; delete it, and publish the run again") from None
+
+    def write_map_facts(self, facts: MapFacts) -> None:
+        write_json(self.folder / "maps.json", rounded(facts.model_dump()))

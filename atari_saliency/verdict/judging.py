@@ -1,0 +1,98 @@
+"""One table for each agent, from the findings of all tests. report/ puts it into words."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from atari_saliency.analysis.measures import Row
+from atari_saliency.map_tests.interface import AgentVerdict, Findings, Verdict
+from atari_saliency.map_tests.registry import MEASURES, TESTS, VERSIONS
+from atari_saliency.methods.names import CONTROLS
+from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.provenance import other_version
+from atari_saliency.results.result_files import MethodResult, Results
+
+ByRow = Mapping[str, MethodResult]
+
+
+def _of_one_version(results: ByRow) -> tuple[ByRow, dict[str, str], list[str]]:
+    """Of one track's results: those to rank, why each other is left out, and what is outdated about the ranked ones.
+
+    Results of other versions are ranked only where no current one stands beside them, and only if they agree.
+    """
+    outdated = {name: why for name, result in results.items() if (why := result.provenance.other_version(VERSIONS))}
+    if len(outdated) < len(results):
+        return {name: result for name, result in results.items() if name not in outdated}, outdated, []
+    newest = max((result.provenance.versions for result in results.values()), key=lambda each: sum(each.values()))
+    left_out = {
+        name: outdated[name] for name, each in results.items() if other_version(each.provenance.versions, newest)
+    }
+    ranked = {name: result for name, result in results.items() if name not in left_out}
+    return ranked, left_out, list(dict.fromkeys(outdated[name] for name in ranked))
+
+
+def _findings(results: list[ByRow]) -> dict[str, Findings]:
+    found: dict[str, Findings] = {}
+    for test in TESTS:
+        own = {name: each for by_row in results for name, each in by_row.items() if isinstance(each, test.reads)}
+        if views := {name: view for name, result in own.items() if (view := test.view(result))}:
+            found[test.name] = test.judge(views, found)
+    return found
+
+
+def _row(name: str, result: MethodResult, findings: Mapping[str, Findings], borrowed: bool) -> Row:
+    row: dict[str, Any] = dict.fromkeys(key for measure in MEASURES.values() for key in measure.keys)
+    for test in TESTS:
+        faced = findings[test.name].table if test.name in findings else {}
+        row |= faced.get(name) or test.figures(None)
+    method = result.provenance.method
+    about = {"method": method.name, "control": method.name in CONTROLS, "borrowed": borrowed}
+    return row | {"samples": result.samples, "passes": result.passes, **about}
+
+
+def _order(row: Row) -> list[float]:
+    places = [place for test in TESTS for place in test.place(row)]
+    return places + [measure.badness(row) for measure in MEASURES.values()]
+
+
+def judge_agent(
+    *by_track: ByRow, exhibits: Exhibits | None = None, borrowed: Collection[str] = (), focus: str | None = None
+) -> AgentVerdict:
+    """Within a track, all results must share their settings, apart from the number of games."""
+    sifted = [_of_one_version(results) for results in by_track if results]
+    ranked = [results for results, _, _ in sifted]
+    findings = _findings(ranked)
+    results = {name: result for by_row in reversed(ranked) for name, result in by_row.items()}
+    table = {name: _row(name, result, findings, name in borrowed) for name, result in results.items()}
+    measured = {measure.name for test in TESTS if test.name in findings for measure in test.measures}
+    stored = {test: version for result in results.values() for test, version in result.provenance.versions.items()}
+    first = next(iter(results.values()))
+    return AgentVerdict(
+        checksum=first.provenance.agent.checksum,
+        environment=first.environment,
+        table=dict(sorted(table.items(), key=lambda item: _order(item[1]))),
+        findings=findings,
+        measures={name: measure for name, measure in MEASURES.items() if name in measured},
+        results=results,
+        versions={test: stored.get(test, VERSIONS[test]) for test in findings},
+        left_out={name: why for _, left_out, _ in sifted for name, why in left_out.items()},
+        outdated=[why for _, _, outdated in sifted for why in outdated],
+        exhibits=exhibits or Exhibits(),
+        focus=focus if focus in table else None,
+    )
+
+
+def judge(
+    *by_track: Results,
+    exhibits: Mapping[str, Exhibits] | None = None,
+    borrowed: Mapping[str, Collection[str]] | None = None,
+    focus: str | None = None,
+) -> Verdict:
+    return {
+        agent: judge_agent(
+            *(results.get(agent, {}) for results in by_track),
+            exhibits=(exhibits or {}).get(agent),
+            borrowed=(borrowed or {}).get(agent, ()),
+            focus=focus,
+        )
+        for agent in dict.fromkeys(agent for results in by_track for agent in results)
+    }

@@ -1,0 +1,50 @@
+"""The two papers' claims beside our figures. `atari-saliency report` finds this through report/companion.py."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.report.companion import Commentary, Companion
+from atari_saliency.study.published import Run
+
+from . import ratings
+
+RUNS = ("full", "thesis", "benchmark")
+"""Those that decide the claims."""
+CLAIMS_PAGE = "claims.md"
+ABOUT_RATINGS = (
+    "A rating says how few pixels must be deleted to bring the agent's score down to 5 %: very high up to 1 %, high to "
+    "2 %, medium to 3 %, low to 4 %. The same rating confirms the thesis, and a gap of two or more contradicts it. "
+    "Where random play alone scores above that 5 %, there is no rating."
+)
+
+
+class Papers(Companion):
+    picture_groups = {"yan": ("greydanus", "iyer", "sarfa", "advantage")}
+
+    def commentary(self, verdict: Verdict) -> Commentary | None:
+        if not ratings.follows_the_thesis(verdict):
+            return None
+        return Commentary(
+            answer=ratings.answer(verdict),
+            heading="The thesis's ratings beside ours",
+            explanation=ABOUT_RATINGS,
+            cells=ratings.rating_cells(verdict),
+            terminal=ratings.ratings_text(verdict),
+        )
+
+    def links(self, run: str) -> dict[str, str]:
+        return {"The two papers' claims beside our figures": f"../{CLAIMS_PAGE}"} if run in RUNS else {}
+
+    def verdict_file(self, run: Path) -> Path:
+        """That of `full` lies above its folder, where the manual says that it is."""
+        return super().verdict_file(run.parent if run.name == "full" else run)
+
+    def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Run], Verdict]) -> None:
+        from .page import write_claims  # scipy.stats is slow to import, and no study's own verdict needs it
+
+        if set(RUNS) & set(rebuilt):
+            full, thesis, benchmark = (verdict_of(Run(folder / name)) for name in RUNS)
+            seconds = Run(folder / "thesis").map_facts().seconds.get("agent2", {})
+            random_scores = thesis["agent2"].exhibits.random_scores if "agent2" in thesis else []
+            write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, random_scores)

@@ -1,0 +1,75 @@
+"""The numbers of every built-in method and test, by version. `python tests/pins.py` adds those of new versions.
+
+It never changes a pin that exists: numbers that move need a new version.
+"""
+
+import json
+from functools import cache, partial
+
+import numpy as np
+from helpers import FEW_SAMPLES, ROOT, batch_of, maps_of, small_agent
+
+import atari_saliency
+from atari_saliency.environments.background import random_frames
+from atari_saliency.map_tests.registry import TESTS
+from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.study.yaml_files import flattened
+
+FILE = ROOT / "tests/pins.json"
+
+
+@cache
+def _agents():
+    """One gets the shortcuts for wide first layers. The other has a memory, and a grey background."""
+    return atari_saliency.load_agent("agent2"), small_agent(cell="lstm", size=20, stack=1, fill=87)
+
+
+def method_figures(name):
+    """Each map's length, and its shadows in fixed random directions as shares of that."""
+    figures = []
+    for agent in _agents():
+        stack = agent.spec.game.stack
+        states = np.stack([np.dstack(list(random_frames(agent.spec.game, step)[-stack:])) for step in (20, 50)])
+        coarse = {"stride": 12} if name in ("greydanus", "iyer", "sarfa", "advantage") else {}
+        maps = maps_of(name, agent, batch_of(agent, states), **FEW_SAMPLES.get(name, coarse)).reshape(-1).astype(float)
+        length = np.linalg.norm(maps) or 1.0
+        figures += [np.log(length), *(np.random.default_rng(0).normal(size=(4, len(maps))) @ maps / length)]
+    return figures
+
+
+def _moving(agent, batch):
+    return np.abs(np.diff(batch.observations.astype(float))).sum(-1)
+
+
+@cache
+def _rows():
+    agent = _agents()[0]
+    checks = {"games": 6, "step_limit": 120, "percentages": [0.1, 2]}
+    assessed = atari_saliency.assess(agent, ["guided_backprop_centred", _moving], games=8).table
+    played = atari_saliency.rank(agent, [_moving], **checks).table
+    return [assessed["guided_backprop_centred"], assessed["_moving"], played["_moving"]]
+
+
+def figures_of_test(test):
+    keys = [*(key for measure in test.measures for key in measure.keys), *sorted(test.further_keys)]
+    values = [value for row in _rows() for value in flattened({key: row[key] for key in keys}).values()]
+    return [value for value in values if isinstance(value, float)]
+
+
+PINNED = {
+    **{f"method {name}, version {own.version}": partial(method_figures, name) for name, own in BUILT_IN.items()},
+    **{f"test {test.name}, version {test.version}": partial(figures_of_test, test) for test in TESTS},
+}
+
+
+def stored():
+    return json.loads(FILE.read_text()) if FILE.exists() else {}
+
+
+if __name__ == "__main__":
+    pins = stored()
+    for name in PINNED.keys() - pins.keys():
+        pins[name] = [round(float(figure), 5) for figure in PINNED[name]()]
+        print(f"Pinned {name}")
+    lines = [f"{json.dumps(name)}: {json.dumps(figures)}" for name, figures in sorted(pins.items())]
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
