@@ -3,10 +3,11 @@ stages:
   check:
     cmd: python -m stages.check
     deps:
-    - params.yaml
     - stages/check.py
+    - params.yaml
     - atari_saliency
     - models/assessments
+    - docs/results/papers
     outs:
     - data/checked
   train_agent1:
@@ -14,8 +15,6 @@ stages:
     deps:
     - stages/train.py
     - data/checked/code/train.txt
-    - atari_saliency/core
-    - atari_saliency/training
     - data/checked/params/train/agent1.json
     - models/pretrained/agent1
     params:
@@ -32,8 +31,6 @@ stages:
     deps:
     - stages/train.py
     - data/checked/code/train.txt
-    - atari_saliency/core
-    - atari_saliency/training
     - data/checked/params/train/agent2.json
     - models/pretrained/agent2
     params:
@@ -50,8 +47,6 @@ stages:
     deps:
     - stages/train.py
     - data/checked/code/train.txt
-    - atari_saliency/core
-    - atari_saliency/training
     - data/checked/params/train/a3c_breakout.json
     - models/pretrained/a3c_breakout
     params:
@@ -68,8 +63,6 @@ stages:
     deps:
     - stages/train.py
     - data/checked/code/train.txt
-    - atari_saliency/core
-    - atari_saliency/training
     - data/checked/params/train/a3c_space_invaders.json
     - models/pretrained/a3c_space_invaders
     params:
@@ -93,7 +86,6 @@ stages:
       - stages/record.py
       - data/checked/params/record/${item}.json
       - data/checked/code/record.txt
-      - atari_saliency/core
       - models/${item}
       params:
       - protocol
@@ -110,8 +102,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/vanilla_gradients.json
       - data/checked/code/saliency/vanilla_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -124,8 +114,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/vanilla_gradients.json
       - data/checked/code/deletion/vanilla_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -143,8 +131,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/smoothgrad.json
       - data/checked/code/saliency/smoothgrad.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -159,8 +145,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/smoothgrad.json
       - data/checked/code/deletion/smoothgrad.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -181,8 +165,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradcam.json
       - data/checked/code/saliency/gradcam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -195,8 +177,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradcam.json
       - data/checked/code/deletion/gradcam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -214,8 +194,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_gradcam.json
       - data/checked/code/saliency/guided_gradcam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -228,8 +206,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_gradcam.json
       - data/checked/code/deletion/guided_gradcam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -247,8 +223,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp.json
       - data/checked/code/saliency/lrp.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -261,8 +235,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp.json
       - data/checked/code/deletion/lrp.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -280,8 +252,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lrp_epsilon.json
       - data/checked/code/saliency/lrp_epsilon.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -297,8 +267,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lrp_epsilon.json
       - data/checked/code/deletion/lrp_epsilon.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lrp.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -319,8 +287,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_quickshift.json
       - data/checked/code/saliency/lime_quickshift.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -335,8 +301,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_quickshift.json
       - data/checked/code/deletion/lime_quickshift.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -357,8 +321,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/lime_felzenszwalb.json
       - data/checked/code/saliency/lime_felzenszwalb.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -373,8 +335,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/lime_felzenszwalb.json
       - data/checked/code/deletion/lime_felzenszwalb.txt
-      - atari_saliency/core
-      - atari_saliency/methods/lime.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -395,8 +355,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/rise.json
       - data/checked/code/saliency/rise.txt
-      - atari_saliency/core
-      - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -411,8 +369,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/rise.json
       - data/checked/code/deletion/rise.txt
-      - atari_saliency/core
-      - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -433,8 +389,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/greydanus.json
       - data/checked/code/saliency/greydanus.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -449,8 +403,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/greydanus.json
       - data/checked/code/deletion/greydanus.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -471,8 +423,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/iyer.json
       - data/checked/code/saliency/iyer.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -487,8 +437,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/iyer.json
       - data/checked/code/deletion/iyer.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -509,8 +457,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/sarfa.json
       - data/checked/code/saliency/sarfa.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -525,8 +471,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/sarfa.json
       - data/checked/code/deletion/sarfa.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -547,8 +491,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/advantage.json
       - data/checked/code/saliency/advantage.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -563,8 +505,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/advantage.json
       - data/checked/code/deletion/advantage.txt
-      - atari_saliency/core
-      - atari_saliency/methods/blur_probe.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -585,8 +525,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients.json
       - data/checked/code/saliency/integrated_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -601,8 +539,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients.json
       - data/checked/code/deletion/integrated_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -623,8 +559,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/integrated_gradients_centred.json
       - data/checked/code/saliency/integrated_gradients_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -640,8 +574,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/integrated_gradients_centred.json
       - data/checked/code/deletion/integrated_gradients_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -662,8 +594,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/gradient_shap.json
       - data/checked/code/saliency/gradient_shap.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -678,8 +608,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/gradient_shap.json
       - data/checked/code/deletion/gradient_shap.txt
-      - atari_saliency/core
-      - atari_saliency/methods/path_integrals.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -700,8 +628,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop.json
       - data/checked/code/saliency/guided_backprop.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -714,8 +640,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop.json
       - data/checked/code/deletion/guided_backprop.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -733,8 +657,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/guided_backprop_centred.json
       - data/checked/code/saliency/guided_backprop_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -750,8 +672,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/guided_backprop_centred.json
       - data/checked/code/deletion/guided_backprop_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -772,8 +692,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/occlusion.json
       - data/checked/code/saliency/occlusion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -786,8 +704,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/occlusion.json
       - data/checked/code/deletion/occlusion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/occlusion.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -807,10 +723,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/fusion.json
       - data/checked/code/saliency/fusion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/fusion.py
-      - atari_saliency/methods/lrp.py
-      - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -825,10 +737,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/fusion.json
       - data/checked/code/deletion/fusion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/fusion.py
-      - atari_saliency/methods/lrp.py
-      - atari_saliency/methods/rise.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -849,8 +757,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/verified_gradients.json
       - data/checked/code/saliency/verified_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/verified_gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -863,8 +769,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/verified_gradients.json
       - data/checked/code/deletion/verified_gradients.txt
-      - atari_saliency/core
-      - atari_saliency/methods/verified_gradients.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -884,8 +788,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/deeplift.json
       - data/checked/code/saliency/deeplift.txt
-      - atari_saliency/core
-      - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -898,8 +800,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/deeplift.json
       - data/checked/code/deletion/deeplift.txt
-      - atari_saliency/core
-      - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -917,8 +817,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/deeplift_centred.json
       - data/checked/code/saliency/deeplift_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -934,8 +832,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/deeplift_centred.json
       - data/checked/code/deletion/deeplift_centred.txt
-      - atari_saliency/core
-      - atari_saliency/methods/deeplift.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -956,8 +852,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/layercam.json
       - data/checked/code/saliency/layercam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -970,8 +864,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/layercam.json
       - data/checked/code/deletion/layercam.txt
-      - atari_saliency/core
-      - atari_saliency/methods/gradcam.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -989,8 +881,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/object_shapley.json
       - data/checked/code/saliency/object_shapley.txt
-      - atari_saliency/core
-      - atari_saliency/methods/object_shapley.py
       - models/${item}
       - data/recordings/${item}.npz
       params:
@@ -1005,8 +895,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/object_shapley.json
       - data/checked/code/deletion/object_shapley.txt
-      - atari_saliency/core
-      - atari_saliency/methods/object_shapley.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1027,8 +915,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/hsic.json
       - data/checked/code/saliency/hsic.txt
-      - atari_saliency/core
-      - atari_saliency/methods/hsic.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1041,8 +927,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/hsic.json
       - data/checked/code/deletion/hsic.txt
-      - atari_saliency/core
-      - atari_saliency/methods/hsic.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1062,8 +946,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/extremal_perturbation.json
       - data/checked/code/saliency/extremal_perturbation.txt
-      - atari_saliency/core
-      - atari_saliency/methods/extremal_perturbation.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1076,8 +958,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/extremal_perturbation.json
       - data/checked/code/deletion/extremal_perturbation.txt
-      - atari_saliency/core
-      - atari_saliency/methods/extremal_perturbation.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1097,8 +977,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/learned_mask.json
       - data/checked/code/saliency/learned_mask.txt
-      - atari_saliency/core
-      - atari_saliency/methods/learned_mask.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1111,8 +989,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/learned_mask.json
       - data/checked/code/deletion/learned_mask.txt
-      - atari_saliency/core
-      - atari_saliency/methods/learned_mask.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1130,8 +1006,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random.json
       - data/checked/code/saliency/random.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1144,8 +1018,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random.json
       - data/checked/code/deletion/random.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1163,8 +1035,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/random_foreground.json
       - data/checked/code/saliency/random_foreground.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1177,8 +1047,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/random_foreground.json
       - data/checked/code/deletion/random_foreground.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1196,8 +1064,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/motion.json
       - data/checked/code/saliency/motion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1210,8 +1076,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/motion.json
       - data/checked/code/deletion/motion.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1229,8 +1093,6 @@ stages:
       - stages/saliency.py
       - data/checked/params/saliency/edges.json
       - data/checked/code/saliency/edges.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       outs:
@@ -1243,8 +1105,6 @@ stages:
       - stages/deletion.py
       - data/checked/params/deletion/edges.json
       - data/checked/code/deletion/edges.txt
-      - atari_saliency/core
-      - atari_saliency/methods/controls.py
       - models/${item}
       - data/recordings/${item}.npz
       - data/checked/params/record/${item}.json
@@ -1262,7 +1122,6 @@ stages:
       - stages/assess.py
       - data/checked/params/assess/${item}.json
       - data/checked/code/assess/${item}.txt
-      - atari_saliency/core
       - models/${item}
       params:
       - assessment.games
@@ -1275,9 +1134,6 @@ stages:
     - stages/verdict.py
     - data/checked/params/verdict/all.json
     - data/checked/code/verdict.txt
-    - atari_saliency/core
-    - atari_saliency/execution
-    - atari_saliency/games
     - models/agent1
     - models/agent2
     - models/a3c_breakout
