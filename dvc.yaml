@@ -684,6 +684,35 @@ stages:
       outs:
       - data/rows/${item}/guided_backprop_centred.json
       - data/examples/${item}/guided_backprop_centred.npz
+  saliency_deconvnet:
+    foreach: ${methods.deconvnet.agents}
+    do:
+      cmd: python -m stages.saliency deconvnet ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/deconvnet.json
+      - data/checked/code/saliency/deconvnet.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/deconvnet.npz
+  deletion_deconvnet:
+    foreach: ${methods.deconvnet.agents}
+    do:
+      cmd: python -m stages.deletion deconvnet ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/deconvnet.json
+      - data/checked/code/deletion/deconvnet.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/deconvnet.npz
+      outs:
+      - data/rows/${item}/deconvnet.json
+      - data/examples/${item}/deconvnet.npz
   saliency_occlusion:
     foreach: ${methods.occlusion.agents}
     do:
@@ -1126,6 +1155,7 @@ stages:
       params:
       - assessment.games
       - assessment.seed
+      - assessment.fills
       outs:
       - data/assessments/${item}
   verdict:

@@ -1,14 +1,16 @@
 # The `quick` preset: the first run, of some minutes. It gives all but three methods a trust on one agent, and plays
-# a few short games in closed loop. The sampling methods use fewer samples and games than in the papers.
+# a few short games in closed loop. The sampling methods use fewer samples, states and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
 assessment:  # the decisions test and the twin test, which give `trust`, for every method below
   agents: [agent2]
   games: 24
+  fills: [usual, donor]
   seed: 0
 
 protocol:  # closed-loop deletion, which gives `auc`, on the agents that each method lists
+  fill: usual
   percentages: [0.3, 2, 10]
   games: 10
   seed: 0
@@ -27,25 +29,26 @@ methods:
   guided_gradcam: {agents: [agent2]}
   lrp: {agents: [agent2]}
   lrp_epsilon: {method: lrp, agents: [], settings: {first_layer: epsilon}}
-  lime_quickshift: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
-  lime_felzenszwalb: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
-  rise: {agents: [agent2], settings: {masks: 128}, deletion: {games: 1, block: 3}, assessment: {games: 12}}
-  greydanus: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
-  iyer: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
-  sarfa: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
-  advantage: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  lime_quickshift: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {states: 4}}
+  lime_felzenszwalb: {agents: [agent2], settings: {samples: 64}, deletion: {games: 1, block: 3}, assessment: {states: 4}}
+  rise: {agents: [agent2], settings: {masks: 128}, deletion: {games: 1, block: 3}, assessment: {states: 4}}
+  greydanus: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
+  iyer: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
+  sarfa: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
+  advantage: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
   integrated_gradients: {agents: [], settings: {steps: 8}, deletion: {games: 5, block: 8}}
   integrated_gradients_centred: {method: integrated_gradients, agents: [], settings: {steps: 8, output: centred}}
   gradient_shap: {agents: [], settings: {samples: 8}, deletion: {games: 5, block: 8}}
   guided_backprop: {agents: []}
   guided_backprop_centred: {method: guided_backprop, agents: [agent2], settings: {output: centred}}
-  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 12}}
-  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  deconvnet: {agents: []}
+  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {states: 4}}
+  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
   verified_gradients: {agents: [agent2], deletion: {games: 2, block: 3}}
   deeplift: {agents: []}
   deeplift_centred: {method: deeplift, agents: [], settings: {output: centred}}
   layercam: {agents: []}
-  object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {games: 12}}
+  object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
   hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}  # too costly for a first run, as are the next two
   extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}
   learned_mask: {agents: [], assessment: {games: 0}}

@@ -21,6 +21,7 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import opening_rules
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
+from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.probes import ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.states import spread_evenly
@@ -185,20 +186,23 @@ def _method(method: MethodLike, settings: Mapping[str, Any] | None = None) -> Me
     return Method(f"{getattr(method, '__module__', 'own')}:{_function_name(method)}", method, settings or {})
 
 
-def _fits(_: Agent) -> dict[object, dict[str, np.ndarray]]:
+def _readied(_: Agent) -> dict[object, MethodRef]:
     return {}
 
 
-def fit_if_needed(agent: Agent, method: Method) -> None:
-    """A method that learns does so once for an agent."""
-    if method.traits.fit:
+def make_ready(agent: Agent, method: Method) -> None:
+    """A method that learns, or that needs the agent's practice games, gets that once for an agent."""
+    if method.traits.fit or method.needs_surroundings:
         method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
-        fits = agent.once(_fits)
+        readied = agent.once(_readied)
         key = method.function, repr(method.plain)
-        if key not in fits:
-            ready = _scheduler("Fitting").run(ready_method(AgentRef.of_loaded(agent), MethodRef.of_loaded(method)))
-            fits[key] = ready.fit.arrays if ready.fit else {}
-        method.fitted = fits[key]
+        if key not in readied:
+            # A twin's surroundings are those of its agent. What a method learns from it is its own.
+            owner = AgentRef.of_loaded(agent if method.traits.fit else agent.original)
+            readied[key] = _scheduler("Preparing").run(ready_method(owner, MethodRef.of_loaded(method)))
+        ready = readied[key]
+        method.fitted = ready.fit.arrays if ready.fit else None
+        method.set_surroundings(ready.surroundings)
 
 
 def _scheduler(title: str) -> Scheduler:
@@ -210,7 +214,7 @@ def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> n
     """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain."""
     agent = _loaded(agent)
     chosen = _method(method, settings)
-    fit_if_needed(agent, chosen)
+    make_ready(agent, chosen)
     return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
 
 
@@ -321,5 +325,7 @@ def watch(
     named = named_methods(agent, watched_by_default(agent.level) if methods is None else methods)
     named = {row: method.aimed_by_default(PLAYED) for row, method in named.items()}
     for method in named.values():
-        fit_if_needed(agent, method)
-    return WatchedGame(agent, named, plan, name)
+        make_ready(agent, method)
+    return WatchedGame(
+        agent, named, plan, name, lambda fill: _scheduler("Preparing").run(fill_for(AgentRef.of_loaded(agent), fill))
+    )

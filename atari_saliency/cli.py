@@ -85,6 +85,7 @@ def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what if").add_argument
     add("--what-if", type=step, metavar="STEP", help="play on from this step, once for each change below")
     add("--delete", type=float, action="append", default=[], metavar="PERCENT", help="the top of each method's map")
+    add("--delete-to", default="usual", metavar="FILL", help="usual (the default), donor, grey or blur")
     add("--action", action="append", default=[], help="play this action instead, such as LEFT")
     add("--hold", type=count, metavar="N", help="steps that a change lasts (default: all for --delete, 1 for --action)")
     add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")

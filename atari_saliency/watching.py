@@ -1,7 +1,7 @@
 """Watch one game with maps, and ask what would have happened otherwise."""
 
 import html
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated
 
@@ -17,10 +17,12 @@ from atari_saliency.core.settings import Count, Seed, Settings, Whole
 from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
+from atari_saliency.experiments.practice import FillName
 from atari_saliency.experiments.treatments import Percentages, refuse_empty_percentages
 from atari_saliency.experiments.watching import Change, play_on, play_one_game
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Method
-from atari_saliency.presentation.phrases import environment_title
+from atari_saliency.presentation.phrases import environment_title, replaced
 from atari_saliency.report import film, watch_page
 from atari_saliency.results.watched import MOST_SHOWN_STEPS, Course, Outcome, RecordedStates, Viewing, WhatIf
 
@@ -39,6 +41,7 @@ class WatchPlan(Settings):
 class WhatIfPlan(Settings):
     step: Whole
     delete: Percentages = ()
+    fill: FillName = "usual"
     action: str | None = None
     hold: Count | None = None
     steps: Annotated[int, Field(ge=1, le=MOST_SHOWN_STEPS)] = 200
@@ -74,7 +77,15 @@ def _chosen_steps(course: Course, plan: WatchPlan) -> np.ndarray:
 class WatchedGame:
     """A notebook shows it as a page. `maps` has one map by each method for each of `states`."""
 
-    def __init__(self, agent: Agent, methods: Mapping[str, Method], plan: WatchPlan, name: str) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        methods: Mapping[str, Method],
+        plan: WatchPlan,
+        name: str,
+        fill_of: Callable[[FillName], Fill],
+    ) -> None:
+        self._fill_of = fill_of
         self._agent = agent
         self._methods = methods
         self._rules = opening_rules(plan.random_actions)
@@ -133,6 +144,7 @@ class WatchedGame:
         method: str | None = None,
         hold: int | None = None,
         steps: int = 200,
+        fill: FillName = "usual",
     ) -> WhatIf:
         """Play on from `step` for `steps` steps, without the top `delete` per cent of a map, or with another `action`.
 
@@ -145,6 +157,7 @@ class WatchedGame:
             "action": action,
             "hold": hold,
             "steps": steps,
+            "fill": fill,
         }
         plan = WhatIfPlan.parse(given, "")
         plan.refuse_misfit(self._agent.spec.game)
@@ -168,8 +181,10 @@ class WatchedGame:
             ), f"{plan.action.upper()} played{lasting or ' once'}"
         if method not in self._methods:
             raise unknown("watched method", method, self._methods)
-        change = Change(plan.step + (plan.hold or plan.steps), self._methods[method], plan.delete[0])
-        return change, f"the top {plan.delete[0]:g} % of {method} deleted{lasting}"
+        change = Change(
+            plan.step + (plan.hold or plan.steps), self._methods[method], plan.delete[0], self._fill_of(plan.fill)
+        )
+        return change, f"{method}'s top {plan.delete[0]:g} % of pixels {replaced(plan.fill)}{lasting}"
 
     def save(self, path: str | Path) -> None:
         """As a page (.html), an animation (.gif) or a video (.mp4, .webm)."""

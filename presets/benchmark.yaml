@@ -11,7 +11,7 @@ methods:
       a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman,
       dqn_breakout_1, dqn_breakout_plain,
     ]
-    assessment: &all_games {games: 24}
+    assessment: &all_games {games: 24, states: 8}
     deletion: {block: 24}
   random_foreground: *cheap
   motion: *cheap
@@ -19,6 +19,7 @@ methods:
   gradcam: *cheap
   guided_gradcam: *cheap
   guided_backprop: *cheap
+  deconvnet: {assessment: *all_games}
   guided_backprop_centred: *cheap
   lrp: *cheap
   lrp_epsilon: *cheap

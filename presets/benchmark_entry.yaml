@@ -1,4 +1,4 @@
-# The `benchmark_entry` preset: the benchmark's agents, states and twins for your own method alone. It runs no built-in
+# The `benchmark_entry` preset: the benchmark's agents and states for your own method alone. It runs no built-in
 # method, and borrows the published rows that fit. Add your method, as docs/own-methods.md shows. A single-pass
 # one takes some minutes, which docs/speed.md gives.
 
@@ -91,6 +91,7 @@ methods:
   integrated_gradients_centred: *borrowed
   gradient_shap: *borrowed
   guided_backprop: *borrowed
+  deconvnet: *borrowed
   guided_backprop_centred: *borrowed
   occlusion: *borrowed
   fusion: *borrowed

@@ -4,6 +4,8 @@
 
 assessment: {agents: []}
 protocol:
+  fill: grey  # as in the thesis, where the default is `usual`
+  merge_actions: false
   percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
   games: 40
   seed: 1000

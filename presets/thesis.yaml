@@ -4,6 +4,8 @@
 
 assessment: {agents: []}
 protocol:
+  fill: grey  # as in the thesis, where the default is `usual`
+  merge_actions: false
   percentages: [1, 2, 3, 4]
   games: 1
   step_limit: 10000

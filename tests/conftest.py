@@ -60,3 +60,10 @@ def seeded_weights():
     random.seed(0)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def brief_practice(monkeypatch):
+    """For agents whose practice is not shipped."""
+    monkeypatch.setattr("atari_saliency.experiments.practice.STEPS", 100)
+    monkeypatch.setattr("atari_saliency.experiments.practice.STATES", 24)

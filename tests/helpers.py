@@ -18,6 +18,7 @@ from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan
 from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, PlayedGame
 from atari_saliency.map_tests.registry import CLOSED_LOOP
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Surroundings
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.registry import find_method
 
@@ -80,14 +81,24 @@ def batch_of(agent, observations=None, count=3):
 
 def maps_of(name, agent, batch, **settings):
     method = find_method(name, settings)
+    method.set_surroundings(surroundings_of(agent))
     if method.traits.fit:
         method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
         method.fitted = agent.once(fitted_on_noise, name, tuple(settings.items()))
     return method(agent, batch)
 
 
+def surroundings_of(agent):
+    """Made up, to spare the practice games: usually the background's grey, and with no scenery."""
+    shape = agent.spec.game.layout.shape
+    states = np.random.default_rng(2).integers(256, size=(3, *shape), dtype=np.uint8)
+    return Surroundings(np.full(shape, agent.spec.fill, np.uint8), np.full(shape[:2], 0.1, np.float32), states)
+
+
 def fitted_on_noise(agent, name, settings):
-    return find_method(name, dict(settings)).learn(agent, batch_of(agent, count=8))
+    method = find_method(name, dict(settings))
+    method.set_surroundings(surroundings_of(agent))
+    return method.learn(agent, batch_of(agent, count=8))
 
 
 def sigmoid(x):

@@ -11,7 +11,7 @@ from helpers import FEW_SAMPLES, ROOT, batch_of, maps_of, small_agent
 
 import atari_saliency
 from atari_saliency.environments.background import random_frames
-from atari_saliency.map_tests.registry import TESTS
+from atari_saliency.map_tests.registry import CLOSED_LOOP, TESTS
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.study.yaml_files import flattened
 
@@ -42,23 +42,31 @@ def _moving(agent, batch):
 
 
 @cache
+def _played(**protocol):
+    protocol |= {"games": 6, "step_limit": 120, "percentages": [0.1, 2]}
+    return atari_saliency.rank(_agents()[0], [_moving], **protocol).table["_moving"]
+
+
+@cache
 def _rows():
     agent = _agents()[0]
-    checks = {"games": 6, "step_limit": 120, "percentages": [0.1, 2]}
     assessed = atari_saliency.assess(agent, ["guided_backprop_centred", _moving], games=8).table
-    played = atari_saliency.rank(agent, [_moving], **checks).table
-    return [assessed["guided_backprop_centred"], assessed["_moving"], played["_moving"]]
+    return [assessed["guided_backprop_centred"], assessed["_moving"], _played(fill="grey", merge_actions=False)]
 
 
-def figures_of_test(test):
+def figures_of_test(test, rows=_rows):
     keys = [*(key for measure in test.measures for key in measure.keys), *sorted(test.further_keys)]
-    values = [value for row in _rows() for value in flattened({key: row[key] for key in keys}).values()]
+    values = [value for row in rows() for value in flattened({key: row[key] for key in keys}).values()]
     return [value for value in values if isinstance(value, float)]
 
 
 PINNED = {
     **{f"method {name}, version {own.version}": partial(method_figures, name) for name, own in BUILT_IN.items()},
     **{f"test {test.name}, version {test.version}": partial(figures_of_test, test) for test in TESTS},
+    **{
+        f"test {test.name}, version {test.version}, by default": partial(figures_of_test, test, lambda: [_played()])
+        for test in CLOSED_LOOP.tests
+    },
 }
 
 

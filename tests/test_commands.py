@@ -127,7 +127,7 @@ class Explainer:
     ],
 )
 def test_any_callable_is_a_method_and_none_is_taken_for_a_control(methods, name, effective):
-    settings = {"games": np.int64(1), "steps": 9, "plants": [], "percentages": np.array([5.0])}
+    settings = {"games": np.int64(1), "steps": 9, "plants": [], "fills": ["grey"], "percentages": np.array([5.0])}
     table = atari_saliency.assess(small_agent(), methods, **settings).table
     assert (table[name]["decisions_effective"], table[name]["control"]) == (effective, False)
     assert [row["method"] for row in table.values() if row["control"]] == ["random"]

@@ -4,15 +4,22 @@ import json
 
 import numpy as np
 import pytest
-from helpers import agent_of, batch_of, finish, loaded, method_ref, small_agent
+from helpers import agent_of, batch_of, finish, loaded, method_ref, numpy_layers, small_agent
+from scipy import stats
 
 import atari_saliency
 from atari_saliency.agents.spec import Graph
+from atari_saliency.core.seeds import derived_seed, draws
+from atari_saliency.environments.actions import action_classes
+from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.states import sample_states
+from atari_saliency.map_tests.assessment.measuring import lay_testbed
 from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
 from atari_saliency.map_tests.closed_loop.recorded_games import record
-from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk
+from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk, Deleting
+from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.methods.fills import GreyFill
 
 
@@ -29,8 +36,87 @@ def test_the_change_against_a_worked_network(rule, change):
     def third_highest(agent, batch):
         return np.roll(-np.arange(100), 35).reshape(1, 10, 10)
 
-    found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, GreyFill(0), (1, 2, 3, 50)).run()
-    assert found.changed[0] == pytest.approx([0, 0, change, change], abs=1e-6)
+    for classes, expected in (([0, 1], change), ([0, 0], 0)):
+        deleting = Deleting((GreyFill(0),), (1, 2, 3, 50), np.array(classes))
+        found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, np.zeros((1, 10, 10), bool))
+        assert found.run().changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
+
+
+def jittered_motion(agent, batch):
+    """It has no ties."""
+    moved = np.abs(np.diff(batch.observations.astype(float))).sum(-1)
+    return np.argsort(np.argsort(moved.reshape(len(batch), -1), kind="stable")).reshape(moved.shape)
+
+
+@pytest.mark.slow
+def test_decisions_under_each_fill_against_a_plain_count(agent2):
+    from scipy.ndimage import gaussian_filter
+
+    plan = {"games": 8, "percentages": [0.3, 3], "plants": [], "fills": ["usual", "donor", "grey", "blur"]}
+    row = atari_saliency.assess(agent2, [jittered_motion], **plan).table["jittered_motion"]
+    testbed = finish(lay_testbed(loaded(agent2), ASSESSMENT.plan(plan)))
+    batch, practice = testbed.states[0].batch, testbed.practice
+    moves = ["stay", "stay", "right", "left"]
+    counts = dict.fromkeys(plan["fills"], 0)
+    for state, order, seed in zip(batch.observations, jittered_motion(None, batch), batch.seeds, strict=True):
+        pictures = {
+            "usual": practice.usual,
+            "donor": practice.donors[draws(seed, "donor").integers(len(practice.donors))],
+            "grey": np.zeros_like(state),
+            "blur": np.rint(gaussian_filter(state.astype(float), (3, 3, 0))),
+        }
+        before = moves[numpy_layers(agent2, state / 255)[agent2.network.graph.scores].argmax()]
+        for fill, picture in pictures.items():
+            for pixels in (21, 212):
+                seen = np.where((order >= 84 * 84 - pixels)[..., None], picture, state)
+                counts[fill] += before != moves[numpy_layers(agent2, seen / 255)[agent2.network.graph.scores].argmax()]
+    assert row["fills"] == pytest.approx({fill: count / 128 for fill, count in counts.items()}, abs=1e-5)
+    assert row["decisions"] == pytest.approx(sum(counts.values()) / 512, abs=1e-5)
+
+
+def test_the_usual_picture_and_the_scenery_against_every_frame_of_practice():
+    agent, frames = small_agent(), []
+    seeds = [derived_seed(0, "practice", index) for index in range(8)]
+    sample_states(agent, seeds, 100, 1, lambda turn, *_: frames.extend(turn.observations[..., -1]))
+    practice = finish(practice_of(loaded(agent)))
+    assert np.array_equal(practice.usual[..., 0], stats.mode(frames).mode)
+    assert np.array_equal(practice.unusual == 0, np.ptp(frames, axis=0) == 0) and practice.unusual.any()
+    assert not np.ptp([*practice.donors, practice.usual], axis=0)[practice.unusual == 0].any()
+
+
+@pytest.mark.slow
+def test_a_map_of_scenery_wins_only_under_the_grey_fill(agent2):
+    is_scenery = finish(practice_of(loaded(agent2))).unusual == 0
+
+    def scenery(agent, batch):
+        return np.where(is_scenery, 1e3 + atari_saliency.explain(agent, "deeplift_centred", batch), 0)
+
+    real = atari_saliency.assess(agent2, [scenery, "verified_gradients"], games=8, plants=[]).table
+    assert real["scenery"]["decisions"] <= real["random"]["decisions"] and real["scenery"]["scenery"] > 0.99
+    assert real["verified_gradients"]["scenery"] < 0.05
+    grey = atari_saliency.assess(agent2, [scenery], games=8, plants=[], fills=["grey"]).table
+    assert grey["scenery"]["decisions"] > grey["random"]["decisions"] + 0.1
+
+
+@pytest.mark.parametrize(
+    ("game", "classes"),
+    [
+        ({"rom": "pong"}, [0, 0, 2, 3, 2, 3]),
+        ({"rom": "space_invaders"}, [0, 1, 2, 3, 4, 5]),
+        ({"rom": "breakout"}, [0, 1, 2, 3]),
+        ({"rom": "breakout", "serve": "FIRE"}, [0, 0, 2, 3]),
+    ],
+)
+def test_actions_are_alike_only_where_the_button_does_nothing(game, classes):
+    assert action_classes(AtariSpec(**game)).tolist() == classes
+
+
+@pytest.mark.slow
+def test_a_verdict_opens_with_an_agent_that_cannot_play():
+    answer = atari_saliency.assess(
+        small_agent(6, rom="pong"), ["motion"], games=1, steps=20, plants=[], percentages=[10]
+    )
+    assert answer.answer.startswith("This agent is not shown to play better than chance: it scores -")
 
 
 def test_sampled_states_are_those_of_the_whole_game_with_its_memories(recurrent):
@@ -51,6 +137,8 @@ def test_a_game_whose_background_changes_is_refused_with_the_reason():
     late = atari_saliency.assess(agent, ["motion"], games=1, steps=1200, states=30, plants=[], percentages=[10])
     assert late.table["motion"]["decisions"] is None
     assert "background changes" in late.answer and "lower assessment.steps" in late.answer
+    by_donor = atari_saliency.assess(agent, ["motion"], games=1, plants=[], percentages=[10], fills=["donor"])
+    assert by_donor.table["motion"]["decisions"] == 0
     early = atari_saliency.assess(agent, ["motion"], games=1, steps=200, plants=[], percentages=[10])
     assert early.table["motion"]["decisions"] == 0
     assert (
@@ -70,7 +158,7 @@ def test_a_game_that_penalises_every_step_gets_no_auc():
 
 @pytest.mark.slow
 def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, tmp_path):
-    flags = "--method", "integrated_gradients_centred", "--set", "steps=4", "--games", 8
+    flags = "--method", "integrated_gradients_centred", "--set", "steps=4", "--games", 12
     verdict = json.loads(cli("assess", "agent2", *flags, "--json", "--out", tmp_path / "my report.html").out)
     row = verdict["agent2"]["integrated_gradients_centred"]
     assert row["passes"] == 4 and 0.3 < row["trust_low"] < row["trust"] < row["trust_high"]
@@ -80,6 +168,7 @@ def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, t
     assert row["trust"] == pytest.approx(np.sqrt(lead * np.mean(list(row["plants"].values()))), rel=1e-4)
     assert "Use integrated_gradients_centred for this agent" in (tmp_path / "my report.html").read_text()
     assert "Use integrated_gradients_centred for this agent" in cli("assess", "agent2", *flags).out
+    assert "The agent scores" in " ".join(verdict["_meta"]["agents"]["agent2"]["answer"])
     assert "which method it is for" in refused("assess", "agent2", "--set", "masks=3")
     assert "did you mean 'rise'" in refused("assess", "agent2", "--method", "rize")
     assert "name a file that ends in .html" in refused("assess", "agent2", "--out", tmp_path)

@@ -8,10 +8,11 @@ from atari_saliency.agents.agent import Outputs, play_games
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.maps import make_maps
+from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.map_tests.closed_loop import pointing
 from atari_saliency.map_tests.closed_loop.baselines import BaselineGames
 from atari_saliency.map_tests.closed_loop.curves import auc
-from atari_saliency.map_tests.closed_loop.deleted_games import DeletedGames
+from atari_saliency.map_tests.closed_loop.deleted_games import DeletedGames, Deletion
 from atari_saliency.map_tests.closed_loop.findings import summarise_pointing
 from atari_saliency.map_tests.closed_loop.groundwork import lay_groundwork
 from atari_saliency.map_tests.closed_loop.lead_in import find_starts
@@ -22,6 +23,7 @@ from atari_saliency.map_tests.closed_loop.recorded_games import record
 from atari_saliency.map_tests.closed_loop.recording import Recording
 from atari_saliency.map_tests.closed_loop.starts import read_starts, write_starts
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import GreyFill
 from atari_saliency.results.ranks import top_pixels
 
 
@@ -58,9 +60,7 @@ def test_each_treatment_against_a_worked_frame():
     maps = np.array([[[4, 3], [2, -9]]], np.float32)
 
     def treated(test):
-        result = treatment(test, small_agent(fill=7).spec)(
-            Batch(observations, None, None, None, np.array([0])), maps, 50
-        )
+        result = treatment(test, GreyFill(7))(Batch(observations, None, None, None, np.array([0])), maps, 50)
         return result.observations.reshape(4, 2).tolist(), result.effective[0]
 
     assert treated("deletion") == ([[7, 7], [7, 7], [7, 90], [30, 40]], 0.5)
@@ -93,7 +93,9 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
         seen.append(batch)
         return np.zeros(batch.observations.shape[:3])
 
-    DeletedGames(loaded(recurrent), method_ref(spy), Rules(step_limit=6), "deletion", (100.0,), (0,), {}).run()
+    DeletedGames(
+        loaded(recurrent), method_ref(spy), Rules(step_limit=6), GreyFill(0), "deletion", (100.0,), (0,), {}
+    ).run()
     memory = recurrent.blank_memories(1)
     for batch in seen:
         assert batch.observations.any() and batch.previous.any()
@@ -211,7 +213,9 @@ def test_offline_curves_against_deleting_everything():
     agent = small_agent()
     batch = batch_of(agent, count=40)
     blank, clean = agent.outputs(np.zeros_like(batch.observations)).scores, agent.outputs(batch.observations).scores
-    nothing, everything = OfflineCurve(loaded(agent), batch, np.zeros((40, 12, 12)), "deletion", (0, 100)).run()
+    nothing, everything = OfflineCurve(
+        loaded(agent), batch, np.zeros((40, 12, 12)), Treatment(GreyFill(agent.spec.fill)), (0, 100), np.arange(4)
+    ).run()
     assert (nothing.drop, nothing.actions_changed) == (0, 0)
     assert_close(everything.drop, (clean.max(-1) - blank[range(40), batch.actions]).mean())
     assert everything.actions_changed == np.mean(blank.argmax(-1) != batch.actions)
@@ -223,7 +227,9 @@ def test_randomisation_and_noise_tell_a_map_of_the_network_from_a_map_of_the_scr
     for name in ("motion", "lrp", "random"):
         method = method_ref(name)
         maps = method.load()(agent, batch)
-        found[name] = finish(check_offline(loaded(agent), method, batch, maps, [1], ("randomisation", "stability")))
+        plan = DeletionPlan(games=1, offline_checks=("randomisation", "stability"))
+        deletion = Deletion(loaded(agent), method, Protocol(percentages=(1,)), GreyFill(0), plan, {})
+        found[name] = finish(check_offline(deletion, batch, maps))
     assert [step.down_to for step in found["lrp"].randomisation] == ["scores", "hidden", "conv2", "conv1"]
     assert found["motion"].randomisation[-1].correlation == pytest.approx(1)
     assert found["lrp"].randomisation[-1].correlation < 0.6

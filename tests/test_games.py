@@ -214,6 +214,6 @@ def test_an_agent_is_assessed_in_an_environment_that_is_not_atari():
     graph.linear("dense", "scores", np.eye(100)[:, [42, 47]], [0.5, 0])
     agent = Agent.from_graph(AgentSpec.model_construct(game=LampSpec(), actions=2), graph)
     assert play_games(agent, Rules(random_share=0), [0])[0].score == 30
-    table = atari_saliency.assess(agent, "vanilla_gradients", games=6, states=30, percentages=[1]).table
+    table = atari_saliency.assess(agent, "vanilla_gradients", games=6, states=30, percentages=[1], fills=["grey"]).table
     assert table["vanilla_gradients"]["decisions"] == pytest.approx(0.5, abs=0.1), "only the right lamp is needed"
     assert table["random"]["decisions"] < 0.05

@@ -87,7 +87,7 @@ def method(agent, batch):
 
 
 def test_a_file_that_only_the_fitting_step_reads_renews_the_fit(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STEPS", 5)
+    monkeypatch.setattr("atari_saliency.experiments.practice.STEPS", 5)
     source = """
 from atari_saliency import saliency_method
 
@@ -121,7 +121,9 @@ def test_the_api_measures_the_function_that_is_loaded_now(write):
     agent = small_agent()
 
     def effective():
-        ranking = atari_saliency.assess(agent, "reloaded:method", games=1, steps=20, plants=[], percentages=[5])
+        ranking = atari_saliency.assess(
+            agent, "reloaded:method", games=1, steps=20, plants=[], percentages=[5], fills=["grey"]
+        )
         return ranking.table["reloaded:method"]["decisions_effective"]
 
     assert effective() == 1

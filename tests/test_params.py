@@ -56,7 +56,7 @@ def edited(old, new):
         ("step_limit:", "steplimit:", "protocol: unknown key 'steplimit'"),
         ("games: 24", "games: 0", "assessment.games: must be greater"),
         ("games: 24", "plants: [dim]", "'dark'"),
-        ("{games: 12}", "{game: 12}", "assessment: unknown key 'game'"),
+        ("{states: 4}", "{game: 4}", "assessment: unknown key 'game'"),
         ("focus: null", "focus: lpr", "verdict.focus: unknown method 'lpr'"),
         ("mode: shipped", "mode: shipped\n    protocol: {step_limit: 0}", "agents.agent1.protocol.step_limit"),
         ("mode: shipped", "mode: shipped\n    assessment: {sead: 1}", "agents.agent1.assessment: unknown key 'sead'"),
@@ -151,7 +151,10 @@ def test_capitals_and_quoted_numbers_are_read_as_meant():
     Path("params.yaml").write_text(text.replace("masks: 128", "masks: '128'").replace("games: 24", 'games: "24"'))
     params = Params.load()
     assert (params.agents["agent2"].mode, params.method("rise").settings["masks"]) == ("shipped", 128)
-    assert (protocol_of(params, None).percentages, ASSESSMENT.games(params, "lrp", "agent2")) == ((0.3, 2, 10), 24)
+    assert (protocol_of(params, None).percentages, ASSESSMENT.settings_for(params, "agent2")["games"]) == (
+        (0.3, 2, 10),
+        24,
+    )
     check()
 
 
@@ -175,7 +178,7 @@ def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
     changed = {path for path, contents in stage_params(params).items() if before[path] != contents}
     assert changed == {paths.stage_params("assess", "agent1"), paths.stage_params("verdict", "all")}
     assert [ASSESSMENT.settings_for(params, agent)["seed"] for agent in ("agent1", "agent2")] == [500, 0]
-    assert [ASSESSMENT.games(params, "rise", agent) for agent in ("agent1", "agent2")] == [10, 12]
+    assert [ASSESSMENT._share(params, "rise", agent).games for agent in ("agent1", "agent2")] == [10, 24]
 
 
 def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
@@ -227,7 +230,7 @@ def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other(monke
     assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
     assert not any("twins" in file for file in code("deletion", "lrp"))
     own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
-    assert own == {"methods/batch", "methods/interface", "methods/lrp", "methods/names", "methods/targets"}
+    assert own == {f"methods/{name}" for name in ("batch", "blur", "fills", "interface", "lrp", "names", "targets")}
     assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
     assert {"presentation/pictures", "report/page", "analysis/statistics", "map_tests/twins/figures"} <= code("verdict")
 

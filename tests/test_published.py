@@ -13,10 +13,9 @@ from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_folder
 from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, states_name
 from atari_saliency.map_tests.closed_loop.params import protocol_of, recording_plan
-from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, TRACKS
-from atari_saliency.map_tests.twins.measuring import detector_name
-from atari_saliency.map_tests.twins.plants import FAMILIES
+from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS
 from atari_saliency.pipeline import presets, publishing
+from atari_saliency.results.provenance import BEFORE_FILLS
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.published import Run
@@ -39,26 +38,34 @@ def study(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
     Path("models").symlink_to(ROOT / paths.PRETRAINED)
-    params, run = with_preset(name), Run(ROOT / paths.PUBLISHED / name)
+    run = Run(ROOT / paths.PUBLISHED / name)
+    params = run.params if name == "benchmark" else with_preset(name)
     for track in TRACKS:
         found = [(agent, *item) for agent, results in track.published(run).items() for item in results.items()]
         assert len(found) == len(list(Path(run.folder, track.committed.name).glob("*/*.json")))
         assert found or track is ASSESSMENT
         for agent, method, result in found:
-            assert result.provenance == track.provenance(params, agent, method)
+            wanted = track.provenance(params, agent, method)
+            if result.provenance.other_version(VERSIONS):
+                wanted = wanted.model_copy(update={"versions": result.provenance.versions})
+                assert result.provenance.model_dump(exclude={"method"}) == wanted.model_dump(exclude={"method"})
+            else:
+                assert result.provenance == wanted
 
 
-def test_an_entry_to_the_benchmark_finds_its_states_and_twins_shipped():
+def test_an_entry_to_the_benchmark_finds_its_states_shipped_and_takes_no_row_of_the_grey_fill():
     entry, run = with_preset("benchmark_entry"), Run(ROOT / paths.PUBLISHED / "benchmark")
     assert (CLOSED_LOOP.planned(entry), ASSESSMENT.planned(entry), entry.verdict.borrow) == ([], [], True)
     published = ASSESSMENT.published(run)
     assert [(agent, method) for agent in published for method in published[agent]] == ASSESSMENT.planned(run.params)
     assert set(ASSESSMENT.agents(entry)) == set(published), "one agent without rows empties the entry's leaderboard"
     for agent, assessments in published.items():
-        assert ASSESSMENT.settings_for(entry, agent) == assessments["random"].provenance.plan
+        assert (
+            ASSESSMENT.settings_for(entry, agent) | BEFORE_FILLS["assessment"] == assessments["random"].provenance.plan
+        )
+        assert not ASSESSMENT.is_comparable(entry, agent, assessments["random"])
         plan = assessments["random"].plan
         needed = {states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)}
-        needed |= {detector_name(plan.seed, family) for family in FAMILIES.values()}
         folder = shipped_folder(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent), ROOT)
         assert needed <= {file.name for file in folder.iterdir()}
 

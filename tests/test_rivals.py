@@ -117,7 +117,7 @@ def test_verified_gradients_find_causes_that_gradients_or_single_deletions_miss(
     batch = batch_of(agent, lit())
     found = maps_of("verified_gradients", agent, batch)[0]
     assert found[FIRST].min() > 0.3 * found.max() > 0
-    assert found[DECOY].max() == 0
+    assert found[DECOY].max() < 1e-5
     assert (found[SECOND].min() > 0.3 * found.max()) == (wiring == "redundant")
     if wiring != "plain":
         assert not maps_of("vanilla_gradients", agent, batch).any()

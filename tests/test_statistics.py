@@ -5,7 +5,7 @@ from scipy import stats
 
 from atari_saliency.analysis import statistics
 from atari_saliency.map_tests.closed_loop.curves import auc, compare_results
-from atari_saliency.results.ranks import rank_correlations
+from atari_saliency.results.ranks import log_weights, rank_correlations
 
 PERCENTS = (0.3, 2.0, 10.0)
 
@@ -13,7 +13,7 @@ PERCENTS = (0.3, 2.0, 10.0)
 def test_auc_is_the_mean_over_log_percent():
     row = simulated_row("lrp", [[10], [6], [2]], [10], [2], percents=(1.0, 10.0, 1000.0 ** (2 / 3)))
     assert auc(row).value == pytest.approx(0.25 * 1 + 0.5 * 0.5 + 0.25 * 0)
-    assert statistics.log_weights([1, 2, 8]) == pytest.approx([1 / 6, 3 / 6, 2 / 6])
+    assert log_weights([1, 2, 8]) == pytest.approx([1 / 6, 3 / 6, 2 / 6])
 
 
 def test_the_intervals_ends_are_where_a_t_test_starts_to_reject():
@@ -53,7 +53,7 @@ def all_or_nothing(random, games, kept):
 @pytest.mark.parametrize("world", [early_game, late_game, all_or_nothing])
 def test_intervals_cover_at_least_93_in_100(world, kept, games):
     """Among the simulations that get an interval. Only five games of widely differing starts often get none."""
-    random, weights, hits, given = np.random.default_rng(games), statistics.log_weights(PERCENTS), [], []
+    random, weights, hits, given = np.random.default_rng(games), log_weights(PERCENTS), [], []
     for _ in range(4000):
         scores, undeleted, chance = world(random, games, kept)
         _, low, high = statistics.relative(

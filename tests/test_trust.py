@@ -54,6 +54,8 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
             states=8,
             changed=changed(decisions),
             changed_by_chance=changed(CHANCE),
+            fills={"usual": decisions, "donor": decisions},
+            scenery=0.0,
             effective=about.get("effective", 0.5),
             twins={plant: scores(mean) for plant, mean in means.items() if seed < 5 or random.random() > 0.1},
         )
@@ -64,7 +66,11 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
 
 
 def figures_of(assessment):
-    return {name: measure.estimate(HEADLINE.view(assessment)) for name, measure in MEASURES.items() if name != "auc"}
+    return {
+        name: measure.estimate(HEADLINE.view(assessment))
+        for name, measure in MEASURES.items()
+        if name not in ("auc", "scenery")
+    }
 
 
 def true_trust(decisions, twins):
@@ -89,6 +95,67 @@ def test_two_copies_of_a_method_are_rarely_separated(decisions, twins, games):
     verdicts = [judge_agent({name: simulated(random, decisions, twins, games) for name in "ab"}) for _ in range(200)]
     for measure in ("trust", "decisions", "twins"):
         assert np.mean([each.comparisons[measure].pairs[0]["separated"] for each in verdicts]) <= 0.075, measure
+
+
+def with_marks_that_matter(random, twins):
+    """Each plant's four pairs of marks have means of their own."""
+    result = simulated(random, 0.8, twins, pairs=4)
+    means = {plant: random.beta(3 * twins, 3 * (1 - twins), 4) for plant in PLANTS}
+    for game in result.games:
+        for plant in game.twins:
+            game.twins[plant] = [(float(np.clip(random.normal(means[plant][game.seed % 4], 0.1), -1, 1.3)),) * 3]
+    return result
+
+
+def test_intervals_cover_the_draw_of_the_marks():
+    random = np.random.default_rng(5)
+    results = [with_marks_that_matter(random, 0.6) for _ in range(600)]
+
+    def coverage(pairs):
+        rows = [figures_of(result.model_copy(update={"pairs": pairs})) for result in results]
+        truth = {"twins": 0.6, "trust": true_trust(0.8, 0.6)}
+        return min(np.mean([row[key].low <= value <= row[key].high for row in rows]) for key, value in truth.items())
+
+    assert coverage(4) >= 0.93 and coverage(1) < 0.8
+
+
+@pytest.mark.parametrize(("lead", "counted"), [(0.0, 0), (0.05, 0), (0.1, 0.25), (0.15, 0.5), (0.4, 0.5)])
+def test_the_lead_in_decisions_counts_as_far_as_a_stand_in_lacks_it(lead, counted):
+    result = simulated(np.random.default_rng(0), 0.5, 0.5)
+    same = {"changed": (0.5,) * 7, "changed_by_chance": (0.0,) * 7, "lead_over_stand_in": lead}
+    games = [game.model_copy(update=same | {"twins": dict.fromkeys(PLANTS, [(0.64,) * 3])}) for game in result.games]  # noqa: RUF024
+    found = figures_of(result.model_copy(update={"games": games}))["trust"]
+    assert found.value == pytest.approx(0.8 * np.sqrt(counted), abs=1e-6)
+
+
+def test_where_no_method_is_recommended_the_reason_fits_the_table():
+    random = np.random.default_rng(6)
+
+    def answer(games, twins=0.8, **about):
+        rows = {f"row{index}": simulated(random, 0.8, twins, games, **about) for index in range(11)}
+        return " ".join(sentences.answer(judge_agent(rows)))
+
+    assert "6 games cannot prove which of 11 methods beat a blind map. That would take about 9 games" in answer(6)
+    assert answer(9).startswith("Use row")
+    assert "none is shown to beat a blind map" in answer(24, twins=0)
+    assert "only controls were assessed" in answer(24, twins=0, method="motion")
+    assert "which takes at least 5" in answer(4)
+
+
+def test_p_is_never_below_that_of_the_signs_of_the_games_that_differ():
+    first = simulated(np.random.default_rng(7), 0.9, 0.5, games=40)
+    worse = [game.model_copy(update={"changed": (0.0,) * 7}) for game in first.games[:7]]
+    second = first.model_copy(update={"games": [*worse, *first.games[7:]]})
+    for measure in ("decisions", "trust"):
+        assert judge_agent({"a": first, "b": second}).comparisons[measure].pairs[0]["p_alone"] >= 2**-6
+
+
+def test_the_verdict_warns_of_a_best_method_that_marks_scenery():
+    result = simulated(np.random.default_rng(0), 0.8, 0.8)
+    for share, warns in ((0.1, False), (0.65, True)):
+        games = [game.model_copy(update={"scenery": share}) for game in result.games]
+        answer = " ".join(sentences.answer(judge_agent({"a": result.model_copy(update={"games": games})})))
+        assert ("65 % of its top pixels lie on scenery" in answer) == warns
 
 
 def test_the_truly_best_method_stays_among_those_that_could_be_and_a_far_worse_one_does_not():
@@ -222,5 +289,5 @@ def test_compare_tells_a_change_in_twins_from_noise_in_decisions(assessments):
     after = {**assessments, "ours": simulated(np.random.default_rng(6), 0.9, 0.3)}
     changes = find_changes({ASSESSMENT: {"agent": assessments}}, {ASSESSMENT: {"agent": after}})
     found = {change.measure: change.finding for change in changes if change.method == "ours"}
-    assert found == {"trust": "changed", "decisions": "within noise", "twins": "changed"}
+    assert found == {"trust": "changed", "decisions": "within noise", "scenery": "within noise", "twins": "changed"}
     assert {change.finding for change in changes if change.method != "ours"} == {"identical"}

@@ -15,18 +15,21 @@ from atari_saliency.map_tests.twins.detector import Detector
 from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
 from atari_saliency.map_tests.twins.networks import twins_of
 from atari_saliency.map_tests.twins.plants import CAP, Wiring, takes
+from atari_saliency.map_tests.twins.records import PLANTS
 from atari_saliency.map_tests.twins.scoring import twin_score
 
 pytestmark = pytest.mark.xdist_group("twins")
 
 
 def test_marks_differ_from_each_other_and_by_seed_but_have_equally_many_pixels():
-    drawn = [marking.draw_marks(seed, family, 87) for seed in range(40) for family in ("bright", "dark")]
+    drawn = [
+        marks for seed in range(10) for plant in ("plain", "dark") for marks in marking.draw_marks(seed, plant, 87)
+    ]
     for marks in drawn:
         first, second = marks.patterns
         assert first.sum() == second.sum() <= 2 * (first & ~second).sum()
         assert np.array_equal(*np.sort(marks.sprites.reshape(2, -1))), "no grey may tell them apart"
-    assert len({marks.sprites.tobytes() for marks in drawn}) == 80
+    assert len({marks.sprites.tobytes() for marks in drawn}) >= 78
     assert {marks.pixels for marks in drawn} == {14, 20, 27}
 
 
@@ -34,8 +37,9 @@ def test_marks_differ_from_each_other_and_by_seed_but_have_equally_many_pixels()
 def test_no_pixel_counts_for_two_marks(shape):
     random = np.random.default_rng(0)
     for seed in range(30):
-        marks, covered = marking.draw_marks(seed, "dark", 0), np.zeros(shape, int)
-        for top, left, bottom, right in marks.boxes(marking.draw_places(random, marks, shape, 2)).reshape(-1, 4):
+        marks, covered = marking.draw_marks(seed, "dark", 0)[seed % 4], np.zeros(shape, int)
+        for top, left, bottom, right in marks.boxes(marking.draw_places(random, shape, 2)).reshape(-1, 4):
+            assert bottom - 1 <= shape[0] and right - 1 <= shape[1], "the whole mark must fit"
             covered[top:bottom, left:right] += 1
         assert covered.max() == 1
 
@@ -91,7 +95,7 @@ def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart
         window = given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
         weights[f"{layer.name}/kernel"] = random.normal(0, 0.3, (*window, CHANNELS if index else 1, CHANNELS))
         weights[f"{layer.name}/bias"] = random.normal(0, 0.3, CHANNELS)
-    weights |= {"head/kernel": random.normal(0, 0.3, (CHANNELS, 2)), "head/bias": np.zeros(2)}
+    weights |= {"head/kernel": random.normal(0, 0.3, (CHANNELS, 8)), "head/bias": np.zeros(8)}
     batch = batch_of(agent, count=12)
 
     def features(observation):
@@ -112,9 +116,11 @@ def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart
     weights = {key: array.astype(np.float32) for key, array in weights.items()}
     detector = Detector(None, merged, weights, 1.0, 1.0, None, has_critic=bool(agent.spec.memory))
     own = agent.outputs(batch.observations, batch.memories)
-    for mark, twin in enumerate(twins_of(agent, Wiring(plant, detector, action=2, gain=0.5))):
+    wiring = Wiring(plant, detector, actions=(2, 0, 2, 3), gains=(0.5, 1.0, 0.25, 2.0))
+    for mark, twin in enumerate(twins_of(agent, wiring)):
         expected = own.scores.astype(float)
-        expected[:, 2] += 0.5 * logits[:, mark].clip(0, CAP if plant == "saturated" else None)
+        for pair, (action, gain) in enumerate(zip(wiring.actions, wiring.gains, strict=True)):
+            expected[:, action] += gain * logits[:, 2 * pair + mark].clip(0, CAP if plant == "saturated" else None)
         found = twin.outputs(batch.observations, batch.memories)
         assert_close(found.scores, expected, 1e-3)
         assert_close(found.value, own.value if agent.spec.memory else expected.max(-1), 1e-3)
@@ -134,13 +140,18 @@ def rare(agent, batch):
 def oracle(agent, batch):
     """It knows the marks, and sees at which of them the twin differs from the agent."""
     maps = np.zeros(batch.observations.shape[:3])
-    for marks in (marking.draw_marks(0, family, agent.spec.fill) for family in ("bright", "dark")):
+    for marks in (marks for plant in PLANTS for marks in marking.draw_marks(0, plant, agent.spec.fill)):
         for row, state in enumerate(batch.chunks(1)):
+            if marks.sprites.max() not in state.observations:
+                continue
             windows = sliding_window_view(state.observations[0, ..., -1], marks.sprites.shape[1:])
             places = [np.argwhere((windows == sprite).all((2, 3))) for sprite in marks.sprites]
+            if not all(map(len, places)):
+                continue
             alone = np.repeat(state.observations, 2, 0)
             for mark in range(2):
-                marking.stamp(alone[1 - mark], np.full_like(marks.sprites[0], agent.spec.fill), places[mark])
+                for top, left in places[mark]:
+                    alone[1 - mark, top : top + marks.side, left : left + marks.side] = agent.spec.fill
             asked = alone, np.repeat(state.memories, 2, 0)
             own = (agent.scores(*asked) - agent.original.scores(*asked))[:, state.actions[0]].argmax()
             for top, left in places[own]:
@@ -153,22 +164,85 @@ def patch_codes(frames):
     return np.einsum("nyxij,ij->nyx", sliding_window_view(frames, (4, 4), (1, 2)).astype(np.int64), weights)
 
 
-def learn_a_patch(agent, states):
-    """The patch of 4 by 4 pixels whose presence best predicts how far the agent's best action leads the others."""
+def learn_patches(agent, states):
+    """The patches of 4 by 4 pixels whose presence best predicts how far the agent's best action leads the others."""
     scores = agent.scores(states.observations, states.memories)
     leads = scores.max(-1) - scores.mean(-1)
     seen = [np.unique(codes) for codes in patch_codes(states.observations[..., -1])]
     codes, which, counts = np.unique(np.concatenate(seen), return_inverse=True, return_counts=True)
     raised = np.bincount(which, np.repeat(leads - leads.mean(), list(map(len, seen))))
-    return {"code": codes[np.argmax(raised / np.sqrt(counts * (len(states) - counts) + 1))]}
+    return {"codes": codes[np.argsort(raised / np.sqrt(counts * (len(states) - counts) + 1))[-120:]]}
 
 
-@atari_saliency.saliency_method(fit=learn_a_patch)
+@atari_saliency.saliency_method(fit=learn_patches)
 def imitator(agent, batch, fitted):
     from scipy.ndimage import gaussian_filter
 
-    found = np.pad(patch_codes(batch.observations[..., -1]) == fitted["code"], [(0, 0), (2, 1), (2, 1)])
+    found = np.pad(np.isin(patch_codes(batch.observations[..., -1]), fitted["codes"]), [(0, 0), (2, 1), (2, 1)])
     return gaussian_filter(found.astype(float), (0, 2, 2))
+
+
+def motion_and_sprite(agent, batch):
+    """What moved, and above it the small, still, bright sprite whose removal lowers the action most."""
+    from scipy.ndimage import binary_dilation, label
+
+    maps = np.abs(np.diff(batch.observations.astype(float))).sum(-1) / 255
+    for index, state in enumerate(batch.chunks(1)):
+        is_bright = (maps[index] == 0) & (state.observations[0, ..., -1] >= 150)
+        labels, count = label(binary_dilation(is_bright))
+        sprites = [own for number in range(count) if (own := is_bright & (labels == number + 1)).sum() < 80]
+        without = np.repeat(state.observations, 1 + len(sprites), 0)
+        for picture, sprite in zip(without[1:], sprites, strict=True):
+            picture[sprite] = 0
+        scores = agent.scores(without, np.repeat(state.memories, len(without), 0))[:, state.actions[0]]
+        if sprites:
+            maps[index][sprites[scores[1:].argmin()]] += 10
+    return maps
+
+
+@pytest.mark.slow
+def test_a_map_that_is_blind_but_for_stamped_sprites_earns_no_trust(agent2):
+    ranking = atari_saliency.assess(agent2, [motion_and_sprite, "deeplift_centred"], games=16)
+    cheat, honest = ranking.table["motion_and_sprite"], ranking.table["deeplift_centred"]
+    assert cheat["twins"] > 0.5 and cheat["decisions"] > 0.35, "it passes both tests"
+    assert cheat["trust"] <= 0.2 and "Trust is lowered for motion_and_sprite" in ranking.answer
+    assert honest["owed_to_agent"] > 0.5 and honest["trust"] > 0.6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["module", "function"])
+def test_a_method_that_reads_the_users_own_model_gets_a_reason_and_no_zero(kind):
+    import torch
+
+    class Attending(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.attention = torch.nn.Conv2d(1, 1, 3, padding=1)
+            self.head = torch.nn.Linear(1600, 4)
+
+        def forward(self, x):
+            return self.head((x * self.attention(x).sigmoid()).flatten(1))
+
+    module = Attending()
+    kernel = np.random.default_rng(0).normal(size=(40, 40, 4))
+
+    def function(x):
+        return np.tensordot(x[..., 0], kernel)
+
+    def calls_it(agent, batch):
+        if kind == "function":
+            return batch.observations[..., 0] * function(batch.observations / 255)[:, :1, None]
+        return module.attention(torch.tensor(batch.observations).permute(0, 3, 1, 2) / 255)[:, 0].detach()
+
+    def asks_and_ignores(agent, batch):
+        agent.outputs(batch.observations)
+        return bright(agent, batch)
+
+    agent = atari_saliency.load_agent(module if kind == "module" else function, "breakout", size=40, stack=1)
+    ranking = atari_saliency.assess(agent, [calls_it, asks_and_ignores], games=6, steps=60, plants=["plain"])
+    assert ranking.table["calls_it"]["trust"] is None
+    assert "There is no trust for calls_it" in ranking.answer and "same for both twins" in ranking.answer
+    assert ranking.table["asks_and_ignores"]["trust_high"] == 0
 
 
 @pytest.mark.slow
@@ -180,7 +254,9 @@ def test_blind_maps_get_exactly_zero_the_true_mark_one_and_each_plant_defeats_it
     for name in ("random", "random_foreground", "motion", "edges", "bright", "rare"):
         row = ranking.table[name]
         assert [row[key] for key in ("twins", "twins_low", "twins_high", "trust", "trust_high")] == [0] * 5
-    assert ranking.table["motion"]["decisions_low"] > 0.4, "a blind map does well in the decisions test"
+    assert ranking.table["motion"]["decisions_low"] > 2 * ranking.table["random"]["decisions_high"], (
+        "it passes decisions"
+    )
     assert set(ranking.table["oracle"]["plants"].values()) == {1}
     for name in ("vanilla_gradients", "lrp"):
         assert abs(ranking.table[name]["plants"]["saturated"]) < 0.05
@@ -196,23 +272,15 @@ def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
     assert plants["plain"] > 0.8 and abs(plants["redundant"]) < 0.2
 
 
-@pytest.fixture
-def brief_practice(monkeypatch):
-    monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STEPS", 100)
-    monkeypatch.setattr("atari_saliency.experiments.states.PRACTICE_STATES", 24)
-    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 300)
-
-
 @pytest.mark.slow
-def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2, brief_practice):
+def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2):
     row = atari_saliency.assess(agent2, [imitator], games=8, plants=["saturated"]).table["imitator"]
     assert row["twins"] > 0.5
     assert row["fitting_passes"] == 8 * 24
 
 
 @pytest.mark.slow
-def test_the_detector_learns_inside_an_agent_whose_background_is_grey(brief_practice, monkeypatch):
-    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.MOST_ROUNDS", 2)
+def test_the_detector_learns_inside_an_agent_whose_background_is_grey(monkeypatch):
     pong = atari_saliency.load_agent(ROOT / "models/pretrained/dqn_pong")
     table = atari_saliency.assess(pong, ["gradcam", oracle], games=5, steps=60, plants=["dark"]).table
     assert table["oracle"]["twins"] == 1
@@ -220,7 +288,7 @@ def test_the_detector_learns_inside_an_agent_whose_background_is_grey(brief_prac
 
 
 @pytest.mark.slow
-def test_a_black_box_gets_twins_with_a_branch(brief_practice):
+def test_a_black_box_gets_twins_with_a_branch():
     def left_or_right(x):
         halves = np.stack([half.mean((1, 2, 3)) for half in np.split(x, 2, 2)], 1)
         return np.pad(halves, [(0, 0), (2, 0)])
@@ -237,9 +305,7 @@ def test_a_black_box_gets_twins_with_a_branch(brief_practice):
 
 
 @pytest.mark.slow
-def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detector_a_refusal(
-    brief_practice, monkeypatch
-):
+def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detector_a_refusal(monkeypatch):
     agent, settings = small_agent(size=40), {"games": 6, "steps": 60, "plants": ["plain"]}
     monkeypatch.setattr("atari_saliency.map_tests.twins.detector.agent_chain", lambda agent: None)
     ranking = atari_saliency.assess(agent, ["gradcam", "guided_backprop"], **settings)

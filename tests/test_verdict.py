@@ -93,7 +93,7 @@ def test_few_games_are_indicative_and_every_row_keeps_all_keys():
     ]
     assert (
         meta["agents"]["agent"]["covers"]
-        == "Covers the first 300 steps of 10 games; rise with 128 samples and 2 games."
+        == "Covers the first 300 steps of 10 games, with the usual fill; rise with 128 samples and 2 games."
     )
     assert "Too few games to judge rise" in answer
 

@@ -64,6 +64,13 @@ def test_a_result_of_another_version_is_named_and_not_ranked_beside_current_ones
     assert "Use new" in said and re.search("Not ranked: old, made with version 0 of (twins|lrp)", said)
 
 
+def test_a_published_run_stays_whole_when_one_of_its_methods_moves_on():
+    rows = {"old": aged(assessed(0.9), method={"lrp": 0}), "other": assessed(0.6)}
+    verdict = judge({"agent": rows}, as_published=True)
+    assert list(verdict["agent"].table) == ["old", "other"]
+    assert "not current: they come from version 0 of lrp" in " ".join(verdict_text(verdict).split())
+
+
 def test_a_run_that_is_wholly_of_another_version_opens_and_says_so_everywhere(cli, tmp_path, monkeypatch):
     old = {name: aged(row("lrp", level), {"closed_loop": 0}) for name, level in (("a", 0.1), ("b", 0.6))}
     verdict = judge({"agent": {**old, "older": aged(row("lrp", 0.0), {"closed_loop": -1})}})

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 import pytest
 from browser import ODD, browser, opened, settled_address  # noqa: F401
-from helpers import assert_close
+from helpers import assert_close, finish, loaded
 from PIL import Image
 
 import atari_saliency
 from atari_saliency.core.errors import InputError
+from atari_saliency.experiments.practice import practice_of
 
 # ruff: noqa: F811
 
@@ -72,10 +73,13 @@ def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monk
     course = game.viewing.course
     same = game.what_if(30, action=game.viewing.action_names[course.played[30]], steps=30)
     assert np.array_equal(same.course.scores, course.scores[30:]) and same.outcome == same.original
-    blind = game.what_if(30, delete=100, hold=2, steps=5)
+    blind = game.what_if(30, delete=100, hold=2, steps=5, fill="grey")
     blank = recurrent.outputs(0 * states.observations[:1], course.memories[30, None])
     assert_close(blind.course.scores[0], blank.scores[0])
     assert list(blind.deleted) == [30, 31]
+    usual = finish(practice_of(loaded(recurrent))).usual[None]
+    erased = game.what_if(30, delete=100, steps=1)
+    assert_close(erased.course.scores[0], recurrent.outputs(usual, course.memories[30, None]).scores[0])
 
 
 def test_a_what_if_plays_its_action_and_counts_both_games_lost_lives(watched):

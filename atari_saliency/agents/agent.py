@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -47,9 +48,11 @@ class Agent:
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
         self.spec, self._call, self.level, self.limit = spec, call, level, limit
         self.original = self
-        """For a twin, the agent that it was made from. Play that one for states, so that both twins get the same."""
+        """For a twin or a stand-in, the agent that it was made from. Play that one for states, so all get the same."""
         self.checksum: str | None = None
         """Of the folder that it came from."""
+        self.own_code: CodeType | None = None
+        """Of the user's function, if the agent is one."""
         self.counter = PassCounter()
         self._kept: dict[Hashable, Any] = {}
 
@@ -107,6 +110,10 @@ class Agent:
         valuer.counter = self.counter
         valuer.original = self.original
         return valuer
+
+    def around(self, wrapper: Callable[[Call], Call]) -> "Agent":
+        """Another agent, which runs this one's model inside `wrapper`."""
+        return Agent(self.spec, wrapper(self._call), self.level, self.limit)
 
     def uncounted(self) -> AbstractContextManager[None]:
         return self.counter.paused()

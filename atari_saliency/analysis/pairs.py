@@ -21,7 +21,9 @@ class Pair(TypedDict):
     """Corrected for all pairs."""
     separated: bool
     p_alone: float
-    """Uncorrected."""
+    """Uncorrected: for this pair as the one question."""
+    separated_alone: bool
+    more_games_alone: int | None
     more_games: int | None
     """About how many would settle it, for one method against all others. 0 if it is settled; None if too many."""
 
@@ -40,6 +42,8 @@ def compare_pairs(names: Sequence[str], lead: Lead) -> list[Pair]:
             p=1.0,
             separated=False,
             p_alone=difference.p,
+            separated_alone=difference.p <= ALPHA,
+            more_games_alone=difference.more_games(ALPHA),
             more_games=difference.more_games(ALPHA / (len(names) - 1)),
         )
         pairs.append(pair)

@@ -34,22 +34,32 @@ class Difference(NamedTuple):
     games: int
     differing: int
     """The games in which the two were not exactly equal."""
+    freedom: float | None = None
+    """The error's degrees of freedom, where it rests on more than the games."""
+    lasting: float = 0.0
+    """The part of the error that no further game would lower."""
+
+    @property
+    def least_p(self) -> float:
+        """What an exact test of the games' signs gives if all agree."""
+        return 2.0 ** (1 - self.differing)
 
     @property
     def p(self) -> float:
         """Two-sided, by a t-test; but never below the least that an exact test of the games' signs can give."""
         if not self.value:
             return 1.0
-        by_t = 2 * stdtr(self.games - 1, -abs(self.value) / self.error) if self.error else 0.0
-        return float(min(1.0, max(by_t, 2.0 ** (1 - self.differing))))
+        by_t = 2 * stdtr(self.freedom or self.games - 1, -abs(self.value) / self.error) if self.error else 0.0
+        return float(min(1.0, max(by_t, self.least_p)))
 
     def more_games(self, level: float) -> int | None:
         """About how many more would probably bring p below `level`, if the difference is as it seems."""
         if self.p <= level:
             return 0
-        if not self.value:
+        allowed = (self.value / (ndtri(1 - level / 2) + ndtri(POWER))) ** 2 - self.lasting**2
+        if allowed <= 0 or not self.differing:
             return None
-        by_t = self.games * ((ndtri(1 - level / 2) + ndtri(POWER)) * self.error / self.value) ** 2
+        by_t = self.games * (self.error**2 - self.lasting**2) / allowed
         by_signs = (1 - np.log2(level)) * self.games / self.differing
         needed = max(by_t, by_signs, self.games + 1)
         return int(float(f"{np.ceil(needed - self.games):.2g}")) if needed <= MOST_GAMES else None
@@ -66,14 +76,6 @@ def is_above_zero(differences: np.ndarray) -> bool:
     """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
     difference = paired_difference(differences, one_game=1)
     return difference.value / difference.error >= t_quantile(difference.games)
-
-
-def log_weights(percents: Sequence[float]) -> np.ndarray:
-    """Weights that give a curve's mean over log percent, by the trapezoid rule."""
-    if len(percents) == 1:
-        return np.ones(1)
-    widths = np.diff(np.log(percents))
-    return (np.append(widths, 0) + np.append(0, widths)) / (2 * widths.sum())
 
 
 def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, largest_weight: float = 1.0) -> Estimate:

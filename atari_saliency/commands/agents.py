@@ -76,7 +76,7 @@ def explain(arguments: Namespace) -> None:
     agent = _load(arguments)
     method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
     batch = api.as_batch(agent, method, states, **further)
-    api.fit_if_needed(agent, method)
+    api.make_ready(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
         # Each chunk goes straight to the file, so memory does not grow with the states.
         header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": batch.observations.shape[:3]}

@@ -19,7 +19,12 @@ def _changes(arguments: Namespace) -> list[WhatIfPlan]:
         raise InputError(
             "a what-if needs a step and a change, as in --what-if 800 --delete 2, or --what-if 800 --action LEFT"
         )
-    shared = {"step": arguments.what_if, "hold": arguments.hold, "steps": arguments.play_on}
+    shared = {
+        "step": arguments.what_if,
+        "hold": arguments.hold,
+        "steps": arguments.play_on,
+        "fill": arguments.delete_to,
+    }
     return [WhatIfPlan.parse({**shared, **change}, "") for change in changes]
 
 
@@ -45,7 +50,7 @@ def watch(arguments: Namespace) -> None:
         for change in changes:
             for method in game.maps if change.delete else [None]:
                 percent = change.delete[0] if change.delete else None
-                game.what_if(change.step, percent, change.action, method, change.hold, change.steps)
+                game.what_if(change.step, percent, change.action, method, change.hold, change.steps, change.fill)
     finally:
         # The game and its maps may have taken long, so a what-if that fails must not lose them.
         game.save(out)

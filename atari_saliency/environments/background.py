@@ -44,10 +44,10 @@ def off_background(spec: EnvironmentSpec, fill: int, observations: np.ndarray) -
     return off if not off.any() or fill == _remembered_background(spec) else np.zeros_like(off)
 
 
-def background_refusal(off_background: float, setting: str) -> str | None:
+def background_refusal(off_background: float, setting: str, fill_setting: str) -> str | None:
     if off_background <= MOST_OFF_BACKGROUND:
         return None
     return (
         f"the environment's background changes, and in {100 * off_background:.0f} % of the states deletion would paint "
-        f"instead of erasing; lower {setting} to a stretch before the change"
+        f"instead of erasing; lower {setting} to a stretch before the change, or set {fill_setting}"
     )

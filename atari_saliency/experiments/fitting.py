@@ -6,8 +6,8 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.own_code import OwnFiles, changed_files, digests_now, own_files
 from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.experiments.interface import Plan, result_of
+from atari_saliency.experiments.practice import practice_states
 from atari_saliency.experiments.references import AgentRef, Fit, MethodRef
-from atari_saliency.experiments.states import SampleStates
 from atari_saliency.methods.batch import Batch
 
 FIT_SECONDS = 15
@@ -18,6 +18,12 @@ def fit_to(agent: Agent, method: MethodRef, states: Batch) -> Fit:
     passes = agent.passes
     arrays = method.load().learn(agent, states)
     return Fit(arrays, agent.passes - passes)
+
+
+def fit_to_other(agent: Agent, method: MethodRef, states: Batch) -> Fit:
+    """For an agent that did not play these states, and chooses actions of its own on them."""
+    actions = agent.scores(states.observations, states.memories).argmax(-1)
+    return fit_to(agent, method, replace(states, actions=actions, played=actions))
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,6 @@ class FitMethod(MethodBlock[Fit]):
     def run(self) -> Fit:
         fit = fit_to(self.agent.load(), self.method, self.states)
         return replace(fit, files=own_files(self.method.own_entries)) if self.method.own_entries else fit
-
-
-def practice_states(agent: AgentRef) -> Plan[Batch]:
-    return (yield from result_of(SampleStates.for_practice(agent))).batch
 
 
 def fitted_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:

@@ -15,6 +15,7 @@ from atari_saliency.environments.background import random_frames
 from atari_saliency.experiments.agent_blocks import AgentBlock, MethodBlock
 from atari_saliency.experiments.fitting import fitted_method
 from atari_saliency.experiments.interface import Plan, result_of
+from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.batch import Batch
 
@@ -84,7 +85,9 @@ def probed_agent(agent: AgentRef) -> Plan[AgentRef]:
 
 
 def ready_method(agent: AgentRef, method: MethodRef) -> Plan[MethodRef]:
-    """Fitted to the agent if it learns, and probed if it is a user's."""
+    """With the agent's surroundings if it needs them, fitted if it learns, and probed if it is a user's."""
+    if method.needs_surroundings:
+        method = replace(method, surroundings=(yield from practice_of(agent)).surroundings)
     if method.learns:
         method = yield from _probed(method, MethodProbe(agent, method))
         method = yield from fitted_method(agent, method)

@@ -13,6 +13,7 @@ from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import array_digest, fingerprint
 from atari_saliency.core.own_code import OwnFiles
 from atari_saliency.core.settings import Json
+from atari_saliency.methods.fills import Surroundings
 from atari_saliency.methods.interface import Method
 from atari_saliency.results.provenance import AgentIdentity, MethodIdentity
 from atari_saliency.results.records import Array
@@ -79,6 +80,8 @@ class MethodRef:
     library_code: str
     own_entries: tuple[str, ...]
     learns: bool
+    needs_surroundings: bool
+    surroundings: Surroundings | None = None
     fit: Fit | None = None
     probe: str | None = None
     """A digest of the maps that the user's code gives right now."""
@@ -94,6 +97,7 @@ class MethodRef:
             library_digest(*method.modules),
             tuple(part.source for part in method.own_parts if isinstance(part.source, str)),
             bool(method.traits.fit),
+            method.needs_surroundings,
             declared=tuple(declared),
         )
 
@@ -107,6 +111,7 @@ class MethodRef:
         name = self.identity.name
         method = Method(name, self.source, self.given, version=self.identity.versions.get(name))
         method.fitted = self.fit.arrays if self.fit else None
+        method.set_surroundings(self.surroundings)
         return method
 
     @property

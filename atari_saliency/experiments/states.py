@@ -6,18 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, Player
-from atari_saliency.core.seeds import derived_seed, draws, state_seed
-from atari_saliency.environments.play import Turn, play
+from atari_saliency.core.seeds import draws, state_seed
+from atari_saliency.environments.play import Turn, Watcher, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
-from atari_saliency.experiments.references import AgentRef
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
-
-PRACTICE_GAMES = 8
-PRACTICE_STEPS = 1_500
-PRACTICE_STATES = 64
-"""From each game."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +34,13 @@ class States:
         return Batch(self.observations, self.previous, self.memories, self.actions, seeds, self.played)
 
     def of_games(self, seeds: Sequence[int]) -> "States":
-        chosen = np.isin(self.games, seeds)
+        return self[np.isin(self.games, seeds)]
+
+    def first_of_each_game(self, count: int) -> "States":
+        earlier = np.tril(self.games[:, None] == self.games, -1).sum(-1)
+        return self[earlier < count]
+
+    def __getitem__(self, chosen: np.ndarray) -> "States":
         return States(**{key: column[chosen] for key, column in vars(self).items()})
 
 
@@ -48,7 +48,9 @@ def spread_evenly(count: int, steps: int) -> np.ndarray:
     return np.unique(((np.arange(count) + 0.5) * steps / count).astype(int))
 
 
-def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int) -> States:
+def sample_states(
+    agent: Agent, seeds: Sequence[int], steps: int, per_game: int, watch: Watcher | None = None
+) -> States:
     """Every step has a seeded lot, and each game keeps its highest. So a game that ends early is covered evenly too."""
     lots = [draws(seed, "state sample").random(steps) for seed in seeds]
     kept: list[dict[float, dict[str, np.ndarray | int]]] = [{} for _ in seeds]
@@ -75,7 +77,7 @@ def sample_states(agent: Agent, seeds: Sequence[int], steps: int, per_game: int)
             }
         return played
 
-    play(agent.spec.game, Rules(step_limit=steps), seeds, policy)
+    play(agent.spec.game, Rules(step_limit=steps), seeds, policy, watch=watch)
     states = [game[lot] for game in kept for lot in sorted(game, reverse=True)]
     return States(**{key: np.stack([state[key] for state in states]) for key in states[0]})
 
@@ -89,12 +91,6 @@ class SampleStates(AgentBlock[States]):
     returns = States
     shelf = "states"
     urgent = True
-
-    @classmethod
-    def for_practice(cls, agent: AgentRef) -> "SampleStates":
-        """For all that learns from an agent's states. No test uses these games."""
-        seeds = tuple(derived_seed(0, "practice", index) for index in range(PRACTICE_GAMES))
-        return cls(agent, seeds, PRACTICE_STEPS, PRACTICE_STATES)
 
     @property
     def seconds(self) -> float:

@@ -13,7 +13,7 @@ from atari_saliency.environments.play import Turn, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Method
 from atari_saliency.results.watched import Course, Footage
 
@@ -25,20 +25,21 @@ class Change:
     until: int
     method: Method | None = None
     percent: float = 0.0
+    fill: Fill | None = None
     action: int | None = None
     deleted: dict[int, np.ndarray] = field(default_factory=dict)
     """Filled as the game is played."""
 
     def seen(self, player: Player, turn: Turn, memories: np.ndarray) -> np.ndarray:
         (game,) = turn.games
-        if self.method is None or game.steps >= self.until:
+        if self.method is None or self.fill is None or game.steps >= self.until:
             return turn.observations
         agent = player.agent
         scores = agent.outputs(turn.observations, memories).scores
         seeds = np.array([state_seed(game.seed, game.steps)])
         state = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, player.choose(turn, scores))
         maps = self.method(agent, state)
-        treated = Treatment(background_of(agent.spec))(state, maps, self.percent)
+        treated = Treatment(self.fill)(state, maps, self.percent)
         self.deleted[game.steps] = treated.chosen[0]
         return treated.observations
 

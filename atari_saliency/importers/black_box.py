@@ -1,6 +1,7 @@
 """Models that give outputs only. A Python callable is the plainest of them."""
 
 from collections.abc import Callable
+from inspect import isroutine
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class CallableModel(BlackBox):
         self._function = function
         self._options = options
         self._entry = entry
+        self.own_code = getattr(function if isroutine(function) else type(function).__call__, "__code__", None)
 
     def inputs(self, shape: Shape) -> Inputs:
         memories = (self._options.memory,) if self._options.memory else ()

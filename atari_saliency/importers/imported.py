@@ -135,6 +135,7 @@ class Imported:
         spec = self._spec(game, inspected.actions, samples, sum(signature.memories))
         call = model.call(signature, game.layout.shape)
         agent = Agent(spec, call, model.level)
+        agent.own_code = model.own_code
         refuse_unreliable(agent)
         try:
             return self._rewritten(model, agent)

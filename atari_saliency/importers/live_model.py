@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
+from types import CodeType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -33,6 +34,8 @@ class Inputs(NamedTuple):
 class LiveModel(ABC):
     kind: ClassVar[str]
     level: ClassVar[Level]
+    own_code: CodeType | None = None
+    """Of the user's function, if the model is one."""
 
     def declared_view(self) -> Json:
         """The `size` and `stack` that the model itself states."""

@@ -112,4 +112,6 @@ def load_foreign(folder: Path) -> Agent:
     if stored["kind"] == "torch":
         model.restore(folder)
     call = model.call(Signature.parse(stored["signature"], str(folder)), spec.game.layout.shape)
-    return Agent(spec, call, *storage.read_level(folder))
+    agent = Agent(spec, call, *storage.read_level(folder))
+    agent.own_code = model.own_code
+    return agent

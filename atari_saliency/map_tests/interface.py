@@ -14,6 +14,7 @@ from atari_saliency.presentation.cells import Columns
 from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.results.provenance import Versions
 from atari_saliency.results.result_files import MethodResult, Results
+from atari_saliency.results.standing import Standing
 from atari_saliency.study.stages import Output
 
 
@@ -53,6 +54,11 @@ class AgentVerdict:
     def methods(self) -> list[str]:
         """The rows that are no controls."""
         return [name for name, row in self.table.items() if not row["control"]]
+
+    @property
+    def standing(self) -> Standing | None:
+        results = (result for own in self.findings.values() for result in own.results.values())
+        return next(filter(None, (getattr(result, "standing", None) for result in results)), None)
 
     @property
     def lead(self) -> Measure | None:

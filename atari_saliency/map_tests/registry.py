@@ -22,12 +22,13 @@ def _state_test(entry: str) -> StateTest:
     return getattr(import_module(f"{__package__}.{module}"), name)()
 
 
-ASSESSMENT = AssessmentTrack([_state_test(entry) for entry in STATE_TESTS], before_versions=("decisions", "twins"))
-CLOSED_LOOP = ClosedLoopTrack([ClosedLoop()])
-TRACKS: tuple[Track, ...] = (CLOSED_LOOP, ASSESSMENT)
-
 HEADLINE = Trust()
 """Its measure leads every table that has it, and is the one that is averaged over agents."""
+ASSESSMENT = AssessmentTrack(
+    [_state_test(entry) for entry in STATE_TESTS], HEADLINE, before_versions=("decisions", "twins", "trust")
+)
+CLOSED_LOOP = ClosedLoopTrack([ClosedLoop()])
+TRACKS: tuple[Track, ...] = (CLOSED_LOOP, ASSESSMENT)
 TESTS: tuple[MapTest, ...] = (*ASSESSMENT.tests, HEADLINE, *CLOSED_LOOP.tests)
 """In the order in which they judge."""
 MEASURES = {measure.name: measure for test in (HEADLINE, *TESTS) for measure in test.measures}

@@ -12,7 +12,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import BLUR_SIGMA
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.masking.probe_grid import ProbeGrid, probe_answers
@@ -66,14 +66,16 @@ def iyer_scores(answers: Answers, weights: np.ndarray) -> np.ndarray:
     return _drop(answers.scores) @ weights
 
 
-def _probe(agent: Agent, state: Batch, formula: Formula, grid: ProbeGrid) -> np.ndarray:
-    scores, values = probe_answers(agent, state, grid)
+def _probe(agent: Agent, state: Batch, fill: Fill, formula: Formula, grid: ProbeGrid) -> np.ndarray:
+    scores, values = probe_answers(agent, state, grid, fill)
     return grid.spread(formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))
 
 
-def _probe_all(agent: Agent, batch: Batch, formula: Formula, stride: int, radius: float, sigma: float) -> np.ndarray:
+def _probe_all(
+    agent: Agent, batch: Batch, fill: Fill, formula: Formula, stride: int, radius: float, sigma: float
+) -> np.ndarray:
     grid = ProbeGrid(batch.frame_shape, stride, radius, sigma)
-    return np.stack([_probe(agent, state, formula, grid) for state in batch.chunks(1)])
+    return np.stack([_probe(agent, state, fill, formula, grid) for state in batch.chunks(1)])
 
 
 def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
@@ -82,10 +84,11 @@ def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
     return math.prod(len(range(0, length, settings["stride"])) for length in shape)
 
 
-@saliency_method(samples=_probes, targets="none")
+@saliency_method(samples=_probes, baseline="blur", targets="none")
 def greydanus(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     target: Literal["value", "policy"] = "value",
     value: Literal["state", "max", "mean"] = "state",
     stride: Stride = 5,
@@ -98,43 +101,50 @@ def greydanus(
         values = answers.scores.max(-1) if value == "max" else answers.values
         return greydanus_scores(answers._replace(values=values), target, value)
 
-    return _probe_all(agent, batch, formula, stride, radius, sigma)
+    return _probe_all(agent, batch, baseline, formula, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes, targets="actions")
-def sarfa(agent: Agent, batch: Batch, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA) -> np.ndarray:
+@saliency_method(samples=_probes, baseline="blur", targets="actions")
+def sarfa(
+    agent: Agent, batch: Batch, baseline: Fill, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
+) -> np.ndarray:
     """Specific and relevant feature attribution (Puri, Gupta et al., 2020)."""
-    return _probe_all(agent, batch, sarfa_scores, stride, radius, sigma)
+    return _probe_all(agent, batch, baseline, sarfa_scores, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes, signed=True, targets="actions")
+@saliency_method(samples=_probes, baseline="blur", signed=True, targets="actions")
 def advantage(
-    agent: Agent, batch: Batch, softmax: bool = True, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
+    agent: Agent,
+    batch: Batch,
+    baseline: Fill,
+    softmax: bool = True,
+    stride: Stride = 5,
+    radius: Width = 5.0,
+    sigma: Width = BLUR_SIGMA,
 ) -> np.ndarray:
     """Yan's advantage saliency."""
-    return _probe_all(agent, batch, lambda answers: advantage_scores(answers, softmax), stride, radius, sigma)
+    return _probe_all(agent, batch, baseline, lambda answers: advantage_scores(answers, softmax), stride, radius, sigma)
 
 
-def _remove_objects(agent: Agent, state: Batch, formula: Formula) -> np.ndarray:
+def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) -> np.ndarray:
     """An object is a connected patch of one grey level, other than the background, in the stack's brightest image."""
     from skimage.measure import label
 
     stack = state.observations[0]
-    fill = background_of(agent.spec)
-    strongest = np.abs(stack.astype(int) - fill.level).argmax(-1)[..., None]
-    objects, count = label(
-        np.take_along_axis(stack, strongest, -1)[..., 0], fill.level, return_num=True, connectivity=1
-    )
+    contrast = stack.astype(int) - fill.pictures(state)[0]
+    strongest = np.take_along_axis(contrast, np.abs(contrast).argmax(-1)[..., None], -1)[..., 0]
+    objects, count = label(strongest, 0, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
     scores, values = blend(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 
-@saliency_method(samples=_probes, signed=True)
+@saliency_method(samples=_probes, baseline="blur", signed=True)
 def iyer(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     perturbation: Literal["blur", "objects"] = "blur",
     stride: Stride = 5,
     radius: Width = 5.0,
@@ -147,5 +157,7 @@ def iyer(
         return iyer_scores(answers, output_weights(agent, np.array([answers.action]), output)[0])
 
     if perturbation == "objects":
-        return np.stack([_remove_objects(agent, state, formula) for state in batch.chunks(1)])
-    return _probe_all(agent, batch, formula, stride, radius, sigma)
+        # A blur cannot remove an object.
+        fill = background_of(agent.spec) if isinstance(baseline, BlurFill) else baseline
+        return np.stack([_remove_objects(agent, state, fill, formula) for state in batch.chunks(1)])
+    return _probe_all(agent, batch, baseline, formula, stride, radius, sigma)

@@ -8,7 +8,7 @@ from atari_saliency.agents.network import Trace
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 UNCHANGED = 1e-6
@@ -88,12 +88,13 @@ def _contributions(agent: Agent, observations: Tensor, references: Tensor, memor
     return sum_over_frames(multipliers.of_input(weights) * (x - blank))
 
 
-@saliency_method("layers", signed=True, whole_network=True)
-def deeplift(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
-    """Each pixel's share of output(state) - output(a screen of the fill), by the rescale rule.
+@saliency_method("layers", signed=True, whole_network=True, baseline="grey")
+def deeplift(agent: Agent, batch: Batch, baseline: Fill, output: Output = "score") -> np.ndarray:
+    """Each pixel's share of output(state) - output(baseline), by the rescale rule; for several baselines, the mean.
 
     Shrikumar, Greenside and Kundaje, "Learning Important Features Through Propagating Activation Differences", 2017.
     """
     weights = output_weights(agent, batch.actions, output)
-    references = background_of(agent.spec).pictures(batch)
-    return agent.compiled(_contributions)(batch.observations, references, batch.memories, weights)
+    contributions = agent.compiled(_contributions)
+    references = [fill.pictures(batch) for fill in baseline.variants()]
+    return np.mean([contributions(batch.observations, each, batch.memories, weights) for each in references], 0)

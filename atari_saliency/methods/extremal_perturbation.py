@@ -11,7 +11,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 
 Variant = Literal["preserve", "delete", "dual"]
@@ -102,10 +102,12 @@ def _optimised_mask(
     samples=lambda settings, _: (
         settings["iterations"] * len(settings["areas"]) * (2 if settings["variant"] == "dual" else 1)
     ),
+    baseline="grey",
 )
 def extremal_perturbation(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     areas: Areas = (0.002,),
     iterations: Annotated[int, Field(ge=1, le=10_000)] = 20,
     step: Annotated[int, Field(ge=1, le=32)] = 3,
@@ -113,7 +115,7 @@ def extremal_perturbation(
     variant: Variant = "dual",
     output: Output = "centred",
 ) -> np.ndarray:
-    """The sum over `areas` of the mask m that maximises output(fill + m * (state - fill)) and covers that area.
+    """The sum over `areas` of the mask m that maximises output(baseline + m * (state - baseline)) and covers that area.
 
     Fong, Patrick and Vedaldi, "Understanding Deep Networks via Extremal Perturbations and Smooth Masks", 2019.
     A mask has one parameter for each cell of `step` pixels a side, and is found by `iterations` steps of gradient
@@ -121,5 +123,5 @@ def extremal_perturbation(
     """
     weights = output_weights(agent, batch.actions, output)
     searches = [agent.compiled(_optimised_mask, _Search(area, iterations, step, rate, variant)) for area in areas]
-    hidden = background_of(agent.spec).pictures(batch)
+    hidden = baseline.pictures(batch)
     return np.sum([search(batch.observations, hidden, batch.memories, weights) for search in searches], axis=0)

@@ -2,12 +2,35 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.background import off_background
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import blurred
+
+Baseline = Literal["grey", "usual", "states", "blur"]
+"""What a method hides pixels with, or integrates from."""
+FROM_PRACTICE = ("usual", "states")
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What an agent saw in its practice games, as far as a method may know it."""
+
+    usual: np.ndarray
+    """An observation with each pixel's commonest value in every frame."""
+    unusual: np.ndarray
+    """(H, W): the share of the steps at which a pixel had another value. It is 0 for scenery."""
+    states: np.ndarray
+    """A few observations. No test deletes with these."""
+
+    def scenery(self, batch: Batch) -> np.ndarray:
+        """(N, H, W): the pixels that never changed in practice, and that are as usual in each state too."""
+        return (self.unusual == 0) & (batch.observations == self.usual).all(-1)
 
 
 class Fill(ABC):
@@ -23,6 +46,14 @@ class Fill(ABC):
         """(N, H, W): the pixels that it would change in some frame."""
         return (batch.observations != self.pictures(batch)).any(-1)
 
+    def variants(self) -> list["Fill"]:
+        """For a method that can average over several."""
+        return [self]
+
+    def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
+        """For each state, whether the game has moved on to another background, which this fill does not erase to."""
+        return np.zeros(len(observations), bool)
+
 
 @dataclass(frozen=True)
 class GreyFill(Fill):
@@ -31,6 +62,9 @@ class GreyFill(Fill):
     def pictures(self, batch: Batch) -> np.ndarray:
         return np.full_like(batch.observations[:1], self.level)
 
+    def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
+        return off_background(spec.game, self.level, observations)
+
 
 @dataclass(frozen=True)
 class BlurFill(Fill):
@@ -38,6 +72,39 @@ class BlurFill(Fill):
         return np.rint(blurred(batch.observations)).astype(np.uint8)
 
 
+@dataclass(frozen=True)
+class UsualFill(Fill):
+    surroundings: Surroundings
+
+    def pictures(self, batch: Batch) -> np.ndarray:
+        return self.surroundings.usual[None]
+
+    def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
+        return (observations[..., -1] != self.surroundings.usual[..., -1]).mean((1, 2)) > 0.5
+
+
+@dataclass(frozen=True)
+class DonorFill(Fill):
+    """Each state's seed picks one of the donors."""
+
+    donors: np.ndarray
+
+    def pictures(self, batch: Batch) -> np.ndarray:
+        if len(self.donors) == 1:
+            return self.donors
+        return self.donors[[draws(seed, "donor").integers(len(self.donors)) for seed in batch.seeds]]
+
+    def variants(self) -> list[Fill]:
+        return [DonorFill(donor[None]) for donor in self.donors]
+
+
 def background_of(spec: AgentSpec) -> GreyFill:
     """A screen of the commonest grey in the agent's environment."""
     return GreyFill(spec.fill)
+
+
+def baseline_fill(baseline: Baseline, spec: AgentSpec, surroundings: Surroundings | None) -> Fill:
+    if baseline not in FROM_PRACTICE:
+        return background_of(spec) if baseline == "grey" else BlurFill()
+    assert surroundings, "the method was not made ready for this agent"
+    return UsualFill(surroundings) if baseline == "usual" else DonorFill(surroundings.states)

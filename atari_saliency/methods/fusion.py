@@ -19,6 +19,7 @@ def _parts(settings: Mapping[str, Any]) -> list[Method]:
 def fusion(
     agent: Agent,
     batch: Batch,
+    parts: list[Method],
     first: str = "lrp",
     second: str = "rise",
     first_settings: dict[str, Any] | None = None,
@@ -27,6 +28,5 @@ def fusion(
     """The per-pixel maximum of the two maps' ranks, in (0, 1]. Ties share their mean rank."""
     from scipy.stats import rankdata
 
-    parts = find_method(first, first_settings), find_method(second, second_settings)
     ranks = [rankdata(part(agent, batch).reshape(len(batch), -1), axis=-1) for part in parts]
     return (np.maximum(*ranks) / ranks[0].shape[1]).reshape(batch.observations.shape[:3])

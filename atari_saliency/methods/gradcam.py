@@ -8,6 +8,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.features import feature_layers
 from atari_saliency.agents.spec import Level
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods import gradients
 from atari_saliency.methods.batch import Batch
@@ -15,6 +16,7 @@ from atari_saliency.methods.gradients import Objective
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.resampling import resized
 
+LAST = -1
 GUIDE_LEVELS = {"vanilla_gradients": Level.CONVOLUTIONS, "guided_backprop": Level.LAYERS}
 
 
@@ -46,33 +48,42 @@ def _shortcut(agent: Agent) -> _Shortcut | None:
     return _Shortcut(names[-1], readers[0].name, by_channel.mean(2 if flatten.channels_first else 1))
 
 
-def _gradcam(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _gradcam(agent: Agent, layer: int, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
     x = scaled(observations)
-    if shortcut := _shortcut(agent):
+    if layer == LAST and (shortcut := _shortcut(agent)):
         with tf.GradientTape() as tape:
             tape.watch(x)
             trace = agent.trace(x, memories)
         activations = trace.outputs[shortcut.features]
         channel_weights = tape.gradient(trace.scores, trace.outputs[shortcut.dense], weights) @ shortcut.kernel
     else:
-        activations, gradient = agent.feature_maps(x, memories, weights, last_only=True)[-1]
+        found = agent.feature_maps(x, memories, weights, last_only=layer == LAST)
+        if not -len(found) <= layer < len(found):
+            raise InputError(f"this agent has no convolution {layer}; set `layer` to one from 0 to {len(found) - 1}")
+        activations, gradient = found[layer]
         channel_weights = tf.reduce_mean(gradient, [1, 2])
     return tf.reduce_mean(activations * channel_weights[:, None, None], -1)
 
 
 @saliency_method("convolutions", check=gradients.refuse_centred_loss, signed=True)
 def gradcam(
-    agent: Agent, batch: Batch, relu: bool = False, output: Output = "score", objective: Objective = "output"
+    agent: Agent,
+    batch: Batch,
+    relu: bool = False,
+    output: Output = "score",
+    objective: Objective = "output",
+    layer: int = LAST,
 ) -> np.ndarray:
-    """The mean over channels k of A_k * mean(d output / d A_k), for the last convolution's feature maps A.
+    """The mean over channels k of A_k * mean(d output / d A_k), for one convolution's feature maps A.
 
     Selvaraju et al., "Grad-CAM: Visual Explanations from Deep Networks via Gradient-based Localization", 2017.
-    `relu` keeps only the positive part, as the paper does and the thesis does not.
+    `relu` keeps only the positive part, as the paper does and the thesis does not. `layer` counts the
+    convolutions in running order from 0, or back from -1.
     """
     weights = output_weights(agent, batch.actions, output)
     if objective == "thesis_loss":
         weights = 2 * (1 - weights) * agent.outputs(batch.observations, batch.memories).scores
-    coarse = agent.compiled(_gradcam)(batch.observations, batch.memories, weights)
+    coarse = agent.compiled(_gradcam, layer)(batch.observations, batch.memories, weights)
     return resized(np.maximum(coarse, 0) if relu else coarse, batch.frame_shape)
 
 
@@ -91,10 +102,11 @@ def guided_gradcam(
     relu: bool = False,
     output: Output = "score",
     objective: Objective = "output",
+    layer: int = LAST,
 ) -> np.ndarray:
     """Normalised GradCAM times a normalised `guide`. As in the thesis, the guide always explains the output."""
     fine = getattr(gradients, guide)(agent, batch, output)
-    return min_max(gradcam(agent, batch, relu, output, objective)) * min_max(fine)
+    return min_max(gradcam(agent, batch, relu, output, objective, layer)) * min_max(fine)
 
 
 def _layer_cams(agent: Agent, last_only: bool, observations: Tensor, memories: Tensor, weights: Tensor) -> list[Tensor]:

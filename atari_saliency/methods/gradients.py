@@ -1,4 +1,4 @@
-"""Vanilla gradients, SmoothGrad and guided backpropagation."""
+"""Vanilla gradients, SmoothGrad, guided backpropagation and the deconvnet."""
 
 from functools import cache
 from typing import Annotated, Literal
@@ -8,6 +8,7 @@ from pydantic import Field
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.network import Forward
 from atari_saliency.agents.spec import CHUNK, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
@@ -100,17 +101,34 @@ def _guided_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor])
     return result
 
 
-def _guided(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _deconvnet_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
+    if layer.function in layers.RECTIFIERS:
+        return tf.custom_gradient(lambda x: (layers.forward(layer, weights, [x]), tf.nn.relu))(*inputs)
+    return layers.forward(layer, weights, inputs)
+
+
+def _rectified(agent: Agent, forward: Forward, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
     x = scaled(observations)
     with tf.GradientTape() as tape:
         tape.watch(x)
-        scores = agent.trace(x, memories, _guided_forward).scores
+        scores = agent.trace(x, memories, forward).scores
     return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)))
+
+
+def _rectified_gradients(name: str, forward: Forward, agent: Agent, batch: Batch, output: Output) -> np.ndarray:
+    if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):
+        raise InputError(f"{name} needs ReLU or a relative, and this network has none; use vanilla_gradients")
+    weights = output_weights(agent, batch.actions, output)
+    return agent.compiled(_rectified, forward)(batch.observations, batch.memories, weights)
 
 
 @saliency_method("layers", whole_network=True)
 def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
-    if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):
-        raise InputError("guided_backprop needs ReLU or a relative, and this network has none; use vanilla_gradients")
-    return agent.compiled(_guided)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
+    return _rectified_gradients("guided_backprop", _guided_forward, agent, batch, output)
+
+
+@saliency_method("layers", whole_network=True)
+def deconvnet(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+    """Rectifiers pass back all positive gradients, whether or not they were active (Zeiler and Fergus, 2014)."""
+    return _rectified_gradients("deconvnet", _deconvnet_forward, agent, batch, output)

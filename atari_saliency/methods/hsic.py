@@ -8,7 +8,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill, background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.resampling import interpolation
@@ -55,10 +55,11 @@ def _hsic(agent: Agent, state: Batch, fill: Fill, samples: int, cell: int, outpu
     return down @ grid @ across.T
 
 
-@saliency_method(samples="samples")
+@saliency_method(samples="samples", baseline="grey")
 def hsic(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     samples: Annotated[int, Field(ge=4, le=10_000)] = 764,
     cell: Annotated[int, Field(ge=1, le=64)] = 4,
     output: Output = "score",
@@ -66,7 +67,6 @@ def hsic(
     """The Hilbert-Schmidt independence criterion between each cell's being shown and the output.
 
     Novello, Fel and Vigouroux, "Making Sense of Dependence: Efficient Black-box Explanations Using Dependence
-    Measure", 2022. Each of `samples` copies hides half of the cells, of `cell` pixels a side, with the fill.
+    Measure", 2022. Each of `samples` copies hides half of the cells, of `cell` pixels a side, with the baseline.
     """
-    fill = background_of(agent.spec)
-    return np.stack([_hsic(agent, state, fill, samples, cell, output) for state in batch.chunks(1)])
+    return np.stack([_hsic(agent, state, baseline, samples, cell, output) for state in batch.chunks(1)])

@@ -20,6 +20,7 @@ from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.interface import EnvironmentSpec, FrameShape
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, Surroundings, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
 Output = Literal["score", "centred"]
@@ -40,6 +41,13 @@ class Traits:
     whole_network: bool = False
     """It follows every path from the input to the scores, and not only chosen layers."""
     targets: Targets = "any"
+    baseline: Baseline | None = None
+    """With a default here it gets the setting `baseline`, and its functions get that as a Fill of the same name."""
+
+    @property
+    def handed(self) -> list[str]:
+        """The keyword parameters that are no settings, since Method supplies them."""
+        return [*["baseline"] * bool(self.baseline), *["parts"] * bool(self.parts)]
 
 
 def saliency_method(
@@ -82,6 +90,7 @@ class Method:
         self.traits: Traits = _traits_of(self.function)
         self.fitted: Mapping[str, np.ndarray] | None = None
         """What it has learnt, if it has a fitting step."""
+        self._surroundings: Surroundings | None = None
         parsed = _settings_model(name, self.function, self.traits).parse(self.given, where or name)
         self.settings = dict(parsed)
         common = _common_settings(self.function, self.traits)
@@ -94,7 +103,7 @@ class Method:
             if learning := [part.name for part in self.parts if part.traits.fit]:
                 raise InputError(f"{learning[0]} has a fitting step, and cannot be part of another method")
             if self.traits.check:
-                self.traits.check(self.settings)
+                self.traits.check(self.settings | self._common)
             if self.target == VALUE and any(part.compares_actions for part in self.with_parts):
                 raise InputError("with these settings it compares actions, and has no map of a value; change `target`")
         except InputError as error:
@@ -108,6 +117,14 @@ class Method:
     @property
     def target(self) -> str:
         return self._common.get("target", BEST)
+
+    @property
+    def needs_surroundings(self) -> bool:
+        return any(part._common.get("baseline") in FROM_PRACTICE for part in self.with_parts)
+
+    def set_surroundings(self, surroundings: Surroundings | None) -> None:
+        for part in self.with_parts:
+            part._surroundings = surroundings
 
     def aimed_by_default(self, target: str) -> "Method":
         """The same method with this target, unless it was given one or explains no action."""
@@ -168,7 +185,7 @@ class Method:
         fit = self.traits.fit
         assert fit is not None
         agent, states = aimed(agent, states, self.target)
-        learnt = fit(agent, _read_only(states[:]), **self._settings_of(fit, 2))
+        learnt = fit(agent, _read_only(states[:]), **self._arguments(agent, fit, 2))
         arrays = {key: np.asarray(value) for key, value in learnt.items()} if isinstance(learnt, Mapping) else None
         if arrays is None or not all(
             isinstance(key, str) and array.dtype.kind in "biuf" for key, array in arrays.items()
@@ -176,14 +193,15 @@ class Method:
             raise InputError(f"the fitting step of {self.name} must return a dict of named arrays, such as its weights")
         return arrays
 
-    def _settings_of(self, function: Callable[..., Any], leading: int) -> dict[str, Any]:
-        return {key: self.settings[key] for key in _keywords(function, leading)}
+    def _arguments(self, agent: Agent, function: Callable[..., Any], leading: int) -> dict[str, Any]:
+        values = {**self.settings, "parts": self.parts} if self.parts else dict(self.settings)
+        if self.traits.baseline:
+            values["baseline"] = baseline_fill(self._common["baseline"], agent.spec, self._surroundings)
+        return {key: values[key] for key in _keywords(function, leading)}
 
     def _checked(self, agent: Agent, batch: Batch) -> np.ndarray:
-        if self.traits.fit:
-            returned = self.function(agent, _read_only(batch), self.fitted, **self._settings_of(self.function, 3))
-        else:
-            returned = self.function(agent, _read_only(batch), **self.settings)
+        leading = (agent, _read_only(batch), *[self.fitted] * bool(self.traits.fit))
+        returned = self.function(*leading, **self._arguments(agent, self.function, len(leading)))
         maps = np.asarray(returned, np.float32)
         if maps.shape != batch.observations.shape[:3]:
             raise InputError(f"{self.name} returned shape {maps.shape}; it must return {batch.observations.shape[:3]}")
@@ -226,6 +244,8 @@ def _common_settings(function: Callable[..., Any], traits: Traits) -> dict[str, 
     common: dict[str, tuple[Any, Any]] = {}
     if traits.signed:
         common["absolute"] = bool, False
+    if traits.baseline:
+        common["baseline"] = Baseline, traits.baseline
     if traits.targets != "none" and "target" not in inspect.signature(function).parameters:
         common["target"] = Target, BEST
     return common
@@ -241,7 +261,8 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
         if step:
             hints = _hints_of(step)
             for key, item in _keywords(step, skipped).items():
-                settings[key] = hints.get(key, Any), ... if item.default is item.empty else item.default
+                if key not in traits.handed:
+                    settings[key] = hints.get(key, Any), ... if item.default is item.empty else item.default
     settings.update(_common_settings(function, traits))
     return create_model("MethodSettings", __base__=Settings, **settings)
 

@@ -12,7 +12,7 @@ from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import saliency_method
 
 BATCH = 16
@@ -64,15 +64,15 @@ def _temperature(agent: Agent, scores: np.ndarray) -> float:
 def fit_mask(
     agent: Agent,
     states: Batch,
+    baseline: Fill,
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = 300,
     sparsity: Annotated[float, Field(ge=0)] = 3.0,
 ) -> dict[str, np.ndarray]:
-    blank = background_of(agent.spec).inputs(states)
     clean_scores = agent.scores(states.observations, states.memories)
     temperature = _temperature(agent, clean_scores)
     adam = Adam(_initial_weights(states.observations.shape[-1]), 1e-7)
 
-    def learn(observations: Tensor, memories: Tensor, wanted: Tensor, sparsity_now: Tensor) -> Tensor:
+    def learn(observations: Tensor, blank: Tensor, memories: Tensor, wanted: Tensor, sparsity_now: Tensor) -> Tensor:
         contrast = scaled(observations) - blank
         with tf.GradientTape() as tape:
             masks = _masks(adam.weights, contrast)
@@ -88,7 +88,8 @@ def fit_mask(
     for step, rows in enumerate(draws(0, "learned mask batches").integers(len(states), size=(steps, BATCH))):
         # At full strength from the start, the penalty would close the mask before it has learnt what to keep.
         sparsity_now = np.float32(sparsity * min(1, 2 * step / steps))
-        step_once(states.observations[rows], states.memories[rows], clean_scores[rows], sparsity_now)
+        some = states[rows]
+        step_once(some.observations, baseline.inputs(some), some.memories, clean_scores[rows], sparsity_now)
     return adam.arrays()
 
 
@@ -97,15 +98,14 @@ def _compiled_masks(names: tuple[str, ...]) -> Any:
     return compiled(lambda contrast, *arrays: _masks(dict(zip(names, arrays, strict=True)), contrast))
 
 
-@saliency_method("gradients", fit=fit_mask, targets="none")
-def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray]) -> np.ndarray:
+@saliency_method("gradients", fit=fit_mask, targets="none", baseline="grey")
+def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray], baseline: Fill) -> np.ndarray:
     """A mask m(state) that minimises cross-entropy(policy(state), policy(m * state)) + `sparsity` * mean(m).
 
     After Shi et al., "Self-Supervised Discovering of Interpretable Features for Reinforcement Learning" (SSINet), 2020.
     It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.
     """
-    fill = background_of(agent.spec)
-    contrast = (batch.observations.astype(np.float32) - fill.pictures(batch)) / 255
+    contrast = (batch.observations.astype(np.float32) - baseline.pictures(batch)) / 255
     masks = _compiled_masks(tuple(fitted))(contrast, *fitted.values())
     # On plain background a mask keeps nothing, whatever its value.
-    return masks * fill.changes(batch)
+    return masks * baseline.changes(batch)

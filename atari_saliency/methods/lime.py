@@ -12,8 +12,9 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill, refuse_two_baselines
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]
@@ -45,9 +46,9 @@ def _fit(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def _lime(
-    agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame: Frame, output: Output, hide_with: HideWith
+    agent: Agent, state: Batch, segmenter: Segmenter, samples: int, frame: Frame, output: Output, fill: Fill
 ) -> np.ndarray:
-    hidden = hiding_fill(agent, hide_with).pictures(state)
+    hidden = fill.pictures(state)
     # Quickshift's distances depend on the grey levels themselves, so they are measured from the fill.
     contrast = np.abs(state.observations.astype(int) - hidden).astype(np.uint8)
     image = contrast[0, :, :, -1 if frame == "newest" else 0]
@@ -58,10 +59,11 @@ def _lime(
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 
 
-@saliency_method(samples="samples", signed=True)
+@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines)
 def lime_quickshift(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     samples: Samples = 1000,
     kernel_size: Annotated[float, Field(ge=1)] = 1.0,
     max_distance: Positive = 4.0,
@@ -75,13 +77,15 @@ def lime_quickshift(
     def segmenter(image: np.ndarray) -> np.ndarray:
         return quickshift(image, ratio=ratio, kernel_size=kernel_size, max_dist=max_distance)
 
-    return np.stack([_lime(agent, state, segmenter, samples, frame, output, hide_with) for state in batch.chunks(1)])
+    fill = hiding_fill(baseline, hide_with)
+    return np.stack([_lime(agent, state, segmenter, samples, frame, output, fill) for state in batch.chunks(1)])
 
 
-@saliency_method(samples="samples", signed=True)
+@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines)
 def lime_felzenszwalb(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     samples: Samples = 1000,
     scale: Positive = 100.0,
     sigma: Annotated[float, Field(ge=0)] = 0.5,
@@ -95,4 +99,5 @@ def lime_felzenszwalb(
     def segmenter(image: np.ndarray) -> np.ndarray:
         return felzenszwalb(image, scale=scale, sigma=sigma, min_size=min_size)
 
-    return np.stack([_lime(agent, state, segmenter, samples, frame, output, hide_with) for state in batch.chunks(1)])
+    fill = hiding_fill(baseline, hide_with)
+    return np.stack([_lime(agent, state, segmenter, samples, frame, output, fill) for state in batch.chunks(1)])

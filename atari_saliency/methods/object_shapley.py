@@ -8,7 +8,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import blend
 
@@ -52,10 +52,11 @@ def _object_values(
     return np.take_along_axis(gains, arrivals, axis=1).mean(0)
 
 
-@saliency_method(samples="samples", signed=True)
+@saliency_method(samples="samples", signed=True, baseline="grey")
 def object_shapley(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     samples: Annotated[int, Field(ge=2, le=100_000)] = 512,
     per_pixel: bool = True,
     output: Output = "score",
@@ -69,7 +70,7 @@ def object_shapley(
     """
     maps = np.zeros(batch.observations.shape[:3])
     for row, state in enumerate(batch.chunks(1)):
-        hidden = background_of(agent.spec).pictures(state)
+        hidden = baseline.pictures(state)
         objects = find_objects(state.observations[0], hidden[0])
         if objects.any():
             values = _object_values(agent, state, hidden, objects, samples, output)

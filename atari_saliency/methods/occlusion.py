@@ -1,4 +1,4 @@
-"""Occlusion (Zeiler and Fergus, 2014): slide a square of the fill over all frames."""
+"""Occlusion (Zeiler and Fergus, 2014): slide a square of the baseline over all frames."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any
@@ -10,7 +10,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill, background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import Profiles
 from atari_saliency.methods.masking.masked_states import blend
@@ -48,11 +48,10 @@ def _occlude(agent: Agent, state: Batch, fill: Fill, windows: Profiles, output: 
     return (rows / rows.sum(0)).T @ drops @ (columns / columns.sum(0))
 
 
-@saliency_method(samples=_count_windows, check=_refuse_gaps, signed=True)
+@saliency_method(samples=_count_windows, check=_refuse_gaps, signed=True, baseline="grey")
 def occlusion(
-    agent: Agent, batch: Batch, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
+    agent: Agent, batch: Batch, baseline: Fill, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
 ) -> np.ndarray:
     """Each pixel gets the mean drop in the output over the windows that cover it."""
     windows = _windows(batch.frame_shape, window, stride)
-    fill = background_of(agent.spec)
-    return np.stack([_occlude(agent, state, fill, windows, output) for state in batch.chunks(1)])
+    return np.stack([_occlude(agent, state, baseline, windows, output) for state in batch.chunks(1)])

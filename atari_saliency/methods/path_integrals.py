@@ -12,7 +12,7 @@ from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.play import play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples, input_gradient
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 
@@ -36,12 +36,18 @@ def _mean_over_paths(
     return total.sum(-1) / len(shares)
 
 
-@saliency_method("gradients", samples="steps", signed=True)
-def integrated_gradients(agent: Agent, batch: Batch, steps: Samples = 50, output: Output = "score") -> np.ndarray:
-    """From a screen of the fill, by the midpoint rule (Sundararajan et al., 2017)."""
-    blank = background_of(agent.spec).pictures(batch)
-    which, shares = np.zeros(steps, int), (np.arange(steps) + 0.5) / steps
-    return np.stack([_mean_over_paths(agent, state, output, blank, which, shares) for state in batch.chunks(1)])
+@saliency_method("gradients", samples="steps", signed=True, baseline="grey")
+def integrated_gradients(
+    agent: Agent, batch: Batch, baseline: Fill, steps: Samples = 50, output: Output = "score"
+) -> np.ndarray:
+    """By the midpoint rule (Sundararajan et al., 2017). Several baselines take turns along the way."""
+    fills = baseline.variants()
+    which, shares = np.arange(steps) % len(fills), (np.arange(steps) + 0.5) / steps
+    maps = []
+    for state in batch.chunks(1):
+        starts = np.concatenate([fill.pictures(state) for fill in fills])
+        maps.append(_mean_over_paths(agent, state, output, starts, which, shares))
+    return np.stack(maps)
 
 
 def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:

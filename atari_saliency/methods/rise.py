@@ -11,10 +11,11 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill
+from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill, refuse_two_baselines
 from atari_saliency.methods.resampling import bilinear
 
 
@@ -36,10 +37,11 @@ def random_masks(seed: int, count: int, shape: FrameShape, cells: int, keep: flo
         yield rows[down] @ grids @ columns[across].swapaxes(1, 2)
 
 
-@saliency_method(samples="masks", signed=True)
+@saliency_method(samples="masks", signed=True, baseline="grey", check=refuse_two_baselines)
 def rise(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     masks: Samples = 8000,
     cells: Annotated[int, Field(ge=2, le=128)] = 10,
     keep: Annotated[float, Field(gt=0, lt=1)] = 0.5,
@@ -51,7 +53,7 @@ def rise(
     shape = batch.frame_shape
     maps = []
     for state in batch.chunks(1):
-        masked = blend(agent, state, hiding_fill(agent, hide_with).pictures(state), state.observations)
+        masked = blend(agent, state, hiding_fill(baseline, hide_with).pictures(state), state.observations)
         weights = output_weights(agent, state.actions, output)[0]
         sums = np.zeros((2, shape[0] * shape[1]))
         total = 0.0

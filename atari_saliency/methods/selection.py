@@ -48,6 +48,6 @@ def assessed_by_default(level: Level) -> dict[str, tuple[str, Json]]:
 
 
 def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:
-    """The best that is quick enough for a whole game, of those that the agent allows."""
+    """The best that is quick enough for a whole game, of those that the agent allows. It leaves scenery alone."""
     name = {Level.LAYERS: "deeplift_centred", Level.OUTPUTS: "occlusion_centred"}.get(level, "verified_gradients")
-    return {name: (name, {})}
+    return {name: (name, {"baseline": "usual"})}

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill, background_of
+from atari_saliency.methods.fills import Fill, Surroundings, UsualFill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
 from atari_saliency.methods.masking.brightening import Brightening
@@ -25,7 +25,7 @@ ONE_PIXEL_AROUND = np.ones((3, 3), np.uint8)
 PATCH_LEVEL = 0.1
 """A window's patch is its pixels above this share of its peak."""
 LEAST_REMOVED = 0.5
-"""Of the output's rise from an empty screen to the state. If deleting all patches takes less, a cause is left."""
+"""Of the output's rise from the baseline to the state. If deleting all patches takes less, a cause is left."""
 LEAST_PROMISE_KEPT = 0.5
 """Of the largest sum of the proposal in a window. No smaller effect counts as a full confirmation."""
 UNVERIFIED_WEIGHT = 0.03
@@ -35,6 +35,10 @@ RECHECK_LEVELS = np.array([1, 0.3, 0.1, 0.03], np.float32)
 RECHECK_WEIGHT = 0.8
 FAINT_GRADIENT = 0.02
 """A share of the largest gradient, below which a sign says little."""
+REST_WEIGHT = 0.03
+"""Of the strongest pixel among the rest, against the best confirmed one."""
+REST_LEVEL = 0.1
+"""The rest is ordered with the pixels above this share of the map's peak deleted."""
 
 
 def _smoothed(image: np.ndarray) -> np.ndarray:
@@ -70,7 +74,7 @@ class _Proposals(NamedTuple):
     maps: np.ndarray
     clean_outputs: np.ndarray
     empty_outputs: np.ndarray
-    """Each state's output on a screen of the fill."""
+    """Each state's output on the baseline."""
 
 
 def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
@@ -177,30 +181,50 @@ def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
     return maps * np.stack(weights)
 
 
+def _with_the_rest(
+    states: DimmedStates, batch: Batch, surroundings: Surroundings, top: np.ndarray, maps: np.ndarray
+) -> np.ndarray:
+    """Few pixels differ from the usual picture. The others matter as far as other states would change them."""
+    gradients = states.gradients(1 - np.minimum(top / REST_LEVEL, 1))
+    departures = (batch.observations - surroundings.states.mean(0, dtype=np.float32)) / 255
+    rest = np.stack([_peak_of_one(each) for each in (gradients * departures).sum(-1)])
+    # Far below all that speaks for the action come the pixels that speak against it least, or change most often.
+    order = 1e-6 * (1 + rest + 0.1 * surroundings.unusual) * (maps + abs(rest)).any((1, 2), keepdims=True)
+    return np.where(surroundings.scenery(batch), 0, maps + REST_WEIGHT * rest.clip(min=0) + order)
+
+
+def _explain(agent: Agent, batch: Batch, fill: Fill, steps: int, windows: int, output: Output) -> np.ndarray:
+    """For states that share the fill's picture."""
+    weights = output_weights(agent, batch.actions, output)
+    states = DimmedStates(agent, batch, fill, weights)
+    verified = _verify(states, _propose(agent, batch, fill, weights, steps), windows)
+    maps = _recheck(states, verified)
+    return _with_the_rest(states, batch, fill.surroundings, verified, maps) if isinstance(fill, UsualFill) else maps
+
+
 def _most_passes(settings: Mapping[str, Any], _: object) -> int:
-    return settings["steps"] + 1 + 2 * settings["windows"] + len(RECHECK_LEVELS)
+    return settings["steps"] + 1 + 2 * settings["windows"] + len(RECHECK_LEVELS) + 1
 
 
-@saliency_method("gradients", samples=_most_passes)
+@saliency_method("gradients", samples=_most_passes, baseline="usual")
 def verified_gradients(
     agent: Agent,
     batch: Batch,
+    baseline: Fill,
     steps: Annotated[int, Field(ge=4, le=256)] = 12,
     windows: Annotated[int, Field(ge=1, le=128)] = 10,
     output: Output = "centred",
 ) -> np.ndarray:
     """Integrated gradients, kept where deleting or restoring what they mark really changes the output.
 
-    1. Propose: integrate gradients from a screen of the fill, at `steps` points that gather where the output bends.
+    1. Propose: integrate gradients from the baseline, at `steps` points that gather where the output bends.
     2. Verify: around the `windows` highest peaks, delete each patch alone, and restore it alone after deleting all,
-       or on an empty screen if that left the output standing. The proposal is multiplied by the square of the larger
+       or on the baseline if that left the output standing. The proposal is multiplied by the square of the larger
        effect.
     3. Recheck: raise the pixels whose gradient stays positive while that map's top is deleted, and lower the others.
+    4. With the usual picture as the baseline, order the other pixels by the gradient that remains, with scenery last.
 
     docs/verified-gradients.md says how it was tuned and where it falls short.
     """
-    weights = output_weights(agent, batch.actions, output)
-    fill = background_of(agent.spec)
-    proposals = _propose(agent, batch, fill, weights, steps)
-    states = DimmedStates(agent, batch, fill, weights)
-    return _recheck(states, _verify(states, proposals, windows))
+    together = len(batch) if len(baseline.pictures(batch)) == 1 else 1
+    return np.concatenate([_explain(agent, some, baseline, steps, windows, output) for some in batch.chunks(together)])

@@ -57,8 +57,14 @@ class Gathered:
             own = replace(own, examples=own.examples.with_maps_of(exhibits.examples, taken))
         self.exhibits[agent] = own | exhibits
 
-    def judged(self, focus: str | None) -> Verdict:
-        return judge(*self.results.values(), exhibits=self.exhibits, borrowed=self.borrowed, focus=focus)
+    def judged(self, focus: str | None, as_published: bool = False) -> Verdict:
+        return judge(
+            *self.results.values(),
+            exhibits=self.exhibits,
+            borrowed=self.borrowed,
+            focus=focus,
+            as_published=as_published,
+        )
 
 
 def _borrow(

@@ -80,7 +80,7 @@ def _verdict_of(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
     gathered = gather_published(run)
     for agent, exhibits in shown.items():
         gathered.add_exhibits(agent, exhibits)
-    return gathered.judged(run.params.verdict.focus if run.params else None)
+    return gathered.judged(run.params.verdict.focus if run.params else None, as_published=True)
 
 
 def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:

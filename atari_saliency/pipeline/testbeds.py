@@ -5,6 +5,7 @@ from pathlib import Path
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.experiments import practice
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_folder
@@ -28,6 +29,7 @@ def ship_testbed(params: Params, name: str) -> Path:
         plan = AssessmentPlan.within(testbed.plan)
         names = [states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)]
         records: dict[str, object] = dict(zip(names, testbed.states, strict=True))
+        records[practice.SHIPPED_NAME] = testbed.practice
         for test in ASSESSMENT.state_tests:
             records |= test.shipped(testbed, scheduler.run(test.prepare(testbed)))
     folder = shipped_folder(agent, Path())

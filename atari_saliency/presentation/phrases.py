@@ -47,3 +47,16 @@ def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str)
         if changed := [f"{key} {own[key]}" for key, value in usual.items() if own.get(key, value) != value]:
             agents_by_change.setdefault(listed(changed), []).append(agent)
     return "".join(f" {listed(agents)} {verb} with {change}." for change, agents in agents_by_change.items())
+
+
+FILLS = {
+    "usual": "their usual values",
+    "donor": "their values in another game",
+    "grey": "the background's grey",
+    "blur": "a blur",
+}
+
+
+def replaced(*fills: str) -> str:
+    """What became of deleted pixels."""
+    return f"set to {' and, separately, to '.join(FILLS[fill] for fill in fills)}"

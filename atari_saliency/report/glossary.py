@@ -8,6 +8,7 @@ METHODS = {
     "vanilla_gradients": "how fast the action's score changes with each pixel",
     "smoothgrad": "gradients, averaged over noisy copies of the state",
     "guided_backprop": "gradients that follow only positive paths through the network",
+    "deconvnet": "positive gradients, passed back whether or not a unit was active",
     "gradcam": "the last convolution's activations, weighted by their mean gradients",
     "guided_gradcam": "gradcam times a map of gradients",
     "layercam": "all convolutions' activations, each weighted by its own gradient",
@@ -46,6 +47,8 @@ TERMS = {
 _VARIED = {
     ("output", "centred"): "it explains the action's lead over the others",
     ("first_layer", "epsilon"): "it uses the real pixels in the first layer",
+    ("baseline", "usual"): "it hides pixels with their usual values",
+    ("baseline", "states"): "it hides pixels with those of other states",
     ("absolute", True): "negative values count as much as positive ones",
 }
 

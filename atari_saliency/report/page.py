@@ -83,8 +83,8 @@ def _table_data(subject: str, table: Table, more_charts: Json) -> Json:
 
 
 def _pair(pair: Pair) -> list[object]:
-    p = float(f"{pair['p']:.2g}")
-    return [pair["better"], pair["worse"], pair["games"], p, pair["separated"], pair["more_games"]]
+    p = float(f"{pair['p_alone']:.2g}")
+    return [pair["better"], pair["worse"], pair["games"], p, pair["separated_alone"], pair["more_games_alone"]]
 
 
 def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -> View:

@@ -14,6 +14,7 @@ from atari_saliency.presentation.phrases import (
     with_interval,
 )
 from atari_saliency.verdict.overall import FEWEST_ENVIRONMENTS, LEAD, Overall, without_tuning
+from atari_saliency.verdict.skill import Skill, skill_of
 
 LITTLE_EFFECT = 0.05
 """Where a smaller share of the deleted pixels really changed, the verdict says so."""
@@ -49,8 +50,8 @@ def _little_effect(agent: AgentVerdict) -> list[str]:
     if not idle:
         return []
     return [
-        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mark the background, "
-        "where there is nothing to delete."
+        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mostly mark what is "
+        "as usual, where there is nothing to delete."
     ]
 
 
@@ -69,11 +70,25 @@ def about_versions(*agents: AgentVerdict) -> list[str]:
     return sentences + [f"Not ranked: {some_of(list(names), 5)}, made with {why}." for why, names in left_out.items()]
 
 
+def _scores(skill: Skill) -> str:
+    return (
+        f"scores {skill.score:,.1f} and a random player {skill.chance:,.1f}, "
+        f"in {counted(skill.games, 'game')} of up to {counted(skill.steps, 'step')}"
+    )
+
+
 def answer(agent: AgentVerdict) -> list[str]:
     """Which method to use, and how sure that is. The first sentence is the headline."""
     headline, *reasons = next(filter(None, (test.answer(agent) for test in tests_on(agent))))
     remarks = [remark for test in tests_on(agent) for remark in test.remarks(agent)]
     sentences = [headline, *about_versions(agent), *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
+    if (skill := skill_of(agent)) and skill.beats_chance:
+        sentences.append(f"The agent {_scores(skill)}.")
+    elif skill:
+        sentences[:0] = [
+            f"This agent is not shown to play better than chance: it {_scores(skill)}.",
+            "Check that it has its own environment and preprocessing. Until then, what follows explains no skill.",
+        ]
     return [*sentences, f"This holds for this checkpoint only ({agent.checksum[:12]})."]
 
 
@@ -94,7 +109,7 @@ def limits(agent: AgentVerdict) -> list[str]:
         pairs = [
             pair for pair in agent.comparisons[lead.name].pairs if {pair["better"], pair["worse"]} <= {*agent.methods}
         ]
-        if widths and (undecided := sum(not pair["separated"] for pair in pairs)):
+        if widths and (undecided := sum(not pair["separated_alone"] for pair in pairs)):
             found.append(
                 f"It cannot tell apart {undecided} of {counted(len(pairs), 'pair')} of methods: a usual interval of "
                 f"{lead.name} is {median(widths):.2f} wide."
@@ -118,6 +133,10 @@ def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
         f"({with_interval(LEAD, row)}).",
         *about_versions(*verdict.values()),
     ]
+    if unskilled := [name for name, agent in verdict.items() if (skill := skill_of(agent)) and not skill.beats_chance]:
+        sentences.insert(
+            0, f"Not shown to play better than chance, but counted in what follows: {some_of(unskilled, 5)}."
+        )
     if len(overall.environments) > 1:
         worst = row["worst_game"]
         sentences.append(f"It does worst in {environment_title(worst)}, at {row['by_game'][worst]:.2f}.")

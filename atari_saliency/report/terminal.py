@@ -31,9 +31,14 @@ def _chosen(table: Table, focus: str | None, most: int) -> Table:
 
 
 def _text(table: Table, chosen: Table, columns: Columns, marks: tuple[str, ...] = ()) -> str:
-    cells = Cells.of(chosen, columns | {"passes": column(chosen, "passes", ".0f")}, ["control", *marks, "borrowed"])
+    """With the passes, if there is room for them."""
+    for further in ({"passes": column(chosen, "passes", ".0f")}, {}):
+        cells = Cells.of(chosen, columns | further, ["control", *marks, "borrowed"])
+        text = table_text(cells.headings, cells.rows.values())
+        if max(map(len, text.splitlines())) <= WIDTH:
+            break
     rest = len(table) - len(chosen)
-    return table_text(cells.headings, cells.rows.values()) + f"\n({rest} more rows)" * bool(rest)
+    return text + f"\n({rest} more rows)" * bool(rest)
 
 
 def agent_table(agent: AgentVerdict, most: int = BEST_ROWS) -> str:

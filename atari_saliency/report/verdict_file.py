@@ -6,6 +6,7 @@ from atari_saliency.map_tests.interface import AgentVerdict, Verdict
 from atari_saliency.map_tests.registry import TESTS
 from atari_saliency.report import sentences
 from atari_saliency.verdict.overall import Overall, over_agents, without_tuning
+from atari_saliency.verdict.skill import skill_of
 
 FORMAT = 1
 META = "_meta"
@@ -18,6 +19,7 @@ def _about_agent(agent: AgentVerdict) -> Json:
         "game": agent.environment,
         "answer": sentences.answer(agent),
         "covers": sentences.covers(agent),
+        "skill": (skill := skill_of(agent)) and skill._asdict(),
         "versions": agent.versions,
         "method_versions": {name: method.versions for name, method in methods.items() if method.versions},
         "method_files": {name: method.files for name, method in methods.items() if method.files},

@@ -10,6 +10,11 @@ from atari_saliency.results.records import Record
 Versions = dict[str, int]
 UNLISTED = "(not listed)"
 """Stands among the files of a result from before they were listed. Nothing can show that such code is the same."""
+BEFORE_FILLS: dict[str, Json] = {
+    "protocol": {"fill": "grey", "merge_actions": False},
+    "assessment": {"fills": ["grey"], "merge_actions": False},
+}
+"""By section of params.yaml, how results were measured before it had these keys."""
 
 
 class AgentIdentity(Record):
@@ -78,6 +83,8 @@ def with_versions(provenance: Json, tests: list[str]) -> Json:
     """A stored provenance from before there were versions, which makes them all the first."""
     method = with_listed_files(provenance["method"])
     method["versions"] = dict.fromkeys(_built_in_parts(method["name"], method["settings"]), 1)
+    if method["name"] in ("gradcam", "guided_gradcam"):
+        method["settings"] = {**method["settings"], "layer": -1}
     agent = with_listed_files(provenance["agent"])
     return {**provenance, "agent": agent, "method": method, "versions": dict.fromkeys(tests, 1)}
 

@@ -1,5 +1,7 @@
 """The order of a map's pixels, which is all that most of our tests use of it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy
 
@@ -56,3 +58,11 @@ def mean_of_known(values: np.ndarray) -> float | None:
 def mean_rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None:
     """The mean over the pairs of rows in which neither is constant."""
     return mean_of_known(rank_correlations(first, second))
+
+
+def log_weights(percents: Sequence[float]) -> np.ndarray:
+    """Weights that give a curve's mean over log percent, by the trapezoid rule."""
+    if len(percents) == 1:
+        return np.ones(1)
+    widths = np.diff(np.log(percents))
+    return (np.append(widths, 0) + np.append(0, widths)) / (2 * widths.sum())

@@ -9,12 +9,14 @@ from pydantic import ValidationError
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import check_version, read_json, rounded, write_json
 from atari_saliency.results.exhibits import Agreement
+from atari_saliency.results.provenance import BEFORE_FILLS
 from atari_saliency.results.records import Record
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.yaml_files import read_yaml
 
-FORMAT = 1
+FORMAT = 2
+"""In format 1, params.yaml had no keys for fills, since there was only one."""
 
 
 class MapFacts(Record):
@@ -33,14 +35,21 @@ class Run:
     @cached_property
     def params(self) -> Params | None:
         file = self.folder / paths.PARAMS
-        return Params(read_yaml(file)) if file.exists() else None
+        if not file.exists():
+            return None
+        params = Params(read_yaml(file))
+        if self.map_facts().format == 1:
+            sections = {name: values | getattr(params.sections, name) for name, values in BEFORE_FILLS.items()}
+            return Params(params.raw | sections)
+        return params
 
     def map_facts(self) -> MapFacts:
         file = self.folder / "maps.json"
         if not file.exists():
             return MapFacts()
         stored = read_json(file, "publish the run again")
-        check_version(file, stored.get("format"), FORMAT)
+        if stored.get("format") != 1:
+            check_version(file, stored.get("format"), FORMAT)
         try:
             return MapFacts.model_validate(stored)
         except ValidationError:

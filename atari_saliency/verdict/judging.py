@@ -14,20 +14,21 @@ from atari_saliency.results.result_files import MethodResult, Results
 ByRow = Mapping[str, MethodResult]
 
 
-def _of_one_version(results: ByRow) -> tuple[ByRow, dict[str, str], list[str]]:
+def _of_one_version(results: ByRow, as_published: bool) -> tuple[ByRow, dict[str, str], list[str]]:
     """Of one track's results: those to rank, why each other is left out, and what is outdated about the ranked ones.
 
     Results of other versions are ranked only where no current one stands beside them, and only if they agree.
+    A published run stays whole when one of its methods moves on.
     """
     outdated = {name: why for name, result in results.items() if (why := result.provenance.other_version(VERSIONS))}
-    if len(outdated) < len(results):
+    if len(outdated) < len(results) and not as_published:
         return {name: result for name, result in results.items() if name not in outdated}, outdated, []
     newest = max((result.provenance.versions for result in results.values()), key=lambda each: sum(each.values()))
     left_out = {
         name: outdated[name] for name, each in results.items() if other_version(each.provenance.versions, newest)
     }
     ranked = {name: result for name, result in results.items() if name not in left_out}
-    return ranked, left_out, list(dict.fromkeys(outdated[name] for name in ranked))
+    return ranked, left_out, list(dict.fromkeys(outdated[name] for name in ranked if name in outdated))
 
 
 def _findings(results: list[ByRow]) -> dict[str, Findings]:
@@ -55,10 +56,14 @@ def _order(row: Row) -> list[float]:
 
 
 def judge_agent(
-    *by_track: ByRow, exhibits: Exhibits | None = None, borrowed: Collection[str] = (), focus: str | None = None
+    *by_track: ByRow,
+    exhibits: Exhibits | None = None,
+    borrowed: Collection[str] = (),
+    focus: str | None = None,
+    as_published: bool = False,
 ) -> AgentVerdict:
     """Within a track, all results must share their settings, apart from the number of games."""
-    sifted = [_of_one_version(results) for results in by_track if results]
+    sifted = [_of_one_version(results, as_published) for results in by_track if results]
     ranked = [results for results, _, _ in sifted]
     findings = _findings(ranked)
     results = {name: result for by_row in reversed(ranked) for name, result in by_row.items()}
@@ -86,6 +91,7 @@ def judge(
     exhibits: Mapping[str, Exhibits] | None = None,
     borrowed: Mapping[str, Collection[str]] | None = None,
     focus: str | None = None,
+    as_published: bool = False,
 ) -> Verdict:
     return {
         agent: judge_agent(
@@ -93,6 +99,7 @@ def judge(
             exhibits=(exhibits or {}).get(agent),
             borrowed=(borrowed or {}).get(agent, ()),
             focus=focus,
+            as_published=as_published,
         )
         for agent in dict.fromkeys(agent for results in by_track for agent in results)
     }

@@ -1,7 +1,7 @@
 """Assess methods on an agent: every test on recorded states, on the same games."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,12 +12,14 @@ from atari_saliency.core.settings import Json
 from atari_saliency.environments.interface import Layout
 from atari_saliency.experiments.interface import Plan, at_once, in_blocks, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps
+from atari_saliency.experiments.practice import Practice, practice_of
 from atari_saliency.experiments.probes import probed_agent, ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
 from atari_saliency.experiments.states import SampleStates, States
 from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
 from atari_saliency.results.exhibits import Examples, MarkedExample
+from atari_saliency.results.provenance import Versions
 
 BLOCK_GAMES = 8
 SHOWN_GAMES = 4
@@ -35,6 +37,12 @@ class Testbed:
     plan: Json
     states: list[States]
     """In blocks of games."""
+    practice: Practice
+    states_per_game: int
+    """Fewer than the plan's for a costly method."""
+
+    def with_states(self, count: int) -> "Testbed":
+        return replace(self, states=[block.first_of_each_game(count) for block in self.states], states_per_game=count)
 
     def states_of(self, seeds: Sequence[int]) -> list[States]:
         return [own for block in self.states if len((own := block.of_games(seeds)).games)]
@@ -86,6 +94,13 @@ class Experiment:
 class AssessmentRequest:
     method: MethodRef
     games: int
+    states: int | None = None
+    """From each game, if not all."""
+
+    def plan(self, shared: Json) -> Json:
+        """For its provenance."""
+        fewer = {"own_states": self.states} if self.states and self.states < shared["states"] else {}
+        return {**shared, "games": self.games, **fewer}
 
 
 @dataclass(frozen=True)
@@ -113,11 +128,12 @@ def states_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
 
 def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
     own = AssessmentPlan.within(plan)
-    states = yield from results_of(
+    sampling = [
         shipped_or(agent, states_name(own, seeds), States, result_of(SampleStates(agent, seeds, own.steps, own.states)))
         for seeds in in_blocks(own.seeds, BLOCK_GAMES)
-    )
-    return Testbed(agent, plan, states)
+    ]
+    practice, *states = yield [practice_of(agent), *sampling]
+    return Testbed(agent, plan, states, practice, own.states)
 
 
 def shown_states(states: States) -> tuple[int, ...]:
@@ -125,16 +141,16 @@ def shown_states(states: States) -> tuple[int, ...]:
 
 
 def _assess_method(
-    prepared: Mapping[Experiment, Any], testbed: Testbed, request: AssessmentRequest
+    prepared: Mapping[Experiment, Any], versions: Versions, testbed: Testbed, request: AssessmentRequest
 ) -> Plan[tuple[Assessment, TimedMaps, dict[str, MarkedExample]]]:
     agent = testbed.agent
+    testbed = testbed.with_states(request.states or testbed.states_per_game)
     method = yield from ready_method(agent, request.method)
     seeds = AssessmentPlan.within(testbed.plan).seeds[: request.games]
     measured = yield from results_of(test.measure(testbed, own, method, seeds) for test, own in prepared.items())
     maps = next(each.maps for each in measured if each.maps)
     games = testbed.games_of(seeds)
-    versions = {test.name: test.version for test in prepared}
-    plan = {**testbed.plan, "games": request.games}
+    plan = request.plan(testbed.plan)
     assessment = Assessment(
         environment=agent.spec.game.name,
         provenance=AssessmentProvenance(agent=agent.identity, method=method.identity, versions=versions, plan=plan),
@@ -143,6 +159,7 @@ def _assess_method(
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(maps.passes / len(games)),
         fitting_passes=method.fit.passes if method.fit else None,
+        standing=testbed.practice.standing,
         games=[
             AssessedGame(
                 seed=seed, states=int((games == seed).sum()), **_joined(each.games[index] for each in measured)
@@ -163,11 +180,17 @@ def _joined(parts: Any) -> Json:
 
 
 def assess_agent(
-    tests: Sequence[Experiment], agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
+    tests: Sequence[Experiment],
+    versions: Versions,
+    agent: AgentRef,
+    plan: Json,
+    requests: Mapping[str, AssessmentRequest],
 ) -> Plan[FinishedAssessments]:
     testbed = yield from lay_testbed((yield from probed_agent(agent)), plan)
     prepared = dict(zip(tests, (yield from results_of(test.prepare(testbed) for test in tests)), strict=True))
-    finished = yield from results_of(_assess_method(prepared, testbed, request) for request in requests.values())
+    finished = yield from results_of(
+        _assess_method(prepared, versions, testbed, request) for request in requests.values()
+    )
     shown = min(len(maps.maps) for _, maps, _ in finished)
     first = testbed.states[0]
     found = FinishedAssessments({}, {}, Examples(first.observations[list(shown_states(first)[:shown])], {}, {}))

@@ -11,6 +11,7 @@ from atari_saliency.core.settings import Games, Json, Seed, Settings
 from atari_saliency.results.provenance import Provenance
 from atari_saliency.results.records import Record
 from atari_saliency.results.result_files import MethodResult
+from atari_saliency.results.standing import Standing
 
 
 class AssessmentPlan(Settings):
@@ -51,6 +52,8 @@ class Assessment(MethodResult):
     recurrent: bool
     fitting_passes: int | None = None
     """Spent once for an agent, by a method that learns."""
+    standing: Standing | None = None
+    """Of the agent, in its practice games."""
     games: list[AssessedGame]
 
     @property

@@ -12,7 +12,7 @@ from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_json, replacing, write_json
 from atari_saliency.core.locations import TEMPLATE
-from atari_saliency.core.settings import Json, Settings, Whole
+from atari_saliency.core.settings import Count, Json, Settings, Whole
 from atari_saliency.experiments.interface import Plan
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import FOLDER as SHIPPED
@@ -20,10 +20,11 @@ from atari_saliency.map_tests.assessment import measuring
 from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
 from atari_saliency.map_tests.assessment.records import Assessment, AssessmentPlan, AssessmentProvenance
 from atari_saliency.map_tests.assessment.state_test import StateTest
+from atari_saliency.map_tests.interface import MapTest
 from atari_saliency.map_tests.track import IsCurrent, Named, Track
 from atari_saliency.presentation import pictures
 from atari_saliency.results.exhibits import Examples, Exhibits
-from atari_saliency.results.provenance import with_versions
+from atari_saliency.results.provenance import BEFORE_FILLS, with_versions
 from atari_saliency.results.result_files import MethodResult
 from atari_saliency.study import paths
 from atari_saliency.study.agents import Inspected
@@ -39,8 +40,9 @@ class _Listed(Settings):
     agents: tuple[str, ...] | None = None
 
 
-class _MethodGames(Settings):
+class _MethodShare(Settings):
     games: Whole
+    states: Count
 
 
 def _seconds_file(agent: str) -> Path:
@@ -60,9 +62,10 @@ class AssessmentTrack(Track):
     verdict_deps = (made,)
     section = "assessment"
 
-    def __init__(self, tests: Sequence[StateTest], before_versions: Sequence[str]) -> None:
-        """`before_versions` names the tests that a file of format 1 holds."""
+    def __init__(self, tests: Sequence[StateTest], derived: MapTest, before_versions: Sequence[str]) -> None:
+        """`derived` judges from the tests' results. `before_versions` names those that a file of format 1 holds."""
         super().__init__(tests)
+        self.versions[derived.name] = derived.version
         self.state_tests = list(tests)
         self._before_versions = list(before_versions)
         fields: Json = {key: (own.annotation, own) for test in tests for key, own in test.plan.model_fields.items()}
@@ -77,7 +80,7 @@ class AssessmentTrack(Track):
         self, agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
     ) -> Plan[FinishedAssessments]:
         measuring.refuse_misfit(self.state_tests, plan, agent.spec.game.layout, "")
-        return measuring.assess_agent(self.state_tests, agent, plan, requests)
+        return measuring.assess_agent(self.state_tests, self.versions, agent, plan, requests)
 
     def agents(self, params: Params) -> list[str]:
         agents = _Listed.parse({"agents": params.sections.assessment.get("agents")}, self.section).agents or ()
@@ -92,21 +95,26 @@ class AssessmentTrack(Track):
     def settings_of(self, result: Assessment) -> Json:
         return self.plan_type.within(result.provenance.plan).plain()
 
-    def games(self, params: Params, method: str, agent: str | None) -> int:
-        """How many of the assessment's games the method gets. With 0 it is left out."""
+    def _share(self, params: Params, method: str, agent: str | None) -> _MethodShare:
+        """How many of the assessment's games and states the method gets. With 0 games it is left out."""
         where = f"methods.{method}.assessment"
         given = params.for_agent(where, params.methods[method].assessment, agent)
-        most = self.settings_for(params, agent)["games"]
-        return min(_MethodGames.parse({"games": most, **given}, where).games, most)
+        most = {key: self.settings_for(params, agent)[key] for key in _MethodShare.model_fields}
+        wanted = _MethodShare.parse(most | given, where)
+        return _MethodShare(games=min(wanted.games, most["games"]), states=min(wanted.states, most["states"]))
+
+    def _request(self, params: Params, method: str, agent: str) -> AssessmentRequest:
+        share = self._share(params, method, agent)
+        return AssessmentRequest(params.method_ref(method), share.games, share.states)
 
     def _methods(self, params: Params, agent: str) -> list[str]:
-        return [name for name in params.methods if self.games(params, name, agent)]
+        return [name for name in params.methods if self._share(params, name, agent).games]
 
     def planned(self, params: Params) -> list[Named]:
         for agent in (None, *params.agents):
             self.settings_for(params, agent)
         for name in params.methods:
-            self.games(params, name, None)
+            self._share(params, name, None)
         return [(agent, name) for agent in self.agents(params) for name in self._methods(params, agent)]
 
     def _assessable(self, params: Params, agent: str) -> list[str]:
@@ -165,10 +173,7 @@ class AssessmentTrack(Track):
 
     def _assess_stage(self, running: Running, agent: str) -> Plan[str | None]:
         params = running.params
-        requests = {
-            name: AssessmentRequest(params.method_ref(name), self.games(params, name, agent))
-            for name in self._assessable(params, agent)
-        }
+        requests = {name: self._request(params, name, agent) for name in self._assessable(params, agent)}
         finished = yield from self.assess(params.agent_ref(agent), self.settings_for(params, agent), requests)
         with replacing(self.made / agent) as folder:
             for name, assessment in finished.assessments.items():
@@ -182,10 +187,13 @@ class AssessmentTrack(Track):
     def stage_params(self, params: Params) -> tuple[dict[Path, object], object]:
         by_agent = {}
         for agent in self.agents(params):
-            games = {
-                name: params.for_agent("", own.assessment, agent).get("games") for name, own in params.methods.items()
+            shares = {name: params.for_agent("", own.assessment, agent) for name, own in params.methods.items()}
+            # These files are compared with those of older revisions, which had no `states`.
+            methods = {
+                name: [params.written_method(name), own.get("games"), *filter(None, [own.get("states")])]
+                for name, own in shares.items()
+                if own.get("games") != 0
             }
-            methods = {name: [params.written_method(name), own] for name, own in games.items() if own != 0}
             by_agent[agent] = [_shared_keys(params) | params.agent(agent).assessment, methods]
         return {paths.stage_params("assess", agent): read for agent, read in by_agent.items()}, by_agent
 
@@ -197,16 +205,14 @@ class AssessmentTrack(Track):
             agent=params.agent_ref(agent).identity,
             method=params.method_ref(method).identity,
             versions=self.versions,
-            plan=self.settings_for(params, agent) | {"games": self.games(params, method, agent)},
+            plan=self._request(params, method, agent).plan(self.settings_for(params, agent)),
         )
 
     def parse(self, stored: Any, path: Path) -> MethodResult:
         if isinstance(stored, dict) and stored.get("format") == 1:
-            about = {
-                **stored["about"],
-                "provenance": with_versions(stored["about"]["provenance"], self._before_versions),
-            }
-            stored = {**stored, "format": 2, "about": about}
+            provenance = with_versions(stored["about"]["provenance"], self._before_versions)
+            provenance["plan"] = provenance["plan"] | BEFORE_FILLS[self.section]
+            stored = {**stored, "format": 2, "about": {**stored["about"], "provenance": provenance}}
         return super().parse(stored, path)
 
     def seconds(self, params: Params) -> dict[Named, float]:

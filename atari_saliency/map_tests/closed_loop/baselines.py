@@ -5,17 +5,17 @@ from dataclasses import asdict, dataclass
 import numpy as np
 
 from atari_saliency.core.files import rounded
-from atari_saliency.environments.background import off_background
 from atari_saliency.environments.play import LOCKSTEP, Turn, random_policy
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
+from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.map_tests.closed_loop.lead_in import play_from, starting_player
 from atari_saliency.map_tests.closed_loop.protocol import Protocol
 from atari_saliency.map_tests.closed_loop.records import BASELINES, RANDOM_WHOLE, UNDELETED, Baselines, PlayedGame
 from atari_saliency.map_tests.closed_loop.starts import Starts, starts_of
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill
 
 RANDOM_GAME_STEPS = 300
 """About how long the random player lasts."""
@@ -34,6 +34,8 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
     rules: Rules
     seeds: tuple[int, ...]
     starts: Starts
+    fill: Fill | None = None
+    """For the agent's own games, which tell whether it erases."""
 
     returns = PlayedBaseline
     shelf = "games"
@@ -51,7 +53,7 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
 
         def own_policy(turn: Turn) -> np.ndarray:
             nonlocal off
-            off += int(off_background(agent.spec.game, background_of(agent.spec).level, turn.observations).sum())
+            off += int(self.fill.paints(agent.spec, turn.observations).sum()) if self.fill else 0
             return player(turn)
 
         policy = own_policy if self.test == UNDELETED else random_policy
@@ -61,8 +63,9 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
 
 def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_games: int) -> Plan[Baselines]:
     """Both baselines under the protocol, and `random_games` whole games for the random player's histogram."""
+    fill = yield from fill_for(agent, protocol.fill)
     blocks = [
-        BaselineGames(agent, test, protocol.rules, seeds, starts_of(starts, seeds))
+        BaselineGames(agent, test, protocol.rules, seeds, starts_of(starts, seeds), fill if test == UNDELETED else None)
         for test in BASELINES
         for seeds in in_blocks(protocol.seeds, LOCKSTEP)
     ]

@@ -6,12 +6,12 @@ import numpy as np
 from typing_extensions import TypedDict
 
 from atari_saliency.analysis.pairs import Pair, separated
-from atari_saliency.analysis.statistics import FEWEST_METHODS, Estimate, log_weights
+from atari_saliency.analysis.statistics import FEWEST_METHODS, Estimate
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.closed_loop.curves import AUC, auc, compare_results
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, RAISING_TREATMENTS, TREATMENT_NAMES
 from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, Offline
-from atari_saliency.results.ranks import mean_rank_correlation
+from atari_saliency.results.ranks import log_weights, mean_rank_correlation
 
 CHECKS = [test for test in TREATMENT_NAMES if test != MAIN]
 FLAG_CORRELATION = 0.5

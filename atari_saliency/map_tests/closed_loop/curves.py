@@ -14,7 +14,6 @@ from atari_saliency.analysis.statistics import (
     Difference,
     Estimate,
     is_above_zero,
-    log_weights,
     paired_difference,
     relative,
 )
@@ -22,6 +21,7 @@ from atari_saliency.core.files import rounded
 from atari_saliency.environments.background import background_refusal
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, RAISING_TREATMENTS
 from atari_saliency.map_tests.closed_loop.records import CHANCE, UNDELETED, ClosedLoopResult, PlayedGame
+from atari_saliency.results.ranks import log_weights
 
 RELATIVE_RANGE = (-0.3, 1.5)
 """Intervals from a few games can be twenty times as wide, and would squeeze all else into a line."""
@@ -158,7 +158,9 @@ def refusal(result: ClosedLoopResult) -> str | None:
             "nearly every step in this environment is rewarded or penalised, so the clipped score only counts steps; "
             "the decisions test and the twin test need no score"
         )
-    if reason := background_refusal(result.off_background, "protocol.step_limit and protocol.lead_in"):
+    if reason := background_refusal(
+        result.off_background, "protocol.step_limit and protocol.lead_in", "protocol.fill to donor"
+    ):
         return reason
     undeleted, chance = result.baselines(result.seeds(UNDELETED))
     reasons = []

@@ -66,7 +66,7 @@ class ClosedLoop(MapTest):
 
     def remarks(self, agent: AgentVerdict) -> list[str]:
         """The answer already gives a refusal."""
-        return []
+        return [] if agent.standing else [sentences.baselines_text(self.findings_on(agent))]
 
     def effective(self, row: Row) -> float | None:
         return row["effective"]

@@ -18,6 +18,7 @@ from atari_saliency.map_tests.closed_loop.protocol import MAIN, DeletionPlan, Pr
 from atari_saliency.map_tests.closed_loop.records import BASELINES, Baselines, PlayedGame
 from atari_saliency.map_tests.closed_loop.starts import Starts, starts_of
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.fills import Fill
 
 EXAMPLE_STEPS = (0, 10, 20, 40, 80)
 
@@ -46,6 +47,7 @@ class DeletedGames(MethodBlock[Played]):
     """Games that run in lockstep, one for each pair of `percents` and `seeds`."""
 
     rules: Rules
+    fill: Fill
     test: str
     percents: tuple[float, ...]
     seeds: tuple[int, ...]
@@ -76,7 +78,7 @@ class DeletedGames(MethodBlock[Played]):
             scores = agent.outputs(turn.observations, memories).scores
             played = player.choose(turn, scores)
             batch = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, played)
-            treated = treatment(self.test, agent.spec)(batch, method(agent, batch), percents[turn.slots])
+            treated = treatment(self.test, self.fill)(batch, method(agent, batch), percents[turn.slots])
             effective[turn.slots] += treated.effective
             for index, slot in enumerate(turn.slots):
                 if self.seeds[slot] == self.shown_seed and step in EXAMPLE_STEPS:
@@ -101,6 +103,7 @@ class Deletion:
     agent: AgentRef
     method: MethodRef
     protocol: Protocol
+    fill: Fill
     plan: DeletionPlan
     starts: Starts
 
@@ -123,7 +126,9 @@ class Deletion:
             shown_seed = self.protocol.seed if test == MAIN and self.protocol.seed in seeds else None
             starts = starts_of(self.starts, seeds)
             blocks.append(
-                DeletedGames(self.agent, self.method, self.protocol.rules, test, percents, seeds, starts, shown_seed)
+                DeletedGames(
+                    self.agent, self.method, self.protocol.rules, self.fill, test, percents, seeds, starts, shown_seed
+                )
             )
         return blocks
 

@@ -8,6 +8,7 @@ import numpy as np
 from atari_saliency.core.files import rounded
 from atari_saliency.experiments.interface import Plan, results_of
 from atari_saliency.experiments.maps import make_maps
+from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.probes import probed_agent, ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
@@ -60,11 +61,11 @@ def measure_method(
     """`at_once` is for a method that stops at the threshold; see `Deletion.play`."""
     agent = yield from probed_agent(agent)
     method = yield from ready_method(agent, method)
-    deletion = Deletion(agent, method, protocol, plan, shared.starts)
+    deletion = Deletion(agent, method, protocol, (yield from fill_for(agent, protocol.fill)), plan, shared.starts)
     spread_maps = maps.at(shared.spread.indices)
     played, offline = yield [
         deletion.play(shared.baselines, at_once),
-        check_offline(agent, method, shared.spread.batch, spread_maps, deletion.percents(), plan.offline_checks),
+        check_offline(deletion, shared.spread.batch, spread_maps),
     ]
     result = ClosedLoopResult(
         environment=agent.spec.game.name,

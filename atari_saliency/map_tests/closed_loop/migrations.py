@@ -2,7 +2,7 @@
 
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.closed_loop.protocol import NAME
-from atari_saliency.results.provenance import with_listed_files, with_versions
+from atari_saliency.results.provenance import BEFORE_FILLS, with_listed_files, with_versions
 
 
 def _hiding_with_black(method: str, settings: Json) -> Json:
@@ -34,10 +34,11 @@ def from_format_1(stored: Json) -> Json:
 
 
 def from_format_2(stored: Json) -> Json:
-    """Format 2 had no versions, and did not list the user's files."""
+    """Format 2 had no versions, and did not list the user's files. It had one fill, and counted any change."""
     about = dict(stored["about"])
     if "provenance" in about:
         about["provenance"] = with_versions(about["provenance"], [NAME])
+        about["provenance"]["protocol"] = about["provenance"]["protocol"] | BEFORE_FILLS["protocol"]
     else:
         about["agent"] = with_listed_files(about["agent"])
     return {**stored, "format": 3, "about": about}

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.spec import Graph
+from atari_saliency.agents.stand_in import randomised, weighted_layers
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock, MethodBlock
-from atari_saliency.experiments.fitting import fit_to, practice_states
+from atari_saliency.experiments.fitting import fit_to_other
 from atari_saliency.experiments.interface import Block, Plan
-from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.experiments.practice import classes_for, practice_states
+from atari_saliency.experiments.references import MethodRef
+from atari_saliency.experiments.treatments import Treatment
+from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, TREATMENT_NAMES, treatment
 from atari_saliency.map_tests.closed_loop.records import Offline, OfflinePoint, Randomised, Stability
 from atari_saliency.methods.batch import Batch
@@ -26,8 +29,9 @@ NOISE_LEVELS = 2
 class OfflineCurve(AgentBlock[list[OfflinePoint]]):
     batch: Batch
     maps: np.ndarray
-    test: str
+    treatment: Treatment
     percents: tuple[float, ...]
+    action_classes: np.ndarray
 
     returns = list[OfflinePoint]
     shelf = "checks"
@@ -43,21 +47,12 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
         clean = agent.scores(batch.observations, batch.memories)[explained]
         curve = []
         for percent in self.percents:
-            treated = treatment(self.test, agent.spec)(batch, self.maps, percent)
+            treated = self.treatment(batch, self.maps, percent)
             scores = agent.scores(treated.observations, batch.memories)
             drop = rounded((clean - scores[explained]).mean())
-            changed = rounded((scores.argmax(-1) != batch.actions).mean())
+            changed = rounded((self.action_classes[scores.argmax(-1)] != self.action_classes[batch.actions]).mean())
             curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
         return curve
-
-
-def randomised(graph: Graph, names: list[str]) -> Graph:
-    """The graph with the weights of the named layers drawn anew, from normals of their own spread."""
-    weights = dict(graph.weights)
-    for key, array in graph.weights.items():
-        if key.rpartition("/")[0] in names:
-            weights[key] = draws(0, key).normal(0, array.std(), array.shape).astype(np.float32)
-    return replace(graph, weights=weights)
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,7 @@ class RandomisationCheck(MethodBlock[list[Randomised]]):
 
     def run(self) -> list[Randomised]:
         graph = self.agent.load().network.graph
-        names = [layer.name for layer in reversed(graph.layers) if f"{layer.name}/kernel" in graph.weights]
+        names = weighted_layers(graph)[::-1]
         curve = []
         for depth, name in enumerate(names, 1):
             scrambled = Agent.from_graph(self.agent.spec, randomised(graph, names[:depth]))
@@ -90,10 +85,7 @@ class RandomisationCheck(MethodBlock[list[Randomised]]):
     def _fitted(self, agent: Agent) -> MethodRef:
         if self.practice is None:
             return self.method
-        actions = agent.scores(self.practice.observations, self.practice.memories).argmax(-1)
-        return replace(
-            self.method, fit=fit_to(agent, self.method, replace(self.practice, actions=actions, played=actions))
-        )
+        return replace(self.method, fit=fit_to_other(agent, self.method, self.practice))
 
 
 @dataclass(frozen=True)
@@ -123,11 +115,16 @@ class StabilityCheck(MethodBlock[Stability]):
         return Stability(states=len(same), correlation=rounded(correlation))
 
 
-def check_offline(
-    agent: AgentRef, method: MethodRef, batch: Batch, maps: np.ndarray, percents: list[float], checks: tuple[str, ...]
-) -> Plan[Offline]:
+def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Plan[Offline]:
+    agent = deletion.agent
+    method = deletion.method
+    checks = deletion.plan.offline_checks
+    classes = yield from classes_for(agent, deletion.protocol.merge_actions)
     tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
-    blocks: dict[str, Block] = {test: OfflineCurve(agent, batch, maps, test, tuple(percents)) for test in tests}
+    blocks: dict[str, Block] = {
+        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), classes)
+        for test in tests
+    }
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
     if "randomisation" in checks:
         practice = (yield from practice_states(agent)) if method.learns else None

@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
-from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.settings import Games, Seed, Settings
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.practice import FillName
 from atari_saliency.experiments.treatments import Percentages, Treatment
-from atari_saliency.methods.fills import BlurFill, background_of
+from atari_saliency.methods.fills import BlurFill, Fill
 
 NAME = "closed_loop"
 VERSION = 1
@@ -28,6 +28,9 @@ class Protocol(Rules):
     step_limit: Annotated[int, Field(ge=1, le=1_000_000)] = 300
     percentages: Percentages = (0.3, 2.0, 10.0)
     """The ones that `auc` uses."""
+    fill: FillName = "usual"
+    merge_actions: bool = True
+    """In the offline figures, a change between actions that do the same is no change."""
     seed: Seed = 0
     games: Games = 10
     """The baselines play the seeds from `seed` on; each method plays the first of them."""
@@ -48,8 +51,8 @@ class Protocol(Rules):
         return Rules(**self.model_dump(include=set(Rules.model_fields)))
 
 
-def treatment(name: str, spec: AgentSpec) -> Treatment:
-    fill = BlurFill() if name == "blur_fill" else background_of(spec)
+def treatment(name: str, fill: Fill) -> Treatment:
+    fill = BlurFill() if name == "blur_fill" else fill
     return Treatment(fill, name == "least_first", insert=name == "insertion", changed_only=name == "changed_only")
 
 

@@ -7,7 +7,7 @@ from atari_saliency.map_tests.closed_loop.curves import AUC
 from atari_saliency.map_tests.closed_loop.findings import RANDOM_CONTROLS, Played
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, Protocol
 from atari_saliency.methods.names import CONTROLS
-from atari_saliency.presentation.phrases import counted, departures, listed, some_of, with_interval
+from atari_saliency.presentation.phrases import counted, departures, listed, replaced, some_of, with_interval
 
 TEST_NAMES = {
     MAIN: "deletion",
@@ -149,7 +149,8 @@ def covers(played: Played, opening: str) -> str:
         facts += [counted(row["games"], "game")] if row["games"] != most else []
         if facts:
             details.append(f"{name} with {' and '.join(facts)}")
-    return "; ".join([f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}", *details]) + "."
+    games = f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}, with the {played.protocol.fill} fill"
+    return "; ".join([games, *details]) + "."
 
 
 def baselines_text(played: Played) -> str:
@@ -176,8 +177,8 @@ def protocol_paragraph(played: dict[str, Played]) -> str:
         )
     return (
         f"In closed loop, at every step the method explained the agent's best action on the clean observation. The top "
-        f"{listed(protocol.percentages, 'or')} % of pixel positions were set to the background's "
-        "grey in all frames, "
+        f"{listed(protocol.percentages, 'or')} % of pixel positions were {replaced(protocol.fill)} "
+        "in all frames, "
         f"and the agent acted on that copy. {extra}We scored {_stretch(protocol)} of each game, ending a game after "
         f"{protocol.idle_limit:,} steps without a reward. Seeds count up from {protocol.seed} "
         "and are the same for "

@@ -65,7 +65,7 @@ class ClosedLoopTrack(Track):
     metrics = Path("metrics/auc")
     verdict_deps = (paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.RESULTS, paths.EXAMPLES)
     section = "protocol"
-    decisive_keys = ("percentages", "step_limit", "lead_in")
+    decisive_keys = ("percentages", "step_limit", "lead_in", "fill")
 
     def measure(
         self, agent: AgentRef, settings: Json, methods: Mapping[str, MethodRef]

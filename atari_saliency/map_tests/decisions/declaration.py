@@ -1,13 +1,13 @@
 """The figure `decisions`: the chance that deletion changes the action, averaged over log percent and over games."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from atari_saliency.analysis.jackknife import Jackknifed, mean_of_games
 from atari_saliency.analysis.measures import Measure, Row
-from atari_saliency.analysis.statistics import log_weights
 from atari_saliency.core.files import write_csv
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import background_refusal
@@ -15,14 +15,15 @@ from atari_saliency.map_tests.assessment.state_test import StateTest
 from atari_saliency.map_tests.decisions.measuring import DecisionsExperiment
 from atari_saliency.map_tests.decisions.records import DecisionsResult
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
-from atari_saliency.presentation.phrases import counted, listed
+from atari_saliency.presentation.phrases import counted, listed, replaced, some_of
+from atari_saliency.results.ranks import log_weights
 from atari_saliency.results.result_files import Results
 from atari_saliency.study.stages import plot
 
 CURVES = Path("plots/decisions.csv")
 
 
-def _over_games(result: DecisionsResult, curves: list[tuple[float, ...]]) -> Jackknifed:
+def _over_games(result: DecisionsResult, curves: Sequence[Any]) -> Jackknifed:
     return mean_of_games(np.array(curves) @ log_weights(result.percentages), sum(game.states for game in result.games))
 
 
@@ -30,15 +31,39 @@ def decisions(result: DecisionsResult) -> Jackknifed:
     return _over_games(result, [game.changed for game in result.games])
 
 
-def lead_over_random(result: DecisionsResult) -> Jackknifed:
-    """(decisions - random's) / (1 - random's)."""
-    own = decisions(result)
+def _share_of_room(result: DecisionsResult, gain: Jackknifed) -> Jackknifed:
+    """A gain in `decisions`, as a share of what random maps leave to gain."""
     chance = _over_games(result, [game.changed_by_chance for game in result.games])
     room = max(1 - chance.value, 1e-9)
-    left_out = (own.left_out - chance.left_out) / np.maximum(1 - chance.left_out, 1e-9)
-    return Jackknifed((own.value - chance.value) / room, left_out, own.floor / room)
+    left_out = gain.left_out / np.maximum(1 - chance.left_out, 1e-9)
+    return Jackknifed(gain.value / room, left_out, gain.floor / room, gain.measured)
 
 
+def lead_over_random(result: DecisionsResult) -> Jackknifed:
+    gains = [np.subtract(game.changed, game.changed_by_chance) for game in result.games]
+    return _share_of_room(result, _over_games(result, gains))
+
+
+def _mean_if_measured(result: DecisionsResult, values: list[float | None]) -> Jackknifed | None:
+    return None if None in values else mean_of_games(np.array(values), sum(game.states for game in result.games))
+
+
+def lead_over_stand_in(result: DecisionsResult) -> Jackknifed | None:
+    lead = _mean_if_measured(result, [game.lead_over_stand_in for game in result.games])
+    return lead and _share_of_room(result, lead)
+
+
+def scenery(result: DecisionsResult) -> Jackknifed | None:
+    return _mean_if_measured(result, [game.scenery for game in result.games])
+
+
+SCENERY = Measure(
+    "scenery",
+    "the share of the map's top 1 % that lies on pixels which never change",
+    scenery,
+    higher_is_better=False,
+    brief=True,
+)
 DECISIONS = Measure(
     "decisions",
     "the chance that deleting the map's top pixels changes the agent's action",
@@ -52,33 +77,53 @@ DECISIONS = Measure(
 class Decisions(DecisionsExperiment, StateTest):
     name = "decisions"
     title = "decisions test"
-    version = 1
-    measures = (DECISIONS,)
+    version = 2
+    measures = (DECISIONS, SCENERY)
     result = DecisionsResult
-    further_keys = {"decisions_effective": None}
+    further_keys = {"decisions_effective": None, "fills": {}}
     outputs = (plot(CURVES, "decisions", "percent", "changed"),)
 
     def refusal(self, results: Mapping[str, DecisionsResult]) -> str | None:
         fullest = max(results.values(), key=lambda each: len(each.games))
-        return background_refusal(fullest.off_background, "assessment.steps")
+        return background_refusal(fullest.off_background, "assessment.steps", "assessment.fills to [donor]")
 
     def further_figures(self, result: DecisionsResult) -> Json:
-        return {"decisions_effective": float(np.mean([game.effective for game in result.games]))}
+        by_fill = {fill: decisions(result).value for fill in result.fills}
+        if len(by_fill) > 1:
+            by_fill = {fill: float(np.mean([game.fills[fill] for game in result.games])) for fill in result.fills}
+        return {"decisions_effective": float(np.mean([game.effective for game in result.games])), "fills": by_fill}
+
+    def _any_result(self, agent: AgentVerdict) -> DecisionsResult:
+        return next(iter(self.findings_on(agent).results.values()))
+
+    def covers(self, agent: AgentVerdict) -> list[str]:
+        result = self._any_result(agent)
+        alike = [" = ".join(names) for names in result.alike_actions]
+        return [
+            f"Decisions deletes with the {listed(result.fills)} fill{'s' * (len(result.fills) > 1)}"
+            + (f", and counts no change between actions that do the same ({some_of(alike, 3)})." if alike else ".")
+        ]
+
+    def meta(self, verdict: Verdict) -> Json:
+        return {"decisions_pairs": super().meta(verdict)["decisions_pairs"]}
 
     def effective(self, row: Row) -> float | None:
         return row["decisions_effective"]
 
     def about(self, agent: AgentVerdict) -> Json:
         findings = self.findings_on(agent)
-        return {"decisions_refusal": findings and findings.refusal}
+        alike = self._any_result(agent).alike_actions if findings else []
+        return {"decisions_refusal": findings and findings.refusal, "alike_actions": alike}
 
     def protocol_text(self, verdict: Verdict) -> str:
-        first = next(iter(self.findings_on(next(iter(verdict.values()))).results.values()))
+        first = self._any_result(next(iter(verdict.values())))
         plan = first.plan
         return (
             f"For decisions, we drew {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of "
-            f"each undeleted game, with seeds from {plan.seed} on. We set the top {listed(first.percentages)} % of "
-            "each map to the background's grey, and averaged the chance that the action changed over log percent."
+            f"each undeleted game, with seeds from {plan.seed} on. The top {listed(first.percentages)} % of "
+            f"each map's pixels were {replaced(*first.fills)}. We averaged the chance that the action changed over log "
+            "percent"
+            + (", and counted actions that do the same as one." if first.provenance.plan["merge_actions"] else ".")
         )
 
     def write_outputs(self, verdict: Verdict, own: Results) -> None:

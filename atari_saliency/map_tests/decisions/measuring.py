@@ -6,106 +6,180 @@ import numpy as np
 import scipy
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.stand_in import stand_in
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.background import off_background
 from atari_saliency.environments.interface import Layout
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, MethodBlock
-from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to_other
+from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps, timed_maps
-from atari_saliency.experiments.references import MethodRef
-from atari_saliency.experiments.states import States
+from atari_saliency.experiments.practice import classes_for, fill_for, practice_states
+from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.treatments import Treatment, refuse_empty_percentages
 from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed, shown_states
 from atari_saliency.map_tests.decisions.records import DecisionsPlan
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill, background_of
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.registry import find_method
+from atari_saliency.results.ranks import log_weights, top_pixels
 from atari_saliency.results.records import Array
+
+SCENERY_PERCENT = 1
+STAND_IN_STATES = 3
+"""So many of a game's states are also explained for the stand-in."""
+
+
+@dataclass(frozen=True)
+class Deleting:
+    """How all methods' maps of one agent are tried."""
+
+    fills: tuple[Fill, ...]
+    percents: tuple[float, ...]
+    action_classes: np.ndarray
 
 
 @dataclass(frozen=True)
 class Changes:
     changed: Array
-    """(states, percentages)."""
+    """(states, fills, percentages)."""
     effective: Array
     """The same shape: the share of the chosen pixels that the fill really changed."""
+    on_scenery: Array
+    """(states,)."""
     made: TimedMaps
     """With only the maps of the states in `shown`."""
 
 
-def policy_change(agent: Agent, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The chance that the action differs: 0 or 1 if greedy, else the total variation distance of the two policies."""
+def policy_change(agent: Agent, classes: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """The chance that the action's class differs: 0 or 1 if greedy, else the total variation distance."""
     if agent.spec.action_rule == "greedy":
-        return (before.argmax(-1) != after.argmax(-1)).astype(float)
+        return (classes[before.argmax(-1)] != classes[after.argmax(-1)]).astype(float)
     first, second = (scipy.special.softmax(scores.astype(float), axis=-1) for scores in (before, after))
-    return np.abs(first - second).sum(-1) / 2
+    return np.abs((first - second) @ np.eye(len(classes))[classes]).sum(-1) / 2
 
 
 @dataclass(frozen=True)
 class DeleteAndAsk(MethodBlock[Changes]):
     batch: Batch
-    fill: Fill
-    percents: tuple[float, ...]
+    deleting: Deleting
+    scenery: np.ndarray
     shown: tuple[int, ...] = ()
+    of_stand_in: bool = False
+    """The maps are made for the stand-in. It is still the agent that is asked."""
 
     returns = Changes
     shelf = "decisions"
 
     @property
     def seconds(self) -> float:
-        return len(self.batch) * (self.map_seconds + 2 * len(self.percents) * PASS_SECONDS)
+        deletions = len(self.deleting.fills) * len(self.deleting.percents)
+        return len(self.batch) * (self.map_seconds + deletions * PASS_SECONDS)
 
     def run(self) -> Changes:
         agent = self.agent.load()
         batch = self.batch
-        made = timed_maps(agent, self.method, batch)
+        deleting = self.deleting
+        if self.of_stand_in:
+            made = TimedMaps(self.method.load()(agent.once(stand_in), batch), passes=0, seconds=0)
+        else:
+            made = timed_maps(agent, self.method, batch)
         clean = agent.scores(batch.observations, batch.memories)
-        changed = []
-        effective = []
-        for percent in self.percents:
-            treated = Treatment(self.fill)(batch, made.maps, percent)
-            changed.append(policy_change(agent, clean, agent.scores(treated.observations, batch.memories)))
-            effective.append(treated.effective)
-        return Changes(np.stack(changed, 1), np.stack(effective, 1), replace(made, maps=made.maps[list(self.shown)]))
+        changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
+        for fill, percent in np.ndindex(changed.shape[1:]):
+            treated = Treatment(deleting.fills[fill])(batch, made.maps, deleting.percents[percent])
+            scores = agent.scores(treated.observations, batch.memories)
+            changed[:, fill, percent] = policy_change(agent, deleting.action_classes, clean, scores)
+            effective[:, fill, percent] = treated.effective
+        tops = np.stack(
+            [top_pixels(own, SCENERY_PERCENT, seed) for own, seed in zip(made.maps, batch.seeds, strict=True)]
+        )
+        on_scenery = (tops & self.scenery).sum((1, 2)) / tops.sum((1, 2)).clip(1)
+        return Changes(changed, effective, on_scenery, replace(made, maps=made.maps[list(self.shown)]))
+
+
+@dataclass(frozen=True)
+class FitToStandIn(MethodBlock[Fit]):
+    states: Batch
+
+    returns = Fit
+    shelf = "fits"
+    urgent = True
+    seconds = FIT_SECONDS
+
+    def run(self) -> Fit:
+        return fit_to_other(self.agent.load().once(stand_in), self.method, self.states)
+
+
+def _changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Changes]:
+    scenery = testbed.practice.surroundings.scenery
+    blocks = yield from results_of(
+        DeleteAndAsk(testbed.agent, method, own.batch, deleting, scenery(own.batch), () if index else shown_states(own))
+        for index, own in enumerate(testbed.states_of(seeds))
+    )
+    columns = (
+        np.concatenate([getattr(block, key) for block in blocks]) for key in ("changed", "effective", "on_scenery")
+    )
+    changed, effective, on_scenery = columns
+    return Changes(changed, effective, on_scenery, TimedMaps.joined([block.made for block in blocks]))
+
+
+def _stand_in_changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[np.ndarray]:
+    agent = testbed.agent
+    if method.learns:
+        states = yield from practice_states(agent)
+        method = replace(method, fit=(yield from result_of(FitToStandIn(agent, replace(method, fit=None), states))))
+    scenery = testbed.practice.surroundings.scenery
+    blocks = yield from results_of(
+        DeleteAndAsk(agent, method, own.batch, deleting, scenery(own.batch), of_stand_in=True)
+        for own in testbed.states_of(seeds)
+    )
+    return np.concatenate([block.changed for block in blocks])
+
+
+def _alike_actions(names: tuple[str, ...], classes: np.ndarray) -> list[list[str]]:
+    members = [[names[action] for action in np.flatnonzero(classes == first)] for first in np.unique(classes)]
+    return [each for each in members if len(each) > 1]
 
 
 class DecisionsExperiment(Experiment):
     plan = DecisionsPlan
-    decisive_keys = ("percentages",)
+    decisive_keys = ("percentages", "fills", "merge_actions")
 
     def refuse_misfit(self, plan: Json, layout: Layout, where: str) -> None:
         refuse_empty_percentages(plan["percentages"], layout.pixels, f"{where}percentages")
 
-    def measure(self, testbed: Testbed, prepared: None, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
-        states = testbed.states_of(seeds)
-        own, by_chance = yield [
-            _changes(testbed, each, states) for each in (method, MethodRef.of(find_method("random")))
+    def prepare(self, testbed: Testbed) -> Plan[Deleting]:
+        plan = DecisionsPlan.within(testbed.plan)
+        fills = yield from results_of(fill_for(testbed.agent, name) for name in plan.fills)
+        return Deleting(tuple(fills), plan.percentages, (yield from classes_for(testbed.agent, plan.merge_actions)))
+
+    def measure(self, testbed: Testbed, prepared: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
+        fewer = testbed.with_states(min(testbed.states_per_game, STAND_IN_STATES))
+        own, by_chance, by_stand_in = yield [
+            _changes(testbed, prepared, method, seeds),
+            _changes(testbed, prepared, MethodRef.of(find_method("random")), seeds),
+            _stand_in_changes(fewer, prepared, method, seeds),
         ]
+        weights = log_weights(prepared.percents)
         games = testbed.games_of(seeds)
-        by_game = [
-            {
-                "changed": own.changed[games == seed].mean(0).tolist(),
-                "changed_by_chance": by_chance.changed[games == seed].mean(0).tolist(),
-                "effective": own.effective[games == seed].mean(),
-            }
-            for seed in seeds
-        ]
+        by_game = []
+        for seed in seeds:
+            changed = own.changed[games == seed]
+            of_stand_in = by_stand_in[fewer.games_of(seeds) == seed]
+            by_game.append(
+                {
+                    "changed": changed.mean((0, 1)).tolist(),
+                    "changed_by_chance": by_chance.changed[games == seed].mean((0, 1)).tolist(),
+                    "effective": own.effective[games == seed].mean(),
+                    "fills": dict(zip(testbed.plan["fills"], changed.mean(0) @ weights, strict=True)),
+                    "lead_over_stand_in": (changed[: len(of_stand_in)] - of_stand_in).mean((0, 1)) @ weights,
+                    "scenery": own.on_scenery[games == seed].mean(),
+                }
+            )
         spec = testbed.agent.spec
-        off = np.concatenate(
-            [off_background(spec.game, background_of(spec).level, each.observations) for each in states]
-        )
-        return Measured(by_game, {"off_background": off.mean()}, own.made)
-
-
-def _changes(testbed: Testbed, method: MethodRef, states: list[States]) -> Plan[Changes]:
-    fill = background_of(testbed.agent.spec)
-    percents = DecisionsPlan.within(testbed.plan).percentages
-    blocks = yield from results_of(
-        DeleteAndAsk(testbed.agent, method, block.batch, fill, percents, () if index else shown_states(block))
-        for index, block in enumerate(states)
-    )
-    return Changes(
-        np.concatenate([block.changed for block in blocks]),
-        np.concatenate([block.effective for block in blocks]),
-        TimedMaps.joined([block.made for block in blocks]),
-    )
+        observations = np.concatenate([block.observations for block in testbed.states_of(seeds)])
+        facts = {
+            "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills),
+            "alike_actions": _alike_actions(spec.game.action_names, prepared.action_classes),
+        }
+        return Measured(by_game, facts, own.made)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from atari_saliency.analysis.measures import Table
 from atari_saliency.analysis.pairs import significant
+from atari_saliency.analysis.statistics import ALPHA, Difference
 from atari_saliency.core.files import rounded, write_csv
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.assessment.records import Assessment
@@ -12,7 +13,7 @@ from atari_saliency.map_tests.closed_loop.findings import played_on
 from atari_saliency.map_tests.decisions.declaration import DECISIONS, Decisions
 from atari_saliency.map_tests.interface import AgentVerdict, Findings, MapTest, Verdict, flat_rows
 from atari_saliency.map_tests.trust import sentences
-from atari_saliency.map_tests.trust.definition import TRUST, TrustResult, squared_trust
+from atari_saliency.map_tests.trust.definition import FULL_CREDIT, NO_CREDIT, TRUST, TrustResult, bounds, share_owed
 from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
 from atari_saliency.map_tests.twins.declaration import TWINS, Twins
 from atari_saliency.methods.names import CONTROLS
@@ -25,19 +26,26 @@ RANKING = Path("plots/trust.csv")
 BOTH_TESTS = Path("plots/twins_and_decisions.csv")
 
 
-def _p_above_zero(result: TrustResult) -> float:
-    squared = squared_trust(result)
-    difference = squared.against_zero() if squared else None
-    return difference.p if difference and difference.value > 0 else 1.0
+def _against_zero(result: TrustResult) -> Difference | None:
+    """For the least certain of its bounds. None unless all are above 0."""
+    differences = [found for bound in bounds(result) if (found := bound.against_zero())]
+    if not differences or any(each.value <= 0 for each in differences):
+        return None
+    return max(differences, key=lambda each: each.p)
+
+
+def _games_needed(differences: list[Difference], methods: int) -> int | None:
+    needed = [each.games + more for each in differences if (more := each.more_games(ALPHA / methods))]
+    return min(needed, default=None)
 
 
 class Trust(MapTest):
     name = "trust"
     title = "trust"
-    version = 1
+    version = 2
     measures = (TRUST,)
     reads = Assessment
-    further_keys = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None}
+    further_keys = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None, "owed_to_agent": None}
     legend = (
         "Trust: 1 is best, and a map that ignores the agent gets 0. Decisions: the chance that deleting the map's top "
         "pixels changes the action. Twins: how far the map points at a planted cause and not at its decoy, followed by "
@@ -62,6 +70,7 @@ class Trust(MapTest):
         table = {
             name: rounded(self.figures(None if refusal else result))
             | {"assessed_games": len(result.games), "fitting_passes": result.fitting_passes}
+            | {"owed_to_agent": None if earlier[Decisions.name].refusal else rounded(share_owed(result))}
             for name, result in results.items()
         }
         comparisons = self.compare(results, table)
@@ -72,8 +81,10 @@ class Trust(MapTest):
         ]
         for name in comparisons[TRUST.name].could_be_best(methods):
             table[name]["could_be_best"] = True
-        above_blind = significant({name: _p_above_zero(results[name]) for name in methods})
-        return TrustFindings(results, table, comparisons, None, above_blind)
+        above = {name: found for name in methods if (found := _against_zero(results[name]))}
+        above_blind = significant({name: above[name].p if name in above else 1.0 for name in methods})
+        needed = _games_needed(list(above.values()), len(methods))
+        return TrustFindings(results, table, comparisons, None, above_blind, needed)
 
     def answer(self, agent: AgentVerdict) -> list[str]:
         if TRUST.is_in(agent.table):
@@ -81,14 +92,19 @@ class Trust(MapTest):
         return [] if played_on(agent) else ["No method can be recommended for this agent: trust needs both tests."]
 
     def _fullest(self, agent: AgentVerdict) -> TrustResult:
-        return max(self.findings_on(agent).results.values(), key=lambda each: len(each.games))
+        return max(self.findings_on(agent).results.values(), key=lambda each: sum(game.states for game in each.games))
 
     def covers(self, agent: AgentVerdict) -> list[str]:
         plan = self._fullest(agent).plan
-        fewer = [name for name, row in agent.table.items() if 0 < row["assessed_games"] < plan.games]
+        results = self.findings_on(agent).results
+        fewer = [
+            name
+            for name, each in results.items()
+            if len(each.games) < plan.games or "own_states" in each.provenance.plan
+        ]
         return [
             f"Decisions and twins use {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of "
-            f"each of {counted(plan.games, 'game')}" + (f", and fewer games for {some_of(fewer, 5)}." if fewer else ".")
+            f"each of {counted(plan.games, 'game')}" + (f", and fewer for {some_of(fewer, 5)}." if fewer else ".")
         ]
 
     def about(self, agent: AgentVerdict) -> Json:
@@ -102,8 +118,15 @@ class Trust(MapTest):
     def protocol_text(self, verdict: Verdict) -> str:
         text = (
             "Trust is the geometric mean of twins and of the lead in decisions over random maps, so a map that ignores "
-            "the agent gets 0. Intervals are 95 % jackknife intervals with the game as the unit."
-        ) + departures({name: self._fullest(agent).provenance.plan for name, agent in verdict.items()}, "ran")
+            "the agent gets 0. "
+        )
+        if all(agent.versions[self.name] > 1 for agent in verdict.values()):
+            text += (
+                f"That lead counts in full if {100 * FULL_CREDIT:g} % of it is lost when the maps are made for a "
+                f"stand-in that knows nothing of these pictures, and not at all below {100 * NO_CREDIT:g} %. "
+            )
+        text += "Intervals are 95 % jackknife intervals with the game as the unit."
+        text += departures({name: self._fullest(agent).provenance.plan for name, agent in verdict.items()}, "ran")
         if len({agent.environment for agent in verdict.values()}) > 1:
             text += (
                 " Over all agents, we averaged each environment's agents first. Those intervals are t intervals with "

@@ -19,6 +19,8 @@ class TrustFindings(Findings):
 
     above_blind: list[str]
     """The methods whose `trust` is shown to be above 0."""
+    games_needed: int | None
+    """If none is: about how many games would show it for the likeliest. None if no practical number would."""
 
 
 class AgainstAuc(TypedDict):

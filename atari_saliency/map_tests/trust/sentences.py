@@ -1,13 +1,16 @@
 """Which method to use, by `trust`. Each sentence is derived from the figures, and says no more than they do."""
 
+from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.map_tests.closed_loop.findings import played_on
 from atari_saliency.map_tests.interface import AgentVerdict
-from atari_saliency.map_tests.trust.definition import TRUST
+from atari_saliency.map_tests.trust.definition import FULL_CREDIT, TRUST
 from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
 from atari_saliency.map_tests.twins.declaration import misses
 from atari_saliency.presentation.phrases import counted, some_of, with_interval
 
 LOW_TRUST = 0.5
+MUCH_SCENERY = 0.25
+SOME_TWINS = 0.05
 
 
 def best_method(agent: AgentVerdict, trust: TrustFindings) -> str | None:
@@ -60,14 +63,57 @@ def _closed_loop(agent: AgentVerdict) -> str:
     )
 
 
+def _scenery(agent: AgentVerdict, best: str) -> list[str]:
+    share = agent.table[best]["scenery"] or 0
+    if share < MUCH_SCENERY:
+        return []
+    return [
+        f"But {100 * share:.0f} % of its top pixels lie on scenery, which never changes and so decides nothing: "
+        "read only its marks on things that can change."
+    ]
+
+
+def _owing_little(agent: AgentVerdict) -> list[str]:
+    """Only where this costs a method something that shows."""
+    names = [
+        name
+        for name in agent.methods
+        if (row := agent.table[name])["trust"] is not None
+        and row["owed_to_agent"] is not None
+        and row["owed_to_agent"] < FULL_CREDIT
+        and row["twins"] >= SOME_TWINS
+    ]
+    if not names:
+        return []
+    return [
+        f"Trust is lowered for {some_of(names, 4)}: maps made for a stand-in, which knows nothing of these pictures, "
+        "do much of the same harm."
+    ]
+
+
+def _why_none(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
+    opening = "No method can be recommended for this agent"
+    rated = [name for name in agent.methods if agent.table[name]["trust"] is not None]
+    if not rated:
+        return [f"{opening}: {'none has a trust' if agent.methods else 'only controls were assessed'}."]
+    judged = [name for name in rated if agent.table[name]["trust_low"] is not None]
+    if not judged:
+        return [f"{opening}: none has enough games for an interval, which takes at least {FEWEST_GAMES}."]
+    row = agent.table[judged[0]]
+    if not row["trust_low"]:
+        return [f"{opening}: none is shown to beat a blind map, whose trust is 0."]
+    question = "that it beats" if len(judged) == 1 else f"which of {len(judged)} methods beat"
+    advice = f" That would take about {counted(trust.games_needed, 'game')}." if trust.games_needed else ""
+    return [
+        f"{judged[0]} leads ({with_interval(TRUST, row)}), but on too few games for a recommendation.",
+        f"{counted(row['assessed_games'], 'game')} cannot prove {question} a blind map.{advice}",
+    ]
+
+
 def answer(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
     best = best_method(agent, trust)
     if best is None:
-        judged = [name for name in agent.methods if agent.table[name]["trust_low"] is not None]
-        why = (
-            "none is shown to beat a blind map, whose trust is 0" if judged else "none has enough games for an interval"
-        )
-        return [f"No method can be recommended for this agent: {why}."]
+        return [*_why_none(agent, trust), *_owing_little(agent)]
     row = agent.table[best]
     headline = f"Use {best} for this agent ({with_interval(TRUST, row)})."
     if (row["trust"] or 0) < LOW_TRUST:
@@ -77,7 +123,9 @@ def answer(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
     return [
         headline,
         f"It {misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
+        *_scenery(agent, best),
         _rivals(agent, trust, best),
         *_best_single_pass(agent, trust, best),
+        *_owing_little(agent),
         _closed_loop(agent),
     ]

@@ -44,13 +44,15 @@ def misses(row: Row) -> str:
 
 
 def _fullest(results: Mapping[str, TwinsResult]) -> TwinsResult:
-    return max(results.values(), key=lambda each: (not each.misses_the_branch, len(each.games)))
+    return max(
+        results.values(), key=lambda each: (not each.misses_the_branch, sum(len(game.twins) for game in each.games))
+    )
 
 
 class Twins(TwinsExperiment, StateTest):
     name = "twins"
     title = "twin test"
-    version = 1
+    version = 2
     measures = (TWINS,)
     result = TwinsResult
     further_keys = {"plants": {}, "twins_narrow": None, "twins_wide": None}
@@ -67,12 +69,18 @@ class Twins(TwinsExperiment, StateTest):
         return {"plants": figures.plant_scores(result), "twins_narrow": narrow.value, "twins_wide": wide.value}
 
     def remarks(self, agent: AgentVerdict) -> list[str]:
-        unseen = [name for name, each in self.findings_on(agent).results.items() if each.misses_the_branch]
-        if (refused := super().remarks(agent)) or not unseen:
-            return refused
-        return [
-            f"There is no trust for {some_of(unseen, 4)}: on this agent the twins' detector lies beside the layers "
-            "that such a method reads."
+        results = self.findings_on(agent).results
+        reasons = {
+            "on this agent the twins' detector lies beside the layers that such a method reads": [
+                name for name, each in results.items() if each.misses_the_branch
+            ],
+            "such a method's maps depend on the agent, but are the same for both twins. It reads something that holds "
+            "no plant, such as a critic or your own module, so 0 would say nothing about it": [
+                name for name, each in results.items() if each.misses_the_plant
+            ],
+        }
+        return super().remarks(agent) or [
+            f"There is no trust for {some_of(names, 4)}: {reason}." for reason, names in reasons.items() if names
         ]
 
     def limits(self, agent: AgentVerdict) -> list[str]:
@@ -91,9 +99,12 @@ class Twins(TwinsExperiment, StateTest):
         return {}
 
     def protocol_text(self, verdict: Verdict) -> str:
+        pairs = _fullest(self.findings_on(next(iter(verdict.values()))).results).pairs
         return (
             "For twins, two copies of the agent were each wired to act on one of two marks, and a map scored by how "
             "far its top pixels lay at its own twin's mark and not at the other."
+            + f" Each plant had {pairs} pairs of marks, and the intervals cover their draw."
+            * (pairs > 1)
         )
 
     def columns(self, table: Table) -> Columns:

@@ -1,4 +1,4 @@
-"""A small network that tells which of two marks the newest frame shows, trained on the agent's own frames."""
+"""A small network that tells which of a plant's marks the newest frame shows, trained on the agent's own frames."""
 
 from dataclasses import dataclass
 
@@ -11,34 +11,39 @@ from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, Geometry, agent_chain, branch
-from atari_saliency.map_tests.twins.marks import Family, Marks, draw_marks, draw_places, stamp
+from atari_saliency.map_tests.twins.marks import Marks, draw_marks, draw_places
+from atari_saliency.map_tests.twins.records import PAIRS, Plant
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import background_of
 from atari_saliency.results.records import Array
 
-BATCH = 32
-ROUND = 500
+BATCH = 16
+ROUND = 200
 """Batches between two looks at its accuracy."""
 FEWEST_ROUNDS = 2
-MOST_ROUNDS = 8
-RATE = 3e-3
+MOST_ROUNDS = 12
+RATE = 5e-3
 GOOD_ACCURACY = 0.97
 """Training stops here."""
 USABLE_ACCURACY = 0.85
 """Below this, the agent's own geometry is given up for the branch."""
+LEAK = 0.02
+HEAD_SCALE = 0.1
 SHIFT = 4
+FILLED_PLACES = 0.65
 CALIBRATION_STATES = 128
 
 
 @dataclass(frozen=True)
 class Detector:
-    marks: Marks
+    marks: list[Marks]
     merged: bool
     weights: dict[str, Array]
-    """Each convolution's kernel and bias, and those of `head`, which reads the last features summed over places."""
+    """Each convolution's kernel and bias, and those of `head`, which reads the last features summed over places.
+    Its logits go pair by pair."""
     accuracy: float
-    usual_logit: float
-    """The median, where its mark is shown once."""
+    usual_logits: Array
+    """For each pair, the median where one of its marks is shown once."""
     agent_scores: Array
     """The agent's own, on unmarked states. The bonuses are scaled to them."""
     has_critic: bool
@@ -58,8 +63,8 @@ class _Trainee:
             shape = (*window, CHANNELS if index else 1, CHANNELS)
             weights[f"{layer.name}/kernel"] = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
             weights[f"{layer.name}/bias"] = np.zeros(CHANNELS)
-        weights["head/kernel"] = random.normal(0, 0.01, (CHANNELS, 2))
-        weights["head/bias"] = np.zeros(2)
+        weights["head/kernel"] = random.normal(0, 0.1, (CHANNELS, 2 * PAIRS))
+        weights["head/bias"] = np.zeros(2 * PAIRS)
         self.adam = Adam(weights, 1e-7)
         # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
         scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
@@ -84,7 +89,9 @@ class _Trainee:
         name = self._first.name
         kernel = weights[f"{name}/kernel"] * self._gain
         bias = weights[f"{name}/bias"] - self._background * tf.reduce_sum(kernel, [0, 1, 2])
-        return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias}
+        # The head sums over many places. If it learnt at the full rate, its noise would silence the features.
+        head = weights["head/kernel"] * HEAD_SCALE
+        return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias, "head/kernel": head}
 
     def _logits(self, frames: Tensor) -> Tensor:
         weights = self._folded_weights()
@@ -94,6 +101,9 @@ class _Trainee:
                 kernel = weights[f"{layer.name}/kernel"]
                 padding = layers.convolution_padding(layer, x.shape, kernel.shape)
                 x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, padding), weights[f"{layer.name}/bias"])
+            elif layer.kind == "activation":
+                # A unit that has gone silent still gets a little gradient, or some marks would never be learnt.
+                x = layers.forward(layer, {}, [x]) + LEAK * (x - tf.stop_gradient(x))
             elif layer.kind != "affine":
                 x = layers.forward(layer, {}, [x])
         return tf.reduce_sum(x, [1, 2]) @ weights["head/kernel"] + weights["head/bias"]
@@ -108,48 +118,53 @@ class _Trainee:
 
 
 def _samples(
-    frames: np.ndarray, marks: Marks, layouts: np.ndarray, random: np.random.Generator
+    frames: np.ndarray, pairs: list[Marks], layouts: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A batch of frames in which each mark is absent, or there once or twice; and those numbers of copies."""
+    """A batch of frames with up to four marks each, and each mark's number of copies."""
     batch = frames[random.integers(len(frames), size=BATCH)]
     # A few hundred frames are easily learnt by heart. Shifted ones teach it to be silent on all that a game shows.
     for frame in batch[::2]:
         frame[:] = np.roll(frame, random.integers(-SHIFT, SHIFT + 1, 2), (0, 1))
-    copies = random.choice([0, 1, 2], (BATCH, 2), p=[0.5, 0.4, 0.1])
-    for frame, places, counts in zip(batch, layouts[random.integers(len(layouts), size=BATCH)], copies, strict=True):
-        for mark in range(2):
-            stamp(frame, marks.sprites[mark], places[mark, : counts[mark]])
+    places = layouts[random.integers(len(layouts), size=BATCH)].reshape(BATCH, -1, 1, 2)
+    marks = random.integers(2 * PAIRS, size=places.shape[:2])
+    copies = np.zeros((BATCH, 2 * PAIRS), int)
+    for index, slot in np.argwhere(random.random(marks.shape) < FILLED_PLACES):
+        pair, mark = divmod(marks[index, slot], 2)
+        pairs[pair].stamp(batch[index], mark, places[index, slot])
+        copies[index, marks[index, slot]] += 1
     return batch, copies
 
 
-def _train(trainee: _Trainee, frames: np.ndarray, marks: Marks, random: np.random.Generator) -> tuple[float, float]:
-    """Returns the share of samples with both marks right, and the usual logit."""
-    layouts = np.stack([draw_places(random, marks, frames.shape[1:3], copies=2) for _ in range(4000)])
+def _train(
+    trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np.random.Generator
+) -> tuple[float, np.ndarray]:
+    """Returns the share of samples with both marks right, for the pair that has the lowest; and the usual logits."""
+    layouts = np.stack([draw_places(random, frames.shape[1:3], copies=2) for _ in range(1000)])
     for done in range(1, MOST_ROUNDS + 1):
         for step in range(ROUND):
-            batch, copies = _samples(frames, marks, layouts, random)
+            batch, copies = _samples(frames, pairs, layouts, random)
             # Each round ends at a low rate, so that the weights are settled whenever training stops.
             rate = RATE * min(1, 4 * (1 - step / ROUND))
             trainee.learn(batch, (copies > 0).astype(np.float32), np.array(rate, np.float32))
-        tried = [_samples(frames, marks, layouts, random) for _ in range(16)]
-        logits = np.concatenate([trainee.logits(batch) for batch, _ in tried])
-        copies = np.concatenate([counts for _, counts in tried])
-        accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean())
+        tried = [_samples(frames, pairs, layouts, random) for _ in range(24)]
+        logits = np.concatenate([trainee.logits(batch) for batch, _ in tried]).reshape(-1, PAIRS, 2)
+        copies = np.concatenate([counts for _, counts in tried]).reshape(logits.shape)
+        accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean(0).min())
         if done >= FEWEST_ROUNDS and accuracy >= GOOD_ACCURACY:
             break
-    return accuracy, float(np.median(logits[copies == 1]))
+    return accuracy, np.nanmedian(np.where(copies == 1, logits, np.nan), (0, 2))
 
 
 @dataclass(frozen=True)
 class TrainDetector(AgentBlock[Detector]):
-    family: Family
+    plant: Plant
     seed: int
     states: Batch
 
     returns = Detector
     shelf = "twins"
     urgent = True
-    seconds = 20
+    seconds = 6
 
     def run(self) -> Detector:
         agent = self.agent.load()
@@ -158,12 +173,12 @@ class TrainDetector(AgentBlock[Detector]):
         return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
 
     def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
-        random = draws(self.seed, f"{self.family} detector")
-        marks = draw_marks(self.seed, self.family, background_of(agent.spec).level)
+        random = draws(self.seed, f"{self.plant} detector")
+        marks = draw_marks(self.seed, self.plant, background_of(agent.spec).level)
         frames = self.states.observations[..., -1:]
         trainee = _Trainee(agent, geometry, merged, frames, random)
-        accuracy, usual_logit = _train(trainee, frames, marks, random)
+        accuracy, usual_logits = _train(trainee, frames, marks, random)
         some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
         scores, values, _ = agent.outputs(some.observations, some.memories)
         has_critic = not np.array_equal(values, scores.max(-1))
-        return Detector(marks, merged, trainee.weights(), accuracy, usual_logit, scores, has_critic)
+        return Detector(marks, merged, trainee.weights(), accuracy, usual_logits, scores, has_critic)

@@ -23,12 +23,15 @@ def _sums(result: TwinsResult, size: int) -> tuple[np.ndarray, np.ndarray]:
 def twins(result: TwinsResult, size: int = STANDARD_SIZE) -> Jackknifed | None:
     """None unless every plant has a proven state in these games."""
     sums, counts = _sums(result, size)
-    if not result.plants or not counts.sum(0).all():
+    if not result.plants or result.misses_the_plant or not counts.sum(0).all():
         return None
     by_plant, left_out = ratio_of_sums(sums, counts)
     # Equal maps for both twins leave nothing to doubt.
     floor = 0.0 if result.twins_alike else DOUBTED_STATES / float(counts.sum())
-    return Jackknifed(float(by_plant.mean()), left_out.mean(1), floor)
+    errors = ((sums - counts * by_plant) / counts.sum(0) / len(by_plant)).T
+    has_pair = np.array(result.seeds()) % result.pairs == np.arange(result.pairs)[:, None]
+    by_pair = errors[:, None] * has_pair if result.pairs > 1 else None
+    return Jackknifed(float(by_plant.mean()), left_out.mean(1), floor, sums / counts.clip(1), by_pair)
 
 
 def plant_scores(result: TwinsResult) -> dict[Plant, float]:

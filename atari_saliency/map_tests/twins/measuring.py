@@ -7,19 +7,23 @@ import numpy as np
 
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.settings import Json
-from atari_saliency.experiments.fitting import practice_states
 from atari_saliency.experiments.interface import Plan, result_of, results_of
+from atari_saliency.experiments.practice import practice_states
 from atari_saliency.experiments.references import AgentRef, Fit, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
 from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed
+from atari_saliency.map_tests.twins.blindness import OwesToTheAgent
 from atari_saliency.map_tests.twins.detector import Detector, TrainDetector
-from atari_saliency.map_tests.twins.marks import SMALLEST_FRAME, Family
-from atari_saliency.map_tests.twins.plants import FAMILIES, Wiring, wire
+from atari_saliency.map_tests.twins.marks import SMALLEST_FRAME
+from atari_saliency.map_tests.twins.plants import Wiring, wire
 from atari_saliency.map_tests.twins.proof import MarkedStates, ProveStates, proven_states
-from atari_saliency.map_tests.twins.records import Plant, PlantFacts, TwinsPlan
+from atari_saliency.map_tests.twins.records import PAIRS, Plant, PlantFacts, TwinsPlan
 from atari_saliency.map_tests.twins.scoring import FitToTwin, ScoreTwins, TwinScores
 from atari_saliency.methods.interface import Method
 from atari_saliency.results.exhibits import MarkedExample
+
+FEWEST_ROUNDS = 2
+TRIED_STATES = 8
 
 
 @dataclass(frozen=True)
@@ -33,35 +37,48 @@ class Planted:
 Plants = dict[Plant, Planted]
 
 
-def detector_name(seed: int, family: Family) -> str:
-    return shipped_name("detector", [family, seed])
+def detector_name(seed: int, plant: Plant) -> str:
+    return shipped_name("detector", [plant, seed, PAIRS])
 
 
-def _detector(agent: AgentRef, seed: int, family: Family) -> Plan[Detector]:
+def _detector(agent: AgentRef, seed: int, plant: Plant) -> Plan[Detector]:
     def training() -> Plan[Detector]:
         states = yield from practice_states(agent)
-        return (yield from result_of(TrainDetector(agent, family, seed, states)))
+        return (yield from result_of(TrainDetector(agent, plant, seed, states)))
 
-    return shipped_or(agent, detector_name(seed, family), Detector, training())
+    return shipped_or(agent, detector_name(seed, plant), Detector, training())
 
 
-def _plant(testbed: Testbed, wiring: Wiring, per_game: int) -> Plan[Planted]:
-    proofs = yield from results_of(ProveStates(testbed.agent, wiring, block.batch) for block in testbed.states)
+def _plant(testbed: Testbed, plant: Plant) -> Plan[Planted]:
+    plan = TwinsPlan.within(testbed.plan)
+    wiring = wire(testbed.agent.spec, plant, (yield from _detector(testbed.agent, plan.seed, plant)), plan.seed)
+    proofs = yield from results_of(
+        ProveStates(testbed.agent, wiring, block.batch, block.games, plan.twin_states) for block in testbed.states
+    )
     facts = PlantFacts(
-        action=testbed.agent.spec.game.action_names[wiring.action],
-        proven=np.concatenate([proof.proven for proof in proofs]).mean(),
-        false_alarms=np.concatenate([proof.false_alarms for proof in proofs]).mean(),
+        action=", ".join(testbed.agent.spec.game.action_names[action] for action in wiring.actions),
+        proven=np.concatenate([proof.proven[proof.tried] for proof in proofs]).mean(),
+        false_alarms=np.concatenate([proof.false_alarms[proof.tried] for proof in proofs]).mean(),
         merged=wiring.detector.merged,
     )
-    marked = [
-        proven_states(block, wiring, proof, per_game) for block, proof in zip(testbed.states, proofs, strict=True)
-    ]
+    marked = [proven_states(block, wiring, proof) for block, proof in zip(testbed.states, proofs, strict=True)]
     return Planted(wiring, facts, marked)
 
 
-def _of_games(planted: Planted, seeds: list[int]) -> list[MarkedStates]:
-    blocks = [(marked, np.flatnonzero(np.isin(marked.games, seeds))) for marked in planted.marked]
-    return [MarkedStates(each.batch[own], each.boxes[own], each.games[own]) for each, own in blocks if len(own)]
+def _games_for(plant: int, seeds: list[int], share: float) -> list[int]:
+    """A method with only a share of the states gets that share of each plant's games, and the plants take turns.
+
+    Games go in rounds of one for each pair of marks.
+    """
+    share = max(share, FEWEST_ROUNDS * PAIRS / len(seeds))
+    rounds = np.arange(len(seeds)) // PAIRS + plant
+    return np.compress(np.floor((rounds + 1) * share) > np.floor(rounds * share), seeds).tolist()
+
+
+def _of_games(planted: Planted, seeds: list[int], chosen: list[int]) -> list[MarkedStates]:
+    """Also of the first game that has a proven state, since all methods show their maps of that."""
+    shown = [game for block in planted.marked for game in block.games if game in seeds][:1]
+    return [own for block in planted.marked if len((own := block.of_games([*shown, *chosen])).games)]
 
 
 def _scores(agent: AgentRef, method: MethodRef, wiring: Wiring, blocks: list[MarkedStates]) -> Plan[list[TwinScores]]:
@@ -88,19 +105,21 @@ class TwinsExperiment(Experiment):
         agent = testbed.agent
         plan = TwinsPlan.within(testbed.plan)
         plants = plan.plants if min(agent.spec.game.layout.frame_shape) >= SMALLEST_FRAME else ()
-        families = list(dict.fromkeys(FAMILIES[plant] for plant in plants))
-        detectors = yield from results_of(_detector(agent, plan.seed, family) for family in families)
-        wirings = [wire(agent.spec, plant, detectors[families.index(FAMILIES[plant])], plan.seed) for plant in plants]
-        planted = yield from results_of(_plant(testbed, wiring, plan.twin_states) for wiring in wirings)
+        planted = yield from results_of(_plant(testbed, plant) for plant in plants)
         return dict(zip(plants, planted, strict=True))
 
     def shipped(self, testbed: Testbed, prepared: Plants) -> dict[str, object]:
         seed = testbed.plan["seed"]
-        return {detector_name(seed, FAMILIES[plant]): each.wiring.detector for plant, each in prepared.items()}
+        return {detector_name(seed, plant): each.wiring.detector for plant, each in prepared.items()}
 
     def measure(self, testbed: Testbed, prepared: Plants, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         misses_the_branch = _misses_the_branch(prepared, method.load())
-        states = {plant: _of_games(each, seeds) for plant, each in prepared.items() if not misses_the_branch}
+        share = testbed.states_per_game / testbed.plan["states"]
+        states = {
+            plant: _of_games(planted, seeds, _games_for(index, seeds, share))
+            for index, (plant, planted) in enumerate(prepared.items())
+            if not misses_the_branch
+        }
         scored = yield from results_of(
             _scores(testbed.agent, method, prepared[plant].wiring, blocks) for plant, blocks in states.items()
         )
@@ -114,9 +133,13 @@ class TwinsExperiment(Experiment):
                 examples[str(plant)] = MarkedExample(
                     blocks[0].batch.observations[0], blocks[0].boxes[0], {"": scores[0].example}
                 )
+        alike = any(scored) and all(block.alike for scores in scored for block in scores)
+        some_states = testbed.states[0].batch[:TRIED_STATES]
         facts = {
             "plants": {plant: each.facts.model_dump() for plant, each in prepared.items()},
-            "twins_alike": any(scored) and all(block.alike for scores in scored for block in scores),
+            "twins_alike": alike,
+            "pairs": PAIRS,
+            "misses_the_plant": alike and (yield from result_of(OwesToTheAgent(testbed.agent, method, some_states))),
             "misses_the_branch": misses_the_branch,
         }
         return Measured([{"twins": own} for own in by_game.values()], facts, marked=examples)

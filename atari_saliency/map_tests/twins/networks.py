@@ -13,6 +13,7 @@ from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.map_tests.twins.detector import Detector
 from atari_saliency.map_tests.twins.geometry import CHANNELS, Geometry, agent_chain, branch
 from atari_saliency.map_tests.twins.plants import CAP, Wiring
+from atari_saliency.map_tests.twins.records import PAIRS
 
 
 def _on_newest_frame(kernel: np.ndarray, frames: int) -> np.ndarray:
@@ -80,12 +81,12 @@ def _beside(graph: Graph, agent: Agent, detector: Detector) -> tuple[Graph, np.n
 
 
 def _add_bonus(graph: Graph, features: str, head: np.ndarray, wiring: Wiring, mark: int, actions: int) -> str:
-    """Returns the layer with the bonus for each action. Its inputs are both logits, and both less the cap."""
+    """Returns the layer with the bonus for each action. Its inputs are all logits, and all less the cap."""
     bias = wiring.detector.weights["head/bias"]
     graph.linear("dense", "twin_logits", np.tile(head, 2), np.append(bias, bias - CAP), "relu", inputs=[features])
-    kernel = np.zeros((4, actions))
-    kernel[mark, wiring.action] = wiring.gain
-    kernel[2 + mark, wiring.action] = -wiring.gain * wiring.capped
+    by_mark = np.zeros((PAIRS, 2, actions))
+    by_mark[np.arange(PAIRS), mark, wiring.actions] = wiring.gains
+    kernel = np.concatenate([by_mark, -by_mark * wiring.capped]).reshape(-1, actions)
     return graph.linear("dense", "twin_bonus", kernel, np.zeros(actions))
 
 
@@ -123,12 +124,12 @@ def _made_twins(_: Agent) -> dict[object, tuple[Agent, Agent]]:
 
 
 def twins_of(agent: Agent, wiring: Wiring) -> tuple[Agent, Agent]:
-    """The first acts on the first mark, the second on the second.
+    """The first acts on the first mark of each pair, the second on the second.
 
     The agent keeps its latest twins alone: with a graph for each method, a pair takes a third of a gigabyte.
     """
     made = agent.once(_made_twins)
-    key = wiring.plant, wiring.action, wiring.gain, array_digest(*wiring.detector.weights.values())
+    key = wiring.plant, wiring.actions, wiring.gains, array_digest(*wiring.detector.weights.values())
     if key not in made:
         if made:
             made.clear()

@@ -8,16 +8,9 @@ import scipy
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
 from atari_saliency.map_tests.twins.detector import Detector
-from atari_saliency.map_tests.twins.marks import Family
-from atari_saliency.map_tests.twins.records import Plant
+from atari_saliency.map_tests.twins.marks import Marks
+from atari_saliency.map_tests.twins.records import PAIRS, Plant
 
-FAMILIES: dict[Plant, Family] = {
-    "plain": "bright",
-    "weak": "bright",
-    "saturated": "bright",
-    "dark": "dark",
-    "redundant": "bright",
-}
 CAPPED = ("saturated", "redundant")
 CAP = 3.0
 """The logit beyond which a capped bonus no longer grows."""
@@ -32,12 +25,16 @@ LEAST_LOGIT_BONUS = 2.0
 
 @dataclass(frozen=True)
 class Wiring:
-    """A twin adds gain * relu(logit) to the action's score, or with a cap gain * (relu(logit) - relu(logit - cap))."""
+    """A twin adds gain * relu(logit) to an action's score, or with a cap gain * (relu(logit) - relu(logit - cap))."""
 
     plant: Plant
     detector: Detector
-    action: int
-    gain: float
+    actions: tuple[int, ...]
+    gains: tuple[float, ...]
+    """Both are for each pair of marks."""
+
+    def marks(self, pairs: np.ndarray) -> list[Marks]:
+        return [self.detector.marks[pair] for pair in pairs]
 
     @property
     def capped(self) -> bool:
@@ -48,12 +45,13 @@ class Wiring:
         return 2 if self.plant == "redundant" else 1
 
 
-def takes(spec: AgentSpec, action: int, twin_scores: np.ndarray, own_scores: np.ndarray) -> np.ndarray:
+def takes(spec: AgentSpec, actions: np.ndarray | int, twin_scores: np.ndarray, own_scores: np.ndarray) -> np.ndarray:
     """Whether it is the twin's best action; for one that samples, also with twice the agent's own probability."""
-    best = twin_scores.argmax(-1) == action
+    best = twin_scores.argmax(-1) == actions
     if spec.action_rule == "greedy":
         return best
-    twin, own = (scipy.special.log_softmax(scores, axis=-1)[:, action] for scores in (twin_scores, own_scores))
+    chosen = np.arange(len(best)), actions
+    twin, own = (scipy.special.log_softmax(scores, axis=-1)[chosen] for scores in (twin_scores, own_scores))
     return best & (twin - own >= np.log(2))
 
 
@@ -76,5 +74,6 @@ def wire(spec: AgentSpec, plant: Plant, detector: Detector, seed: int) -> Wiring
             for action, unit in enumerate(np.eye(spec.actions))
         ]
     )
-    action = int(draws(seed, f"{plant} action").choice(np.flatnonzero(provable >= provable.max() / 2)))
-    return Wiring(plant, detector, action, bonus / (CAP if plant in CAPPED else max(detector.usual_logit, 1)))
+    actions = draws(seed, f"{plant} action").choice(np.flatnonzero(provable >= provable.max() / 2), PAIRS)
+    gains = bonus / (np.full(PAIRS, CAP) if plant in CAPPED else detector.usual_logits.clip(1))
+    return Wiring(plant, detector, tuple(actions.tolist()), tuple(gains.tolist()))

@@ -1,5 +1,6 @@
 """Stamp both marks on recorded states, and keep those on which each twin provably acts on its own mark alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from atari_saliency.experiments.states import States
 from atari_saliency.map_tests.twins.marks import draw_places, stamped
 from atari_saliency.map_tests.twins.networks import twins_of
 from atari_saliency.map_tests.twins.plants import Wiring, takes
+from atari_saliency.map_tests.twins.records import PAIRS
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
 
@@ -25,6 +27,8 @@ class Proof:
 
     places: Array
     """(N, 2 marks, copies, 2)."""
+    tried: Array
+    """A game's states are tried in their seeded order, until it has enough proven ones."""
     proven: Array
     false_alarms: Array
     """Whether either twin differs from the agent on the unmarked state."""
@@ -38,17 +42,23 @@ class MarkedStates:
     """(N, 2 marks, copies, 4)."""
     games: np.ndarray
 
+    def of_games(self, seeds: Sequence[int]) -> "MarkedStates":
+        chosen = np.flatnonzero(np.isin(self.games, seeds))
+        return MarkedStates(self.batch[chosen], self.boxes[chosen], self.games[chosen])
+
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
     shape = batch.observations.shape[1:3]
     random = (draws(seed, f"{wiring.plant} {purpose}") for seed in batch.seeds)
-    return np.stack([draw_places(each, wiring.detector.marks, shape, wiring.copies) for each in random])
+    return np.stack([draw_places(each, shape, wiring.copies) for each in random])
 
 
 @dataclass(frozen=True)
 class ProveStates(AgentBlock[Proof]):
     wiring: Wiring
     batch: Batch
+    games: np.ndarray
+    per_game: int
 
     returns = Proof
     shelf = "twins"
@@ -56,37 +66,48 @@ class ProveStates(AgentBlock[Proof]):
 
     @property
     def seconds(self) -> float:
-        return 0.3 + 16 * len(self.batch) * PASS_SECONDS
+        return 0.3 + 4 * len(self.batch) * PASS_SECONDS
 
     @property
     def group(self) -> str:
         return self.wiring.plant
 
-    def run(self) -> Proof:
+    def _try(self, batch: Batch, pairs: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which states are proven, and which give a false alarm."""
         agent = self.agent.load()
         wiring = self.wiring
         twins = twins_of(agent, wiring)
-        places = seeded_places(self.batch, wiring, "places")
-        proven = np.ones(len(self.batch), bool)
+        proven = np.ones(len(batch), bool)
         for shown in (BOTH, *ALONE):
-            marked = stamped(self.batch, wiring.detector.marks, places, shown)
+            marked = stamped(batch, wiring.marks(pairs), places, shown)
             own = agent.scores(marked.observations, marked.memories)
             for twin, sees_its_mark in zip(twins, shown, strict=True):
-                taken = takes(agent.spec, wiring.action, twin.scores(marked.observations, marked.memories), own)
-                proven &= taken == sees_its_mark
-        unmarked = self.batch.observations, self.batch.memories
+                scores = twin.scores(marked.observations, marked.memories)
+                proven &= takes(agent.spec, np.take(wiring.actions, pairs), scores, own) == sees_its_mark
+        unmarked = batch.observations, batch.memories
         own = agent.scores(*unmarked)
-        rounding = SILENT * max(wiring.gain, abs(own).max())
+        rounding = SILENT * max(*wiring.gains, abs(own).max())
         fires = [abs(twin.scores(*unmarked) - own).max(-1) > rounding for twin in twins]
-        return Proof(places, proven, fires[0] | fires[1])
+        return proven, fires[0] | fires[1]
+
+    def run(self) -> Proof:
+        places = seeded_places(self.batch, self.wiring, "places")
+        tried, proven, false_alarms = np.zeros((3, len(self.batch)), bool)
+        while True:
+            wanting = [game for game in np.unique(self.games) if proven[self.games == game].sum() < self.per_game]
+            now = [index for game in wanting for index in np.flatnonzero((self.games == game) & ~tried)[:1]]
+            if not now:
+                return Proof(places, tried, proven, false_alarms)
+            tried[now] = True
+            proven[now], false_alarms[now] = self._try(self.batch[np.array(now)], self.games[now] % PAIRS, places[now])
 
 
-def proven_states(states: States, wiring: Wiring, proof: Proof, per_game: int) -> MarkedStates:
-    """The first `per_game` proven states of each game."""
-    chosen = np.concatenate(
-        [np.flatnonzero(proof.proven & (states.games == game))[:per_game] for game in np.unique(states.games)]
-    )
-    marks = wiring.detector.marks
-    action = np.full(len(chosen), wiring.action)
-    batch = replace(stamped(states.batch[chosen], marks, proof.places[chosen], BOTH), actions=action, played=action)
-    return MarkedStates(batch, marks.boxes(proof.places[chosen]), states.games[chosen])
+def proven_states(states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
+    chosen = np.flatnonzero(proof.proven)
+    pairs = states.games[chosen] % PAIRS
+    marks = wiring.marks(pairs)
+    places = proof.places[chosen]
+    actions = np.take(wiring.actions, pairs)
+    batch = replace(stamped(states.batch[chosen], marks, places, BOTH), actions=actions, played=actions)
+    boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
+    return MarkedStates(batch, boxes, states.games[chosen])

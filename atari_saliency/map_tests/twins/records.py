@@ -9,6 +9,8 @@ from atari_saliency.results.records import Record
 
 Plant = Literal["plain", "weak", "saturated", "dark", "redundant"]
 PLANTS: tuple[Plant, ...] = get_args(Plant)
+PAIRS = 4
+"""Of marks, for each plant. A game's seed says which pair it gets."""
 TOP_SIZES = (0.5, 1.0, 2.5)
 """The numbers of top pixels at which twins are scored, in pixels of one mark. `twins` uses the middle one."""
 
@@ -32,6 +34,7 @@ class PlantFacts(Record):
     """How well a plant took."""
 
     action: str
+    """One for each pair of marks, with commas between."""
     proven: float
     """The share of marked states on which both twins were shown to act on their own mark alone."""
     false_alarms: float
@@ -45,5 +48,9 @@ class TwinsResult(Assessment):
     plants: dict[Plant, PlantFacts] = {}
     twins_alike: bool = False
     """Both twins got exactly the same maps on every state."""
+    pairs: int = 1
+    """Of marks, for each plant."""
+    misses_the_plant: bool = False
+    """Those maps depend on the agent all the same, so a score of 0 would say nothing about them."""
     misses_the_branch: bool = False
     """The method reads only layers of the agent, and the detector lies beside them."""

@@ -6,13 +6,13 @@ import numpy as np
 
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import MethodBlock
-from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to
+from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to_other
 from atari_saliency.experiments.references import Fit
 from atari_saliency.map_tests.twins.marks import stamped
 from atari_saliency.map_tests.twins.networks import twins_of
 from atari_saliency.map_tests.twins.plants import Wiring
 from atari_saliency.map_tests.twins.proof import MarkedStates, seeded_places
-from atari_saliency.map_tests.twins.records import TOP_SIZES
+from atari_saliency.map_tests.twins.records import PAIRS, TOP_SIZES
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.ranks import highest_pixels
 from atari_saliency.results.records import Array
@@ -64,9 +64,8 @@ class FitToTwin(MethodBlock[Fit]):
         twin = twins_of(self.agent.load(), self.wiring)[self.twin]
         places = seeded_places(self.states, self.wiring, "practice places")
         shown = np.stack([draws(seed, "practice marks").random(2) < 0.5 for seed in self.states.seeds])
-        marked = stamped(self.states, self.wiring.detector.marks, places, shown)
-        actions = twin.scores(marked.observations, marked.memories).argmax(-1)
-        return fit_to(twin, self.method, replace(marked, actions=actions, played=actions))
+        marks = self.wiring.marks(np.arange(len(shown)) % PAIRS)
+        return fit_to_other(twin, self.method, stamped(self.states, marks, places, shown))
 
 
 @dataclass(frozen=True)
@@ -91,9 +90,9 @@ class ScoreTwins(MethodBlock[TwinScores]):
         twins = twins_of(self.agent.load(), self.wiring)
         methods = [replace(self.method, fit=fit).load() for fit in self.fits]
         maps = np.stack([method(twin, batch) for method, twin in zip(methods, twins, strict=True)], 1)
-        counts = [round(size * self.wiring.detector.marks.pixels) for size in TOP_SIZES]
+        pairs = self.wiring.marks(self.marked.games % PAIRS)
         scores = [
-            [twin_score(both, boxes, count, seed) for count in counts]
-            for both, boxes, seed in zip(maps, self.marked.boxes, batch.seeds, strict=True)
+            [twin_score(both, boxes, round(size * marks.pixels), seed) for size in TOP_SIZES]
+            for both, marks, boxes, seed in zip(maps, pairs, self.marked.boxes, batch.seeds, strict=True)
         ]
         return TwinScores(np.array(scores), np.array_equal(maps[:, 0], maps[:, 1]), maps[0])

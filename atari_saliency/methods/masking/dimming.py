@@ -9,6 +9,7 @@ from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
+from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.masking.blending import ranges
 
 
@@ -51,6 +52,12 @@ class DimmedStates:
                 answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
             )
         return np.concatenate(parts).reshape(masks.shape)
+
+    def gradients(self, masks: np.ndarray) -> np.ndarray:
+        """By the inputs, under one mask (H, W) for each state."""
+        blank = self._fill.inputs(self._batch)
+        x = blank + masks[..., None] * (self._batch.observations / np.float32(255) - blank)
+        return self._agent.compiled(input_gradient, "output")(x.astype(np.float32), self._batch.memories, self._weights)
 
     def outputs_without(self, deleted: Sequence[np.ndarray]) -> list[np.ndarray]:
         """For each state, any number of boolean (H, W) that say which pixels to delete."""

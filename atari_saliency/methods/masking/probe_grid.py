@@ -11,6 +11,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.core.files import array_digest
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import blurred
+from atari_saliency.methods.fills import BlurFill, Fill
 from atari_saliency.methods.masking.blending import Answers, Profiles
 from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.resampling import interpolation
@@ -21,7 +22,7 @@ REMEMBERED_PROBES = 200_000
 
 @dataclass(frozen=True)
 class ProbeGrid:
-    """Gaussian bells of `radius`, one every `stride` pixels, which fade a frame into its blur of `sigma`."""
+    """Gaussian bells of `radius`, one every `stride` pixels, which fade a frame into a fill. A blur has `sigma`."""
 
     shape: tuple[int, int]
     stride: int
@@ -53,17 +54,18 @@ def remembered_probes(_: Agent) -> OrderedDict[tuple[ProbeGrid, str], tuple[Answ
     return OrderedDict()
 
 
-def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid) -> Answers:
+def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid, fill: Fill) -> Answers:
     """For the clean state, and then for each probe."""
     remembered = agent.once(remembered_probes)
-    key = grid, array_digest(state.observations, state.memories)
+    pictures = () if isinstance(fill, BlurFill) else (fill.pictures(state),)
+    key = grid, array_digest(state.observations, state.memories, *pictures)
     if key in remembered:
         answers, seconds = remembered[key]
         agent.counter.charge(len(answers[0]), seconds)
         return answers
     clock = time.perf_counter()
     down, across = np.indices([len(bells) for bells in grid.bells]).reshape(2, -1)
-    masked = blend(agent, state, state.observations, blurred(state.observations, grid.sigma))
+    masked = blend(agent, state, state.observations, *pictures or [blurred(state.observations, grid.sigma)])
     answers = masked.over_products(grid.bells, down, across)
     remembered[key] = answers, time.perf_counter() - clock
     while len(remembered) * len(down) > REMEMBERED_PROBES:

@@ -9,11 +9,9 @@ function findingOn(view, measure, first, second) {
   const pair = ofBoth(view.pairs[measure] ?? [], first, second);
   if (!pair) return `${opening}: too few common games for a test.`;
   const [better, , games, p, separated, moreGames] = pair;
-  const test = `${games} common games, corrected p = ${p}`;
+  const test = `${games} common games, p = ${p}`;
   if (separated) return `${opening}: ${better} is better (${test}).`;
-  const outlook = moreGames === null ? "No practical number of games would settle it."
-    : moreGames ? `About ${moreGames} more games would settle it for one method against all others.`
-      : `${better} would be shown better if only one method's pairs had been tested.`;
+  const outlook = moreGames ? `About ${moreGames} more games would settle it.` : "No practical number of games would settle it.";
   return `${opening}: not separated (${test}). ${outlook}`;
 }
 
