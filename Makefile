@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run lint test test-quick baseline preset experiments benchmark python
+.PHONY: run lint test test-all test-quick baseline preset experiments benchmark python
 
 run: .venv/installed
 	$(BIN)/atari-saliency run
@@ -16,7 +16,10 @@ lint: .venv/test-installed
 
 test: lint
 	@command -v chromium >/dev/null || command -v google-chrome >/dev/null || $(BIN)/playwright install chromium
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not long'
+
+test-all: test
+	$(BIN)/pytest -q -n 2 -m long
 
 test-quick: lint
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not slow'

@@ -13,6 +13,7 @@ from atari_saliency.experiments.interface import results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
+from atari_saliency.methods.fills import GreyFill
 from atari_saliency.methods.registry import find_method
 
 
@@ -24,7 +25,9 @@ def _measure(agent: Path, workers: int, games: int, steps: int, masks: int) -> t
     def seconds(games: int, steps: int) -> float:
         # So little is deleted that the agent lasts to the step limit.
         protocol = Protocol(games=games, step_limit=steps, percentages=(0.01,))
-        deletion = Deletion(AgentRef.of_folder(agent), method, protocol, DeletionPlan(games=games, block=4), {})
+        deletion = Deletion(
+            AgentRef.of_folder(agent), method, protocol, GreyFill(0), DeletionPlan(games=games, block=4), {}
+        )
         start = time.perf_counter()
         Scheduler(pool).run(results_of(deletion.blocks()))
         return time.perf_counter() - start

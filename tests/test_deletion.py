@@ -80,7 +80,7 @@ def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp
     starts = read_starts(tmp_path / "starts.npz")
     undeleted = BaselineGames(loaded(agent), "undeleted", rules, seeds, starts).run().games
     played = DeletedGames(
-        loaded(agent), method_ref("vanilla_gradients"), rules, "deletion", (0.0,) * 3, seeds, starts
+        loaded(agent), method_ref("vanilla_gradients"), rules, GreyFill(0), "deletion", (0.0,) * 3, seeds, starts
     ).run()
     assert [game.course for game in played.games] == [game.course for game in undeleted]
     assert sum(game.clipped for game in undeleted) > 0

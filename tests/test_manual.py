@@ -40,6 +40,7 @@ def example(name, file):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path):
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
     params = parse_yaml(SMALL, "")
@@ -75,6 +76,7 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two_workers(tmp_path):
     """The agent has a layer that cannot be rewritten, so that each worker runs the module itself."""
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
@@ -103,6 +105,7 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
     monkeypatch.chdir(tmp_path)
@@ -117,9 +120,11 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_python_example_draws_and_ranks(tmp_path):
     (tmp_path / "study.py").write_text(example("python.md", "study.py"))
-    assert re.search(r"\d\.\d\d to \d\.\d\d +vanilla_gradients", run(sys.executable, "study.py", cwd=tmp_path).stdout)
+    said = run(sys.executable, "study.py", cwd=tmp_path).stdout
+    assert len(re.findall(r"(?m)^vanilla_gradients .*\d\.\d\d to +\d\.\d\d", said)) == 2, said
     assert Image.open(tmp_path / "maps.png").width > 300
     assert "random_foreground" in (tmp_path / "curves.html").read_text()
 

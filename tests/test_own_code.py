@@ -134,7 +134,7 @@ def test_the_api_measures_the_function_that_is_loaded_now(write):
 
 
 PARAMS = """
-assessment: {agents: [box], games: 6, steps: 40, states: 4, percentages: [1, 10], plants: []}
+assessment: {agents: [box], games: 6, steps: 40, states: 4, percentages: [1, 10], fills: [grey], plants: []}
 verdict: {borrow: false}
 methods: {mine: {method: "my_method:mine", assessment: {games: 6}}, random: {}}
 agents: {box: {file: "box:scores", game: {rom: breakout, size: 20}, options: {input_max: 1}}}

@@ -122,6 +122,7 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     assert run("git", "status", "--porcelain", cwd=finished).stdout == ""
 
 
+@pytest.mark.long
 def test_a_pushed_study_needs_no_run_in_a_fresh_clone_and_survives_a_lost_lock(study, tmp_path):
     edit(study / "params.yaml", "agents: [agent2]\n", "agents: []\n")
     assert repro(study) == ["check", "verdict"]
@@ -145,6 +146,7 @@ def test_editing_every_docstring_and_comment_reruns_no_stage(study):
     assert repro(study) == ["check"]
 
 
+@pytest.mark.long
 def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
     edit(study / "atari_saliency/presentation/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
     edit(study / "atari_saliency/analysis/statistics.py", "1 - ALPHA / 2", "1 - ALPHA / 4")
@@ -159,6 +161,7 @@ def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
     assert {"train_pong", "deletion_rise@agent2"} <= json.loads(run("dvc", "status", "--json", cwd=study).stdout).keys()
 
 
+@pytest.mark.long
 def test_run_from_nothing_gives_the_bytes_of_plain_dvc_and_its_stages_need_no_tensorflow(study, tmp_path):
     """It trains again at another commit, on two workers, and is killed at seeded moments along the way."""
     lock = (study / "dvc.lock").read_text()
@@ -192,6 +195,7 @@ def kill_when(folder, command, due):
     (folder / ".dvc/tmp/rwlock").unlink(missing_ok=True)
 
 
+@pytest.mark.long
 def test_a_key_that_is_added_reaches_its_stages_without_a_new_dag(study, finished):
     shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
     change = "+methods.rise.deletion.offline_checks=[stability]"
@@ -214,7 +218,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert repro(study) == ["check", "saliency_rise@agent2", "deletion_rise@agent2", "verdict"]
     said = cli("compare", "HEAD", "workspace").out
     assert re.search(r"methods.rise.settings.masks +2 +3", said)
-    assert "too few games to tell" in said and "8 are identical" in said
+    assert "too few games to tell" in said and "10 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
     assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
     repro(study)
@@ -237,6 +241,7 @@ def test_run_carries_a_change_through_and_leaves_dvc_nothing_to_do(study, finish
     assert "my own step" in run("atari-saliency", "run", cwd=study).stdout
 
 
+@pytest.mark.long
 def test_run_records_nothing_under_params_that_were_edited_meanwhile(study, finished, monkeypatch):
     shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
     edit(study / "params.yaml", "masks: 2", "masks: 3")
@@ -259,6 +264,7 @@ def test_a_damaged_study_gets_one_line_from_every_command_that_reads_it(study, r
     assert not (study / "docs/results/mine").exists()
 
 
+@pytest.mark.long
 def test_a_temporary_experiment_says_how_to_name_an_agent_beside_the_study(study):
     shutil.copytree(study / "models/pretrained/agent1", study.parent / "runs")
     edit(study / "params.yaml", "models/pretrained/agent1", "../runs")
@@ -276,6 +282,7 @@ def test_a_mistake_stops_the_pipeline_with_the_results_untouched(study):
     assert run("git", "status", "--porcelain", cwd=study).stdout == " M params.yaml\n"
 
 
+@pytest.mark.long
 def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes(study, tmp_path):
     store, command = tmp_path / "store", ["dvc", "repro", "--force", "--single-item", "deletion_rise@agent2"]
     variables = {"ATARI_SALIENCY_STORE": str(store), "ATARI_SALIENCY_WORKERS": "2"}

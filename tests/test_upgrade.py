@@ -25,7 +25,7 @@ def assert_same_figures(found, expected):
     }
 
 
-@pytest.mark.parametrize("release", ["0.1", "0.2"])
+@pytest.mark.parametrize("release", [pytest.param("0.1", marks=pytest.mark.long), "0.2"])
 @pytest.mark.slow
 def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(release, tmp_path):
     """With the upgrade steps of CHANGELOG.md."""
@@ -37,6 +37,10 @@ def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(re
     run("git", "commit", "-qm", "released", cwd=study)
     run("atari-saliency", "figure", cwd=study)
 
+    params = (study / "params.yaml").read_text().replace("protocol: {", "protocol: {fill: grey, merge_actions: false, ")
+    (study / "params.yaml").write_text(
+        params.replace("assessment: {agents", "assessment: {fills: [grey], merge_actions: false, agents")
+    )
     shutil.rmtree(study / "stages")
     assert "Wrote stages/probe.py" in run("atari-saliency", "dag", cwd=study).stdout
     assert "Training " not in run("dvc", "repro", cwd=study, ATARI_SALIENCY_STORE=str(tmp_path / "store")).stdout
@@ -45,11 +49,11 @@ def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(re
     found, expected = (json.loads((folder / "metrics/verdict.json").read_text()) for folder in (study, stored))
     assert_same_figures(found["follower"], expected["follower"])
     assert found["_meta"]["agents"]["follower"]["checksum"] == expected["_meta"]["agents"]["follower"]["checksum"]
-    same = 1 if release == "0.1" else 4
-    assert (
-        f"0 of {same} figures changed by more than their noise; {same} are"
-        in run("atari-saliency", "compare", "HEAD", cwd=study).stdout
-    )
+    compared = run("atari-saliency", "compare", "HEAD", cwd=study, check=False)
+    if release == "0.1":
+        assert "0 of 1 figures changed by more than their noise; 1 are" in compared.stdout
+    else:
+        assert "one side has version 1 of decisions" in compared.stderr
 
 
 @pytest.mark.parametrize("folder", ["c11842497d57574e", "c11842497d57574e-e99294c95103cffa"])
