@@ -13,6 +13,7 @@ import psutil
 import pytest
 from helpers import ROOT, method_ref, played_result
 
+from atari_saliency.core import own_code
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_bytes
 from atari_saliency.execution import keys
@@ -78,6 +79,8 @@ def test_an_own_method_that_reads_an_undeclared_file_is_measured_again_when_that
 
     def deleted_blocks(gain):
         Path("gain").write_text(gain)
+        # This test counts as a user's code itself, and what such code writes is no input.
+        own_code._written.clear()
         return sum(type(block).__name__ == "DeletedGames" for block in measure(Store(tmp_path), "reading:scaled")[1])
 
     assert [deleted_blocks(gain) for gain in ("1", "1", "-1", "1")] == [2, 0, 2, 0]
