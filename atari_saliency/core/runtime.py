@@ -5,6 +5,8 @@ process per core beats threads, and keeps results independent of the core count.
 """
 
 import ctypes
+import gc
+import multiprocessing
 import os
 import platform
 import sys
@@ -68,6 +70,9 @@ def _tensorflow() -> Any:
             # The best two Q-values lie too close together for TensorFloat-32.
             tensorflow.config.experimental.enable_tensor_float_32_execution(False)
             tensorflow.config.experimental.enable_op_determinism()
+    if multiprocessing.parent_process():
+        # In a worker, no collection needs to walk the imported modules again.
+        gc.freeze()
     return tensorflow
 
 

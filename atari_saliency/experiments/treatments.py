@@ -53,14 +53,22 @@ class Treatment:
     def __call__(self, batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> Treated:
         """With one percentage for all states, or one for each."""
         observations = batch.observations
-        filled = np.broadcast_to(self.fill.pictures(batch), observations.shape)
+        filled = self.fill.pictures(batch)
         maps = -maps if self.least_first else maps
         if self.changed_only:
             maps = np.where((observations != filled).any(-1), maps, -np.inf)
-        chosen = np.stack(list(map(top_pixels, maps, np.broadcast_to(percent, len(maps)), batch.seeds)))
-        where = np.nonzero(chosen)
-        differs = (observations[where] != filled[where]).any(-1)
-        effective = np.bincount(where[0], differs, len(maps)) / np.bincount(where[0], None, len(maps)).clip(1)
-        seen, source = (filled.copy(), observations) if self.insert else (observations.copy(), filled)
-        seen[where] = source[where]
-        return Treated(seen, chosen, effective)
+        return exchanged(observations, filled, tops(batch, maps, percent), self.insert)
+
+
+def tops(batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> np.ndarray:
+    return np.stack(list(map(top_pixels, maps, np.broadcast_to(percent, len(maps)), batch.seeds)))
+
+
+def exchanged(observations: np.ndarray, filled: np.ndarray, chosen: np.ndarray, insert: bool = False) -> Treated:
+    filled = np.broadcast_to(filled, observations.shape)
+    where = np.unravel_index(np.flatnonzero(chosen), chosen.shape)
+    differs = (observations[where] != filled[where]).any(-1)
+    effective = np.bincount(where[0], differs, len(chosen)) / np.bincount(where[0], None, len(chosen)).clip(1)
+    seen, source = (filled.copy(), observations) if insert else (observations.copy(), filled)
+    seen[where] = source[where]
+    return Treated(seen, chosen, effective)

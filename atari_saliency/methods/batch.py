@@ -1,6 +1,6 @@
 """The states that a method explains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -38,6 +38,10 @@ class Batch:
 
     def __getitem__(self, rows: slice | np.ndarray) -> Self:
         return type(self)(**{key: column[rows] for key, column in self.columns.items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(**{key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns})
 
     def chunks(self, size: int = CHUNK) -> Iterator["Batch"]:
         return (self[start : start + size] for start in range(0, len(self), size))

@@ -1,6 +1,7 @@
 """The order of a map's pixels, which is all that most of our tests use of it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import scipy
@@ -20,6 +21,11 @@ def top_pixels(saliency: np.ndarray, percent: float, seed: int) -> np.ndarray:
     return highest_pixels(saliency, pixel_count(saliency.size, percent), seed)
 
 
+@lru_cache(maxsize=128)
+def _lots(seed: int, pixels: int) -> np.ndarray:
+    return draws(seed, "ties").random(pixels)
+
+
 def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
     """A mask of the `count` highest values of one map. Ties are broken by seeded chance."""
     if count == 0:
@@ -30,7 +36,7 @@ def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
     tied = np.flatnonzero(values == lowest)
     wanted = count - int(chosen.sum())
     if len(tied) > wanted:
-        lots = draws(seed, "ties").random(values.size)[tied]
+        lots = _lots(seed, values.size)[tied]
         tied = tied[np.argpartition(lots, wanted)[:wanted]]
     chosen[tied] = True
     return chosen.reshape(saliency.shape)

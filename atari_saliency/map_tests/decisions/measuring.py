@@ -15,13 +15,13 @@ from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps, timed_maps
 from atari_saliency.experiments.practice import classes_for, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
-from atari_saliency.experiments.treatments import Treatment, refuse_empty_percentages
+from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages, tops
 from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed, shown_states
 from atari_saliency.map_tests.decisions.records import DecisionsPlan
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.registry import find_method
-from atari_saliency.results.ranks import log_weights, top_pixels
+from atari_saliency.results.ranks import log_weights
 from atari_saliency.results.records import Array
 
 SCENERY_PERCENT = 1
@@ -85,15 +85,21 @@ class DeleteAndAsk(MethodBlock[Changes]):
             made = timed_maps(agent, self.method, batch)
         clean = agent.scores(batch.observations, batch.memories)
         changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
-        for fill, percent in np.ndindex(changed.shape[1:]):
-            treated = Treatment(deleting.fills[fill])(batch, made.maps, deleting.percents[percent])
-            scores = agent.scores(treated.observations, batch.memories)
-            changed[:, fill, percent] = policy_change(agent, deleting.action_classes, clean, scores)
-            effective[:, fill, percent] = treated.effective
-        tops = np.stack(
-            [top_pixels(own, SCENERY_PERCENT, seed) for own, seed in zip(made.maps, batch.seeds, strict=True)]
-        )
-        on_scenery = (tops & self.scenery).sum((1, 2)) / tops.sum((1, 2)).clip(1)
+        chosen = [tops(batch, made.maps, percent) for percent in deleting.percents]
+        for place, fill in enumerate(deleting.fills):
+            filled = fill.pictures(batch)
+            seen = batch.observations
+            scores = clean.copy()
+            for percent, pixels in enumerate(chosen):
+                treated = exchanged(batch.observations, filled, pixels)
+                # Pixels that are as in the fill anyway leave the picture as it was, and need no pass.
+                if len(new := np.flatnonzero((treated.observations != seen).any((1, 2, 3)))):
+                    scores[new] = agent.scores(treated.observations[new], batch.memories[new])
+                seen = treated.observations
+                changed[:, place, percent] = policy_change(agent, deleting.action_classes, clean, scores)
+                effective[:, place, percent] = treated.effective
+        highest = tops(batch, made.maps, SCENERY_PERCENT)
+        on_scenery = (highest & self.scenery).sum((1, 2)) / highest.sum((1, 2)).clip(1)
         return Changes(changed, effective, on_scenery, replace(made, maps=made.maps[list(self.shown)]))
 
 

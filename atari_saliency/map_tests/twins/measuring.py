@@ -7,7 +7,7 @@ import numpy as np
 
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.settings import Json
-from atari_saliency.experiments.interface import Plan, result_of, results_of
+from atari_saliency.experiments.interface import Plan, in_blocks, result_of, results_of
 from atari_saliency.experiments.practice import practice_states
 from atari_saliency.experiments.references import AgentRef, Fit, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
@@ -24,6 +24,10 @@ from atari_saliency.results.exhibits import MarkedExample
 
 FEWEST_ROUNDS = 2
 TRIED_STATES = 8
+CHEAP_PASSES = 150
+CHEAP_BLOCKS = 4
+"""A cheap method's time goes into tracing its graphs, which each worker that gets a block repeats. So it gets so many
+blocks of states as one."""
 
 
 @dataclass(frozen=True)
@@ -75,10 +79,11 @@ def _games_for(plant: int, seeds: list[int], share: float) -> list[int]:
     return np.compress(np.floor((rounds + 1) * share) > np.floor(rounds * share), seeds).tolist()
 
 
-def _of_games(planted: Planted, seeds: list[int], chosen: list[int]) -> list[MarkedStates]:
+def _of_games(planted: Planted, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
     """Also of the first game that has a proven state, since all methods show their maps of that."""
     shown = [game for block in planted.marked for game in block.games if game in seeds][:1]
-    return [own for block in planted.marked if len((own := block.of_games([*shown, *chosen])).games)]
+    blocks = [own for block in planted.marked if len((own := block.of_games([*shown, *chosen])).games)]
+    return [MarkedStates.joined(parts) for parts in in_blocks(blocks, together)]
 
 
 def _scores(agent: AgentRef, method: MethodRef, wiring: Wiring, blocks: list[MarkedStates]) -> Plan[list[TwinScores]]:
@@ -115,8 +120,9 @@ class TwinsExperiment(Experiment):
     def measure(self, testbed: Testbed, prepared: Plants, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         misses_the_branch = _misses_the_branch(prepared, method.load())
         share = testbed.states_per_game / testbed.plan["states"]
+        together = CHEAP_BLOCKS if method.rough_passes(testbed.agent.spec) <= CHEAP_PASSES else 1
         states = {
-            plant: _of_games(planted, seeds, _games_for(index, seeds, share))
+            plant: _of_games(planted, seeds, _games_for(index, seeds, share), together)
             for index, (plant, planted) in enumerate(prepared.items())
             if not misses_the_branch
         }
@@ -134,12 +140,14 @@ class TwinsExperiment(Experiment):
                     blocks[0].batch.observations[0], blocks[0].boxes[0], {"": scores[0].example}
                 )
         alike = any(scored) and all(block.alike for scores in scored for block in scores)
-        some_states = testbed.states[0].batch[:TRIED_STATES]
+        owes_to_the_agent = alike and (
+            yield from result_of(OwesToTheAgent(testbed.agent, method, testbed.states[0].batch[:TRIED_STATES]))
+        )
         facts = {
             "plants": {plant: each.facts.model_dump() for plant, each in prepared.items()},
             "twins_alike": alike,
             "pairs": PAIRS,
-            "misses_the_plant": alike and (yield from result_of(OwesToTheAgent(testbed.agent, method, some_states))),
+            "misses_the_plant": owes_to_the_agent,
             "misses_the_branch": misses_the_branch,
         }
         return Measured([{"twins": own} for own in by_game.values()], facts, marked=examples)

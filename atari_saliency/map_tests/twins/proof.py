@@ -46,6 +46,12 @@ class MarkedStates:
         chosen = np.flatnonzero(np.isin(self.games, seeds))
         return MarkedStates(self.batch[chosen], self.boxes[chosen], self.games[chosen])
 
+    @classmethod
+    def joined(cls, parts: Sequence["MarkedStates"]) -> "MarkedStates":
+        boxes = np.concatenate([part.boxes for part in parts])
+        games = np.concatenate([part.games for part in parts])
+        return cls(Batch.joined([part.batch for part in parts]), boxes, games)
+
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
     shape = batch.observations.shape[1:3]
