@@ -18,6 +18,7 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json, Seed, Settings
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import opening_rules
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
@@ -28,12 +29,13 @@ from atari_saliency.experiments.states import spread_evenly
 from atari_saliency.experiments.watching import play_one_game
 from atari_saliency.importers.imported import Imported
 from atari_saliency.importers.options import ImportOptions
-from atari_saliency.importers.sources import Source
+from atari_saliency.importers.sources import Source, is_model
 from atari_saliency.importers.trial_games import settled_by_play
 from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
 from atari_saliency.map_tests.interface import AgentVerdict
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.given_states import as_batch
 from atari_saliency.methods.interface import Method, saliency_method
 from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name, watched_by_default
 from atari_saliency.methods.targets import PLAYED
@@ -68,16 +70,16 @@ __all__ = [
 
 MethodLike = str | Callable[..., Any]
 Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[MethodLike, Mapping[str, Any]]]
-DEFAULT_SEED = 0
+AGENT_SETTINGS = ("env", *AtariSpec.model_fields, *ImportOptions.model_fields)
 
 
 def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], trial_games: bool = False) -> Imported:
-    """`settings` mixes the keys of an agent's `game` and `options` in params.yaml."""
+    """`settings` mixes the keys of an agent's `game` and `options`, and its `env`, as in params.yaml."""
     settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     for key in settings:
-        if key not in {*AtariSpec.model_fields, *ImportOptions.model_fields}:
-            raise unknown("setting", key, [*AtariSpec.model_fields, *ImportOptions.model_fields])
-    view = {key: value for key, value in settings.items() if key in AtariSpec.model_fields}
+        if key not in AGENT_SETTINGS:
+            raise unknown("setting", key, AGENT_SETTINGS)
+    view = {key: value for key, value in settings.items() if key not in ImportOptions.model_fields}
     options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
     imported = Imported(source, {**view, "rom": game} if game else view, options)
     if trial_games:
@@ -88,12 +90,13 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], 
 
 def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) -> Path | None:
     """The folder that an agent's name or a path stands for; None for what has to be imported."""
-    if callable(source) or is_entry(source):
+    if is_model(source) or is_entry(source):
         return None
     if not isinstance(source, str | Path):
         raise InputError(f"{source!r} is no agent; give a name, a path, a model or a function")
     path = Path(source)
-    is_bare_name = str(source) == path.name and not path.suffix and not (isinstance(source, Path) and path.exists())
+    is_meant_as_path = path.exists() and (isinstance(source, Path) or (path.is_file() and bool(game or settings)))
+    is_bare_name = str(source) == path.name and not path.suffix and not is_meant_as_path
     if is_bare_name and not (path / storage.DESCRIPTION).exists():
         path = find_agent_folder(path.name)
         if Path(source).exists():
@@ -105,11 +108,13 @@ def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) 
     return path if path.is_dir() else None
 
 
-def load_agent(source: Source, game: str | None = None, **settings: Any) -> Agent:
-    """An agent's name, an agent folder, a model file, a PyTorch module, a Keras model, or a callable.
+def load_agent(source: Source, game: str | None = None, env: Maker | None = None, **settings: Any) -> Agent:
+    """An agent's name or folder; or a model of Stable-Baselines3, PyTorch or Keras, its file, or a callable.
 
-    The last four need `game`, and take the settings of docs/own-agents.md, such as `stack=1`.
+    A model needs `env`, which is a Gymnasium id or builds the wrapped environment, or else the name of an Atari `game`.
+    It takes the settings of docs/own-agents.md.
     """
+    settings = settings if env is None else {**settings, "env": env}
     if folder := agent_folder(source, game, settings):
         # The user's module may have been reloaded since.
         return load_folder(folder, anew=bool(storage.own_entries(folder)))
@@ -141,36 +146,6 @@ def record_states(
     return course.states(spread_evenly(plan.count, len(course)))
 
 
-def as_batch(
-    agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None, played: Any = None
-) -> Batch:
-    observations = as_states(states, agent.spec.game.layout.shape)
-    count = len(observations)
-    stack = observations.shape[-1]
-    if memories is None:
-        memories = agent.blank_memories(count)
-        if agent.spec.memory:
-            print("no memories were given, so each state is explained as the first of a game", file=sys.stderr)
-    if np.shape(memories) != (count, agent.spec.memory) or not np.isfinite(memories).all():
-        raise InputError(
-            f"the memories must be finite and of shape {(count, agent.spec.memory)}; record them with this agent"
-        )
-    if previous is None:
-        if stack == 1 and "motion" in (part.name for part in method.with_parts):
-            raise InputError("motion needs the frame before each state; add it to an .npz file as `previous`")
-        previous = observations[..., max(0, stack - 2)]
-    else:
-        previous = as_states(previous, (*agent.spec.game.layout.frame_shape, 1))[..., 0]
-    if len(previous) != count:
-        raise InputError(f"there are {len(previous)} previous frames for {count} states; give one for each")
-    if played is not None and (np.shape(played) != (count,) or not np.isin(played, range(agent.spec.actions)).all()):
-        raise InputError(f"`played` must hold one action for each state, from 0 to {agent.spec.actions - 1}")
-    memories = np.array(memories, np.float32)
-    best = agent.scores(observations, memories).argmax(-1)
-    played = None if played is None else np.asarray(played, int)
-    return Batch(observations, previous, memories, best, np.full(count, DEFAULT_SEED), played)
-
-
 def _function_name(function: Any) -> str:
     return (
         _function_name(function.func)
@@ -193,7 +168,7 @@ def _readied(_: Agent) -> dict[object, MethodRef]:
 def make_ready(agent: Agent, method: Method) -> None:
     """A method that learns, or that needs the agent's practice games, gets that once for an agent."""
     if method.traits.fit or method.needs_surroundings:
-        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        method.refuse_misfit(agent.access)
         readied = agent.once(_readied)
         key = method.function, repr(method.plain)
         if key not in readied:
@@ -221,7 +196,12 @@ def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> n
 def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
     """Named maps side by side over their states. A notebook shows the result; a script can `.save` it."""
     agent = _loaded(agent)
-    observations = states.observations if isinstance(states, Batch) else as_states(states, agent.spec.game.layout.shape)
+    game = agent.spec.game
+    observations = (
+        states.observations
+        if isinstance(states, Batch)
+        else as_states(game.pictures_and_vectors(states)[0], game.layout.shape)
+    )
     for name, stack in maps.items():
         if stack.shape != observations.shape[:3]:
             raise InputError(
@@ -229,7 +209,7 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
                 "them on their own states"
             )
     labels = [f"state {index}" for index in range(len(observations))]
-    return pictures.side_by_side(agent.spec.game.name, observations, dict(maps), labels)
+    return pictures.side_by_side(game.name, game.layout.shown(observations), dict(maps), labels)
 
 
 class Ranking:
@@ -267,7 +247,7 @@ def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
     if not named or len(named) < len(entries):
         raise InputError("give at least one method, each under a name of its own, as in {name: method}")
     for method in named.values():
-        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        method.refuse_misfit(agent.access)
     return named
 
 
@@ -285,7 +265,7 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
 
 def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]:
     """With the `random` control."""
-    named = named_methods(agent, assessed_by_default(agent.level) if methods is None else methods)
+    named = named_methods(agent, assessed_by_default(agent.access) if methods is None else methods)
     if not any(method.name == "random" for method in named.values()):
         named.setdefault("random_control" if "random" in named else "random", find_variant("random", {}))
     return named

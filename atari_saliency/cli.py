@@ -33,9 +33,19 @@ def _one_or_two(text: str) -> int | tuple[int, int]:
     return (int(match[1]), int(match[2])) if match[2] else int(match[1])
 
 
+def _shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"\d+(x\d+)*", text.strip()):
+        raise argparse.ArgumentTypeError("must be a whole number, or several as in 32x5x5")
+    return tuple(map(int, text.split("x")))
+
+
 def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("for a model file or a callable; the defaults follow its library").add_argument
-    add("--game", help="an Atari environment, such as breakout or SpaceInvaders")
+    add(
+        "--env",
+        help="a Gymnasium id, or a module:function that builds the wrapped environment; nothing is then assumed",
+    )
+    add("--game", help="instead, an Atari environment, such as breakout or SpaceInvaders")
     add(
         "--preprocess",
         metavar="HOW",
@@ -59,11 +69,11 @@ def _add_preprocessing(parser: argparse.ArgumentParser) -> None:
     add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the commonest)")
     add("--size", type=_one_or_two, metavar="N", help="a frame's side (default 84), or a size such as 105x80")
     add("--stack", type=int, metavar="N", help="a callable's frames per observation (default 4)")
-    add("--memory", type=int, metavar="N", help="the length of a recurrent callable's memory")
+    add("--memory", type=_shape, nargs="+", metavar="N", help="each memory's length, or its shape as in 32x5x5")
     add("--frames-first", action=argparse.BooleanOptionalAction, help="the model takes (N, frames, H, W)")
     add("--forget-at-lost-life", action=argparse.BooleanOptionalAction, help="clear the memory when a life is lost")
     add("--checkpoint", metavar="FILE", help="a state dict for the PyTorch module that module:function builds")
-    add("--trusted", action="store_true", default=None, help="let a Keras file run the code of its Lambda layers")
+    add("--trusted", action="store_true", default=None, help="let a file of Keras or Stable-Baselines3 run its code")
 
 
 def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:

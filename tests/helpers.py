@@ -83,7 +83,7 @@ def maps_of(name, agent, batch, **settings):
     method = find_method(name, settings)
     method.set_surroundings(surroundings_of(agent))
     if method.traits.fit:
-        method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        method.refuse_misfit(agent.access)
         method.fitted = agent.once(fitted_on_noise, name, tuple(settings.items()))
     return method(agent, batch)
 

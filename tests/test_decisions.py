@@ -13,6 +13,7 @@ from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.states import sample_states
 from atari_saliency.map_tests.assessment.measuring import lay_testbed
@@ -37,7 +38,7 @@ def test_the_change_against_a_worked_network(rule, change):
         return np.roll(-np.arange(100), 35).reshape(1, 10, 10)
 
     for classes, expected in (([0, 1], change), ([0, 0], 0)):
-        deleting = Deleting((GreyFill(0),), (1, 2, 3, 50), np.array(classes))
+        deleting = Deleting({"grey": GreyFill(0)}, (1, 2, 3, 50), ActionChange(np.array(classes)))
         found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, np.zeros((1, 10, 10), bool))
         assert found.run().changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
 
@@ -108,7 +109,7 @@ def test_a_map_of_scenery_wins_only_under_the_grey_fill(agent2):
     ],
 )
 def test_actions_are_alike_only_where_the_button_does_nothing(game, classes):
-    assert action_classes(AtariSpec(**game)).tolist() == classes
+    assert action_classes(AtariSpec(**game), {}).tolist() == classes
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ import atari_saliency
 from atari_saliency.agents.agent import Outputs, play_games
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.maps import make_maps
 from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.map_tests.closed_loop import pointing
@@ -214,7 +215,12 @@ def test_offline_curves_against_deleting_everything():
     batch = batch_of(agent, count=40)
     blank, clean = agent.outputs(np.zeros_like(batch.observations)).scores, agent.outputs(batch.observations).scores
     nothing, everything = OfflineCurve(
-        loaded(agent), batch, np.zeros((40, 12, 12)), Treatment(GreyFill(agent.spec.fill)), (0, 100), np.arange(4)
+        loaded(agent),
+        batch,
+        np.zeros((40, 12, 12)),
+        Treatment(GreyFill(agent.spec.fill)),
+        (0, 100),
+        ActionChange(np.arange(4)),
     ).run()
     assert (nothing.drop, nothing.actions_changed) == (0, 0)
     assert_close(everything.drop, (clean.max(-1) - blank[range(40), batch.actions]).mean())
@@ -246,7 +252,7 @@ def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
     recording = recorded(agent2, [0], steps=60, spread=6)
 
     def objects(maps):
-        states = pointing.SpreadStates.of(agent2.spec.game, recording)
+        states = pointing.SpreadStates.of(agent2.spec, recording)
         return summarise_pointing(pointing.measure_pointing(states, maps))["objects"]
 
     flat, paddle = np.ones((6, 84, 84)), np.zeros((6, 84, 84))

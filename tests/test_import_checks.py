@@ -46,7 +46,6 @@ def test_a_callable_gives_its_policy_however_it_returns_it(model):
 
 @pytest.mark.parametrize(("model", "settings", "message"), [
     (lambda x: logits(x) + np.random.default_rng().normal(size=4), {}, "different answers"),
-    (lambda x: logits((x - x.mean()) / x.std()), {}, "depends on the others in its batch"),
     (lambda x: logits(x).argmax(-1), {}, "a row of 4 Q-values or logits"),
     (lambda x: (logits(x), -logits(x)), {}, "several of the model's outputs could be its action scores"),
     (lambda x, goal: logits(x), {"memory": 7}, "no action mask, and no memory"),

@@ -8,6 +8,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import ray
 from helpers import ROOT
 
 from atari_saliency.core.errors import InputError
@@ -96,12 +97,37 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp
     [
         (ConnectionAbortedError, "answers, but .* GRPC_ENABLE_FORK_SUPPORT=0"),
         (ConnectionError, "no Ray cluster answers"),
+        (RuntimeError, "runs other versions"),
     ],
 )
 def test_a_cluster_that_fails_to_serve_is_told_from_one_that_is_absent(failure, advice, monkeypatch):
     def connect(*_, **__):
-        raise failure("Ray's own words")
+        raise failure("Version mismatch, or other words of Ray's")
 
     monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=connect))
     with closing(RayWorkers("ray://127.0.0.1:1")) as workers, pytest.raises(InputError, match=advice):
         _ = workers.count
+
+
+def test_a_growing_cluster_gets_more_blocks_and_a_lost_parcel_is_sent_again(monkeypatch, tmp_path):
+    cores, sent = [2], []
+    cluster = SimpleNamespace(
+        init=lambda *_, **__: None,
+        shutdown=lambda: None,
+        cluster_resources=lambda: {"CPU": cores[0]},
+        put=sent.append,
+        exceptions=ray.exceptions,
+    )
+    lost = ray.exceptions.ObjectLostError("0" * 56, None, "")
+    as_argument = ray.exceptions.RayTaskError("perform", "", lost)
+    monkeypatch.setitem(sys.modules, "ray", cluster)
+    monkeypatch.setattr("atari_saliency.execution.ray_workers.SECONDS_BETWEEN_COUNTS", 0)
+    (tmp_path / "file").write_text("")
+    with closing(RayWorkers("ray://127.0.0.1:1")) as workers:
+        first = workers.capacity
+        cores[0] = 6
+        assert workers.capacity == 3 * first
+        for error, is_lost in ((ValueError(), False), (lost, True), (as_argument, True)):
+            workers._parcel(tmp_path / "file", Path("file"))
+            assert workers.is_lost_worker(error) == is_lost
+    assert len(sent) == 2

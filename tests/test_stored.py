@@ -31,7 +31,7 @@ def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
     assert (again.observations == recording.observations).all()
     assert_close(again.scores, recording.scores)
     maps = Maps.read(STORED / "maps.npz", checksum(STORED / "recording.npz"))
-    assert_close(maps_of("lrp", agent, recording.batch(maps.indices)), maps.maps, 1e-3)
+    assert_close(maps_of("lrp", agent, recording.batch(agent.spec, maps.indices)), maps.maps, 1e-3)
 
 
 def test_a_stored_row_gets_its_worked_auc():

@@ -323,10 +323,10 @@ def test_bad_files_get_one_line_and_nothing_is_unpickled(tmp_path, refused):
         return refused("import", tmp_path / name, "--game", "breakout", "--out", tmp_path / "out")
 
     state = nn.ModuleDict({"network": nature(4, nn.Linear(512, 4))}).state_dict()
-    torch.save({**state, "extra": Unpickled(tmp_path / "ran")}, tmp_path / "a.pt", _use_new_zipfile_serialization=False)
-    assert "holds Python objects" in importing("a.pt")
-    torch.save({**state, "extra": Unpickled(tmp_path / "ran")}, tmp_path / "a.pt")
-    assert "holds Python objects" in importing("a.pt")
+    for is_archive in (False, True):
+        stored = {**state, "extra": Unpickled(tmp_path / "ran")}
+        torch.save(stored, tmp_path / "a.pt", _use_new_zipfile_serialization=is_archive)
+        assert atari_saliency.load_agent(tmp_path / "a.pt", "breakout").spec.actions == 4
     torch.save(nature(), tmp_path / "a.pt")
     assert "holds a whole Python object" in importing("a.pt")
     torch.save(nn.Linear(3, 3).state_dict(), tmp_path / "a.pt")

@@ -13,7 +13,7 @@ from atari_saliency.agents import layers
 from atari_saliency.agents.features import FeatureMap
 from atari_saliency.agents.network import Forward, Network, Trace
 from atari_saliency.agents.passes import PassCounter
-from atari_saliency.agents.spec import CHUNK, AgentSpec, Graph, Level
+from atari_saliency.agents.spec import CHUNK, Access, AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
@@ -27,7 +27,7 @@ Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
 class Outputs(NamedTuple):
     scores: np.ndarray
-    """Q-values or logits, (N, actions)."""
+    """Q-values or logits, (N, actions); or continuous actions, before they are clipped to their bounds."""
     value: np.ndarray
     memories: np.ndarray
 
@@ -66,6 +66,11 @@ class Agent:
         assert isinstance(self._call, Network)
         return self._call
 
+    @property
+    def access(self) -> Access:
+        layers = self.network.graph.layers if self.level == Level.LAYERS else None
+        return Access.of(self.spec, self.level, self.limit, layers)
+
     def refuse_below(self, level: Level) -> None:
         if self.level < level:
             raise InputError(f"this method reads the agent's {level.name.lower()}, but {self.limit}; choose another")
@@ -100,7 +105,7 @@ class Agent:
 
     def of_value(self) -> "Agent":
         """The same agent with one action, whose score is the state's value. Its passes count as this agent's."""
-        spec = self.spec.model_copy(update={"actions": 1})
+        spec = self.spec.model_copy(update={"actions": 1, "usual_action": ()})
         if self.level == Level.LAYERS:
             graph = replace(self.network.graph, layers=list(self.network.graph.layers))
             graph.scores = graph.value or graph.add("max", "highest_score", graph.scores)
@@ -119,7 +124,7 @@ class Agent:
         return self.counter.paused()
 
     def blank_memories(self, count: int) -> np.ndarray:
-        return np.zeros((count, self.spec.memory), np.float32)
+        return np.zeros((count, self.spec.memories_length), np.float32)
 
     def outputs(self, observations: np.ndarray, memories: np.ndarray | None = None) -> Outputs:
         """For uint8 observations (N, H, W, frames), or float32 ones in [0, 1]. Memories default to blank."""
@@ -131,6 +136,9 @@ class Agent:
         """The action scores of any number of observations, a chunk at a time."""
         parts = [slice(start, start + CHUNK) for start in range(0, len(observations), CHUNK)]
         return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
+
+    def best_actions(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        return self.spec.best_actions(self.scores(observations, memories))
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
@@ -172,8 +180,8 @@ def _torch_form(agent: Agent) -> Any:
             return agent.compiled(_gradient)(*arrays)
 
     if agent.level == Level.LAYERS:
-        return LayerModule(agent.network.graph, agent.counter)
-    return wrapped_module(lambda *arrays: agent.outputs(*arrays).scores, gradient, agent.spec.memory)
+        return LayerModule(agent.network.graph, agent.counter, agent.spec.memories_length)
+    return wrapped_module(lambda *arrays: agent.outputs(*arrays).scores, gradient, agent.spec.memories_length)
 
 
 def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
@@ -195,8 +203,10 @@ class Player:
 
     def recall(self, turn: Turn) -> np.ndarray:
         """The memories with which the running games' observations are seen."""
-        if self.agent.spec.forget_at_lost_life:
-            self.memories[turn.slots[[game.life_lost for game in turn.games]]] = 0
+        spec = self.agent.spec
+        forgets = [game.restarted or (game.life_lost and spec.forget_at_lost_life) for game in turn.games]
+        self.memories[turn.slots[forgets]] = 0
+        self.memories[turn.slots, spec.memory :] = turn.vectors
         return self.memories[turn.slots]
 
     def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:
@@ -205,7 +215,7 @@ class Player:
 
     def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
         if self.agent.spec.action_rule == "greedy":
-            return scores.argmax(-1)
+            return self.agent.spec.best_actions(scores)
         # The largest of logits plus Gumbel noise is a draw from their softmax.
         noise = [draws(game.seed, "action", game.steps).gumbel(size=self.agent.spec.actions) for game in turn.games]
         return (scores + noise).argmax(-1)

@@ -12,6 +12,7 @@ Weights = dict[str, Tensor]
 RECTIFIERS = ("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "softplus")
 ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
 """By their names in `tf.nn`."""
+CLIP = "clip"
 
 
 def _paddings(layer: Layer) -> list[list[int]]:
@@ -74,6 +75,8 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
             return tf.nn.bias_add(convolve(layer, x, weights["kernel"]), weights["bias"])
         case "dense":
             return _dense(weights, x)
+        case "activation" if layer.function == CLIP:
+            return tf.clip_by_value(x, -(layer.alpha or 0), layer.alpha)
         case "activation":
             return getattr(tf.nn, str(layer.function))(x, *([] if layer.alpha is None else [layer.alpha]))
         case "affine":
@@ -99,7 +102,9 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
         case "max":
             return tf.reduce_max(x, -1, keepdims=True)
         case "concatenate":
-            return tf.concat(inputs, -1)
+            # One reference picture may serve a whole batch of memories.
+            rows = tf.reduce_max([tf.shape(each)[0] for each in inputs])
+            return tf.concat([tf.broadcast_to(each, [rows, each.shape[-1]]) for each in inputs], -1)
     raise ValueError(f"{layer.kind} layers need a memory")
 
 

@@ -8,7 +8,7 @@ from atari_saliency.core.settings import Json
 
 LATER_GAME_KEYS: Json = {"all_actions": False}
 LATER_DESCRIPTION_KEYS: Json = {
-    "spec": {"game": LATER_GAME_KEYS, "forget_at_lost_life": False},
+    "spec": {"game": LATER_GAME_KEYS, "forget_at_lost_life": False, "usual_action": [], "has_value": True},
     "model": {
         "signature": {
             "frames_place": 0,
@@ -16,7 +16,9 @@ LATER_DESCRIPTION_KEYS: Json = {
             "outputs": None,
             "probabilities": False,
             "packing": "apart",
-            "memory_layers": [],
+            "memory_shapes": [],
+            "vector_places": [],
+            "one_at_a_time": False,
         }
     },
 }
@@ -27,7 +29,7 @@ def with_later_keys(stored: Json, later: Json) -> Json:
     for key, meant in later.items():
         if not isinstance(meant, dict):
             complete.setdefault(key, meant)
-        elif isinstance(stored.get(key), dict):
+        elif isinstance(stored.get(key), dict) and "env" not in stored[key]:
             complete[key] = with_later_keys(stored[key], meant)
     return complete
 
@@ -38,3 +40,12 @@ def without_later_keys(complete: Json, later: Json) -> Json:
         for key, value in complete.items()
         if key not in later or isinstance(later[key], dict) or value != later[key]
     }
+
+
+def with_memory_shapes(signature: Json) -> Json:
+    """Release 0.2 gave, for each memory of a PyTorch module, only the length of the axis before its batch."""
+    current = dict(signature)
+    if layers := current.pop("memory_layers", None):
+        pairs = zip(layers, current["memories"], strict=True)
+        current["memory_shapes"] = [(depth, -1, length // depth) if depth else (-1, length) for depth, length in pairs]
+    return current

@@ -8,7 +8,7 @@ import numpy as np
 
 from atari_saliency.agents import layers
 from atari_saliency.agents.features import FeatureMap, feature_layers
-from atari_saliency.agents.spec import INPUT, Graph, Layer
+from atari_saliency.agents.spec import INPUT, VECTORS, Graph, Layer
 from atari_saliency.core.runtime import Tensor, tf
 
 Forward = Callable[[Layer, layers.Weights, list[Tensor]], Tensor]
@@ -42,8 +42,11 @@ class Network:
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
         sizes = self.graph.memory_sizes()
-        old = dict(zip(sizes, tf.split(memories, list(sizes.values()), -1), strict=True)) if sizes else {}
-        outputs, new = {INPUT: x}, []
+        lengths = [*sizes.values(), memories.shape[-1] - sum(sizes.values())]
+        *own, vectors = tf.split(memories, lengths, -1) if sizes else [memories]
+        old = dict(zip(sizes, own, strict=True))
+        outputs = {INPUT: x, VECTORS: vectors}
+        new = []
         for layer in self.graph.layers:
             weights, inputs = self.weights[layer.name], [outputs[name] for name in layer.inputs]
             if layer.name in old:
@@ -53,7 +56,7 @@ class Network:
                 outputs[layer.name] = forward(layer, weights, inputs)
         scores = outputs[self.graph.scores]
         value = outputs[self.graph.value][:, 0] if self.graph.value else tf.reduce_max(scores, -1)
-        return Trace(outputs, old, scores, value, tf.concat(new, -1) if new else memories)
+        return Trace(outputs, old, scores, value, tf.concat([*new, vectors], -1) if new else memories)
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
         """Those of more than one place, in running order, with the gradients of the weighted scores."""

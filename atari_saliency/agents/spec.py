@@ -1,18 +1,24 @@
 """Agents and networks as plain data, which can be stored, checked and sent without TensorFlow."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field
+from pydantic import Discriminator, Field, Tag
 
 from atari_saliency.core.settings import Count, Settings, Whole
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.interface import EnvironmentSpec
 
 INPUT = "input"
+VECTORS = "vectors"
+"""The input that holds what a dict observation has beside its picture."""
 CHUNK = 32
 """Observations per network call: enough to fill the processor, few enough to stay in its cache."""
+PixelLevel = Annotated[int, Field(ge=0, le=255)]
 
 
 class Level(IntEnum):
@@ -25,15 +31,71 @@ class Level(IntEnum):
     LAYERS = 4
 
 
+def _kind_of_game(game: Any) -> str:
+    return "<gym>" if isinstance(game, GymSpec) or (isinstance(game, dict) and "env" in game) else "<atari>"
+
+
 class AgentSpec(Settings):
-    game: AtariSpec
+    game: Annotated[
+        Annotated[AtariSpec, Tag("<atari>")] | Annotated[GymSpec, Tag("<gym>")], Discriminator(_kind_of_game)
+    ]
     actions: Count
-    fill: Annotated[int, Field(ge=0, le=255)] = 0
-    """The grey level of the game's background."""
+    """Or the dimensions of a continuous action."""
+    fill: PixelLevel | tuple[PixelLevel, ...] = 0
+    """The grey level or the colour of the game's background."""
     action_rule: Literal["greedy", "sampled"] = "greedy"
     memory: Whole = 0
     """The length of the memory vector; 0 for a feed-forward agent."""
     forget_at_lost_life: bool = False
+    usual_action: tuple[float, ...] = ()
+    """For continuous actions: the mean over the opening of a few games."""
+    has_value: bool = True
+    """With continuous actions, only a critic gives one."""
+
+    @property
+    def memories_length(self) -> int:
+        """An observation's vectors follow the memory in one array, since no method changes either."""
+        return self.memory + self.game.vector_length
+
+    @property
+    def action_units(self) -> np.ndarray:
+        """Continuous dimensions are compared in shares of their ranges, where they have any."""
+        bounds = self.game.action_bounds
+        assert bounds is not None
+        ranges = bounds[1] - bounds[0]
+        return np.where(np.isfinite(ranges) & (ranges > 0), ranges, 2)
+
+    def best_actions(self, scores: np.ndarray) -> np.ndarray:
+        bounds = self.game.action_bounds
+        return scores.argmax(-1) if bounds is None else scores.clip(*bounds)
+
+    def departures(self, actions: np.ndarray) -> np.ndarray:
+        """For continuous actions: weights that measure an action along the way from the usual one to each of these."""
+        weights = (actions - np.array(self.usual_action, np.float32)) / self.action_units**2
+        lengths = np.linalg.norm(weights, axis=-1, keepdims=True)
+        return (weights / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+
+    def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Between the continuous actions that these scores give."""
+        return np.linalg.norm((self.best_actions(first) - self.best_actions(second)) / self.action_units, axis=-1)
+
+
+@dataclass(frozen=True)
+class Access:
+    """What an agent offers to methods."""
+
+    environment: EnvironmentSpec
+    level: Level = Level.LAYERS
+    limit: str = ""
+    """Why the level is no higher."""
+    has_value: bool = True
+    layers: frozenset[str] = frozenset({"conv", "relu"})
+    """The kinds and functions that occur among its layers, as far as these can be read."""
+
+    @classmethod
+    def of(cls, spec: AgentSpec, level: Level, limit: str, layers: Sequence["Layer"] | None) -> "Access":
+        known = cls.layers if layers is None else frozenset(layer.function or layer.kind for layer in layers)
+        return cls(spec.game, level, limit, spec.has_value, known)
 
 
 class Layer(Settings):
@@ -47,6 +109,7 @@ class Layer(Settings):
     inputs: tuple[str, ...]
     function: str | None = None
     alpha: float | None = None
+    """A leaky ReLU's slope, or the limit of a clip."""
     strides: tuple[int, int] = (1, 1)
     window: tuple[int, int] | None = None
     padding: tuple[int, int, int, int] = (0, 0, 0, 0)

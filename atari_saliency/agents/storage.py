@@ -13,14 +13,14 @@ from atari_saliency.agents.migrations import (
     with_later_keys,
     without_later_keys,
 )
-from atari_saliency.agents.spec import AgentSpec, Graph, Layer, Level
+from atari_saliency.agents.spec import Access, AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import check_version, checksum, read_json, write_json
 from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
-LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
+LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "sb3": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
 
@@ -46,14 +46,17 @@ def read_description(folder: Path) -> tuple[AgentSpec, Json]:
     return AgentSpec.parse(description["spec"], f"{path}: spec"), description["model"]
 
 
+def _layers(folder: Path, model: Json) -> list[Layer]:
+    return [Layer.parse(layer, f"{folder / DESCRIPTION}: layers") for layer in model["layers"]]
+
+
 def read_graph(folder: Path) -> Graph:
     _, model = read_description(folder)
     try:
         weights = {key: array.astype(np.float32) for key, array in load((folder / WEIGHTS).read_bytes()).items()}
     except (OSError, SafetensorError) as error:
         raise InputError(f"{folder / WEIGHTS} is missing or cut ({one_line(error)}); {RESTORE}") from None
-    layers = [Layer.parse(layer, f"{folder / DESCRIPTION}: layers") for layer in model["layers"]]
-    return Graph(layers, dict(sorted(weights.items())), model["scores"], model["value"])
+    return Graph(_layers(folder, model), dict(sorted(weights.items())), model["scores"], model["value"])
 
 
 def read_level(folder: Path) -> tuple[Level, str]:
@@ -61,6 +64,11 @@ def read_level(folder: Path) -> tuple[Level, str]:
     _, model = read_description(folder)
     level = Level[model["level"].upper()] if "level" in model else LEVELS.get(model["kind"], Level.OUTPUTS)
     return level, model.get("limit", "")
+
+
+def read_access(folder: Path) -> Access:
+    spec, model = read_description(folder)
+    return Access.of(spec, *read_level(folder), _layers(folder, model) if "layers" in model else None)
 
 
 def own_entries(folder: Path) -> list[str]:

@@ -9,8 +9,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
+from atari_saliency.agents.layers import CLIP
 from atari_saliency.agents.passes import PassCounter
-from atari_saliency.agents.spec import INPUT, Graph, Layer
+from atari_saliency.agents.spec import INPUT, VECTORS, Graph, Layer
 
 OnArrays = Callable[..., np.ndarray]
 ACTIVATIONS = {
@@ -65,27 +66,30 @@ def _affine(weights: dict[str, np.ndarray], x: Any) -> Any:
 
 
 def _module(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
-    """Activations and pooling are PyTorch's own classes, which is how Captum recognises them."""
+    """PyTorch's own classes, which is how Captum recognises them. None for what it writes as a function."""
     match layer.kind:
         case "conv":
             kernel = weights["kernel"].transpose(3, 2, 0, 1)
             convolution = nn.utils.skip_init(nn.Conv2d, kernel.shape[1], len(kernel), kernel.shape[2:], layer.strides)
-            _filled(convolution, weight=kernel, bias=weights["bias"])
-            return nn.Sequential(nn.ZeroPad2d(_sides(layer)), convolution) if any(layer.padding) else convolution
+            return _filled(convolution, weight=kernel, bias=weights["bias"])
         case "dense":
             linear = nn.utils.skip_init(nn.Linear, *weights["kernel"].shape)
             return _filled(linear, weight=weights["kernel"].T, bias=weights["bias"])
-        case "activation":
+        case "activation" if layer.function != CLIP:
             return ACTIVATIONS[str(layer.function)]() if layer.alpha is None else nn.LeakyReLU(layer.alpha)
         case "lstm" | "gru":
             return _cell(layer, weights)
-        case "pad":
-            return nn.ZeroPad2d(_sides(layer))
         case "max_pool":
-            return nn.Sequential(nn.ConstantPad2d(_sides(layer), -1e30), nn.MaxPool2d(layer.window, layer.strides))
-    functions = {
+            return nn.MaxPool2d(layer.window, layer.strides)
+    return None
+
+
+def _function(layer: Layer, weights: dict[str, np.ndarray]) -> Callable[..., Any]:
+    functions: dict[str, Callable[..., Any]] = {
+        "activation": lambda x: x.clamp(-(layer.alpha or 0), layer.alpha),
         "affine": partial(_affine, weights),
         "average_pool": partial(_average_pool, layer),
+        "pad": lambda x: functional.pad(x, _sides(layer)),
         "flatten": lambda x: (x if layer.channels_first else x.movedim(1, -1)).flatten(1),
         "add": lambda *parts: sum(parts),
         "subtract": torch.sub,
@@ -96,39 +100,54 @@ def _module(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
             x.unflatten(1, (-1, len(weights["atoms"]))).softmax(-1) @ torch.tensor(weights["atoms"])
         ),
     }
-    return _Function(functions[layer.kind])
+    return functions[layer.kind]
 
 
 class LayerModule(nn.Module):
-    """`layers` has a module for each layer behind the scores, under its name with _ for a dot."""
+    """`layers` has the convolutions, dense layers, activations, max-pooling and cells, with _ for a dot in a name."""
 
-    def __init__(self, graph: Graph, counter: PassCounter) -> None:
+    def __init__(self, graph: Graph, counter: PassCounter, memories_length: int) -> None:
         super().__init__()
         self._counter = counter
         self._graph = graph
+        self._memories_length = memories_length
         self._path = graph.behind(graph.scores)
+        self._functions: dict[str, Callable[..., Any]] = {}
         self.layers = nn.ModuleDict()
         for layer in self._path:
             prefix = f"{layer.name}/"
             weights = {
                 key.removeprefix(prefix): array for key, array in graph.weights.items() if key.startswith(prefix)
             }
-            self.layers[layer.name.replace(".", "_")] = _module(layer, weights)
+            if (module := _module(layer, weights)) is None:
+                self._functions[layer.name] = _function(layer, weights)
+            else:
+                self.layers[layer.name.replace(".", "_")] = module
         self.eval().requires_grad_(False)
 
     def forward(self, x: Any, memories: Any = None) -> Any:
         self._counter.charge(len(x), 0)
         sizes = self._graph.memory_sizes()
-        memories = _memories(x, memories, sum(sizes.values()))
-        old = dict(zip(sizes, memories.split(list(sizes.values()) or 1, -1), strict=False))
-        outputs = {INPUT: x}
-        for layer, module in zip(self._path, self.layers.values(), strict=True):
-            inputs = [outputs[name] for name in layer.inputs]
-            if layer.kind == "lstm":
-                outputs[layer.name], _ = module(inputs[0], old[layer.name].chunk(2, -1))
-            else:
-                outputs[layer.name] = module(*inputs, *([old[layer.name]] if layer.kind == "gru" else []))
+        lengths = [*sizes.values(), self._memories_length - sum(sizes.values())]
+        *own, vectors = _memories(x, memories, self._memories_length).split(lengths, -1)
+        old = dict(zip(sizes, own, strict=True))
+        outputs = {INPUT: x, VECTORS: vectors}
+        for layer in self._path:
+            outputs[layer.name] = self._output(layer, [outputs[name] for name in layer.inputs], old.get(layer.name))
         return outputs[self._graph.scores]
+
+    def _output(self, layer: Layer, inputs: list[Any], memory: Any) -> Any:
+        if layer.name in self._functions:
+            return self._functions[layer.name](*inputs)
+        module = self.layers[layer.name.replace(".", "_")]
+        (x,) = inputs
+        if layer.kind == "lstm":
+            return module(x, memory.chunk(2, -1))[0]
+        if layer.kind == "gru":
+            return module(x, memory)
+        if any(layer.padding):
+            x = functional.pad(x, _sides(layer), value=-1e30 if layer.kind == "max_pool" else 0)
+        return module(x)
 
 
 def _memories(x: Any, memories: Any, length: int) -> Any:

@@ -74,7 +74,8 @@ def paired_difference(differences: np.ndarray, one_game: float) -> Difference:
 
 def is_above_zero(differences: np.ndarray) -> bool:
     """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
-    difference = paired_difference(differences, one_game=1)
+    # Outside Atari, a whole game may be worth less than a point.
+    difference = paired_difference(differences, one_game=min(1.0, float(abs(differences).max())) or 1)
     return difference.value / difference.error >= t_quantile(difference.games)
 
 

@@ -16,19 +16,17 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import replacing
 from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output, refuse_unwritable
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
 from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.importers.options import ImportOptions
+from atari_saliency.methods.given_states import as_batch
 from atari_saliency.methods.selection import find_variant, variant_name
 from atari_saliency.study.yaml_files import parse_yaml
 
 
 def agent_settings(arguments: Namespace) -> Json:
-    keys = {*AtariSpec.model_fields, *ImportOptions.model_fields}
-    given = {key: value for key, value in vars(arguments).items() if key in keys and value is not None}
+    given = {key: value for key, value in vars(arguments).items() if key in api.AGENT_SETTINGS and value is not None}
     if "serve" in given:
         given["serve"] = None if given["serve"].lower() == "none" else given["serve"].upper()
     if "crop" in given:
@@ -74,8 +72,8 @@ def explain(arguments: Namespace) -> None:
     refuse_bad_output(out, [".npy"], [arguments.states, *agent_inputs(arguments)])
     states, further = read_states(arguments.states)
     agent = _load(arguments)
-    method.refuse_misfit(agent.spec.game, agent.level, agent.limit)
-    batch = api.as_batch(agent, method, states, **further)
+    method.refuse_misfit(agent.access)
+    batch = as_batch(agent, method, states, **further)
     api.make_ready(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
         # Each chunk goes straight to the file, so memory does not grow with the states.

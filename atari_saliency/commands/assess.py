@@ -41,7 +41,7 @@ def assess(arguments: Namespace) -> None:
     name = Path(arguments.agent).stem
     with prints_to_stderr(), agent_for_workers(arguments) as agent, open_scheduler("Assessing") as scheduler:
         loaded = agent.load()
-        methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.level)))
+        methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.access)))
         requests = {row: AssessmentRequest(MethodRef.of(method), arguments.games) for row, method in methods.items()}
         finished = scheduler.run(ASSESSMENT.assess(agent, plan, requests))
     verdict = judge({name: finished.assessments}, exhibits={name: Exhibits(examples=finished.examples)})

@@ -19,4 +19,5 @@ def size_stretch(arguments: Namespace) -> None:
     print_table(("steps", "undeleted", "chance", f"lead in standard errors of {arguments.games} games"), rows, left=0)
     enough = next((each.steps for each in stretches if each.errors >= ENOUGH_ERRORS), None)
     advice = f"Set step_limit to {enough}." if enough else "No stretch is long enough; play more games."
-    print(f"\nClipped scores over {len(SEEDS)} games. A lead of {ENOUGH_ERRORS} standard errors is wanted. {advice}")
+    scores = "Clipped scores" if agent.spec.game.console else "Scores"
+    print(f"\n{scores} over {len(SEEDS)} games. A lead of {ENOUGH_ERRORS} standard errors is wanted. {advice}")

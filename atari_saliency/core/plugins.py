@@ -36,7 +36,8 @@ def optional_library(name: str, needed_for: str) -> Any:
     try:
         return importlib.import_module(name)
     except ImportError:
-        raise InputError(f"{needed_for} needs the package {name}; run `pip install {name}`") from None
+        package = name.partition(".")[0].replace("_", "-")
+        raise InputError(f"{needed_for} needs the package {package}; run `pip install {package}`") from None
 
 
 def local_source(entry: str) -> Path | None:

@@ -1,5 +1,6 @@
 """The strict model behind every group of settings that a user can write."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Self, TypeVar
 
@@ -25,7 +26,7 @@ OneOrPair = Annotated[
 def _plain(value: Any) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    return tuple(value) if isinstance(value, list) else value
+    return tuple(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _reread(value: Any) -> Any:
@@ -75,7 +76,7 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as failure:
             first = failure.errors()[0]
-            path = ".".join(str(part) for part in (where, *first["loc"]) if part not in ("", "<one>", "<pair>"))
+            path = ".".join(str(part) for part in (where, *first["loc"]) if not re.fullmatch("|<.*>", str(part)))
             if first["type"] == "value_error":
                 problem = str(first["ctx"]["error"])
             elif first["type"] == "missing":

@@ -1,5 +1,7 @@
 """Which of an environment's actions do the same, such as NOOP and FIRE in Pong."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from atari_saliency.core.files import array_digest
@@ -15,17 +17,17 @@ HOLDS = (6, 12)
 """Steps for which each action is held. The longer one serves where the player is in the middle of a move."""
 ALIKE = 0.92
 """Two actions are alike if they show the same in this share of the trials in which any action matters."""
+ENDED = "ended "
 
 
-def _outcome(game: Environment, start: Snapshot, action: int, hold: int) -> str | None:
-    """None if a life is lost, after which a button may only hasten a serve that comes anyway."""
+def _outcome(game: Environment, start: Snapshot, action: int, hold: int) -> str:
     game.restore(start)
     seen = []
     for _ in range(hold):
         step = game.step(action)
-        seen += [game.frames[-1], np.array(step.reward, float)]
+        seen += [game.frames[-1], game.vectors, np.array(step.reward, float)]
         if step.over or step.life_lost:
-            return None
+            return ENDED + array_digest(*seen)
     return array_digest(*seen)
 
 
@@ -35,15 +37,52 @@ def _same_outcomes(game: Environment, actions: int) -> np.ndarray | None:
     for hold in HOLDS:
         outcomes = [_outcome(game, start, action, hold) for action in range(actions)]
         game.restore(start)
-        if None in outcomes:
+        # After a lost life, a button may only hasten a serve that comes anyway.
+        if any(outcome.startswith(ENDED) for outcome in outcomes):
             return None
         if len(set(outcomes)) > 1:
             return np.array(outcomes)[:, None] == np.array(outcomes)
     return None
 
 
-def action_classes(spec: EnvironmentSpec) -> np.ndarray:
-    """For each action, the first one that is like it. It is tried along a seeded random player's games."""
+def _classes(is_alike: np.ndarray) -> np.ndarray:
+    classes = np.arange(len(is_alike))
+    for action, others in enumerate(is_alike):
+        classes[action] = classes[others.argmax()]
+    return classes
+
+
+def action_classes(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -> np.ndarray:
+    """For each action, the first one that is like it. `courses` has the actions of an agent's games, by seed."""
+    if spec.is_continuous:
+        return np.arange(len(spec.action_names))
+    if spec.console and spec.console.action_names == spec.action_names:
+        return _mostly_alike(spec.console)
+    return _always_alike(spec, courses) if spec.repeats_itself else np.arange(len(spec.action_names))
+
+
+def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -> np.ndarray:
+    """Along the agent's own games, since picking up a key matters once, and only where a player gets to it."""
+    actions = len(spec.action_names)
+    alike = np.ones((actions, actions), bool)
+    game = spec.open()
+    moments = [(seed, step, action) for seed, course in courses.items() for step, action in enumerate(course[:TRIALS])]
+    for seed, step, action in moments[: RUNS * TRIALS]:
+        if not step:
+            game.reset(seed)
+        start = game.snapshot()
+        outcomes = np.array([_outcome(game, start, tried, HOLDS[0]) for tried in range(actions)])
+        alike &= outcomes[:, None] == outcomes
+        if alike.sum() == actions:
+            break
+        game.restore(start)
+        game.step(action)
+    game.close()
+    return np.arange(actions) if alike.all() else _classes(alike)
+
+
+def _mostly_alike(spec: EnvironmentSpec) -> np.ndarray:
+    """Along a seeded random player's games."""
     actions = len(spec.action_names)
     game = spec.open()
     game.reset(0)
@@ -55,8 +94,4 @@ def action_classes(spec: EnvironmentSpec) -> np.ndarray:
         if (same := _same_outcomes(game, actions)) is not None:
             trials.append(same)
     game.close()
-    classes = np.arange(actions)
-    if trials:
-        for action, is_alike in enumerate(np.mean(trials, 0) >= ALIKE):
-            classes[action] = classes[is_alike.argmax()]
-    return classes
+    return _classes(np.mean(trials, 0) >= ALIKE) if trials else np.arange(actions)

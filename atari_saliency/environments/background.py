@@ -1,46 +1,73 @@
 """What an environment shows to a random player, and the grey of its background."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.interface import Colour, EnvironmentSpec
 
 OPENING_STEPS = 200
 MOST_OFF_BACKGROUND = 0.1
 """The share of states with another background up to which deletion still counts as erasing."""
 
 
-def random_frames(spec: EnvironmentSpec, steps: int) -> np.ndarray:
-    """The newest frame at each of `steps` steps of a seeded random player."""
+@dataclass(frozen=True)
+class Glimpses:
+    """An entry for each step."""
+
+    observations: np.ndarray
+    previous: np.ndarray
+    vectors: np.ndarray
+
+
+def random_glimpses(spec: EnvironmentSpec, steps: int) -> Glimpses:
+    """What a seeded random player sees."""
     game = spec.open()
     game.reset(0)
-    frames = []
-    for action in draws(0, "random frames").integers(len(spec.action_names), size=steps):
+    seen = []
+    for action in spec.random_actions(draws(0, "random frames"), steps):
         if game.step(action).over:
             game.reset(0)
-        frames.append(game.frames[-1])
+        seen.append((game.observation, game.frames[-2], game.vectors))
     game.close()
-    return np.stack(frames)
+    return Glimpses(*map(np.stack, zip(*seen, strict=True)))
 
 
-def background(spec: EnvironmentSpec) -> int:
-    """The commonest grey level in a game's opening."""
-    return int(np.bincount(random_frames(spec, OPENING_STEPS).ravel()).argmax())
+def random_frames(spec: EnvironmentSpec, steps: int) -> np.ndarray:
+    """The newest frame at each of those steps."""
+    return spec.layout.frame(random_glimpses(spec, steps).observations)
+
+
+def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
+    """Of (pixels, colours), with its count."""
+    if pixels.shape[1] == 1:
+        counts = np.bincount(pixels.ravel())
+        return int(counts.argmax()), int(counts.max())
+    packed = np.ascontiguousarray(pixels).view(f"V{pixels.shape[1]}")
+    colours, counts = np.unique(packed, return_counts=True)
+    return tuple(colours[counts.argmax()].tobytes()), int(counts.max())
+
+
+def background(spec: EnvironmentSpec) -> Colour:
+    """The commonest grey level or colour in a game's opening."""
+    colours = spec.layout.colours
+    frames = random_frames(spec, OPENING_STEPS)[:: 1 if colours == 1 else 10]
+    return _commonest(frames.reshape(-1, colours))[0]
 
 
 _remembered_background = cache(background)
 
 
-def off_background(spec: EnvironmentSpec, fill: int, observations: np.ndarray) -> np.ndarray:
+def off_background(spec: EnvironmentSpec, fill: Colour, observations: np.ndarray) -> np.ndarray:
     """For each state, whether the game has moved on to another background, so that the fill paints and does not erase.
 
     That is so where the newest frame has less than half as much of the fill as of its commonest grey. A fill that
     was never the background is the user's own choice, and does not count.
     """
-    counts = np.array([np.bincount(item[..., -1].ravel(), minlength=256) for item in observations]).reshape(-1, 256)
-    off = 2 * counts[:, fill] < counts.max(-1)
+    frames = spec.layout.frame(observations).reshape(len(observations), -1, spec.layout.colours)
+    off = np.array([2 * (frame == fill).all(-1).sum() < _commonest(frame)[1] for frame in frames])
     return off if not off.any() or fill == _remembered_background(spec) else np.zeros_like(off)
 
 

@@ -1,15 +1,28 @@
 """What an environment is. Nothing above this package needs to know more of one."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Settings
 
 Snapshot = dict[str, np.ndarray]
 FrameShape = tuple[int, int]
 Masks = dict[str, np.ndarray]
+Action = int | np.ndarray
+"""A discrete action's number, or one float for each dimension of a continuous one."""
+Place = int | str
+"""Of a number behind the picture: an address in the emulator's memory, or an attribute of the user's environment."""
+Edit = Mapping[Place, np.ndarray]
+Colour = int | tuple[int, ...]
+UNREPEATABLE = (
+    "this environment does not repeat itself by seed; draw its randomness from `self.np_random`. Until then explain, "
+    "assess, play and watch work, but give other figures each time; rank, audit, setbacks and what-ifs do not"
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +46,39 @@ class Layout:
     def pixels(self) -> int:
         return self.height * self.width
 
+    def frame(self, observations: np.ndarray, index: int = -1) -> np.ndarray:
+        """Of one observation or many. A grey frame has no axis for its colours."""
+        by_frame = observations.reshape(*observations.shape[:-1], -1, self.colours)[..., index, :]
+        return by_frame[..., 0] if self.colours == 1 else by_frame
+
+    def in_colour(self, frame: np.ndarray) -> np.ndarray:
+        """As RGB, for a person. Channels that are no three colours show as the brightest of them."""
+        if self.colours == 3:
+            return frame
+        return np.stack([frame if self.colours == 1 else frame.max(-1)] * 3, -1)
+
+    def shown(self, observations: np.ndarray) -> np.ndarray:
+        """For pictures, which know no layout. Colour gets an axis of its own, as (H, W, 1, 3) for the newest frame."""
+        return observations if self.colours == 1 else self.in_colour(self.frame(observations))[..., None, :]
+
+    def split(self, observations: np.ndarray) -> list[np.ndarray]:
+        return [self.frame(observations, index) for index in range(self.frames)]
+
+
+@dataclass(frozen=True)
+class Thing:
+    """An object of a game, by the places that say where it is. One with several `copies` has places for each."""
+
+    copies: tuple[tuple[Place, ...], ...]
+    largest: float = 0.03
+    """The share of a frame that moving it may change. More would mean that something else has happened."""
+    has_position: bool = True
+    """Its numbers are coordinates, which a small nudge shifts."""
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        return tuple(place for copy in self.copies for place in copy)
+
 
 @dataclass(frozen=True)
 class Step:
@@ -42,25 +88,33 @@ class Step:
 
 
 class Environment(ABC):
-    """It plays one game at a time. The same seed and actions always give the same game."""
+    """It plays one game at a time."""
 
     seed: int
     steps: int
     lives: int
     life_lost: bool
     """In the last step."""
-    last_action: int
+    restarted: bool = False
+    """In the last step, the user's wrappers ended an episode although the game goes on. An agent then forgets."""
+    last_action: Action
     """The one that the last step really played."""
+    vectors: np.ndarray = np.zeros(0, np.float32)
+    """All that the observation holds beside its picture."""
     frames: list[np.ndarray]
     """Oldest first, and one more than the agent sees, so that even a one-frame agent has a previous frame."""
     screen: np.ndarray
     """In colour, as a person would see the newest frame. It may be empty unless `keep_screen` was asked for."""
+    edits: Sequence[Edit] = ()
+    """Set them before a step. The game itself never feels them."""
+    glimpses: Sequence[np.ndarray] = ()
+    """For each edit, the frame that the last step would have shown under it."""
 
     @abstractmethod
     def reset(self, seed: int) -> None: ...
 
     @abstractmethod
-    def step(self, action: int) -> Step: ...
+    def step(self, action: Action) -> Step: ...
 
     @abstractmethod
     def snapshot(self) -> Snapshot: ...
@@ -72,8 +126,8 @@ class Environment(ABC):
         """The numbers behind the picture, by address. Most environments show none."""
         return np.zeros(0, np.uint8)
 
-    def edit(self, address: int, value: int) -> None:
-        raise IndexError(f"this environment has nothing to edit at {address}")
+    def read(self, place: Place) -> np.ndarray:
+        return np.array(self.editable()[int(place)])
 
     def close(self) -> None:  # noqa: B027
         pass
@@ -105,6 +159,65 @@ class EnvironmentSpec(Settings):
     def own_entries(self) -> list[str]:
         """The user's `module:function` entries that it runs."""
         return []
+
+    @property
+    def is_identified(self) -> bool:
+        """Whether its fields say all that it does."""
+        return not self.own_entries
+
+    @property
+    def console(self) -> "EnvironmentSpec | None":
+        """If it is an Atari game: that game in our own emulator, with the same actions if it has them."""
+        return None
+
+    @property
+    def action_bounds(self) -> np.ndarray | None:
+        """For continuous actions: the lowest and the highest, (2, dimensions), which may be infinite."""
+        return None
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.action_bounds is not None
+
+    @property
+    def vector_length(self) -> int:
+        return 0
+
+    def clipped(self, rewards: np.ndarray) -> np.ndarray:
+        """Rewards as they count in a comparison. Atari's count as +1 or -1, and all others as they are."""
+        return np.sign(rewards) if self.console else rewards
+
+    def random_actions(self, random: np.random.Generator, count: int) -> np.ndarray:
+        if (bounds := self.action_bounds) is None:
+            return random.integers(len(self.action_names), size=count)
+        low, high = np.nan_to_num(bounds, posinf=1, neginf=-1)
+        return (low + (high - low) * random.random((count, len(low)))).clip(*bounds).astype(np.float32)
+
+    def action_text(self, action: Action) -> str:
+        if not self.is_continuous:
+            return self.action_names[action]
+        return ", ".join(f"{name} {value:.2f}" for name, value in zip(self.action_names, np.ravel(action), strict=True))
+
+    @property
+    def repeats_itself(self) -> bool:
+        """Whether the same seed and actions give the same game."""
+        return True
+
+    def refuse_unrepeatable(self, needed_for: str) -> None:
+        if not self.repeats_itself:
+            raise InputError(f"{needed_for} plays a game more than once, but {UNREPEATABLE}")
+
+    def pictures_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
+        """From states in the environment's own form. Those in ours pass as they are."""
+        return states, None
+
+    @property
+    def things(self) -> Mapping[str, Thing]:
+        """Those that we know."""
+        return {}
+
+    def refuse_unknown_places(self, places: Sequence[Place]) -> None:
+        raise InputError("nothing can be moved in this environment; leave `things` out")
 
     def seen_lines(self, screen_height: int) -> tuple[int, int] | None:
         """The screen's first line in the agent's frame, and the first one below it. None if that is unknown."""

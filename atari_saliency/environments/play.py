@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from atari_saliency.core.files import fingerprint
+from atari_saliency.core.files import array_digest, fingerprint
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Snapshot
+from atari_saliency.environments.interface import Action, Environment, EnvironmentSpec, Snapshot, Step
 from atari_saliency.environments.rules import Rules
 
 LOCKSTEP = 16
@@ -29,6 +29,10 @@ class Turn:
         """The frame before each game's newest one."""
         return np.stack([game.frames[-2] for game in self.games])
 
+    @property
+    def vectors(self) -> np.ndarray:
+        return np.stack([game.vectors for game in self.games])
+
 
 Policy = Callable[[Turn], np.ndarray]
 Watcher = Callable[[Turn, np.ndarray, np.ndarray], None]
@@ -39,8 +43,8 @@ Watcher = Callable[[Turn, np.ndarray, np.ndarray], None]
 class Result:
     seed: int
     score: float
-    clipped: int
-    """The score with every reward counted as +1 or -1."""
+    clipped: int | float
+    """In Atari, the score with every reward counted as +1 or -1. Elsewhere it is the score."""
     steps: int
     end: str
     """`over`, `limit` or `idle`."""
@@ -53,22 +57,28 @@ class _Tally:
     rewards: list[tuple[int, float]] = field(default_factory=list)
     steps: int = 0
     end: str = ""
+    way: list[np.ndarray] = field(default_factory=list)
+    """Outside Atari, the first observation and the actions. There a game may have one reward, however it went."""
 
-    def add(self, reward: float, over: bool, rules: Rules) -> None:
+    def add(self, action: np.ndarray, step: Step, rules: Rules) -> None:
         self.steps += 1
-        if reward:
-            self.rewards.append((self.steps, reward))
-        if over:
+        if self.way:
+            self.way.append(np.array(action))
+        if step.reward:
+            self.rewards.append((self.steps, step.reward))
+        if step.over:
             self.end = "over"
         elif self.steps >= rules.step_limit:
             self.end = "limit"
         elif self.steps - (self.rewards[-1][0] if self.rewards else 0) >= rules.idle_limit:
             self.end = "idle"
 
-    def result(self, seed: int) -> Result:
-        sizes = [size for _, size in self.rewards]
-        clipped = sum(1 if size > 0 else -1 for size in sizes)
-        return Result(seed, float(sum(sizes)), clipped, self.steps, self.end, fingerprint(self.rewards)[:8])
+    def result(self, spec: EnvironmentSpec, seed: int) -> Result:
+        sizes = np.array([size for _, size in self.rewards])
+        score = float(sizes.sum())
+        clipped = int(spec.clipped(sizes).sum()) if spec.console else score
+        course = array_digest(*self.way) if self.way else fingerprint(self.rewards)
+        return Result(seed, score, clipped, self.steps, self.end, course[:8])
 
 
 def play(
@@ -87,8 +97,8 @@ def play(
             game.reset(seeds[slot])
         else:
             game.restore(starts[slot])
-    imposed = [_imposed_actions(seed, rules, len(spec.action_names)) for seed in seeds]
-    tallies = [_Tally() for _ in seeds]
+    imposed = [_imposed_actions(spec, seed, rules) for seed in seeds]
+    tallies = [_Tally(way=[] if spec.console else [game.observation]) for game in games]
     while running := [slot for slot, tally in enumerate(tallies) if not tally.end]:
         live = [games[slot] for slot in running]
         turn = Turn(spec, live, np.array(running), np.stack([game.observation for game in live]))
@@ -97,23 +107,27 @@ def play(
             actions[index] = imposed[slot].get(game.steps, actions[index])
             step = game.step(actions[index])
             rewards[index] = step.reward
-            tallies[slot].add(step.reward, step.over, rules)
+            tallies[slot].add(actions[index], step, rules)
         if watch:
             watch(turn, actions, rewards)
     for game in games:
         game.close()
-    return [tally.result(seed) for tally, seed in zip(tallies, seeds, strict=True)]
+    return [tally.result(spec, seed) for tally, seed in zip(tallies, seeds, strict=True)]
 
 
-def _imposed_actions(seed: int, rules: Rules, actions: int) -> dict[int, int]:
-    when, which = draws(seed, "random start").random((rules.random_steps, 2)).T
-    return {int(step): int(which[step] * actions) for step in np.flatnonzero(when < rules.random_share)}
+def _imposed_actions(spec: EnvironmentSpec, seed: int, rules: Rules) -> dict[int, Action]:
+    random = draws(seed, "random start")
+    when, which = random.random((rules.random_steps, 2)).T
+    if spec.is_continuous:
+        actions = spec.random_actions(random, rules.random_steps)
+    else:
+        actions = (which * len(spec.action_names)).astype(int)
+    return {int(step): actions[step] for step in np.flatnonzero(when < rules.random_share)}
 
 
 def random_policy(turn: Turn) -> np.ndarray:
     """The player that defines chance."""
-    actions = len(turn.spec.action_names)
-    return np.array([draws(game.seed, "chance", game.steps).integers(actions) for game in turn.games])
+    return np.concatenate([turn.spec.random_actions(draws(game.seed, "chance", game.steps), 1) for game in turn.games])
 
 
 def distinct_games(results: Iterable[Result]) -> int:

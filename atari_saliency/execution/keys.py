@@ -15,8 +15,8 @@ from atari_saliency.core.files import array_digest, fingerprint
 from atari_saliency.experiments.interface import Block
 
 NUMERIC_LIBRARIES = (
-    "ale-py", "keras", "lime", "numpy", "onnxruntime", "opencv-python-headless", "scikit-image", "scikit-learn",
-    "scipy", "tensorflow",
+    "ale-py", "box2d", "gymnasium", "keras", "lime", "minigrid", "numpy", "onnxruntime", "opencv-python-headless",
+    "scikit-image", "scikit-learn", "scipy", "tensorflow",
 )  # fmt: skip
 NUMERIC_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "TF_ENABLE_ONEDNN_OPTS")
 

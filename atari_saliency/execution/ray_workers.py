@@ -1,8 +1,10 @@
 """Blocks on a Ray cluster. Its nodes need the dependencies; the library, the agents and the user's files travel."""
 
 import logging
+import math
 import shutil
 import tempfile
+import time
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +22,7 @@ from atari_saliency.experiments.interface import Block
 ADDRESS = "ATARI_SALIENCY_RAY_ADDRESS"
 QUEUED_PER_CORE = 4
 """Blocks that wait in the cluster hide the network's delay, and tell an autoscaler that there is more to do."""
+SECONDS_BETWEEN_COUNTS = 10
 
 
 def _unpack_and_perform(block: Block[Any], *parcels: Parcel) -> bytes | Failure:
@@ -38,6 +41,8 @@ class RayWorkers(Workers):
         self._address = address
         self._library = tempfile.TemporaryDirectory()
         self._sent: dict[Path, Any] = {}
+        self._count = 1
+        self._counted_at = -math.inf
 
     @cached_property
     def _ray(self) -> Any:
@@ -54,6 +59,13 @@ class RayWorkers(Workers):
                 f"the Ray cluster at {self._address} answers, but could not serve this run ({one_line(error)}); run "
                 "again, and if it recurs, start the head node with GRPC_ENABLE_FORK_SUPPORT=0"
             ) from None
+        except RuntimeError as error:
+            if "mismatch" not in str(error).lower():
+                raise
+            raise InputError(
+                f"the Ray cluster at {self._address} runs other versions ({one_line(error)}); install its versions of "
+                "Ray and Python here"
+            ) from None
         except (ConnectionError, ImportError, ValueError) as error:
             raise InputError(
                 f"no Ray cluster answers at {self._address} ({one_line(error)}); from outside the cluster use "
@@ -61,9 +73,13 @@ class RayWorkers(Workers):
             ) from None
         return ray
 
-    @cached_property
+    @property
     def count(self) -> int:  # type: ignore[override]
-        return max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+        """Asked anew now and then, since a cluster may grow."""
+        if time.monotonic() - self._counted_at > SECONDS_BETWEEN_COUNTS:
+            self._count = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+            self._counted_at = time.monotonic()
+        return self._count
 
     @property
     def capacity(self) -> int:
@@ -88,7 +104,12 @@ class RayWorkers(Workers):
 
     def is_lost_worker(self, error: BaseException) -> bool:
         failures = self._ray.exceptions
-        return isinstance(error, failures.WorkerCrashedError | failures.NodeDiedError | failures.OutOfMemoryError)
+        cause = getattr(error, "cause", error)
+        if isinstance(cause, failures.ObjectLostError):
+            # It may be a parcel, which Ray cannot make again.
+            self._sent.clear()
+        lost = failures.WorkerCrashedError | failures.NodeDiedError | failures.LocalRayletDiedError
+        return isinstance(cause, lost | failures.OutOfMemoryError | failures.ObjectLostError)
 
     def close(self) -> None:
         if "_ray" in vars(self):

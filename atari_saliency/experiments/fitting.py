@@ -22,7 +22,7 @@ def fit_to(agent: Agent, method: MethodRef, states: Batch) -> Fit:
 
 def fit_to_other(agent: Agent, method: MethodRef, states: Batch) -> Fit:
     """For an agent that did not play these states, and chooses actions of its own on them."""
-    actions = agent.scores(states.observations, states.memories).argmax(-1)
+    actions = agent.best_actions(states.observations, states.memories)
     return fit_to(agent, method, replace(states, actions=actions, played=actions))
 
 

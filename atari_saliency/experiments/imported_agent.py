@@ -7,6 +7,7 @@ from pathlib import Path
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.gym.spec import is_own_code
 from atari_saliency.experiments.interface import Block
 from atari_saliency.importers.imported import Imported
 from atari_saliency.importers.options import ImportOptions
@@ -31,7 +32,7 @@ class ImportAgent(Block[AgentFiles]):
 
     @property
     def volatile(self) -> bool:
-        return is_entry(self.source) or is_entry(self.game.get("preprocess"))
+        return is_entry(self.source) or is_entry(self.game.get("preprocess")) or is_own_code(self.game.get("env"))
 
     def run(self) -> AgentFiles:
         try:

@@ -1,5 +1,6 @@
 """An agent's practice games, from which real fills and all that learns take their states. No test uses these games."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,6 +11,7 @@ from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.play import Turn, play, random_policy
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.experiments.interface import Plan, at_once, result_of
 from atari_saliency.experiments.references import AgentRef
@@ -29,6 +31,9 @@ STATES = 64
 DONORS = 16
 FOR_METHODS = 2
 """These three are from each game."""
+MOST_GAMES = 64
+"""Outside Atari, games can be so short that it takes more of them to see STEPS steps in all."""
+DONORS_IN_ALL = GAMES * DONORS
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Practice:
     donors: Array
     action_classes: Array
     standing: Standing
+    action_spread: float = 0.0
 
     @property
     def surroundings(self) -> Surroundings:
@@ -56,42 +62,70 @@ class _Tally:
 
     def __init__(self, agent: Agent) -> None:
         self._layout = layout = agent.spec.game.layout
-        self._counts = np.zeros((layout.pixels * layout.colours, 256), np.int32)
-        self.scores = np.zeros(GAMES)
-        self.clipped = np.zeros(GAMES)
+        self._counts = np.zeros((layout.pixels * layout.colours, 256), np.uint16)
+        self.rewards: dict[int, list[float]] = defaultdict(list)
+        self.actions: dict[int, list[int]] = defaultdict(list)
+        """Both by seed."""
 
-    def __call__(self, turn: Turn, _: np.ndarray, rewards: np.ndarray) -> None:
+    @property
+    def steps(self) -> int:
+        return sum(map(len, self.rewards.values()))
+
+    def __call__(self, turn: Turn, actions: np.ndarray, rewards: np.ndarray) -> None:
         for frame in turn.observations[..., -self._layout.colours :]:
             self._counts[np.arange(frame.size), frame.ravel()] += 1
-        self.scores[turn.slots] += rewards
-        self.clipped[turn.slots] += np.sign(rewards)
+        for game, action, reward in zip(turn.games, actions, rewards, strict=True):
+            self.actions[game.seed].append(action)
+            self.rewards[game.seed].append(float(reward))
 
-    def usual(self) -> np.ndarray:
-        frame = self._counts.argmax(-1).astype(np.uint8).reshape(*self._layout.frame_shape, -1)
-        return np.tile(frame, self._layout.frames)
+    def usual(self, observations: np.ndarray) -> np.ndarray:
+        layout = self._layout
+        frame = self._counts.argmax(-1).astype(np.uint8)
+        if layout.colours > 1:
+            # Each channel's commonest value might add up to a colour that never occurs.
+            seen = layout.frame(observations[:: -(-len(observations) // DONORS_IN_ALL)]).reshape(-1, frame.size)
+            counts = self._counts[np.arange(frame.size), seen].reshape(len(seen), -1, layout.colours).min(-1)
+            frame = seen.reshape(*counts.shape, -1)[counts.argmax(0), np.arange(layout.pixels)]
+        return np.tile(frame.reshape(*layout.frame_shape, -1), layout.frames)
 
     def unusual(self) -> np.ndarray:
         shares = 1 - self._counts.max(-1) / self._counts.sum(-1)
         return shares.reshape(*self._layout.frame_shape, -1).max(-1).astype(np.float32)
 
 
+def _action_spread(agent: Agent, states: States) -> float:
+    if not agent.spec.game.is_continuous:
+        return 0.0
+    distances = agent.spec.distances(states.actions[:, None], states.actions)
+    return float(distances[states.games[:, None] != states.games].mean())
+
+
 def _practise(agent: Agent) -> Practised:
-    seeds = [derived_seed(0, "practice", index) for index in range(GAMES)]
+    environment = agent.spec.game
     tally = _Tally(agent)
-    states = sample_states(agent, seeds, STEPS, STATES, tally)
-    by_chance = play(agent.spec.game, Rules(step_limit=STEPS), seeds, random_policy)
+    rounds = []
+    for first in range(0, MOST_GAMES, GAMES):
+        seeds = [derived_seed(0, "practice", first + index) for index in range(GAMES)]
+        rounds.append(sample_states(agent, seeds, STEPS, STATES, tally))
+        if environment.console or tally.steps >= STEPS:
+            break
+    states = States.joined(rounds)
+    seeds = list(tally.rewards)
+    by_chance = play(environment, Rules(step_limit=STEPS), seeds, random_policy)
     by_game = [states.observations[states.games == seed] for seed in seeds]
+    donors = np.concatenate([own[FOR_METHODS if game < GAMES else 0 :][:DONORS] for game, own in enumerate(by_game)])
     practice = Practice(
-        usual=tally.usual(),
+        usual=tally.usual(states.observations),
         unusual=tally.unusual(),
-        for_methods=np.concatenate([own[:FOR_METHODS] for own in by_game]),
-        donors=np.concatenate([own[FOR_METHODS:][:DONORS] for own in by_game]),
-        action_classes=action_classes(agent.spec.game),
+        for_methods=np.concatenate([own[:FOR_METHODS] for own in by_game[:GAMES]]),
+        donors=donors[:: -(-len(donors) // DONORS_IN_ALL)],
+        action_classes=action_classes(environment, tally.actions),
         standing=Standing(
             steps=STEPS,
-            scores=list(zip(tally.scores, tally.clipped, strict=True)),
+            scores=[(sum(own), float(environment.clipped(np.array(own)).sum())) for own in tally.rewards.values()],
             by_chance=[(game.score, game.clipped) for game in by_chance],
         ),
+        action_spread=_action_spread(agent, states),
     )
     return Practised(states, practice)
 
@@ -127,8 +161,8 @@ def fill_for(agent: AgentRef, name: FillName) -> Plan[Fill]:
     return baseline_fill(name, agent.spec, surroundings)
 
 
-def classes_for(agent: AgentRef, merge_actions: bool) -> Plan[np.ndarray]:
-    """For each action, the first of its class. A change of action counts only between classes."""
-    if not merge_actions:
-        return (yield from at_once(np.arange(agent.spec.actions)))
-    return (yield from practice_of(agent)).action_classes
+def action_change_for(agent: AgentRef, merge_actions: bool) -> Plan[ActionChange]:
+    if not merge_actions and not agent.spec.game.is_continuous:
+        return (yield from at_once(ActionChange(np.arange(agent.spec.actions))))
+    practice = yield from practice_of(agent)
+    return ActionChange(practice.action_classes, practice.action_spread)

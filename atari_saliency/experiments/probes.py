@@ -8,10 +8,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.agents.agent import Agent
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.own_code import OwnFiles, own_files
-from atari_saliency.environments.background import random_frames
+from atari_saliency.environments.background import random_glimpses
 from atari_saliency.experiments.agent_blocks import AgentBlock, MethodBlock
 from atari_saliency.experiments.fitting import fitted_method
 from atari_saliency.experiments.interface import Plan, result_of
@@ -31,11 +31,13 @@ class Probed:
     files: OwnFiles
 
 
-def _fixed_states(spec: AgentSpec) -> np.ndarray:
-    """Observations of a seeded random player."""
-    stack = spec.game.layout.frames
-    frames = random_frames(spec.game, STATES + stack - 1)
-    return np.stack([np.dstack(list(frames[start : start + stack])) for start in range(STATES)])
+def _fixed_states(agent: Agent) -> Batch:
+    """Of a seeded random player."""
+    seen = random_glimpses(agent.spec.game, STATES)
+    memories = agent.blank_memories(STATES)
+    memories[:, agent.spec.memory :] = seen.vectors
+    actions = agent.best_actions(seen.observations, memories)
+    return Batch(seen.observations, seen.previous, memories, actions, np.arange(STATES), actions)
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,9 @@ class AgentProbe(AgentBlock[Probed]):
     volatile = True
 
     def run(self) -> Probed:
-        observations = _fixed_states(self.agent.spec)
-        answer = array_digest(observations, *self.agent.load().outputs(observations))
+        agent = self.agent.load()
+        states = _fixed_states(agent)
+        answer = array_digest(states.observations, *agent.outputs(states.observations, states.memories))
         return Probed(answer, own_files(self.agent.own_entries, self.agent.declared))
 
 
@@ -64,11 +67,7 @@ class MethodProbe(MethodBlock[Probed]):
         answer = ""
         if reference.fit or not reference.learns:
             agent = self.agent.load()
-            states = _fixed_states(agent.spec)
-            actions = agent.outputs(states[EXPLAINED]).scores.argmax(-1)
-            memories = agent.blank_memories(len(EXPLAINED))
-            batch = Batch(states[EXPLAINED], states[EXPLAINED - 1, ..., -1], memories, actions, EXPLAINED, actions)
-            answer = array_digest(method(agent, batch))
+            answer = array_digest(method(agent, _fixed_states(agent)[EXPLAINED]))
         of_fit = reference.fit.files if reference.fit else {}
         return Probed(answer, dict(sorted((of_fit | own_files(reference.own_entries, reference.declared)).items())))
 

@@ -45,7 +45,7 @@ class AgentRef:
     @classmethod
     def of_loaded(cls, agent: Agent) -> "AgentRef":
         """Only a plain network is identified by what it holds. The blocks of any other stay out of the store."""
-        if agent.level < Level.LAYERS or agent.spec.game.own_entries:
+        if agent.level < Level.LAYERS or not agent.spec.game.is_identified:
             return cls(agent, agent.spec, AgentIdentity(checksum=UNIDENTIFIED))
         graph = agent.network.graph
         layers = [layer.plain() for layer in graph.layers]

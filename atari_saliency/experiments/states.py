@@ -33,6 +33,10 @@ class States:
         seeds = np.array([state_seed(game, step) for game, step in zip(self.games, self.steps, strict=True)], np.int64)
         return Batch(self.observations, self.previous, self.memories, self.actions, seeds, self.played)
 
+    @classmethod
+    def joined(cls, parts: Sequence["States"]) -> "States":
+        return cls(**{key: np.concatenate([vars(part)[key] for part in parts]) for key in vars(parts[0])})
+
     def of_games(self, seeds: Sequence[int]) -> "States":
         return self[np.isin(self.games, seeds)]
 
@@ -70,7 +74,7 @@ def sample_states(
                 "observations": turn.observations[index].copy(),
                 "previous": game.frames[-2],
                 "memories": memories[index],
-                "actions": outputs.scores[index].argmax(),
+                "actions": agent.spec.best_actions(outputs.scores[index]),
                 "played": played[index],
                 "games": game.seed,
                 "steps": game.steps,

@@ -37,7 +37,8 @@ class Change:
         agent = player.agent
         scores = agent.outputs(turn.observations, memories).scores
         seeds = np.array([state_seed(game.seed, game.steps)])
-        state = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, player.choose(turn, scores))
+        best = agent.spec.best_actions(scores)
+        state = Batch(turn.observations, turn.previous, memories, best, seeds, player.choose(turn, scores))
         maps = self.method(agent, state)
         treated = Treatment(self.fill)(state, maps, self.percent)
         self.deleted[game.steps] = treated.chosen[0]
@@ -69,6 +70,7 @@ def _play_course(
         columns["memories"].append(memories[0])
         columns["scores"].append(outputs.scores[0])
         columns["values"].append(outputs.value[0])
+        columns["best"].append(agent.spec.best_actions(outputs.scores[0]))
         columns["chosen"].append(chosen[0])
         columns["lives"][-1:] = [game.lives]
         return np.array([change.action]) if change.action is not None and game.steps < change.until else chosen

@@ -7,38 +7,39 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.runtime import tf
+from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.atari.emulator import ALL_ACTIONS, frame_size_of
-from atari_saliency.environments.atari.names import implied_by_name
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
-from atari_saliency.importers.inspection import (
-    answer_alike,
-    inspect_model,
-    refuse_unlike_game,
-    refuse_unreliable,
-)
-from atari_saliency.importers.live_model import LiveModel, UnknownLayerError
+from atari_saliency.environments.gym.inspection import inspect_environment
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.play import play
+from atari_saliency.environments.rules import Rules
+from atari_saliency.importers.agreement import depends_on_batch, disagreement, trial_gradients
+from atari_saliency.importers.atari_view import atari_view, view_text, with_actions
+from atari_saliency.importers.feed import Feed
+from atari_saliency.importers.inspection import inspect_model
+from atari_saliency.importers.live_model import GIVE_ENV, LiveModel, UnknownLayerError
 from atari_saliency.importers.options import ImportOptions
 from atari_saliency.importers.published_layouts import PublishedNetwork
 from atari_saliency.importers.signature import Signature
 from atari_saliency.importers.sources import Source, open_source
 
-BREAKOUT_CROP = (34, 194)
-"""The playing field, as most hand-written preprocessing cuts it out."""
 LEGACY_GREYS = (
     "CleanRL pins Gymnasium 0.29, whose greys are assumed; for a run with Gymnasium 1.0 or later, "
     "set `preprocess` to cleanrl"
 )
+ASSUMED_VIEW = f"this view is assumed; if it is not the agent's own, {GIVE_ENV}"
+USUAL_ACTION_GAMES = 4
+USUAL_ACTION_RULES = Rules(step_limit=250, random_share=0.0)
 
 
 class Imported:
-    """`game` holds the AtariSpec keys that the user gave; the others follow the source's library."""
+    """`game` holds either `env`, or the AtariSpec keys that the user gave; the others follow the source's library."""
 
     def __init__(self, source: Source, game: Mapping[str, Any], options: ImportOptions) -> None:
         self.source = source
@@ -47,19 +48,19 @@ class Imported:
         self.notes: list[str] = []
         self.doubts: list[tuple[str, Any]] = []
         """Settings that could not be read from the model, each with its other plausible value."""
-        self._model = open_source(source, options)
+        environment = self._own_environment() if "env" in game else None
+        self._model = open_source(source, options, has_environment=bool(environment))
         self._signature = Signature()
         try:
             if isinstance(self._model, PublishedNetwork):
-                self.agent = self._of_published(self._model)
+                self.agent = self._of_published(self._model, environment)
             else:
-                self.agent = self._of_live(self._model)
+                self.agent = self._of_live(self._model, environment)
         except (tf.errors.OpError, ValueError) as error:
             if isinstance(error, InputError):
                 raise
-            raise InputError(
-                f"{self.name} cannot run on its frames ({one_line(error)[:200]}); check its size"
-            ) from None
+            raise InputError(f"{self.name} cannot run on its frames ({one_line(error)[:200]}); {GIVE_ENV}") from None
+        self._refuse_idle_options()
 
     @property
     def spec(self) -> AgentSpec:
@@ -67,116 +68,140 @@ class Imported:
 
     @property
     def name(self) -> str:
-        named = getattr(self.source, "__name__", type(self.source).__name__)
-        return named if callable(self.source) else str(self.source)
+        if isinstance(self.source, str | Path):
+            return str(self.source)
+        return getattr(self.source, "__name__", type(self.source).__name__)
 
-    def _game(self, declared: Json, defaults: Json) -> AtariSpec:
-        """`declared` is what the model states, and `defaults` what is usual for its kind."""
-        given: Json = {key: tuple(value) if isinstance(value, list) else value for key, value in self.given.items()}
-        for key, value in declared.items():
-            if given.get(key, value) != value:
-                raise InputError(f"{self.name} takes frames with {key} {value}, not {given[key]}; leave {key} out")
+    def _own_environment(self) -> GymSpec:
+        if others := [key.replace("rom", "game") for key in self.given if key != "env"]:
+            raise InputError(f"with `env`, your own wrappers make the view; leave `{others[0]}` out")
+        environment, self.notes = inspect_environment(self.given["env"])
+        return environment
+
+    def _atari(self, declared: Json, usual: Json) -> AtariSpec:
         is_bare_keras = self._model.kind == "keras" and declared == {"size": 84, "stack": 4}
-        if "rom" not in given and not is_bare_keras:
-            raise InputError(f"{self.name} does not say which game it plays; name one, as in --game breakout")
-        implied = implied_by_name(given.pop("rom", "breakout"))
-        rom = AtariSpec(rom=implied["rom"])
-        if "preprocess" in defaults:
-            defaults = {**defaults, "serve": "FIRE" if "FIRE" in rom.action_names else None}
-        elif rom.rom == "breakout":
-            # A frame that is not square is the whole screen, scaled.
-            is_square = not isinstance({**declared, **given}.get("size"), tuple)
-            defaults = {**defaults, "serve": "FIRE", "crop": BREAKOUT_CROP if is_square else None}
-        game = AtariSpec.parse({**defaults, **implied, **declared, **given}, "game")
-        if is_entry(game.preprocess) and "size" not in {*declared, *given}:
-            game = AtariSpec.parse({**game.plain(), "size": frame_size_of(game)}, f"the frames of {game.preprocess}")
-        return game
+        if "rom" not in self.given and not is_bare_keras:
+            raise InputError(
+                f"{self.name} does not say which game it plays; name one, as in --game breakout, or {GIVE_ENV}"
+            )
+        if "preprocess" not in usual and not {"preprocess", "crop", "resize"} & self.given.keys():
+            self.notes.append(ASSUMED_VIEW)
+        return atari_view(self.name, {"rom": "breakout", **self.given}, declared, usual)
 
-    def _spec(self, game: AtariSpec, actions: int, samples: bool, memory: int, forgets: bool = False) -> AgentSpec:
-        refuse_unlike_game(actions, game)
-        if actions != len(game.action_names):
-            if self.given.get("all_actions") is False:
-                raise InputError(f"{self.name} gives {len(ALL_ACTIONS)} action scores; leave `all_actions` out")
-            game = game.model_copy(update={"all_actions": True})
-        forgets = forgets if self.options.forget_at_lost_life is None else self.options.forget_at_lost_life
+    def _spec(self, game: AtariSpec | GymSpec, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
+        options = self.options
+        if game.is_continuous and options.action_rule == "sampled":
+            raise InputError("an agent with continuous actions plays them without noise; leave `action_rule` out")
+        # Both libraries end an episode at each lost life, and so clear the memory.
+        is_usual = isinstance(game, AtariSpec) and self._model.kind in ("sb3", "cleanrl")
+        forgets = is_usual if options.forget_at_lost_life is None else options.forget_at_lost_life
         return AgentSpec(
             game=game,
-            actions=actions,
-            fill=background(game) if self.options.fill is None else self.options.fill,
-            action_rule=self.options.action_rule or ("sampled" if samples else "greedy"),
+            actions=len(game.action_names),
+            fill=background(game) if options.fill is None else options.fill,
+            action_rule=options.action_rule or ("sampled" if samples and not game.is_continuous else "greedy"),
             memory=memory,
             forget_at_lost_life=forgets and memory > 0,
+            has_value=has_critic or not game.is_continuous,
         )
 
-    def _of_published(self, network: PublishedNetwork) -> Agent:
-        graph = network.graph
-        if not all(np.isfinite(array).all() for array in graph.weights.values()):
+    def _of_published(self, network: PublishedNetwork, environment: GymSpec | None) -> Agent:
+        if not all(np.isfinite(array).all() for array in network.graph.weights.values()):
             raise InputError(f"{self.name} has NaN or infinite weights; use an earlier checkpoint")
-        game = self._game(network.view, {"preprocess": network.preprocess, "max_pool": True})
-        if network.kind == "cleanrl" and "preprocess" not in self.given:
-            self.notes.append(LEGACY_GREYS)
-            self.doubts.append(("preprocess", "cleanrl"))
-        self._signature = Signature(input_max=network.input_max)
-        # Both libraries end an episode at each lost life, and so clear the memory.
-        spec = self._spec(game, network.actions, bool(graph.value), _memory_of(graph), forgets=True)
-        agent = Agent.from_graph(spec, graph)
-        refuse_unreliable(agent)
+        game: AtariSpec | GymSpec
+        if environment:
+            game = environment
+            network.refuse_unlike(environment, self.name)
+        else:
+            game = self._atari(network.view, {"preprocess": network.preprocess, "max_pool": True})
+            game = with_actions(game, network.actions, self.given)
+            if game.preprocess == "cleanrl_legacy" and "preprocess" not in self.given:
+                self.notes.append(LEGACY_GREYS)
+                self.doubts.append(("preprocess", "cleanrl"))
+        self._signature = Signature(frames_first=True, input_max=network.input_max)
+        graph = network.graph
+        agent = Agent.from_graph(self._spec(game, bool(graph.value), _memory_of(graph), bool(graph.value)), graph)
+        agent.outputs(np.zeros((1, *game.layout.shape), np.uint8))
         return agent
 
-    def _of_live(self, model: LiveModel) -> Agent:
-        game = self._game(model.declared_view(), model.likely_view())
-        inspected = inspect_model(model, game, self.options)
+    def _of_live(self, model: LiveModel, environment: GymSpec | None) -> Agent:
+        game = environment or self._atari(model.declared_view(), model.likely_view())
+        feed = Feed(game, model.takes_dicts)
+        inspected = inspect_model(model, feed, self.options)
+        if isinstance(game, AtariSpec):
+            feed.game = game = with_actions(game, inspected.actions, self.given)
         signature = self._signature = inspected.signature
         if not inspected.knows_range:
             self.doubts.append(("input_max", 255))
         if signature.mask:
             self.notes.append("its further input is read as an action mask, and allows every action")
-        samples = model.kind == "torch" and inspected.is_policy
-        spec = self._spec(game, inspected.actions, samples, sum(signature.memories))
-        call = model.call(signature, game.layout.shape)
-        agent = Agent(spec, call, model.level)
-        agent.own_code = model.own_code
-        refuse_unreliable(agent)
-        try:
-            return self._rewritten(model, agent)
-        except UnknownLayerError as reason:
-            agent.limit = str(reason)
-        if not getattr(call, "has_gradients", True):
-            agent.level = Level.OUTPUTS
-            agent.limit = "its `forward` cuts the gradients, by NumPy, detach or no_grad"
+        samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
+        spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
+        call = model.call(signature, feed)
+        # A softmax hides a shift of all logits.
+        if inspected.gives_probabilities and depends_on_batch(Agent(spec, call, model.level), feed.trial):
+            signature = self._signature = signature.but(one_at_a_time=True)
+            call = model.call(signature, feed)
+        if signature.one_at_a_time:
+            self.notes.append("it is run on one state at a time, since its answer depends on the others in a batch")
+        live = Agent(spec, call, model.level)
+        live.own_code = model.own_code
+        agent = self._most_open_form(model, live, feed, getattr(call, "has_gradients", True))
+        if game.is_continuous:
+            agent.spec = agent.spec.model_copy(update={"usual_action": _usual_action(agent)})
         return agent
 
-    def _rewritten(self, model: LiveModel, original: Agent) -> Agent:
-        """As a Graph, which is trusted only if it gives what the model itself gives."""
-        graph = model.as_graph(self._signature, original.spec.game.layout.shape)
-        agent = Agent.from_graph(original.spec.model_copy(update={"memory": _memory_of(graph)}), graph)
+    def _most_open_form(self, model: LiveModel, live: Agent, feed: Feed, has_gradients: bool) -> Agent:
+        """As a Graph if that is shown to be the same agent. Else the model itself, at the level that it offers."""
+        if live.level == Level.OUTPUTS:
+            live.limit = "this agent is a black box that gives only its outputs"
+            return live
+        if not has_gradients or (gradients := trial_gradients(live, feed.trial)) is None:
+            live.level = Level.OUTPUTS
+            live.limit = "its gradients are cut, as by NumPy, detach, no_grad or whole numbers"
+            return live
         try:
-            if answer_alike(agent, original):
-                return agent
-        except (tf.errors.OpError, ValueError):
-            pass
-        functions = ", ".join(dict.fromkeys(layer.function or layer.kind for layer in graph.layers))
-        raise UnknownLayerError(f"one of its layers ({functions}) has a setting that LRP and its kin cannot follow")
+            graph = model.as_graph(self._signature, feed)
+            rewritten = Agent.from_graph(live.spec.model_copy(update={"memory": _memory_of(graph)}), graph)
+            if not (differing := disagreement(rewritten, live, feed.trial, gradients)):
+                return rewritten
+            functions = ", ".join(dict.fromkeys(layer.function or layer.kind for layer in graph.layers))
+            live.limit = f"its layers ({functions}) give other {differing} in the form that LRP and its kin read"
+        except UnknownLayerError as reason:
+            live.limit = str(reason)
+        except Exception as error:
+            live.limit = f"its layers cannot be put in the form that LRP and its kin read ({one_line(error)[:80]})"
+        if live.level == Level.CONVOLUTIONS and not _shows_convolutions(live, feed):
+            live.level = Level.GRADIENTS
+        return live
+
+    def _refuse_idle_options(self) -> None:
+        """A setting takes effect, or is refused."""
+        options = self.options
+        found = {
+            "frames_first": (options.frames_first, self._signature.frames_first),
+            "input_max": (options.input_max, self._signature.input_max),
+            "memory": (options.memory_length or None, sum(self._signature.memories) or self.spec.memory),
+            "forget_at_lost_life": (options.forget_at_lost_life, self.spec.forget_at_lost_life),
+        }
+        for key, (given, effective) in found.items():
+            if given is not None and given != effective:
+                raise InputError(f"for {self.name}, `{key}` can only be {str(effective).lower()}; leave it out")
 
     def describe(self) -> str:
-        game = self.spec.game
-        height, width, stack = game.layout.shape
-        lines = f"lines {game.crop[0]} to {game.crop[1] - 1}" if game.crop else "the whole screen"
-        skip = game.frames_per_step
+        spec = self.spec
+        game = spec.game
+        white = self._signature.input_max
         steps = [
-            f"{game.preprocess} preprocessing" if game.preprocess else f"grey, {lines}, {game.resize} resize",
-            f"{height}x{width}, stack of {stack}",
-            f"{skip if isinstance(skip, int) else ' to '.join(map(str, skip))} frames a step",
-            "max-pooled" if game.max_pool else "no max-pooling",
-            f"sticky actions ({game.sticky:g})" if game.sticky else "",
-            f"inputs in [0, {self._signature.input_max}]" + " (assumed)" * ("input_max" in dict(self.doubts)),
-            f"all {len(ALL_ACTIONS)} actions" if game.all_actions else "",
-            f"{self.spec.action_rule} actions",
-            f"a memory of {self.spec.memory}" if self.spec.memory else "",
-            "cleared at a lost life" if self.spec.forget_at_lost_life else "",
+            *(view_text(game) if isinstance(game, AtariSpec) else _observation_text(game)),
+            f"inputs in [0, {white}]" + " (assumed)" * ("input_max" in dict(self.doubts)) if white else "",
+            f"all {spec.actions} actions" if isinstance(game, AtariSpec) and game.all_actions else "",
+            f"{'continuous' if game.is_continuous else spec.action_rule} actions",
+            f"a memory of {spec.memory}" if spec.memory else "",
+            "cleared at a lost life" if spec.forget_at_lost_life else "",
         ]
-        reading = f"reading {self.name} as {game.rom.replace('_', ' ').title()}: {', '.join(filter(None, steps))}"
-        return "; ".join([reading, *self.notes])
+        title = game.rom.replace("_", " ").title() if isinstance(game, AtariSpec) else game.title
+        return "; ".join([f"reading {self.name} as {title}: {', '.join(filter(None, steps))}", *self.notes])
 
     def save(self, folder: Path, **card: Any) -> None:
         model = self._model
@@ -192,3 +217,31 @@ class Imported:
 
 def _memory_of(graph: Graph) -> int:
     return sum(graph.memory_sizes().values())
+
+
+def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
+    """A compiled module hides them, and another may have none."""
+    weights = np.ones((len(feed.trial.x), agent.spec.actions), np.float32)
+    try:
+        return bool(agent.feature_maps(feed.trial.x, feed.trial.memories(agent.spec.memory), weights))
+    except InputError:
+        return False
+
+
+def _usual_action(agent: Agent) -> tuple[float, ...]:
+    seeds = [derived_seed(0, "usual action", game) for game in range(USUAL_ACTION_GAMES)]
+    player = Player(agent, agent.blank_memories(len(seeds)))
+    played: list[np.ndarray] = []
+    play(agent.spec.game, USUAL_ACTION_RULES, seeds, player, watch=lambda _, actions, _rewards: played.append(actions))
+    # Rounded, so that another processor writes the same folder.
+    return tuple(float(f"{mean:.3g}") for mean in np.concatenate(played).mean(0))
+
+
+def _observation_text(game: GymSpec) -> list[str]:
+    form = game.observation
+    kind = {1: "grey", 3: "colour"}.get(form.colours, f"{form.colours}-channel")
+    return [
+        f"{form.frames} {kind} frame{'s' * (form.frames > 1)} of {form.height}x{form.width}",
+        "normalised by its saved statistics" if game.is_normalised else "",
+        f"beside {' and '.join(vector.key for vector in form.vectors)}" if form.vectors else "",
+    ]

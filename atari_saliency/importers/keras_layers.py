@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.agents.layers import ACTIVATIONS, same_padding
-from atari_saliency.agents.spec import INPUT, Graph
+from atari_saliency.agents.layers import ACTIVATIONS, CLIP, same_padding
+from atari_saliency.agents.spec import INPUT, VECTORS, Graph
+from atari_saliency.importers.feed import Feed
 from atari_saliency.importers.live_model import UnknownLayerError
 from atari_saliency.importers.signature import Signature
 
@@ -40,18 +41,20 @@ class _Value:
 
 
 class Converter:
-    def __init__(self, model: Any, signature: Signature) -> None:
+    def __init__(self, model: Any, signature: Signature, feed: Feed) -> None:
         self.graph = Graph()
         self._values: dict[int, _Value] = {}
         self._calls: dict[tuple[int, int], list[_Value]] = {}
-        start = INPUT
-        if signature.input_max != 1:
-            start = self._affine("input_range", _Value(INPUT), signature.input_max, 0).name
-        inputs: list[Any] = signature.arranged(
-            _Value(start, signature.frames_first),
-            [_Value("memory") for _ in signature.memories],
-            lambda mask: mask.allowed,
-        )
+        if len(feed.order_and_shape(signature)[1]) != 3 or len(signature.vector_places) > 1:
+            raise _unknown("for the observation (it has frames on an axis of their own, or several vectors)")
+        scale, offset, limit = feed.first_step(signature)
+        start = _Value(INPUT, signature.frames_first)
+        if (scale != 1).any() or offset.any():
+            start = self._affine("input_range", start, scale, offset)
+        if limit:
+            start = self._add("activation", "input_limit", start, function=CLIP, alpha=limit)
+        allowed: Any = signature.mask and signature.mask.allowed
+        inputs = signature.arranged(start, [_Value("memory")] * len(signature.memories), allowed, [_Value(VECTORS)])
         scores, value, _ = signature.heads(self._model(model, inputs))
         self.graph.scores = scores.name
         self.graph.value = value.name if value else None
@@ -107,6 +110,7 @@ class Converter:
     def _activation(self, name: str, x: _Value, function: str, alpha: float | None = None) -> _Value:
         if function == "linear":
             return x
+        function = "softmax" if function == "log_softmax" else function
         if function not in (*ACTIVATIONS, "softmax"):
             raise _unknown(f"{name} (activation {function})")
         return self._add("activation", f"{name}_{function}", x, function=function, alpha=alpha)
@@ -148,7 +152,13 @@ class Converter:
         kernel = layer.kernel.numpy()
         weights = {"kernel": kernel, "bias": layer.bias.numpy() if layer.use_bias else np.zeros(kernel.shape[-1])}
         x = self._add("conv" if options else "dense", layer.name, x, weights=weights, **options)
-        return self._activation(layer.name, x, layer.activation.__name__)
+        return self._own_activation(layer, x)
+
+    def _own_activation(self, layer: Any, x: _Value) -> _Value:
+        """It may be a function, or a whole layer."""
+        if hasattr(layer.activation, "__name__"):
+            return self._activation(layer.name, x, layer.activation.__name__)
+        return self._layer(layer.activation, [x], (None, 1), (None, 1))
 
     def _window(self, layer: Any, window: tuple[int, ...], x: _Value, shape: tuple[Any, ...]) -> dict[str, Any]:
         if (layer.data_format == "channels_first") != x.channels_first:
@@ -183,11 +193,11 @@ class Converter:
                 offset = (layer.beta.numpy() if layer.center else 0) - layer.moving_mean.numpy() * scale
                 return self._affine(name, x, scale, offset)
             case "Activation":
-                return self._activation(name, x, layer.activation.__name__)
+                return self._own_activation(layer, x)
             case "ReLU" | "LeakyReLU" | "LeakyRelu":
                 slope = float(layer.negative_slope) or None
                 return self._activation(name, x, "leaky_relu" if slope else "relu", slope)
-            case _ if kind.lower() in (*ACTIVATION_OPERATIONS, "softmax"):
+            case _ if kind.lower() in (*ACTIVATION_OPERATIONS, "softmax", "logsoftmax"):
                 return self._activation(name, x, ACTIVATION_OPERATIONS.get(kind.lower(), "softmax"))
             case "ZeroPadding2D":
                 return self._add("pad", name, x, padding=(*layer.padding[0], *layer.padding[1]))
@@ -195,7 +205,7 @@ class Converter:
                 options = self._window(layer, layer.pool_size, x, shape)
                 pool = "max_pool" if kind == "MaxPooling2D" else "average_pool"
                 return self._add(pool, name, x, window=tuple(layer.pool_size), **options)
-            case "Mean" if is_vector and layer.keepdims and layer.axis in ([1], [-1]):
+            case "Mean" if is_vector and (layer.axis is None or (layer.keepdims and layer.axis in ([1], [-1]))):
                 return self._add("mean", name, x)
             case "Concatenate" if is_vector:
                 return self._add("concatenate", name, *inputs)

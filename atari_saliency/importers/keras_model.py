@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,10 @@ from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Json
+from atari_saliency.importers.feed import NEARLY_WHOLE, Feed, Operations, centred_logits
 from atari_saliency.importers.keras_layers import Converter, expanded_lambda
-from atari_saliency.importers.live_model import Inputs, LiveModel, Shape, frame_layout, frames_place
-from atari_saliency.importers.signature import Signature, as_call
+from atari_saliency.importers.live_model import Inputs, LiveModel, Slot, frame_layout, frames_place, listed_inputs
+from atari_saliency.importers.signature import Signature
 
 
 def _keras() -> Any:
@@ -44,14 +46,17 @@ def _lend_usual_names(keras: Any) -> None:
         vars(keras.src.utils.python_utils).setdefault(name, module)
 
 
-def _load(path: Path, trusted: bool) -> Any:
+def _load(path: Path, suffix: str, trusted: bool) -> Any:
     keras = _keras()
-    if path.suffix.lower() == ".keras" and not zipfile.is_zipfile(path):
+    if suffix == ".keras" and not zipfile.is_zipfile(path):
         raise InputError(f"Keras cannot load {path}: it is cut, or not in Keras 3's format; save it again")
     if trusted:
         _lend_usual_names(keras)
     try:
-        return keras.saving.load_model(path, compile=False, safe_mode=not trusted)
+        with tempfile.TemporaryDirectory() as folder:
+            # Keras goes by the suffix.
+            named = path if path.suffix == suffix else shutil.copyfile(path, Path(folder, f"model{suffix}"))
+            return keras.saving.load_model(named, compile=False, safe_mode=not trusted)
     except Exception as error:
         if not trusted and "safe_mode" in str(error):
             raise InputError(
@@ -74,15 +79,36 @@ def _in_float32(model: Any) -> Any:
         return model
 
     def widened(layer: Any) -> Any:
-        if layer.compute_dtype == "float32":
+        if getattr(layer, "compute_dtype", "float32") == "float32":
             return layer
         return type(layer).from_config({**layer.get_config(), "dtype": "float32"})
 
     inputs = [keras.Input(item.shape[1:], name=item.name, dtype="float32") for item in model.inputs]
     arranged = keras.tree.pack_sequence_as(model.input, inputs) if len(inputs) > 1 else inputs[0]
-    clone = keras.models.clone_model(model, arranged, clone_function=widened, recursive=True)
-    clone.set_weights(model.get_weights())
+    try:
+        clone = keras.models.clone_model(model, arranged, clone_function=widened, recursive=True)
+        clone.set_weights(model.get_weights())
+    except Exception:
+        # A layer of the user's that cannot be built again. The model then runs as it is.
+        return model
     return clone
+
+
+def _snapped(x: Tensor) -> Tensor:
+    gap = tf.stop_gradient(tf.round(x) - x)
+    return x + tf.where(tf.abs(gap) < NEARLY_WHOLE, gap, 0.0)
+
+
+def _tensorflow_operations() -> Operations:
+    return Operations(tf.constant, tf.reshape, tf.transpose, tf.clip_by_value, tf.math.log, tf.identity, _snapped)
+
+
+def _before_softmax(policy: Tensor) -> Tensor | None:
+    while policy.op.type in ("Identity", "Cast", "Log", "Reshape", "Softmax", "LogSoftmax"):
+        if "Softmax" in policy.op.type:
+            return tf.cast(policy.op.inputs[0], tf.float32)
+        policy = policy.op.inputs[0]
+    return None
 
 
 def _scales_down_first(model: Any) -> bool | None:
@@ -105,59 +131,80 @@ def _scales_down_first(model: Any) -> bool | None:
 class KerasModel(LiveModel):
     kind = "keras"
     level = Level.GRADIENTS
+    takes_dicts = False
 
-    def __init__(self, source: Any, trusted: bool = False, entry: str | None = None) -> None:
+    def __init__(self, source: Any, trusted: bool = False, entry: str | None = None, suffix: str = "") -> None:
         """`source` is a file or a model. `entry` is the function that built it."""
         self._file = source if isinstance(source, Path) else None
         self._name = self._file or "the model"
+        self._suffix = suffix
         self._trusted = trusted
         self._entry = entry
         _keras()
-        given = _load(source, trusted) if self._file else source
+        given = _load(source, suffix, trusted) if self._file else source
         if not getattr(given, "inputs", None):
             raise InputError(
                 f"{self._name} does not state its inputs; call it on a keras.Input, and give keras.Model(input, output)"
             )
         if not all(np.isfinite(weight).all() for weight in given.get_weights()):
             raise InputError(f"{self._name} has NaN or infinite weights; use an earlier checkpoint")
-        self._frames_place = frames_place([item.shape for item in given.inputs], self._name)
-        self._frames = given.inputs[self._frames_place]
+        names = (
+            sorted(given.input)
+            if isinstance(getattr(given, "input", None), dict)
+            else [item.name for item in given.inputs]
+        )
+        self._slots = [Slot(name, tuple(item.shape)) for name, item in zip(names, given.inputs, strict=True)]
+        self._frames = given.inputs[frames_place(self._slots)]
         self._model = _in_float32(given)
 
     def declared_view(self) -> Json:
         return frame_layout(self._frames.shape[1:], self._name)[0]
 
-    def inputs(self, shape: Shape) -> Inputs:
-        further = [item for place, item in enumerate(self._model.inputs) if place != self._frames_place]
-        signature = Signature(
-            frames_first=frame_layout(self._frames.shape[1:], self._name)[1],
-            frames_place=self._frames_place,
-            memories=tuple(item.shape[1] for item in further),
-        )
-        return Inputs(signature, tuple(item.name for item in further))
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        return listed_inputs(self._slots, feed, signature, self._name)
 
     def _answer(self, inputs: list[Tensor]) -> Any:
         arranged = _keras().tree.pack_sequence_as(self._model.input, inputs) if len(inputs) > 1 else inputs[0]
         return self._model(arranged, training=False)
 
-    def run(self, signature: Signature, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
         outputs = _keras().tree.flatten_with_path(self._answer(list(map(tf.constant, inputs))))
         layers = [item._keras_history.operation.name for item in self._model.outputs]
         names = [".".join([*map(str, path), layer]) for (path, _), layer in zip(outputs, layers, strict=True)]
         return {name: np.asarray(output) for name, (_, output) in zip(names, outputs, strict=True)}
 
-    def call(self, signature: Signature, shape: Shape) -> Call:
-        return as_call(lambda inputs: _keras().tree.flatten(self._answer(inputs)), signature)
+    def call(self, signature: Signature, feed: Feed) -> Call:
+        using = _tensorflow_operations()
 
-    def divides_by_255(self, signature: Signature, shape: Shape) -> bool:
+        def answer(x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            memories, vectors = feed.split(signature, carried)
+            outputs = _keras().tree.flatten(self._answer(feed.inputs(signature, x, memories, vectors, using)))
+            scores, value, new = feed.rows(signature, [tf.cast(each, tf.float32) for each in outputs], using)
+            if signature.probabilities:
+                logits = _before_softmax(scores)
+                shape = (-1, scores.shape[1])
+                scores = centred_logits(signature, scores, using) if logits is None else tf.reshape(logits, shape)
+            return scores, tf.reduce_max(scores, -1) if value is None else value, tf.concat([*new, vectors], -1)
+
+        def state_by_state(x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            def of_one(state: tuple[Tensor, Tensor]) -> tuple[Tensor, ...]:
+                return tuple(each[0] for each in answer(state[0][None], state[1][None]))
+
+            return tf.map_fn(of_one, (x, carried), fn_output_signature=(tf.float32,) * 3)
+
+        call = state_by_state if signature.one_at_a_time else answer
+        # A softmax's input can be found only in a graph.
+        return tf.function(call, autograph=False, reduce_retracing=True) if signature.probabilities else call
+
+    def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
         return "int" in self._frames.dtype or bool(_scales_down_first(self._model))
 
-    def as_graph(self, signature: Signature, shape: Shape) -> Graph:
-        return Converter(self._model, signature).graph
+    def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        return Converter(self._model, signature, feed).graph
 
     def store(self, folder: Path) -> Json:
         if not self._file:
             return {"entry": self._entry}
-        name = f"model{self._file.suffix}"
+        name = f"model{self._suffix}"
         shutil.copyfile(self._file, folder / name)
         return {"file": name, **({"trusted": True} if self._trusted else {})}

@@ -1,7 +1,8 @@
 """What every importer gives: a model that runs in its own library, and may be rewritten as a Graph."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import CodeType
 from typing import Any, ClassVar, NamedTuple
@@ -12,12 +13,11 @@ from atari_saliency.agents.agent import Call
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Json
-from atari_saliency.importers.signature import Signature
+from atari_saliency.importers.feed import NUMPY, Feed
+from atari_saliency.importers.signature import BATCH_AXIS, Signature
 
-Shape = tuple[int, int, int]
-"""An observation's height, width and frames."""
 MOST_FRAMES = 16
-COLOUR_SCREEN = (210, 160, 3)
+GIVE_ENV = "give the environment that it was trained in as `env`"
 
 
 class UnknownLayerError(Exception):
@@ -26,7 +26,7 @@ class UnknownLayerError(Exception):
 
 class Inputs(NamedTuple):
     signature: Signature
-    """With every input but the frames among its `memories`, and nothing known of the outputs."""
+    """With every input but the observation's among its `memories`, and nothing known of the outputs."""
     names: tuple[str, ...] = ()
     """Of those inputs, where they have any."""
 
@@ -34,6 +34,8 @@ class Inputs(NamedTuple):
 class LiveModel(ABC):
     kind: ClassVar[str]
     level: ClassVar[Level]
+    """The most that its library can offer."""
+    takes_dicts: ClassVar[bool] = True
     own_code: CodeType | None = None
     """Of the user's function, if the model is one."""
 
@@ -42,32 +44,56 @@ class LiveModel(ABC):
         return {}
 
     def likely_view(self) -> Json:
-        """Those that its layers suggest."""
+        """Those that its layers or its library suggest."""
         return {}
 
     @abstractmethod
-    def inputs(self, shape: Shape) -> Inputs: ...
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        """`signature` has what the environment and the user's options say."""
 
     @abstractmethod
-    def run(self, signature: Signature, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
-        """All of its outputs, by name."""
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
+        """All of them, by name."""
+
+    def run(self, signature: Signature, feed: Feed, x: np.ndarray, carried: np.ndarray) -> dict[str, np.ndarray]:
+        if not signature.one_at_a_time or len(x) == 1:
+            return self.outputs(signature, feed.inputs(signature, x, *feed.split(signature, carried), NUMPY))
+        answers = [self.run(signature, feed, x[row, None], carried[row, None]) for row in range(len(x))]
+        return {name: joined_batches([answer[name] for answer in answers], 1) for name in answers[0]}
 
     @abstractmethod
-    def call(self, signature: Signature, shape: Shape) -> Call: ...
+    def call(self, signature: Signature, feed: Feed) -> Call: ...
 
-    def divides_by_255(self, signature: Signature, shape: Shape) -> bool:
+    def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
         """Whether it can be seen to scale grey levels down by itself."""
         return False
 
     def drop_softmax(self, signature: Signature) -> Signature:
-        return signature.but(probabilities=True)
+        return signature
 
-    def as_graph(self, signature: Signature, shape: Shape) -> Graph:
-        raise UnknownLayerError("this agent is a black box that gives only its outputs")
+    def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        raise NotImplementedError("only for a model that gives gradients")
 
     @abstractmethod
     def store(self, folder: Path) -> Json:
         """Write what it needs into an agent folder. Returns the keys by which it is opened again."""
+
+    def restore(self, folder: Path) -> None:  # noqa: B027
+        pass
+
+
+def joined_batches(parts: list[np.ndarray], size: int) -> np.ndarray:
+    """An output for several batches of `size`, joined along its batch's axis."""
+    leading = parts[0].shape[:2]
+    return np.concatenate(parts, leading.index(size)) if size in leading else np.stack(parts)
+
+
+def state_by_state(answer: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        answers = [answer(*(array[row, None] for array in arrays)) for row in range(len(arrays[0]))]
+        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+
+    return run
 
 
 def frame_layout(shape: Sequence[Any], source: object) -> tuple[Json, bool]:
@@ -75,20 +101,74 @@ def frame_layout(shape: Sequence[Any], source: object) -> tuple[Json, bool]:
     if len(shape) == 3 and all(isinstance(side, int) for side in shape):
         frames_first = shape[0] < shape[2]
         height, width, stack = (*shape[1:], shape[0]) if frames_first else shape
-        if stack <= MOST_FRAMES and stack < min(height, width) and (height, width, stack) != COLOUR_SCREEN:
+        if stack <= MOST_FRAMES and stack < min(height, width):
             return {"size": height if height == width else (height, width), "stack": stack}, frames_first
     raise InputError(
-        f"{source} takes {tuple(shape)}; an agent must take a stack of grey frames of a fixed size, such as (84, 84, 4)"
+        f"{source} takes {tuple(shape)}, and not a stack of grey frames of a fixed size, such as (84, 84, 4); "
+        f"{GIVE_ENV}"
     )
 
 
-def frames_place(shapes: Sequence[Sequence[Any]], source: object) -> int:
-    """Which of a model's inputs holds the frames. All others must be vectors."""
-    place = max(range(len(shapes)), key=lambda index: len(shapes[index]))
-    for index, shape in enumerate(shapes):
-        if index != place and (len(shape) != 2 or not isinstance(shape[1], int)):
-            raise InputError(
-                f"{source} has a further input of shape {tuple(shape)}; memories and action masks must be (batch, n), "
-                "so save it that way, or wrap it in a callable"
-            )
-    return place
+class Slot(NamedTuple):
+    """One input of a model that lists them."""
+
+    name: str
+    shape: tuple[Any, ...]
+    """With the batch's axis. A side that is no int may have any length."""
+
+
+def frames_place(slots: Sequence[Slot]) -> int:
+    """The input with the largest two sides."""
+
+    def area(slot: Slot) -> float:
+        sides = sorted(side if isinstance(side, int) else math.inf for side in slot.shape[1:])
+        return math.prod(sides[-2:]) if len(sides) > 1 else 0
+
+    return max(range(len(slots)), key=lambda place: (len(slots[place].shape) > 3, area(slots[place])))
+
+
+def _memory_shape(slot: Slot, batch: Any, source: object) -> tuple[int, ...]:
+    free = [axis for axis, side in enumerate(slot.shape) if not isinstance(side, int)]
+    axes = free or [axis for axis, side in enumerate(slot.shape[:2]) if side == batch][:1]
+    if len(axes) != 1 or axes[0] > 1 or len(slot.shape) < 2:
+        raise InputError(
+            f"{source} has a further input {slot.name} of shape {slot.shape}, which is no memory or action mask of a "
+            "fixed size; wrap the model in a callable that supplies that input"
+        )
+    return tuple(BATCH_AXIS if axis == axes[0] else side for axis, side in enumerate(slot.shape))
+
+
+def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
+    """By name, and else by a shape that only one of each has."""
+    names = [slot.name for slot in slots]
+    shapes = [vector.shape for vector in feed.form.vectors]
+    places: list[int | None] = []
+    for vector in feed.form.vectors:
+        alike = [place for place, slot in enumerate(slots) if slot.shape[1:] == vector.shape]
+        if vector.key not in names and alike and len(alike) + shapes.count(vector.shape) > 2:
+            raise InputError(f"several inputs could be the observation's {vector.key}; name the inputs after its keys")
+        places.append(names.index(vector.key) if vector.key in names else next(iter(alike), None))
+    return tuple(places)
+
+
+def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> Inputs:
+    place = frames_place(slots)
+    batch, *declared = slots[place].shape
+    if not feed.is_the_users:
+        signature = signature.but(frames_first=frame_layout(declared, source)[1])
+    given = feed.order_and_shape(signature)[1]
+    if len(given) != len(declared) or any(isinstance(a, int) and a != b for a, b in zip(declared, given, strict=True)):
+        raise misfit(source, tuple(declared), feed, signature)
+    further = [slot for index, slot in enumerate(slots) if index != place]
+    vectors = _vector_places(further, feed)
+    others = [slot for index, slot in enumerate(further) if index not in vectors]
+    signature = signature.but(frames_place=place, vector_places=vectors)
+    shapes = [_memory_shape(slot, batch, source) for slot in others]
+    return Inputs(signature.with_memories(shapes), tuple(slot.name for slot in others))
+
+
+def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signature) -> InputError:
+    given = feed.order_and_shape(signature)[1]
+    is_turned = wanted == feed.order_and_shape(signature.but(frames_first=not signature.frames_first))[1]
+    fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else GIVE_ENV
+    return InputError(f"{source} takes pictures of shape {wanted}, but the environment gives {given}; {fix}")

@@ -11,13 +11,18 @@ from atari_saliency.core.errors import InputError, NotFoundError, one_line
 from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.settings import Json
 from atari_saliency.importers.black_box import BlackBox
-from atari_saliency.importers.live_model import Inputs, Shape, frame_layout, frames_place
-from atari_saliency.importers.signature import Signature
+from atari_saliency.importers.feed import Feed
+from atari_saliency.importers.live_model import Inputs, Slot, frame_layout, frames_place, joined_batches, listed_inputs
+from atari_saliency.importers.signature import BATCH_AXIS, Signature
 
 FILE = "model.onnx"
 DTYPES = {"float": np.float32, "double": np.float64}
 """ONNX's names that are not NumPy's too."""
-WEIGHTED = ("Conv", "Gemm", "MatMul")
+PIXELWISE = (
+    "Add", "Cast", "CastLike", "DequantizeLinear", "Div", "Flatten", "Identity", "Mul", "QuantizeLinear", "Reshape",
+    "Squeeze", "Sub", "Transpose", "Unsqueeze",
+)  # fmt: skip
+"""Through these the frames stay frames."""
 
 
 def _onnx() -> Any:
@@ -52,15 +57,22 @@ def _scalings(graph: Any, frames: str) -> Iterator[float]:
             constants[node.output[0]] = node.attribute[0].t
         elif node.op_type in ("Cast", "CastLike", "Identity") and node.input[0] in constants:
             constants[node.output[0]] = constants[node.input[0]]
-        elif node.op_type not in WEIGHTED and before_weights.intersection(node.input):
+        elif node.op_type in PIXELWISE and before_weights.intersection(node.input):
             before_weights.update(node.output)
             for name in constants.keys() & node.input if node.op_type in ("Div", "Mul") else ():
                 size = float(np.abs(_onnx().numpy_helper.to_array(constants[name])).max())
                 yield 1 / size if node.op_type == "Div" else size
 
 
+def _first_rows(output: np.ndarray, batch: int, count: int) -> np.ndarray:
+    return (
+        output.take(range(count), output.shape.index(batch)) if batch > count and batch in output.shape[:2] else output
+    )
+
+
 class OnnxModel(BlackBox):
     kind = "onnx"
+    takes_dicts = False
 
     def __init__(self, contents: bytes, source: Path) -> None:
         """`contents` is the model with all of its weights."""
@@ -85,43 +97,45 @@ class OnnxModel(BlackBox):
                 "the model with an earlier opset"
             ) from None
 
-    @cached_property
-    def _frames_place(self) -> int:
-        return frames_place([item.shape for item in self._session.get_inputs()], self._source)
-
     @property
+    def _slots(self) -> list[Slot]:
+        return [Slot(item.name, tuple(item.shape)) for item in self._session.get_inputs()]
+
+    @cached_property
     def _frames(self) -> Any:
-        return self._session.get_inputs()[self._frames_place]
+        return self._session.get_inputs()[frames_place(self._slots)]
 
     def declared_view(self) -> Json:
         return frame_layout(self._frames.shape[1:], self._source)[0]
 
-    def inputs(self, shape: Shape) -> Inputs:
-        further = [item for item in self._session.get_inputs() if item.name != self._frames.name]
-        signature = Signature(
-            frames_first=frame_layout(self._frames.shape[1:], self._source)[1],
-            frames_place=self._frames_place,
-            memories=tuple(item.shape[1] for item in further),
-        )
-        return Inputs(signature, tuple(item.name for item in further))
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        return listed_inputs(self._slots, feed, signature, self._source)
 
-    def run(self, signature: Signature, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
-        feed = {}
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
+        given = {}
         for item, array in zip(self._session.get_inputs(), inputs, strict=True):
             name = item.type.removeprefix("tensor(").removesuffix(")")
             dtype = np.dtype(DTYPES.get(name, name))
-            feed[item.name] = (array if dtype.kind == "f" else np.rint(array)).astype(dtype)
+            given[item.name] = (array if dtype.kind == "f" else np.rint(array)).astype(dtype)
+        names = [item.name for item in self._session.get_outputs()]
+        if not isinstance(size := self._frames.shape[0], int):
+            return dict(zip(names, self._session.run(None, given), strict=True))
         # Exporters fix the batch's size unless told otherwise.
-        count = len(inputs[0])
-        size = self._frames.shape[0] if isinstance(self._frames.shape[0], int) else count
-        batches = np.resize(np.arange(count), (-(-count // size), size))
-        answers = [self._session.run(None, {name: array[rows] for name, array in feed.items()}) for rows in batches]
-        outputs = {}
-        for item, parts in zip(self._session.get_outputs(), zip(*answers, strict=True), strict=True):
-            outputs[item.name] = np.concatenate(list(map(np.atleast_1d, parts)))[:count]
-        return outputs
+        count = len(inputs[signature.frames_place])
+        memory_axes = [shape.index(BATCH_AXIS) for shape in signature.shapes]
+        axes = signature.arranged(0, memory_axes, 0, [0] * len(signature.vector_places))
+        answers = [
+            self._session.run(
+                None, {name: given[name].take(rows, axis) for name, axis in zip(given, axes, strict=True)}
+            )
+            for rows in np.resize(np.arange(count), (-(-count // size), size))
+        ]
+        joined = (joined_batches(list(parts), size) for parts in zip(*answers, strict=True))
+        return {
+            name: _first_rows(output, len(answers) * size, count) for name, output in zip(names, joined, strict=True)
+        }
 
-    def divides_by_255(self, signature: Signature, shape: Shape) -> bool:
+    def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
         graph = _onnx().load_from_string(self._contents).graph
         return "int" in self._frames.type or any(factor < 0.01 for factor in _scalings(graph, self._frames.name))
 
@@ -129,15 +143,15 @@ class OnnxModel(BlackBox):
         model = _onnx().load_from_string(self._contents)
         scores = signature.heads(model.graph.output).scores.name
         last = next(node for node in model.graph.node if scores in node.output)
-        if last.op_type != "Softmax":
-            return super().drop_softmax(signature)
+        if last.op_type not in ("Softmax", "LogSoftmax"):
+            return signature
         # Other nodes may read the probabilities, so only the model's output is moved.
         logits = _onnx().helper.make_node("Identity", last.input, ["_logits"])
         model.graph.node.append(logits)
         signature.heads(model.graph.output).scores.name = "_logits"
         self._contents = model.SerializeToString()
         del self._session
-        return signature
+        return signature.but(probabilities=False)
 
     def store(self, folder: Path) -> Json:
         (folder / FILE).write_bytes(self._contents)

@@ -9,6 +9,9 @@ import numpy as np
 from atari_saliency.agents.spec import INPUT, Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.importers.inspection import unlike_game
+from atari_saliency.importers.live_model import GIVE_ENV
 from atari_saliency.importers.state_dicts import StateDict
 
 NATURE_CNN = ((0, 8, 4), (2, 4, 2), (4, 3, 1))
@@ -35,11 +38,25 @@ class PublishedNetwork:
         atoms = self.graph.weights.get(f"{self.graph.scores}/atoms", [None])
         return len(self.graph.weights[f"{weighted.name}/bias"]) // len(atoms)
 
+    def refuse_unlike(self, environment: GymSpec, source: str) -> None:
+        """Its script divides by 255 itself, so the environment must give whole levels."""
+        form = environment.observation
+        size = self.view["size"]
+        wanted = (size, size, self.view["stack"])
+        if environment.layout.shape != wanted or form.levels != (0, 255) or environment.is_normalised or form.key:
+            raise InputError(
+                f"{source} takes {wanted[2]} channels of {size} by {size} pixels from 0 to 255, but the environment "
+                f"gives {form.shape} from {form.levels[0]:g} to {form.levels[1]:g}; {GIVE_ENV}"
+            )
+        if environment.is_continuous or self.actions != len(environment.action_names):
+            raise unlike_game(self.actions, environment)
+
 
 class GraphBuilder:
     """Hands out a state dict's layers, and remembers which are left over."""
 
-    def __init__(self, state: StateDict, source: object, input_max: int) -> None:
+    def __init__(self, state: StateDict, source: object, input_max: int, advice: str = OWN_CLASS) -> None:
+        self._advice = advice
         self.left = {key: tensor.detach().float().numpy() for key, tensor in state.items()}
         self.graph = Graph()
         self._source = source
@@ -104,4 +121,4 @@ class GraphBuilder:
             raise self.unusual(f"has an unknown layer {extra[0]}")
 
     def unusual(self, problem: str) -> InputError:
-        return InputError(f"{self._source} {problem}, so it is not the library's own Atari network; {OWN_CLASS}")
+        return InputError(f"{self._source} {problem}, so it is not the library's own Atari network; {self._advice}")

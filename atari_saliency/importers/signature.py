@@ -1,16 +1,18 @@
 """How to call a foreign model: what it takes and returns, and in which order."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from atari_saliency.agents.agent import Call
-from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
 
 Item = TypeVar("Item")
-Packing = Literal["apart", "together", "with_frames"]
+Packing = Literal["apart", "together", "with_frames", "as_returned"]
+BATCH_AXIS = -1
+"""Stands for it in a memory's shape."""
 
 
 class OutputPlaces(Settings):
@@ -23,7 +25,7 @@ class ActionMask(Settings):
     """An input that says which actions are allowed. We allow all."""
 
     place: int
-    """Among the inputs other than the frames."""
+    """Among the memories."""
     actions: int
     allowed: float
 
@@ -37,24 +39,41 @@ class Heads(NamedTuple):
 
 class Signature(Settings):
     frames_first: bool = False
-    input_max: Literal[1, 255] = 1
+    input_max: Literal[1, 255] | None = 1
+    """None leaves the picture as the user's environment gives it."""
     memories: tuple[int, ...] = ()
     """The length of each."""
+    memory_shapes: tuple[tuple[int, ...], ...] = ()
+    """Unless all are (batch, length)."""
     frames_place: int = 0
     mask: ActionMask | None = None
+    vector_places: tuple[int | None, ...] = ()
+    """Where a model with a list of inputs takes each of the observation's vectors, among all but the frames."""
     outputs: OutputPlaces | None = None
     """None stands for the scores, then any value, then the new memories."""
-    probabilities: bool = False
-    """The model ends in a softmax, which has to be undone."""
+    probabilities: bool | Literal["log"] = False
+    """The model ends in a softmax or its logarithm, which has to be undone."""
     packing: Packing = "apart"
-    """A PyTorch module takes (x, h, c), (x, (h, c)) or ((x, h),)."""
-    memory_layers: tuple[int, ...] = ()
-    """For each of its memories, the length of the axis before the batch, or 0 if the batch comes first."""
+    """A PyTorch module takes (x, h, c), (x, (h, c)), ((x, h),), or x and whichever nest it returned last."""
+    one_at_a_time: bool = False
+    """Its answer depends on the others in a batch. Such agents play single states, and so are run on those."""
 
-    def arranged(self, frames: Item, memories: Sequence[Item], mask_of: Callable[[ActionMask], Item]) -> list[Item]:
+    @property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        return self.memory_shapes or tuple((BATCH_AXIS, length) for length in self.memories)
+
+    def with_memories(self, shapes: Iterable[Sequence[int]]) -> "Signature":
+        kept = tuple(map(tuple, shapes))
+        is_plain = all(len(shape) == 2 and shape[0] == BATCH_AXIS for shape in kept)
+        return self.but(memories=tuple(-math.prod(shape) for shape in kept), memory_shapes=() if is_plain else kept)
+
+    def arranged(self, frames: Item, memories: Sequence[Item], mask: Item, vectors: Sequence[Item]) -> list[Item]:
         inputs = list(memories)
         if self.mask:
-            inputs.insert(self.mask.place, mask_of(self.mask))
+            inputs.insert(self.mask.place, mask)
+        taken = {place: vector for place, vector in zip(self.vector_places, vectors, strict=False) if place is not None}
+        for place in sorted(taken):
+            inputs.insert(place, taken[place])
         inputs.insert(self.frames_place, frames)
         return inputs
 
@@ -72,19 +91,40 @@ def usual_places(outputs: int, memories: int) -> OutputPlaces:
     return OutputPlaces(scores=0, value=1 if heads > 1 else None, memories=tuple(range(heads, outputs)))
 
 
-def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
-    """The arrays in any nest of tuples, lists and dicts, each under its path. A distribution stands for its logits."""
-    if returned is None:
-        return {}
-    if hasattr(returned, "log_prob") and hasattr(returned, "logits"):
-        return {f"{name}.logits".lstrip("."): returned.logits}
+def _played_by(distribution: Any) -> Any:
+    """The logits of a discrete one, and else the action that it gives without noise."""
+    if transforms := getattr(distribution, "transforms", None):
+        action = _played_by(distribution.base_dist)
+        for transform in transforms:
+            action = transform(action)
+        return action
+    if hasattr(distribution, "logits"):
+        return distribution.logits
+    return distribution.mode() if callable(getattr(type(distribution), "mode", None)) else distribution.mean
+
+
+def _parts(returned: Any) -> list[tuple[Any, Any]] | None:
     if hasattr(returned, "_asdict"):
-        returned = returned._asdict()
+        return list(returned._asdict().items())
     if isinstance(returned, Mapping):
-        parts = list(returned.items())
-    elif isinstance(returned, tuple) or (isinstance(returned, list) and not _is_table(returned)):
-        parts = list(enumerate(returned))
-    else:
+        return list(returned.items())
+    if isinstance(returned, tuple) or (isinstance(returned, list) and not _is_table(returned)):
+        return list(enumerate(returned))
+    if is_dataclass(returned):
+        return [(field.name, getattr(returned, field.name)) for field in fields(returned)]
+    is_holder = not hasattr(returned, "shape") and hasattr(returned, "__dict__")
+    return [item for item in vars(returned).items() if not item[0].startswith("_")] if is_holder else None
+
+
+def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
+    """The arrays in any nest of tuples, lists, dicts and plain objects, each under its path."""
+    if returned is None or isinstance(returned, str):
+        return {}
+    if hasattr(returned, "log_prob") and callable(returned.log_prob):
+        # Stable-Baselines3 wraps PyTorch's.
+        inner = getattr(returned, "distribution", None)
+        return {f"{name}.policy".lstrip("."): _played_by(inner if hasattr(inner, "logits") else returned)}
+    if (parts := _parts(returned)) is None:
         return {name: returned}
     named = (named_outputs(part, f"{name}.{key}".lstrip(".")) for key, part in parts)
     return {path: array for each in named for path, array in each.items()}
@@ -92,35 +132,7 @@ def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
 
 def _is_table(rows: list[Any]) -> bool:
     """A list with one row of numbers for each state is one output."""
-    return all(getattr(row, "ndim", None) == 1 or (isinstance(row, list) and np.isscalar(row[0])) for row in rows)
-
-
-def _logits(probabilities: Tensor) -> Tensor:
-    """What went into the softmax, where TensorFlow computed it. Else the logarithm, which gives the same policy."""
-    source = probabilities
-    while tf.is_symbolic_tensor(source) and source.op.type in ("Identity", "Cast", "Softmax"):
-        if source.op.type == "Softmax":
-            return tf.cast(source.op.inputs[0], tf.float32)
-        source = source.op.inputs[0]
-    return tf.math.log(tf.maximum(tf.cast(probabilities, tf.float32), 1e-30))
-
-
-def _rows(output: Tensor) -> Tensor:
-    return tf.reshape(tf.cast(output, tf.float32), [-1, output.shape[1:].num_elements()])
-
-
-def as_call(model: Callable[[list[Tensor]], Sequence[Tensor]], signature: Signature) -> Call:
-    def call(x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        x = x * signature.input_max
-        inputs = signature.arranged(
-            tf.transpose(x, [0, 3, 1, 2]) if signature.frames_first else x,
-            tf.split(memories, list(signature.memories), -1) if signature.memories else [],
-            lambda mask: tf.fill([tf.shape(x)[0], mask.actions], mask.allowed),
-        )
-        heads = signature.heads(model(inputs))
-        scores = _rows(_logits(heads.scores) if signature.probabilities else heads.scores)
-        value = tf.reduce_max(scores, -1) if heads.value is None else _rows(heads.value)[:, 0]
-        return scores, value, tf.concat(list(map(_rows, heads.memories)), -1) if heads.memories else memories
-
-    # A softmax's input can be found only in a graph.
-    return tf.function(call, autograph=False, reduce_retracing=True) if signature.probabilities else call
+    return all(
+        np.isscalar(row) or getattr(row, "ndim", None) == 1 or (isinstance(row, list) and np.isscalar(row[0]))
+        for row in rows
+    )

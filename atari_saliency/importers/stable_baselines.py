@@ -1,4 +1,7 @@
-"""Zips of Stable-Baselines3 and sb3-contrib, from 2021 on: DQN, QR-DQN, A2C, PPO and RecurrentPPO."""
+"""Atari zips of Stable-Baselines3 and sb3-contrib from 2021 on, read without that library.
+
+Only its own Nature CNN with discrete actions is understood here. sb3_policy.py reads all others.
+"""
 
 import json
 import re
@@ -11,10 +14,9 @@ import numpy as np
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import DAMAGED_ARCHIVE
 from atari_saliency.core.settings import Json
-from atari_saliency.importers.live_model import frame_layout
-from atari_saliency.importers.options import ImportOptions
+from atari_saliency.importers.live_model import GIVE_ENV, frame_layout
 from atari_saliency.importers.published_layouts import GraphBuilder, PublishedNetwork
-from atari_saliency.importers.state_dicts import BUILD_IT, Checkpoint
+from atari_saliency.importers.state_dicts import Checkpoint
 
 ACTIVATIONS = {
     "ReLU": "relu", "ReLU6": "relu6", "Tanh": "tanh", "ELU": "elu", "SELU": "selu",
@@ -22,9 +24,17 @@ ACTIVATIONS = {
 }  # fmt: skip
 COPIES = ("q_net_target.", "quantile_net_target.", "features_extractor.", "pi_features_", "vf_features_")
 DEFAULT_QUANTILES = 200
+LIBRARIES = ("stable_baselines3.", "sb3_contrib.")
+UNDERSTOOD = {
+    ":type:", ":serialized:", "activation_fn", "enable_critic_lstm", "features_extractor_class",
+    "features_extractor_kwargs", "log_std_init", "lstm_hidden_size", "n_lstm_layers", "n_quantiles", "net_arch",
+    "normalize_images", "optimizer_class", "optimizer_kwargs", "ortho_init", "share_features_extractor", "shared_lstm",
+}  # fmt: skip
+"""The keys of `policy_kwargs` whose effect we follow, or which only bear on training."""
+TRUST_IT = "if you trust the file, set `trusted` (--trusted), and Stable-Baselines3 runs its code"
 
 
-def _read_zip(path: Path) -> tuple[Json, bytes]:
+def read_zip(path: Path) -> tuple[Json, bytes]:
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -38,17 +48,43 @@ def _read_zip(path: Path) -> tuple[Json, bytes]:
     raise InputError(f"{path} is no Stable-Baselines3 zip: it lacks policy.pth or data; give what model.save wrote")
 
 
-def _class_name(description: object) -> str:
-    return re.findall(r"\w+", str(description))[-1]
+def _library_class(description: object, path: Path) -> str:
+    """The bare name of a class of PyTorch or of the library."""
+    full = re.fullmatch(r"(<class ')?([\w.]+)('>)?", str(description))
+    if not full or ("." in full[2] and not full[2].startswith((*LIBRARIES, "torch.nn."))):
+        raise _not_understood(path, full[2] if full else description)
+    return full[2].rpartition(".")[2]
 
 
-def _white(data: Json, options: ImportOptions) -> Literal[1, 255]:
-    """What the first convolution sees of a white pixel. Unless told not to, the policy divides by 255 itself."""
-    if data["policy_kwargs"].get("normalize_images", True):
-        return 1
+def _not_understood(path: Path, what: object) -> InputError:
+    return InputError(f"{path} uses {what}, which cannot be rebuilt from its weights; {TRUST_IT}")
+
+
+def _refuse_not_understood(data: Json, path: Path) -> None:
+    if not (module := data.get("policy_class", {}).get("__module__", LIBRARIES[0])).startswith(LIBRARIES):
+        raise _not_understood(path, f"a policy class of its own, from {module}")
+    if unknown := [key for key, value in data["policy_kwargs"].items() if key not in UNDERSTOOD and value]:
+        raise _not_understood(path, f"the setting {unknown[0]}")
+    kinds = [str(data.get(space, {}).get(":type:", "")) for space in ("observation_space", "action_space")]
+    if "Dict" in kinds[0] or (kinds[1] and not kinds[1].endswith(".Discrete'>")):
+        raise InputError(f"{path} has continuous actions or a dict of observations, unlike Atari; {GIVE_ENV}")
+
+
+def white_of(low: float, high: float, source: object) -> Literal[1, 255]:
+    """From the bounds of an observation space."""
+    if (low, high) not in ((0, 1), (0, 255)):
+        raise InputError(f"{source} saw pictures from {low:g} to {high:g}, as behind VecNormalize; {GIVE_ENV}")
+    return 255 if high == 255 else 1
+
+
+def _white(data: Json, path: Path) -> Literal[1, 255]:
+    """What the first convolution sees of a white pixel. Unless told not to, the policy divides bytes by 255 itself."""
     space = data["observation_space"]
-    highest = re.search(r"\d+", str(space.get("high")))
-    return options.input_max or (255 if space.get("dtype") == "uint8" or (highest and int(highest[0]) > 1) else 1)
+    numbers = (re.search(r"-?(inf|[\d.]+)", str(space.get(end, usual))) for end, usual in (("low", 0), ("high", 255)))
+    low, high = (float(number[0]) if number else np.nan for number in numbers)
+    white = white_of(low, high, path)
+    divides = data["policy_kwargs"].get("normalize_images", True) and space.get("dtype", "uint8") == "uint8"
+    return 1 if divides else white
 
 
 def _features(builder: GraphBuilder, prefix: str) -> str:
@@ -84,18 +120,18 @@ def _actor_critic(builder: GraphBuilder, activation: str) -> None:
     builder.graph.value = builder.dense("value_net", critic)
 
 
-def read_stable_baselines3(path: Path, options: ImportOptions) -> PublishedNetwork:
-    data, policy = _read_zip(path)
+def read_stable_baselines3(path: Path) -> PublishedNetwork:
+    data, policy = read_zip(path)
     settings = data.setdefault("policy_kwargs", {})
     space = data.setdefault("observation_space", {})
-    white = _white(data, options)
-    builder = GraphBuilder(Checkpoint(policy, path).largest, path, white)
+    _refuse_not_understood(data, path)
+    white = _white(data, path)
+    builder = GraphBuilder(Checkpoint(policy, path).largest, path, white, TRUST_IT)
     q_network = next((name for name in ("q_net", "quantile_net") if builder.has(f"{name}.")), None)
-    extractor = _class_name(settings.get("features_extractor_class", "NatureCNN"))
-    activation = _class_name(settings.get("activation_fn", "ReLU" if q_network else "Tanh"))
+    extractor = _library_class(settings.get("features_extractor_class", "NatureCNN"), path)
+    activation = _library_class(settings.get("activation_fn", "ReLU" if q_network else "Tanh"), path)
     if extractor != "NatureCNN" or activation not in ACTIVATIONS:
-        unusual = activation if extractor == "NatureCNN" else extractor
-        raise InputError(f"{path} uses {unusual}, which cannot be rebuilt from its weights; {BUILD_IT}")
+        raise _not_understood(path, activation if extractor == "NatureCNN" else extractor)
     # Gym called it `shape` up to version 0.19.
     view, _ = frame_layout(space.get("_shape") or space.get("shape") or (), path)
     if q_network:

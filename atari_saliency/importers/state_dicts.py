@@ -1,29 +1,36 @@
 """PyTorch checkpoints as people save them: wrapped in dicts, with prefixed keys. No code in them is ever run."""
 
 import io
-import pickle
 import re
+import warnings
 import zipfile
+from collections import OrderedDict
 from collections.abc import Collection, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.plugins import optional_library
+from atari_saliency.importers.unpickling import unpickler
 
 StateDict = dict[str, Any]
 WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")
 """What DataParallel and torch.compile put into keys."""
+REBUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")
+LAGGING = re.compile(r"target|tgt|lagg|(^|[_./])old|_old|targ(?![a-z])", re.IGNORECASE)
+"""In the name of a network that only follows the one that plays."""
 BUILD_IT = "name a module:function that loads and returns the model, as docs/own-agents.md shows"
 
 
-class _Ignored:
-    """Stands in for every object in a checkpoint that is no tensor or plain value, such as a run's arguments."""
+def _part_of_a_tensor(module: str, name: str) -> Any:
+    import torch
 
-    def __init__(self, *_: Any, **__: Any) -> None:
-        pass
-
-    def __setstate__(self, _: Any) -> None:
-        pass
+    if (module, name) == ("collections", "OrderedDict"):
+        return OrderedDict
+    if module == "torch._utils" and name in REBUILDERS:
+        return getattr(torch._utils, name)
+    found = vars(torch).get(name) if module == "torch" else None
+    return found if isinstance(found, torch.dtype) or found is torch.Size else None
 
 
 def _unpickled(contents: bytes, source: object) -> Any:
@@ -31,16 +38,14 @@ def _unpickled(contents: bytes, source: object) -> Any:
     is_archive = zipfile.is_zipfile(io.BytesIO(contents))
     if is_archive and any(name.endswith("/constants.pkl") for name in zipfile.ZipFile(io.BytesIO(contents)).namelist()):
         raise InputError(f"{source} is a TorchScript program, not a state dict; {BUILD_IT}")
+    restricted = unpickler(_part_of_a_tensor, [])
+    library = SimpleNamespace(
+        __name__="restricted", Unpickler=restricted, load=lambda file, **options: restricted(file, **options).load()
+    )
     try:
-        classes = torch.serialization.get_unsafe_globals_in_checkpoint(io.BytesIO(contents)) if is_archive else []
-        with torch.serialization.safe_globals([(_Ignored, name) for name in classes]):
-            return torch.load(io.BytesIO(contents), map_location="cpu", weights_only=True)
+        with warnings.catch_warnings(action="ignore"):
+            return torch.load(io.BytesIO(contents), map_location="cpu", pickle_module=library, weights_only=False)
     except Exception as error:
-        if isinstance(error, pickle.UnpicklingError) and (is_archive or "GLOBAL" in str(error)):
-            raise InputError(
-                f"{source} holds Python objects that only its own code can restore; save it with "
-                f"torch.save(model.state_dict(), ...), or {BUILD_IT}"
-            ) from None
         raise InputError(
             f"{source} is cut or no PyTorch file ({one_line(error)[:100]}); copy or save it again"
         ) from None
@@ -87,7 +92,7 @@ class Checkpoint:
                 under = {key.removeprefix(prefix): item for key, item in tensors.items() if key.startswith(prefix)}
                 if under.keys() >= set(keys):
                     found[path + prefix] = under
-        online = [name for name in found if "target" not in name.lower()] or list(found)
+        online = [name for name in found if not LAGGING.search(name)] or list(found)
         if len(online) > 1:
             raise InputError(
                 f"{self.source} holds several networks that fit ({', '.join(name.rstrip('./') for name in online)}); "

@@ -6,72 +6,115 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils import _pytree as pytree
 
 from atari_saliency.agents.features import FeatureMap
 from atari_saliency.core.runtime import Tensor, tf
-from atari_saliency.importers.live_model import Shape
+from atari_saliency.importers.black_box import as_tensors
+from atari_saliency.importers.feed import NEARLY_WHOLE, Feed, Operations, centred_logits
+from atari_saliency.importers.live_model import state_by_state
 from atari_saliency.importers.signature import Heads, Signature, named_outputs
 from atari_saliency.importers.torch_watching import Convolutions, Softmaxes
 
 
-def all_outputs(module: Any, signature: Signature, inputs: list[Any]) -> dict[str, Any]:
-    """`inputs` are the frames as the module takes them, and each memory as (N, length)."""
-    frames, *flat = inputs
-    memories = [
-        memory.reshape(len(memory), layers, -1).transpose(0, 1).contiguous() if layers else memory
-        for memory, layers in zip(flat, signature.memory_layers, strict=True)
-    ]
+def _snapped(x: Any) -> Any:
+    gap = (x.round() - x).detach()
+    return x + gap * (gap.abs() < NEARLY_WHOLE)
+
+
+TORCH = Operations(
+    torch.tensor,
+    torch.reshape,
+    lambda x, axes: x.permute(*axes).contiguous(),
+    torch.clamp,
+    torch.log,
+    lambda x: x.long(),
+    _snapped,
+)
+
+
+def returned_by(module: Any, signature: Signature, inputs: list[Any], nest: Any = None) -> dict[str, Any]:
+    """`nest` is the structure of the memories that the module returns, if it takes them so."""
+    observation, *memories = inputs
     if signature.packing == "apart":
-        returned = module(frames, *memories)
+        returned = module(observation, *memories)
     elif signature.packing == "together":
-        returned = module(frames, tuple(memories))
+        returned = module(observation, tuple(memories))
+    elif signature.packing == "as_returned":
+        returned = module(observation, pytree.tree_unflatten(memories, nest))
     else:
-        returned = module((frames, tuple(memories) if len(memories) > 1 else memories[0]))
+        returned = module((observation, tuple(memories) if len(memories) > 1 else memories[0]))
     return {name: output for name, output in named_outputs(returned).items() if torch.is_tensor(output)}
 
 
-def heads_of(module: Any, signature: Signature, x: Any, memories: Any) -> Heads:
-    """From and to our own forms: `x` is (N, H, W, frames) in [0, 1], and every output has one row a state."""
-    frames = x.permute(0, 3, 1, 2).contiguous() if signature.frames_first else x
-    inputs = [frames * signature.input_max, *(memories.split(signature.memories, -1) if signature.memories else ())]
-    scores, value, new = signature.heads(list(all_outputs(module, signature, inputs).values()))
-    new = [item.transpose(0, 1) if layers else item for item, layers in zip(new, signature.memory_layers, strict=True)]
-    return Heads(scores, value, [item.reshape(len(x), -1) for item in new])
+def nest_of(module: Any, signature: Signature, observation: Any) -> Any:
+    return pytree.tree_structure(module(observation, None)[-1]) if signature.packing == "as_returned" else None
 
 
 class TorchCall:
-    def __init__(self, module: Any, signature: Signature, shape: Shape) -> None:
-        self._module = module
+    def __init__(self, module: Any, signature: Signature, feed: Feed) -> None:
+        self.module = module
         self._signature = signature
-        self._blank = np.zeros((2, *shape), np.float32), np.zeros((2, sum(signature.memories)), np.float32)
-        self._actions = self._forward(*self._blank)[0].shape[1]
-
-    def _outputs(self, x: Any, memories: np.ndarray) -> tuple[Any, Any, Any]:
-        softmaxes = Softmaxes()
-        with softmaxes if self._signature.probabilities else nullcontext():
-            heads = heads_of(self._module, self._signature, x, torch.tensor(memories))
-        scores = softmaxes.logits_of(heads.scores) if self._signature.probabilities else heads.scores
-        scores = scores.reshape(len(x), -1).float()
-        value = scores.amax(-1) if heads.value is None else heads.value.reshape(len(x)).float()
-        return scores, value, torch.cat(heads.memories, -1) if heads.memories else torch.tensor(memories)
-
-    def _forward(self, x: np.ndarray, memories: np.ndarray) -> list[np.ndarray]:
+        self._feed = feed
+        trial = feed.trial
+        rows = slice(-1 if signature.one_at_a_time else 0, None)
+        self._example = trial.x[rows], trial.memories(sum(signature.memories))[rows]
+        x, carried = map(torch.tensor, self._example)
+        inputs = feed.inputs(signature, x, *feed.split(signature, carried), TORCH)
+        self._logits_place = None
         with torch.no_grad():
-            return [output.numpy() for output in self._outputs(torch.tensor(x), memories)]
+            self._nest = nest_of(module, signature, inputs[0])
+            if signature.probabilities:
+                with Softmaxes() as softmaxes:
+                    policy = self._heads(inputs).scores
+                self._logits_place = softmaxes.place_of_logits(
+                    policy.exp() if signature.probabilities == "log" else policy
+                )
 
-    def _backward(self, x: np.ndarray, memories: np.ndarray, to_scores: np.ndarray, to_value: np.ndarray) -> np.ndarray:
+    def _heads(self, inputs: list[Any]) -> Heads:
+        outputs = returned_by(self.module, self._signature, inputs, self._nest)
+        return self._feed.rows(self._signature, list(outputs.values()), TORCH)
+
+    def heads(self, x: Any, memories: Any, vectors: Any, using: Operations = TORCH) -> Heads:
+        """From and to our own forms, with logits for a policy's probabilities."""
+        signature = self._signature
+        softmaxes = Softmaxes()
+        with nullcontext() if self._logits_place is None else softmaxes:
+            heads = self._heads(self._feed.inputs(signature, x, memories, vectors, using))
+        if self._logits_place is not None:
+            return heads._replace(scores=softmaxes.inputs[self._logits_place].reshape(heads.scores.shape))
+        return (
+            heads._replace(scores=centred_logits(signature, heads.scores, using)) if signature.probabilities else heads
+        )
+
+    def _outputs(self, x: Any, carried: np.ndarray) -> tuple[Any, Any, Any]:
+        memories, vectors = self._feed.split(self._signature, torch.tensor(carried))
+        scores, value, new = self.heads(x, memories, vectors)
+        value = scores.amax(-1) if value is None else value
+        return scores.float(), value.float(), torch.cat([*new, vectors], -1).float()
+
+    def _as_played(self, function: Any) -> Any:
+        return state_by_state(function) if self._signature.one_at_a_time else function
+
+    def _forward(self, x: np.ndarray, carried: np.ndarray) -> list[np.ndarray]:
+        with torch.no_grad():
+            return [output.numpy() for output in self._outputs(torch.tensor(x), carried)]
+
+    def _backward(self, x: np.ndarray, carried: np.ndarray, *above: np.ndarray) -> list[np.ndarray]:
         """It runs the module again, so that nothing has to be kept between two of TensorFlow's operations."""
         with torch.enable_grad():
             frames = torch.tensor(x, requires_grad=True)
-            scores, value, _ = self._outputs(frames, memories)
-            total = (scores * torch.tensor(to_scores)).sum() + (value * torch.tensor(to_value)).sum()
-            return torch.autograd.grad(total, frames)[0].numpy()
+            scores, value, _ = self._outputs(frames, carried)
+            total = (scores * torch.tensor(above[0])).sum() + (value * torch.tensor(above[1])).sum()
+            return [torch.autograd.grad(total, frames)[0].numpy()]
 
     @property
     def has_gradients(self) -> bool:
         """Not so if `forward` leaves PyTorch, or turns gradients off."""
+        x, carried = self._example
+        above = np.ones((len(x), len(self._feed.game.action_names)), np.float32), np.zeros(len(x), np.float32)
         try:
-            self._backward(*self._blank, np.ones((2, self._actions), np.float32), np.zeros(2, np.float32))
+            self._backward(x, carried, *above)
         except RuntimeError:
             return False
         return True
@@ -83,25 +126,23 @@ class TorchCall:
         @tf.custom_gradient
         def differentiable(frames: Tensor) -> tuple[Any, Any]:
             def backward(to_scores: Tensor, to_value: Tensor, _: Tensor) -> Tensor:
-                above = [tf.convert_to_tensor(item) for item in (to_scores, to_value)]
-                gradient = tf.numpy_function(self._backward, [frames, memories, *above], tf.float32, stateful=False)
-                return tf.ensure_shape(gradient, frames.shape)
+                given = [frames, memories, *map(tf.convert_to_tensor, (to_scores, to_value))]
+                gradient = tf.numpy_function(self._as_played(self._backward), given, [tf.float32], stateful=False)
+                return tf.ensure_shape(tf.nest.flatten(gradient)[0], frames.shape)
 
-            outputs = tf.numpy_function(self._forward, [frames, memories], [tf.float32] * 3, stateful=False)
-            shapes = [None, self._actions], [None], memories.shape
-            return tuple(map(tf.ensure_shape, outputs, shapes)), backward
+            return as_tensors(self._as_played(self._forward), self._feed, frames, memories), backward
 
         return differentiable(x)
 
     def _features(
-        self, last_only: bool, of_value: bool, x: np.ndarray, memories: np.ndarray, weights: np.ndarray
+        self, last_only: bool, of_value: bool, x: np.ndarray, carried: np.ndarray, weights: np.ndarray
     ) -> list[np.ndarray]:
         """Each feature map's activations and then its gradients, channels last."""
         with torch.enable_grad():
             with Convolutions() as watcher:
-                scores, value, _ = self._outputs(torch.tensor(x, requires_grad=True), memories)
+                scores, value, _ = self._outputs(torch.tensor(x, requires_grad=True), carried)
             total = ((value[:, None] if of_value else scores) * torch.tensor(weights)).sum()
-            features = [item for item in watcher.features if item.requires_grad]
+            features = [item for item in watcher.features if item.requires_grad and len(item) == len(x)]
             gradients = torch.autograd.grad(total, features, allow_unused=True) if features else []
         # A convolution that only feeds another head has no gradient.
         pairs = [pair for pair in zip(features, gradients, strict=True) if pair[1] is not None]
@@ -111,8 +152,8 @@ class TorchCall:
     def feature_maps(
         self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool, of_value: bool = False
     ) -> list[FeatureMap]:
-        run = partial(self._features, last_only, of_value)
-        examples = run(*self._blank, np.ones((2, weights.shape[1]), np.float32))
+        run = self._as_played(partial(self._features, last_only, of_value))
+        examples = run(*self._example, np.ones((len(self._example[0]), weights.shape[1]), np.float32))
         if not examples:
             return []
         arrays = tf.numpy_function(run, [x, memories, weights], [tf.float32] * len(examples), stateful=False)

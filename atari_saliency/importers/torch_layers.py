@@ -6,19 +6,20 @@ import logging
 import operator
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
 import numpy as np
 import torch
 
-from atari_saliency.agents.layers import ACTIVATIONS
-from atari_saliency.agents.spec import INPUT, Graph
+from atari_saliency.agents.layers import ACTIVATIONS, CLIP
+from atari_saliency.agents.spec import INPUT, VECTORS, Graph
 from atari_saliency.core.errors import one_line
-from atari_saliency.importers.live_model import Shape, UnknownLayerError
+from atari_saliency.importers.feed import Feed
+from atari_saliency.importers.live_model import UnknownLayerError
 from atari_saliency.importers.signature import Signature
-from atari_saliency.importers.torch_bridge import heads_of
+from atari_saliency.importers.torch_bridge import TORCH, TorchCall
 from atari_saliency.importers.torch_views import BATCH, View
 
 MEMORY = "memory"
@@ -42,13 +43,13 @@ GRU_GATES = [1, 0, 2]
 
 
 class _Heads(torch.nn.Module):
-    def __init__(self, module: Any, signature: Signature) -> None:
+    def __init__(self, call: TorchCall) -> None:
         super().__init__()
-        self.network = module
-        self._signature = signature
+        self.network = call.module
+        self._call = call
 
-    def forward(self, x: Any, memories: Any) -> list[Any]:
-        scores, value, _ = heads_of(self.network, self._signature, x, memories)
+    def forward(self, x: Any, memories: Any, vectors: Any) -> list[Any]:
+        scores, value, _ = self._call.heads(x, memories, vectors, TORCH._replace(snapped=lambda x: x))
         return [head.reshape(BATCH, -1) for head in (scores, value) if head is not None]
 
 
@@ -63,26 +64,20 @@ def _quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def rewritten(module: Any, signature: Signature, shape: Shape) -> Graph:
-    memory = sum(signature.memories)
+def rewritten(call: TorchCall, signature: Signature, feed: Feed) -> Graph:
+    shape = feed.game.layout.shape
+    lengths = {MEMORY: sum(signature.memories), VECTORS: feed.game.vector_length}
     # A distribution's checks of its arguments branch on values, which cannot be exported.
     with _quietly(), mock.patch.object(torch.distributions.Distribution, "_validate_args", False):
         try:
-            inputs = torch.zeros(BATCH, *shape), torch.zeros(BATCH, memory)
-            program = torch.export.export(_Heads(module, signature), inputs, strict=False).module()
+            inputs = torch.zeros(BATCH, *shape), *(torch.zeros(BATCH, length) for length in lengths.values())
+            program = torch.export.export(_Heads(call), inputs, strict=False).module()
         except Exception as error:
             raise UnknownLayerError(f"PyTorch cannot export its layers ({one_line(error)[:80]})") from None
     frames = View(INPUT, shape, torch.arange(BATCH * int(np.prod(shape))).reshape(BATCH, *shape))
     converter = _Converter(program)
-    converter.finish(*converter.convert(frames, View.of(MEMORY, (memory,))))
+    converter.finish(*converter.convert(frames, *(View.of(name, (length,)) for name, length in lengths.items())))
     return converter.graph
-
-
-@dataclass(frozen=True)
-class _LogSumExp:
-    """Subtracting it from the same layer makes a log-softmax, as in torch.distributions.Categorical."""
-
-    layer: str
 
 
 def _numpy(tensor: Any) -> np.ndarray:
@@ -104,6 +99,8 @@ class _Converter:
     def convert(self, *inputs: View) -> list[View]:
         values: dict[Any, Any] = {}
         given = iter(inputs)
+        first_alike: dict[Any, Any] = {}
+        by_text: dict[str, Any] = {}
         for node in self._program.graph.nodes:
             self._node = node
             args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.get)
@@ -112,7 +109,15 @@ class _Converter:
             elif node.op == "get_attr":
                 values[node] = operator.attrgetter(node.target)(self._program)
             elif node.op == "call_function":
-                values[node] = self._operation(node.target, args, kwargs)
+                # An actor and a critic often run the same layers on the same input, one after the other.
+                text = str(
+                    (node.target, torch.fx.node.map_arg((node.args, node.kwargs), lambda n: first_alike.get(n, n)))
+                )
+                first_alike[node] = first = by_text.setdefault(text, node)
+                values[node] = self._operation(node.target, args, kwargs) if first is node else values[first]
+        for output in args[0]:
+            if isinstance(output, UnknownLayerError):
+                raise output
         return list(args[0])
 
     def finish(self, scores: View, value: View | None = None) -> None:
@@ -127,32 +132,36 @@ class _Converter:
         }
 
     def _operation(self, target: Any, args: Any, kwargs: Any) -> Any:
+        """An unknown one gives its error as a value, since the scores may not depend on it."""
         parts = torch.utils._pytree.tree_leaves((args, kwargs))
-        views = [part for part in parts if isinstance(part, View)]
-        if target is operator.getitem or not any(isinstance(part, View | _LogSumExp) for part in parts):
-            return target(*args, **kwargs)
         name = target.__name__.partition(".")[0].rstrip("_")
+        failed = [part for part in parts if isinstance(part, UnknownLayerError)]
+        if name == "broadcast_tensors" or (target is operator.getitem and isinstance(args[0], list | tuple)):
+            return args[0] if name == "broadcast_tensors" else args[0][args[1]]
+        if failed or not any(isinstance(part, View) for part in parts):
+            return failed[0] if failed else target(*args, **kwargs)
         if name in UNCHANGING:
             return args[0]
         if name in RESHAPING:
             places = target(args[0].places.contiguous(), *args[1:], **kwargs)
             return torch.utils._pytree.tree_map(lambda each: replace(args[0], places=each), places)
         if name in ("expand_as", "view_as", "reshape_as"):
-            return replace(args[0], places=target(args[0].places, getattr(args[1], "places", args[1])))
+            shaped = target(*(getattr(each, "places", each) for each in args))
+            return replace(args[0], places=shaped) if isinstance(args[0], View) else shaped
         if name in ("zeros_like", "ones_like", "new_zeros", "new_ones"):
             return target(args[0].places.float(), *args[1:], **kwargs)
         convert = self._activation if name in ACTIVATIONS else getattr(self, f"_op_{name}", None)
         try:
-            if convert is None or any(view.normalised for view in views if name not in ("logsumexp", "sub")):
+            if convert is None:
                 raise UnknownLayerError("")
             return convert(*([name] if name in ACTIVATIONS else []), *args, **kwargs)
-        except (UnknownLayerError, TypeError, AttributeError) as error:
-            # The last two mean arguments that no method here expects, such as weights that depend on the state.
+        except Exception as error:
+            # Others mean arguments that no method here expects, such as weights that depend on the state.
             reason = f": {error}" if isinstance(error, UnknownLayerError) and str(error) else ""
-            raise UnknownLayerError(
+            return UnknownLayerError(
                 f"its layer {self._owner() or name} ({name}{reason}) is not one that LRP, DeepLIFT and guided "
                 "backpropagation can read"
-            ) from None
+            )
 
     def _owner(self) -> str:
         """The path of the user's module that is running."""
@@ -253,7 +262,12 @@ class _Converter:
         left, right, top, bottom = sides
         return self._image_result(self._add("pad", self._image(x), padding=(top, bottom, left, right)))
 
-    def _op_mean(self, x: View, axes: list[int], keepdim: bool = False) -> View:
+    def _op_mean(self, x: View, axes: list[int] | None = None, keepdim: bool = False) -> View:
+        if axes is None:
+            # Right for one state at a time, which is how such a module is run.
+            return View.of(self._add("mean", self._vector(x)), (1,))
+        if x.places.ndim == 3 and axes == [1]:
+            return self._mean_of_quantiles(x)
         axes = sorted(axis % x.places.ndim for axis in axes)
         if x.is_image and axes == [2, 3]:
             pooled = View.of(self._add("average_pool", x.layer, window=x.shape[:2]), (1, 1, x.shape[2]))
@@ -262,6 +276,12 @@ class _Converter:
         else:
             raise UnknownLayerError("it averages over an unusual axis")
         return replace(pooled, places=pooled.places.reshape(self._node.meta["val"].shape))
+
+    def _mean_of_quantiles(self, x: View) -> View:
+        _, quantiles, actions = x.places.shape
+        return self._op_linear(
+            replace(x, places=x.places.flatten(1)), torch.eye(actions).repeat(1, quantiles) / quantiles
+        )
 
     def _op_cat(self, parts: list[View], axis: int = 0) -> View:
         if axis % parts[0].places.ndim != parts[0].places.ndim - 1:
@@ -277,17 +297,17 @@ class _Converter:
         return x.moved_to(self._add("activation", x.layer, function=name, alpha=slope))
 
     def _op_hardtanh(self, x: View, low: float = -1, high: float = 1) -> View:
-        if (low, high) != (0, 6):
-            raise UnknownLayerError("")
-        return self._activation("relu6", x)
+        if (low, high) == (0, 6):
+            return self._activation("relu6", x)
+        middle = (low + high) / 2
+        centred = self._affine(x, offset=-middle)
+        clipped = centred.moved_to(self._add("activation", centred.layer, function=CLIP, alpha=float(high - middle)))
+        return self._affine(clipped, offset=middle)
 
-    def _op_softmax(self, x: View, *_: Any) -> View:
-        return replace(x, normalised=True)
+    def _op_clamp(self, x: View, low: float | None = None, high: float | None = None) -> View:
+        return self._activation("relu", x) if (low, high) == (0, None) else self._op_hardtanh(x, low, high)  # type: ignore[arg-type]
 
-    _op_log_softmax = _op_softmax
-
-    def _op_logsumexp(self, x: View, *_: Any) -> _LogSumExp:
-        return _LogSumExp(x.layer)
+    _op_clip = _op_clamp
 
     def _affine(self, x: View, scale: Any = 1, offset: Any = 0) -> View:
         weights = {"scale": x.spread(scale, 1), "offset": x.spread(offset, 0)}
@@ -332,8 +352,6 @@ class _Converter:
         return self._affine(x, offset=offset)
 
     def _op_sub(self, first: Any, second: Any) -> View:
-        if isinstance(second, _LogSumExp) and second.layer == first.layer:
-            return self._op_softmax(first)
         if isinstance(first, View) and isinstance(second, View):
             return self._combined("subtract", first, second)
         return self._affine(first, offset=-second) if isinstance(first, View) else self._affine(second, -1, first)

@@ -2,28 +2,30 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
-from itertools import product
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
+from unittest import mock
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
+from torch.utils import _pytree as pytree
 
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
 from atari_saliency.core.settings import Json
-from atari_saliency.importers.inspection import TRIAL_STATES, trial_inputs
-from atari_saliency.importers.live_model import Inputs, LiveModel, Shape
+from atari_saliency.importers.feed import TRIAL_STATES, Feed
+from atari_saliency.importers.live_model import GIVE_ENV, MOST_FRAMES, Inputs, LiveModel
 from atari_saliency.importers.options import ImportOptions
-from atari_saliency.importers.signature import Packing, Signature
-from atari_saliency.importers.state_dicts import Checkpoint, plain_key
-from atari_saliency.importers.torch_bridge import TorchCall, all_outputs
+from atari_saliency.importers.signature import Packing, Signature, named_outputs
+from atari_saliency.importers.state_dicts import BUILD_IT, LAGGING, Checkpoint, plain_key
+from atari_saliency.importers.torch_bridge import TORCH, TorchCall, nest_of, returned_by
 from atari_saliency.importers.torch_layers import rewritten
+from atari_saliency.importers.torch_memories import possible_memories, without_memory
 from atari_saliency.importers.torch_watching import FirstWeights
 
 WEIGHTS = "weights.safetensors"
@@ -40,7 +42,7 @@ def _load_checkpoint(module: nn.Module, path: Path) -> None:
             f"{path} has no {missing}, but {', '.join(list(checkpoint.largest)[:3])}, ...; "
             "give the module's layers the checkpoint's names"
         )
-    if unused := [key for key in found if key not in wanted and "target" not in key]:
+    if unused := [key for key in found if key not in wanted and not LAGGING.search(key)]:
         raise InputError(f"{path} also holds {unused[0]}, which the module lacks; build the network that was trained")
     try:
         module.load_state_dict({key: found[plain] for plain, key in wanted.items()})
@@ -48,17 +50,18 @@ def _load_checkpoint(module: nn.Module, path: Path) -> None:
         raise InputError(f"{path} does not fit the module ({one_line(error)[:250]}); check its layers' sizes") from None
 
 
-def _memories(module: nn.Module) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    """The length of each memory that its recurrent layers need, and the length of the axis before its batch."""
-    lengths: list[int] = []
-    layers: list[int] = []
-    for part in module.modules():
-        if isinstance(part, nn.RNNBase | nn.RNNCellBase):
-            depth = part.num_layers if isinstance(part, nn.RNNBase) else 0
-            count = 2 if isinstance(part, nn.LSTM | nn.LSTMCell) else 1
-            lengths += [part.hidden_size * max(depth, 1)] * count
-            layers += [depth] * count
-    return tuple(lengths), tuple(layers)
+def _copied(module: nn.Module) -> nn.Module:
+    """PyTorch copies no tensor that was computed, such as a normalised weight or an activation that was kept."""
+    of_leaf = torch.Tensor.__deepcopy__
+
+    def of_any(tensor: Any, memo: Any) -> Any:
+        return of_leaf(tensor, memo) if tensor.is_leaf else tensor.detach().clone()
+
+    try:
+        with mock.patch.object(torch.Tensor, "__deepcopy__", of_any), warnings.catch_warnings(action="ignore"):
+            return copy.deepcopy(module)
+    except Exception as error:
+        raise InputError(f"the module cannot be copied ({one_line(error)[:100]}); {BUILD_IT}") from None
 
 
 class TorchModule(LiveModel):
@@ -68,77 +71,114 @@ class TorchModule(LiveModel):
     def __init__(self, module: nn.Module, options: ImportOptions, entry: str | None = None) -> None:
         """`entry` is the function that built it."""
         # The user's own stays as it is, and may go on training.
-        self.module = (module if entry else copy.deepcopy(module)).cpu().float().eval()
-        for parameter in self.module.parameters():
-            parameter.requires_grad_(False)
+        self.module = (module if entry else _copied(module)).cpu().float().eval()
         self._options = options
         self._entry = entry
         if options.checkpoint:
             _load_checkpoint(self.module, Path(options.checkpoint))
 
+    def _freeze(self) -> None:
+        if any(map(nn.parameter.is_lazy, self.module.parameters())):
+            raise InputError("the module has lazy layers without weights; give its `checkpoint`")
+        for parameter in self.module.parameters():
+            if parameter.is_leaf:
+                parameter.requires_grad_(False)
+
     def restore(self, folder: Path) -> None:
         self.module.load_state_dict(load_file(folder / WEIGHTS))
+        self._freeze()
 
     def likely_view(self) -> Json:
-        first = next((part for part in self.module.modules() if isinstance(part, nn.Conv2d)), None)
-        return {"stack": first.in_channels} if first and first.in_channels <= 16 else {}
+        kernels = (each for each in self.module.parameters() if not nn.parameter.is_lazy(each) and each.ndim == 4)
+        first = next(kernels, None)
+        return {"stack": first.shape[1]} if first is not None and first.shape[1] <= MOST_FRAMES else {}
 
-    def _conventions(self) -> Iterator[Signature]:
-        """The ways in which `forward` may want its inputs, the likeliest first."""
-        lengths, layers = _memories(self.module)
-        memories = [(lengths, layers)] if lengths else []
-        if max(layers, default=0) == 1:
-            memories.append((lengths, (0,) * len(layers)))
-        if len(lengths) > 1 or self._options.memory:
-            memories.append(((self._options.memory or sum(lengths),), (0,)))
-        orders = (True, False) if self._options.frames_first is None else (self._options.frames_first,)
-        for frames_first in orders:
-            for (each, depths), packing in product(memories, get_args(Packing)):
-                yield Signature(frames_first=frames_first, memories=each, memory_layers=depths, packing=packing)
-            if not self._options.memory:
-                yield Signature(frames_first=frames_first)
+    def _observation(self, signature: Signature, feed: Feed) -> Any:
+        """The trial's, or of its last state alone."""
+        x, vectors = (torch.tensor(each[-1:] if signature.one_at_a_time else each) for each in feed.trial)
+        return feed.inputs(signature.with_memories([]), x, vectors[:, :0], vectors, TORCH)[0]
 
-    def _carries_memory(self, signature: Signature, states: np.ndarray) -> bool:
-        blank, full = (self.run(signature, trial_inputs(signature, states, further)) for further in (0, 1))
+    def _conventions(self, feed: Feed, signature: Signature) -> Iterator[Signature]:
+        """The ways in which `forward` may want its memories, the likeliest first."""
+        batch = 1 if signature.one_at_a_time else TRIAL_STATES
+        found = possible_memories(self.module, self._observation(signature, feed), batch)
+        for shapes in [*found, signature.shapes] if signature.memories else found:
+            candidate = signature.with_memories(shapes)
+            if sum(candidate.memories) == (sum(signature.memories) or sum(candidate.memories)):
+                yield from (candidate.but(packing=packing) for packing in get_args(Packing))
+        if not signature.memories:
+            yield signature
+
+    def _takes(self, feed: Feed, signature: Signature) -> bool:
+        """Memories must sway its answer, and come back."""
+        trial = feed.trial
+        blank, full = (
+            self.run(signature, feed, trial.x, trial.memories(sum(signature.memories), each)) for each in (0, 1)
+        )
         changed = [array for name, array in blank.items() if not np.array_equal(array, full[name])]
-        return len(changed) > len(signature.memories)
+        if not signature.memories or len(changed) <= len(signature.memories):
+            return not signature.memories
+        sizes = [array.size for array in blank.values()]
+        if any(sizes.count(TRIAL_STATES * length) < signature.memories.count(length) for length in signature.memories):
+            return False
+        by_itself = named_outputs(without_memory(self.module, self._observation(signature, feed)))
+        if (
+            not by_itself
+            or signature.one_at_a_time
+            or _equal(next(iter(by_itself.values())), next(iter(blank.values())))
+        ):
+            return True
+        if signature.memories == (1,):
+            # A value went in as a temperature, or the like.
+            return False
+        raise InputError("the module begins with a memory that is not all zeros; add that start inside `forward`")
 
-    def inputs(self, shape: Shape) -> Inputs:
-        states = np.random.default_rng(0).integers(256, size=(TRIAL_STATES, *shape), dtype=np.uint8)
+    def _first_convention(self, feed: Feed, plain: Sequence[Signature]) -> Inputs:
+        self._freeze()
         failures = []
-        for signature in self._conventions():
-            try:
-                if not signature.memories:
-                    self.run(signature, trial_inputs(signature, states))
-                if not signature.memories or self._carries_memory(signature, states):
-                    return Inputs(signature)
-            except Exception as error:
-                failures.append(error)
+        for signature in (*plain, *(each.but(one_at_a_time=True) for each in plain)):
+            with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+                for convention in self._conventions(feed, signature):
+                    try:
+                        if self._takes(feed, convention):
+                            return Inputs(convention)
+                    except InputError:
+                        raise
+                    except Exception as error:
+                        failures.append(error)
         # A wrong number of arguments says less than what went wrong inside.
         telling = next((error for error in failures if isinstance(error, RuntimeError)), next(iter(failures), None))
+        fix = "check `frames_first`" if feed.is_the_users else "check `size` and `stack`"
         raise InputError(
-            f"the module fails on frames of shape {(TRIAL_STATES, shape[2], *shape[:2])} "
-            f"({one_line(telling)[:200] if telling else 'it ignores its memory'}); check `size` and `stack`, and that "
-            "`forward` takes a batch of frames and then any memories, and returns the new ones too"
+            f"the module fails on frames of shape {(TRIAL_STATES, *feed.order_and_shape(plain[0])[1])} "
+            f"({one_line(telling)[:200] if telling else 'it ignores its memory'}); {fix}, or {GIVE_ENV}; `forward` "
+            "must take a batch of observations and then any memories, and return the new ones too"
         )
 
-    def run(self, signature: Signature, inputs: list[np.ndarray]) -> dict[str, np.ndarray]:
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        is_open = self._options.frames_first is None and not feed.is_the_users
+        return self._first_convention(feed, [signature.but(frames_first=True), signature] if is_open else [signature])
+
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
         with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            outputs = all_outputs(self.module, signature, list(map(torch.tensor, inputs)))
-        return {name: np.asarray(output) for name, output in outputs.items()}
+            tensors = pytree.tree_map(torch.tensor, inputs)
+            outputs = returned_by(self.module, signature, tensors, nest_of(self.module, signature, tensors[0]))
+        return {name: (each.float() if each.is_floating_point() else each).numpy() for name, each in outputs.items()}
 
-    def call(self, signature: Signature, shape: Shape) -> Call:
-        return TorchCall(self.module, signature, shape)
+    def call(self, signature: Signature, feed: Feed) -> Call:
+        return TorchCall(self.module, signature, feed)
 
-    def divides_by_255(self, signature: Signature, shape: Shape) -> bool:
-        with FirstWeights() as black:
-            self.run(signature, trial_inputs(signature, np.zeros((TRIAL_STATES, *shape), np.uint8)))
-        with FirstWeights() as white:
-            self.run(signature, trial_inputs(signature, np.full((TRIAL_STATES, *shape), 255, np.uint8)))
-        return black.seen is not None and 0 < float((white.seen - black.seen).abs().max()) < 0.02
+    def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
+        seen = []
+        for level in (0, 1):
+            with FirstWeights() as first, torch.jit.optimized_execution(False):
+                self.run(signature, feed, 0 * feed.trial.x + level, feed.trial.memories(sum(signature.memories)))
+            seen.append(first.seen)
+        return seen[0] is not None and 0 < float((seen[1] - seen[0]).abs().max()) < 0.02
 
-    def as_graph(self, signature: Signature, shape: Shape) -> Graph:
-        return rewritten(self.module, signature, shape)
+    def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        # An export leaves its placeholders in whatever the module keeps.
+        return rewritten(TorchCall(_copied(self.module), signature, feed), signature, feed)
 
     def store(self, folder: Path) -> Json:
         """Its weights go along, so that every worker has the same, however the function makes them."""
@@ -146,3 +186,7 @@ class TorchModule(LiveModel):
             {key: tensor.contiguous().clone() for key, tensor in self.module.state_dict().items()}, folder / WEIGHTS
         )
         return {"entry": self._entry, "file": WEIGHTS}
+
+
+def _equal(tensor: Any, array: np.ndarray) -> bool:
+    return np.allclose(tensor.detach().numpy(), array, 1e-4, 1e-5, equal_nan=False)

@@ -23,8 +23,6 @@ class View:
 
     Reshaping and slicing are carried out on it, and on nothing else.
     """
-    normalised: bool = False
-    """A softmax or its logarithm has been applied, which only the action scores can do without."""
 
     @classmethod
     def of(cls, layer: str, shape: tuple[int, ...]) -> "View":

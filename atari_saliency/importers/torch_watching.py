@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
 
 
 class _Watcher(TorchFunctionMode):
@@ -17,29 +18,48 @@ class _Watcher(TorchFunctionMode):
         raise NotImplementedError
 
 
-class FirstWeights(_Watcher):
-    """`seen` is what reaches the first convolution or linear layer."""
+class FirstWeights(TorchDispatchMode):
+    """`seen` is what reaches the first convolution or linear layer. It looks below Python, and so into TorchScript."""
 
     seen: Any = None
 
-    def see(self, name: str, inputs: list[Any], result: Any) -> None:
-        if self.seen is None and name in ("conv2d", "linear"):
-            self.seen = inputs[0]
+    def __torch_dispatch__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = function.overloadpacket.__name__
+        if self.seen is None and name in ("convolution", "_convolution", "conv2d", "conv3d", "linear", "mm", "addmm"):
+            self.seen = args[name == "addmm"].clone()
+        return function(*args, **(kwargs or {}))
 
 
 class Softmaxes(_Watcher):
+    """`inputs` has all that was normalised, in running order."""
+
     def __init__(self) -> None:
         super().__init__()
-        self._pairs: list[tuple[Any, Any]] = []
+        self.inputs: list[Any] = []
 
     def see(self, name: str, inputs: list[Any], result: Any) -> None:
-        if name == "softmax":
-            self._pairs.append((inputs[0], result))
+        if name in ("softmax", "log_softmax", "logsumexp") and inputs:
+            self.inputs.append(inputs[0])
 
-    def logits_of(self, probabilities: Any) -> Any:
-        """What went into the softmax. Else the logarithm, which gives the same policy."""
-        found = (logits for logits, result in self._pairs if result is probabilities)
-        return next(found, probabilities.clamp(min=1e-30).log())
+    def place_of_logits(self, probabilities: Any) -> int | None:
+        """The last input whose softmax these are, and that is not yet normalised itself."""
+        for place, candidate in reversed(list(enumerate(self.inputs))):
+            if candidate.numel() == probabilities.numel():
+                logits = candidate.reshape(probabilities.shape)
+                is_raw = logits.logsumexp(-1).abs().max() > 1e-4
+                if is_raw and torch.allclose(logits.softmax(-1), probabilities, 1e-3, 1e-5):
+                    return place
+        return None
+
+
+class Pictures(_Watcher):
+    """`sides` are the height and width of the last stack of images that was computed."""
+
+    sides: tuple[int, ...] = ()
+
+    def see(self, name: str, inputs: list[Any], result: Any) -> None:
+        if result.ndim == 4 and min(result.shape[2:]) > 1:
+            self.sides = tuple(result.shape[2:])
 
 
 class Convolutions(_Watcher):

@@ -14,12 +14,13 @@ class Batch:
     """The states to explain. A map may depend on its own state's entries only."""
 
     observations: np.ndarray
-    """uint8 (N, H, W, frames), oldest frame first."""
+    """uint8 (N, H, W, channels): each frame's colours, oldest frame first."""
     previous: np.ndarray
-    """uint8 (N, H, W): the frame before each observation's newest one."""
+    """uint8 (N, H, W), or (N, H, W, colours): the frame before each observation's newest one."""
     memories: np.ndarray
+    """Followed by the vectors of a dict observation."""
     actions: np.ndarray
-    """The actions to explain."""
+    """The actions to explain. Continuous ones are (N, dimensions)."""
     seeds: np.ndarray
     """One per state, the source of all of a method's randomness."""
     played: np.ndarray | None = None

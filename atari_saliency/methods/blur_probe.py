@@ -9,6 +9,7 @@ import scipy
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import Access
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import BLUR_SIGMA
@@ -84,7 +85,14 @@ def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
     return math.prod(len(range(0, length, settings["stride"])) for length in shape)
 
 
-@saliency_method(samples=_probes, baseline="blur", targets="none")
+def _lacks_value(settings: Mapping[str, Any], access: Access) -> str | None:
+    has_none = access.environment.is_continuous and (not access.has_value or settings["value"] != "state")
+    if has_none and settings["target"] == "value":
+        return "explains a value, which with continuous actions only a critic gives; set `target` to policy"
+    return None
+
+
+@saliency_method(samples=_probes, baseline="blur", targets="none", misfit=_lacks_value)
 def greydanus(
     agent: Agent,
     batch: Batch,

@@ -27,13 +27,15 @@ def random_foreground(agent: Agent, batch: Batch) -> np.ndarray:
 @saliency_method(targets="none")
 def motion(agent: Agent, batch: Batch) -> np.ndarray:
     """The absolute change from frame to frame, summed over the stack, on the scale of [0, 1] inputs."""
-    frames = list(np.moveaxis(batch.observations, -1, 0).astype(np.int16))
+    frames = agent.spec.game.layout.split(batch.observations.astype(np.int16))
     if len(frames) == 1:
         frames.insert(0, batch.previous.astype(np.int16))
-    return np.sum([np.abs(later - earlier) for earlier, later in pairwise(frames)], 0) / 255
+    changes = np.sum([np.abs(later - earlier) for earlier, later in pairwise(frames)], 0)
+    return changes.reshape(*batch.observations.shape[:3], -1).sum(-1) / 255
 
 
 @saliency_method(targets="none")
 def edges(agent: Agent, batch: Batch) -> np.ndarray:
     """The magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
-    return np.hypot(*np.gradient(batch.observations[..., -1].astype(np.float32), axis=(1, 2))) / 255
+    newest = batch.observations[..., -agent.spec.game.layout.colours :].astype(np.float32)
+    return np.hypot(*np.gradient(newest, axis=(1, 2))).sum(-1) / 255

@@ -9,6 +9,7 @@ import numpy as np
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.background import off_background
+from atari_saliency.environments.interface import Colour
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import blurred
 
@@ -57,10 +58,10 @@ class Fill(ABC):
 
 @dataclass(frozen=True)
 class GreyFill(Fill):
-    level: int
+    level: Colour
 
     def pictures(self, batch: Batch) -> np.ndarray:
-        return np.full_like(batch.observations[:1], self.level)
+        return np.full_like(batch.observations[:1], np.resize(self.level, batch.observations.shape[-1]))
 
     def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
         return off_background(spec.game, self.level, observations)
@@ -80,7 +81,8 @@ class UsualFill(Fill):
         return self.surroundings.usual[None]
 
     def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
-        return (observations[..., -1] != self.surroundings.usual[..., -1]).mean((1, 2)) > 0.5
+        newest = slice(-spec.game.layout.colours, None)
+        return (observations[..., newest] != self.surroundings.usual[..., newest]).any(-1).mean((1, 2)) > 0.5
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class DonorFill(Fill):
 
 
 def background_of(spec: AgentSpec) -> GreyFill:
-    """A screen of the commonest grey in the agent's environment."""
+    """A screen of the commonest grey or colour in the agent's environment."""
     return GreyFill(spec.fill)
 
 

@@ -94,7 +94,11 @@ def min_max(maps: np.ndarray) -> np.ndarray:
     return (maps - low) / np.where(span > 0, span, 1)
 
 
-@saliency_method(lambda settings: GUIDE_LEVELS[settings["guide"]], check=gradients.refuse_centred_loss)
+@saliency_method(
+    lambda settings: GUIDE_LEVELS[settings["guide"]],
+    check=gradients.refuse_centred_loss,
+    misfit=gradients.lacks_rectifier,
+)
 def guided_gradcam(
     agent: Agent,
     batch: Batch,

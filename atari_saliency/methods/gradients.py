@@ -1,7 +1,8 @@
 """Vanilla gradients, SmoothGrad, guided backpropagation and the deconvnet."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +10,7 @@ from pydantic import Field
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.network import Forward
-from atari_saliency.agents.spec import CHUNK, Layer
+from atari_saliency.agents.spec import CHUNK, Access, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
@@ -115,20 +116,24 @@ def _rectified(agent: Agent, forward: Forward, observations: Tensor, memories: T
     return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)))
 
 
-def _rectified_gradients(name: str, forward: Forward, agent: Agent, batch: Batch, output: Output) -> np.ndarray:
-    if not any(layer.function in layers.RECTIFIERS for layer in agent.network.graph.layers):
-        raise InputError(f"{name} needs ReLU or a relative, and this network has none; use vanilla_gradients")
+def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> str | None:
+    if access.layers & set(layers.RECTIFIERS) or settings.get("guide") == "vanilla_gradients":
+        return None
+    return "needs ReLU or a relative, and this network has none; use vanilla_gradients"
+
+
+def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: Output) -> np.ndarray:
     weights = output_weights(agent, batch.actions, output)
     return agent.compiled(_rectified, forward)(batch.observations, batch.memories, weights)
 
 
-@saliency_method("layers", whole_network=True)
+@saliency_method("layers", whole_network=True, misfit=lacks_rectifier)
 def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
-    return _rectified_gradients("guided_backprop", _guided_forward, agent, batch, output)
+    return _rectified_gradients(_guided_forward, agent, batch, output)
 
 
-@saliency_method("layers", whole_network=True)
+@saliency_method("layers", whole_network=True, misfit=lacks_rectifier)
 def deconvnet(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """Rectifiers pass back all positive gradients, whether or not they were active (Zeiler and Fergus, 2014)."""
-    return _rectified_gradients("deconvnet", _deconvnet_forward, agent, batch, output)
+    return _rectified_gradients(_deconvnet_forward, agent, batch, output)

@@ -13,12 +13,12 @@ import numpy as np
 from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.spec import CHUNK, Level
+from atari_saliency.agents.spec import CHUNK, Access, Level
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
-from atari_saliency.environments.interface import EnvironmentSpec, FrameShape
+from atari_saliency.environments.interface import FrameShape
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, Surroundings, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
@@ -41,6 +41,8 @@ class Traits:
     whole_network: bool = False
     """It follows every path from the input to the scores, and not only chosen layers."""
     targets: Targets = "any"
+    misfit: Callable[[Mapping[str, Any], Access], str | None] | None = None
+    """Why it has no meaning for an agent. The sentence follows the method's name."""
     baseline: Baseline | None = None
     """With a default here it gets the setting `baseline`, and its functions get that as a Fill of the same name."""
 
@@ -163,17 +165,34 @@ class Method:
         samples = self.traits.samples
         return samples(self.settings, shape) if callable(samples) else self.settings[samples] if samples else None
 
-    def refuse_misfit(self, environment: EnvironmentSpec, level: Level, limit: str) -> None:
-        for part in self.with_parts:
-            refuse_foreign_action(part.target, environment)
-        if level < self.level:
-            raise InputError(
-                f"{self.name} needs the agent's {self.level.name.lower()}, but {limit}; "
-                f"choose a method that needs only its {level.name.lower()}"
+    def _own_misfit(self, access: Access) -> str | None:
+        if access.level < self.own_level:
+            return (
+                f"needs the agent's {self.own_level.name.lower()}, but {access.limit}; "
+                f"choose a method that needs only its {access.level.name.lower()}"
             )
+        if self.own_level == Level.CONVOLUTIONS and "conv" not in access.layers:
+            return "needs a convolution, and this network has none; choose another method"
+        weighs_actions = self.traits.targets == "actions" or self.settings.get("objective") == "thesis_loss"
+        if weighs_actions and access.environment.is_continuous:
+            return "weighs one action against the others, which has no meaning for continuous actions; choose another"
+        if self.target == VALUE and not access.has_value:
+            return "cannot explain a value, since this agent gives none; change `target`"
+        return self.traits.misfit(self.settings, access) if self.traits.misfit else None
+
+    def misfit(self, access: Access) -> str | None:
+        """Why it cannot explain this agent, or None if it can."""
+        reasons = (part._own_misfit(access) for part in sorted(self.with_parts, key=lambda each: -each.own_level))
+        return next((f"{self.name} {reason}" for reason in reasons if reason), None)
+
+    def refuse_misfit(self, access: Access) -> None:
+        for part in self.with_parts:
+            refuse_foreign_action(part.target, access.environment)
+        if reason := self.misfit(access):
+            raise InputError(reason)
 
     def __call__(self, agent: Agent, batch: Batch) -> np.ndarray:
-        self.refuse_misfit(agent.spec.game, agent.level, agent.limit)
+        self.refuse_misfit(agent.access)
         agent, batch = aimed(agent, batch, self.target)
         maps = np.empty(batch.observations.shape[:3], np.float32)
         for start in range(0, len(batch), CHUNK):
@@ -202,7 +221,8 @@ class Method:
     def _checked(self, agent: Agent, batch: Batch) -> np.ndarray:
         leading = (agent, _read_only(batch), *[self.fitted] * bool(self.traits.fit))
         returned = self.function(*leading, **self._arguments(agent, self.function, len(leading)))
-        maps = np.asarray(returned, np.float32)
+        # What Captum returns still has its gradients.
+        maps = np.asarray(returned.detach() if hasattr(returned, "detach") else returned, np.float32)
         if maps.shape != batch.observations.shape[:3]:
             raise InputError(f"{self.name} returned shape {maps.shape}; it must return {batch.observations.shape[:3]}")
         if not np.isfinite(maps).all():
@@ -268,7 +288,9 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
 
 
 def output_weights(agent: Agent, actions: np.ndarray, output: Output) -> np.ndarray:
-    """(N, actions) weights that turn action scores into the explained output."""
+    """(N, actions) weights that turn action scores into the explained output. A continuous one is always centred."""
+    if agent.spec.usual_action:
+        return agent.spec.departures(actions)
     weights = np.eye(agent.spec.actions, dtype=np.float32)[actions]
     return weights - np.float32(1 / agent.spec.actions) if output == "centred" else weights
 

@@ -58,7 +58,15 @@ def _masks(weights: Mapping[str, Tensor], contrast: Tensor) -> Tensor:
 
 def _temperature(agent: Agent, scores: np.ndarray) -> float:
     """Logits are a policy as they are. Q-values become one when divided by their usual spread."""
+    if agent.spec.usual_action:
+        return float(np.linalg.norm(scores.std(0))) or 1.0
     return 1.0 if agent.spec.action_rule == "sampled" else float(np.median(scores.std(-1))) or 1.0
+
+
+def _mismatch(agent: Agent, wanted: Tensor, scores: Tensor) -> Tensor:
+    if agent.spec.usual_action:
+        return tf.reduce_sum((scores - wanted) ** 2, -1) / 2
+    return tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(wanted), scores)
 
 
 def fit_mask(
@@ -77,9 +85,7 @@ def fit_mask(
         with tf.GradientTape() as tape:
             masks = _masks(adam.weights, contrast)
             scores = agent.call(blank + masks[..., None] * contrast, memories)[0]
-            mismatch = tf.nn.softmax_cross_entropy_with_logits(
-                tf.nn.softmax(wanted / temperature), scores / temperature
-            )
+            mismatch = _mismatch(agent, wanted / temperature, scores / temperature)
             loss = tf.reduce_mean(mismatch) + sparsity_now * tf.reduce_mean(masks)
         adam.apply(tape.gradient(loss, adam.weights), RATE)
         return loss

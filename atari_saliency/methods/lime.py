@@ -51,10 +51,11 @@ def _lime(
     hidden = fill.pictures(state)
     # Quickshift's distances depend on the grey levels themselves, so they are measured from the fill.
     contrast = np.abs(state.observations.astype(int) - hidden).astype(np.uint8)
-    image = contrast[0, :, :, -1 if frame == "newest" else 0]
+    layout = agent.spec.game.layout
     # The image explainer hands its segmenters a grey image as RGB.
-    labels, segments = np.unique(segmenter(np.repeat(image[..., None], 3, -1)), return_inverse=True)
-    segments, shown = segments.reshape(image.shape), shown_segments(state.seeds[0], samples, len(labels))
+    image = layout.in_colour(layout.frame(contrast[0], -1 if frame == "newest" else 0))
+    labels, segments = np.unique(segmenter(image), return_inverse=True)
+    segments, shown = segments.reshape(layout.frame_shape), shown_segments(state.seeds[0], samples, len(labels))
     scores, _ = blend(agent, state, hidden, state.observations).over_segments(segments, shown)
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from atari_saliency.agents.spec import Level
+from atari_saliency.agents.spec import Access, Level
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json
 from atari_saliency.methods.interface import Method
@@ -41,10 +41,13 @@ def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
     return find_method(name, settings)
 
 
-def assessed_by_default(level: Level) -> dict[str, tuple[str, Json]]:
+def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     controls: dict[str, Json] = {name: {} for name in CONTROLS}
-    chosen = (FOR_BLACK_BOXES if level == Level.OUTPUTS else CHEAP) | controls
-    return {name: (name, settings) for name, settings in chosen.items() if find_variant(name, settings).level <= level}
+    chosen = (FOR_BLACK_BOXES if access.level == Level.OUTPUTS else CHEAP) | controls
+    if access.environment.is_continuous:
+        # There every output is centred, and both forms would give the same maps.
+        chosen = {name: settings for name, settings in chosen.items() if name + CENTRED not in chosen}
+    return {name: (name, own) for name, own in chosen.items() if not find_variant(name, own).misfit(access)}
 
 
 def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
@@ -18,17 +18,22 @@ Targets = Literal["any", "actions", "none"]
 """What a method can be aimed at. `actions` is for one that compares the actions with each other."""
 
 
+def _as_text(target: object) -> object:
+    return str(target) if type(target) is int else target
+
+
 def _spelt_as_ours(target: str) -> str:
     """Actions are named in capitals."""
     return target.lower() if target.lower() in (BEST, PLAYED, VALUE) else target.upper()
 
 
-Target = Annotated[str, AfterValidator(_spelt_as_ours)]
+Target = Annotated[str, BeforeValidator(_as_text), AfterValidator(_spelt_as_ours)]
+"""One of the three words, or an action's or a dimension's name or number."""
 
 
 def refuse_foreign_action(target: str, environment: EnvironmentSpec) -> None:
     known = (BEST, PLAYED, VALUE, *environment.action_names)
-    if target not in known:
+    if target not in (*known, *map(str, range(len(environment.action_names)))):
         raise InputError(
             f"{environment.name} has no action {target} to explain; set `target` to one of: {', '.join(known)}"
         )
@@ -39,10 +44,15 @@ def aimed(agent: Agent, batch: Batch, target: str) -> tuple[Agent, Batch]:
     if target == BEST:
         return agent, batch
     if target == VALUE:
-        return agent.once(Agent.of_value), replace(batch, actions=np.zeros_like(batch.actions))
+        return agent.once(Agent.of_value), replace(batch, actions=np.zeros(len(batch), int))
     if target == PLAYED:
         if batch.played is None:
             raise InputError("`target: played` needs the actions that were played; give them as `played`")
         return agent, replace(batch, actions=batch.played)
     refuse_foreign_action(target, agent.spec.game)
-    return agent, replace(batch, actions=np.full_like(batch.actions, agent.spec.game.action_names.index(target)))
+    spec = agent.spec
+    names = spec.game.action_names
+    index = names.index(target) if target in names else int(target)
+    # A continuous action is explained along its way from the usual one.
+    action = np.array(spec.usual_action, np.float32) + np.eye(spec.actions)[index] if spec.usual_action else index
+    return agent, replace(batch, actions=np.array([action] * len(batch)))

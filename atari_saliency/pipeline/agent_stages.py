@@ -65,9 +65,9 @@ def train(running: Running, agent: str) -> Plan[str]:
 def probe(running: Running, agent: str) -> Plan[None]:
     """For each own method, a digest of what it reads and gives. Its stages depend on that."""
     params = running.params
-    level, _ = storage.read_level(paths.agent(agent))
+    access = storage.read_access(paths.agent(agent))
     planned = {name for track in TRACKS for owner, name in track.planned(params) if owner == agent}
-    used = [name for name in own_methods(params) if name in planned and params.method(name).level <= level]
+    used = [name for name in own_methods(params) if name in planned and not params.method(name).misfit(access)]
     digests = dict.fromkeys(own_methods(params), "not used on this agent")
     if used:
         reference = yield from probes.probed_agent(params.agent_ref(agent))

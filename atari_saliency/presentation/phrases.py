@@ -1,5 +1,6 @@
 """Lists, counts and figures inside sentences."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from atari_saliency.analysis.measures import Measure, Row
@@ -27,6 +28,8 @@ def with_interval(measure: Measure, row: Row) -> str:
 
 
 def environment_title(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_]+", name):
+        return name
     return {"ms_pacman": "Ms. Pac-Man", "qbert": "Q*bert"}.get(name, name.replace("_", " ").title())
 
 

@@ -14,6 +14,7 @@ POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
 """Orange and blue stay apart under the common kinds of colour blindness."""
 PANEL, GAP, LINE = 168, 6, 20
 DIM = 0.55
+SATURATION = 0.4
 LEVELS = 15
 KEY = "Orange: high or positive. Blue: negative. Each map has its own scale."
 Panel = tuple[str, np.ndarray]
@@ -21,7 +22,9 @@ Panel = tuple[str, np.ndarray]
 
 
 def backdrop(observation: np.ndarray) -> np.ndarray:
-    """The newest frame, with the older ones as a fainter trail."""
+    """The newest frame, with older grey ones as a fainter trail. The observation is as `Layout.shown` gives it."""
+    if observation.ndim == 4:
+        return observation[:, :, -1]
     return np.maximum(observation[..., -1], observation.max(-1) // 2)
 
 
@@ -61,11 +64,17 @@ def overlay(observation: np.ndarray, saliency: np.ndarray) -> np.ndarray:
     """One map over its dimmed frame."""
     layer = tint(strength(saliency))
     cover = layer[..., 3:] / 255
-    return np.rint(DIM * backdrop(observation)[..., None] * (1 - cover) + layer[..., :3] * cover).astype(np.uint8)
+    return np.rint(DIM * faded(as_rgb(backdrop(observation))) * (1 - cover) + layer[..., :3] * cover).astype(np.uint8)
 
 
 def as_rgb(frame: np.ndarray) -> np.ndarray:
-    return np.repeat(frame[..., None], 3, -1)
+    return np.repeat(frame[..., None], 3, -1) if frame.ndim == 2 else frame.copy()
+
+
+def faded(screen: np.ndarray) -> np.ndarray:
+    """Under a map, whose colours must stand out."""
+    grey = screen.mean(-1, keepdims=True)
+    return grey + SATURATION * (screen - grey)
 
 
 @cache
@@ -87,7 +96,10 @@ def sheet(lines: Sequence[Sequence[Panel]], title: str, note: str) -> Image.Imag
             left, top = GAP + across * cell, LINE + down * (PANEL + LINE)
             draw.text((left, top + 3), caption, "black", font())
             smooth = Image.Resampling.BOX if len(pixels) > PANEL else Image.Resampling.NEAREST
-            size = round(PANEL * pixels.shape[1] / len(pixels)), PANEL
+            size = (
+                round(PANEL * pixels.shape[1] / max(pixels.shape[:2])),
+                round(PANEL * len(pixels) / max(pixels.shape[:2])),
+            )
             image.paste(Image.fromarray(pixels).resize(size, smooth), (left, top + LINE))
     return image
 

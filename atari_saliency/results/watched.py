@@ -57,6 +57,7 @@ class Course:
     memories: np.ndarray
     scores: np.ndarray
     values: np.ndarray
+    best: np.ndarray
     chosen: np.ndarray
     """The agent's own actions."""
     played: np.ndarray
@@ -80,7 +81,7 @@ class Course:
             observations=self.observations.at(indices),
             previous=self.previous.at(indices),
             memories=self.memories[indices],
-            actions=self.scores[indices].argmax(-1),
+            actions=self.best[indices],
             seeds=np.array([state_seed(self.seed, step) for step in self.steps[indices]]),
             played=self.played[indices],
             steps=self.steps[indices],

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.spec import Level
+from atari_saliency.agents.spec import Access
 from atari_saliency.core.code import files_digest, library_digest, path_digest
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import array_digest, fingerprint, read_json, replacing, write_json
@@ -16,7 +16,6 @@ from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.core.own_code import own_files
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import random_frames
-from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.experiments.imported_agent import ImportAgent
 from atari_saliency.experiments.interface import Plan, result_of
 from atari_saliency.experiments.probes import probed_agent
@@ -76,8 +75,10 @@ def refuse_bad_recipe(params: Params, name: str) -> None:
 def _given_folder(params: Params, name: str) -> Path | None:
     entry = params.agent(name)
     folder = params.agent_folder(name)
-    if folder and (entry.game or entry.options):
-        raise InputError(f"agents.{name}: the folder {folder} carries its own settings; remove `game` and `options`")
+    if folder and (entry.view or entry.options):
+        raise InputError(
+            f"agents.{name}: the folder {folder} carries its own settings; remove `game`, `env` and `options`"
+        )
     if folder and folder.resolve() == paths.agent(name).resolve():
         raise InputError(
             f"agents.{name}: DVC overwrites {paths.agent(name)}; move the folder, to agents/{name} for one"
@@ -106,7 +107,7 @@ def _agent_files(params: Params, name: str) -> Plan[AgentFiles]:
         return AgentFiles.of(folder)
     if entry.file:
         contents = files_digest(params.agent_sources(name))
-        block = ImportAgent(entry.file, entry.game, params.import_options(name), contents, f"agents.{name}")
+        block = ImportAgent(entry.file, entry.view, params.import_options(name), contents, f"agents.{name}")
         return (yield from result_of(block))
     refuse_bad_recipe(params, name)
     if entry.is_trained_here:
@@ -143,12 +144,9 @@ def _name_the_code(params: Params, name: str, folder: Path) -> Plan[None]:
 class Inspected:
     """What is known of an agent before it is trained."""
 
-    environment: EnvironmentSpec
+    access: Access
     own_code: str
     """A digest that changes with all that the user's code reads."""
-    level: Level = Level.LAYERS
-    limit: str = ""
-    """Why the level is no higher."""
 
 
 def inspect_agent(params: Params, name: str) -> Plan[Inspected]:
@@ -158,11 +156,11 @@ def inspect_agent(params: Params, name: str) -> Plan[Inspected]:
         refuse_bad_recipe(params, name)
         environment = params.recipe(name).game
         frames = entries and array_digest(random_frames(environment, 64))
-        return Inspected(environment, fingerprint([frames, own_files(entries)]))
+        return Inspected(Access(environment), fingerprint([frames, own_files(entries)]))
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, name)
         yield from make_agent(params, name, folder)
-        return Inspected(storage.read_description(folder)[0].game, path_digest(folder), *storage.read_level(folder))
+        return Inspected(storage.read_access(folder), path_digest(folder))
 
 
 def find_agent_folder(name: str) -> Path:

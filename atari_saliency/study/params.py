@@ -15,6 +15,7 @@ from atari_saliency.core.plugins import is_entry, local_source
 from atari_saliency.core.settings import Json, Settings
 from atari_saliency.environments.atari.names import implied_by_name, rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.gym.spec import is_own_code
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.shipped import FOLDER as SHIPPED
 from atari_saliency.importers.options import ImportOptions
@@ -48,11 +49,17 @@ class AgentEntry(_Section):
     mode: Literal["shipped", "continue", "scratch"] | None = None
     training: Json = {}
     file: str | None = None
+    env: str | None = None
+    """In place of `game`: a Gymnasium id, or a `module:function` that builds the wrapped environment."""
     options: Json = {}
     protocol: Json = {}
     assessment: Json = {}
     """What differs from the study's, as for `protocol`."""
     files: tuple[str, ...] = ()
+
+    @property
+    def view(self) -> Json:
+        return {**self.game, "env": self.env} if self.env else self.game
 
     @property
     def is_trained_here(self) -> bool:
@@ -126,6 +133,8 @@ class Params:
             raise InputError(f"agents.{name}: {SHIPPED} holds the shipped states; choose another name")
         if agent.file and (agent.mode or agent.training):
             raise InputError(f"agents.{name} has a file and a recipe; remove `file`, or `mode` and `training`")
+        if agent.env and not agent.file:
+            raise InputError(f"agents.{name} has an `env`, but our trainers are for Atari; give the agent's `file`")
         if not agent.file and (not agent.mode or agent.options):
             raise InputError(
                 f"agents.{name} needs either `mode` (shipped, continue or scratch), or `file` with its `options`"
@@ -222,7 +231,8 @@ class Params:
         entry = self.agent(name)
         if folder := self.agent_folder(name):
             return storage.own_entries(folder)
-        return [str(each) for each in (entry.file, entry.game.get("preprocess")) if is_entry(each)]
+        entries = [str(each) for each in (entry.file, entry.game.get("preprocess")) if is_entry(each)]
+        return [*entries, *[str(entry.env)] * is_own_code(entry.env)]
 
     def agent_files(self, name: str) -> list[Path]:
         return _existing(self.agent(name).files, f"agents.{name}")

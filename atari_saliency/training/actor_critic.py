@@ -19,7 +19,7 @@ LSTM_PARTS = ("kernel", "recurrent", "bias")
 
 
 def initial_weights(spec: AgentSpec, random: np.random.Generator) -> dict[str, np.ndarray]:
-    weights, channels, side = {}, spec.game.stack, spec.game.layout.shape[0]
+    weights, channels, side = {}, spec.game.layout.frames, spec.game.layout.shape[0]
     for name in CONVOLUTIONS:
         weights[f"{name}/kernel"] = random.normal(0, np.sqrt(2 / (9 * channels)), (3, 3, channels, FILTERS))
         weights[f"{name}/bias"] = np.zeros(FILTERS)

@@ -3,6 +3,7 @@
 import atexit
 from collections import defaultdict
 from functools import cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
@@ -10,10 +11,12 @@ from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments import interface
 from atari_saliency.environments.atari.names import rom_id
 from atari_saliency.environments.atari.preprocessing import preprocessor
 from atari_saliency.environments.atari.settings import AtariSettings
-from atari_saliency.environments.interface import Environment, Snapshot, Step
+from atari_saliency.environments.atari.things import DRAWN_LATE, FOLLOWING
+from atari_saliency.environments.interface import Edit, Environment, Snapshot, Step
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
@@ -38,14 +41,24 @@ def _borrow_emulator(rom: str) -> tuple[ALEInterface, ALEState]:
 
 
 @cache
-def _minimal_actions(rom: str) -> tuple[str, ...]:
+def _actions_of(rom: str, legal: bool) -> tuple[str, ...]:
     ale, fresh = _borrow_emulator(rom)
     _spare[rom].append((ale, fresh))
-    return tuple(action.name for action in ale.getMinimalActionSet())
+    return tuple(action.name for action in (ale.getLegalActionSet() if legal else ale.getMinimalActionSet()))
 
 
 def action_names(spec: AtariSettings) -> tuple[str, ...]:
-    return ALL_ACTIONS if spec.all_actions else _minimal_actions(spec.rom)
+    return ALL_ACTIONS if spec.all_actions is True else _actions_of(spec.rom, spec.all_actions == "legal")
+
+
+class _Moment(NamedTuple):
+    """Before one of the emulator's frames."""
+
+    state: ALEState
+    action: int
+    reward: float
+    after: np.ndarray
+    """The memory after it."""
 
 
 class Emulator(Environment):
@@ -80,7 +93,7 @@ class Emulator(Environment):
         self.frames = frames[:1] + frames
         self.lives = self._ale.lives()
 
-    def step(self, action: int) -> Step:
+    def step(self, action: interface.Action) -> Step:
         """Play `action`, unless a serve is due, which then takes its place."""
         waited = self._wait() if self._serve_due else 0.0
         played = self._serve if self._serve_due else self._actions[action]
@@ -96,9 +109,6 @@ class Emulator(Environment):
 
     def editable(self) -> np.ndarray:
         return self._ale.getRAM()
-
-    def edit(self, address: int, value: int) -> None:
-        self._ale.setRAM(address, value)
 
     def snapshot(self) -> Snapshot:
         return {
@@ -126,19 +136,56 @@ class Emulator(Environment):
             count = int(draws(self.seed, "frame skip", self.steps).integers(*count, endpoint=True))
         sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
         reward = 0.0
+        first_seen = max(0, count - 1 - spec.max_pool)
         screens = []
         colours = []
+        moments = []
         for index in range(count):
             if sticks is None or not sticks[index]:
                 self._held = action
-            reward += self._ale.act(self._held)
-            if index >= count - 1 - spec.max_pool:
+            is_redrawn = self.edits and index >= first_seen - DRAWN_LATE.get(spec.rom, 0)
+            before = self._ale.cloneState(include_rng=True) if is_redrawn else None
+            gained = self._ale.act(self._held)
+            reward += gained
+            if before is not None:
+                moments.append(_Moment(before, self._held, gained, self._ale.getRAM()))
+            if index >= first_seen:
                 screens.append(self._read_screen())
                 if self.keep_screen:
                     colours.append(self._ale.getScreenRGB())
         if colours:
             self.screen = reduce(np.maximum, colours)
+        self.glimpses = self._edited_frames(moments, screens) if moments else ()
         return reward, self._preprocess(reduce(np.maximum, screens))
+
+    def _edited_frames(self, moments: list[_Moment], screens: list[np.ndarray]) -> list[np.ndarray]:
+        """Each screen is drawn anew from the true moment just before it, so the rest of the game cannot react."""
+        now = self._ale.cloneState(include_rng=True)
+        length = len(moments) - len(screens) + 1
+        frames = []
+        for edit in self.edits:
+            drawn = [self._drawn(moments[start : start + length], edit) for start in range(len(screens))]
+            kept = [screen for screen in drawn if screen is not None]
+            frames.append(self._preprocess(reduce(np.maximum, kept if len(kept) == len(screens) else screens)))
+        self._ale.restoreState(now)
+        return frames
+
+    def _drawn(self, moments: list[_Moment], edit: Edit) -> np.ndarray | None:
+        """None if the thing has hit or eaten something."""
+        ale = self._ale
+        ale.restoreState(moments[0].state)
+        before = ale.getRAM()
+        for moment in moments:
+            for address, value in edit.items():
+                ale.setRAM(int(address), int(value))
+            if ale.act(moment.action) != moment.reward:
+                return None
+        follower = FOLLOWING.get(self.spec.rom)
+        if follower is not None and follower not in edit:
+            # It has reacted within that one frame, so it starts from as far on the other side.
+            if excess := int(ale.getRAM()[follower]) - int(moments[-1].after[follower]):
+                return self._drawn(moments, {**edit, follower: np.array((int(before[follower]) - excess) % 256)})
+        return self._read_screen()
 
 
 def frame_size_of(spec: AtariSettings) -> int | tuple[int, ...]:

@@ -26,10 +26,24 @@ def rom_id(name: str) -> str:
         raise unknown("game", name, by_letters.values()) from None
 
 
+def is_envpool_name(name: str) -> bool:
+    """Gymnasium has version 5 only under ALE/."""
+    parts = _parts(name)
+    return parts["version"] == "5" and not parts[1]
+
+
+def skips_frames_itself(name: str) -> bool:
+    """A library's own wrapper then skips once more."""
+    parts = _parts(name)
+    return bool(parts["version"]) and parts["variant"] != "noframeskip" and not is_envpool_name(name)
+
+
 def implied_by_name(name: str) -> Json:
     """The settings as ALE registers them for Gym. With NoFrameskip, it is the user's wrapper that skips frames."""
     parts = _parts(name)
     implied: Json = {"rom": rom_id(name)}
+    if is_envpool_name(name):
+        return implied
     if parts["version"] in ("0", "5"):
         implied["sticky"] = GYM_STICKY
     if parts["version"] in ("0", "4") and not parts["variant"]:

@@ -15,8 +15,9 @@ class AtariSettings(Settings):
     rom: str
     serve: str | None = None
     """The action forced at the start and after each lost life, such as FIRE."""
-    all_actions: bool = False
-    """The joystick's 18 actions, and not only those that do something in this ROM."""
+    all_actions: bool | Literal["legal"] = False
+    """The joystick's 18 actions, and not only those that do something in this ROM. `legal` leaves out those that the
+    ROM forbids, as Gymnasium does in Skiing."""
     frames_per_step: OneOrPair[Annotated[int, Field(ge=1, le=60)]] = 4
     """With two numbers, each step draws its own from the first to the second."""
     sticky: Share = 0.0

@@ -1,14 +1,20 @@
 """Atari behind the protocol of environments."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 
 from atari_saliency.core.plugins import is_entry
-from atari_saliency.environments.atari import emulator, objects
+from atari_saliency.environments.atari import emulator, objects, things
 from atari_saliency.environments.atari.settings import AtariSettings
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, Place, Thing
 
 
 class AtariSpec(AtariSettings, EnvironmentSpec):
+    @property
+    def action_sets(self) -> list["AtariSpec"]:
+        return [self.model_copy(update={"all_actions": chosen}) for chosen in (False, True, "legal")]
+
     @property
     def name(self) -> str:
         return self.rom
@@ -23,6 +29,17 @@ class AtariSpec(AtariSettings, EnvironmentSpec):
     @property
     def own_entries(self) -> list[str]:
         return [str(self.preprocess)] if is_entry(self.preprocess) else []
+
+    @property
+    def console(self) -> EnvironmentSpec:
+        return self
+
+    @property
+    def things(self) -> Mapping[str, Thing]:
+        return things.THINGS.get(self.rom, {})
+
+    def refuse_unknown_places(self, places: Sequence[Place]) -> None:
+        things.refuse_unknown_addresses(places)
 
     def seen_lines(self, screen_height: int) -> tuple[int, int] | None:
         if self.own_entries:

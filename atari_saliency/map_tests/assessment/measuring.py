@@ -154,7 +154,7 @@ def _assess_method(
     assessment = Assessment(
         environment=agent.spec.game.name,
         provenance=AssessmentProvenance(agent=agent.identity, method=method.identity, versions=versions, plan=plan),
-        action_rule=agent.spec.action_rule,
+        action_rule="continuous" if agent.spec.game.is_continuous else agent.spec.action_rule,
         recurrent=bool(agent.spec.memory),
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(maps.passes / len(games)),
@@ -193,12 +193,16 @@ def assess_agent(
     )
     shown = min(len(maps.maps) for _, maps, _ in finished)
     first = testbed.states[0]
-    found = FinishedAssessments({}, {}, Examples(first.observations[list(shown_states(first)[:shown])], {}, {}))
+    layout = agent.spec.game.layout
+    observations = layout.shown(first.observations[list(shown_states(first)[:shown])])
+    found = FinishedAssessments({}, {}, Examples(observations, {}, {}))
     for name, (assessment, maps, marked) in zip(requests, finished, strict=True):
         found.assessments[name] = assessment
         found.seconds[name] = maps.seconds / sum(game.states for game in assessment.games)
         found.examples.maps[name] = maps.maps[:shown]
         for kind, example in marked.items():
-            shared = found.examples.marked.setdefault(kind, MarkedExample(example.observation, example.boxes, {}))
+            shared = found.examples.marked.setdefault(
+                kind, MarkedExample(layout.shown(example.observation), example.boxes, {})
+            )
             shared.maps[name] = example.maps[""]
     return found

@@ -118,22 +118,22 @@ class AssessmentTrack(Track):
         return [(agent, name) for agent in self.agents(params) for name in self._methods(params, agent)]
 
     def _assessable(self, params: Params, agent: str) -> list[str]:
-        """Those that need no more of the agent than it shows."""
-        level, _ = storage.read_level(paths.agent(agent))
-        return [name for name in self._methods(params, agent) if params.method(name).level <= level]
+        """Those that have a meaning for the agent, and need no more of it than it shows."""
+        access = storage.read_access(paths.agent(agent))
+        return [name for name in self._methods(params, agent) if not params.method(name).misfit(access)]
 
     def possible(self, params: Params) -> list[Named]:
         return [(agent, name) for agent in self.agents(params) for name in self._assessable(params, agent)]
 
     def check(self, params: Params, agents: Mapping[str, Inspected]) -> None:
         for agent in self.agents(params):
-            inspected = agents[agent]
+            access = agents[agent].access
             plan = self.settings_for(params, agent)
-            measuring.refuse_misfit(self.state_tests, plan, inspected.environment.layout, f"assessment, on {agent}: ")
-            fitting = [name for name in self._methods(params, agent) if params.method(name).level <= inspected.level]
+            measuring.refuse_misfit(self.state_tests, plan, access.environment.layout, f"assessment, on {agent}: ")
+            fitting = [name for name in self._methods(params, agent) if not params.method(name).misfit(access)]
             for name in fitting:
                 try:
-                    params.method(name).refuse_misfit(inspected.environment, inspected.level, inspected.limit)
+                    params.method(name).refuse_misfit(access)
                 except InputError as error:
                     raise error.at(f"methods.{name}, assessed on {agent}") from None
             if not fitting:
@@ -180,9 +180,16 @@ class AssessmentTrack(Track):
                 assessment.write(folder / f"{name}.json")
             finished.examples.write(folder / EXAMPLES)
         write_json(_seconds_file(agent), finished.seconds)
-        if left_out := [name for name in self._methods(params, agent) if name not in requests]:
-            return f"Left out on {agent}, since {storage.read_level(paths.agent(agent))[1]}: {', '.join(left_out)}."
-        return None
+        access = storage.read_access(paths.agent(agent))
+        by_reason: dict[str, list[str]] = {}
+        for name in self._methods(params, agent):
+            if reason := params.method(name).misfit(access):
+                is_hidden = params.method(name).level > access.level
+                by_reason.setdefault(
+                    access.limit if is_hidden else f"it {reason.split(maxsplit=1)[1].partition(';')[0]}", []
+                ).append(name)
+        notes = [f"Left out on {agent}, since {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
+        return "\n".join(notes) or None
 
     def stage_params(self, params: Params) -> tuple[dict[Path, object], object]:
         by_agent = {}

@@ -75,4 +75,7 @@ def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_g
     games = [game for block in played for game in block.games]
     steps = sum(game.steps for game in games if game.test == UNDELETED)
     off = rounded(sum(block.off_background for block in played) / steps)
-    return Baselines(agent=agent.identity, environment=agent.spec.game.name, off_background=off, games=games)
+    game = agent.spec.game
+    return Baselines(
+        agent=agent.identity, environment=game.name, off_background=off, clips_rewards=bool(game.console), games=games
+    )

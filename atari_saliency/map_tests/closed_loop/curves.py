@@ -112,7 +112,9 @@ def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -
         sign = 1 if test in RAISING_TREATMENTS else -1
         undeleted, chance = results[first].baselines(common.tolist())
         # The floor of the intervals: one game that goes all the way between undeleted and chance at one percentage.
-        one_game = largest_weight(results[first]) * max(1.0, float((undeleted - chance).mean()))
+        one_game = largest_weight(results[first]) * max(
+            float(results[first].clips_rewards), float((undeleted - chance).mean()), 1e-9
+        )
         return paired_difference(sign * (own[in_first] - other[in_second]), one_game)
 
     return compare_pairs(list(results), lead)
@@ -148,12 +150,17 @@ def share_effective(games: list[PlayedGame]) -> float:
     return float(np.mean([game.effective or 0 for game in games]))
 
 
+def score_name(result: ClosedLoopResult) -> str:
+    return "clipped score" if result.clips_rewards else "score"
+
+
 def refusal(result: ClosedLoopResult) -> str | None:
     """Why the result's baselines cannot carry a ranking, or None if they can."""
     games = result.of(UNDELETED)
     if len(games) == 1:
         return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
-    if all(abs(game.clipped) > REWARDED_THROUGHOUT * game.steps for game in (*games, *result.of(CHANCE))):
+    is_throughout = all(abs(game.clipped) > REWARDED_THROUGHOUT * game.steps for game in (*games, *result.of(CHANCE)))
+    if is_throughout and result.clips_rewards:
         return (
             "nearly every step in this environment is rewarded or penalised, so the clipped score only counts steps; "
             "the decisions test and the twin test need no score"
@@ -166,9 +173,9 @@ def refusal(result: ClosedLoopResult) -> str | None:
     reasons = []
     if not is_above_zero(undeleted - chance):
         reasons.append(
-            f"the agent does not clearly beat chance (clipped score {undeleted.mean():.1f} against {chance.mean():.1f} "
-            f"over {len(games)} games), so deletion has no score to take away; train it further, or "
-            "play more or longer games"
+            f"the agent does not clearly beat chance ({score_name(result)} {undeleted.mean():.1f} against "
+            f"{chance.mean():.1f} over {len(games)} games), so deletion has no score to take away; train it further, "
+            "or play more or longer games"
         )
     distinct = len({game.course for game in games})
     if distinct <= len(games) / 2:

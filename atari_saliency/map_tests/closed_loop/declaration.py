@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents import storage
 from atari_saliency.analysis.measures import Row
 from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.core.files import replacing, write_csv
@@ -21,6 +22,7 @@ from atari_saliency.presentation.cells import plain
 from atari_saliency.presentation.phrases import some_of
 from atari_saliency.presentation.pictures import save_maps
 from atari_saliency.results.result_files import Results
+from atari_saliency.study import paths as study
 from atari_saliency.study.stages import Output, plot
 
 OVERVIEWS = {
@@ -176,6 +178,7 @@ def _draw_methods(own: Results) -> None:
         for agent, results in own.items():
             recording = stages.read_recording(agent)
             for method, result in results.items():
-                pictures.draw_overlays(overlays, agent, method, recording, stages.read_maps(agent, method))
+                layout = storage.read_description(study.agent(agent))[0].game.layout
+                pictures.draw_overlays(overlays, agent, method, layout, recording, stages.read_maps(agent, method))
                 pictures.draw_deleted(deleted, agent, method, read_examples(paths.examples(agent, method)))
                 pictures.write_curve(curves, agent, method, result)

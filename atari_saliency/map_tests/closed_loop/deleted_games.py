@@ -77,13 +77,15 @@ class DeletedGames(MethodBlock[Played]):
             seeds = np.array([state_seed(game.seed, game.steps) for game in turn.games])
             scores = agent.outputs(turn.observations, memories).scores
             played = player.choose(turn, scores)
-            batch = Batch(turn.observations, turn.previous, memories, scores.argmax(-1), seeds, played)
+            batch = Batch(turn.observations, turn.previous, memories, agent.spec.best_actions(scores), seeds, played)
             treated = treatment(self.test, self.fill)(batch, method(agent, batch), percents[turn.slots])
             effective[turn.slots] += treated.effective
             for index, slot in enumerate(turn.slots):
                 if self.seeds[slot] == self.shown_seed and step in EXAMPLE_STEPS:
-                    clean = turn.observations[index, ..., -1]
-                    seen = treated.observations[index, ..., -1]
+                    both = agent.spec.game.layout.shown(
+                        np.stack([turn.observations[index], treated.observations[index]])
+                    )
+                    clean, seen = both[:, :, :, -1]
                     examples.append(Example(self.percents[slot], step, clean, seen, treated.chosen[index]))
             step += 1
             return player.act(turn, agent.outputs(treated.observations, memories))

@@ -36,9 +36,9 @@ class Shared:
     @classmethod
     def of(cls, agent: AgentRef, groundwork: Groundwork) -> "Shared":
         recording = groundwork.recording
-        spread = SpreadStates.of(agent.spec.game, recording)
+        spread = SpreadStates.of(agent.spec, recording)
         indices = recording.explained
-        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(indices), indices)
+        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(agent.spec, indices), indices)
 
 
 def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Plan[tuple[Maps, float]]:
@@ -73,6 +73,7 @@ def measure_method(
             agent=agent.identity, method=method.identity, versions={NAME: VERSION}, protocol=protocol, plan=plan
         ),
         off_background=shared.baselines.off_background,
+        clips_rewards=shared.baselines.clips_rewards,
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(maps.passes),
         offline=offline,

@@ -8,16 +8,18 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.stand_in import randomised, weighted_layers
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock, MethodBlock
 from atari_saliency.experiments.fitting import fit_to_other
 from atari_saliency.experiments.interface import Block, Plan
-from atari_saliency.experiments.practice import classes_for, practice_states
+from atari_saliency.experiments.practice import action_change_for, practice_states
 from atari_saliency.experiments.references import MethodRef
 from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, TREATMENT_NAMES, treatment
 from atari_saliency.map_tests.closed_loop.records import Offline, OfflinePoint, Randomised, Stability
 from atari_saliency.methods.batch import Batch
+from atari_saliency.methods.interface import output_weights
 from atari_saliency.results.ranks import mean_rank_correlation
 
 CHECK_STATES = 32
@@ -31,7 +33,7 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
     maps: np.ndarray
     treatment: Treatment
     percents: tuple[float, ...]
-    action_classes: np.ndarray
+    change: ActionChange
 
     returns = list[OfflinePoint]
     shelf = "checks"
@@ -43,14 +45,14 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
     def run(self) -> list[OfflinePoint]:
         agent = self.agent.load()
         batch = self.batch
-        explained = np.arange(len(batch)), batch.actions
-        clean = agent.scores(batch.observations, batch.memories)[explained]
+        weights = output_weights(agent, batch.actions, "score")
+        clean = agent.scores(batch.observations, batch.memories)
         curve = []
         for percent in self.percents:
             treated = self.treatment(batch, self.maps, percent)
             scores = agent.scores(treated.observations, batch.memories)
-            drop = rounded((clean - scores[explained]).mean())
-            changed = rounded((self.action_classes[scores.argmax(-1)] != self.action_classes[batch.actions]).mean())
+            drop = rounded(((clean - scores) * weights).sum(-1).mean())
+            changed = rounded(self.change.of_best(agent.spec, clean, scores).mean())
             curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
         return curve
 
@@ -108,7 +110,9 @@ class StabilityCheck(MethodBlock[Stability]):
         shape = batch.observations.shape[1:]
         noise = [draws(seed, "stability").integers(-NOISE_LEVELS, NOISE_LEVELS + 1, shape) for seed in batch.seeds]
         noisy = replace(batch, observations=np.clip(batch.observations + noise, 0, 255).astype(np.uint8))
-        same = np.flatnonzero(agent.scores(noisy.observations, noisy.memories).argmax(-1) == batch.actions)
+        same = np.arange(len(batch))
+        if not agent.spec.game.is_continuous:
+            same = same[agent.best_actions(noisy.observations, noisy.memories) == batch.actions]
         if not len(same):
             return Stability(states=0, correlation=None)
         correlation = mean_rank_correlation(self.maps[same], self.method.load()(agent, noisy[same]))
@@ -119,10 +123,10 @@ def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Plan[Of
     agent = deletion.agent
     method = deletion.method
     checks = deletion.plan.offline_checks
-    classes = yield from classes_for(agent, deletion.protocol.merge_actions)
+    change = yield from action_change_for(agent, deletion.protocol.merge_actions)
     tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
     blocks: dict[str, Block] = {
-        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), classes)
+        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), change)
         for test in tests
     }
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))

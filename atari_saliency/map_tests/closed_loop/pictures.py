@@ -12,6 +12,7 @@ from PIL import Image
 
 from atari_saliency.core.files import write_csv
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.interface import Layout
 from atari_saliency.map_tests.closed_loop.curves import CURVE_COLUMNS, curve
 from atari_saliency.map_tests.closed_loop.examples import Example
 from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
@@ -37,9 +38,9 @@ def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
     return sheet(lines, title, "Pink: the deleted pixels. Only the newest frame of each stack is shown.")
 
 
-def draw_overlays(folder: Path, agent: str, method: str, recording: Recording, maps: Maps) -> None:
+def draw_overlays(folder: Path, agent: str, method: str, layout: Layout, recording: Recording, maps: Maps) -> None:
     clip = recording.clip
-    shown = recording.observations[clip], recording.colour[clip], recording.steps[clip]
+    shown = layout.shown(recording.observations[clip]), recording.colour[clip], recording.steps[clip]
     save_maps(folder / agent / method, f"{method} on {agent}", *shown, {method: maps.at(clip)})
 
 

@@ -41,7 +41,7 @@ class ScoresSoFar(AgentBlock[list[Array]]):
             by_step: list[np.ndarray] = []
 
             def watch(turn: Turn, _: np.ndarray, rewards: np.ndarray, by_step: list[np.ndarray] = by_step) -> None:
-                by_step.append(np.bincount(turn.slots, np.sign(rewards), len(self.seeds)))
+                by_step.append(np.bincount(turn.slots, turn.spec.clipped(rewards), len(self.seeds)))
 
             play_from(agent, self.rules, self.seeds, self.starts, policy, watch)
             found.append(np.stack([np.sum(by_step[:steps], 0) for steps in STRETCHES], 1))
@@ -59,6 +59,7 @@ class Stretch:
 
 def pilot(agent: AgentRef, rules: Rules, games: int) -> Plan[list[Stretch]]:
     """For a method that will play `games` games."""
+    agent.spec.game.refuse_unrepeatable("a pilot")
     rules = rules.model_copy(update={"step_limit": STRETCHES[-1]})
     starts = yield from find_starts(agent, rules, SEEDS)
     blocks = [ScoresSoFar(agent, rules, seeds, starts_of(starts, seeds)) for seeds in in_blocks(SEEDS, LOCKSTEP)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.map_tests.closed_loop.pointing_records import ObjectSums, PerGame, PointingSums
 from atari_saliency.map_tests.closed_loop.recording import Recording
 from atari_saliency.methods.batch import Batch
@@ -23,15 +23,15 @@ class SpreadStates:
     """By kind, masks (states, pixels)."""
 
     @classmethod
-    def of(cls, spec: EnvironmentSpec, recording: Recording) -> "SpreadStates":
+    def of(cls, spec: AgentSpec, recording: Recording) -> "SpreadStates":
         found = []
         for index in recording.spread:
-            stack = np.arange(max(0, index - spec.layout.frames + 1), index + 1)
+            stack = np.arange(max(0, index - spec.game.layout.frames + 1), index + 1)
             stack = stack[recording.seeds[stack] == recording.seeds[index]]
-            found.append(spec.object_masks(recording.colour[stack], recording.ram[stack]))
+            found.append(spec.game.object_masks(recording.colour[stack], recording.ram[stack]))
         objects = {kind: np.stack([masks[kind].ravel() for masks in found]) for kind in found[0]}
         _, games = np.unique(recording.seeds[recording.spread], return_inverse=True)
-        return cls(recording.spread, recording.batch(recording.spread), games, objects)
+        return cls(recording.spread, recording.batch(spec, recording.spread), games, objects)
 
 
 def mass(maps: np.ndarray) -> np.ndarray:

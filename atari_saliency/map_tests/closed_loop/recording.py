@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_arrays, write_arrays
 from atari_saliency.core.seeds import state_seed
@@ -31,13 +32,13 @@ class Steps:
     colour: Array
     ram: Array
 
-    def batch(self, indices: np.ndarray) -> Batch:
+    def batch(self, spec: AgentSpec, indices: np.ndarray) -> Batch:
         seeds = np.array([state_seed(self.seeds[index], self.steps[index]) for index in indices])
         return Batch(
             observations=self.observations[indices],
             previous=self.previous[indices],
             memories=self.memories[indices],
-            actions=self.scores[indices].argmax(-1),
+            actions=spec.best_actions(self.scores[indices]),
             seeds=seeds,
             played=self.actions[indices],
         )

@@ -25,7 +25,7 @@ class PlayedGame(Record):
     percent: float | None = None
     seed: int
     score: float
-    clipped: int
+    clipped: int | float
     steps: int
     end: str
     course: str
@@ -66,6 +66,8 @@ class _Games(ResultFile):
     games: list[PlayedGame]
     off_background: float = 0.0
     """The share of the undeleted games' steps whose background is no longer the fill."""
+    clips_rewards: bool = True
+    """Only in Atari. Elsewhere a game's `clipped` is its score."""
 
     @classmethod
     def migrated(cls, stored: Json) -> Json:

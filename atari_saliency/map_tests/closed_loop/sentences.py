@@ -153,7 +153,16 @@ def covers(played: Played, opening: str) -> str:
     return "; ".join([games, *details]) + "."
 
 
+def _clips(played: Played) -> bool:
+    return any(result.clips_rewards for result in played.results.values())
+
+
 def baselines_text(played: Played) -> str:
+    if not _clips(played):
+        return (
+            f"Undeleted, the agent scores {played.undeleted['score']:,.2f} ({played.distinct_games} of {played.games} "
+            f"games distinct). Chance is {played.chance['score']:,.2f}."
+        )
     return (
         f"Undeleted, the agent's clipped score is {played.undeleted['clipped']:.1f} (game score "
         f"{played.undeleted['score']:.1f}; {played.distinct_games} of {played.games} games distinct). "
@@ -170,7 +179,10 @@ def protocol_paragraph(played: dict[str, Played]) -> str:
         if not set(result.percents()) <= set(each.protocol.percentages)
     }
     extra = f"We tried further percentages for {listed(finer)}. " if finer else ""
-    starts = [f"a seeded wait of 0 to {protocol.wait_frames} frames before each serve"] if protocol.wait_frames else []
+    in_atari = [_clips(each) for each in played.values()]
+    reward = "clipped reward" if all(in_atari) else "reward, clipped in Atari," if any(in_atari) else "reward"
+    waits = protocol.wait_frames and any(in_atari)
+    starts = [f"a seeded wait of 0 to {protocol.wait_frames} frames before each serve"] if waits else []
     if protocol.random_share and protocol.random_steps:
         starts.append(
             f"{100 * protocol.random_share:g} % seeded random actions in its first {protocol.random_steps} steps"
@@ -184,7 +196,7 @@ def protocol_paragraph(played: dict[str, Played]) -> str:
         "and are the same for "
         f"all methods. Each game had {listed(starts) if starts else 'no random start'}. The relative "
         "score is (score - chance) / "
-        "(undeleted - chance) in clipped reward on the same seeds, and auc is its mean over log "
+        f"(undeleted - chance) in {reward} on the same seeds, and auc is its mean over log "
         "percent: lower is better. "
         "Intervals are 95 % Fieller intervals with the seed as the unit. Pairs of methods were "
         "compared by paired t-tests "

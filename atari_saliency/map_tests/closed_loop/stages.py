@@ -107,7 +107,9 @@ def saliency(running: Running, method: str, agent: str) -> Plan[None]:
     maps.write(paths.maps(agent, method), checksum(paths.recording(agent)))
     write_json(paths.seconds(agent, method), {"seconds_per_map": seconds})
     if running.is_alone:
-        pictures.draw_overlays(paths.OVERLAYS, agent, method, read_recording(agent), maps)
+        pictures.draw_overlays(
+            paths.OVERLAYS, agent, method, references[0].spec.game.layout, read_recording(agent), maps
+        )
 
 
 def deletion(running: Running, method: str, agent: str) -> Plan[None]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.spec import Level
+from atari_saliency.agents.spec import Access, Level
 from atari_saliency.analysis.agreement import agreements
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_json, write_bytes
@@ -27,17 +27,18 @@ from atari_saliency.study.published import Run
 from atari_saliency.study.stages import Stage, Work
 
 
-def _check(params: Params, agent: str, name: str, inspected: Inspected) -> None:
+def _check(params: Params, agent: str, name: str, access: Access) -> None:
     try:
-        params.method(name).refuse_misfit(inspected.environment, inspected.level, inspected.limit)
+        access.environment.refuse_unrepeatable("closed-loop deletion")
+        params.method(name).refuse_misfit(access)
     except InputError as error:
         raise error.at(f"methods.{name}.agents lists {agent}") from None
     plan = plan_of(params, agent, name)
-    if "randomisation" in plan.offline_checks and inspected.level < Level.LAYERS:
+    if "randomisation" in plan.offline_checks and access.level < Level.LAYERS:
         raise InputError(
-            f"methods.{name}: the randomisation check needs the layers of {agent}, but {inspected.limit}; leave it out"
+            f"methods.{name}: the randomisation check needs the layers of {agent}, but {access.limit}; leave it out"
         )
-    pixels = inspected.environment.layout.pixels
+    pixels = access.environment.layout.pixels
     refuse_empty_percentages(protocol_of(params, agent).percentages, pixels, f"protocol.percentages, on {agent}")
     refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
 
@@ -46,13 +47,13 @@ def _maps_shown(agent: str, methods: Sequence[str]) -> Exhibits:
     spec, _ = storage.read_description(study.agent(agent))
     recording = stages.read_recording(agent)
     maps = {method: stages.read_maps(agent, method) for method in methods}
-    batch = recording.batch(recording.clip)
+    batch = recording.batch(spec, recording.clip)
     clip = Clip(
-        observations=batch.observations,
+        observations=spec.game.layout.shown(batch.observations),
         screens=recording.colour[recording.clip],
         steps=recording.steps[recording.clip],
         seeds=batch.seeds,
-        actions=[spec.game.action_names[action] for action in batch.actions],
+        actions=[spec.game.action_text(action) for action in batch.actions],
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
     )
     return Exhibits(clip=clip, agreement=agreements({name: each.at(recording.spread) for name, each in maps.items()}))
@@ -72,6 +73,7 @@ class ClosedLoopTrack(Track):
     ) -> Plan[dict[str, ClosedLoopResult]]:
         """Outside a study."""
         protocol = Protocol.parse(settings, "")
+        agent.spec.game.refuse_unrepeatable("closed-loop deletion")
         refuse_empty_percentages(protocol.percentages, agent.spec.game.layout.pixels, "percentages")
         return measure_agent(agent, protocol, methods)
 
@@ -85,7 +87,7 @@ class ClosedLoopTrack(Track):
 
     def check(self, params: Params, agents: Mapping[str, Inspected]) -> None:
         for agent, name in self.planned(params):
-            _check(params, agent, name, agents[agent])
+            _check(params, agent, name, agents[agent].access)
 
     def stages(self, params: Params) -> list[Stage]:
         return list(stages.describe(params))

@@ -21,6 +21,10 @@ from atari_saliency.results.result_files import Results
 from atari_saliency.study.stages import plot
 
 CURVES = Path("plots/decisions.csv")
+CONTINUOUS = (
+    "A continuous action counts as changed by how far it moves, up to the distance between two unrelated states' "
+    "actions."
+)
 
 
 def _over_games(result: DecisionsResult, curves: Sequence[Any]) -> Jackknifed:
@@ -88,9 +92,10 @@ class Decisions(DecisionsExperiment, StateTest):
         return background_refusal(fullest.off_background, "assessment.steps", "assessment.fills to [donor]")
 
     def further_figures(self, result: DecisionsResult) -> Json:
-        by_fill = {fill: decisions(result).value for fill in result.fills}
-        if len(by_fill) > 1:
+        if len(result.fills) > 1:
             by_fill = {fill: float(np.mean([game.fills[fill] for game in result.games])) for fill in result.fills}
+        else:
+            by_fill = {result.fills[0]: decisions(result).value}
         return {"decisions_effective": float(np.mean([game.effective for game in result.games])), "fills": by_fill}
 
     def _any_result(self, agent: AgentVerdict) -> DecisionsResult:
@@ -102,6 +107,9 @@ class Decisions(DecisionsExperiment, StateTest):
         return [
             f"Decisions deletes with the {listed(result.fills)} fill{'s' * (len(result.fills) > 1)}"
             + (f", and counts no change between actions that do the same ({some_of(alike, 3)})." if alike else ".")
+            + " The usual fill is left out, since no picture is usual here."
+            * (len(result.fills) < len(result.provenance.plan["fills"]))
+            + f" {CONTINUOUS}" * (result.action_rule == "continuous")
         ]
 
     def meta(self, verdict: Verdict) -> Json:
@@ -124,6 +132,7 @@ class Decisions(DecisionsExperiment, StateTest):
             f"each map's pixels were {replaced(*first.fills)}. We averaged the chance that the action changed over log "
             "percent"
             + (", and counted actions that do the same as one." if first.provenance.plan["merge_actions"] else ".")
+            + f" {CONTINUOUS}" * any(self._any_result(agent).action_rule == "continuous" for agent in verdict.values())
         )
 
     def write_outputs(self, verdict: Verdict, own: Results) -> None:

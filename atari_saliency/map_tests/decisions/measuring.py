@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
-from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.stand_in import stand_in
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.background import MOST_OFF_BACKGROUND
 from atari_saliency.environments.interface import Layout
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, MethodBlock
 from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to_other
 from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps, timed_maps
-from atari_saliency.experiments.practice import classes_for, fill_for, practice_states
+from atari_saliency.experiments.practice import FillName, action_change_for, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages, tops
 from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed, shown_states
@@ -33,9 +33,9 @@ STAND_IN_STATES = 3
 class Deleting:
     """How all methods' maps of one agent are tried."""
 
-    fills: tuple[Fill, ...]
+    fills: dict[FillName, Fill]
     percents: tuple[float, ...]
-    action_classes: np.ndarray
+    change: ActionChange
 
 
 @dataclass(frozen=True)
@@ -48,14 +48,6 @@ class Changes:
     """(states,)."""
     made: TimedMaps
     """With only the maps of the states in `shown`."""
-
-
-def policy_change(agent: Agent, classes: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """The chance that the action's class differs: 0 or 1 if greedy, else the total variation distance."""
-    if agent.spec.action_rule == "greedy":
-        return (classes[before.argmax(-1)] != classes[after.argmax(-1)]).astype(float)
-    first, second = (scipy.special.softmax(scores.astype(float), axis=-1) for scores in (before, after))
-    return np.abs((first - second) @ np.eye(len(classes))[classes]).sum(-1) / 2
 
 
 @dataclass(frozen=True)
@@ -86,7 +78,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
         clean = agent.scores(batch.observations, batch.memories)
         changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
         chosen = [tops(batch, made.maps, percent) for percent in deleting.percents]
-        for place, fill in enumerate(deleting.fills):
+        for place, fill in enumerate(deleting.fills.values()):
             filled = fill.pictures(batch)
             seen = batch.observations
             scores = clean.copy()
@@ -96,7 +88,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
                 if len(new := np.flatnonzero((treated.observations != seen).any((1, 2, 3)))):
                     scores[new] = agent.scores(treated.observations[new], batch.memories[new])
                 seen = treated.observations
-                changed[:, place, percent] = policy_change(agent, deleting.action_classes, clean, scores)
+                changed[:, place, percent] = deleting.change.of_policy(agent.spec, clean, scores)
                 effective[:, place, percent] = treated.effective
         highest = tops(batch, made.maps, SCENERY_PERCENT)
         on_scenery = (highest & self.scenery).sum((1, 2)) / highest.sum((1, 2)).clip(1)
@@ -156,8 +148,15 @@ class DecisionsExperiment(Experiment):
 
     def prepare(self, testbed: Testbed) -> Plan[Deleting]:
         plan = DecisionsPlan.within(testbed.plan)
-        fills = yield from results_of(fill_for(testbed.agent, name) for name in plan.fills)
-        return Deleting(tuple(fills), plan.percentages, (yield from classes_for(testbed.agent, plan.merge_actions)))
+        agent = testbed.agent
+        fills = dict(
+            zip(plan.fills, (yield from results_of(fill_for(agent, name) for name in plan.fills)), strict=True)
+        )
+        if not agent.spec.game.console and "donor" in fills and "usual" in fills:
+            # Where the whole picture scrolls or turns, no picture is the usual one.
+            is_unreal = fills["usual"].paints(agent.spec, testbed.practice.donors).mean() > MOST_OFF_BACKGROUND / 2
+            fills = {name: fill for name, fill in fills.items() if name != "usual" or not is_unreal}
+        return Deleting(fills, plan.percentages, (yield from action_change_for(agent, plan.merge_actions)))
 
     def measure(self, testbed: Testbed, prepared: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         fewer = testbed.with_states(min(testbed.states_per_game, STAND_IN_STATES))
@@ -177,7 +176,7 @@ class DecisionsExperiment(Experiment):
                     "changed": changed.mean((0, 1)).tolist(),
                     "changed_by_chance": by_chance.changed[games == seed].mean((0, 1)).tolist(),
                     "effective": own.effective[games == seed].mean(),
-                    "fills": dict(zip(testbed.plan["fills"], changed.mean(0) @ weights, strict=True)),
+                    "fills": dict(zip(prepared.fills, changed.mean(0) @ weights, strict=True)),
                     "lead_over_stand_in": (changed[: len(of_stand_in)] - of_stand_in).mean((0, 1)) @ weights,
                     "scenery": own.on_scenery[games == seed].mean(),
                 }
@@ -185,7 +184,7 @@ class DecisionsExperiment(Experiment):
         spec = testbed.agent.spec
         observations = np.concatenate([block.observations for block in testbed.states_of(seeds)])
         facts = {
-            "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills),
-            "alike_actions": _alike_actions(spec.game.action_names, prepared.action_classes),
+            "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills.values()),
+            "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
         }
         return Measured(by_game, facts, own.made)

@@ -48,4 +48,5 @@ class DecisionsResult(Assessment):
 
     @property
     def fills(self) -> list[FillName]:
-        return self.provenance.plan["fills"]
+        """Those that were used."""
+        return list(self.games[0].fills) or self.provenance.plan["fills"]

@@ -14,7 +14,6 @@ from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, Geometry, 
 from atari_saliency.map_tests.twins.marks import Marks, draw_marks, draw_places
 from atari_saliency.map_tests.twins.records import PAIRS, Plant
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import background_of
 from atari_saliency.results.records import Array
 
 BATCH = 16
@@ -55,12 +54,13 @@ class _Trainee:
     ) -> None:
         self._geometry = geometry
         self._given = agent.network.graph.weights if merged else {}
+        self._colours = frames.shape[-1]
         self._first = geometry.convolutions[0]
         self._leading = geometry.layers[: geometry.layers.index(self._first)]
         weights = {}
         for index, layer in enumerate(geometry.convolutions):
             window = self._given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
-            shape = (*window, CHANNELS if index else 1, CHANNELS)
+            shape = (*window, CHANNELS if index else self._colours, CHANNELS)
             weights[f"{layer.name}/kernel"] = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
             weights[f"{layer.name}/bias"] = np.zeros(CHANNELS)
         weights["head/kernel"] = random.normal(0, 0.1, (CHANNELS, 2 * PAIRS))
@@ -78,7 +78,10 @@ class _Trainee:
         x = scaled(frames)
         for layer in self._leading:
             if layer.kind == "affine":
-                x = x * self._given[f"{layer.name}/scale"][..., -1:] + self._given[f"{layer.name}/offset"][..., -1:]
+                scale, offset = (
+                    self._given[f"{layer.name}/{part}"][..., -self._colours :] for part in ("scale", "offset")
+                )
+                x = x * scale + offset
             else:
                 x = layers.forward(layer, {}, [x])
         return x
@@ -174,8 +177,9 @@ class TrainDetector(AgentBlock[Detector]):
 
     def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
         random = draws(self.seed, f"{self.plant} detector")
-        marks = draw_marks(self.seed, self.plant, background_of(agent.spec).level)
-        frames = self.states.observations[..., -1:]
+        layout = agent.spec.game.layout
+        marks = draw_marks(self.seed, self.plant, int(np.max(agent.spec.fill)), layout.frame_shape)
+        frames = self.states.observations[..., -layout.colours :]
         trainee = _Trainee(agent, geometry, merged, frames, random)
         accuracy, usual_logits = _train(trainee, frames, marks, random)
         some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]

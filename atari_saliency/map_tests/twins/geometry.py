@@ -29,7 +29,11 @@ def agent_chain(agent: Agent) -> Geometry | None:
         return None
     graph = agent.network.graph
     chain: list[Layer] = []
+    of_picture = {INPUT}
     for layer in graph.behind(graph.scores):
+        if not of_picture.intersection(layer.inputs):
+            continue
+        of_picture.add(layer.name)
         source = chain[-1].name if chain else INPUT
         widened = any(earlier.kind == "conv" for earlier in chain)
         if layer.inputs != (source,) or (widened and len(graph.readers(source)) > 1):

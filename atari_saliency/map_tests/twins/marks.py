@@ -20,7 +20,8 @@ APART = 16 / 84
 LATTICE = 8
 """A mark's places lie this many pixels apart. A strided detector that had to know it at every offset would take many
 times as long to learn its eight marks."""
-SMALLEST_FRAME = 36
+SMALLEST_FRAME = 24
+"""Four marks fit on a lattice of half the width."""
 
 # A pattern is the pixels of its box at which its function is lowest. y and x run from -1 to 1.
 SHAPES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
@@ -87,11 +88,15 @@ def _patterns(random: np.random.Generator) -> list[np.ndarray]:
             return pairs
 
 
-def draw_marks(seed: int, plant: Plant, fill: int) -> list[Marks]:
+def _lattice(shape: tuple[int, ...]) -> int:
+    return LATTICE if min(shape) >= 4 * LATTICE else LATTICE // 2
+
+
+def draw_marks(seed: int, plant: Plant, fill: int, shape: tuple[int, ...] = (84, 84)) -> list[Marks]:
     random = draws(seed, f"{plant} marks")
     pairs = []
     for patterns in _patterns(random):
-        down, across = random.integers(LATTICE, size=2).tolist()
+        down, across = random.integers(_lattice(shape), size=2).tolist()
         if plant == "dark":
             patterns = np.pad(patterns, [(0, 0), (1, 1), (1, 1)])
             sprites = np.where(patterns, 0, random.integers(150, 211))
@@ -105,9 +110,10 @@ def draw_marks(seed: int, plant: Plant, fill: int) -> list[Marks]:
 def draw_places(random: np.random.Generator, shape: tuple[int, ...], copies: int) -> np.ndarray:
     """(2 marks, copies, 2): places on the lattice, so far apart that no pixel counts for two marks of a pair."""
     least = max(max(SIDES) + 2 * MARGIN, round(APART * min(shape)))
-    ends = (np.array(shape) - max(SIDES) - 1) // LATTICE
+    lattice = _lattice(shape)
+    ends = (np.array(shape) - max(SIDES) - 1) // lattice
     while True:
-        places = LATTICE * random.integers(0, ends, (64, 2 * copies, 2))
+        places = lattice * random.integers(0, ends, (64, 2 * copies, 2))
         distances = abs(places[:, :, None] - places[:, None]).max(-1) + least * np.eye(2 * copies)
         if len(fitting := np.flatnonzero((distances >= least).all((1, 2)))):
             return places[fitting[0]].reshape(2, copies, 2)
@@ -116,8 +122,8 @@ def draw_places(random: np.random.Generator, shape: tuple[int, ...], copies: int
 def stamped(batch: Batch, marks: Sequence[Marks], places: np.ndarray, shown: np.ndarray | tuple[bool, bool]) -> Batch:
     """Each state has its own `marks`, and `places` (2, copies, 2). `shown` is (2,) for all states, or (N, 2)."""
     observations = batch.observations.copy()
-    previous = batch.previous[..., None].copy()
+    previous = batch.previous.reshape(*observations.shape[:3], -1).copy()
     for index, mark in np.argwhere(np.broadcast_to(shown, (len(batch), 2))):
         for frames in (observations, previous):
             marks[index].stamp(frames[index], mark, places[index, mark])
-    return replace(batch, observations=observations, previous=previous[..., 0])
+    return replace(batch, observations=observations, previous=previous.reshape(batch.previous.shape))

@@ -15,7 +15,7 @@ from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, 
 from atari_saliency.map_tests.twins.blindness import OwesToTheAgent
 from atari_saliency.map_tests.twins.detector import Detector, TrainDetector
 from atari_saliency.map_tests.twins.marks import SMALLEST_FRAME
-from atari_saliency.map_tests.twins.plants import Wiring, wire
+from atari_saliency.map_tests.twins.plants import Wiring, direction_names, wire
 from atari_saliency.map_tests.twins.proof import MarkedStates, ProveStates, proven_states
 from atari_saliency.map_tests.twins.records import PAIRS, Plant, PlantFacts, TwinsPlan
 from atari_saliency.map_tests.twins.scoring import FitToTwin, ScoreTwins, TwinScores
@@ -55,17 +55,18 @@ def _detector(agent: AgentRef, seed: int, plant: Plant) -> Plan[Detector]:
 
 def _plant(testbed: Testbed, plant: Plant) -> Plan[Planted]:
     plan = TwinsPlan.within(testbed.plan)
-    wiring = wire(testbed.agent.spec, plant, (yield from _detector(testbed.agent, plan.seed, plant)), plan.seed)
+    spec = testbed.agent.spec
+    wiring = wire(spec, plant, (yield from _detector(testbed.agent, plan.seed, plant)), plan.seed)
     proofs = yield from results_of(
         ProveStates(testbed.agent, wiring, block.batch, block.games, plan.twin_states) for block in testbed.states
     )
     facts = PlantFacts(
-        action=", ".join(testbed.agent.spec.game.action_names[action] for action in wiring.actions),
+        action=", ".join(direction_names(spec)[action] for action in wiring.actions),
         proven=np.concatenate([proof.proven[proof.tried] for proof in proofs]).mean(),
         false_alarms=np.concatenate([proof.false_alarms[proof.tried] for proof in proofs]).mean(),
         merged=wiring.detector.merged,
     )
-    marked = [proven_states(block, wiring, proof) for block, proof in zip(testbed.states, proofs, strict=True)]
+    marked = [proven_states(spec, block, wiring, proof) for block, proof in zip(testbed.states, proofs, strict=True)]
     return Planted(wiring, facts, marked)
 
 

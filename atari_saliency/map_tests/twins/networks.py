@@ -7,17 +7,17 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Call
 from atari_saliency.agents.network import Network
-from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.map_tests.twins.detector import Detector
 from atari_saliency.map_tests.twins.geometry import CHANNELS, Geometry, agent_chain, branch
-from atari_saliency.map_tests.twins.plants import CAP, Wiring
+from atari_saliency.map_tests.twins.plants import CAP, Wiring, directions
 from atari_saliency.map_tests.twins.records import PAIRS
 
 
-def _on_newest_frame(kernel: np.ndarray, frames: int) -> np.ndarray:
-    return np.pad(kernel, [(0, 0), (0, 0), (frames - 1, 0), (0, 0)])
+def _on_newest_frame(kernel: np.ndarray, channels: int) -> np.ndarray:
+    return np.pad(kernel, [(0, 0), (0, 0), (channels - kernel.shape[2], 0), (0, 0)])
 
 
 def _with_more_channels(array: np.ndarray, axis: int, value: float = 0) -> np.ndarray:
@@ -80,12 +80,13 @@ def _beside(graph: Graph, agent: Agent, detector: Detector) -> tuple[Graph, np.n
     return replace(graph, layers=layers, weights=graph.weights | weights), head
 
 
-def _add_bonus(graph: Graph, features: str, head: np.ndarray, wiring: Wiring, mark: int, actions: int) -> str:
+def _add_bonus(graph: Graph, features: str, head: np.ndarray, wiring: Wiring, mark: int, spec: AgentSpec) -> str:
     """Returns the layer with the bonus for each action. Its inputs are all logits, and all less the cap."""
     bias = wiring.detector.weights["head/bias"]
     graph.linear("dense", "twin_logits", np.tile(head, 2), np.append(bias, bias - CAP), "relu", inputs=[features])
+    actions = spec.actions
     by_mark = np.zeros((PAIRS, 2, actions))
-    by_mark[np.arange(PAIRS), mark, wiring.actions] = wiring.gains
+    by_mark[:, mark] = np.array(wiring.gains)[:, None] * directions(spec)[list(wiring.actions)]
     kernel = np.concatenate([by_mark, -by_mark * wiring.capped]).reshape(-1, actions)
     return graph.linear("dense", "twin_bonus", kernel, np.zeros(actions))
 
@@ -108,7 +109,7 @@ def _twin(agent: Agent, wiring: Wiring, mark: int) -> Agent:
     else:
         graph, head = _beside(agent.network.graph if has_layers else Graph(), agent, detector)
         features = graph.layers[-1].name
-    bonus = _add_bonus(graph, features, head, wiring, mark, agent.spec.actions)
+    bonus = _add_bonus(graph, features, head, wiring, mark, agent.spec)
     if has_layers:
         graph.scores = graph.add("add", "twin_scores", graph.scores, bonus)
         twin = Agent.from_graph(agent.spec, graph)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from atari_saliency.core.settings import Json
 from atari_saliency.presentation import strips
-from atari_saliency.presentation.pictures import Panel, backdrop, overlay, sheet
+from atari_saliency.presentation.pictures import Panel, as_rgb, backdrop, overlay, sheet
 from atari_saliency.results.exhibits import Examples, MarkedExample
 
 OUTLINES = ((0, 220, 130), (255, 64, 192))
@@ -27,7 +27,7 @@ def outlined(image: np.ndarray, boxes: np.ndarray, marks: tuple[int, ...]) -> np
 
 
 def marked_state(example: MarkedExample) -> np.ndarray:
-    return outlined(backdrop(example.observation)[..., None].repeat(3, -1), example.boxes, (0, 1))
+    return outlined(as_rgb(backdrop(example.observation)), example.boxes, (0, 1))
 
 
 def twin_map(example: MarkedExample, method: str, twin: int) -> np.ndarray:
@@ -48,7 +48,7 @@ def methods_on_plant(title: str, example: MarkedExample, methods: list[str]) -> 
     """A column for each method."""
     lines: list[list[Panel]] = []
     for twin in range(2):
-        state = outlined(backdrop(example.observation)[..., None].repeat(3, -1), example.boxes, (twin,))
+        state = outlined(as_rgb(backdrop(example.observation)), example.boxes, (twin,))
         lines.append(
             [
                 (f"twin {twin + 1} acts on this mark", state),

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock
 from atari_saliency.experiments.states import States
 from atari_saliency.map_tests.twins.marks import draw_places, stamped
 from atari_saliency.map_tests.twins.networks import twins_of
-from atari_saliency.map_tests.twins.plants import Wiring, takes
+from atari_saliency.map_tests.twins.plants import Wiring, explained_actions, takes
 from atari_saliency.map_tests.twins.records import PAIRS
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
@@ -89,7 +90,8 @@ class ProveStates(AgentBlock[Proof]):
             own = agent.scores(marked.observations, marked.memories)
             for twin, sees_its_mark in zip(twins, shown, strict=True):
                 scores = twin.scores(marked.observations, marked.memories)
-                proven &= takes(agent.spec, np.take(wiring.actions, pairs), scores, own) == sees_its_mark
+                actions = np.take(wiring.actions, pairs)
+                proven &= takes(agent.spec, actions, scores, own, wiring.least_move) == sees_its_mark
         unmarked = batch.observations, batch.memories
         own = agent.scores(*unmarked)
         rounding = SILENT * max(*wiring.gains, abs(own).max())
@@ -108,12 +110,12 @@ class ProveStates(AgentBlock[Proof]):
             proven[now], false_alarms[now] = self._try(self.batch[np.array(now)], self.games[now] % PAIRS, places[now])
 
 
-def proven_states(states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
+def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
     chosen = np.flatnonzero(proof.proven)
     pairs = states.games[chosen] % PAIRS
     marks = wiring.marks(pairs)
     places = proof.places[chosen]
-    actions = np.take(wiring.actions, pairs)
+    actions = explained_actions(spec, np.take(wiring.actions, pairs))
     batch = replace(stamped(states.batch[chosen], marks, places, BOTH), actions=actions, played=actions)
     boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
     return MarkedStates(batch, boxes, states.games[chosen])

@@ -20,7 +20,7 @@ from atari_saliency.methods.masking.first_layers import find_first_layers
 def _features(agent: Agent, first: Layer | None, x: Tensor) -> Tensor:
     if first is None:
         return x
-    return agent.network.trace(x, tf.zeros((tf.shape(x)[0], agent.spec.memory))).outputs[first.name]
+    return agent.network.trace(x, tf.zeros((tf.shape(x)[0], agent.spec.memories_length))).outputs[first.name]
 
 
 def _scores(agent: Agent, first: Layer | None, features: Tensor, memories: Tensor) -> Tensor:

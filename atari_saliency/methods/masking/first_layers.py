@@ -74,7 +74,7 @@ def _next_convolution(chain: Iterator[Layer], after: str) -> tuple[list[Layer], 
 
 def find_first_layers(agent: Agent) -> FirstLayers | None:
     """None unless folding pays: the network must open with a widely strided convolution over several frames."""
-    if agent.level < Level.LAYERS or agent.spec.game.layout.frames == 1:
+    if agent.level < Level.LAYERS or agent.spec.game.layout.shape[2] == 1:
         return None
     graph = agent.network.graph
     chain = _chain(graph)

@@ -1,0 +1,1 @@
+"""Any Gymnasium environment with pictures, inside the user's own wrappers."""

@@ -1,0 +1,134 @@
+"""A user's environment behind our protocol. Its snapshot is its seed and its actions."""
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from atari_saliency.core.files import array_digest
+from atari_saliency.environments.gym.settings import GymSettings
+from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.interface import Action, Environment, Place, Snapshot, Step
+
+KEPT_BOOKMARKS = 64
+LARGEST_SCREEN = 256
+"""In pixels a side. A whole game's screens go into a page."""
+COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")
+
+
+class _Bookmark(NamedTuple):
+    of_wrapped: Any
+    counters: dict[str, Any]
+
+
+class GymEnvironment(Environment):
+    def __init__(self, spec: GymSettings, keep_screen: bool = False) -> None:
+        self.spec = spec
+        self.keep_screen = keep_screen
+        self.screen = np.zeros((0, 0, 3), np.uint8)
+        self._wrapped: Wrapped | None = None
+        self._bookmarks: dict[str, _Bookmark] = {}
+
+    @property
+    def _running(self) -> Wrapped:
+        assert self._wrapped, "no game has begun"
+        return self._wrapped
+
+    def close(self) -> None:
+        if self._wrapped:
+            self._wrapped.close()
+        self._wrapped = None
+        self._bookmarks.clear()
+
+    def reset(self, seed: int) -> None:
+        # A used one may carry something over, as wrappers do that end an episode at each lost life.
+        self.close()
+        self._wrapped = Wrapped(self.spec.env)
+        self.seed = seed
+        self.steps = 0
+        self.life_lost = self.restarted = False
+        self.last_action = 0
+        self.frames = []
+        self._actions: list[Action] = []
+        self._see(self._wrapped.reset(seed))
+        self.lives = self._wrapped.ale.lives() if self._wrapped.ale else 0
+
+    def step(self, action: Action) -> Step:
+        form = self.spec.action
+        theirs: Any
+        if form.shape is None:
+            action = int(action)
+            theirs = form.first + action
+        else:
+            action = np.array(action, np.float32)
+            theirs = action.reshape(form.shape).astype(self._running.action_space.dtype)
+        self.glimpses = self._edited_frames(theirs) if self.edits else ()
+        answer = self._running.step(theirs)
+        self._actions.append(action)
+        self.last_action = action
+        self.steps += 1
+        self.restarted = answer.restarted
+        lives = self.lives if answer.lives is None else answer.lives
+        self.life_lost = lives < self.lives
+        self.lives = lives
+        self._see(answer.observation)
+        return Step(float(answer.reward), self.life_lost, answer.over)
+
+    def _edited_frames(self, action: Any) -> list[np.ndarray]:
+        wrapped = self._running
+        form = self.spec.observation
+        bookmark = wrapped.bookmark()
+        frames = []
+        for edit in self.edits:
+            with wrapped.holding(edit):
+                frames.append(form.layout.frame(form.pictures(wrapped.step(action).observation)[0]))
+            wrapped.return_to(bookmark)
+        return frames
+
+    def _see(self, observation: Any) -> None:
+        form = self.spec.observation
+        frames = form.layout.split(form.pictures(observation)[0])
+        self.frames = [self.frames[1] if self.frames else frames[0], *frames]
+        self.vectors = form.joined_vectors(observation)[0]
+        if self.keep_screen:
+            screen = self._running.screen()
+            self.screen = form.layout.in_colour(frames[-1]) if screen is None else _shrunk(screen)
+
+    def editable(self) -> np.ndarray:
+        return self._running.ale.getRAM() if self._running.ale else super().editable()
+
+    def read(self, place: Place) -> np.ndarray:
+        return super().read(place) if self._running.ale else self._running.attribute(str(place))
+
+    def snapshot(self) -> Snapshot:
+        snapshot = {"seed": np.array(self.seed), "actions": np.array(self._actions)}
+        if self.spec.copies:
+            counters = {name: getattr(self, name) for name in COUNTERS}
+            self._bookmarks[_key(snapshot)] = _Bookmark(self._running.bookmark(), counters)
+            for old in list(self._bookmarks)[:-KEPT_BOOKMARKS]:
+                del self._bookmarks[old]
+        return snapshot
+
+    def restore(self, snapshot: Snapshot) -> None:
+        if not (bookmark := self._bookmarks.get(_key(snapshot))):
+            self._replay(snapshot)
+            return
+        self._running.return_to(bookmark.of_wrapped)
+        vars(self).update(bookmark.counters)
+        self._actions = list(snapshot["actions"])
+
+    def _replay(self, snapshot: Snapshot) -> None:
+        keep_screen = self.keep_screen
+        self.reset(int(snapshot["seed"]))
+        for step, action in enumerate(snapshot["actions"], 1):
+            self.keep_screen = keep_screen and step == len(snapshot["actions"])
+            self.step(action)
+
+
+def _key(snapshot: Snapshot) -> str:
+    return array_digest(snapshot["seed"], snapshot["actions"])
+
+
+def _shrunk(screen: np.ndarray) -> np.ndarray:
+    share = LARGEST_SCREEN / max(screen.shape[:2])
+    return cv2.resize(screen, None, fx=share, fy=share, interpolation=cv2.INTER_AREA) if share < 1 else screen

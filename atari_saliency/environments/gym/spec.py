@@ -1,0 +1,101 @@
+"""A user's environment behind the protocol of environments."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.plugins import is_entry, is_own_entry
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.gym.environment import GymEnvironment
+from atari_saliency.environments.gym.making import IN_THIS_PROCESS
+from atari_saliency.environments.gym.settings import GymSettings
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Place, Thing
+
+
+def is_own_code(env: object) -> bool:
+    """`module:function`, or Gymnasium's `module:Id-v0`."""
+    return is_own_entry(env) or (isinstance(env, str) and ":" in env and not is_entry(env))
+
+
+@cache
+def _console(rom: str, actions: tuple[str, ...]) -> AtariSpec:
+    plain = AtariSpec(rom=rom)
+    return next((each for each in plain.action_sets if each.action_names == actions), plain)
+
+
+class GymSpec(GymSettings, EnvironmentSpec):
+    @property
+    def name(self) -> str:
+        return self.rom or self.title
+
+    @property
+    def layout(self) -> Layout:
+        return self.observation.layout
+
+    @property
+    def action_names(self) -> tuple[str, ...]:
+        return self.action.names
+
+    def open(self, wait_frames: int = 0, keep_screen: bool = False) -> Environment:
+        """Any wait at the start is the wrappers' affair."""
+        return GymEnvironment(self, keep_screen)
+
+    @property
+    def own_entries(self) -> list[str]:
+        return [self.env] if is_own_code(self.env) else []
+
+    @property
+    def is_identified(self) -> bool:
+        return not self.own_entries and not self.env.startswith(IN_THIS_PROCESS)
+
+    @property
+    def console(self) -> AtariSpec | None:
+        return _console(self.rom, self.action_names) if self.rom else None
+
+    @property
+    def action_bounds(self) -> np.ndarray | None:
+        return self.action.bounds
+
+    @property
+    def vector_length(self) -> int:
+        return sum(vector.length for vector in self.observation.vectors)
+
+    @property
+    def repeats_itself(self) -> bool:
+        return self.repeats
+
+    @property
+    def things(self) -> Mapping[str, Thing]:
+        return self.console.things if self.console and self.copies else {}
+
+    def refuse_unknown_places(self, places: Sequence[Place]) -> None:
+        if not self.copies:
+            raise InputError(
+                "a thing is moved in a copy of the environment, and this one cannot be copied exactly; use `regions`"
+            )
+        if self.console:
+            self.console.refuse_unknown_places(places)
+            return
+        with closing(self.open()) as game:
+            game.reset(0)
+            for place in places:
+                game.read(place)
+
+    def pictures_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
+        form = self.observation
+        if isinstance(states, list | tuple) and states and isinstance(states[0], Mapping):
+            states = {key: [state[key] for state in states] for key in states[0]}
+        if isinstance(states, Mapping):
+            if missing := [key for key in (form.key, *(each.key for each in form.vectors)) if key not in states]:
+                raise InputError(f"the states have no {missing[0]}; give observations of the agent's environment")
+            pictures = form.pictures(states)
+            return pictures, form.joined_vectors(states, len(pictures))
+        given = np.asarray(states)
+        is_ours = given.dtype == np.uint8 and given.shape[-3:] == self.layout.shape
+        if is_ours or given.shape[-len(form.shape) :] != form.shape:
+            return given, None
+        return form.pictures({form.key: given} if form.key else given), None

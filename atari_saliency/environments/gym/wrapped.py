@@ -1,0 +1,223 @@
+"""The user's wrapped environment behind one interface, whether it is Gymnasium's or Stable-Baselines3's vector of one.
+
+Its normalisers stop learning, and rewards bypass them. One that changes the picture is taken off, to become the agent's
+first step.
+"""
+
+import copy
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import Any, NamedTuple
+from unittest import mock
+
+import numpy as np
+
+from atari_saliency.core.errors import InputError
+from atari_saliency.environments.gym.making import make
+from atari_saliency.environments.gym.observations import picture_key
+from atari_saliency.environments.interface import Edit
+
+SEEDS = 2**31
+"""Many environments hand their seed to a generator that takes no larger ones."""
+
+
+class Normaliser(NamedTuple):
+    """clip((picture - mean) / deviation, -limit, limit), with arrays in the environment's own shape."""
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    limit: float | None
+
+
+class Answer(NamedTuple):
+    observation: Any
+    reward: float
+    over: bool
+    restarted: bool
+    """The wrappers ended the episode at a lost life, and began the next."""
+    lives: int | None
+
+
+def _is_vector(environment: Any) -> bool:
+    module = sys.modules.get("stable_baselines3.common.vec_env")
+    return module is not None and isinstance(environment, module.VecEnv)
+
+
+def _layers(environment: Any) -> Iterator[Any]:
+    """From the outermost wrapper to the environment itself."""
+    import gymnasium
+
+    yield environment
+    if isinstance(environment, gymnasium.Wrapper):
+        yield from _layers(environment.env)
+    elif _is_vector(environment) and (
+        inner := vars(environment).get("venv") or vars(environment).get("envs", [None])[0]
+    ):
+        yield from _layers(inner)
+
+
+def _refuse_foreign(environment: Any) -> None:
+    import gymnasium
+
+    kind = type(environment).__name__
+    if not isinstance(environment, gymnasium.Env) and not _is_vector(environment):
+        raise InputError(
+            f"`env` gives a {kind}; it must give one gymnasium.Env, or a Stable-Baselines3 DummyVecEnv around one"
+        )
+    if _is_vector(environment) and (environment.num_envs != 1 or _is_vector(list(_layers(environment))[-1])):
+        environment.close()
+        raise InputError("`env` must give one environment in this process; build it with n_envs=1 and a DummyVecEnv")
+
+
+def _normaliser(layer: Any, statistics: Any, limit: float | None) -> Normaliser:
+    if statistics.count < 1:
+        raise InputError(
+            f"the environment's {type(layer).__name__} has no statistics yet; load those that were saved with the "
+            "agent, as VecNormalize.load does"
+        )
+    return Normaliser(statistics.mean, np.sqrt(statistics.var + layer.epsilon), limit)
+
+
+class Wrapped:
+    def __init__(self, label: str) -> None:
+        self._outer = make(label)
+        _refuse_foreign(self._outer)
+        self._is_vector = _is_vector(self._outer)
+        self.observation_space = self._outer.observation_space
+        self.action_space = self._outer.action_space
+        self.normaliser: Normaliser | None = None
+        self._layers = list(_layers(self._outer))
+        self.inner = self._layers[-1]
+        self.ale: Any = getattr(self.inner, "ale", None)
+        for layer in self._layers:
+            self._settle(layer)
+
+    def _settle(self, layer: Any) -> None:
+        kinds = {kind.__name__ for kind in type(layer).__mro__}
+        found = None
+        if "NormalizeReward" in kinds:
+            layer.step = layer.env.step
+        elif "NormalizeObservation" in kinds:
+            found = _normaliser(layer, layer.obs_rms, None)
+            layer.observation = np.asarray
+        elif "VecNormalize" in kinds:
+            layer.training = layer.norm_reward = False
+            found = self._taken_from(layer)
+        outside = self._layers[: self._layers.index(layer)]
+        is_changed = any(hasattr(type(each), "observation") for each in outside)
+        if found and (self.normaliser or is_changed or found.mean.shape != self._picture_shape):
+            raise InputError(
+                f"the picture is changed again after {type(layer).__name__}; make that the outermost wrapper, or "
+                "normalise inside the model"
+            )
+        self.normaliser = found or self.normaliser
+
+    @property
+    def _picture_shape(self) -> tuple[int, ...]:
+        key = picture_key(self.observation_space)
+        return (self.observation_space[key] if key else self.observation_space).shape
+
+    def _taken_from(self, layer: Any) -> Normaliser | None:
+        key = picture_key(layer.observation_space)
+        if not layer.norm_obs or (key and key not in layer.norm_obs_keys):
+            return None
+        if key:
+            layer.norm_obs_keys = [other for other in layer.norm_obs_keys if other != key]
+        layer.norm_obs = bool(key)
+        return _normaliser(layer, layer.obs_rms[key] if key else layer.obs_rms, float(layer.clip_obs))
+
+    def reset(self, seed: int) -> Any:
+        if not self._is_vector:
+            return self._outer.reset(seed=seed % SEEDS)[0]
+        self._outer.seed(seed % SEEDS)
+        return _only(self._outer.reset())
+
+    def step(self, action: Any) -> Answer:
+        if self._is_vector:
+            observations, (reward,), (ended,), (info,) = self._outer.step(np.array([action]))
+            observation, is_cut = _only(observations), info.get("TimeLimit.truncated", False)
+        else:
+            observation, reward, ended, is_cut, info = self._outer.step(action)
+        lives = int(info["lives"]) if "lives" in info else None
+        goes_on = bool(ended and not is_cut and lives and self._is_mid_game(info))
+        if goes_on and not self._is_vector:
+            observation = self._outer.reset()[0]
+        over = bool(ended or is_cut) and not goes_on
+        return Answer(
+            info.get("terminal_observation", observation) if over else observation, reward, over, goes_on, lives
+        )
+
+    def _is_mid_game(self, info: Mapping[str, Any]) -> bool:
+        """A vector has been reset already. If its wrappers only ended a life, the emulator's clock runs on."""
+        if self.ale is None:
+            return False
+        if self._is_vector:
+            return self.ale.getEpisodeFrameNumber() >= info["episode_frame_number"]
+        is_kept = any(hasattr(layer, "was_real_done") for layer in self._layers)
+        return is_kept and not self.ale.game_over()
+
+    def screen(self) -> np.ndarray | None:
+        if self.ale is not None:
+            return self.ale.getScreenRGB()
+        return self.inner.render() if self.inner.render_mode == "rgb_array" else None
+
+    def attribute(self, name: str) -> np.ndarray:
+        """Of the innermost environment. It may be dotted."""
+        try:
+            return np.array(attrgetter(name)(self.inner), float)
+        except (AttributeError, TypeError, ValueError):
+            raise InputError(
+                f"{type(self.inner).__name__} has no attribute {name} that holds numbers; name those that say where "
+                "the thing is"
+            ) from None
+
+    def _write(self, edit: Edit) -> None:
+        for place, value in edit.items():
+            if self.ale is not None:
+                self.ale.setRAM(int(place), int(value))
+                continue
+            path, _, name = str(place).rpartition(".")
+            owner = attrgetter(path)(self.inner) if path else self.inner
+            old = getattr(owner, name)
+            new = value.astype(np.asarray(old).dtype)
+            setattr(owner, name, new if isinstance(old, np.ndarray) else type(old)(new.tolist()))
+
+    @contextmanager
+    def holding(self, edit: Edit) -> Iterator[None]:
+        """The edit is made before each step of the innermost environment, however many the wrappers take."""
+        own_step = self.inner.step
+
+        def step(action: Any) -> Any:
+            self._write(edit)
+            return own_step(action)
+
+        with mock.patch.object(self.inner, "step", step):
+            yield
+
+    def _copied(self, states: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        unchanging = [value for state in states for key, value in state.items() if key.endswith(("_space", "spec"))]
+        return copy.deepcopy(states, {id(kept): kept for kept in (*self._layers, self.ale, *unchanging)})
+
+    def bookmark(self) -> Any:
+        """A copy of every layer's attributes. It raises where one cannot be copied, and may miss what they hide."""
+        return self._copied(list(map(vars, self._layers))), self.ale and self.ale.cloneState(include_rng=True)
+
+    def return_to(self, bookmark: Any) -> None:
+        states, of_emulator = bookmark
+        for layer, state in zip(self._layers, self._copied(states), strict=True):
+            vars(layer).clear()
+            vars(layer).update(state)
+        if of_emulator:
+            self.ale.restoreState(of_emulator)
+
+    def close(self) -> None:
+        self._outer.close()
+
+
+def _only(observations: Any) -> Any:
+    """The one environment's part of a vector's observations."""
+    return (
+        {key: part[0] for key, part in observations.items()} if isinstance(observations, Mapping) else observations[0]
+    )

@@ -1,0 +1,179 @@
+"""Between our arrays and a foreign model's, in whichever library it runs."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atari_saliency.environments.background import random_glimpses
+from atari_saliency.environments.gym.observations import OUR_ORDER, ObservationForm, Order
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.importers.signature import BATCH_AXIS, Heads, Signature
+
+TRIAL_STATES = 11
+"""Unlike any other axis of an output, so that the batch's axis can be told."""
+TRIAL_STRIDE = 6
+NEARLY_WHOLE = 1e-3
+SMALLEST_PROBABILITY = 1e-30
+
+
+class Operations(NamedTuple):
+    """What each library spells in its own way."""
+
+    constant: Callable[[np.ndarray], Any]
+    reshape: Callable[[Any, Sequence[int]], Any]
+    transpose: Callable[[Any, Sequence[int]], Any]
+    clip: Callable[[Any, float, float], Any]
+    log: Callable[[Any], Any]
+    whole: Callable[[Any], Any]
+    snapped: Callable[[Any], Any]
+    """Values within NEARLY_WHOLE of a whole number become that, so that a model may compare or truncate them."""
+
+
+NUMPY = Operations(
+    np.asarray,
+    np.reshape,
+    lambda x, axes: np.ascontiguousarray(x.transpose(axes)),
+    np.clip,
+    np.log,
+    lambda x: x.astype(np.int64),
+    lambda x: np.where(abs(x - np.rint(x)) < NEARLY_WHOLE, np.rint(x), x),
+)
+
+
+class FirstStep(NamedTuple):
+    """clip(x * scale + offset, -limit, limit), on our own layout."""
+
+    scale: np.ndarray
+    offset: np.ndarray
+    limit: float | None = None
+
+
+class Trial(NamedTuple):
+    """Real states, and last one of noise, which reaches weights that a black screen does not."""
+
+    x: np.ndarray
+    vectors: np.ndarray
+
+    def memories(self, length: int, value: float = 0) -> np.ndarray:
+        return np.hstack([np.full((len(self.x), length), value, np.float32), self.vectors])
+
+
+class Feed:
+    def __init__(self, game: EnvironmentSpec, takes_dicts: bool = False) -> None:
+        """Without `takes_dicts`, the picture and each vector are inputs of their own."""
+        self.game = game
+        self._takes_dicts = takes_dicts
+        layout = game.layout
+        stacked = {"shape": layout.shape, "order": OUR_ORDER, **vars(layout)}
+        self.form = game.observation if isinstance(game, GymSpec) else ObservationForm(**stacked)
+
+    @cached_property
+    def trial(self) -> Trial:
+        seen = random_glimpses(self.game, TRIAL_STRIDE * TRIAL_STATES)
+        observations = seen.observations[::-TRIAL_STRIDE].copy()
+        observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
+        return Trial(observations * np.float32(1 / 255), seen.vectors[::-TRIAL_STRIDE].copy())
+
+    @property
+    def is_the_users(self) -> bool:
+        return isinstance(self.game, GymSpec)
+
+    @property
+    def plain_signature(self) -> Signature:
+        """For a model that takes the picture as the environment gives it."""
+        if self.is_the_users:
+            return Signature(frames_first=self.form.order == "fchw", input_max=None)
+        return Signature()
+
+    def order_and_shape(self, signature: Signature) -> tuple[Order, tuple[int, ...]]:
+        if signature.frames_first == (self.form.order == "fchw"):
+            return self.form.order, self.form.shape
+        height, width, channels = self.game.layout.shape
+        return ("fchw", (channels, height, width)) if signature.frames_first else ("hwfc", (height, width, channels))
+
+    @cached_property
+    def _as_given(self) -> FirstStep:
+        black, white = self.form.levels
+        if not (isinstance(self.game, GymSpec) and self.game.is_normalised):
+            return FirstStep(np.array(white - black, np.float32), np.array(black, np.float32))
+        with closing(Wrapped(self.game.env)) as wrapped:
+            assert wrapped.normaliser
+            mean, deviation, limit = wrapped.normaliser
+        scale, offset = (self.form.in_our_order(each / deviation)[0] for each in (white - black, black - mean))
+        return FirstStep(scale.astype(np.float32), offset.astype(np.float32), limit)
+
+    def first_step(self, signature: Signature) -> FirstStep:
+        if signature.input_max is None:
+            return self._as_given
+        return FirstStep(np.array(signature.input_max, np.float32), np.zeros((), np.float32))
+
+    def _picture(self, signature: Signature, x: Any, using: Operations) -> Any:
+        scale, offset, limit = self.first_step(signature)
+        x = x * (using.constant(scale) if scale.ndim else float(scale))
+        if offset.any():
+            x = x + (using.constant(offset) if offset.ndim else float(offset))
+        if limit:
+            x = using.clip(x, -limit, limit)
+        elif np.all(scale == 255):
+            x = using.snapped(x)
+        order, shape = self.order_and_shape(signature)
+        if order == "fchw":
+            x = using.transpose(x, (0, 3, 1, 2))
+        elif order == "fhwc":
+            x = using.transpose(using.reshape(x, (-1, *self.form.sides(OUR_ORDER))), (0, 3, 1, 2, 4))
+        return x if tuple(x.shape[1:]) == shape else using.reshape(x, (-1, *shape))
+
+    def inputs(self, signature: Signature, x: Any, memories: Any, vectors: Any, using: Operations) -> list[Any]:
+        """`x` is (N, H, W, channels) in [0, 1], and the other two have a row for each state."""
+        observation = self._picture(signature, x, using)
+        named = {}
+        for vector, part in zip(
+            self.form.vectors, _cut(vectors, [each.length for each in self.form.vectors]), strict=True
+        ):
+            shaped = using.reshape(part, (-1, *vector.shape))
+            named[vector.key] = using.whole(shaped) if vector.is_whole else shaped
+        if self._takes_dicts and self.form.key:
+            observation = {self.form.key: observation, **named}
+        shaped_memories = []
+        for shape, part in zip(signature.shapes, _cut(memories, signature.memories), strict=True):
+            batch_first = using.reshape(part, (-1, *(side for side in shape if side != BATCH_AXIS)))
+            shaped_memories.append(_with_batch_moved(batch_first, shape, using))
+        mask = signature.mask
+        allowing = mask and 0 * x[:, 0, 0, :1] + using.constant(np.full(mask.actions, mask.allowed, np.float32))
+        return signature.arranged(observation, shaped_memories, allowing, list(named.values()))
+
+    def split(self, signature: Signature, carried: Any) -> tuple[Any, Any]:
+        """An agent's `memories` as the model's own, and the observation's vectors."""
+        length = sum(signature.memories)
+        return carried[:, :length], carried[:, length:]
+
+    def rows(self, signature: Signature, outputs: Sequence[Any], using: Operations) -> Heads:
+        """The model's outputs, each with a row for each state."""
+        scores, value, memories = signature.heads(outputs)
+        flat = []
+        for shape, length, memory in zip(signature.shapes, signature.memories, memories, strict=True):
+            flat.append(using.reshape(_with_batch_moved(using.reshape(memory, shape), shape, using), (-1, length)))
+        scores = using.reshape(scores, (-1, len(self.game.action_names)))
+        return Heads(scores, None if value is None else using.reshape(value, (-1,)), flat)
+
+
+def _cut(joined: Any, lengths: Sequence[int]) -> list[Any]:
+    return [joined[:, start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def _with_batch_moved(memory: Any, shape: tuple[int, ...], using: Operations) -> Any:
+    """Between the first axis and the second, where a stack of recurrent layers has it."""
+    return memory if shape[0] == BATCH_AXIS else using.transpose(memory, (1, 0, *range(2, len(shape))))
+
+
+def centred_logits(signature: Signature, policy: Any, using: Operations) -> Any:
+    """Where the logits themselves cannot be had. The log of a probability near 1 would have no slope."""
+    logs = policy if signature.probabilities == "log" else using.log(using.clip(policy, SMALLEST_PROBABILITY, 1.0))
+    actions = logs.shape[-1]
+    return logs @ using.constant(np.eye(actions, dtype=np.float32) - np.float32(1 / actions))
