@@ -1,4 +1,4 @@
-"""Find out which saliency maps of an Atari agent are true. docs/python.md describes these names."""
+"""Find out what an agent depends on, and which maps of it are true. docs/python.md describes these names."""
 
 import os
 from importlib import import_module
@@ -11,12 +11,14 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 if TYPE_CHECKING:
     from atari_saliency.api import (
         Agent,
+        Audit,
         Batch,
         InputError,
         Ranking,
         RecordedStates,
         WatchedGame,
         assess,
+        audit,
         draw_maps,
         explain,
         load_agent,
@@ -30,12 +32,14 @@ if TYPE_CHECKING:
 __version__ = "0.3.0"
 __all__ = [
     "Agent",
+    "Audit",
     "Batch",
     "InputError",
     "Ranking",
     "RecordedStates",
     "WatchedGame",
     "assess",
+    "audit",
     "draw_maps",
     "explain",
     "load_agent",

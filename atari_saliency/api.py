@@ -1,7 +1,7 @@
 """The Python API: load an agent, make maps, run a deletion, draw it."""
 
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +14,9 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
+from atari_saliency.auditing.measuring import Subject, audit_agents
+from atari_saliency.auditing.outcome import Audit
+from atari_saliency.auditing.plan import AuditPlan
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json, Seed, Settings
@@ -53,12 +56,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Agent",
+    "Audit",
     "Batch",
     "InputError",
     "Ranking",
     "RecordedStates",
     "WatchedGame",
     "assess",
+    "audit",
     "draw_maps",
     "explain",
     "load_agent",
@@ -68,6 +73,7 @@ __all__ = [
     "watch",
 ]
 
+AgentLike = Agent | str | Path
 MethodLike = str | Callable[..., Any]
 Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[MethodLike, Mapping[str, Any]]]
 AGENT_SETTINGS = ("env", *AtariSpec.model_fields, *ImportOptions.model_fields)
@@ -185,12 +191,16 @@ def _scheduler(title: str) -> Scheduler:
     return Scheduler(Workers(), Store.from_environment(), title=title)
 
 
-def explain(agent: Agent, method: MethodLike, states: Any, **settings: Any) -> np.ndarray:
-    """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain."""
+def explain(agent: Agent, method: MethodLike, states: Any, per_frame: bool = False, **settings: Any) -> np.ndarray:
+    """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain.
+
+    With `per_frame` they are (N, H, W, frames), for a method that has a map of each stacked frame.
+    """
     agent = _loaded(agent)
     chosen = _method(method, settings)
+    chosen.refuse_unless_per_frame(per_frame)
     make_ready(agent, chosen)
-    return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states))
+    return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states), per_frame)
 
 
 def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
@@ -284,6 +294,32 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
     Store.from_environment().trim()
     verdict = judge_agent(finished.assessments)
     return Ranking(verdict, lambda: HEADLINE.chart(verdict.table))
+
+
+def _subjects(name: str, agent: Agent | str | Path) -> dict[str, Subject]:
+    folder = agent_folder(agent, None, {}) if isinstance(agent, str | Path) else None
+    kept = {storage.read_card(own)["step"]: own for own in storage.checkpoint_folders(folder)} if folder else {}
+    subjects = {f"{name}@{step}": Subject(AgentRef.of_loaded(_loaded(own)), step) for step, own in kept.items()}
+    return {**subjects, name: Subject(AgentRef.of_loaded(_loaded(agent)))}
+
+
+def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **plan: Any) -> Audit:
+    """What an agent depends on, in this process. A list of agents, or a mapping by name, is audited side by side.
+
+    `plan` takes the keys of params.yaml's `audit`, such as `regions={"score": (0, 0, 10, 84)}` and `games=24`.
+    """
+    parsed = AuditPlan.parse({key: value for key, value in plan.items() if value is not None}, "")
+    if not isinstance(agent, Mapping):
+        several: list[Any] = list(agent) if isinstance(agent, list | tuple) else [agent]
+        names = [Path(each).name if isinstance(each, str | Path) else "agent" for each in several]
+        numbered = [f"{name} {place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
+        agent = dict(zip(numbered, several, strict=True))
+    if not agent:
+        raise InputError("give at least one agent to audit")
+    subjects = {key: subject for name, each in agent.items() for key, subject in _subjects(str(name), each).items()}
+    audited = _scheduler("Auditing").run(audit_agents(subjects, parsed))
+    Store.from_environment().trim()
+    return Audit(audited)
 
 
 def watch(

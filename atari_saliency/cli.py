@@ -101,6 +101,19 @@ def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:
     add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")
 
 
+def _add_audit_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("agents", metavar="AGENT", nargs="+", help=AGENT_HELP)
+    add("--region", action="append", default=[], metavar="NAME=T,L,B,R", help="in pixels of the agent's own frame")
+    add("--grid", type=int, metavar="N", help="without --region, so many regions along each side (default: 3)")
+    add("--thing", action="append", default=[], metavar="NAME=PLACE,...", help="its addresses, or attributes of --env")
+    add("--games", type=int, help="default: 32")
+    add("--steps", type=int, help="the most in one game (default: 400)")
+    add("--seed", type=int, help="of the first game (default: 0)")
+    add("--json", action="store_true", help="print all figures")
+    add("--out", type=Path, metavar="AUDIT.html", help="also write the page")
+
+
 def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--verdict", type=Path, default=Path("metrics/verdict.json"), help="default: metrics/verdict.json")
@@ -117,7 +130,9 @@ def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="atari-saliency", description="Find out which saliency maps of an Atari agent are true.")
+    parser = _Parser(
+        prog="atari-saliency", description="Find out what an agent depends on, and which saliency maps of it are true."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -131,6 +146,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--method", required=True, help="a built-in method, or module:function")
     explain.add_argument("--states", required=True, type=Path, help=".npy or .npz with uint8 (N, H, W, frames)")
     explain.add_argument("--out", required=True, type=Path, help=".npy for float32 (N, H, W)")
+    explain.add_argument("--per-frame", action="store_true", help="a map of each stacked frame, (N, H, W, frames)")
     explain.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the method")
 
     play = command("play", "agents.play_agent", "play whole games and print their scores")
@@ -159,13 +175,15 @@ def _parser() -> argparse.ArgumentParser:
     assess.add_argument("--json", action="store_true", help="print the verdict as verdict.json has it")
     assess.add_argument("--out", type=Path, metavar="REPORT.html", help="also write the report")
 
+    audit = command("audit", "audit.audit", "find out what an agent depends on, or how several differ")
+    _add_audit_arguments(audit)
     watch = command("watch", "watch.watch", "play one game, and show it with maps")
     _add_watch_arguments(watch)
     pilot = command("pilot", "pilot.size_stretch", "find how many steps closed-loop deletion needs on an agent")
     pilot.add_argument("agent", metavar="AGENT", help=AGENT_HELP)
     pilot.add_argument("--games", type=_whole(5, 10_000), default=10, help="the fewest that a method will play")
     pilot.add_argument("--lead-in", type=_whole(0, 1_000_000), default=0, help="as protocol.lead_in")
-    for takes_agent in (explain, play, importer, assess, watch, pilot):
+    for takes_agent in (explain, play, importer, assess, audit, watch, pilot):
         _add_preprocessing(takes_agent)
     for plays, default in ((play, True), (importer, True), (watch, False)):
         plays.add_argument(

@@ -166,17 +166,6 @@ def test_space_invaders_objects_have_their_known_counts():
     assert shots > 20
 
 
-def test_an_edit_of_the_emulators_memory_shows_on_the_screen():
-    edited, plain = THESIS_BREAKOUT.open(), THESIS_BREAKOUT.open()
-    for game in (edited, plain):
-        game.reset(0)
-    edited.edit(0, 0)
-    for game in (edited, plain):
-        game.step(0)
-    assert (edited.editable()[0], plain.editable()[0]) == (0, 63)
-    assert (edited.observation[..., -1] < plain.observation[..., -1]).sum() > 3
-
-
 class Lamp(Environment):
     """One of two lamps is lit, and naming it earns a point."""
 

@@ -13,6 +13,7 @@ from PIL import Image
 from test_pipeline import edit, measured
 from test_torch_import import spaces_only
 
+from atari_saliency.auditing.plan import AuditPlan
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.importers.options import ImportOptions
 from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
@@ -113,7 +114,9 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
     sb3.DQN("CnnPolicy", spaces_only(), buffer_size=1, seed=0).save("my_dqn.zip")
     commands = re.findall(r"```sh\natari-saliency (.*)\n```", page("tutorial.md"))
-    said = [cli(*shlex.split(command), *["--games", 1] * command.startswith("assess")).out for command in commands]
+    brief = {"assess": ["--games", 1], "audit": ["--games", 5, "--steps", 40]}
+    said = [cli(*shlex.split(command), *brief.get(command.split()[0], [])).out for command in commands]
+    assert "opponent" in said[4] and "DoorKey" in said[5]
     assert "Chance: " in said[0] and "verified_gradients" in said[1]
     assert "loses a life at step" in said[2] and "From step 1705, with RIGHT played once" in said[3]
     assert all((tmp_path / name).stat().st_size < 10e6 for name in ("report.html", "game.html", "what_if.html"))
@@ -136,6 +139,7 @@ def test_the_python_example_draws_and_ranks(tmp_path):
             "params.md",
             [
                 ASSESSMENT.plan_type,
+                AuditPlan,
                 VerdictEntry,
                 Protocol,
                 RecordingPlan,

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from helpers import THESIS_BREAKOUT, assert_close
 
+import atari_saliency
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
@@ -259,3 +260,16 @@ def test_the_actor_critic_learns_a_task_that_needs_memory():
         learner.advance()
     assert np.mean(learner.arena.answers[-40:]) > 0.9, "without memory, 0.5 is the most"
     assert not learner.variables()["memories"].numpy().any(), "a game's end must clear its memory"
+
+
+@pytest.mark.slow
+def test_kept_checkpoints_change_no_training_and_are_audited_side_by_side(tmp_path):
+    recipe = DQN.model_copy(update={"steps": 400, "evaluate_every": 400})
+    Training(SMALL, recipe, tmp_path / "store1").run(tmp_path / "plain")
+    Training(SMALL, recipe.model_copy(update={"keep_every": 200}), tmp_path / "store2").run(tmp_path / "kept")
+    assert (tmp_path / "plain" / storage.WEIGHTS).read_bytes() == (tmp_path / "kept" / storage.WEIGHTS).read_bytes()
+    audit = atari_saliency.audit(tmp_path / "kept", games=5, steps=10, grid=0)
+    assert list(audit.tables) == ["kept@200", "kept@400", "kept"]
+    assert audit.tables["kept@400"] == audit.table
+    assert "kept@200 and kept@400" in audit.answer
+    assert "Over its training" in audit.page()

@@ -18,6 +18,7 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.interface import Environment
 from atari_saliency.environments.play import Result, Turn, play
 from atari_saliency.environments.rules import Rules
 
@@ -201,12 +202,13 @@ class Player:
     def __call__(self, turn: Turn) -> np.ndarray:
         return self.act(turn, self.agent.outputs(turn.observations, self.recall(turn)))
 
+    def forgets(self, game: Environment) -> bool:
+        return game.restarted or (game.life_lost and self.agent.spec.forget_at_lost_life)
+
     def recall(self, turn: Turn) -> np.ndarray:
         """The memories with which the running games' observations are seen."""
-        spec = self.agent.spec
-        forgets = [game.restarted or (game.life_lost and spec.forget_at_lost_life) for game in turn.games]
-        self.memories[turn.slots[forgets]] = 0
-        self.memories[turn.slots, spec.memory :] = turn.vectors
+        self.memories[turn.slots[list(map(self.forgets, turn.games))]] = 0
+        self.memories[turn.slots, self.agent.spec.memory :] = turn.vectors
         return self.memories[turn.slots]
 
     def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:

@@ -20,6 +20,7 @@ from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
+CHECKPOINTS = "checkpoints"
 LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "sb3": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
@@ -69,6 +70,13 @@ def read_level(folder: Path) -> tuple[Level, str]:
 def read_access(folder: Path) -> Access:
     spec, model = read_description(folder)
     return Access.of(spec, *read_level(folder), _layers(folder, model) if "layers" in model else None)
+
+
+def checkpoint_folders(folder: Path) -> list[Path]:
+    """Those that its training kept, the earliest first. Each is an agent folder, named by its step."""
+    return sorted(
+        (own for own in (folder / CHECKPOINTS).glob("*/") if own.name.isdecimal()), key=lambda own: int(own.name)
+    )
 
 
 def own_entries(folder: Path) -> list[str]:

@@ -68,6 +68,7 @@ def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -
 
 def explain(arguments: Namespace) -> None:
     method = find_variant(arguments.method, method_settings(arguments.set))
+    method.refuse_unless_per_frame(arguments.per_frame)
     out = arguments.out
     refuse_bad_output(out, [".npy"], [arguments.states, *agent_inputs(arguments)])
     states, further = read_states(arguments.states)
@@ -77,10 +78,11 @@ def explain(arguments: Namespace) -> None:
     api.make_ready(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
         # Each chunk goes straight to the file, so memory does not grow with the states.
-        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": batch.observations.shape[:3]}
+        shape = (*batch.observations.shape[:3], *[agent.spec.game.layout.frames] * arguments.per_frame)
+        header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for chunk in tqdm(list(batch.chunks()), unit="chunk", leave=False, disable=None):
-            file.write(method(agent, chunk).tobytes())
+            file.write(method(agent, chunk, arguments.per_frame).tobytes())
     print(f"Wrote {len(batch)} {method.name} maps to {out}")
 
 

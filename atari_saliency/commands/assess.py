@@ -15,9 +15,10 @@ from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
 from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.methods.selection import assessed_by_default
+from atari_saliency.presentation.terminal_table import paragraph
 from atari_saliency.report import sentences
 from atari_saliency.report.page import write_page
-from atari_saliency.report.terminal import agent_table, paragraph
+from atari_saliency.report.terminal import agent_table
 from atari_saliency.report.verdict_file import verdict_json
 from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.verdict.judging import judge
@@ -25,12 +26,12 @@ from atari_saliency.watching import PAGE_SUFFIXES
 
 
 @contextmanager
-def agent_for_workers(arguments: Namespace) -> Iterator[AgentRef]:
+def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
     """They load an agent from a folder."""
     settings = agent_settings(arguments)
     with tempfile.TemporaryDirectory() as scratch:
-        if not (folder := api.agent_folder(arguments.agent, arguments.game, settings)):
-            api.import_agent(arguments.agent, arguments.game, settings, trial_games=True).save(folder := Path(scratch))
+        if not (folder := api.agent_folder(source, arguments.game, settings)):
+            api.import_agent(source, arguments.game, settings, trial_games=True).save(folder := Path(scratch))
         yield AgentRef.of_folder(folder)
 
 
@@ -39,7 +40,11 @@ def assess(arguments: Namespace) -> None:
         refuse_bad_output(arguments.out, PAGE_SUFFIXES, agent_inputs(arguments))
     plan = ASSESSMENT.plan({"games": arguments.games, "seed": arguments.seed})
     name = Path(arguments.agent).stem
-    with prints_to_stderr(), agent_for_workers(arguments) as agent, open_scheduler("Assessing") as scheduler:
+    with (
+        prints_to_stderr(),
+        agent_for_workers(arguments.agent, arguments) as agent,
+        open_scheduler("Assessing") as scheduler,
+    ):
         loaded = agent.load()
         methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.access)))
         requests = {row: AssessmentRequest(MethodRef.of(method), arguments.games) for row, method in methods.items()}

@@ -10,7 +10,7 @@ from atari_saliency.presentation.terminal_table import print_table
 
 
 def size_stretch(arguments: Namespace) -> None:
-    with agent_for_workers(arguments) as agent, open_scheduler("Playing") as scheduler:
+    with agent_for_workers(arguments.agent, arguments) as agent, open_scheduler("Playing") as scheduler:
         stretches = scheduler.run(pilot(agent, Rules(lead_in=arguments.lead_in), arguments.games))
     rows = [
         [str(each.steps), *(f"{value:.1f}" for value in (each.undeleted, each.chance, each.errors))]

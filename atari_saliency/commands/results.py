@@ -3,6 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
+from atari_saliency.auditing.changes import audit_changes
+from atari_saliency.auditing.figures import FIGURES
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
 from atari_saliency.map_tests.registry import VERSIONS
@@ -22,7 +24,7 @@ from atari_saliency.verdict.changes import find_changes
 def compare(arguments: Namespace) -> None:
     before, after = Revision(arguments.before), Revision(arguments.after)
     results = before.results(), after.results()
-    changes = find_changes(*results)
+    changes = find_changes(results[0], results[1], audit_changes(before.audits(), after.audits()))
     print_params(differences(before.params.raw, after.params.raw), before.name, after.name)
     rows = [
         [
@@ -39,7 +41,8 @@ def compare(arguments: Namespace) -> None:
     ]
     if rows:
         print()
-        print_table(("agent", "method", "figure", "finding", before.name, after.name, "corrected p"), rows, left=4)
+        subject = "method or part" if any(change.measure in FIGURES for change in changes) else "method"
+        print_table(("agent", subject, "figure", "finding", before.name, after.name, "corrected p"), rows, left=4)
     changed = sum(change.finding == "changed" for change in changes)
     print(
         f"\n{changed} of {len(changes)} figures changed by more than their noise; "

@@ -5,10 +5,11 @@ import subprocess
 from argparse import Namespace
 
 from atari_saliency.commands.params_table import print_params
-from atari_saliency.pipeline import presets
+from atari_saliency.pipeline import audit_stage, presets
 from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.init import init_study
 from atari_saliency.pipeline.running import run_study
+from atari_saliency.pipeline.stage_graph import has_methods
 from atari_saliency.pipeline.testbeds import ship_testbed
 from atari_saliency.results.store import Store, size_of
 from atari_saliency.study import agents, paths
@@ -34,8 +35,11 @@ def run(_: Namespace) -> None:
         print("Wrote dvc.yaml")
     if status := run_study(params):
         raise SystemExit(status)
-    print(f"\nThe whole verdict is in {paths.REPORT}. To go on, edit params.yaml and run this again.\n")
-    print(paths.VERDICT_TEXT.read_text("utf-8"), end="")
+    print("\nTo go on, edit params.yaml and run this again.")
+    if has_methods(params):
+        print(f"\nThe whole verdict is in {paths.REPORT}.\n\n{paths.VERDICT_TEXT.read_text('utf-8')}", end="")
+    if audit_stage.agents(params):
+        print(f"\nThe whole audit is in {audit_stage.PAGE}.\n\n{audit_stage.ANSWER.read_text('utf-8')}", end="")
 
 
 def init(arguments: Namespace) -> None:

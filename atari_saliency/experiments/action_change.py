@@ -28,3 +28,10 @@ class ActionChange:
             return self.of_best(spec, before, after)
         first, second = (scipy.special.softmax(scores.astype(float), axis=-1) for scores in (before, after))
         return np.abs((first - second) @ np.eye(len(self.classes))[self.classes]).sum(-1) / 2
+
+
+def action_spread(spec: AgentSpec, actions: np.ndarray, games: np.ndarray) -> float:
+    """Between states of different games. 0 for discrete actions."""
+    if not spec.game.is_continuous:
+        return 0.0
+    return float(spec.distances(actions[:, None], actions)[games[:, None] != games].mean())

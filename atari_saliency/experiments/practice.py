@@ -11,7 +11,7 @@ from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.play import Turn, play, random_policy
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
+from atari_saliency.experiments.action_change import ActionChange, action_spread
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.experiments.interface import Plan, at_once, result_of
 from atari_saliency.experiments.references import AgentRef
@@ -93,13 +93,6 @@ class _Tally:
         return shares.reshape(*self._layout.frame_shape, -1).max(-1).astype(np.float32)
 
 
-def _action_spread(agent: Agent, states: States) -> float:
-    if not agent.spec.game.is_continuous:
-        return 0.0
-    distances = agent.spec.distances(states.actions[:, None], states.actions)
-    return float(distances[states.games[:, None] != states.games].mean())
-
-
 def _practise(agent: Agent) -> Practised:
     environment = agent.spec.game
     tally = _Tally(agent)
@@ -125,7 +118,7 @@ def _practise(agent: Agent) -> Practised:
             scores=[(sum(own), float(environment.clipped(np.array(own)).sum())) for own in tally.rewards.values()],
             by_chance=[(game.score, game.clipped) for game in by_chance],
         ),
-        action_spread=_action_spread(agent, states),
+        action_spread=action_spread(agent.spec, states.actions, states.games),
     )
     return Practised(states, practice)
 

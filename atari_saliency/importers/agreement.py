@@ -10,6 +10,8 @@ from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.importers.feed import Trial
 
 OF_GAPS = 2e-3
+STATES_TO_ACTIONS = 10
+"""An error that changes no action still shows in a map, if states differ this much less than actions do."""
 OF_SIZE = 4e-6
 """What float32 may round away."""
 OF_GRADIENT = 0.02
@@ -20,11 +22,13 @@ JITTER = 0.01
 
 
 def scores_agree(ours: np.ndarray, theirs: np.ndarray, game: EnvironmentSpec) -> bool:
-    """The gaps are those between a state's best two actions. For continuous actions they are those between states."""
+    """The gaps are those between a state's best two actions, and those between states, which maps are made of."""
     if ours.shape != theirs.shape:
         return False
-    gaps = np.ptp(theirs, axis=0) if game.is_continuous else np.diff(np.sort(theirs)[:, -2:])
-    return bool((abs(ours - theirs) <= OF_GAPS * np.median(gaps) + OF_SIZE * abs(theirs).max()).all())
+    gap = np.median(np.ptp(theirs, axis=0))
+    if not game.is_continuous:
+        gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
+    return bool((abs(ours - theirs) <= OF_GAPS * gap + OF_SIZE * abs(theirs).max()).all())
 
 
 def _gradient(agent: Agent, x: Tensor, memories: Tensor, weights: Tensor) -> Tensor:

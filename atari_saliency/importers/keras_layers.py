@@ -194,6 +194,8 @@ class Converter:
                 return self._affine(name, x, scale, offset)
             case "Activation":
                 return self._own_activation(layer, x)
+            case "ReLU" if layer.threshold or layer.max_value is not None:
+                return None
             case "ReLU" | "LeakyReLU" | "LeakyRelu":
                 slope = float(layer.negative_slope) or None
                 return self._activation(name, x, "leaky_relu" if slope else "relu", slope)

@@ -13,6 +13,7 @@ from atari_saliency.map_tests.trust.declaration import Trust
 STATE_TESTS = (
     "decisions.declaration:Decisions",
     "twins.declaration:Twins",
+    "things.declaration:Things",
 )
 """As `module:class`, inside this package."""
 

@@ -80,21 +80,25 @@ class _Multipliers:
         return tf.add_n(slopes) / PATH_STEPS
 
 
-def _contributions(agent: Agent, observations: Tensor, references: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _contributions(
+    agent: Agent, per_frame: bool, observations: Tensor, references: Tensor, memories: Tensor, weights: Tensor
+) -> Tensor:
     x = scaled(observations)
     # One reference can serve the whole batch, up to the first layer that has a memory.
     blank = scaled(references)
     multipliers = _Multipliers(agent, agent.trace(x, memories), agent.network.trace(blank, memories))
-    return sum_over_frames(multipliers.of_input(weights) * (x - blank))
+    return sum_over_frames(multipliers.of_input(weights) * (x - blank), per_frame)
 
 
-@saliency_method("layers", signed=True, whole_network=True, baseline="grey")
-def deeplift(agent: Agent, batch: Batch, baseline: Fill, output: Output = "score") -> np.ndarray:
+@saliency_method("layers", signed=True, whole_network=True, baseline="grey", per_frame=True)
+def deeplift(
+    agent: Agent, batch: Batch, baseline: Fill, output: Output = "score", per_frame: bool = False
+) -> np.ndarray:
     """Each pixel's share of output(state) - output(baseline), by the rescale rule; for several baselines, the mean.
 
     Shrikumar, Greenside and Kundaje, "Learning Important Features Through Propagating Activation Differences", 2017.
     """
     weights = output_weights(agent, batch.actions, output)
-    contributions = agent.compiled(_contributions)
+    contributions = agent.compiled(_contributions, per_frame)
     references = [fill.pictures(batch) for fill in baseline.variants()]
     return np.mean([contributions(batch.observations, each, batch.memories, weights) for each in references], 0)

@@ -45,14 +45,16 @@ def input_gradient(agent: Agent, objective: Objective, x: Tensor, memories: Tens
     return tape.gradient(scores, x, score_gradient(objective, scores, targets))
 
 
-def _vanilla(agent: Agent, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
-    return sum_over_frames(tf.abs(input_gradient(agent, "output", scaled(observations), memories, weights)))
+def _vanilla(agent: Agent, per_frame: bool, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+    return sum_over_frames(tf.abs(input_gradient(agent, "output", scaled(observations), memories, weights)), per_frame)
 
 
-@saliency_method("gradients")
-def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+@saliency_method("gradients", per_frame=True)
+def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
     """|d output / d input|, summed over frames (Simonyan et al., 2013)."""
-    return agent.compiled(_vanilla)(batch.observations, batch.memories, output_weights(agent, batch.actions, output))
+    return agent.compiled(_vanilla, per_frame)(
+        batch.observations, batch.memories, output_weights(agent, batch.actions, output)
+    )
 
 
 @cache
@@ -77,7 +79,7 @@ def _summed_gradients(agent: Agent, objective: Objective, x: Tensor, memory: Ten
     return tf.reduce_sum(tf.abs(input_gradient(agent, objective, tf.clip_by_value(x, 0, 1), memories, targets)), 0)
 
 
-@saliency_method("gradients", samples="copies", check=refuse_centred_loss)
+@saliency_method("gradients", samples="copies", check=refuse_centred_loss, per_frame=True)
 def smoothgrad(
     agent: Agent,
     batch: Batch,
@@ -85,6 +87,7 @@ def smoothgrad(
     sigma: Annotated[float, Field(ge=0, le=1)] = 0.15,
     output: Output = "score",
     objective: Objective = "output",
+    per_frame: bool = False,
 ) -> np.ndarray:
     """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017)."""
     targets, summed = objective_targets(agent, batch, output, objective), agent.compiled(_summed_gradients, objective)
@@ -92,7 +95,7 @@ def smoothgrad(
     for row, x in enumerate(batch.observations * np.float32(1 / 255)):
         for offsets in np.array_split(noise_offsets(batch.seeds[row], copies, x.size), -(-copies // CHUNK)):
             totals[row] += summed(noisy_copies(x, offsets, sigma), batch.memories[row, None], targets[row, None])
-    return totals.sum(-1) / copies
+    return (totals if per_frame else totals.sum(-1)) / copies
 
 
 def _guided_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
@@ -108,12 +111,14 @@ def _deconvnet_forward(layer: Layer, weights: layers.Weights, inputs: list[Tenso
     return layers.forward(layer, weights, inputs)
 
 
-def _rectified(agent: Agent, forward: Forward, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+def _rectified(
+    agent: Agent, forward: Forward, per_frame: bool, observations: Tensor, memories: Tensor, weights: Tensor
+) -> Tensor:
     x = scaled(observations)
     with tf.GradientTape() as tape:
         tape.watch(x)
         scores = agent.trace(x, memories, forward).scores
-    return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)))
+    return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)), per_frame)
 
 
 def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> str | None:
@@ -122,18 +127,18 @@ def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> str | None:
     return "needs ReLU or a relative, and this network has none; use vanilla_gradients"
 
 
-def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: Output) -> np.ndarray:
+def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: Output, per_frame: bool) -> np.ndarray:
     weights = output_weights(agent, batch.actions, output)
-    return agent.compiled(_rectified, forward)(batch.observations, batch.memories, weights)
+    return agent.compiled(_rectified, forward, per_frame)(batch.observations, batch.memories, weights)
 
 
-@saliency_method("layers", whole_network=True, misfit=lacks_rectifier)
-def guided_backprop(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+@saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
+def guided_backprop(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
     """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
-    return _rectified_gradients(_guided_forward, agent, batch, output)
+    return _rectified_gradients(_guided_forward, agent, batch, output, per_frame)
 
 
-@saliency_method("layers", whole_network=True, misfit=lacks_rectifier)
-def deconvnet(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
+@saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
+def deconvnet(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
     """Rectifiers pass back all positive gradients, whether or not they were active (Zeiler and Fergus, 2014)."""
-    return _rectified_gradients(_deconvnet_forward, agent, batch, output)
+    return _rectified_gradients(_deconvnet_forward, agent, batch, output, per_frame)

@@ -40,6 +40,8 @@ class Traits:
     """Its maps can be negative, so it gets the setting `absolute`."""
     whole_network: bool = False
     """It follows every path from the input to the scores, and not only chosen layers."""
+    per_frame: bool = False
+    """Its function gets `per_frame`, and if that is true returns a map of each channel, (N, H, W, channels)."""
     targets: Targets = "any"
     misfit: Callable[[Mapping[str, Any], Access], str | None] | None = None
     """Why it has no meaning for an agent. The sentence follows the method's name."""
@@ -49,7 +51,7 @@ class Traits:
     @property
     def handed(self) -> list[str]:
         """The keyword parameters that are no settings, since Method supplies them."""
-        return [*["baseline"] * bool(self.baseline), *["parts"] * bool(self.parts)]
+        return [*["baseline"] * bool(self.baseline), *["parts"] * bool(self.parts), *["per_frame"] * self.per_frame]
 
 
 def saliency_method(
@@ -191,12 +193,20 @@ class Method:
         if reason := self.misfit(access):
             raise InputError(reason)
 
-    def __call__(self, agent: Agent, batch: Batch) -> np.ndarray:
+    def refuse_unless_per_frame(self, per_frame: bool) -> None:
+        if per_frame and not self.traits.per_frame:
+            raise InputError(
+                f"{self.name} has one map for all frames; for one of each, use a method of gradients, lrp or deeplift"
+            )
+
+    def __call__(self, agent: Agent, batch: Batch, per_frame: bool = False) -> np.ndarray:
         self.refuse_misfit(agent.access)
         agent, batch = aimed(agent, batch, self.target)
-        maps = np.empty(batch.observations.shape[:3], np.float32)
+        maps = np.empty(batch.observations.shape[: 3 + per_frame], np.float32)
         for start in range(0, len(batch), CHUNK):
-            maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK])
+            maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK], per_frame)
+        if per_frame:
+            maps = maps.reshape(*maps.shape[:3], agent.spec.game.layout.frames, -1).sum(-1)
         return np.abs(maps, out=maps) if self._common.get("absolute") else maps
 
     def learn(self, agent: Agent, states: Batch) -> dict[str, np.ndarray]:
@@ -212,19 +222,23 @@ class Method:
             raise InputError(f"the fitting step of {self.name} must return a dict of named arrays, such as its weights")
         return arrays
 
-    def _arguments(self, agent: Agent, function: Callable[..., Any], leading: int) -> dict[str, Any]:
+    def _arguments(
+        self, agent: Agent, function: Callable[..., Any], leading: int, per_frame: bool = False
+    ) -> dict[str, Any]:
         values = {**self.settings, "parts": self.parts} if self.parts else dict(self.settings)
+        if self.traits.per_frame:
+            values["per_frame"] = per_frame
         if self.traits.baseline:
             values["baseline"] = baseline_fill(self._common["baseline"], agent.spec, self._surroundings)
         return {key: values[key] for key in _keywords(function, leading)}
 
-    def _checked(self, agent: Agent, batch: Batch) -> np.ndarray:
+    def _checked(self, agent: Agent, batch: Batch, per_frame: bool) -> np.ndarray:
         leading = (agent, _read_only(batch), *[self.fitted] * bool(self.traits.fit))
-        returned = self.function(*leading, **self._arguments(agent, self.function, len(leading)))
+        returned = self.function(*leading, **self._arguments(agent, self.function, len(leading), per_frame))
         # What Captum returns still has its gradients.
         maps = np.asarray(returned.detach() if hasattr(returned, "detach") else returned, np.float32)
-        if maps.shape != batch.observations.shape[:3]:
-            raise InputError(f"{self.name} returned shape {maps.shape}; it must return {batch.observations.shape[:3]}")
+        if maps.shape != (wanted := batch.observations.shape[: 3 + per_frame]):
+            raise InputError(f"{self.name} returned shape {maps.shape}; it must return {wanted}")
         if not np.isfinite(maps).all():
             raise InputError(f"{self.name} returned NaN or infinite values; check the method and the agent's weights")
         return maps
@@ -295,6 +309,6 @@ def output_weights(agent: Agent, actions: np.ndarray, output: Output) -> np.ndar
     return weights - np.float32(1 / agent.spec.actions) if output == "centred" else weights
 
 
-def sum_over_frames(x: Tensor) -> Tensor:
-    """(N, H, W, frames) to (N, H, W)."""
-    return tf.reduce_sum(x, -1)
+def sum_over_frames(x: Tensor, per_frame: bool) -> Tensor:
+    """(N, H, W, channels) to (N, H, W), unless each frame is wanted."""
+    return x if per_frame else tf.reduce_sum(x, -1)

@@ -110,19 +110,26 @@ class _Propagation:
 
 
 def _relevance(
-    agent: Agent, rule: FirstLayer, epsilon: float, observations: Tensor, memories: Tensor, weights: Tensor
+    agent: Agent,
+    rule: FirstLayer,
+    epsilon: float,
+    per_frame: bool,
+    observations: Tensor,
+    memories: Tensor,
+    weights: Tensor,
 ) -> Tensor:
-    return sum_over_frames(_Propagation(agent, rule, epsilon, scaled(observations), memories).run(weights))
+    return sum_over_frames(_Propagation(agent, rule, epsilon, scaled(observations), memories).run(weights), per_frame)
 
 
-@saliency_method("layers", signed=True, whole_network=True)
+@saliency_method("layers", signed=True, whole_network=True, per_frame=True)
 def lrp(
     agent: Agent,
     batch: Batch,
     first_layer: FirstLayer = "ones",
     epsilon: Annotated[float, Field(ge=1e-20)] = 1e-9,
     output: Output = "score",
+    per_frame: bool = False,
 ) -> np.ndarray:
     """The output's relevance per pixel. `first_layer: ones` is the thesis's rule; `epsilon` uses the real pixels."""
     weights = output_weights(agent, batch.actions, output)
-    return agent.compiled(_relevance, first_layer, epsilon)(batch.observations, batch.memories, weights)
+    return agent.compiled(_relevance, first_layer, epsilon, per_frame)(batch.observations, batch.memories, weights)

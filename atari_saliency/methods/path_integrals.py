@@ -33,12 +33,12 @@ def _mean_over_paths(
     total = np.zeros(state.observations.shape[1:], np.float32)
     for part in np.array_split(np.arange(len(shares)), -(-len(shares) // CHUNK)):
         total += agent.compiled(_path_sum)(*fixed, baselines[which[part]], shares[part].astype(np.float32))
-    return total.sum(-1) / len(shares)
+    return total / len(shares)
 
 
-@saliency_method("gradients", samples="steps", signed=True, baseline="grey")
+@saliency_method("gradients", samples="steps", signed=True, baseline="grey", per_frame=True)
 def integrated_gradients(
-    agent: Agent, batch: Batch, baseline: Fill, steps: Samples = 50, output: Output = "score"
+    agent: Agent, batch: Batch, baseline: Fill, steps: Samples = 50, output: Output = "score", per_frame: bool = False
 ) -> np.ndarray:
     """By the midpoint rule (Sundararajan et al., 2017). Several baselines take turns along the way."""
     fills = baseline.variants()
@@ -47,7 +47,7 @@ def integrated_gradients(
     for state in batch.chunks(1):
         starts = np.concatenate([fill.pictures(state) for fill in fills])
         maps.append(_mean_over_paths(agent, state, output, starts, which, shares))
-    return np.stack(maps)
+    return np.stack(maps) if per_frame else np.stack(maps).sum(-1)
 
 
 def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
@@ -64,7 +64,7 @@ def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
     return np.stack([states[index] for index in np.linspace(0, len(states) - 1, count).astype(int)])
 
 
-@saliency_method("gradients", samples="samples", signed=True)
+@saliency_method("gradients", samples="samples", signed=True, per_frame=True)
 def gradient_shap(
     agent: Agent,
     batch: Batch,
@@ -72,6 +72,7 @@ def gradient_shap(
     background: Annotated[int, Field(ge=1, le=10_000)] = 100,
     background_steps: Annotated[int, Field(ge=1, le=30_000)] = 1_000,
     output: Output = "score",
+    per_frame: bool = False,
 ) -> np.ndarray:
     """Expected gradients: a random recorded state as baseline, a random point on the path (Lundberg and Lee, 2017)."""
     recorded, maps = agent.original.once(recorded_background, background, background_steps), []
@@ -79,4 +80,4 @@ def gradient_shap(
         random = draws(state.seeds[0], "gradient shap")
         which, shares = random.integers(background, size=samples), random.random(samples)
         maps.append(_mean_over_paths(agent, state, output, recorded, which, shares))
-    return np.stack(maps)
+    return np.stack(maps) if per_frame else np.stack(maps).sum(-1)

@@ -3,9 +3,10 @@
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_bytes
 from atari_saliency.experiments.interface import Plan, results_of
-from atari_saliency.map_tests.registry import ASSESSMENT, TRACKS
+from atari_saliency.map_tests.registry import TRACKS
+from atari_saliency.pipeline import audit_stage
 from atari_saliency.pipeline.dag import refuse_stale_dag
-from atari_saliency.pipeline.stage_graph import describe, stage_params
+from atari_saliency.pipeline.stage_graph import describe, has_methods, stage_params
 from atari_saliency.study import paths
 from atari_saliency.study.agents import inspect_agent
 from atari_saliency.study.released_trainings import adopt_released_training
@@ -15,7 +16,7 @@ from atari_saliency.study.stages import Running
 def check(running: Running) -> Plan[None]:
     params = running.params
     stages = describe(params)
-    if not any(track.planned(params) for track in TRACKS) and not ASSESSMENT.agents(params):
+    if not has_methods(params) and not audit_stage.agents(params):
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
     if params.verdict.borrow and not paths.published_runs():
         raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
@@ -23,6 +24,7 @@ def check(running: Running) -> Plan[None]:
     agents = dict(zip(params.agents, found, strict=True))
     for track in TRACKS:
         track.check(params, agents)
+    audit_stage.check(params, agents)
     for name, entry in params.agents.items():
         if entry.is_trained_here:
             adopt_released_training(params, name)

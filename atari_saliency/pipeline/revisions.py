@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.code import contents_digest
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.locations import LIBRARY
@@ -14,6 +15,7 @@ from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.registry import TRACKS
 from atari_saliency.map_tests.track import Track
+from atari_saliency.pipeline import audit_stage
 from atari_saliency.pipeline.stage_graph import stage_params
 from atari_saliency.results.result_files import MethodResult, Results
 from atari_saliency.study import paths
@@ -82,15 +84,28 @@ class Revision:
                 raise self._stale(f"verdict has not run since {stages[-1]}")
         else:
             self.current_outputs(agent, ["verdict"])
-        if (contents := self._contents(path)) is None:
+        if self._contents(path) is None:
             return None
-        try:
-            result = track.parse(json.loads(contents), path)
-        except (json.JSONDecodeError, UnicodeError):
-            raise InputError(f"{self.name}:{path} is no file of results; restore it, or run `dvc repro`") from None
+        result = track.parse(self._json(path), path)
         if changed := self._changed(result.provenance.agent.files | result.provenance.method.files):
             raise self._stale(f"{changed[0]} has changed since {stages[-1]} ran")
         return result
+
+    def audits(self) -> dict[str, AuditResult]:
+        found = {}
+        for agent in audit_stage.agents(self.params):
+            self.current_outputs(agent, [audit_stage.NAME])
+            path = audit_stage.RESULTS / f"{agent}.json"
+            found[agent] = AuditResult.parse(self._json(path), path)
+            if changed := self._changed(found[agent].agent.files):
+                raise self._stale(f"{changed[0]} has changed since audit ran")
+        return found
+
+    def _json(self, path: Path) -> Any:
+        try:
+            return json.loads(self._read(path))
+        except (json.JSONDecodeError, UnicodeError):
+            raise InputError(f"{self.name}:{path} is no file of results; restore it, or run `dvc repro`") from None
 
     def _changed(self, files: dict[str, str]) -> list[str]:
         if self._git is None:

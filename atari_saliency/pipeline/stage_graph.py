@@ -5,8 +5,8 @@ from pathlib import Path
 
 from atari_saliency.core.locations import LIBRARY
 from atari_saliency.experiments.shipped import FOLDER as SHIPPED
-from atari_saliency.map_tests.registry import TRACKS
-from atari_saliency.pipeline import agent_stages, verdict_stage
+from atari_saliency.map_tests.registry import ASSESSMENT, TRACKS
+from atari_saliency.pipeline import agent_stages, audit_stage, verdict_stage
 from atari_saliency.report import companion
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
@@ -16,6 +16,7 @@ WORKS: dict[str, Work] = {
     "train": agent_stages.train,
     "probe": agent_stages.probe,
     **{script: work for track in TRACKS for script, work in track.works.items()},
+    "audit": audit_stage.audit,
     "verdict": verdict_stage.verdict,
 }
 """Of all stages after `check`."""
@@ -30,9 +31,15 @@ def _check_stage(params: Params) -> Stage:
     return Stage("check", ("check",), [paths.PARAMS, *library], [Output(paths.CHECKED)], always_changed=always)
 
 
+def has_methods(params: Params) -> bool:
+    return any(track.planned(params) for track in TRACKS) or bool(ASSESSMENT.agents(params))
+
+
 def describe(params: Params) -> list[Stage]:
     of_tracks = [stage for track in TRACKS for stage in track.stages(params)]
-    return [_check_stage(params), *agent_stages.describe(params), *of_tracks, verdict_stage.describe(params)]
+    audit = audit_stage.describe(params)
+    verdict = [verdict_stage.describe(params)] if has_methods(params) or not audit else []
+    return [_check_stage(params), *agent_stages.describe(params), *of_tracks, *audit, *verdict]
 
 
 def stage_params(params: Params) -> dict[Path, bytes]:
@@ -42,7 +49,7 @@ def stage_params(params: Params) -> dict[Path, bytes]:
     a stage also notices a key that is added, as by `dvc exp run -S +methods.lrp.settings.output=centred`.
     They need no user's code, so any revision's can be worked out.
     """
-    files: dict[Path, object] = {}
+    files = audit_stage.stage_params(params)
     for name in params.agents:
         written = params.raw["agents"][name]
         files[paths.stage_params("train", name)] = {k: v for k, v in written.items() if k in agent_stages.MAKING_KEYS}

@@ -9,7 +9,7 @@ from atari_saliency.experiments import practice
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_folder
-from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, lay_testbed, states_name
+from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, lay_testbed, nudges_name, states_name
 from atari_saliency.map_tests.assessment.records import AssessmentPlan
 from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.results.records import write_record
@@ -27,8 +27,10 @@ def ship_testbed(params: Params, name: str) -> Path:
             )
         testbed = scheduler.run(lay_testbed(agent, ASSESSMENT.settings_for(params, name)))
         plan = AssessmentPlan.within(testbed.plan)
-        names = [states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)]
-        records: dict[str, object] = dict(zip(names, testbed.states, strict=True))
+        blocks = in_blocks(plan.seeds, BLOCK_GAMES)
+        records: dict[str, object] = {}
+        for naming, made in ((states_name, testbed.states), (nudges_name, testbed.nudged)):
+            records |= {naming(plan, seeds): record for seeds, record in zip(blocks, made, strict=False)}
         records[practice.SHIPPED_NAME] = testbed.practice
         for test in ASSESSMENT.state_tests:
             records |= test.shipped(testbed, scheduler.run(test.prepare(testbed)))

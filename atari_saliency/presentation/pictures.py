@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from atari_saliency.core.files import replacing
+from atari_saliency.environments.pictures import backdrop
 
 POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
 """Orange and blue stay apart under the common kinds of colour blindness."""
@@ -19,13 +20,6 @@ LEVELS = 15
 KEY = "Orange: high or positive. Blue: negative. Each map has its own scale."
 Panel = tuple[str, np.ndarray]
 """A caption and an RGB image."""
-
-
-def backdrop(observation: np.ndarray) -> np.ndarray:
-    """The newest frame, with older grey ones as a fainter trail. The observation is as `Layout.shown` gives it."""
-    if observation.ndim == 4:
-        return observation[:, :, -1]
-    return np.maximum(observation[..., -1], observation.max(-1) // 2)
 
 
 def _from_zero(saliency: np.ndarray) -> np.ndarray:

@@ -11,10 +11,14 @@ from atari_saliency.core.settings import Json
 from atari_saliency.presentation import pictures
 
 
+def data_address(kind: str, contents: bytes) -> str:
+    return f"data:{kind};base64,{base64.b64encode(contents).decode()}"
+
+
 def _address(image: Image.Image) -> str:
     data = io.BytesIO()
     image.save(data, "PNG")
-    return "data:image/png;base64," + base64.b64encode(data.getvalue()).decode()
+    return data_address("image/png", data.getvalue())
 
 
 def of_frames(frames: Iterable[np.ndarray]) -> str:

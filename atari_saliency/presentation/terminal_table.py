@@ -1,12 +1,20 @@
-"""A plain table for the terminal."""
+"""A plain table or paragraph for the terminal."""
 
 import io
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+WIDTH = 80
+
+
+def paragraph(parts: list[str]) -> str:
+    # A figure stays on the line of its per cent sign.
+    return textwrap.fill(" ".join(parts).replace(" %", "\0%"), WIDTH, break_on_hyphens=False).replace("\0", " ")
 
 
 def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> str:

@@ -1,24 +1,16 @@
 """The verdict on one screen. The report has the rest."""
 
-import textwrap
-
 from atari_saliency.analysis.measures import Table
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
 from atari_saliency.presentation.cells import Cells, Columns, column
-from atari_saliency.presentation.terminal_table import table_text
+from atari_saliency.presentation.terminal_table import WIDTH, paragraph, table_text
 from atari_saliency.report import sentences
 from atari_saliency.report.companion import companion
 from atari_saliency.report.tables import fullest_first, measure_columns
 from atari_saliency.verdict.overall import LEAD, Overall, over_agents
 
-WIDTH = 80
 BEST_ROWS = 7
 DOUBT = "?"
-
-
-def paragraph(parts: list[str]) -> str:
-    # A figure stays on the line of its per cent sign.
-    return textwrap.fill(" ".join(parts).replace(" %", "\0%"), WIDTH, break_on_hyphens=False).replace("\0", " ")
 
 
 def _chosen(table: Table, focus: str | None, most: int) -> Table:

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents.storage import CHECKPOINTS
+from atari_saliency.core.files import files_in
 from atari_saliency.results.records import Array
 
 TRAININGS = "trainings"
@@ -20,11 +22,11 @@ class AgentFiles:
 
     @classmethod
     def of(cls, folder: Path, note: str = "") -> "AgentFiles":
-        return cls(
-            {file.name: np.fromfile(file, np.uint8) for file in sorted(folder.iterdir()) if file.is_file()}, note
-        )
+        kept = files_in(folder / CHECKPOINTS)
+        files = [*(file for file in sorted(folder.iterdir()) if file.is_file()), *kept]
+        return cls({file.relative_to(folder).as_posix(): np.fromfile(file, np.uint8) for file in files}, note)
 
     def write(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         for name, content in self.contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content.tobytes())

@@ -87,6 +87,7 @@ class _Top(_Section):
     recording: Json = {}
     verdict: Json = {}
     assessment: Json = {}
+    audit: Json = {}
     agents: dict[Any, Any] = {}
     methods: dict[Any, Any] = {}
 

@@ -4,13 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from atari_saliency.core.settings import Count, Seed, Settings, Share
+from atari_saliency.core.settings import Count, Json, Seed, Settings, Share
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import WaitFrames
 
 Positive = Annotated[float, Field(gt=0)]
 Games = Annotated[int, Field(ge=1, le=1024)]
 """They are played side by side, each in an emulator of its own."""
+MOST_KEPT = 50
 
 
 class Recipe(Settings):
@@ -29,8 +30,22 @@ class Recipe(Settings):
     evaluation_steps: Count = 10_000
     stop_at_score: float | None = None
     """Stop early once an evaluation averages this."""
+    keep_every: Count | None = None
+    """Keep a checkpoint every so many steps, for an audit over the training."""
     score_games: Games = 30
     """The best checkpoint is scored for its card on this many games that played no part in choosing it."""
+
+    @model_validator(mode="after")
+    def _keeps_few_enough(self) -> Self:
+        if self.keep_every and self.steps // self.keep_every > MOST_KEPT:
+            raise ValueError(
+                f"keep_every would keep over {MOST_KEPT} checkpoints; use at least {self.steps // MOST_KEPT + 1:,}"
+            )
+        return self
+
+    def plain(self) -> Json:
+        """Without `keep_every` where it is unused, as in the cards and trainings from before it."""
+        return {key: value for key, value in super().plain().items() if key != "keep_every" or value}
 
     def hours(self, steps: int) -> float:
         """What `steps` steps took on one core of the machine in docs/training.md."""

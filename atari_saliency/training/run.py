@@ -120,6 +120,9 @@ class Training:
         }
         with replacing(out) as folder:
             shutil.copytree(self._best_folder(progress), folder)
+            for kept in storage.checkpoint_folders(self.folder):
+                if int(kept.name) <= facts["step"]:
+                    shutil.copytree(kept, folder / storage.CHECKPOINTS / kept.name)
             results = self._play(folder, "score", self.recipe.score_games)
             scores = [result.score for result in results]
             score = {"mean": round(float(np.mean(scores)), 1), "distinct_games": distinct_games(results)}
@@ -156,6 +159,8 @@ class Training:
                 bar.update(learner.step - before)
                 evaluate = learner.step // recipe.evaluate_every > before // recipe.evaluate_every
                 evaluate |= learner.step >= recipe.steps
+                if recipe.keep_every and learner.step // recipe.keep_every > before // recipe.keep_every:
+                    self._keep(learner)
                 if evaluate or learner.step // point_every > before // point_every:
                     point = self._curve_point(learner, progress, evaluate)
                     bar.set_postfix(score=point["score"], best_evaluation=progress.best_score, refresh=False)
@@ -210,6 +215,11 @@ class Training:
         if progress.best_score is None or score >= progress.best_score:
             progress.best_step, progress.best_score = learner.step, score
         return score
+
+    def _keep(self, learner: Learner) -> None:
+        with replacing(self.folder / storage.CHECKPOINTS / str(learner.step)) as folder:
+            storage.write_graph(folder, learner.spec, learner.graph(), np.float16)
+            storage.write_card(folder, step=learner.step)
 
     def _play(self, folder: Path, purpose: str, games: int) -> list[Result]:
         agent = Agent.from_graph(storage.read_description(folder)[0], storage.read_graph(folder))

@@ -1,6 +1,6 @@
 """Which results differ between two runs by more than their noise."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -62,14 +62,17 @@ def _changes(track: Track, agent: str, method: str, *sides: MethodResult | None)
                 yield _tested(change, measure, *views)
 
 
-def find_changes(before: Mapping[Track, Results], after: Mapping[Track, Results]) -> list[Change]:
-    """One entry for each figure of either run. The tests are Holm-corrected together."""
+def find_changes(
+    before: Mapping[Track, Results], after: Mapping[Track, Results], further: Sequence[Change] = ()
+) -> list[Change]:
+    """One entry for each figure of either run. The tests are Holm-corrected together with those of `further`."""
     changes: list[Change] = []
     for track in reversed(list(before)):
         sides = before[track], after[track]
         names = [(agent, method) for side in sides for agent, results in side.items() for method in results]
         for agent, method in dict.fromkeys(names):
             changes += _changes(track, agent, method, *(side.get(agent, {}).get(method) for side in sides))
+    changes += further
     tested = {index: change.p for index, change in enumerate(changes) if change.p is not None}
     for index, p in zip(tested, holm(list(tested.values())), strict=True):
         changes[index] = replace(changes[index], p=p, finding="changed" if p <= ALPHA else "within noise")

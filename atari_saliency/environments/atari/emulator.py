@@ -181,11 +181,11 @@ class Emulator(Environment):
             if ale.act(moment.action) != moment.reward:
                 return None
         follower = FOLLOWING.get(self.spec.rom)
-        if follower is not None and follower not in edit:
-            # It has reacted within that one frame, so it starts from as far on the other side.
-            if excess := int(ale.getRAM()[follower]) - int(moments[-1].after[follower]):
-                return self._drawn(moments, {**edit, follower: np.array((int(before[follower]) - excess) % 256)})
-        return self._read_screen()
+        if follower is None or follower in edit or ale.getRAM()[follower] == moments[-1].after[follower]:
+            return self._read_screen()
+        # It has reacted within that one frame, so it starts from as far on the other side.
+        excess = int(ale.getRAM()[follower]) - int(moments[-1].after[follower])
+        return self._drawn(moments, {**edit, follower: np.array((int(before[follower]) - excess) % 256)})
 
 
 def frame_size_of(spec: AtariSettings) -> int | tuple[int, ...]:

@@ -10,14 +10,17 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.interface import Layout
+from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.interface import Plan, at_once, in_blocks, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps
+from atari_saliency.experiments.nudges import Nudged, NudgeThings
 from atari_saliency.experiments.practice import Practice, practice_of
 from atari_saliency.experiments.probes import probed_agent, ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
 from atari_saliency.experiments.states import SampleStates, States
 from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
+from atari_saliency.methods.batch import Batch
 from atari_saliency.results.exhibits import Examples, MarkedExample
 from atari_saliency.results.provenance import Versions
 
@@ -40,6 +43,11 @@ class Testbed:
     practice: Practice
     states_per_game: int
     """Fewer than the plan's for a costly method."""
+    nudged: list[Nudged]
+    """For each block of states, if we know the environment's things."""
+
+    def things_in(self, batch: Batch) -> Nudged | None:
+        return Nudged.joined([block.in_states(batch.seeds) for block in self.nudged]) if self.nudged else None
 
     def with_states(self, count: int) -> "Testbed":
         return replace(self, states=[block.first_of_each_game(count) for block in self.states], states_per_game=count)
@@ -63,6 +71,8 @@ class Measured:
     """From one of the tests: the maps of the states in `shown_states`, with the cost of those of all states."""
     marked: Mapping[str, MarkedExample] = field(default_factory=dict)
     """States of its own to show, each with this method's maps under the empty string."""
+    on_things: np.ndarray | None = None
+    """With `maps`, so that no map is made twice: the shares of all maps on their states' things."""
 
 
 class Experiment:
@@ -88,6 +98,10 @@ class Experiment:
 
     def measure(self, testbed: Testbed, prepared: Any, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         raise NotImplementedError
+
+    def weigh(self, testbed: Testbed, on_things: np.ndarray, seeds: list[int]) -> Measured | None:
+        """Further keys, from `Measured.on_things`."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -126,6 +140,10 @@ def states_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
     return shipped_name("states", [list(seeds), plan.steps, plan.states])
 
 
+def nudges_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
+    return states_name(plan, seeds).replace("states", "nudges")
+
+
 def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
     own = AssessmentPlan.within(plan)
     sampling = [
@@ -133,7 +151,13 @@ def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
         for seeds in in_blocks(own.seeds, BLOCK_GAMES)
     ]
     practice, *states = yield [practice_of(agent), *sampling]
-    return Testbed(agent, plan, states, practice, own.states)
+    change = ActionChange(practice.action_classes, practice.action_spread)
+    nudged = yield from results_of(
+        shipped_or(agent, nudges_name(own, seeds), Nudged, result_of(NudgeThings(agent, block, change)))
+        for seeds, block in zip(in_blocks(own.seeds, BLOCK_GAMES), states, strict=True)
+        if agent.spec.game.things
+    )
+    return Testbed(agent, plan, states, practice, own.states, nudged)
 
 
 def shown_states(states: States) -> tuple[int, ...]:
@@ -149,6 +173,8 @@ def _assess_method(
     seeds = AssessmentPlan.within(testbed.plan).seeds[: request.games]
     measured = yield from results_of(test.measure(testbed, own, method, seeds) for test, own in prepared.items())
     maps = next(each.maps for each in measured if each.maps)
+    for shares in [each.on_things for each in measured if each.on_things is not None]:
+        measured += filter(None, (test.weigh(testbed, shares, seeds) for test in prepared))
     games = testbed.games_of(seeds)
     plan = request.plan(testbed.plan)
     assessment = Assessment(

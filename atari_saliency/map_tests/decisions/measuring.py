@@ -13,6 +13,7 @@ from atari_saliency.experiments.agent_blocks import PASS_SECONDS, MethodBlock
 from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to_other
 from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps, timed_maps
+from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.practice import FillName, action_change_for, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages, tops
@@ -46,6 +47,7 @@ class Changes:
     """The same shape: the share of the chosen pixels that the fill really changed."""
     on_scenery: Array
     """(states,)."""
+    on_things: Array
     made: TimedMaps
     """With only the maps of the states in `shown`."""
 
@@ -56,6 +58,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
     deleting: Deleting
     scenery: np.ndarray
     shown: tuple[int, ...] = ()
+    things: Nudged | None = None
     of_stand_in: bool = False
     """The maps are made for the stand-in. It is still the agent that is asked."""
 
@@ -92,7 +95,8 @@ class DeleteAndAsk(MethodBlock[Changes]):
                 effective[:, place, percent] = treated.effective
         highest = tops(batch, made.maps, SCENERY_PERCENT)
         on_scenery = (highest & self.scenery).sum((1, 2)) / highest.sum((1, 2)).clip(1)
-        return Changes(changed, effective, on_scenery, replace(made, maps=made.maps[list(self.shown)]))
+        on_things = self.things.shares(batch.seeds, made.maps) if self.things else np.zeros(0)
+        return Changes(changed, effective, on_scenery, on_things, replace(made, maps=made.maps[list(self.shown)]))
 
 
 @dataclass(frozen=True)
@@ -111,14 +115,20 @@ class FitToStandIn(MethodBlock[Fit]):
 def _changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Changes]:
     scenery = testbed.practice.surroundings.scenery
     blocks = yield from results_of(
-        DeleteAndAsk(testbed.agent, method, own.batch, deleting, scenery(own.batch), () if index else shown_states(own))
+        DeleteAndAsk(
+            testbed.agent,
+            method,
+            own.batch,
+            deleting,
+            scenery(own.batch),
+            shown=() if index else shown_states(own),
+            things=testbed.things_in(own.batch),
+        )
         for index, own in enumerate(testbed.states_of(seeds))
     )
-    columns = (
-        np.concatenate([getattr(block, key) for block in blocks]) for key in ("changed", "effective", "on_scenery")
-    )
-    changed, effective, on_scenery = columns
-    return Changes(changed, effective, on_scenery, TimedMaps.joined([block.made for block in blocks]))
+    keys = vars(blocks[0]).keys() - {"made"}
+    columns = {key: np.concatenate([getattr(block, key) for block in blocks]) for key in keys}
+    return Changes(**columns, made=TimedMaps.joined([block.made for block in blocks]))
 
 
 def _stand_in_changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[np.ndarray]:
@@ -187,4 +197,4 @@ class DecisionsExperiment(Experiment):
             "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills.values()),
             "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
         }
-        return Measured(by_game, facts, own.made)
+        return Measured(by_game, facts, own.made, on_things=own.on_things if testbed.nudged else None)

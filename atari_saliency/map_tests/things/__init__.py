@@ -1,0 +1,1 @@
+"""The things test: does a map favour the objects whose place decides the action?"""
