@@ -333,7 +333,8 @@ def watch(
 ) -> WatchedGame:
     """Play one game, and explain the action that was played at each step. `methods` is as for `rank`.
 
-    To keep costly methods quick, explain only a range of `steps`, or so many steps `before_lost_lives`.
+    To keep costly methods quick, explain only a range of `steps`, or so many around each setback's last chance with
+    `before_lost_lives`.
     """
     given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
     plan = WatchPlan.parse(given, "")

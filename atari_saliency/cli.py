@@ -91,12 +91,12 @@ def _add_watch_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="METHOD.KEY=VALUE", help="a setting of a method")
     add("--out", type=Path, help=".html, .gif, .mp4 or .webm (default: game.html)")
     add("--steps", type=step, nargs=2, metavar=("FROM", "TO"), help="explain only these steps, without the last")
-    add("--before-lost-lives", type=count, metavar="N", help="explain only the N steps up to each lost life")
+    add("--before-lost-lives", type=count, metavar="N", help="explain only N steps around each last chance")
     add = parser.add_argument_group("what if").add_argument
     add("--what-if", type=step, metavar="STEP", help="play on from this step, once for each change below")
     add("--delete", type=float, action="append", default=[], metavar="PERCENT", help="the top of each method's map")
     add("--delete-to", default="usual", metavar="FILL", help="usual (the default), donor, grey or blur")
-    add("--action", action="append", default=[], help="play this action instead, such as LEFT")
+    add("--action", action="append", default=[], help="play this instead, as in LEFT, or --action=-1,0,0")
     add("--hold", type=count, metavar="N", help="steps that a change lasts (default: all for --delete, 1 for --action)")
     add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")
 

@@ -1,7 +1,7 @@
 """Watch one game with maps, and ask what would have happened otherwise."""
 
 import html
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -14,17 +14,19 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import write_text
 from atari_saliency.core.outputs import refuse_bad_output
 from atari_saliency.core.settings import Count, Seed, Settings, Whole
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
 from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.practice import FillName
+from atari_saliency.experiments.setbacks import MARGIN, Found, Replay, find_setbacks, setback_steps
 from atari_saliency.experiments.treatments import Percentages, refuse_empty_percentages
 from atari_saliency.experiments.watching import Change, play_on, play_one_game
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Method
 from atari_saliency.presentation.phrases import environment_title, replaced
-from atari_saliency.report import film, watch_page
-from atari_saliency.results.watched import MOST_SHOWN_STEPS, Course, Outcome, RecordedStates, Viewing, WhatIf
+from atari_saliency.report import film, watch_page, watch_words
+from atari_saliency.report.glossary import about_method
+from atari_saliency.results.watched import MOST_SHOWN_STEPS, Course, Outcome, RecordedStates, Setback, Viewing, WhatIf
 
 PAGE_SUFFIXES = (".html", ".htm")
 SUFFIXES = (*PAGE_SUFFIXES, *film.SUFFIXES)
@@ -42,7 +44,7 @@ class WhatIfPlan(Settings):
     step: Whole
     delete: Percentages = ()
     fill: FillName = "usual"
-    action: str | None = None
+    action: str | tuple[float, ...] | None = None
     hold: Count | None = None
     steps: Annotated[int, Field(ge=1, le=MOST_SHOWN_STEPS)] = 200
 
@@ -50,28 +52,34 @@ class WhatIfPlan(Settings):
         if bool(self.delete) == bool(self.action):
             raise InputError("a what-if changes one thing; give either a percentage to `delete`, or an `action`")
         refuse_empty_percentages(self.delete, environment.layout.pixels, "delete")
-        if self.action and self.action.upper() not in environment.action_names:
-            raise InputError(
-                f"{environment.name} has no action {self.action}; use one of: {', '.join(environment.action_names)}"
-            )
+        if self.action:
+            environment.action_of(self.action)
+        environment.refuse_unrepeatable("a what-if")
 
 
-def _chosen_steps(course: Course, plan: WatchPlan) -> np.ndarray:
-    chosen = course.steps
-    if plan.steps:
-        chosen = chosen[slice(*plan.steps)]
-        if not len(chosen):
-            raise InputError(
-                f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(course) - 1}; choose others"
-            )
-    if plan.before_lost_lives:
-        until_loss = course.lost_lives[:, None] - chosen
-        chosen = chosen[((until_loss >= 0) & (until_loss < plan.before_lost_lives)).any(0)]
-        if not len(chosen):
-            raise InputError(
-                "no life is lost in these steps, or this environment has none; choose a range of `steps` alone"
-            )
+def _steps_in_range(course: Course, plan: WatchPlan) -> np.ndarray:
+    chosen = course.steps[slice(*plan.steps or [None])]
+    if plan.steps and not len(chosen):
+        raise InputError(
+            f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(course) - 1}; choose others"
+        )
     return chosen
+
+
+def _around_setbacks(steps: np.ndarray, setbacks: Sequence[Setback], count: int, idle: list[int]) -> np.ndarray:
+    """Mostly before each last chance, and only those on which the player can act."""
+    active = np.setdiff1d(np.arange(max((setback.last_active for setback in setbacks), default=0) + 1), idle)
+    around = set()
+    for setback in setbacks:
+        end = min(np.searchsorted(active, setback.moment) + count // 4, np.searchsorted(active, setback.last_active))
+        around |= set(active[: end + 1][-count:])
+    if not len(chosen := np.intersect1d(steps, list(around)).astype(int)):
+        raise InputError("these steps lead up to no lost life or negative reward; choose a range of `steps` alone")
+    return chosen
+
+
+def _lasting(hold: int | None) -> str:
+    return f" for {hold} steps" if hold and hold > 1 else " for one step" if hold else ""
 
 
 class WatchedGame:
@@ -91,12 +99,26 @@ class WatchedGame:
         self._rules = opening_rules(plan.random_actions)
         with step_counter("Playing") as counter:
             course = play_one_game(agent, self._rules, plan.seed, counter.update)
-        asked_for = _chosen_steps(course, plan)
-        explained = asked_for[:MOST_SHOWN_STEPS]
+        asked_for = _steps_in_range(course, plan)
         game = agent.spec.game
+        replay = Replay(agent, self._rules, course)
+        steps = setback_steps(course)
+        found = Found([Setback(step, last_active=step) for step in steps])
+        if game.repeats_itself:
+            with step_counter("Looking for last chances", len(steps)) as counter:
+                found = find_setbacks(replay, steps, counter.update)
+        if plan.before_lost_lives:
+            asked_for = _around_setbacks(
+                asked_for, found.setbacks, plan.before_lost_lives, replay.steps_without_effect([])
+            )
+        explained = asked_for[:MOST_SHOWN_STEPS]
+        without_effect = replay.steps_without_effect(explained.tolist()) if game.repeats_itself else []
+        replay.game.close()
+        rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
         self.viewing = Viewing(
             title=f"{name} plays {environment_title(game.name)}, seed {plan.seed}",
-            action_names=game.action_names,
+            environment=game,
+            has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not game.is_continuous),
             samples=agent.spec.action_rule == "sampled",
             random_actions=plan.random_actions,
             lines=game.seen_lines(course.colour.shape[0]),
@@ -104,7 +126,24 @@ class WatchedGame:
             explained=explained,
             has_all_maps=len(explained) == len(asked_for),
             maps=self._explain(course, explained),
+            about={row: about_method(method.name, method.plain) for row, method in methods.items()},
+            setbacks=found.setbacks,
+            without_effect=without_effect,
+            rescues={each.step: self._rescue(course, each, found.starts[each.moment]) for each in rescued},
         )
+
+    def _rescue(self, course: Course, setback: Setback, start: Snapshot) -> WhatIf:
+        steps = setback.step + MARGIN + 1 - setback.moment
+        plan = WhatIfPlan(step=setback.moment, action=setback.action, hold=setback.hold, steps=steps)
+        return self._played_on(course, plan, "", start)
+
+    def _played_on(self, original: Course, plan: WhatIfPlan, method: str, start: Snapshot | None = None) -> WhatIf:
+        change, words = self._change(plan, method)
+        rules: Rules = self._rules.model_copy(update={"step_limit": plan.steps})
+        with step_counter("Playing on", plan.steps) as counter:
+            course = play_on(self._agent, rules, original, plan.step, change, counter.update, start)
+        outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (course, original)]
+        return WhatIf(words, course, change.deleted, plan.steps, *outcomes)
 
     def _explain(self, course: Course, steps: np.ndarray) -> dict[str, np.ndarray]:
         maps = {
@@ -136,11 +175,15 @@ class WatchedGame:
         """The steps at which a life was lost."""
         return self.viewing.course.lost_lives.tolist()
 
+    @property
+    def setbacks(self) -> list[Setback]:
+        return self.viewing.setbacks
+
     def what_if(
         self,
         step: int,
         delete: float | None = None,
-        action: str | None = None,
+        action: str | Sequence[float] | None = None,
         method: str | None = None,
         hold: int | None = None,
         steps: int = 200,
@@ -154,7 +197,7 @@ class WatchedGame:
         given = {
             "step": step,
             "delete": () if delete is None else (delete,),
-            "action": action,
+            "action": action if action is None or isinstance(action, str) else tuple(np.ravel(action).tolist()),
             "hold": hold,
             "steps": steps,
             "fill": fill,
@@ -164,21 +207,15 @@ class WatchedGame:
         original = self.viewing.course
         if plan.step >= len(original):
             raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
-        change, words = self._change(plan, method or next(iter(self._methods)))
-        rules: Rules = self._rules.model_copy(update={"step_limit": plan.steps})
-        with step_counter("Playing on", plan.steps) as counter:
-            course = play_on(self._agent, rules, original, plan.step, change, counter.update)
-        outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (course, original)]
-        self.viewing.what_ifs.append(WhatIf(words, course, change.deleted, plan.steps, *outcomes))
+        self.viewing.what_ifs.append(self._played_on(original, plan, method or next(iter(self._methods))))
         return self.viewing.what_ifs[-1]
 
     def _change(self, plan: WhatIfPlan, method: str) -> tuple[Change, str]:
-        lasting = f" for {plan.hold} steps" if plan.hold and plan.hold > 1 else " for one step" if plan.hold else ""
+        lasting = _lasting(plan.hold)
         if plan.action:
-            action = self.viewing.action_names.index(plan.action.upper())
-            return Change(
-                plan.step + (plan.hold or 1), action=action
-            ), f"{plan.action.upper()} played{lasting or ' once'}"
+            action = self._agent.spec.game.action_of(plan.action)
+            words = f"{self._agent.spec.game.action_text(action)} played{lasting or ' once'}"
+            return Change(plan.step + (plan.hold or 1), action=action), words
         if method not in self._methods:
             raise unknown("watched method", method, self._methods)
         change = Change(
@@ -196,7 +233,7 @@ class WatchedGame:
             film.save_film(path, self.viewing)
 
     def __repr__(self) -> str:
-        return "\n".join(watch_page.summary(self.viewing))
+        return "\n".join(watch_words.summary(self.viewing))
 
     def _repr_html_(self) -> str:
         page = html.escape(watch_page.page_of(self.viewing))

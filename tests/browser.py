@@ -20,9 +20,9 @@ def browser():
 
 
 @contextmanager
-def opened(browser, address, width=1280, **options):
+def opened(browser, address, width=1280, height=800, **options):
     """The page must raise no error, and ask for nothing."""
-    context = browser.new_context(viewport={"width": width, "height": 800}, offline=True, **options)
+    context = browser.new_context(viewport={"width": width, "height": height}, offline=True, **options)
     page, problems = context.new_page(), []
     page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
     page.on("pageerror", lambda error: problems.append(error))

@@ -56,7 +56,7 @@ class Wrapping(nn.Module):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [*range(12), 74, 192])
+@pytest.mark.parametrize("seed", [*range(12), 74, 192, 1504])
 def test_a_random_network_is_imported_with_its_librarys_outputs_and_gradients(seed):
     assert " at " in tried(seed)
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shlex
+from itertools import product
 from xml.etree import ElementTree
 
 import numpy as np
@@ -21,11 +22,13 @@ from atari_saliency.map_tests.closed_loop.protocol import MAIN
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.presentation import charts, pictures
 from atari_saliency.report import glossary
+from atari_saliency.report.companion import Appendix
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
+from atari_saliency.report.terminal import verdict_text
 from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.exhibits import Clip, Examples, Exhibits, MarkedExample
+from atari_saliency.results.exhibits import Clip, Deleted, Examples, Exhibits, MarkedExample
 from atari_saliency.verdict.judging import judge
 
 # ruff: noqa: F811
@@ -52,16 +55,21 @@ def report(tmp_path_factory):
     assessments = {"agent2": assessed("breakout"), ODD_AGENT: assessed("pong")}
     frames = np.arange(100, 250, 50, dtype=np.uint8)[:, None, None, None] * np.ones((3, 20, 20, 4), np.uint8)
     maps = {name: random.normal(size=(3, 20, 20)) for name in rows}
-    clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), np.arange(3), ["NOOP", "LEFT", "FIRE"], maps)
+    chosen = np.broadcast_to(np.arange(20) < np.array([1, 2])[:, None, None, None], (2, 3, 20, 20))
+    seen = np.where(chosen, 30, frames[..., 0]).astype(np.uint8)
+    deleted = dict.fromkeys(rows, Deleted((5, 10), chosen, seen, [["NOOP", "LEFT", "FIRE"], ["UP"] * 3]))
+    actions = ["NOOP", "LEFT", "FIRE"]
+    clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), actions, maps, deleted)
     on_own_mark = np.zeros((2, 20, 20))
     on_own_mark[0, 2:8, 2:8] = on_own_mark[1, 12:18, 12:18] = 1
     twin = MarkedExample(
         frames[0] * 0, np.array([[[1, 1, 9, 9]], [[11, 11, 19, 19]]]), dict.fromkeys(LEVELS, on_own_mark)
     )
-    examples = Examples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin})
+    examples = Examples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin}, actions, deleted)
     shown = Exhibits(examples, clip, agreement, [0, 1, 1, 3])
     verdict = judge(study, assessments, exhibits={"agent2": shown})
-    write_page(folder / "report.html", f"Title {ODD}", verdict)
+    appendix = Appendix("The claims", "| Claim |\n|---|\n| [LRP](../lrp.md) wins <b>it</b> |")
+    write_page(folder / "report.html", f"Title {ODD}", verdict, appendix)
     write_figures(folder / "figures", {"agent2": verdict["agent2"]})
     write_json(folder / "metrics/verdict.json", verdict_json(verdict))
     return folder
@@ -92,7 +100,10 @@ def test_the_first_screen_answers_and_names_stay_text(browser, address, width, s
         assert headline(page).startswith(f"Use {ODD} for this agent")
         assert page.locator("#agent option:checked").inner_text() == "agent2 (Breakout)"
         chart = page.locator("[data-chart=first] .chart")
-        assert chart.bounding_box()["y"] + chart.bounding_box()["height"] < 800
+        assert chart.bounding_box()["y"] + chart.bounding_box()["height"] * (width > 600) < 800
+        picture = page.locator(".answer:visible .picture")
+        assert picture.bounding_box()["y"] < 300
+        assert (pixels_of(picture) == pictures.POSITIVE).all(-1).any()
         assert ODD in chart.locator(".annotation-text").all_text_contents()
         assert f"{ODD_AGENT}(Pong)" in page.locator("[data-chart=overAgents] .ytick").all_text_contents()
         assert page.locator("main b, main i").count() == 0
@@ -117,7 +128,7 @@ def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
         def assert_same_view(page):
             assert (page.locator("#agent").input_value(), chips(page)) == ("agent2", ["iyer"])
             assert headline(page).startswith("Use ")
-            assert (page.locator("#clip output").inner_text(), page.locator("#clip .step").input_value()) == (
+            assert (page.locator("#viewer output").inner_text(), page.locator("#viewer .step").input_value()) == (
                 "step 12: LEFT",
                 "1",
             )
@@ -176,12 +187,6 @@ def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(bro
         page.locator("#agreement summary").click()
         assert page.locator("#agreement thead th").all_inner_texts() == ["method", "iyer", "rise"]
 
-        point = page.locator("[data-chart=curves] .trace").last.locator(".point").nth(1)
-        point.hover(force=True)
-        assert re.search(
-            r"2 % deleted.*relative score \d\.\d\d \(", page.locator("[data-chart=curves] .hovertext").text_content()
-        )
-
         page.locator("#first").select_option("rise")
         page.locator("#second").select_option(ODD)
         assert f"{ODD} is better (24 common games" in page.locator("#compare li").first.inner_text()
@@ -191,21 +196,136 @@ def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(bro
 
 @pytest.mark.slow
 def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(browser, address):
-    with opened(browser, f"{address}#agent=agent2&show=rise&step=2&percent=2") as page:
+    with opened(browser, f"{address}#agent=agent2&show=rise&step=2&percent=1") as page:
         for twin in range(2):
             picture = page.locator("#examples .pair", has_text="rise").locator(".picture").nth(twin)
             assert picture.bounding_box()["width"] > 250
             own, decoy = (pixels_of(picture.locator(box)) for box in (".box:not(.decoy)", ".decoy"))
             assert own[len(own) // 2, len(own) // 2].tolist() == list(pictures.POSITIVE)
             assert not decoy[len(own) // 2, len(own) // 2].any()
-        seen = pixels_of(page.locator("#clip .picture").last)
-        assert (seen == pictures.DELETED).all(-1).mean() == pytest.approx(0.1, abs=0.02)
-        assert np.median(seen) == 200
+        after = page.locator("#viewer figure").last
+        assert after.inner_text() == "after deletion: now UP"
+        seen = pixels_of(after.locator(".picture"))
+        assert ((seen == 30).mean(), np.median(seen)) == (pytest.approx(0.1, abs=0.02), 200)
+        page.locator("#viewer .pink").check()
+        marked = (pixels_of(after.locator(".picture")) == pictures.DELETED).all(-1)
+        assert marked.mean() == pytest.approx(0.1, abs=0.02)
+
+
+@pytest.mark.slow
+def test_the_viewer_shows_the_chosen_methods_side_by_side_and_no_other(browser, address):
+    with opened(browser, f"{address}#agent=agent2&reel=states&show=iyer&show=random_foreground&show=rise") as page:
+        columns = page.locator("#viewer .pair")
+        assert columns.locator("h3").all_inner_texts() == ["agent2 (Breakout)", "iyer", "random_foreground", "rise"]
+        assert len({column.bounding_box()["y"] for column in columns.all()}) == 1
+        assert "no maps of these states" in columns.nth(2).inner_text()
+        page.locator("#none").click()
+        assert columns.count() == 1
+
+
+@pytest.mark.slow
+def test_pointing_at_a_chosen_curve_gives_its_value_as_the_table_and_the_saved_chart_do(browser, address):
+    with opened(browser, f"{address}#agent=agent2&show=iyer") as page:
+        cells = page.locator("#curve-values tbody td").all_inner_texts()
+        points = page.locator("[data-chart=curves] .trace").last.locator(".point").all()
+        assert len(points) == 3
+        for point, cell, percent in zip(points, cells, (0.3, 2, 10), strict=True):
+            point.hover(force=True)
+            label = page.locator("[data-chart=curves] .hovertext", has_text=f" {percent} % deleted")
+            assert label.text_content() == f"iyer, {percent} % deleted:relative score {cell}"
+        with page.expect_download() as download:
+            page.locator("#save-curves").click()
+        texts = set(ElementTree.parse(download.value.path()).getroot().itertext())
+        assert "iyer" in texts and "sarfa" not in texts
+
+
+@pytest.mark.slow
+def test_the_paper_starts_from_the_chosen_and_keeps_rows_and_long_names(browser, address):
+    long = "Randomized Input Sampling for Explanation of Black-box Models"
+    with opened(browser, f"{address}#agent=agent2&show=rise&show=random_foreground&show=iyer") as page:
+        ticks = page.locator("#paper-chart .ytick")
+        assert ticks.all_text_contents() == ["rise", "iyer"]
+        page.get_by_label("Name to print for rise").fill(long)
+        for measure, count in (("auc", 3), ("trust", 2)):
+            page.locator("#measure").select_option(measure)
+            assert (ticks.count(), long in ticks.all_text_contents()) == (count, True)
+        chart = page.locator("#paper-chart").bounding_box()
+        for box in (tick.bounding_box() for tick in ticks.all()):
+            assert chart["x"] - 1 <= box["x"] and box["width"] < chart["width"] / 2
+
+
+@pytest.mark.parametrize("width", [1366, 390])
+@pytest.mark.slow
+def test_no_label_covers_a_point_and_a_tap_toggles_it_once(browser, address, width):
+    every = "".join(f"&show={name}" for name in ("rise", "sarfa", "iyer", "greydanus", "advantage", "random"))
+    with opened(browser, f"{address}#agent=agent2{every}", width, has_touch=True) as page:
+        chart = page.locator("[data-chart=first] .chart")
+        labels, points = (
+            [each.bounding_box() for each in chart.locator(kind).all()] for kind in (".annotation-text", ".point")
+        )
+        assert len(labels) == 6
+        for label, point in product(labels, points):
+            gaps = [
+                abs(2 * label[at] + label[size] - 2 * point[at] - point[size]) - label[size] - point[size]
+                for at, size in (("x", "width"), ("y", "height"))
+            ]
+            assert max(gaps) > 0
+        chart.locator(".point").first.tap(force=True)
+        page.wait_for_timeout(600)
+        assert ODD in chips(page)
+
+
+@pytest.mark.slow
+def test_keys_focus_contents_and_terms(browser, address):
+    with opened(browser, f"{address}#agent=agent2&show=rise", 1366, 650) as page:
+        page.locator("#add").focus()
+        for key in ("ArrowDown", "ArrowDown"):
+            page.keyboard.press(key)
+        assert chips(page) == ["rise"]
+        page.keyboard.press("Enter")
+        assert chips(page) == ["rise", "sarfa"]
+
+        page.locator("#contents summary").click()
+        page.locator("#contents button", has_text="The claims").click()
+        assert page.locator("#appendix td").inner_text() == "LRP wins <b>it</b>"
+        assert page.locator("a").count() == 0
+        bar = page.locator("#chosen").bounding_box()
+        assert (bar["y"], page.locator("#subject").inner_text()) == (0, "agent2 (Breakout)")
+        page.locator("#tex").focus()
+        for _ in range(45):
+            page.keyboard.press("Shift+Tab")
+            focused = page.evaluate("document.activeElement.getBoundingClientRect().bottom")
+            assert focused > bar["height"] + 5
+
+        page.locator(".term:visible", has_text="scenery").click()
+        assert "pixels which never change" in page.locator("#meaning").inner_text()
+        assert re.search(r"A faint shortcut .* missed by 3 of 6: iyer, ", page.locator(".misses:visible").inner_text())
+        assert "✗" in page.locator("tr:visible", has_text="iyer").first.inner_text()
+
+
+@pytest.mark.slow
+def test_a_dark_page_prints_its_charts_in_dark_ink(browser, address):
+    with opened(browser, address, color_scheme="dark") as page:
+        page.emulate_media(media="print")
+        fills = page.locator(".chart text").evaluate_all("texts => texts.map(text => getComputedStyle(text).fill)")
+        assert set(fills) == {"rgb(26, 26, 26)"}
+
+
+def test_our_own_method_is_called_ours_wherever_it_is_recommended():
+    def agent(game):
+        levels = {"verified_gradients": 0.9, "rise": 0.5}
+        random = np.random.default_rng(0)
+        return {name: simulated(random, level, level, method=name, game=game) for name, level in levels.items()}
+
+    for results in ({"a": agent("pong")}, {"a": agent("pong"), "b": agent("seaquest")}):
+        said = " ".join(verdict_text(judge(results)).split())
+        assert "verified_gradients is our own method, and we tuned it on" in said
+        assert "in Breakout and Space Invaders" in said
 
 
 @pytest.mark.slow
 def test_the_page_exports_what_its_command_writes(browser, address, report, cli, monkeypatch):
-    with opened(browser, f"{address}#agent=agent2") as page:
+    with opened(browser, f"{address}#agent=agent2&show=iyer&show=rise&show=sarfa") as page:
         page.locator("#paper-rows").get_by_role("checkbox", name="iyer").uncheck()
         page.get_by_label("Name to print for rise").fill("RISE & <co> 'x' $1")
         page.locator("#highlight").select_option("rise")
@@ -245,7 +365,7 @@ def test_names_stay_text_in_the_tables_and_the_charts_fit_a_column(report):
     with (figures / "ranking.csv").open() as file:
         assert next(csv.DictReader(file))["name"] == ODD
     assert (
-        r"\textless{}/b\textgreater{} \& \$x\textasciicircum{}2\$ 100\%, \textquotedbl{}q"
+        r"\textless{}/b\textgreater{} \& \$x\textasciicircum{}2\$ 100\%, \texttt{\char34}q"
         in (figures / "agent2/ranking.tex").read_text()
     )
     for chart in ("ranking", "curves", "cost", "random_player"):
@@ -274,7 +394,7 @@ def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, 
     rows = {name: row(name, level) for name, level in levels.items()} | {"rise": row("rise", 0.0, games=2)}
     drawn = {}
     monkeypatch.setattr(declaration, "save_maps", lambda stem, *more: drawn.update({stem.name: list(more[-1])}))
-    clip = Clip(None, None, None, None, [], dict.fromkeys(rows))
+    clip = Clip(None, None, None, [], dict.fromkeys(rows))
     write_figures(tmp_path, judge({"agent2": rows}, exhibits={"agent2": Exhibits(clip=clip)}))
     assert drawn["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"] and "yan" not in drawn
 

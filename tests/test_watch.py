@@ -1,8 +1,11 @@
 """One watched game: against the emulator played by hand, and as a page in a real browser."""
 
 import io
+import re
+from itertools import product
 
-import cv2
+import av
+import chase
 import numpy as np
 import pytest
 from browser import ODD, browser, opened, settled_address  # noqa: F401
@@ -11,7 +14,9 @@ from PIL import Image
 
 import atari_saliency
 from atari_saliency.core.errors import InputError
+from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.practice import practice_of
+from atari_saliency.experiments.setbacks import HOLDS, MARGIN
 
 # ruff: noqa: F811
 
@@ -33,7 +38,7 @@ def follower():
 
 @pytest.fixture(scope="module")
 def watched(follower):
-    game = atari_saliency.watch(follower, {ODD: (growing, {})}, seed=3, before_lost_lives=20, name=ODD)
+    game = atari_saliency.watch(follower, {ODD: (growing, {})}, seed=3, before_lost_lives=8, name=ODD)
     game.what_if(game.lost_lives[0] - 15, action="left", hold=15, steps=30)
     game.what_if(game.lost_lives[0] - 15, delete=1, steps=30)
     return game
@@ -49,7 +54,7 @@ def test_the_record_is_what_the_emulator_gives_for_those_actions_and_none_is_ran
         assert (result.reward, result.life_lost) == (course.rewards[step], step in watched.lost_lives)
     assert result.over and len(watched.lost_lives) == 5
     assert set(np.flatnonzero(course.played != course.chosen) - 1) <= set(watched.lost_lives), "only serves are forced"
-    assert watched.states.steps.tolist() == sorted({lost - back for lost in watched.lost_lives for back in range(20)})
+    assert {setback.moment for setback in watched.setbacks} <= set(watched.states.steps)
 
 
 def test_recorded_states_have_random_actions_unless_told_otherwise(agent2):
@@ -62,7 +67,7 @@ def test_recorded_states_have_random_actions_unless_told_otherwise(agent2):
 def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monkeypatch):
     monkeypatch.setattr(
         "atari_saliency.watching.opening_rules",
-        lambda _: atari_saliency.environments.rules.Rules(step_limit=60),
+        lambda _: Rules(step_limit=60),
     )
     game = atari_saliency.watch(recurrent, {"played": ("lrp", {}), "best": ("lrp", {"target": "best"})}, steps=(10, 40))
     states = game.states
@@ -71,7 +76,7 @@ def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monk
     assert_close(game.maps["best"], atari_saliency.explain(recurrent, "lrp", states))
 
     course = game.viewing.course
-    same = game.what_if(30, action=game.viewing.action_names[course.played[30]], steps=30)
+    same = game.what_if(30, action=recurrent.spec.game.action_names[course.played[30]], steps=30)
     assert np.array_equal(same.course.scores, course.scores[30:]) and same.outcome == same.original
     blind = game.what_if(30, delete=100, hold=2, steps=5, fill="grey")
     blank = recurrent.outputs(0 * states.observations[:1], course.memories[30, None])
@@ -109,54 +114,236 @@ def test_the_command_refuses_before_it_plays(refused):
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])
 def test_a_film_has_the_explained_steps_and_then_each_what_if(watched, tmp_path, suffix):
     watched.save(file := tmp_path / f"game{suffix}")
-    frames = (
-        Image.open(file).n_frames if suffix == ".gif" else cv2.VideoCapture(str(file)).get(cv2.CAP_PROP_FRAME_COUNT)
+    with av.open(file) as film:
+        frames = sum(1 for _ in film.decode(video=0))
+    assert frames == len(watched.states) + sum(each.steps for each in watched.viewing.all_what_ifs)
+
+
+def is_avoided(game, setback, step, action, hold):
+    other = game.what_if(step, action=action, hold=hold, steps=setback.step + MARGIN + 1 - step)
+    game.viewing.what_ifs.remove(other)
+    return not other.outcome.lost_lives and not (other.course.rewards < 0).any()
+
+
+def test_a_rescue_avoids_its_setback_and_no_later_one_does(watched):
+    assert [setback.step for setback in watched.setbacks] == watched.lost_lives
+    rescued = [setback for setback in watched.setbacks if setback.action]
+    assert len(rescued) >= 3
+    assert all(is_avoided(watched, each, each.last_chance, each.action, each.hold) for each in rescued)
+    first = next(setback for setback in rescued if setback.is_last)
+    later = product(range(first.last_chance + 1, first.step + 1), ("NOOP", "RIGHT", "LEFT"), HOLDS)
+    assert not any(is_avoided(watched, first, *each) for each in later)
+    assert f"Its last chance was step {first.last_chance}, where it played" in repr(watched)
+
+
+def cut_at(monkeypatch, steps, budget):
+    monkeypatch.setattr("atari_saliency.watching.opening_rules", lambda _: Rules(random_share=0.0, step_limit=steps))
+    monkeypatch.setattr("atari_saliency.experiments.setbacks.BUDGET", budget)
+
+
+def test_maps_come_before_a_death_that_the_life_counter_reports_late(monkeypatch):
+    cut_at(monkeypatch, 330, 300)
+    diver = atari_saliency.load_agent(lambda x: np.eye(18)[[5] * len(x)] + x.mean((1, 2, 3))[:, None], "seaquest")
+    game = atari_saliency.watch(diver, [growing], before_lost_lives=10)
+    setback = game.setbacks[0]
+    assert 20 <= setback.step - setback.last_active <= 24
+    assert set(range(setback.last_active + 1, setback.step)) <= set(game.viewing.without_effect)
+    is_submarine = (game.states.colour[:, 46:160] == (187, 187, 53)).all(-1)
+    assert is_submarine.any((1, 2)).all()
+
+
+def test_a_lost_point_in_pong_is_a_setback(monkeypatch):
+    cut_at(monkeypatch, 100, 3_000)
+    still = atari_saliency.load_agent(lambda x: np.eye(6)[[0] * len(x)] + x.mean((1, 2, 3))[:, None], "pong")
+    game = atari_saliency.watch(still, [growing], before_lost_lives=5)
+    setback = game.setbacks[0]
+    assert game.viewing.course.rewards[setback.step] == -1
+    assert is_avoided(game, setback, setback.last_chance, setback.action, setback.hold)
+    assert not re.search(r"\bli(fe|ves)\b", repr(game))
+
+
+class Cliff(chase.Chase):
+    """Time costs a little, and so does the wall at step 12, unless the player has steered up since step 8."""
+
+    def step(self, action):
+        self.is_clear = (self.steps > 8 and self.is_clear) or (8 <= self.steps <= 10 and action[0] < -1.9)
+        picture, _, *rest = super().step(action)
+        return picture, -5.0 if self.steps == 13 and not self.is_clear else -0.1, *rest
+
+
+@pytest.fixture(scope="module")
+def steered():
+    agent = atari_saliency.load_agent(
+        lambda x: np.ones((len(x), 2)) * x.mean((1, 2, 3))[:, None] / 255, env=lambda: Cliff(True)
     )
-    assert frames == len(watched.states) + 60
+    return atari_saliency.watch(agent, [growing], steps=(5, 20))
 
 
-def test_the_page_follows_its_timeline_and_keys_and_keeps_names_as_text(browser, watched, tmp_path):
-    watched.save(tmp_path / "game.html")
-    lost, last = watched.lost_lives, len(watched.viewing.course) - 1
+def test_a_penalty_among_costs_of_time_is_avoided_by_a_continuous_action(steered):
+    (setback,) = steered.setbacks
+    assert (setback.step, setback.last_chance, setback.action[0]) == (12, 10, -2)
+    assert steered.what_if(10, action=setback.action, steps=5).outcome.score == pytest.approx(-0.5)
+    with pytest.raises(InputError, match="give a number for each"):
+        steered.what_if(10, action="LEFT")
 
-    def step():
-        return int(page.locator("#step").input_value())
 
-    def lit():
-        """The brightness at the map's pixels, which lie in rows 34 to 194 of the screen's 210."""
-        image = np.array(Image.open(io.BytesIO(page.locator("#panels .picture").last.screenshot())).convert("RGB"))
-        return int(image[round(len(image) * (34 + 11 * 160 / 84) / 210), round(image.shape[1] * 21 / 84), 0])
+@pytest.fixture(scope="module")
+def address(watched, tmp_path_factory):
+    watched.save(file := tmp_path_factory.mktemp("watch") / "game.html")
+    return file.as_uri()
 
-    with opened(browser, (tmp_path / "game.html").as_uri()) as page:
+
+def step_of(page):
+    return int(page.locator("#step").input_value())
+
+
+def pixels_of(element):
+    return np.array(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
+
+
+def test_the_page_follows_its_timeline_and_keys_and_keeps_names_as_text(browser, watched, address):
+    lost = watched.lost_lives
+    with opened(browser, address) as page:
+        last = int(page.locator("#step").get_attribute("max"))
         assert page.locator("h1").inner_text().startswith(f"{ODD} plays Breakout") and page.locator("b").count() == 0
         assert page.locator("#panels figcaption").last.inner_text() == ODD
-        assert step() == lost[0] - 15 and page.locator("#what-if figure").count() == 2
-        for key, expected in (
-            ("Home", 0),
-            ("ArrowRight", 1),
-            ("Shift+ArrowRight", 11),
-            ("ArrowLeft", 10),
-            ("End", last),
-        ):
+        assert step_of(page) == lost[0] - 15 and page.locator("#what-if figure").count() == 2
+        keys = {"Home": 0, "ArrowRight": 1, "Shift+ArrowRight": 11, "ArrowLeft": 10, "End": last}
+        for key, expected in {**keys, "PageUp": watched.setbacks[-1].moment}.items():
             page.keyboard.press(key)
-            assert step() == expected
-        page.keyboard.press("PageUp")
-        assert step() == lost[-1] - 12
+            assert step_of(page) == expected
         box = page.locator("#timeline").bounding_box()
         page.mouse.click(box["x"] + box["width"] * lost[0] / last, box["y"] + 20)
-        assert step() == lost[0] and "a life is lost" in page.locator("#moment").inner_text()
+        assert step_of(page) == lost[0] and "a life is lost" in page.locator("#moment").inner_text()
         assert page.locator("#panels .actions span.played").first.inner_text() in page.locator("#moment").inner_text()
-
-        assert lit() == 255
-        page.locator("#steady").check()
-        assert lit() < 180, "an early map is weak on the whole game's scale"
-        settled_address(page, "scale=fixed")
-        page.reload()
-        assert step() == lost[0] and page.locator("#steady").is_checked()
-        page.keyboard.press("Space")
-        page.wait_for_function("at => document.getElementById('step').valueAsNumber > at", arg=lost[0] + 2)
+        tick = page.locator("#ticks span").last
+        place = (tick.bounding_box()["x"] - box["x"]) / box["width"]
+        assert int(tick.inner_text()) == pytest.approx(place * last, abs=1)
 
     with opened(browser, "data:text/html,") as page:
         page.set_content(watched._repr_html_())
         page.frame_locator("iframe").locator("#forward").click()
         assert page.frame_locator("iframe").locator("#moment").inner_text().startswith(f"step {lost[0] - 14}")
+
+
+def test_one_scale_tells_weak_maps_from_strong_and_leaves_most_visible(browser, watched, address):
+    def lit():
+        """The brightness at the map's pixels, which lie in rows 34 to 194 of the screen's 210."""
+        image = pixels_of(page.locator("#panels .picture").last)
+        return int(image[round(len(image) * (34 + 11 * 160 / 84) / 210), round(image.shape[1] * 21 / 84), 0])
+
+    steps = watched.states.steps
+    with opened(browser, f"{address}#step={steps[3]}") as page:
+        assert lit() == 255
+        page.locator("#steady").check()
+        assert lit() < 180
+        settled_address(page, "scale=fixed")
+        page.reload()
+        assert step_of(page) == steps[3] and page.locator("#steady").is_checked()
+        page.locator("#step").fill(str(steps[len(steps) // 2]))
+        assert lit() > 240
+
+
+@pytest.mark.parametrize(("width", "height"), [(1366, 650), (390, 720)])
+def test_the_first_screen_has_the_pictures_side_by_side_the_values_and_the_key(browser, address, width, height):
+    with opened(browser, address, width, height) as page:
+        first, second = (picture.bounding_box() for picture in page.locator("#panels .picture").all())
+        assert first["x"] + first["width"] < second["x"] < width - second["width"]
+        assert abs(first["y"] - second["y"]) < 50
+        for shown in ("#panels .picture", "#key", *["#panels .actions"] * (width > 600)):
+            box = page.locator(shown).last.bounding_box()
+            assert box["y"] + box["height"] < height
+        assert re.search(r"for and +against the action.*last 4 frames", page.locator("#key").inner_text())
+        assert "score" not in page.locator("#panels").inner_text()
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_no_lost_life_is_skipped_and_back_returns_to_the_last_jump(browser, watched, address):
+    first, second, *others = watched.setbacks
+    with opened(browser, f"{address}#step={first.step - 1}", 390, has_touch=True) as page:
+        visited = []
+        while (button := page.locator("#later-loss")).is_enabled():
+            button.tap()
+            visited.append(step_of(page))
+        assert visited == [first.step, second.moment, *(each.moment for each in others)]
+        for _ in range(3):
+            page.locator("#forward").tap()
+        page.locator("#timeline").tap(position={"x": 2, "y": 20})
+        for expected in (visited[-1] + 3, visited[-2]):
+            page.go_back()
+            page.wait_for_function("at => document.getElementById('step').valueAsNumber === at", arg=expected)
+
+
+def test_space_plays_at_the_chosen_speed_whichever_button_was_used_last(browser, address):
+    with opened(browser, f"{address}#step=0") as page:
+        page.clock.install()
+        page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
+        for speed, steps in (("0.25", 3), ("4", 59)):
+            page.locator("#speed").select_option(speed)
+            page.locator("#forward").click()
+            start = step_of(page)
+            page.keyboard.press("Space")
+            page.clock.run_for(1_000)
+            page.keyboard.press("Space")
+            assert step_of(page) - start == pytest.approx(steps, rel=0.1)
+
+
+def test_the_moment_can_be_saved_and_printed(browser, watched, address):
+    def has_orange(image):
+        return (np.array(image.convert("RGB")) == (255, 176, 0)).all(-1).any()
+
+    with opened(browser, f"{address}#step={watched.setbacks[1].moment}&whatif=0") as page:
+        with page.expect_download() as download:
+            page.locator("#save").click()
+        picture = Image.open(download.value.path())
+        halves = [
+            picture.crop((left, 0, left + picture.width // 2, picture.height)) for left in (0, picture.width // 2)
+        ]
+        assert list(map(has_orange, halves)) == [False, True]
+        assert (np.array(halves[0].convert("RGB")) == (200, 72, 72)).all(-1).sum() > 1_000, "bricks and paddle"
+        assert page.pdf(print_background=False).count(b"/Subtype /Image") >= 2
+
+
+def test_a_what_if_names_itself_marks_the_timeline_and_keeps_the_step(browser, watched, address):
+    start = watched.viewing.what_ifs[0].start
+    with opened(browser, f"{address}#step={start + 9}") as page:
+        for number, what_if in enumerate(watched.viewing.what_ifs):
+            page.locator("#what-ifs").select_option(str(number))
+            assert step_of(page) == start + 9
+            caption = page.locator("#what-if figcaption").last.inner_text()
+            assert caption.startswith(f"with {what_if.change}: ")
+            assert f" since step {start}" in caption
+            assert page.locator("#what-if-marks .loss").get_attribute("d").count("M") == len(what_if.outcome.lost_lives)
+        rescued = next(setback for setback in watched.setbacks[1:] if setback.action)
+        page.locator(".setback", has_text=f"At step {rescued.step} ").get_by_text("Show the rescue").click()
+        assert step_of(page) == rescued.last_chance
+        assert f"with {rescued.action} played" in page.locator("#what-if figcaption").last.inner_text()
+
+
+def test_an_ended_game_has_no_lives_and_a_step_without_maps_leads_to_the_nearest(browser, watched, tmp_path):
+    end = watched.lost_lives[-1]
+    ending = watched.what_if(end, action="NOOP", steps=10)
+    watched.save(tmp_path / "game.html")
+    watched.viewing.what_ifs.remove(ending)
+    with opened(browser, f"{(tmp_path / 'game.html').as_uri()}#step={end + 1}&whatif=2") as page:
+        assert page.locator("#what-if figcaption").last.inner_text().endswith("lives 0, game over")
+        page.locator("#step").fill(str(watched.lost_lives[0]))
+        assert "No map: " in page.locator("#panels .absent:visible").inner_text()
+        page.get_by_text("Nearest map").click()
+        assert step_of(page) == min(watched.states.steps, key=lambda step: abs(step - watched.lost_lives[0]))
+
+
+def test_a_colour_page_with_continuous_actions_speaks_of_no_lives(browser, steered, tmp_path):
+    steered.save(tmp_path / "game.html")
+    with opened(browser, (tmp_path / "game.html").as_uri()) as page:
+        assert step_of(page) == 10 and "last chance" in page.locator("#moment").inner_text()
+        assert not re.search(r"\b(life|lives|value)\b", page.locator("body").inner_text())
+        assert (pixels_of(page.locator("#panels .picture").first) == chase.RED).all(-1).any()
+
+
+@pytest.mark.parametrize("name", ["game.mp4", "game.webm"])
+def test_the_film_plays_in_a_browser(browser, steered, tmp_path, name):
+    steered.save(tmp_path / name)
+    (tmp_path / "film.html").write_text(f'<link rel="icon" href="data:,"><video src="{name}" muted autoplay></video>')
+    with opened(browser, (tmp_path / "film.html").as_uri()) as page:
+        page.wait_for_function("document.querySelector('video').currentTime > 0.2")

@@ -193,6 +193,23 @@ class EnvironmentSpec(Settings):
         low, high = np.nan_to_num(bounds, posinf=1, neginf=-1)
         return (low + (high - low) * random.random((count, len(low)))).clip(*bounds).astype(np.float32)
 
+    def action_of(self, given: str | Sequence[float]) -> Action:
+        """From a name; or for continuous actions from numbers, which may stand in a text with commas between them."""
+        names = self.action_names
+        if (bounds := self.action_bounds) is None:
+            known = [name.upper() for name in names]
+            if str(given).upper() not in known:
+                raise InputError(f"{self.name} has no action {given}; use one of: {', '.join(names)}")
+            return known.index(str(given).upper())
+        try:
+            action = np.array(given.split(",") if isinstance(given, str) else given, np.float32)
+        except ValueError:
+            action = np.zeros(0, np.float32)
+        if action.shape != (len(names),) or not ((bounds[0] <= action) & (action <= bounds[1])).all():
+            ranges = [f"{name} from {low:g} to {high:g}" for name, low, high in zip(names, *bounds, strict=True)]
+            raise InputError(f"{self.name} has no action {given}; give a number for each of: {', '.join(ranges)}")
+        return action
+
     def action_text(self, action: Action) -> str:
         if not self.is_continuous:
             return self.action_names[action]
@@ -202,6 +219,11 @@ class EnvironmentSpec(Settings):
     def repeats_itself(self) -> bool:
         """Whether the same seed and actions give the same game."""
         return True
+
+    @property
+    def restores_by_replay(self) -> bool:
+        """Whether going back to a snapshot costs as much as playing up to it."""
+        return False
 
     def refuse_unrepeatable(self, needed_for: str) -> None:
         if not self.repeats_itself:

@@ -97,7 +97,7 @@ def play(
             game.reset(seeds[slot])
         else:
             game.restore(starts[slot])
-    imposed = [_imposed_actions(spec, seed, rules) for seed in seeds]
+    imposed = [imposed_actions(spec, seed, rules) for seed in seeds]
     tallies = [_Tally(way=[] if spec.console else [game.observation]) for game in games]
     while running := [slot for slot, tally in enumerate(tallies) if not tally.end]:
         live = [games[slot] for slot in running]
@@ -115,7 +115,7 @@ def play(
     return [tally.result(spec, seed) for tally, seed in zip(tallies, seeds, strict=True)]
 
 
-def _imposed_actions(spec: EnvironmentSpec, seed: int, rules: Rules) -> dict[int, Action]:
+def imposed_actions(spec: EnvironmentSpec, seed: int, rules: Rules) -> dict[int, Action]:
     random = draws(seed, "random start")
     when, which = random.random((rules.random_steps, 2)).T
     if spec.is_continuous:

@@ -8,7 +8,7 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import state_seed
-from atari_saliency.environments.interface import Snapshot
+from atari_saliency.environments.interface import Action, Snapshot
 from atari_saliency.environments.play import Turn, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.treatments import Treatment
@@ -26,7 +26,7 @@ class Change:
     method: Method | None = None
     percent: float = 0.0
     fill: Fill | None = None
-    action: int | None = None
+    action: Action | None = None
     deleted: dict[int, np.ndarray] = field(default_factory=dict)
     """Filled as the game is played."""
 
@@ -91,14 +91,25 @@ def play_one_game(agent: Agent, rules: Rules, seed: int, on_step: Callable[[], o
     return _play_course(agent, rules, seed, agent.blank_memories(1)[0], None, Change(until=0), on_step)
 
 
-def play_on(
-    agent: Agent, rules: Rules, original: Course, step: int, change: Change, on_step: Callable[[], object]
-) -> Course:
-    """From `step` of the original, for up to `rules.step_limit` steps, with the same seeded waits and draws."""
-    game = agent.spec.game.open(rules.wait_frames, keep_screen=True)
+def _snapshot_at(agent: Agent, rules: Rules, original: Course, step: int) -> Snapshot:
+    game = agent.spec.game.open(rules.wait_frames)
     game.reset(original.seed)
     for action in original.played[:step]:
         game.step(action)
     start = game.snapshot()
     game.close()
+    return start
+
+
+def play_on(
+    agent: Agent,
+    rules: Rules,
+    original: Course,
+    step: int,
+    change: Change,
+    on_step: Callable[[], object],
+    start: Snapshot | None = None,
+) -> Course:
+    """From `step` of the original, for up to `rules.step_limit` steps, with the same seeded waits and draws."""
+    start = {**(start or _snapshot_at(agent, rules, original, step)), "colour": original.colour[step]}
     return _play_course(agent, rules, original.seed, original.memories[step], start, change, on_step)

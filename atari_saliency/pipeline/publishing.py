@@ -98,10 +98,14 @@ def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
     write_run_page(run.folder / PAGE, verdict, links, paths.FIGURES.name, missing)
     write_json(companion().verdict_file(run.folder), verdict_json(verdict))
     write_figures(run.folder / paths.FIGURES.name, verdict)
-    title = run.params.sections.verdict.get("title") or f"The published run “{name}”"
-    verdict_file = companion().verdict_file(paths.PUBLISHED / name).as_posix()
-    write_page(run.folder / paths.REPORT.name, title, verdict, links, verdict_file)
     return verdict
+
+
+def _write_report(run: Run, verdict: Verdict) -> None:
+    name = run.folder.name
+    title = (run.params and run.params.sections.verdict.get("title")) or f"The published run “{name}”"
+    verdict_file = companion().verdict_file(paths.PUBLISHED / name).as_posix()
+    write_page(run.folder / paths.REPORT.name, title, verdict, companion().appendix(run.folder), verdict_file)
 
 
 def rebuild(runs: Sequence[Run], shown: Mapping[str, Exhibits] | None = None) -> list[Verdict]:
@@ -110,4 +114,6 @@ def rebuild(runs: Sequence[Run], shown: Mapping[str, Exhibits] | None = None) ->
     for folder in {run.folder.parent for run in runs}:
         names = [run.folder.name for run in runs if run.folder.parent == folder]
         companion().write_pages(folder, names, lambda run: verdicts.get(run) or _verdict_of(run, {}))
+    for run, verdict in verdicts.items():
+        _write_report(run, verdict)
     return list(verdicts.values())

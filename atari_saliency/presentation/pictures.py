@@ -34,8 +34,8 @@ def scales(maps: np.ndarray) -> np.ndarray:
 
 
 def steady_scale(own_scales: np.ndarray) -> float:
-    """One scale for a whole game, which its few strongest maps exceed."""
-    return float(np.percentile(own_scales, 90)) or 1.0
+    """One scale for a whole game: that of its middling map, since on its strongest most others would vanish."""
+    return float(np.median(own_scales[own_scales > 0])) if own_scales.any() else 1.0
 
 
 def strength(saliency: np.ndarray, scale: float | None = None) -> np.ndarray:

@@ -13,7 +13,7 @@ from atari_saliency.analysis.measures import Measure, Row, Table
 from atari_saliency.core.files import replacing
 from atari_saliency.presentation import charts
 from atari_saliency.presentation.charts import COLOURS, CONTROL_COLOUR
-from atari_saliency.presentation.paper import Excerpt
+from atari_saliency.presentation.paper import Excerpt, name_lines
 
 COLUMN_INCHES = 3.4
 STYLE: Any = {
@@ -42,7 +42,8 @@ def _point(axes: Any, row: Row, measure: Measure, other: float, across: bool, co
 
 
 def ranking(excerpt: Excerpt) -> Figure:
-    figure = column_figure(0.65 + 0.15 * len(excerpt.names))
+    labels = list(map(name_lines, excerpt.names.values()))
+    figure = column_figure(0.65 + (0.04 + 0.11 * max(map(len, labels))) * len(labels))
     axes = figure.subplots()
     for level in (0, 1):
         axes.axvline(level, color="#bbb", lw=0.6)
@@ -50,7 +51,7 @@ def ranking(excerpt: Excerpt) -> Figure:
         _point(
             axes, excerpt.table[name], excerpt.measure, place, True, COLOURS[1] if name == excerpt.highlight else None
         )
-    axes.set_yticks(range(len(excerpt.names)), list(excerpt.names.values()))
+    axes.set_yticks(range(len(excerpt.names)), list(map("\n".join, labels)))
     for name, label in zip(excerpt.names, axes.get_yticklabels(), strict=True):
         label.set_fontweight("bold" if name == excerpt.highlight else "normal")
     axes.set(ylim=(len(excerpt.names) - 0.4, -0.6), xlabel=excerpt.measure.axis_title.partition(":")[0])

@@ -30,6 +30,12 @@ class Commentary:
     terminal: str
 
 
+@dataclass(frozen=True)
+class Appendix:
+    title: str
+    markdown: str
+
+
 class Companion:
     """Without the published study, nothing is added."""
 
@@ -40,8 +46,12 @@ class Companion:
         return None
 
     def links(self, run: str) -> dict[str, str]:
-        """From a published run's pages, by their titles."""
+        """From a published run's README, by their titles."""
         return {}
+
+    def appendix(self, run: Path) -> Appendix | None:
+        """For a published run's report, once `write_pages` has run."""
+        return None
 
     def verdict_file(self, run: Path) -> Path:
         return run / paths.VERDICT.name

@@ -3,22 +3,23 @@
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from textwrap import fill
+from typing import Any
 
-import cv2
 import numpy as np
 from PIL import Image, ImageDraw
 
-from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
 from atari_saliency.presentation import pictures
-from atari_saliency.report.watch_page import backdrop_of, what_if_sentence
+from atari_saliency.report.watch_page import own_frame
+from atari_saliency.report.watch_words import what_if_sentence
 from atari_saliency.results.watched import Course, Viewing, WhatIf
 
-CODECS = {".mp4": "mp4v", ".webm": "VP80"}
+CODECS = {".mp4": "libx264", ".webm": "libvpx"}
+OPTIONS = {"libx264": {"crf": "18", "preset": "veryfast"}, "libvpx": {"b": "2M", "deadline": "realtime"}}
 SUFFIXES = (".gif", *CODECS)
 STEPS_PER_SECOND = 15
-PANEL = (320, 420)
-"""Width and height."""
+PANEL_WIDTH = 320
 GAP, LINE = 8, 20
 ACROSS = 4
 
@@ -27,31 +28,36 @@ def _panel(
     viewing: Viewing, course: Course, index: int, layer: np.ndarray | None = None, dim: float = 1
 ) -> Image.Image:
     """`layer` is RGBA, in the agent's own pixels."""
-    screen = course.colour[index] if layer is None else backdrop_of(viewing, course, index)
-    image = Image.fromarray((screen * dim).astype(np.uint8)).resize(PANEL, Image.Resampling.NEAREST)
+    is_screen = layer is None or viewing.lines
+    screen = course.colour[index] if is_screen else pictures.as_rgb(own_frame(viewing, course, index))
+    height, width = course.colour.shape[:2]
+    # A video needs even sides, and all of its frames the same.
+    size = PANEL_WIDTH, 2 * round(PANEL_WIDTH * height / width / 2)
+    image = Image.fromarray((screen * dim).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
     if layer is not None:
-        top, bottom = (round(line * PANEL[1] / len(screen)) for line in viewing.lines or (0, len(screen)))
-        scaled = Image.fromarray(layer).resize((PANEL[0], bottom - top), Image.Resampling.NEAREST)
+        top, bottom = (round(line * image.height / len(screen)) for line in viewing.lines or (0, len(screen)))
+        scaled = Image.fromarray(layer).resize((PANEL_WIDTH, bottom - top), Image.Resampling.NEAREST)
         image.paste(scaled, (0, top), scaled)
     return image
 
 
 def _caption(viewing: Viewing, course: Course, index: int) -> str:
-    played = viewing.action_names[course.played[index]]
-    return f"step {course.steps[index]}: {played}, value {course.values[index]:.2f}, lives {course.lives[index]}"
+    value = f", value {course.values[index]:.2f}" * viewing.has_value
+    lives = f", lives {course.lives[index]}" * viewing.course.has_lives
+    return f"step {course.steps[index]}{value}{lives}\n{viewing.environment.action_text(course.played[index])}"
 
 
 def _frame(title: str, panels: list[tuple[str, Image.Image]], note: str, places: int) -> Image.Image:
     across = max(2, min(places, ACROSS))
-    cell = PANEL[0] + GAP, PANEL[1] + LINE
-    image = Image.new("RGB", (across * cell[0] + GAP, -(-places // across) * cell[1] + 3 * LINE), "white")
+    cell = PANEL_WIDTH + GAP, max(panel.height for _, panel in panels) + 2 * LINE
+    image = Image.new("RGB", (across * cell[0] + GAP, -(-places // across) * cell[1] + 4 * LINE), "white")
     draw = ImageDraw.Draw(image)
     draw.text((GAP, 3), title, "black", pictures.font())
-    draw.multiline_text((GAP, image.height - 2 * LINE + 3), note.replace(": ", ":\n", 1), "#444", pictures.font())
+    draw.multiline_text((GAP, image.height - 3 * LINE + 3), fill(note, image.width // 7), "#444", pictures.font())
     for place, (caption, panel) in enumerate(panels):
         left, top = GAP + place % across * cell[0], LINE + place // across * cell[1]
-        draw.text((left, top + 3), caption, "black", pictures.font())
-        image.paste(panel, (left, top + LINE))
+        draw.multiline_text((left, top + 3), caption, "black", pictures.font())
+        image.paste(panel, (left, top + 2 * LINE))
     return image
 
 
@@ -63,7 +69,7 @@ def _explained_frames(viewing: Viewing) -> Iterator[Image.Image]:
         for name, maps in viewing.maps.items():
             layer = pictures.tint(pictures.strength(maps[index], scales[name]))
             panels.append((name, _panel(viewing, course, step, layer, pictures.DIM)))
-        note = "Each method keeps one scale throughout: orange is high or positive, and blue is negative."
+        note = "Each method keeps one scale throughout: orange speaks for the action, and blue against it."
         yield _frame(viewing.title, panels, note, 1 + len(viewing.maps))
 
 
@@ -78,21 +84,24 @@ def _what_if_frames(viewing: Viewing, what_if: WhatIf) -> Iterator[Image.Image]:
             (f"as played, {_caption(viewing, original, before)}", _panel(viewing, original, before)),
             (f"what if, {_caption(viewing, other, after)}", _panel(viewing, other, after, layer)),
         ]
-        yield _frame(viewing.title, panels, what_if_sentence(what_if), 1 + len(viewing.maps))
+        yield _frame(viewing.title, panels, what_if_sentence(viewing, what_if), 1 + len(viewing.maps))
 
 
 def _save_video(path: Path, codec: str, first: Image.Image, rest: Iterator[Image.Image]) -> None:
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), STEPS_PER_SECOND, first.size)
-    if not writer.isOpened():
-        raise InputError(f"OpenCV cannot write {path.suffix} videos here; use .gif or .html")
-    for frame in chain([first], rest):
-        writer.write(cv2.cvtColor(np.asarray(frame), cv2.COLOR_RGB2BGR))
-    writer.release()
+    import av  # slow to import
+
+    with av.open(path, "w") as container:
+        stream: Any = container.add_stream(codec, STEPS_PER_SECOND, OPTIONS[codec])
+        stream.width, stream.height = first.size
+        stream.pix_fmt = "yuv420p"
+        for frame in chain([first], rest):
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())
 
 
 def save_film(path: Path, viewing: Viewing) -> None:
-    """The steps that have maps, and then each what-if beside the original."""
-    frames = chain(_explained_frames(viewing), *(_what_if_frames(viewing, each) for each in viewing.what_ifs))
+    """The steps that have maps, and then each what-if and rescue beside the original."""
+    frames = chain(_explained_frames(viewing), *(_what_if_frames(viewing, each) for each in viewing.all_what_ifs))
     with replacing(path) as scratch:
         if path.suffix.lower() in CODECS:
             _save_video(scratch, CODECS[path.suffix.lower()], next(frames), frames)

@@ -1,9 +1,10 @@
 """The HTML report: one file that works offline. Its text and tables are made here, and its script draws the rest."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from atari_saliency.analysis.measures import Table, main_measure
@@ -15,8 +16,8 @@ from atari_saliency.map_tests.registry import HEADLINE, MEASURES, TESTS
 from atari_saliency.presentation import charts, paper
 from atari_saliency.presentation.cells import Cells
 from atari_saliency.presentation.phrases import agent_and_environment, agents_and_environments
-from atari_saliency.report import glossary, sentences, tables
-from atari_saliency.report.companion import Commentary, companion
+from atari_saliency.report import glossary, sentences, tables, viewer
+from atari_saliency.report.companion import Appendix, Commentary, companion
 from atari_saliency.report.templates import rendered
 from atari_saliency.verdict.overall import LEAD, Overall, over_agents
 
@@ -60,8 +61,8 @@ def _paper_data(subject: str, table: Table) -> Json:
             for name, row in sorted(table.items(), key=lambda item: measure.badness(item[1]))
             if row.get(measure.name) is not None
         ]
-        frame = paper.latex_frame(subject, measure)
-        found[measure.name] = {"rows": rows, "usual": paper.leading_rows(table, measure), "frame": frame}
+        frames = [paper.latex_frame(subject, measure, has_long_names=each) for each in (False, True)]
+        found[measure.name] = {"rows": rows, "frames": frames}
     return found
 
 
@@ -95,6 +96,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
     for test in tests:
         data |= test.page_data(agent)
     answer = [*commentary.answer, *sentences.about_versions(agent)] if commentary else sentences.answer(agent)[:-1]
+    data |= {"reels": viewer.reels(agent.exhibits), "recommended": sentences.named_in(answer, agent.table)}
     sections = {test.name: test.section_values(agent) for test in tests}
     ranking = tables.ranking_cells(agent)
     return View(name, subject, answer, sentences.limits(agent), ranking, data, sentences.covers(agent), sections)
@@ -103,7 +105,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
 def _overall_view(overall: Overall, verdict: Verdict) -> View:
     subject = agents_and_environments(overall.environments)
     answer = [*sentences.overall_answer(overall, verdict), *sentences.untuned_answer(verdict)]
-    data = _table_data(subject, overall.table, {})
+    data = _table_data(subject, overall.table, {}) | {"recommended": sentences.named_in(answer, overall.table)}
     return View(
         ALL_AGENTS, f"all {subject}", answer, sentences.overall_limits(overall), tables.overall_cells(overall), data
     )
@@ -122,8 +124,16 @@ def _over_agents_chart(verdict: Verdict) -> Json | None:
     return None
 
 
+def _as_html(text: str) -> Markup:
+    """Its links lead into the repository, which a page that was sent on has left. They become their words."""
+    parser = MarkdownIt("js-default")
+    for kind in ("link_open", "link_close", "image"):
+        parser.add_render_rule(kind, lambda *_: "")
+    return Markup(parser.render(text))
+
+
 def write_page(
-    path: Path, title: str, verdict: Verdict, links: Mapping[str, str] | None = None, verdict_file: str | None = None
+    path: Path, title: str, verdict: Verdict, appendix: Appendix | None = None, verdict_file: str | None = None
 ) -> None:
     """`verdict_file` is where `atari-saliency figure` finds the verdict, if not in metrics/."""
     commentary = companion().commentary(verdict)
@@ -140,12 +150,13 @@ def write_page(
         "colours": charts.COLOURS,
         "axes": {name: measure.axis_title for name, measure in MEASURES.items()},
         "latex": paper.LATEX,
+        "longestName": paper.LONGEST_NAME,
         "verdictFile": verdict_file,
     }
     page = rendered(
         "report.html",
         title=title,
-        links=links or {},
+        appendix=appendix and {"title": appendix.title, "html": _as_html(appendix.markdown)},
         views=views,
         tests=[test.name for test in TESTS],
         descriptions=descriptions,

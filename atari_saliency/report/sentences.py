@@ -1,10 +1,13 @@
 """The verdict in plain sentences: each test's own, and those that concern all of them."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from statistics import median
 
+from atari_saliency.analysis.measures import Table
 from atari_saliency.map_tests.interface import AgentVerdict, MapTest, Verdict
 from atari_saliency.map_tests.registry import TESTS
+from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.presentation.phrases import (
     agents_and_environments,
     counted,
@@ -77,11 +80,28 @@ def _scores(skill: Skill) -> str:
     )
 
 
+def named_in(answer: Sequence[str], table: Table) -> str | None:
+    """The method that an answer's headline recommends, or calls the leader."""
+    methods = [name for name, row in table.items() if not row["control"]]
+    return next((name for name in methods if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", answer[0])), None)
+
+
+def own_method_note(answer: Sequence[str], *agents: AgentVerdict) -> list[str]:
+    """If the headline names a method that we tuned."""
+    table = {name: row for agent in agents for name, row in agent.table.items()}
+    name = named_in(answer, table)
+    if not name or not (method := BUILT_IN.get(table[name]["method"])) or not method.tuned_on:
+        return []
+    environments = listed(map(environment_title, method.tuned_on))
+    return [f"{name} is our own method, and we tuned it on the decisions and twin tests, in {environments}."]
+
+
 def answer(agent: AgentVerdict) -> list[str]:
     """Which method to use, and how sure that is. The first sentence is the headline."""
     headline, *reasons = next(filter(None, (test.answer(agent) for test in tests_on(agent))))
     remarks = [remark for test in tests_on(agent) for remark in test.remarks(agent)]
-    sentences = [headline, *about_versions(agent), *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
+    notes = [*own_method_note([headline], agent), *about_versions(agent)]
+    sentences = [headline, *notes, *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
     if (skill := skill_of(agent)) and skill.beats_chance:
         sentences.append(f"The agent {_scores(skill)}.")
     elif skill:
@@ -131,8 +151,8 @@ def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
     sentences = [
         f"Over {agents_and_environments(overall.environments)}, {methods[0]} has the highest mean "
         f"({with_interval(LEAD, row)}).",
-        *about_versions(*verdict.values()),
     ]
+    sentences += [*own_method_note(sentences, *verdict.values()), *about_versions(*verdict.values())]
     if unskilled := [name for name, agent in verdict.items() if (skill := skill_of(agent)) and not skill.beats_chance]:
         sentences.insert(
             0, f"Not shown to play better than chance, but counted in what follows: {some_of(unskilled, 5)}."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import AliasChoices, Field
@@ -22,13 +22,31 @@ class MarkedExample:
 
 
 @dataclass(frozen=True)
+class Deleted:
+    """Some states after the top of one method's maps was deleted. The rest runs over percentages, and then states."""
+
+    percents: tuple[float, ...]
+    chosen: Array
+    seen: Array
+    """As pictures."""
+    actions: list[list[str]]
+
+    def first(self, states: int) -> "Deleted":
+        actions = [own[:states] for own in self.actions]
+        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
+
+
+@dataclass(frozen=True)
 class Examples:
     observations: Array
     """A few unmarked states."""
     maps: dict[str, Array]
     """By method, of those."""
     marked: Annotated[dict[str, MarkedExample], Field(validation_alias=AliasChoices("marked", "twins"))]
-    """By what was planted. Files of release 0.2 have the second name."""
+    """By what was planted. Files of release 0.2 have the second name, and lack the next two."""
+    actions: list[str] = field(default_factory=list)
+    deleted: dict[str, Deleted] = field(default_factory=dict)
+    """By method."""
 
     def write(self, path: Path) -> None:
         write_record(path, Examples, self)
@@ -47,7 +65,8 @@ class Examples:
         for plant, theirs in other.marked.items():
             if plant in marked and np.array_equal(marked[plant].observation, theirs.observation):
                 marked[plant] = replace(marked[plant], maps=marked[plant].maps | _only(theirs.maps, names))
-        return Examples(self.observations[:shown], maps, marked)
+        deleted = {name: own.first(shown) for name, own in (self.deleted | _only(other.deleted, names)).items()}
+        return Examples(self.observations[:shown], maps, marked, (self.actions or other.actions)[:shown], deleted)
 
     def reduced(self, states: int, coarsen: Callable[[np.ndarray], np.ndarray]) -> "Examples":
         """Small enough to publish: the first states, and each map as `coarsen` returns it."""
@@ -56,11 +75,12 @@ class Examples:
             return {name: np.stack(list(map(coarsen, stack[:count]))) for name, stack in maps.items()}
 
         marked = {plant: replace(example, maps=coarse(example.maps, 2)) for plant, example in self.marked.items()}
-        return Examples(self.observations[:states], coarse(self.maps, states), marked)
+        deleted = {name: own.first(states) for name, own in self.deleted.items()}
+        return Examples(self.observations[:states], coarse(self.maps, states), marked, self.actions[:states], deleted)
 
 
-def _only(maps: dict[str, Array], names: Collection[str]) -> dict[str, Array]:
-    return {name: stack for name, stack in maps.items() if name in names}
+def _only(by_method: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: own for name, own in by_method.items() if name in names}
 
 
 @dataclass(frozen=True)
@@ -68,9 +88,9 @@ class Clip:
     observations: np.ndarray
     screens: np.ndarray
     steps: np.ndarray
-    seeds: np.ndarray
     actions: list[str]
     maps: dict[str, np.ndarray]
+    deleted: dict[str, Deleted] = field(default_factory=dict)
 
 
 class Agreement(TypedDict):

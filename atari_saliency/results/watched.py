@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from atari_saliency.core.seeds import state_seed
+from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.methods.batch import Batch
 
 MOST_SHOWN_STEPS = 4_000
@@ -76,6 +77,10 @@ class Course:
         """The steps at which a life was lost."""
         return self.steps[np.diff(self.lives) < 0]
 
+    @property
+    def has_lives(self) -> bool:
+        return bool(self.lives.any())
+
     def states(self, indices: np.ndarray) -> RecordedStates:
         return RecordedStates(
             observations=self.observations.at(indices),
@@ -96,14 +101,36 @@ class Outcome:
     score: float
     lost_lives: list[int]
     """The steps at which a life was lost."""
+    ended: int | None = None
+    """The game's last step, if it is among them."""
 
     @classmethod
     def of(cls, course: Course, start: int, stop: int) -> "Outcome":
         """Of its steps from `start` up to `stop`."""
         within = (start <= course.steps) & (course.steps < stop)
-        return cls(
-            float(course.rewards[within].sum()), [step for step in course.lost_lives.tolist() if start <= step < stop]
-        )
+        lost_lives = [step for step in course.lost_lives.tolist() if start <= step < stop]
+        ended = int(course.steps[-1]) if course.end == "over" and within[-1] else None
+        return cls(float(course.rewards[within].sum()), lost_lives, ended)
+
+
+@dataclass(frozen=True)
+class Setback:
+    """A lost life or a negative reward. The next three are None where nothing was found that avoids it."""
+
+    step: int
+    last_chance: int | None = None
+    action: str | tuple[float, ...] | None = None
+    hold: int | None = None
+    """For how many steps that action is played."""
+    last_active: int = 0
+    """The last step up to it on which some action has an effect."""
+    is_last: bool = False
+    """Every later step was tried in vain. Otherwise the search ran out of time."""
+
+    @property
+    def moment(self) -> int:
+        """Where to look for its cause."""
+        return self.last_active if self.last_chance is None else self.last_chance
 
 
 @dataclass(frozen=True)
@@ -130,7 +157,8 @@ class Viewing:
     """All that a page or a film of one game shows."""
 
     title: str
-    action_names: tuple[str, ...]
+    environment: EnvironmentSpec
+    has_value: bool
     samples: bool
     """The agent draws its actions from its policy."""
     random_actions: bool
@@ -142,4 +170,15 @@ class Viewing:
     has_all_maps: bool
     """Of the steps that were asked for."""
     maps: dict[str, np.ndarray]
+    about: dict[str, str]
+    """Each method in words."""
+    setbacks: list[Setback]
+    without_effect: list[int]
+    """Steps on which no action has any effect. Those with maps are tried, and those just before a setback."""
+    rescues: dict[int, WhatIf]
+    """By the step of the setback that each avoids, as far as its last chance has maps."""
     what_ifs: list[WhatIf] = field(default_factory=list)
+
+    @property
+    def all_what_ifs(self) -> list[WhatIf]:
+        return [*self.what_ifs, *self.rescues.values()]

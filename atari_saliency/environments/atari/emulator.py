@@ -121,6 +121,7 @@ class Emulator(Environment):
     def restore(self, snapshot: Snapshot) -> None:
         self._ale.restoreState(ALEState(snapshot["emulator"].tobytes()))  # type: ignore[call-overload]
         self.frames, self.screen = list(snapshot["frames"]), snapshot.get("colour", self.screen)
+        self.life_lost = False
         for name, value in zip(self._COUNTERS, snapshot["counters"].tolist(), strict=True):
             setattr(self, name, value)
 

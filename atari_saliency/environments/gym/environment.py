@@ -10,7 +10,7 @@ from atari_saliency.environments.gym.settings import GymSettings
 from atari_saliency.environments.gym.wrapped import Wrapped
 from atari_saliency.environments.interface import Action, Environment, Place, Snapshot, Step
 
-KEPT_BOOKMARKS = 64
+KEPT_BOOKMARKS = 256
 LARGEST_SCREEN = 256
 """In pixels a side. A whole game's screens go into a page."""
 COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")

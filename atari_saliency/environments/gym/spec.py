@@ -65,6 +65,10 @@ class GymSpec(GymSettings, EnvironmentSpec):
         return sum(vector.length for vector in self.observation.vectors)
 
     @property
+    def restores_by_replay(self) -> bool:
+        return not self.copies
+
+    @property
     def repeats_itself(self) -> bool:
         return self.repeats
 

@@ -21,11 +21,11 @@ from atari_saliency.experiments.shipped import shipped_name, shipped_or
 from atari_saliency.experiments.states import SampleStates, States
 from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
 from atari_saliency.methods.batch import Batch
-from atari_saliency.results.exhibits import Examples, MarkedExample
+from atari_saliency.results.exhibits import Deleted, Examples, MarkedExample
 from atari_saliency.results.provenance import Versions
 
 BLOCK_GAMES = 8
-SHOWN_GAMES = 4
+SHOWN_GAMES = 8
 """The first state of this many games is kept with its maps, for pictures."""
 COPIES_OF_A_STATE = 6
 MOST_BYTES = 2 << 30
@@ -61,18 +61,27 @@ class Testbed:
 
 
 @dataclass(frozen=True)
+class Mapped:
+    """From the one test that makes maps of all states, so that none is made twice."""
+
+    shown: TimedMaps
+    """The maps of the states in `shown_states`, with the cost of those of all states."""
+    deleted: Deleted
+    """Those states after deletion."""
+    on_things: np.ndarray
+    """The shares of all maps on their states' things."""
+
+
+@dataclass(frozen=True)
 class Measured:
     """One test's keys for one method's assessment."""
 
     games: Sequence[Json]
     """One for each seed."""
     facts: Json = field(default_factory=dict)
-    maps: TimedMaps | None = None
-    """From one of the tests: the maps of the states in `shown_states`, with the cost of those of all states."""
+    mapped: Mapped | None = None
     marked: Mapping[str, MarkedExample] = field(default_factory=dict)
     """States of its own to show, each with this method's maps under the empty string."""
-    on_things: np.ndarray | None = None
-    """With `maps`, so that no map is made twice: the shares of all maps on their states' things."""
 
 
 class Experiment:
@@ -100,7 +109,7 @@ class Experiment:
         raise NotImplementedError
 
     def weigh(self, testbed: Testbed, on_things: np.ndarray, seeds: list[int]) -> Measured | None:
-        """Further keys, from `Measured.on_things`."""
+        """Further keys, from `Mapped.on_things`."""
         return None
 
 
@@ -166,15 +175,15 @@ def shown_states(states: States) -> tuple[int, ...]:
 
 def _assess_method(
     prepared: Mapping[Experiment, Any], versions: Versions, testbed: Testbed, request: AssessmentRequest
-) -> Plan[tuple[Assessment, TimedMaps, dict[str, MarkedExample]]]:
+) -> Plan[tuple[Assessment, Mapped, dict[str, MarkedExample]]]:
     agent = testbed.agent
     testbed = testbed.with_states(request.states or testbed.states_per_game)
     method = yield from ready_method(agent, request.method)
     seeds = AssessmentPlan.within(testbed.plan).seeds[: request.games]
     measured = yield from results_of(test.measure(testbed, own, method, seeds) for test, own in prepared.items())
-    maps = next(each.maps for each in measured if each.maps)
-    for shares in [each.on_things for each in measured if each.on_things is not None]:
-        measured += filter(None, (test.weigh(testbed, shares, seeds) for test in prepared))
+    mapped = next(each.mapped for each in measured if each.mapped)
+    if testbed.nudged:
+        measured += filter(None, (test.weigh(testbed, mapped.on_things, seeds) for test in prepared))
     games = testbed.games_of(seeds)
     plan = request.plan(testbed.plan)
     assessment = Assessment(
@@ -183,7 +192,7 @@ def _assess_method(
         action_rule="continuous" if agent.spec.game.is_continuous else agent.spec.action_rule,
         recurrent=bool(agent.spec.memory),
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
-        passes=rounded(maps.passes / len(games)),
+        passes=rounded(mapped.shown.passes / len(games)),
         fitting_passes=method.fit.passes if method.fit else None,
         standing=testbed.practice.standing,
         games=[
@@ -194,7 +203,7 @@ def _assess_method(
         ],
         **_joined(each.facts for each in measured),
     )
-    return assessment, maps, _joined(each.marked for each in measured)
+    return assessment, mapped, _joined(each.marked for each in measured)
 
 
 def _joined(parts: Any) -> Json:
@@ -217,12 +226,14 @@ def assess_agent(
     finished = yield from results_of(
         _assess_method(prepared, versions, testbed, request) for request in requests.values()
     )
-    shown = min(len(maps.maps) for _, maps, _ in finished)
-    first = testbed.states[0]
+    shown = min(len(mapped.shown.maps) for _, mapped, _ in finished)
+    states = testbed.states[0][np.array(shown_states(testbed.states[0])[:shown])]
     layout = agent.spec.game.layout
-    observations = layout.shown(first.observations[list(shown_states(first)[:shown])])
-    found = FinishedAssessments({}, {}, Examples(observations, {}, {}))
-    for name, (assessment, maps, marked) in zip(requests, finished, strict=True):
+    actions = list(map(agent.spec.game.action_text, states.actions))
+    found = FinishedAssessments({}, {}, Examples(layout.shown(states.observations), {}, {}, actions))
+    for name, (assessment, mapped, marked) in zip(requests, finished, strict=True):
+        maps = mapped.shown
+        found.examples.deleted[name] = mapped.deleted.first(shown)
         found.assessments[name] = assessment
         found.seconds[name] = maps.seconds / sum(game.states for game in assessment.games)
         found.examples.maps[name] = maps.maps[:shown]

@@ -19,6 +19,12 @@ def percent_ticks(results: dict[str, ClosedLoopResult]) -> list[float]:
     return sorted({*next(iter(results.values())).provenance.protocol.percentages, min(played), max(played)})
 
 
+def curve_cells(result: ClosedLoopResult) -> list[tuple[float, str]]:
+    return [
+        (each["percent"], in_words(Estimate(each["relative"], each["low"], each["high"]))) for each in curve(result)
+    ]
+
+
 def curves(results: dict[str, ClosedLoopResult]) -> Json:
     bands = []
     lines = []
@@ -29,13 +35,16 @@ def curves(results: dict[str, ClosedLoopResult]) -> Json:
             shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "mode": "none"}
             bands.append({**shape, "opacity": 0.13, "hoverinfo": "skip", "showlegend": False, "meta": name})
         hover = [
-            f"{escape(name)}<br>{percent:g} % deleted<br>relative score {in_words(Estimate(*figures))}"
+            f"{escape(name)}, {percent:g} % deleted:<br>relative score {in_words(Estimate(*figures))}"
             for percent, *figures in zip(x, y, low, high, strict=True)
         ]
         line = {"x": x, "y": y, "mode": "lines+markers", "hovertext": hover, "hoverinfo": "text"}
         lines.append({**line, "legendgroup": CONTEXT, "name": escape(name), "meta": name})
     percent_axis = {"title": PERCENT_AXIS, "type": "log", "tickvals": percent_ticks(results)}
-    return figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": list(RELATIVE_RANGE)}, 420)
+    chart = figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": list(RELATIVE_RANGE)}, 420)
+    # Curves cross, so pointing gives every chosen one's value at that percentage.
+    chart["layout"]["hovermode"] = "x"
+    return chart
 
 
 def histogram(scores: list[float]) -> Json:

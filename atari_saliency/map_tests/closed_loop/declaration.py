@@ -13,7 +13,7 @@ from atari_saliency.core.files import replacing, write_csv
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.closed_loop import charts, paths, pictures, sentences, stages, tables
 from atari_saliency.map_tests.closed_loop.curves import AUC, CURVE_COLUMNS, curve
-from atari_saliency.map_tests.closed_loop.examples import read_examples
+from atari_saliency.map_tests.closed_loop.examples import Shown
 from atari_saliency.map_tests.closed_loop.findings import FURTHER_KEYS, Played, judge_played, played_on, played_rows
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, NAME, VERSION
 from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
@@ -114,9 +114,8 @@ class ClosedLoop(MapTest):
         return [tables.ranking_cells(agent).markdown(), sentences.baselines_text(played), notes]
 
     def page_data(self, agent: AgentVerdict) -> Json:
-        clip = agent.exhibits.clip
         return {
-            "clip": clip and pictures.clip_data(clip, self.findings_on(agent).protocol.percentages),
+            "curves": [[name, charts.curve_cells(result)] for name, result in self.findings_on(agent).results.items()],
             "agreement": [
                 [pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.exhibits.agreement
             ],
@@ -180,5 +179,5 @@ def _draw_methods(own: Results) -> None:
             for method, result in results.items():
                 layout = storage.read_description(study.agent(agent))[0].game.layout
                 pictures.draw_overlays(overlays, agent, method, layout, recording, stages.read_maps(agent, method))
-                pictures.draw_deleted(deleted, agent, method, read_examples(paths.examples(agent, method)))
+                pictures.draw_deleted(deleted, agent, method, Shown.read(paths.examples(agent, method)).examples)
                 pictures.write_curve(curves, agent, method, result)

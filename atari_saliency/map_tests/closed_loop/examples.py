@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from atari_saliency.results.exhibits import Deleted
 from atari_saliency.results.records import Array, read_record, write_record
 
 
@@ -18,9 +19,16 @@ class Example:
     """A mask of the pixels that the map picked."""
 
 
-def write_examples(path: Path, examples: list[Example]) -> None:
-    write_record(path, list[Example], examples)
+@dataclass(frozen=True)
+class Shown:
+    examples: list[Example]
+    clip: Deleted | None = None
 
+    def write(self, path: Path) -> None:
+        write_record(path, Shown, self)
 
-def read_examples(path: Path) -> list[Example]:
-    return read_record(path, list[Example], "run `dvc repro`")
+    @classmethod
+    def read(cls, path: Path) -> "Shown":
+        """Until release 0.3, the file held the examples alone."""
+        stored = read_record(path, cls | list[Example], "run `dvc repro`")
+        return cls(stored) if isinstance(stored, list) else stored

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.core.files import rounded
-from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import make_maps
 from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.probes import probed_agent, ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.experiments.shown_deletion import ShowDeletion
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.examples import Example
 from atari_saliency.map_tests.closed_loop.groundwork import Groundwork, lay_groundwork
@@ -21,6 +22,7 @@ from atari_saliency.map_tests.closed_loop.recording import Maps
 from atari_saliency.map_tests.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
 from atari_saliency.map_tests.closed_loop.starts import Starts
 from atari_saliency.methods.batch import Batch
+from atari_saliency.results.exhibits import Deleted
 
 
 @dataclass(frozen=True)
@@ -32,13 +34,16 @@ class Shared:
     spread: SpreadStates
     explained: Batch
     explained_indices: np.ndarray
+    clip: np.ndarray
+    """Places among those."""
 
     @classmethod
     def of(cls, agent: AgentRef, groundwork: Groundwork) -> "Shared":
         recording = groundwork.recording
         spread = SpreadStates.of(agent.spec, recording)
         indices = recording.explained
-        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(agent.spec, indices), indices)
+        clip = np.searchsorted(indices, recording.clip)
+        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(agent.spec, indices), indices, clip)
 
 
 def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Plan[tuple[Maps, float]]:
@@ -47,6 +52,13 @@ def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Pla
     made = yield from make_maps(agent, (yield from ready_method(agent, method)), shared.explained)
     count = len(made.maps)
     return Maps(made.maps, shared.explained_indices, made.passes / count), made.seconds / count
+
+
+def delete_in_clip(agent: AgentRef, protocol: Protocol, shared: Shared, maps: Maps) -> Plan[Deleted]:
+    agent = yield from probed_agent(agent)
+    fill = yield from fill_for(agent, protocol.fill)
+    block = ShowDeletion(agent, shared.explained[shared.clip], maps.maps[shared.clip], fill, protocol.percentages)
+    return (yield from result_of(block))
 
 
 def measure_method(

@@ -1,4 +1,4 @@
-// The curves' controls, the recorded clip, and the agreement of the chosen methods' maps.
+// The curves' controls and values, and the agreement of the chosen methods' maps.
 
 function drawCurveNotes(view) {
   find("#whole").checked = state.get("zoom") === "out";
@@ -18,34 +18,28 @@ function drawAgreement(view) {
     : [make("thead", {}, make("tr", {}, ...["method", ...names].map((name) => make("th", { scope: "col" }, name)))), make("tbody", {}, ...names.map(row))]));
 }
 
-const clipStep = () => state.number("step", 0, currentView().clip.steps.length - 1);
-
-function drawClip({ clip }) {
-  const section = find("#clip");
-  section.hidden = !clip;
-  if (!clip) return;
-  const index = clipStep();
-  const percent = state.number("percent", Math.floor(clip.percents.length / 2), clip.percents.length - 1);
-  Object.assign(find(".step", section), { max: clip.steps.length - 1, value: index });
-  find("output", section).textContent = `step ${clip.steps[index]}: ${clip.actions[index]}`;
-  setOptions(find(".percent", section), clip.percents.map((value, place) => [place, `${value} %`]), percent);
-  const picture = (caption, ...layers) => pictureOf(caption, clip.shape, ...layers.map(([strips, extra]) => showImage(layerOf(extra), strips, index)));
-  const chosen = chosenOf(clip.methods);
-  find(".pictures", section).replaceChildren(
-    pairOf("the game", picture("the screen", [clip.screens]), picture("what the agent sees", [clip.frames])),
-    ...(chosen.length ? chosen : clip.methods.slice(0, 1)).map((method) => pairOf(
-      method.name,
-      picture("its map", [clip.frames, "dim"], [method.layers]),
-      picture("what deletion takes", [clip.frames], [method.chosen[percent], "chosen"]),
-    )),
-  );
+function drawCurveValues(view) {
+  const curves = chosenOf((view.curves ?? []).map(([name, cells]) => ({ name, cells: new Map(cells) })));
+  const percents = [...new Set(curves.flatMap(({ cells }) => [...cells.keys()]))].sort((a, b) => a - b);
+  const line = ({ name, cells }) => make("tr", {}, make("th", { scope: "row" }, ...breakable(name)), ...percents.map((percent) => make("td", {}, cells.get(percent) ?? "-")));
+  const headings = ["relative score", ...percents.map((percent) => `${percent} % deleted`)].map((text) => make("th", { scope: "col" }, text));
+  find("#curve-values").replaceChildren(make("thead", {}, make("tr", {}, ...headings)), make("tbody", {}, ...curves.map(line)));
+  find("#curve-values").hidden = find("#save-curves").disabled = !curves.length;
 }
 
-const stepBy = (steps) => state.set({ step: (clipStep() + steps + currentView().clip.steps.length) % currentView().clip.steps.length });
-find("#clip .back").onclick = () => stepBy(-1);
-find("#clip .forward").onclick = () => stepBy(1);
-find("#clip .step").oninput = (event) => state.set({ step: event.target.value });
-find("#clip .percent").onchange = (event) => state.set({ percent: event.target.value });
-player(find("#clip .play"), () => currentView().clip && (stepBy(1), true), 200);
+/** The chosen curves alone, in black on white, with a legend, and one column wide. */
+async function saveCurves() {
+  const chart = find("[data-chart=curves] .chart");
+  const traces = structuredClone(chart.data.filter((trace) => trace.isChosen));
+  const lines = traces.filter((trace) => trace.name);
+  for (const trace of lines) Object.assign(trace, { name: wrapped(trace.meta, 44), legendgroup: "", marker: { ...trace.marker, size: 4 } });
+  const { xaxis, yaxis } = structuredClone(chart.layout);
+  for (const axis of [xaxis, yaxis]) Object.assign(axis, { gridcolor: "#eee", zerolinecolor: "#999", title: { ...axis.title, font: PAPER_FONT } });
+  const legend = { x: 0, y: -0.25, yanchor: "top" };
+  const layout = { xaxis, yaxis, legend, showlegend: true, font: PAPER_FONT, margin: { l: 40, r: 8, t: 6, b: 34 } };
+  download("curves.svg", await Plotly.toImage({ data: traces, layout }, { format: "svg", width: COLUMN_PIXELS, height: 270 + 19 * lines.length }));
+}
+
+find("#save-curves").onclick = saveCurves;
 find("#whole").onchange = (event) => state.set({ zoom: event.target.checked ? "out" : null });
-PARTS.push([drawCurveNotes, ["show", "zoom"]], [drawClip, ["show", "step", "percent"]], [drawAgreement, ["show"]]);
+PARTS.push([drawCurveNotes, ["show", "zoom"]], [drawCurveValues, ["show"]], [drawAgreement, ["show"]]);

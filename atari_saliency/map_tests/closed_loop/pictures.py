@@ -1,26 +1,21 @@
-"""Each method's own pictures and curve, and the recorded clip for the report.
+"""Each method's own pictures and curve.
 
 They are outputs of `verdict`, so that a change in how they look reruns nothing else. A method's stages also write
 them when they run without it, as a preview.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from atari_saliency.core.files import write_csv
-from atari_saliency.core.settings import Json
 from atari_saliency.environments.interface import Layout
 from atari_saliency.map_tests.closed_loop.curves import CURVE_COLUMNS, curve
 from atari_saliency.map_tests.closed_loop.examples import Example
 from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
 from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
-from atari_saliency.presentation import strips
-from atari_saliency.presentation.pictures import DELETED, Panel, as_rgb, backdrop, save_maps, save_picture, sheet
-from atari_saliency.results.exhibits import Clip
-from atari_saliency.results.ranks import top_pixels
+from atari_saliency.presentation.pictures import DELETED, Panel, as_rgb, save_maps, save_picture, sheet
 
 
 def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
@@ -50,21 +45,3 @@ def draw_deleted(folder: Path, agent: str, method: str, examples: list[Example])
 
 def write_curve(folder: Path, agent: str, method: str, result: ClosedLoopResult) -> None:
     write_csv(folder / agent / f"{method}.csv", CURVE_COLUMNS, curve(result))
-
-
-def clip_data(clip: Clip, percents: Sequence[float]) -> Json:
-    count = len(clip.steps)
-    methods = []
-    for name, maps in clip.maps.items():
-        chosen = [strips.of_masks(map(top_pixels, maps, [percent] * count, clip.seeds)) for percent in percents]
-        layers = strips.whole(strips.of_maps(maps), count)
-        methods.append({"name": name, "layers": layers, "chosen": [strips.whole(address, count) for address in chosen]})
-    return {
-        "steps": clip.steps.tolist(),
-        "actions": clip.actions,
-        "percents": percents,
-        "shape": clip.observations.shape[1:3],
-        "screens": strips.whole(strips.of_frames(clip.screens), count),
-        "frames": strips.whole(strips.of_frames(map(backdrop, clip.observations)), count),
-        "methods": methods,
-    }

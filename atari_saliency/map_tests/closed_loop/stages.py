@@ -10,7 +10,7 @@ from atari_saliency.experiments import maps as map_making
 from atari_saliency.experiments import probes
 from atari_saliency.experiments.interface import Plan
 from atari_saliency.map_tests.closed_loop import groundwork, measuring, paths, pictures
-from atari_saliency.map_tests.closed_loop.examples import write_examples
+from atari_saliency.map_tests.closed_loop.examples import Shown
 from atari_saliency.map_tests.closed_loop.measuring import Shared
 from atari_saliency.map_tests.closed_loop.params import methods_on, plan_of, protocol_of, recording_plan
 from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
@@ -118,17 +118,16 @@ def deletion(running: Running, method: str, agent: str) -> Plan[None]:
     plan = plan_of(params, agent, method)
     # Alone, a method that stops at the threshold fills idle cores with blocks that it may not need.
     at_once = running.cores() if running.cores and plan.stop_at_threshold else 1
-    result, examples = yield from measuring.measure_method(
-        params.agent_ref(agent),
-        params.method_ref(method),
-        protocol_of(params, agent),
-        plan,
-        _shared(params, agent),
-        read_maps(agent, method),
-        at_once,
-    )
+    reference = params.agent_ref(agent)
+    protocol = protocol_of(params, agent)
+    shared = _shared(params, agent)
+    maps = read_maps(agent, method)
+    (result, examples), clip = yield [
+        measuring.measure_method(reference, params.method_ref(method), protocol, plan, shared, maps, at_once),
+        measuring.delete_in_clip(reference, protocol, shared, maps),
+    ]
     result.write(paths.result(agent, method))
-    write_examples(paths.examples(agent, method), examples)
+    Shown(examples, clip).write(paths.examples(agent, method))
     if running.is_alone:
         pictures.draw_deleted(paths.DELETED, agent, method, examples)
         pictures.write_curve(paths.CURVES, agent, method, result)

@@ -14,6 +14,7 @@ from atari_saliency.experiments.interface import Plan
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.treatments import refuse_empty_percentages
 from atari_saliency.map_tests.closed_loop import paths, stages
+from atari_saliency.map_tests.closed_loop.examples import Shown
 from atari_saliency.map_tests.closed_loop.measuring import measure_agent
 from atari_saliency.map_tests.closed_loop.params import methods_on, plan_of, protocol_of, recording_plan
 from atari_saliency.map_tests.closed_loop.protocol import Protocol
@@ -43,18 +44,19 @@ def _check(params: Params, agent: str, name: str, access: Access) -> None:
     refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
 
 
-def _maps_shown(agent: str, methods: Sequence[str]) -> Exhibits:
+def _maps_shown(agent: str, methods: Sequence[str], with_deletions: bool = True) -> Exhibits:
     spec, _ = storage.read_description(study.agent(agent))
     recording = stages.read_recording(agent)
     maps = {method: stages.read_maps(agent, method) for method in methods}
     batch = recording.batch(spec, recording.clip)
+    files = {method: paths.examples(agent, method) for method in methods if with_deletions}
     clip = Clip(
         observations=spec.game.layout.shown(batch.observations),
         screens=recording.colour[recording.clip],
         steps=recording.steps[recording.clip],
-        seeds=batch.seeds,
         actions=[spec.game.action_text(action) for action in batch.actions],
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
+        deleted={method: own for method, file in files.items() if (own := Shown.read(file).clip)},
     )
     return Exhibits(clip=clip, agreement=agreements({name: each.at(recording.spread) for name, each in maps.items()}))
 
@@ -164,7 +166,8 @@ class ClosedLoopTrack(Track):
             with suppress(InputError):
                 mapped = all(is_current(agent, self.stages_behind(agent, name)[:-1]) for name in results)
                 if mapped and all(self._has_maps_of(params, agent, *item) for item in results.items()):
-                    maps = _maps_shown(agent, list(results))
+                    is_played_here = all(is_current(agent, self.stages_behind(agent, name)) for name in results)
+                    maps = _maps_shown(agent, list(results), is_played_here)
                     shown[agent] = Exhibits(clip=maps.clip)
                     facts.agreement[agent] = maps.agreement
                     if all((agent, name) in seconds for name in results):

@@ -16,8 +16,9 @@ from atari_saliency.experiments.maps import TimedMaps, timed_maps
 from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.practice import FillName, action_change_for, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
+from atari_saliency.experiments.shown_deletion import ShowDeletion
 from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages, tops
-from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed, shown_states
+from atari_saliency.map_tests.assessment.measuring import Experiment, Mapped, Measured, Testbed, shown_states
 from atari_saliency.map_tests.decisions.records import DecisionsPlan
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
@@ -197,4 +198,8 @@ class DecisionsExperiment(Experiment):
             "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills.values()),
             "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
         }
-        return Measured(by_game, facts, own.made, on_things=own.on_things if testbed.nudged else None)
+        first = testbed.states_of(seeds)[0]
+        fill = next(iter(prepared.fills.values()))
+        shown = first[np.array(shown_states(first))].batch
+        deleted = yield from result_of(ShowDeletion(testbed.agent, shown, own.made.maps, fill, prepared.percents))
+        return Measured(by_game, facts, Mapped(own.made, deleted, own.on_things))

@@ -25,6 +25,14 @@ PLANTS = {
     "dark": "the mark is a pattern of holes",
     "redundant": "either of two copies of the mark is enough",
 }
+SHORTCUTS = {
+    "plain": "a plain shortcut",
+    "weak": "a faint shortcut",
+    "saturated": "a shortcut that the agent is sure of",
+    "dark": "a dark shortcut",
+    "redundant": "a doubled shortcut",
+}
+MISS = "✗"
 TWINS = Measure(
     "twins",
     "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
@@ -56,7 +64,7 @@ class Twins(TwinsExperiment, StateTest):
     measures = (TWINS,)
     result = TwinsResult
     further_keys = {"plants": {}, "twins_narrow": None, "twins_wide": None}
-    terms = {plant: f"twins when {meaning}" for plant, meaning in PLANTS.items()}
+    terms = {plant: f"twins when {meaning}; {MISS} marks a miss" for plant, meaning in PLANTS.items()}
     outputs = (Output(PICTURES),)
 
     def refusal(self, results: Mapping[str, TwinsResult]) -> str | None:
@@ -108,7 +116,21 @@ class Twins(TwinsExperiment, StateTest):
         )
 
     def columns(self, table: Table) -> Columns:
-        return {plant: [shown(row["plants"].get(plant)) for row in table.values()] for plant in PLANTS}
+        scores = {plant: [row["plants"].get(plant) for row in table.values()] for plant in PLANTS}
+        return {
+            plant: [f"{MISS} " * (score is not None and score < figures.MISSED) + shown(score) for score in own]
+            for plant, own in scores.items()
+        }
+
+    def section_values(self, agent: AgentVerdict) -> Json:
+        """For each kind of shortcut, the methods that would miss it, and how many were tried."""
+        scores = {name: agent.table[name]["plants"] for name in agent.methods}
+        misses = []
+        for plant, shortcut in SHORTCUTS.items():
+            if tried := {name: own[plant] for name, own in scores.items() if own.get(plant) is not None}:
+                missing = [name for name, score in tried.items() if score < figures.MISSED]
+                misses.append({"shortcut": shortcut, "plant": plant, "missing": missing, "tried": len(tried)})
+        return {"misses": misses}
 
     def page_data(self, agent: AgentVerdict) -> Json:
         examples = agent.exhibits.examples

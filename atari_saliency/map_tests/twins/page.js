@@ -1,4 +1,4 @@
-// The chosen methods' maps: of the twins and of unmarked states.
+// The chosen methods' maps of the twins.
 
 function boxesOf(plant, twin, [height, width]) {
   return plant.boxes.flatMap((copies, mark) => copies.map(([top, left, bottom, right]) => {
@@ -10,42 +10,29 @@ function boxesOf(plant, twin, [height, width]) {
 
 function twinPictures(examples, number) {
   const plant = examples.plants[number];
-  const frame = (extra) => showImage(layerOf(extra), examples.frames, examples.unmarked + number);
+  const frame = (extra) => showImage(layerOf(extra), examples.frames, number);
   const both = (caption, layers) => [0, 1].map((twin) =>
     pictureOf(`twin ${twin + 1}${caption}`, examples.shape, ...layers(twin), ...boxesOf(plant, twin, examples.shape)));
-  const maps = (method) => (twin) => [frame("dim"), showImage(layerOf(), method.layers, examples.unmarked + 2 * number + twin)];
+  const maps = (method) => (twin) => [frame("dim"), showImage(layerOf(), method.layers, 2 * number + twin)];
   return [
     pairOf("what both twins see", ...both(" acts on the green box", () => [frame()])),
-    ...chosenOf(examples.methods).filter((method) => method.hasTwins).map((method) => pairOf(method.name, ...both("'s map", maps(method)))),
-  ];
-}
-
-function unmarkedPictures(examples) {
-  const states = [0, 1].slice(0, examples.unmarked);
-  const both = (layers) => states.map((index) => pictureOf(`state ${index + 1}`, examples.shape, ...layers(index)));
-  const frame = (index, extra) => showImage(layerOf(extra), examples.frames, index);
-  return [
-    pairOf("what the agent sees", ...both((index) => [frame(index)])),
-    ...chosenOf(examples.methods).map((method) =>
-      pairOf(method.name, ...both((index) => [frame(index, "dim"), showImage(layerOf(), method.layers, index)]))),
+    ...forEachChosen(examples.methods, "It has no maps of these twins.", (method) => pairOf(method.name, ...both("'s map", maps(method)))),
   ];
 }
 
 function drawExamples(view) {
-  const source = view.pairs ? view : data.views.find((other) => other.examples);
+  const source = agentShown(view, (other) => other.examples);
   const examples = source?.examples;
   const section = find("#examples");
   section.hidden = !examples;
   if (!examples) return;
-  const options = [...examples.plants.map(({ name, meaning }) => [name, `twins, ${name}: ${meaning}`]), ["none", "states without marks"]];
+  const options = examples.plants.map(({ name, meaning }) => [name, `${name}: ${meaning}`]);
   const [shown] = options.find(([value]) => value === state.get("plant")) ?? options[0];
   const number = examples.plants.findIndex(({ name }) => name === shown);
   setOptions(find("select", section), options, shown);
-  find("p", section).textContent = number < 0
-    ? `Ordinary states of ${source.subject}, with older frames as a fainter trail.`
-    : `We stamp two marks on a state, and make two copies of ${source.subject}: each twin acts on one mark, and ignores the other. `
-      + "A true map is orange in its twin's green box, and not in the dashed one. A map that ignores the agent is the same for both.";
-  find(".pictures", section).replaceChildren(...(number < 0 ? unmarkedPictures(examples) : twinPictures(examples, number)));
+  find("p", section).textContent = `We stamp two marks on a state, and make two copies of ${source.subject}: each twin acts on one mark, and ignores the other. `
+    + "A true map is orange in its twin's green box, and not in the dashed one. A map that ignores the agent is the same for both.";
+  find(".pictures", section).replaceChildren(...twinPictures(examples, number));
 }
 
 find("#examples select").onchange = (event) => state.set({ plant: event.target.value });

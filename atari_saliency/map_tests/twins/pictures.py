@@ -58,22 +58,20 @@ def methods_on_plant(title: str, example: MarkedExample, methods: list[str]) -> 
     return sheet(lines, title, KEY)
 
 
-def page_data(examples: Examples, meanings: Mapping[str, str]) -> Json:
-    """A method's layers are those of the unmarked states, and then both twins' for each plant that it has."""
-    states = [*examples.observations, *(example.observation for example in examples.marked.values())]
+def page_data(examples: Examples, meanings: Mapping[str, str]) -> Json | None:
+    """A method's layers are both twins' maps for each plant in turn."""
+    if not (marked := examples.marked.values()):
+        return None
     methods = []
-    for name, unmarked in examples.maps.items():
-        of_twins = [example.maps[name] for example in examples.marked.values() if name in example.maps]
-        has_twins = len(of_twins) == len(examples.marked)
-        maps = [*unmarked, *(item for both in of_twins if has_twins for item in both)]
-        methods.append({"name": name, "hasTwins": has_twins, "layers": strips.whole(strips.of_maps(maps), len(maps))})
+    for name in (name for name in examples.maps if all(name in example.maps for example in marked)):
+        maps = [item for example in marked for item in example.maps[name]]
+        methods.append({"name": name, "layers": strips.whole(strips.of_maps(maps), len(maps))})
     return {
-        "unmarked": len(examples.observations),
         "shape": examples.observations.shape[1:3],
         "plants": [
             {"name": plant, "meaning": meanings[plant], "boxes": example.boxes.tolist()}
             for plant, example in examples.marked.items()
         ],
-        "frames": strips.whole(strips.of_frames(map(backdrop, states)), len(states)),
+        "frames": strips.whole(strips.of_frames(backdrop(example.observation) for example in marked), len(marked)),
         "methods": methods,
     }

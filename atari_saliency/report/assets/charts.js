@@ -17,19 +17,40 @@ function styled(trace) {
   return { ...trace, ...bars(colour), marker: { size: 8, ...trace.marker, color: colour, symbol }, line, fillcolor: colour, isChosen: true };
 }
 
-/** The chosen points' names, each moved up or down until it is clear of the others. */
-function labelsOf(traces, layout) {
-  const gap = (19 * (layout.yaxis.range?.[1] - layout.yaxis.range?.[0])) / (layout.height - 60);
-  // A halo keeps a name readable. A box behind it would hide other methods' points.
+const ruler = document.createElement("canvas").getContext("2d");
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+/** The chosen points' names, each at the nearest place where it covers no point and no other name. In pixels. */
+function labelsOf(element, traces) {
+  const { xaxis, yaxis, size } = { ...element._fullLayout, size: element._fullLayout._size };
+  const centreOf = (trace) => [xaxis.l2p(trace.x[0]), yaxis.l2p(trace.y[0])];
+  const named = traces.filter((trace) => trace.text);
+  const taken = named.map(centreOf).map(([x, y]) => ({ left: x - 8, right: x + 8, top: y - 8, bottom: y + 8 }));
   const font = { size: 12, shadow: Array(4).fill(`0 0 2px ${styleOf("--paper")}`).join(", ") };
-  let above = Infinity;
-  return traces.filter((trace) => trace.isChosen && trace.text).sort((a, b) => b.y[0] - a.y[0]).map((trace) => {
-    const side = trace.x[0] > 0.5 ? -1 : 1;
-    above = Math.min(trace.y[0] + gap * 0.8, above - gap);
-    const colour = trace.marker.color;
-    const tie = { ax: trace.x[0] + side * 0.07, ay: above, axref: "x", ayref: "y", arrowhead: 0, arrowwidth: 1, arrowcolor: colour, standoff: 6 };
-    return { x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, xanchor: side < 0 ? "right" : "left", font, borderpad: 0 };
+  ruler.font = "12px system-ui, sans-serif";
+  return named.filter((trace) => trace.isChosen).flatMap((trace) => {
+    const [x, y] = centreOf(trace);
+    const width = ruler.measureText(trace.meta).width + 4;
+    const boxes = [];
+    for (let left = 0; left + width <= size.w; left += 6) {
+      for (let top = 0; top + 17 <= size.h; top += 6) boxes.push({ left, right: left + width, top, bottom: top + 17 });
+    }
+    const distance = (box) => Math.hypot(Math.max(box.left - x, x - box.right, 0), box.top + 8 - y) + 0.05 * Math.abs(box.left + width / 2 - x);
+    const box = boxes.sort((a, b) => distance(a) - distance(b)).find((each) => !taken.some((other) => overlap(each, other)));
+    if (!box) return [];
+    taken.push(box);
+    const tie = { ax: box.left + width / 2 - x, ay: box.top + 8.5 - y, arrowhead: 0, arrowwidth: 1, arrowcolor: trace.marker.color, standoff: 6 };
+    return [{ x: trace.x[0], y: trace.y[0], text: trace.text[0], ...tie, font, borderpad: 0 }];
   });
+}
+
+let lastTap = 0;
+
+/** Plotly reports a tap, and then again the click that the browser makes of it. */
+function toggleOnce({ points: [{ data: trace }] }) {
+  if (trace.legendgroup !== "context" || Date.now() - lastTap < 500) return;
+  toggle(trace.meta);
+  lastTap = Date.now();
 }
 
 /** Points of several methods on one line would hide each other. */
@@ -44,6 +65,7 @@ function drawChart(section, original) {
   const chart = structuredClone(original);
   const { layout } = chart;
   let traces = chart.data.map(styled).filter(Boolean).sort((a, b) => Boolean(a.isChosen) - Boolean(b.isChosen));
+  if (layout.hovermode === "x") traces = traces.map((trace) => (trace.isChosen ? trace : { ...trace, hoverinfo: "skip" }));
   if (original === data.overAgents) traces = staggered(traces);
   for (const axis of [layout.xaxis, layout.yaxis]) Object.assign(axis, { gridcolor: styleOf("--rule"), zerolinecolor: styleOf("--faint") });
   if ("zoomable" in section.dataset && state.get("zoom") === "out") delete layout.yaxis.range;
@@ -52,14 +74,14 @@ function drawChart(section, original) {
   if (isNarrow && chart.data[0].text) layout.height = 340;
   Object.assign(layout, {
     width: element.clientWidth,
-    annotations: labelsOf(traces, layout),
     font: { family: "system-ui, sans-serif", size: isNarrow ? 11 : 13, color: styleOf("--ink") },
     paper_bgcolor: "transparent",
     plot_bgcolor: "transparent",
   });
   Plotly.react(element, traces, layout, { displayModeBar: false });
+  if (chart.data[0].text) Plotly.relayout(element, { annotations: labelsOf(element, traces) });
   element.removeAllListeners("plotly_click");
-  element.on("plotly_click", ({ points }) => points[0].data.legendgroup === "context" && toggle(points[0].data.meta));
+  if (layout.hovermode === "closest") element.on("plotly_click", toggleOnce);
 }
 
 function drawCharts(view) {

@@ -13,6 +13,15 @@ const chosenMethods = () => places().filter(Boolean);
 const pairOf = (title, ...figures) => make("div", { className: "pair" }, make("h3", {}, title), ...figures);
 const chosenOf = (methods) => chosenMethods().map((name) => methods.find((method) => method.name === name)).filter(Boolean);
 
+/** A chosen method that `methods` lacks is named too, so that no other is taken for it. */
+const forEachChosen = (methods, excuse, draw) => chosenMethods().map((name) => {
+  const method = methods.find((other) => other.name === name);
+  return method ? draw(method) : pairOf(name, make("p", { className: "note" }, excuse));
+});
+
+/** The view of all agents borrows the pictures of the first that has some. */
+const agentShown = (view, has) => (view.pairs ? view : data.views.find((other) => other.pairs && has(other)));
+
 /** Each part of the page is drawn again only if one of the state's keys that it reads has changed. */
 const PARTS = [];
 
@@ -54,6 +63,15 @@ document.addEventListener("click", (event) => {
   const button = event.target.closest(".pick");
   if (button) toggle(button.dataset.method);
 });
-find("#add").onchange = (event) => toggle(event.target.value);
+// On a closed list, every arrow key and letter counts as a change. Then only Enter adds the method.
+let isBrowsing = false;
+find("#add").onkeydown = (event) => {
+  isBrowsing = true;
+  setTimeout(() => { isBrowsing = false; });
+  if (event.key !== "Enter" || !event.target.value) return;
+  event.preventDefault();
+  toggle(event.target.value);
+};
+find("#add").onchange = (event) => !isBrowsing && event.target.value && toggle(event.target.value);
 find("#best").onclick = () => state.set({ show: [...currentView().leading, ""] });
 find("#none").onclick = () => state.set({ show: [""] });

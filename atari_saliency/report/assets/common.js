@@ -19,6 +19,13 @@ function setOptions(select, options, chosen) {
   select.value = chosen;
 }
 
+const download = (name, href) => make("a", { download: name, href }).click();
+
+/** What gets the focus, or is scrolled to, must not end up under a sticky bar. */
+function keepClearOf(bar) {
+  new ResizeObserver(() => { document.documentElement.style.scrollPaddingTop = `${bar.offsetHeight + 8}px`; }).observe(bar);
+}
+
 const decoded = new Map();
 
 /** Show one image of `strips` in a layer. The next strip is decoded ahead, or playing would flicker. */
@@ -28,6 +35,7 @@ function showImage(layer, strips, index) {
   const part = Math.floor(index / strips.length);
   const length = Math.min(strips.length, strips.count - part * strips.length);
   const place = index - part * strips.length;
+  Object.assign(layer, { place, stripLength: length });
   if (layer.address !== strips.addresses[part]) {
     layer.address = strips.addresses[part];
     layer.style.backgroundImage = `url(${layer.address})`;
@@ -56,13 +64,14 @@ const state = {
     return Number.isNaN(value) ? fallback : Math.max(0, Math.min(most, value));
   },
   set(changes, isNewPage = false) {
+    // Browsers limit how often the address may change, and a notebook's frame has none.
+    const write = (method) => location.protocol !== "about:" && history[method](null, "", `#${this.values}`);
+    if (isNewPage) write("replaceState");
     for (const [key, value] of Object.entries(changes)) {
       this.values.delete(key);
       for (const item of [value ?? []].flat()) this.values.append(key, item);
     }
     this.draw();
-    // Browsers limit how often the address may change, and a notebook's frame has none.
-    const write = (method) => location.protocol !== "about:" && history[method](null, "", `#${this.values}`);
     const wait = 350 - (Date.now() - this.written);
     clearTimeout(this.writing);
     const writeNow = () => { this.written = Date.now(); write(isNewPage ? "pushState" : "replaceState"); };
@@ -78,13 +87,14 @@ const state = {
   },
 };
 
-/** Wire a Play button to `advance`, which returns whether there was a further step. */
+/** Wire a Play button to `advance`, which returns whether there was a further step. `milliseconds()` lie between two. */
 function player(button, advance, milliseconds) {
   let timer = null;
-  const stop = () => { clearInterval(timer); timer = null; button.textContent = "Play"; };
+  const stop = () => { clearTimeout(timer); timer = null; button.textContent = "Play"; };
+  const tick = () => { timer = setTimeout(tick, milliseconds()); if (!advance()) stop(); };
   button.onclick = () => {
     if (timer) return stop();
-    timer = setInterval(() => advance() || stop(), milliseconds);
+    timer = setTimeout(tick, milliseconds());
     button.textContent = "Pause";
   };
 }

@@ -1,19 +1,28 @@
 // Chosen rows as a chart and a LaTeX table. An entry of `row` in the address is NAME or NAME=PRINTED, as for the command.
 
 const COLUMN_PIXELS = 326; // 3.4 inches
+const PAPER_FONT = { family: "Helvetica, Arial, sans-serif", size: 9.5, color: "#000" };
 
+/** As Plotly's markup, in lines of up to `width` characters. */
+function wrapped(name, width) {
+  const lines = name.match(new RegExp(`.{1,${width}}$|.{1,${width - 1}}[ _-]|.{${width}}`, "gu")) ?? [];
+  return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")).join("<br>");
+}
+
+/** `printed` also keeps the rows that lack this measure, so that they return with another. */
 function excerptOf(view) {
   const measures = Object.keys(view.paper);
   const measure = measures.includes(state.get("measure")) ? state.get("measure") : view.measure;
-  const { rows, usual, frame } = view.paper[measure];
-  const entries = state.values.has("row") ? state.values.getAll("row") : usual;
+  const { rows, frames } = view.paper[measure];
+  const entries = state.values.has("row") ? state.values.getAll("row") : chosenMethods();
   const printed = new Map(entries.map((entry) => {
-    const name = rows.map((row) => row.name).find((known) => entry === known || entry.startsWith(`${known}=`));
+    const name = [...descriptions.keys()].find((known) => entry === known || entry.startsWith(`${known}=`));
     return [name, entry.slice(name?.length + 1) || name];
-  }));
+  }).filter(([name]) => name));
   const chosen = rows.filter((row) => printed.has(row.name));
   const highlight = chosen.find((row) => row.name === state.get("highlight"))?.name ?? "";
-  return { measures, measure, rows, chosen, printed, highlight, frame };
+  const isLong = chosen.some(({ name }) => [...printed.get(name)].length > data.longestName);
+  return { measures, measure, rows, chosen, printed, highlight, frame: frames[Number(isLong)] };
 }
 
 function latexOf({ chosen, printed, highlight, frame }) {
@@ -39,7 +48,7 @@ function commandOf(view, { measure, chosen, printed, highlight }) {
 
 function drawPaperChart({ measure, chosen, printed, highlight }) {
   const label = ({ name }) => {
-    const text = printed.get(name).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+    const text = wrapped(printed.get(name), data.longestName);
     return name === highlight ? `<b>${text}</b>` : text;
   };
   const traces = chosen.map(({ name, control, figures: [value, low, high] }, place) => {
@@ -50,11 +59,11 @@ function drawPaperChart({ measure, chosen, printed, highlight }) {
   });
   const layout = {
     width: COLUMN_PIXELS,
-    height: 48 + 15 * chosen.length,
+    height: 48 + (3 + 12 * Math.max(1, ...chosen.map((row) => label(row).split("<br>").length))) * chosen.length,
     margin: { l: 4, r: 8, t: 4, b: 34 },
-    font: { family: "Helvetica, Arial, sans-serif", size: 9.5, color: "#000" },
+    font: PAPER_FONT,
     showlegend: false,
-    xaxis: { title: { text: data.axes[measure], standoff: 4, font: { size: 9.5 } }, showline: true, zeroline: false, rangemode: "tozero", gridcolor: "#eee" },
+    xaxis: { title: { text: data.axes[measure].split(":")[0], standoff: 4, font: { size: 9.5 } }, showline: true, zeroline: false, rangemode: "tozero", gridcolor: "#eee" },
     yaxis: { tickvals: chosen.map((_, place) => place), ticktext: chosen.map(label), range: [chosen.length - 0.4, -0.6], automargin: true, ticklabelstandoff: 6, zeroline: false, gridcolor: "#eee" },
   };
   Plotly.react(find("#paper-chart"), traces, layout, { staticPlot: true });
@@ -85,11 +94,12 @@ function drawPaper(view) {
   setOptions(find("#measure"), excerpt.measures.map((measure) => [measure, measure]), excerpt.measure);
   setOptions(find("#highlight"), [["", "none"], ...excerpt.chosen.map(({ name }) => [name, name])], excerpt.highlight);
   rowControls(excerpt);
+  const without = [...excerpt.printed.keys()].filter((name) => !excerpt.chosen.some((row) => row.name === name));
+  find("#paper-without").textContent = without.length ? `Left out, for lack of ${excerpt.measure} here: ${without.join(", ")}.` : "";
+  find("#as-chosen").disabled = !state.values.has("row");
   drawPaperChart(excerpt);
   find("#command").textContent = commandOf(view, excerpt);
 }
-
-const download = (name, href) => make("a", { download: name, href }).click();
 
 async function printChart() {
   const { width, height } = find("#paper-chart").layout;
@@ -101,12 +111,16 @@ async function printChart() {
   window.print();
 }
 
-find("#measure").onchange = (event) => state.set({ measure: event.target.value, row: null });
+find("#measure").onchange = (event) => state.set({ measure: event.target.value });
 find("#highlight").onchange = (event) => state.set({ highlight: event.target.value || null });
 find("#paper-rows").oninput = () => {
   const lines = [...find("#paper-rows").children].map((line) => findAll("input", line)).filter(([box]) => box.checked);
-  state.set({ row: lines.length ? lines.map(([box, text]) => entryOf(box.value, text.value)) : [""] });
+  const { rows, printed } = excerptOf(currentView());
+  const elsewhere = [...printed].filter(([name]) => !rows.some((row) => row.name === name));
+  const entries = [...lines.map(([box, text]) => [box.value, text.value]), ...elsewhere].map((entry) => entryOf(...entry));
+  state.set({ row: entries.length ? entries : [""] });
 };
+find("#as-chosen").onclick = () => state.set({ row: null });
 find("#svg").onclick = async () => download("ranking.svg", await Plotly.toImage(find("#paper-chart"), { format: "svg" }));
 find("#pdf").onclick = printChart;
 find("#tex").onclick = () => download("ranking.tex", `data:text/plain;charset=utf-8,${encodeURIComponent(latexOf(excerptOf(currentView())))}`);

@@ -1,16 +1,13 @@
 // Draw the whole page from the state.
 
 PARTS.unshift([drawChoice, ["show"]], [drawCharts, ["show", "zoom"]]);
-PARTS.push([drawComparison, ["first", "second"]], [drawPaper, ["measure", "row", "highlight"]]);
+PARTS.push([drawComparison, ["first", "second"]], [drawPaper, ["measure", "row", "highlight", "show"]], [drawContents, []]);
 const drawnFor = new Map();
 
 function draw() {
   const view = currentView();
   find("#agent").value = view.name;
   for (const element of findAll("[data-view]")) element.hidden = element.dataset.view !== view.name;
-  const headline = find(".answer:not([hidden]) .headline").textContent;
-  const named = view.leading.find((name) => headline.includes(name));
-  find(".answer:not([hidden]) [data-about-best]").textContent = named ? `${named}: ${descriptions.get(named)}.` : "";
   for (const [drawPart, keys] of PARTS) {
     const reads = JSON.stringify([view.name, keys.map((key) => state.values.getAll(key))]);
     if (drawnFor.get(drawPart) !== reads) drawPart(view);

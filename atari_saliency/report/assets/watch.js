@@ -1,162 +1,122 @@
-// One game: its timeline, its frames under each method's map, and the games that might have been.
+// One game: where the reader is in it, and the games that might have been.
 
-const { game } = data;
-const last = game.values.length - 1;
-const SCREEN = [210, 160];
-const LEAD_UP = 12; // A jump to a lost life lands this many steps before it, where the cause can still be seen.
-const mapIndex = new Map(data.explained.map((step, place) => [step, place]));
-const losses = game.values.map((_, step) => step).filter((step) => game.lives[step + 1] < game.lives[step]);
-const leadUps = losses.map((loss) => data.explained.find((step) => step >= loss - LEAD_UP && step <= loss) ?? Math.max(0, loss - LEAD_UP));
-const currentStep = () => state.number("step", data.whatIfs[0]?.start ?? data.explained[0], last);
+const STEP_MILLISECONDS = 67;
+const firstStep = (data.askedWhatIfs ? data.whatIfs[0].start : data.setbacks.find(({ moment }) => mapIndex.has(moment))?.moment) ?? data.explained[0];
+const currentStep = () => state.number("step", firstStep, last);
+const speed = () => [...find("#speed").options].map(({ value }) => Number(value)).find((value) => value === Number(state.get("speed"))) ?? 1;
+const holds = (other, step) => other.start <= step && step < other.start + other.steps;
 
-function goTo(step) {
-  if (step !== undefined) state.set({ step: Math.max(0, Math.min(last, step)) });
+/** A jump is a page of its own, which the browser's Back leaves. */
+function goTo(step, isJump = false, more = {}) {
+  if (step !== undefined) state.set({ step: Math.max(0, Math.min(last, step)), ...more }, isJump);
 }
 
-function shape(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [key, value] of Object.entries(attributes)) element.setAttribute(key, value);
-  element.append(...children);
-  return element;
+const jumpTo = (step, more) => goTo(step, true, more);
+
+/** Its last chance, unless the reader is already between that and the setback itself. */
+function nextSetback(step) {
+  const next = data.setbacks.find((setback) => setback.step > step && setback.moment !== step);
+  return next && (next.moment > step ? next.moment : next.step);
 }
 
-function setUpTimeline() {
-  const timeline = find("#timeline");
-  const x = (step) => (1000 * step) / Math.max(1, last);
-  const low = game.values.reduce((a, b) => Math.min(a, b));
-  const span = game.values.reduce((a, b) => Math.max(a, b)) - low || 1;
-  const lines = (name, steps, top) => shape("path", { class: name, d: steps.map((step) => `M${x(step)} ${top}V100`).join("") });
-  if (data.explained.length <= last) {
-    const blocks = data.explained.map((step) => `M${x(step)} 0H${x(step + 1)}V100H${x(step)}Z`);
-    timeline.append(shape("path", { class: "explained", d: blocks.join("") }));
-  }
-  const cursor = shape("path", { class: "cursor" });
-  timeline.append(
-    lines("reward", game.rewards.flatMap((reward, step) => (reward > 0 ? [step] : [])), 86),
-    lines("loss", game.rewards.flatMap((reward, step) => (reward < 0 ? [step] : [])), 86),
-    lines("loss", losses, 0),
-    shape("polyline", { class: "value", points: game.values.map((value, step) => `${x(step)},${80 - (75 * (value - low)) / span}`).join(" ") }),
-    cursor,
-  );
-  const seek = (event) => {
-    const box = timeline.getBoundingClientRect();
-    goTo(Math.round((last * (event.clientX - box.left)) / box.width));
-  };
-  timeline.onclick = seek;
-  timeline.onpointermove = (event) => event.buttons && seek(event);
-  return (step) => cursor.setAttribute("d", `M${x(step)} 0V100`);
-}
+const earlierSetback = (step) => data.setbacks.findLast(({ moment }) => moment < step)?.moment;
 
-function actionBars(course, index) {
-  const scores = course.scores[index];
-  const low = data.samples ? 0 : Math.min(...scores);
-  const span = data.samples ? 1 : Math.max(...scores) - low || 1;
-  const cells = scores.flatMap((score, action) => {
-    const played = action === course.played[index] ? "played" : "";
-    const bar = make("div", { className: `bar ${played}` });
-    bar.style.width = `${(100 * (score - low)) / span}%`;
-    const figure = data.samples ? `${Math.round(100 * score)} %` : score.toFixed(3);
-    return [make("span", { className: played }, data.actions[action]), bar, make("span", { className: played }, figure)];
-  });
-  const forced = course.played[index] !== course.chosen[index];
-  const note = (data.samples ? "Each action's probability." : "Each action's score; the bars run from the lowest to the highest.")
-    + (forced ? ` The agent chose ${data.actions[course.chosen[index]]}, but ${data.actions[course.played[index]]} was forced.` : "");
-  return [...cells, make("span", { className: "note" }, note)];
-}
+/** The one that the reader chose, or else the first that runs at this step. */
+const whatIfNumber = () => state.number("whatif", Math.max(0, data.whatIfs.findIndex((other) => holds(other, currentStep()))), data.whatIfs.length - 1);
 
-/** A course's screen with its actions below. Returns the figure, and how to show one of its steps. */
-function coursePanel(course, title) {
-  const [screen, deleted, caption, actions] = [layerOf(), layerOf("map"), make("span"), make("div", { className: "actions" })];
-  const onOwnFrame = course.deleted?.count && course.ownFrames;
-  const absent = make("div", { className: "absent" }, "in so long a game, only steps with maps have a picture");
-  const figure = pictureOf(caption, SCREEN, screen, deleted, absent);
-  figure.append(actions);
-  return [figure, (step) => {
-    const index = Math.min(step - course.start, course.values.length - 1);
-    const ended = index < step - course.start ? " (it has ended)" : "";
-    const score = course.rewards.slice(0, index).reduce((a, b) => a + b, game.rewards.slice(0, course.start).reduce((a, b) => a + b, 0));
-    caption.textContent = `${title}${ended}: score ${score}, lives ${course.lives[index]}, value ${course.values[index].toFixed(2)}`;
-    showImage(screen, onOwnFrame || course.screens, index);
-    absent.hidden = !screen.hidden;
-    showImage(deleted, course.deleted ?? { count: 0 }, index);
-    actions.replaceChildren(...actionBars(course, index));
-  }];
-}
-
-function methodPanel(method, number) {
-  const [frame, map, absent] = [layerOf("dim"), layerOf("map"), make("div", { className: "absent" }, "no map at this step")];
-  const gain = shape("feFuncA", { type: "linear" });
-  find("#filters").append(shape("filter", { id: `gain-${number}`, "color-interpolation-filters": "sRGB" }, shape("feComponentTransfer", {}, gain)));
-  const figure = pictureOf(method.name, SCREEN, frame, map, absent);
-  figure.append(make("p", { className: "note" }, method.about));
-  return [figure, (step) => {
-    const place = mapIndex.get(step) ?? -1;
-    showImage(frame, game.ownFrames ?? game.screens, step);
-    showImage(map, method.layers, place);
-    absent.hidden = place >= 0;
-    gain.setAttribute("slope", method.gains[place] ?? 1);
-    map.style.filter = state.get("scale") === "fixed" ? `url(#gain-${number})` : "";
-  }];
-}
-
-const moveCursor = setUpTimeline();
-const panels = [coursePanel(game, "the game"), ...data.methods.map(methodPanel)];
-const pairs = data.whatIfs.map((other) => [coursePanel(game, "as played"), coursePanel(other, "what if")]);
-find("#panels").append(...panels.map(([figure]) => figure));
+const showOnTimeline = setUpTimeline(goTo);
+const played = coursePanel(game, "");
+const panels = [played, ...data.methods.map((method, number) => methodPanel(method, number, jumpTo))];
+const pairs = data.whatIfs.map((other) => [coursePanel(game, "as played: ", other.start), coursePanel(other, `with ${other.change}: `, other.start)]);
+find("#panels").append(...panels.map(({ figure }) => figure), played.actions);
+document.body.style.setProperty("--aspect", data.screen[1] / data.screen[0]);
 document.body.style.setProperty("--view-top", `${100 * data.view.top}%`);
 document.body.style.setProperty("--view-height", `${100 * data.view.height}%`);
 
-function drawWhatIf(step) {
-  const chosen = state.number("whatif", 0, pairs.length - 1);
-  const other = data.whatIfs[chosen];
+function drawWhatIf(step, number) {
   const section = find("#what-if");
-  section.hidden = !other || step < other.start || step >= other.start + other.steps;
-  findAll("[data-what-if]").forEach((button, number) => { button.textContent = number === chosen && !section.hidden ? "From its start" : "Show"; });
+  const pair = pairs[number];
+  find("#what-ifs").value = number;
+  findAll("[data-sentence]").forEach((sentence, place) => { sentence.hidden = place !== number; });
+  section.hidden = !holds(data.whatIfs[number], step);
   if (section.hidden) return;
-  if (section.firstChild !== pairs[chosen][0][0]) section.replaceChildren(...pairs[chosen].map(([figure]) => figure));
-  for (const [, show] of pairs[chosen]) show(step);
+  if (section.firstChild !== pair[0].figure) section.replaceChildren(...pair.map(({ figure }) => figure), ...pair.map(({ actions }) => actions));
+  for (const { show } of pair) show(step);
+}
+
+function momentText(step) {
+  if (step > endOf(game)) return `step ${step}: the game as played is over`;
+  const chance = data.setbacks.find((setback) => setback.last_chance === step);
+  return [
+    `step ${step}: ${actionText(game.played[step])}`,
+    game.rewards[step] && `reward ${game.rewards[step]}`,
+    game.lives[step + 1] < game.lives[step] && "a life is lost",
+    data.withoutEffect.includes(step) && "no action has any effect",
+    chance && `last chance: ${data.bounds ? actionText(chance.action) : chance.action} for ${chance.hold} step${chance.hold > 1 ? "s" : ""} avoids the setback at step ${chance.step}`,
+  ].filter(Boolean).join("; ");
 }
 
 function draw() {
   const step = currentStep();
-  const events = [game.rewards[step] && `reward ${game.rewards[step]}`, losses.includes(step) && "a life is lost"].filter(Boolean);
-  find("#moment").textContent = [`step ${step}: ${data.actions[game.played[step]]}`, ...events].join(", ");
+  find("#moment").textContent = momentText(step);
   Object.assign(find("#step"), { max: last, value: step });
   find("#steady").checked = state.get("scale") === "fixed";
-  find("#earlier-loss").disabled = !leadUps.some((at) => at < step);
-  find("#later-loss").disabled = !leadUps.some((at) => at > step);
+  find("#speed").value = speed();
+  find("#earlier-loss").disabled = earlierSetback(step) === undefined;
+  find("#later-loss").disabled = nextSetback(step) === undefined;
   find("#delete-flags").textContent = `--what-if ${step} --delete 2`;
-  find("#action-flags").textContent = `--what-if ${step} --action ${data.actions.at(-1)}`;
-  moveCursor(step);
-  for (const [, show] of panels) show(step);
-  drawWhatIf(step);
+  find("#action-flags").textContent = `--what-if ${step} --action=${data.bounds ? data.bounds.map(([low]) => low).join(",") : data.actions.at(-1)}`;
+  showOnTimeline(step, data.whatIfs[whatIfNumber()]);
+  for (const { show } of panels) show(step);
+  if (pairs.length) drawWhatIf(step, whatIfNumber());
 }
 
+function showWhatIf(number) {
+  const other = data.whatIfs[number];
+  jumpTo(holds(other, currentStep()) ? currentStep() : other.start, { whatif: number });
+  find("#what-if").scrollIntoView({ block: "nearest" });
+}
+
+if (pairs.length) {
+  setOptions(find("#what-ifs"), data.whatIfs.map((other, number) => [number, `from step ${other.start}, ${other.change}`]));
+  find("#what-ifs").onchange = (event) => showWhatIf(Number(event.target.value));
+  find("#its-start").onclick = () => jumpTo(data.whatIfs[whatIfNumber()].start, { whatif: whatIfNumber() });
+}
+for (const button of findAll("[data-what-if]")) button.onclick = () => showWhatIf(Number(button.dataset.whatIf));
+for (const button of findAll("[data-step]")) button.onclick = () => { jumpTo(Number(button.dataset.step), { whatif: null }); scrollTo(0, 0); };
 find("#back").onclick = () => goTo(currentStep() - 1);
 find("#forward").onclick = () => goTo(currentStep() + 1);
-find("#earlier-loss").onclick = () => goTo(leadUps.findLast((at) => at < currentStep()));
-find("#later-loss").onclick = () => goTo(leadUps.find((at) => at > currentStep()));
+find("#earlier-loss").onclick = () => jumpTo(earlierSetback(currentStep()), { whatif: null });
+find("#later-loss").onclick = () => jumpTo(nextSetback(currentStep()), { whatif: null });
 find("#step").oninput = (event) => goTo(event.target.valueAsNumber);
 find("#steady").onchange = (event) => state.set({ scale: event.target.checked ? "fixed" : null });
-findAll("[data-what-if]").forEach((button, number) => {
-  button.onclick = () => state.set({ whatif: number, step: data.whatIfs[number].start });
-});
-player(find("#play"), () => { goTo(currentStep() + 1); return currentStep() < last; }, 67);
+find("#speed").onchange = (event) => state.set({ speed: event.target.value });
+find("#save").onclick = async () => {
+  const step = currentStep();
+  download(`step_${step}.png`, await pictureOfMoment(findAll(".panels:not([hidden]) > figure"), `${data.title}, ${momentText(step)}`));
+};
+player(find("#play"), () => { goTo(currentStep() + 1); return currentStep() < last; }, () => STEP_MILLISECONDS / speed());
 
 addEventListener("keydown", (event) => {
   const stride = event.shiftKey ? 10 : 1;
   const action = {
     ArrowLeft: () => goTo(currentStep() - stride),
     ArrowRight: () => goTo(currentStep() + stride),
-    Home: () => goTo(0),
-    End: () => goTo(last),
-    PageUp: () => find("#earlier-loss").click(),
-    PageDown: () => find("#later-loss").click(),
+    Home: () => jumpTo(0),
+    End: () => jumpTo(last),
+    PageUp: data.setbacks.length && (() => find("#earlier-loss").click()),
+    PageDown: data.setbacks.length && (() => find("#later-loss").click()),
     " ": () => find("#play").click(),
+    Enter: event.target.matches("[type=checkbox]") && (() => event.target.click()),
   }[event.key];
-  const isForControl = event.key === " " && event.target.matches("button, [type=checkbox]");
-  if (!action || isForControl || event.altKey || event.ctrlKey || event.metaKey) return;
+  if (!action || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   action();
 });
+// Firefox presses the button in focus when the space bar comes up.
+addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
+keepClearOf(find("nav"));
 state.start(draw);
+const fitPictures = () => document.body.style.setProperty("--above", `${find("#panels").offsetTop + 50}px`);
+addEventListener("resize", fitPictures);
+fitPictures();

@@ -1,10 +1,11 @@
 """The two papers' claims beside our figures. `atari-saliency report` finds this through report/companion.py."""
 
+import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.report.companion import Commentary, Companion
+from atari_saliency.report.companion import Appendix, Commentary, Companion
 from atari_saliency.study.published import Run
 
 from . import ratings
@@ -12,6 +13,7 @@ from . import ratings
 RUNS = ("full", "thesis", "benchmark")
 """Those that decide the claims."""
 CLAIMS_PAGE = "claims.md"
+CLAIMS_TITLE = "The two papers' claims beside our figures"
 ABOUT_RATINGS = (
     "A rating says how few pixels must be deleted to bring the agent's score down to 5 %: very high up to 1 %, high to "
     "2 %, medium to 3 %, low to 4 %. The same rating confirms the thesis, and a gap of two or more contradicts it. "
@@ -34,7 +36,13 @@ class Papers(Companion):
         )
 
     def links(self, run: str) -> dict[str, str]:
-        return {"The two papers' claims beside our figures": f"../{CLAIMS_PAGE}"} if run in RUNS else {}
+        return {CLAIMS_TITLE: f"../{CLAIMS_PAGE}"} if run in RUNS else {}
+
+    def appendix(self, run: Path) -> Appendix | None:
+        if run.name not in RUNS or not (file := run.parent / CLAIMS_PAGE).exists():
+            return None
+        _, below_title = re.split(r"(?m)^# .*$", file.read_text("utf-8"), maxsplit=1)
+        return Appendix(CLAIMS_TITLE, re.sub(r"(?m)^#", "##", below_title))
 
     def verdict_file(self, run: Path) -> Path:
         """That of `full` lies above its folder, where the manual says that it is."""

@@ -1,0 +1,73 @@
+"""A watched game in words."""
+
+from collections.abc import Sequence
+
+from atari_saliency.presentation.phrases import counted, some_of
+from atari_saliency.results.watched import Outcome, Setback, Viewing, WhatIf
+
+ENDINGS = {"over": "", "idle": " It was stopped after a long time without a reward.", "limit": " It was cut short."}
+MOST_TOLD = 12
+
+
+def _points(points: float) -> str:
+    return f"{round(points, 2):g} point{'s' * (abs(points) != 1)}"
+
+
+def _losses(steps: Sequence[int]) -> str:
+    if not steps:
+        return "loses no life"
+    return f"loses a life at step{'s' * (len(steps) > 1)} {some_of(list(map(str, steps)), MOST_TOLD)}"
+
+
+def _outcome(outcome: Outcome, has_lives: bool) -> str:
+    lives = f" and {_losses(outcome.lost_lives)}" * has_lives
+    ending = f", and the game ends at step {outcome.ended}" * (outcome.ended is not None)
+    return f"scores {round(outcome.score, 2):g}{lives}{ending}"
+
+
+def what_if_sentence(viewing: Viewing, what_if: WhatIf) -> str:
+    changed, original = (_outcome(each, viewing.course.has_lives) for each in (what_if.outcome, what_if.original))
+    return (
+        f"From step {what_if.start}, with {what_if.change}: in {counted(what_if.steps, 'step')} the agent {changed}. "
+        f"As played, it {original}."
+    )
+
+
+def setback_sentence(viewing: Viewing, setback: Setback) -> str:
+    course, environment = viewing.course, viewing.environment
+    lost = "a life" if setback.step in course.lost_lives else _points(-float(course.rewards[setback.step]))
+    opening = f"At step {setback.step} it loses {lost}."
+    if not environment.repeats_itself:
+        return f"{opening} No last chance was sought, since this environment does not repeat itself."
+    if setback.action is None or setback.hold is None:
+        idle = f" After step {setback.last_active} no action has any effect." * (setback.last_active < setback.step - 1)
+        return f"{opening} We found no brief action that avoids it.{idle}"
+    rescue = environment.action_text(environment.action_of(setback.action))
+    chance = "Its last chance" if setback.is_last else "The last chance that we found"
+    return (
+        f"{opening} {chance} was step {setback.last_chance}, where it played "
+        f"{environment.action_text(course.played[setback.moment])}: {rescue} for {counted(setback.hold, 'step')} "
+        "avoids it."
+    )
+
+
+def game_sentence(viewing: Viewing) -> str:
+    course = viewing.course
+    opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
+    lives = f" It {_losses(course.lost_lives.tolist())}." if len(course.lost_lives) else ""
+    maps = (
+        f" Only {len(viewing.explained):,} steps get maps at a time, so these end at step {viewing.explained[-1]}; "
+        "choose `steps` for later ones."
+    ) * (not viewing.has_all_maps)
+    game = f"{_points(float(course.rewards.sum()))} in {counted(len(course), 'step')}, {opening}."
+    return game + lives + ENDINGS[course.end] + maps
+
+
+def summary(viewing: Viewing) -> list[str]:
+    further = len(viewing.setbacks) - MOST_TOLD
+    return [
+        f"{viewing.title}: {game_sentence(viewing)}",
+        *(setback_sentence(viewing, setback) for setback in viewing.setbacks[:MOST_TOLD]),
+        *[f"The page has {counted(further, 'more setback')}."] * (further > 0),
+        *(what_if_sentence(viewing, what_if) for what_if in viewing.what_ifs),
+    ]
