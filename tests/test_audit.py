@@ -136,6 +136,7 @@ def test_each_of_two_pupils_is_flagged_for_its_own_lamp_and_cleared_of_the_other
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_manuals_ball_follower_relies_on_the_ball_and_the_paddle_and_ignores_the_bricks(tmp_path, monkeypatch):
     code = re.findall(r"```python\n([^`]*def follow_ball[^`]*)```", (ROOT / "docs/own-agents.md").read_text())[0]
     (tmp_path / "audited_follower.py").write_text(code)

@@ -90,6 +90,7 @@ def test_an_output_that_cannot_be_written_is_refused_before_the_agent_is_even_lo
 
 @pytest.mark.parametrize("workers", ["1", "2"])
 @pytest.mark.slow
+@pytest.mark.long
 def test_what_a_method_prints_stays_out_of_json(workers):
     body = "os.write(1, b'b'); print('c'); return batch.previous"
     Path("chatty.py").write_text(f"import os\nprint('a')\ndef f(agent, batch):\n    {body}\n")

@@ -113,6 +113,7 @@ def test_actions_are_alike_only_where_the_button_does_nothing(game, classes):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_verdict_opens_with_an_agent_that_cannot_play():
     answer = atari_saliency.assess(
         small_agent(6, rom="pong"), ["motion"], games=1, steps=20, plants=[], percentages=[10]
@@ -130,6 +131,7 @@ def test_sampled_states_are_those_of_the_whole_game_with_its_memories(recurrent)
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_game_whose_background_changes_is_refused_with_the_reason():
     def accelerate(x):
         return np.eye(9)[[1] * len(x)]
@@ -167,7 +169,7 @@ def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, t
         1 - verdict["agent2"]["random"]["decisions"]
     )
     assert row["trust"] == pytest.approx(np.sqrt(lead * np.mean(list(row["plants"].values()))), rel=1e-4)
-    assert "Use integrated_gradients_centred for this agent" in (tmp_path / "my report.html").read_text()
+    assert "Use integrated_<wbr>gradients_<wbr>centred for this" in (tmp_path / "my report.html").read_text()
     assert "Use integrated_gradients_centred for this agent" in cli("assess", "agent2", *flags).out
     assert "The agent scores" in " ".join(verdict["_meta"]["agents"]["agent2"]["answer"])
     assert "which method it is for" in refused("assess", "agent2", "--set", "masks=3")

@@ -123,5 +123,5 @@ def test_gradcam_refuses_a_network_without_a_convolution():
     graph.add("flatten", "flatten")
     graph.linear("dense", "scores", np.ones((64, 2)), [0, 0])
     agent = agent_of(graph, 8, 1, 2)
-    with pytest.raises(InputError, match="has no convolution"):
+    with pytest.raises(InputError, match="needs a convolution"):
         maps_of("gradcam", agent, batch_of(agent))

@@ -151,7 +151,7 @@ def test_a_final_softmax_is_dropped_so_that_logits_are_explained():
 
 @pytest.mark.parametrize(("layer", "named"), [
     (lambda: layers.LayerNormalization(name="norm"), r"norm \(LayerNormalization\)"),
-    (lambda: layers.ReLU(max_value=0.1), "relu"),
+    (lambda: layers.ReLU(max_value=0.1), "ReLU"),
 ])  # fmt: skip
 @pytest.mark.slow
 def test_a_layer_that_lrp_cannot_read_is_refused_by_name_and_gradients_still_work(layer, named, tmp_path, cli):

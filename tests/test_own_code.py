@@ -152,6 +152,7 @@ def scores(x):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_no_command_shows_a_figure_of_code_or_weights_that_have_changed(tmp_path):
     from safetensors.numpy import save_file
 

@@ -218,7 +218,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert repro(study) == ["check", "saliency_rise@agent2", "deletion_rise@agent2", "verdict"]
     said = cli("compare", "HEAD", "workspace").out
     assert re.search(r"methods.rise.settings.masks +2 +3", said)
-    assert "too few games to tell" in said and "10 are identical" in said
+    assert "too few games to tell" in said and "12 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
     assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
     repro(study)

@@ -263,6 +263,7 @@ def test_the_actor_critic_learns_a_task_that_needs_memory():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_kept_checkpoints_change_no_training_and_are_audited_side_by_side(tmp_path):
     recipe = DQN.model_copy(update={"steps": 400, "evaluate_every": 400})
     Training(SMALL, recipe, tmp_path / "store1").run(tmp_path / "plain")

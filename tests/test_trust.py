@@ -69,7 +69,7 @@ def figures_of(assessment):
     return {
         name: measure.estimate(HEADLINE.view(assessment))
         for name, measure in MEASURES.items()
-        if name not in ("auc", "scenery")
+        if name not in ("auc", "scenery", "things")
     }
 
 

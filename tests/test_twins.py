@@ -211,6 +211,7 @@ def test_a_map_that_is_blind_but_for_stamped_sprites_earns_no_trust(agent2):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["module", "function"])
+@pytest.mark.long
 def test_a_method_that_reads_the_users_own_model_gets_a_reason_and_no_zero(kind):
     import torch
 
@@ -273,6 +274,7 @@ def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2):
     row = atari_saliency.assess(agent2, [imitator], games=8, plants=["saturated"]).table["imitator"]
     assert row["twins"] > 0.5
@@ -280,6 +282,7 @@ def test_a_learner_is_fitted_to_each_twin_on_marked_states(agent2):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_detector_learns_inside_an_agent_whose_background_is_grey(monkeypatch):
     pong = atari_saliency.load_agent(ROOT / "models/pretrained/dqn_pong")
     table = atari_saliency.assess(pong, ["gradcam", oracle], games=5, steps=60, plants=["dark"]).table
@@ -288,6 +291,7 @@ def test_the_detector_learns_inside_an_agent_whose_background_is_grey(monkeypatc
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_black_box_gets_twins_with_a_branch():
     def left_or_right(x):
         halves = np.stack([half.mean((1, 2, 3)) for half in np.split(x, 2, 2)], 1)

@@ -76,6 +76,7 @@ def test_a_released_checkpoint_is_resumed(folder, tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_advice_to_undo_a_preset_works_in_a_new_study_and_is_given_only_then(tmp_path):
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
     before = (tmp_path / "params.yaml").read_text()

@@ -91,6 +91,7 @@ def test_no_mean_over_agents_and_no_comparison_mixes_two_versions_of_a_test():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_toy_test_of_the_contributors_page_shows_up_everywhere(tmp_path):
     """With one new file and one line, in a copy of the library."""
     page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
@@ -114,7 +115,7 @@ def test_the_toy_test_of_the_contributors_page_shows_up_everywhere(tmp_path):
     assert 0.2 < mine["brightness_low"] < mine["brightness"] < mine["brightness_high"] < 0.8
     interval = f"{mine['brightness_low']:.2f} to {mine['brightness_high']:.2f}"
     report = (tmp_path / "plots/report.html").read_text("utf-8")
-    assert interval in said and f"<td>{interval}</td>" in report and "<dfn>brightness</dfn>" in report
+    assert interval in said and f"<td>{interval}</td>" in report and '">brightness</button>' in report
     assert json.loads((tmp_path / "metrics/trust/mine.json").read_text())["agent2"]["brightness"] > 0.2
     commit(tmp_path)
     edit(tmp_path / "params.yaml", "random_foreground", "random")

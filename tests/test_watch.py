@@ -125,6 +125,7 @@ def is_avoided(game, setback, step, action, hold):
     return not other.outcome.lost_lives and not (other.course.rewards < 0).any()
 
 
+@pytest.mark.long
 def test_a_rescue_avoids_its_setback_and_no_later_one_does(watched):
     assert [setback.step for setback in watched.setbacks] == watched.lost_lives
     rescued = [setback for setback in watched.setbacks if setback.action]

@@ -10,6 +10,8 @@ from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.importers.feed import Trial
 
 OF_GAPS = 2e-3
+BETWEEN_BATCHES = 2e-4
+"""The same model does the same arithmetic on a batch and on one state."""
 STATES_TO_ACTIONS = 10
 """An error that changes no action still shows in a map, if states differ this much less than actions do."""
 OF_SIZE = 4e-6
@@ -21,14 +23,14 @@ JITTER = 0.01
 """On flat scenery, a max-pool's winner is a matter of rounding."""
 
 
-def scores_agree(ours: np.ndarray, theirs: np.ndarray, game: EnvironmentSpec) -> bool:
+def scores_agree(ours: np.ndarray, theirs: np.ndarray, game: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
     """The gaps are those between a state's best two actions, and those between states, which maps are made of."""
     if ours.shape != theirs.shape:
         return False
     gap = np.median(np.ptp(theirs, axis=0))
     if not game.is_continuous:
         gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
-    return bool((abs(ours - theirs) <= OF_GAPS * gap + OF_SIZE * abs(theirs).max()).all())
+    return bool((abs(ours - theirs) <= of_gaps * gap + OF_SIZE * abs(theirs).max()).all())
 
 
 def _gradient(agent: Agent, x: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
@@ -89,4 +91,6 @@ def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.
 def depends_on_batch(agent: Agent, trial: Trial) -> bool:
     memories = trial.memories(agent.spec.memory)
     alone = [agent.outputs(x[None], memory[None]).scores for x, memory in zip(trial.x, memories, strict=True)]
-    return not scores_agree(agent.outputs(trial.x, memories).scores, np.concatenate(alone), agent.spec.game)
+    return not scores_agree(
+        agent.outputs(trial.x, memories).scores, np.concatenate(alone), agent.spec.game, BETWEEN_BATCHES
+    )

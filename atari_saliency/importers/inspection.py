@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.interface import EnvironmentSpec
-from atari_saliency.importers.agreement import scores_agree
+from atari_saliency.importers.agreement import BETWEEN_BATCHES, scores_agree
 from atari_saliency.importers.feed import TRIAL_STATES, Feed
 from atari_saliency.importers.live_model import GIVE_ENV, LiveModel
 from atari_saliency.importers.options import ImportOptions
@@ -176,7 +176,7 @@ def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
         )
     alone = signature.but(one_at_a_time=True)
     try:
-        return signature if scores_agree(scores, _scores(model, alone, feed), feed.game) else alone
+        return signature if scores_agree(scores, _scores(model, alone, feed), feed.game, BETWEEN_BATCHES) else alone
     except InputError:
         raise InputError(
             "the model works on a batch, but not on one state, as after a bare squeeze() or with a batch's own "

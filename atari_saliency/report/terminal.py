@@ -2,6 +2,7 @@
 
 from atari_saliency.analysis.measures import Table
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
+from atari_saliency.map_tests.registry import MEASURES
 from atari_saliency.presentation.cells import Cells, Columns, column
 from atari_saliency.presentation.terminal_table import WIDTH, paragraph, table_text
 from atari_saliency.report import sentences
@@ -23,9 +24,11 @@ def _chosen(table: Table, focus: str | None, most: int) -> Table:
 
 
 def _text(table: Table, chosen: Table, columns: Columns, marks: tuple[str, ...] = ()) -> str:
-    """With the passes, if there is room for them."""
-    for further in ({"passes": column(chosen, "passes", ".0f")}, {}):
-        cells = Cells.of(chosen, columns | further, ["control", *marks, "borrowed"])
+    """Where there is no room, the passes go first, and then the last measure that decides no rank."""
+    spare = [name for name, measure in MEASURES.items() if measure.brief and not measure.leads][-1]
+    fewer = {heading: cells for heading, cells in columns.items() if heading != spare}
+    for kept in (columns | {"passes": column(chosen, "passes", ".0f")}, columns, fewer):
+        cells = Cells.of(chosen, kept, ["control", *marks, "borrowed"])
         text = table_text(cells.headings, cells.rows.values())
         if max(map(len, text.splitlines())) <= WIDTH:
             break

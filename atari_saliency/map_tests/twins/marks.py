@@ -122,7 +122,7 @@ def draw_places(random: np.random.Generator, shape: tuple[int, ...], copies: int
 def stamped(batch: Batch, marks: Sequence[Marks], places: np.ndarray, shown: np.ndarray | tuple[bool, bool]) -> Batch:
     """Each state has its own `marks`, and `places` (2, copies, 2). `shown` is (2,) for all states, or (N, 2)."""
     observations = batch.observations.copy()
-    previous = batch.previous.reshape(*observations.shape[:3], -1).copy()
+    previous = (batch.previous[..., None] if batch.previous.ndim == 3 else batch.previous).copy()
     for index, mark in np.argwhere(np.broadcast_to(shown, (len(batch), 2))):
         for frames in (observations, previous):
             marks[index].stamp(frames[index], mark, places[index, mark])

@@ -10,7 +10,7 @@ function places() {
 
 const chosenMethods = () => places().filter(Boolean);
 
-const pairOf = (title, ...figures) => make("div", { className: "pair" }, make("h3", {}, title), ...figures);
+const pairOf = (title, ...figures) => make("div", { className: "pair" }, make("h3", {}, ...breakable(title)), ...figures);
 const chosenOf = (methods) => chosenMethods().map((name) => methods.find((method) => method.name === name)).filter(Boolean);
 
 /** A chosen method that `methods` lacks is named too, so that no other is taken for it. */
