@@ -25,7 +25,7 @@ FIRST_TRIED = (3, 6, 12, 24, EARLIEST)
 """So many steps with an effect before the last. A rescue is found early, and then moved later."""
 SINGLE_INPUTS = ("NOOP", "FIRE", "UP", "DOWN", "LEFT", "RIGHT")
 """Of a joystick. Where none of them has an effect, neither have two together."""
-BUDGET = 9_000
+BUDGET = 8_000
 """Steps that all branches of a game of up to 2,000 steps may take together. A longer one gets up to twice that."""
 EFFECT_STEPS = 3
 """An action's effect may show this late."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import Level
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.importers.feed import Trial
@@ -60,11 +61,12 @@ class Answers:
         return cls(all_scores, all_values, memories)
 
 
-def trial_gradients(agent: Agent, trial: Trial) -> np.ndarray | None:
-    """Of a seeded mix of the scores. None if the model's library gives none."""
+def trial_gradients(agent: Agent, trial: Trial, of_last: bool = False) -> np.ndarray | None:
+    """Of a seeded mix of the scores of all states, or of the last. None if the model's library gives none."""
     random = np.random.default_rng(0)
     x = abs(trial.x - JITTER * random.random(trial.x.shape, np.float32))
     weights = random.standard_normal((len(x), agent.spec.actions), np.float32)
+    weights[:-1] *= not of_last
     try:
         gradients = agent.compiled(_gradient)(x, Answers.of(agent, trial).memories, weights)
     except (tf.errors.OpError, LookupError):
@@ -86,6 +88,12 @@ def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.
     if errors is None or errors.mean() > OF_GRADIENT * np.linalg.norm(gradients, axis=1).mean() + 1e-12:
         return "gradients"
     return None
+
+
+def leaks_between_states(agent: Agent, trial: Trial) -> bool:
+    """A gradient shows this even where the trial's states are too alike for the answers to."""
+    gradients = trial_gradients(agent, trial, of_last=True) if agent.level > Level.OUTPUTS else None
+    return gradients is not None and bool(gradients[:-1].any())
 
 
 def depends_on_batch(agent: Agent, trial: Trial) -> bool:

@@ -19,7 +19,7 @@ from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.play import play
 from atari_saliency.environments.rules import Rules
-from atari_saliency.importers.agreement import depends_on_batch, disagreement, trial_gradients
+from atari_saliency.importers.agreement import depends_on_batch, disagreement, leaks_between_states, trial_gradients
 from atari_saliency.importers.atari_view import atari_view, view_text, with_actions
 from atari_saliency.importers.feed import Feed
 from atari_saliency.importers.inspection import inspect_model
@@ -138,15 +138,17 @@ class Imported:
         samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
         spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
         call = model.call(signature, feed)
+        live = Agent(spec, call, model.level)
+        has_gradients = getattr(call, "has_gradients", True)
         # A softmax hides a shift of all logits.
-        if inspected.gives_probabilities and depends_on_batch(Agent(spec, call, model.level), feed.trial):
+        is_shifted = inspected.gives_probabilities and depends_on_batch(live, feed.trial)
+        if is_shifted or (has_gradients and leaks_between_states(live, feed.trial)):
             signature = self._signature = signature.but(one_at_a_time=True)
-            call = model.call(signature, feed)
+            live = Agent(spec, model.call(signature, feed), model.level)
         if signature.one_at_a_time:
             self.notes.append("it is run on one state at a time, since its answer depends on the others in a batch")
-        live = Agent(spec, call, model.level)
         live.own_code = model.own_code
-        agent = self._most_open_form(model, live, feed, getattr(call, "has_gradients", True))
+        agent = self._most_open_form(model, live, feed, has_gradients)
         if game.is_continuous:
             agent.spec = agent.spec.model_copy(update={"usual_action": _usual_action(agent)})
         return agent
