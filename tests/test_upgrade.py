@@ -25,7 +25,7 @@ def assert_same_figures(found, expected):
     }
 
 
-@pytest.mark.parametrize("release", [pytest.param("0.1", marks=pytest.mark.long), "0.2"])
+@pytest.mark.parametrize("release", ["0.1", "0.2"])
 @pytest.mark.slow
 @pytest.mark.long
 def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(release, tmp_path):
