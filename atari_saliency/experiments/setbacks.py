@@ -127,11 +127,10 @@ class Replay:
 class _Search:
     """For one setback. Every branch is played as a what-if would be, one state at a time."""
 
-    def __init__(self, replay: Replay, starts: dict[int, Snapshot], step: int, until: int, budget: int) -> None:
+    def __init__(self, replay: Replay, starts: dict[int, Snapshot], step: int, budget: int) -> None:
         self._replay = replay
         self._starts = starts
         self._step = step
-        self._until = until
         self.budget = budget
         self._penalty_below = _penalty_below(replay.course)
         self._imposed = imposed_actions(replay.agent.spec.game, replay.course.seed, replay.rules)
@@ -145,7 +144,7 @@ class _Search:
         self.budget -= rescue.step * environment.restores_by_replay
         player = Player(agent, self._replay.course.memories[rescue.step, None])
         passed = set()
-        while game.steps <= self._until:
+        while game.steps <= self._step + MARGIN:
             turn = Turn(environment, [game], np.zeros(1, int), game.observation[None])
             is_held = game.steps < rescue.step + rescue.hold
             # Only where the memory behind the picture can be read do we know that two states are the same.
@@ -199,9 +198,8 @@ def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[],
         snapshots = dict(replay.snapshots(range(earliest, step + 1)))
         active = [each for each in snapshots if replay.has_effect[each]]
         starts = {each: snapshots[each] for each in active if each >= active[-1] - EARLIEST}
-        until = min([step + MARGIN, *(later - 1 for later in steps[place + 1 : place + 2])])
         share = budget // (len(steps) - place)
-        search = _Search(replay, starts, step, until, share)
+        search = _Search(replay, starts, step, share)
         if rescue := starts and search.last_rescue():
             action = _named(environment, replay.actions[rescue.action])
             found.setbacks.append(Setback(step, rescue.step, action, rescue.hold, max(starts), search.budget > 0))
