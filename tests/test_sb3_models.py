@@ -65,15 +65,31 @@ def assert_plays_alike(agent, model, env):
     return seen, states
 
 
-def assert_same_gradients(agent, model, seen, states, per_level=255):
-    observation, _ = model.policy.obs_to_tensor(seen[5])
+def furthest_from_a_kink(model, seen):
+    """The step whose ReLUs all get most clearly more or less than 0. Next to 0, rounding decides the gradient."""
+    inputs, margins = [], []
+    relus = [module for module in model.policy.modules() if isinstance(module, nn.ReLU)]
+    hooks = [relu.register_forward_pre_hook(lambda _, given: inputs.append(given[0].abs().min())) for relu in relus]
+    for observation in seen:
+        model.predict(observation, deterministic=True)
+        margins.append(min(inputs))
+        inputs.clear()
+    for hook in hooks:
+        hook.remove()
+    return int(np.argmax(margins))
+
+
+def assert_same_gradients(agent, model, seen, states, per_level=lambda observation: 255):
+    step = furthest_from_a_kink(model, seen)
+    observation, _ = model.policy.obs_to_tensor(seen[step])
     x = observation["view"] if isinstance(observation, dict) else observation
     x = x.float().requires_grad_()
     action = model.policy._predict({**observation, "view": x} if isinstance(observation, dict) else x, True)[0, 1]
     space = model.action_space
     stretch = (space.high[1] - space.low[1]) / 2 if model.policy.squash_output else 1
-    expected = (torch.autograd.grad(action * stretch, x)[0] * per_level).abs().sum(1).numpy()
-    assert_close(atari_saliency.explain(agent, "vanilla_gradients", states[5:6], target=1), expected, 1e-3)
+    expected = (torch.autograd.grad(action * stretch, x)[0] * per_level(seen[step])).abs().sum(1).numpy()
+    found = atari_saliency.explain(agent, "vanilla_gradients", states[step : step + 1], target=1)
+    assert_close(found, expected, 1e-3)
 
 
 @pytest.mark.slow
@@ -117,6 +133,8 @@ def test_a_dict_observation_goes_through_the_librarys_own_extractor():
 @pytest.mark.slow
 def test_saved_statistics_become_the_agents_first_step_and_leave_its_rewards_alone(tmp_path):
     learning = VecNormalize(stacked(), clip_obs=3)
+    learning.seed(0)
+    learning.action_space.seed(0)
     learning.reset()
     for _ in range(100):
         learning.step([learning.action_space.sample()])
@@ -130,8 +148,8 @@ def test_saved_statistics_become_the_agents_first_step_and_leave_its_rewards_alo
 
     agent = atari_saliency.load_agent(model, env=make)
     seen, states = assert_plays_alike(agent, model, make(training=False))
-    per_level = 255 * (abs(seen[5]) < 3) / np.sqrt(learning.obs_rms.var + learning.epsilon)
-    assert_same_gradients(agent, model, seen, states, torch.tensor(per_level))
+    deviation = np.sqrt(learning.obs_rms.var + learning.epsilon)
+    assert_same_gradients(agent, model, seen, states, lambda shown: torch.tensor(255 * (abs(shown) < 3) / deviation))
     assert agent.level == Level.LAYERS and set(states.rewards) <= {0, 0.25}
     with pytest.raises(InputError, match=r"from -3 to 3, but the environment gives .* from 0 to 255"):
         atari_saliency.load_agent(model, env=stacked)
