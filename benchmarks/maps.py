@@ -13,7 +13,7 @@ from atari_saliency.api import make_ready
 from atari_saliency.core.runtime import tf
 from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.masking.probe_grid import remembered_probes
+from atari_saliency.methods.masking.remembering import LatestAnswers
 from atari_saliency.methods.registry import find_method
 from atari_saliency.results.ranks import mean_rank_correlation
 from benchmarks.peers import Peer
@@ -62,7 +62,7 @@ def _timed(work: Callable[[], object]) -> float:
 
 def _timed_afresh(agent: Agent, states: Batch, *methods: Method) -> float:
     """One after the other, without the probes that earlier rounds left behind."""
-    agent.once(remembered_probes).clear()
+    agent.once(LatestAnswers).clear()
     return _timed(lambda: [method(agent, states) for method in methods])
 
 

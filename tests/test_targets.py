@@ -10,6 +10,7 @@ import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import tf
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.methods.registry import find_method
 
@@ -82,6 +83,35 @@ def test_the_four_blur_methods_ask_once_and_each_is_charged_in_full():
         shared = maps_of(name, agent, batch)
         asked.append((inner.passes - before[0], agent.passes - before[1]))
         assert np.array_equal(shared, maps_of(name, Agent(inner.spec, listening, Level.OUTPUTS), batch))
-    assert asked == [(20, 20), (0, 20), (0, 20), (0, 20)]
+    assert asked == [(22, 20), (2, 20), (2, 20), (2, 20)], "a live model is asked once a state whether it has changed"
     assert not np.array_equal(maps_of("advantage", agent, replace(batch, memories=-batch.memories)), shared)
     assert not np.array_equal(maps_of("advantage", agent, batch, radius=2.0), shared)
+
+
+@pytest.mark.parametrize(("name", "settings"), [
+    ("rise", {"masks": 70}), ("lime_quickshift", {"samples": 20}), ("hsic", {"samples": 20}),
+    ("object_shapley", {"samples": 20}), ("occlusion", {}),
+])  # fmt: skip
+def test_a_centred_form_reuses_its_siblings_answers_until_the_model_changes(name, settings):
+    inner = small_agent()
+    gain = tf.Variable(1.0)
+
+    def scaled_call(x, memories):
+        scores, value, memories = inner.call(x, memories)
+        return gain * scores, value, memories
+
+    def fresh():
+        return Agent(inner.spec, scaled_call, Level.OUTPUTS)
+
+    agent, batch = fresh(), batch_of(inner, count=2)
+    maps_of(name, agent, batch, **settings)
+    cost, asked = agent.passes, inner.passes
+    centred = maps_of(name, agent, batch, output="centred", **settings)
+    assert (agent.passes, inner.passes) == (2 * cost, asked + len(batch))
+    assert np.array_equal(centred, maps_of(name, fresh(), batch, output="centred", **settings))
+    other_seeds = replace(batch, seeds=batch.seeds + 1)
+    assert np.array_equal(
+        maps_of(name, agent, other_seeds, **settings), maps_of(name, fresh(), other_seeds, **settings)
+    )
+    gain.assign(-2.0)
+    assert np.array_equal(maps_of(name, agent, batch, **settings), maps_of(name, fresh(), batch, **settings))

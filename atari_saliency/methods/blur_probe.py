@@ -15,8 +15,8 @@ from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import BLUR_SIGMA
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import blend
 from atari_saliency.methods.masking.probe_grid import ProbeGrid, probe_answers
+from atari_saliency.methods.masking.remembering import MaskedState
 
 Stride = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[float, Field(gt=0, le=100)]
@@ -144,7 +144,7 @@ def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) ->
     objects, count = label(strongest, 0, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = blend(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
+    scores, values = MaskedState(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
     return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 

@@ -18,6 +18,11 @@ Baseline = Literal["grey", "usual", "states", "blur"]
 FROM_PRACTICE = ("usual", "states")
 
 
+def _differing(observations: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+    """The pixels that differ in some frame. NumPy is many times slower to reduce along a short last axis."""
+    return np.ascontiguousarray(np.moveaxis(observations != pictures, -1, 0)).any(0)
+
+
 @dataclass(frozen=True)
 class Surroundings:
     """What an agent saw in its practice games, as far as a method may know it."""
@@ -31,7 +36,7 @@ class Surroundings:
 
     def scenery(self, batch: Batch) -> np.ndarray:
         """(N, H, W): the pixels that never changed in practice, and that are as usual in each state too."""
-        return (self.unusual == 0) & (batch.observations == self.usual).all(-1)
+        return (self.unusual == 0) & ~_differing(batch.observations, self.usual)
 
 
 class Fill(ABC):
@@ -45,7 +50,7 @@ class Fill(ABC):
 
     def changes(self, batch: Batch) -> np.ndarray:
         """(N, H, W): the pixels that it would change in some frame."""
-        return (batch.observations != self.pictures(batch)).any(-1)
+        return _differing(batch.observations, self.pictures(batch))
 
     def variants(self) -> list["Fill"]:
         """For a method that can average over several."""

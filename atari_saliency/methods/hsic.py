@@ -10,7 +10,7 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.remembering import MaskedState
 from atari_saliency.methods.resampling import interpolation
 
 
@@ -42,7 +42,7 @@ def _hsic(agent: Agent, state: Batch, fill: Fill, samples: int, cell: int, outpu
     grid_shape = rows[-1] // cell + 1, columns[-1] // cell + 1
     cells = (rows // cell)[:, None] * grid_shape[1] + columns // cell
     shown = half_shown(state.seeds[0], samples, cells.max() + 1)
-    scores, _ = blend(agent, state, fill.pictures(state), state.observations).over_segments(cells, shown)
+    scores, _ = MaskedState(agent, state, fill.pictures(state), state.observations).over_segments(cells, shown)
 
     # Hiding a cell of plain background changes no pixel, so its dependence is known to be 0.
     occupied = np.unique(cells[fill.changes(state)[0]])

@@ -13,7 +13,7 @@ from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import Profiles
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.remembering import MaskedState
 
 Pixels = Annotated[int, Field(ge=1, le=256)]
 
@@ -42,7 +42,7 @@ def _occlude(agent: Agent, state: Batch, fill: Fill, windows: Profiles, output: 
     rows, columns = windows
     # A window over plain background changes nothing and needs no pass.
     down, across = np.nonzero(rows @ fill.changes(state)[0] @ columns.T)
-    scores, _ = blend(agent, state, state.observations, fill.pictures(state)).over_products(windows, down, across)
+    scores, _ = MaskedState(agent, state, state.observations, fill.pictures(state)).over_products(windows, down, across)
     drops = np.zeros((len(rows), len(columns)))
     drops[down, across] = (scores[0] - scores[1:]) @ output_weights(agent, state.actions, output)[0]
     return (rows / rows.sum(0)).T @ drops @ (columns / columns.sum(0))

@@ -15,7 +15,8 @@ from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.masked_states import HideWith, blend, hiding_fill, refuse_two_baselines
+from atari_saliency.methods.masking.masked_states import HideWith, hiding_fill, refuse_two_baselines
+from atari_saliency.methods.masking.remembering import MaskedState
 from atari_saliency.methods.resampling import bilinear
 
 
@@ -53,13 +54,14 @@ def rise(
     shape = batch.frame_shape
     maps = []
     for state in batch.chunks(1):
-        masked = blend(agent, state, hiding_fill(baseline, hide_with).pictures(state), state.observations)
+        masked = MaskedState(agent, state, hiding_fill(baseline, hide_with).pictures(state), state.observations)
         weights = output_weights(agent, state.actions, output)[0]
         sums = np.zeros((2, shape[0] * shape[1]))
         total = 0.0
         origin = None
-        for chunk in random_masks(state.seeds[0], masks, shape, cells, keep):
-            y = masked(chunk)[0] @ weights
+        draw = state.seeds[0], masks, shape, cells, keep
+        for place, chunk in enumerate(random_masks(*draw)):
+            y = masked.over_masks(chunk, ("rise", *draw, place))[0] @ weights
             if origin is None:
                 # Measuring y from its first value keeps the sums small, and a constant y exactly zero.
                 origin = y[0] if estimator == "centred" else np.float32(0)

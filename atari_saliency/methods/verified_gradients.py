@@ -185,9 +185,9 @@ def _with_the_rest(
     states: DimmedStates, batch: Batch, surroundings: Surroundings, top: np.ndarray, maps: np.ndarray
 ) -> np.ndarray:
     """Few pixels differ from the usual picture. The others matter as far as other states would change them."""
-    gradients = states.gradients(1 - np.minimum(top / REST_LEVEL, 1))
-    departures = (batch.observations - surroundings.states.mean(0, dtype=np.float32)) / 255
-    rest = np.stack([_peak_of_one(each) for each in (gradients * departures).sum(-1)])
+    mean_state = surroundings.states.mean(0, np.float32, keepdims=True) / 255
+    slopes = states.slopes(1 - np.minimum(top[:, None] / REST_LEVEL, 1), mean_state)
+    rest = np.stack([_peak_of_one(each) for each in slopes[:, 0]])
     # Far below all that speaks for the action come the pixels that speak against it least, or change most often.
     order = 1e-6 * (1 + rest + 0.1 * surroundings.unusual) * (maps + abs(rest)).any((1, 2), keepdims=True)
     return np.where(surroundings.scenery(batch), 0, maps + REST_WEIGHT * rest.clip(min=0) + order)

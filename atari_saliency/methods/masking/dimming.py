@@ -9,24 +9,23 @@ from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
-from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.masking.blending import ranges
 
 
 def _slopes(
-    agent: Agent, blank: Tensor, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
+    agent: Agent, blank: Tensor, origin: Tensor, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
 ) -> Tensor:
     # TensorFlow is slow to broadcast or sum along a short last axis, so the frames are spread and joined as products.
     height, width, frames = observations.shape[1:]
     count = tf.shape(observations)[0]
     blank = tf.reshape(blank, [1, -1])
-    contrast = tf.reshape(scaled(observations), [count, -1]) - blank
+    states = tf.reshape(scaled(observations), [count, -1])
     masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
-    x = tf.reshape(blank + contrast * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
+    x = tf.reshape(blank + (states - blank) * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
     with tf.GradientTape() as tape:
         tape.watch(x)
         outputs = tf.reduce_sum(agent.call(x, memories)[0] * weights, -1)
-    by_frame = tf.reshape(tape.gradient(outputs, x), [count, -1]) * contrast
+    by_frame = tf.reshape(tape.gradient(outputs, x), [count, -1]) * (states - tf.reshape(origin, [1, -1]))
     return tf.reshape(tf.reshape(by_frame, [-1, frames]) @ tf.ones((frames, 1)), [-1, height, width])
 
 
@@ -39,12 +38,16 @@ class DimmedStates:
         self._fill = fill
         self._weights = weights
 
-    def slopes(self, masks: np.ndarray) -> np.ndarray:
-        """The gradients of the outputs by masks (states, M, H, W)."""
+    def slopes(self, masks: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
+        """Under masks (states, M, H, W), the outputs' slopes as each pixel goes from `origin` towards the state.
+
+        That is an input of the agent. By default it is the fill, which gives the gradients by the masks.
+        """
         states, count = masks.shape[:2]
         owners = np.repeat(np.arange(states), count)
         flat = masks.reshape(states * count, *masks.shape[2:]).astype(np.float32)
-        answer = partial(self._agent.compiled(_slopes), self._fill.inputs(self._batch))
+        blank = self._fill.inputs(self._batch)
+        answer = partial(self._agent.compiled(_slopes), blank, blank if origin is None else origin)
         parts = []
         for part in ranges(len(owners)):
             rows = owners[part]
@@ -52,12 +55,6 @@ class DimmedStates:
                 answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
             )
         return np.concatenate(parts).reshape(masks.shape)
-
-    def gradients(self, masks: np.ndarray) -> np.ndarray:
-        """By the inputs, under one mask (H, W) for each state."""
-        blank = self._fill.inputs(self._batch)
-        x = blank + masks[..., None] * (self._batch.observations / np.float32(255) - blank)
-        return self._agent.compiled(input_gradient, "output")(x.astype(np.float32), self._batch.memories, self._weights)
 
     def outputs_without(self, deleted: Sequence[np.ndarray]) -> list[np.ndarray]:
         """For each state, any number of boolean (H, W) that say which pixels to delete."""

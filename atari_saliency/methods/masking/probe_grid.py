@@ -1,23 +1,17 @@
-"""The blur probes of a state. Four methods score the same answers, so the latest are remembered."""
+"""The blur probes of a state."""
 
-import time
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.core.files import array_digest
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.blur import blurred
 from atari_saliency.methods.fills import BlurFill, Fill
 from atari_saliency.methods.masking.blending import Answers, Profiles
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.remembering import MaskedState
 from atari_saliency.methods.resampling import interpolation
-
-REMEMBERED_PROBES = 200_000
-"""For one agent. With 18 actions their answers take 15 MB."""
 
 
 @dataclass(frozen=True)
@@ -49,25 +43,8 @@ class ProbeGrid:
         return rows @ per_probe.reshape(rows.shape[1], columns.shape[1]) @ columns.T
 
 
-def remembered_probes(_: Agent) -> OrderedDict[tuple[ProbeGrid, str], tuple[Answers, float]]:
-    """By grid and state: the answers, and the seconds that they took."""
-    return OrderedDict()
-
-
 def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid, fill: Fill) -> Answers:
     """For the clean state, and then for each probe."""
-    remembered = agent.once(remembered_probes)
-    pictures = () if isinstance(fill, BlurFill) else (fill.pictures(state),)
-    key = grid, array_digest(state.observations, state.memories, *pictures)
-    if key in remembered:
-        answers, seconds = remembered[key]
-        agent.counter.charge(len(answers[0]), seconds)
-        return answers
-    clock = time.perf_counter()
+    faded = blurred(state.observations, grid.sigma) if isinstance(fill, BlurFill) else fill.pictures(state)
     down, across = np.indices([len(bells) for bells in grid.bells]).reshape(2, -1)
-    masked = blend(agent, state, state.observations, *pictures or [blurred(state.observations, grid.sigma)])
-    answers = masked.over_products(grid.bells, down, across)
-    remembered[key] = answers, time.perf_counter() - clock
-    while len(remembered) * len(down) > REMEMBERED_PROBES:
-        remembered.popitem(last=False)
-    return answers
+    return MaskedState(agent, state, state.observations, faded).over_products(grid.bells, down, across)
