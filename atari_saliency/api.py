@@ -14,7 +14,7 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
-from atari_saliency.auditing.measuring import Subject, audit_agents
+from atari_saliency.auditing.measuring import Subject, audit_agents, checkpoints, distinct_names
 from atari_saliency.auditing.outcome import Audit
 from atari_saliency.auditing.plan import AuditPlan
 from atari_saliency.core.errors import InputError, unknown
@@ -298,9 +298,8 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
 
 def _subjects(name: str, agent: Agent | str | Path) -> dict[str, Subject]:
     folder = agent_folder(agent, None, {}) if isinstance(agent, str | Path) else None
-    kept = {storage.read_card(own)["step"]: own for own in storage.checkpoint_folders(folder)} if folder else {}
-    subjects = {f"{name}@{step}": Subject(AgentRef.of_loaded(_loaded(own)), step) for step, own in kept.items()}
-    return {**subjects, name: Subject(AgentRef.of_loaded(_loaded(agent)))}
+    kept = checkpoints(name, folder, lambda own: AgentRef.of_loaded(_loaded(own))) if folder else {}
+    return {**kept, name: Subject(AgentRef.of_loaded(_loaded(agent)))}
 
 
 def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **plan: Any) -> Audit:
@@ -311,9 +310,8 @@ def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **pl
     parsed = AuditPlan.parse({key: value for key, value in plan.items() if value is not None}, "")
     if not isinstance(agent, Mapping):
         several: list[Any] = list(agent) if isinstance(agent, list | tuple) else [agent]
-        names = [Path(each).name if isinstance(each, str | Path) else "agent" for each in several]
-        numbered = [f"{name} {place}" if names.count(name) > 1 else name for place, name in enumerate(names, 1)]
-        agent = dict(zip(numbered, several, strict=True))
+        names = distinct_names([str(each) if isinstance(each, str | Path) else "agent" for each in several])
+        agent = dict(zip(names, several, strict=True))
     if not agent:
         raise InputError("give at least one agent to audit")
     subjects = {key: subject for name, each in agent.items() for key, subject in _subjects(str(name), each).items()}

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -18,7 +19,7 @@ from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
 from atari_saliency.environments.rules import Rules, opening_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.practice import FillName
-from atari_saliency.experiments.setbacks import MARGIN, Found, Replay, find_setbacks, setback_steps
+from atari_saliency.experiments.setbacks import MARGIN, Replay, find_setbacks, setback_steps
 from atari_saliency.experiments.treatments import Percentages, refuse_empty_percentages
 from atari_saliency.experiments.watching import Change, play_on, play_one_game
 from atari_saliency.methods.fills import Fill
@@ -101,19 +102,14 @@ class WatchedGame:
             course = play_one_game(agent, self._rules, plan.seed, counter.update)
         asked_for = _steps_in_range(course, plan)
         game = agent.spec.game
-        replay = Replay(agent, self._rules, course)
         steps = setback_steps(course)
-        found = Found([Setback(step, last_active=step) for step in steps])
-        if game.repeats_itself:
+        with closing(Replay(agent, self._rules, course)) as replay:
             with step_counter("Looking for last chances", len(steps)) as counter:
                 found = find_setbacks(replay, steps, counter.update)
-        if plan.before_lost_lives:
-            asked_for = _around_setbacks(
-                asked_for, found.setbacks, plan.before_lost_lives, replay.steps_without_effect([])
-            )
-        explained = asked_for[:MOST_SHOWN_STEPS]
-        without_effect = replay.steps_without_effect(explained.tolist()) if game.repeats_itself else []
-        replay.game.close()
+            if count := plan.before_lost_lives:
+                asked_for = _around_setbacks(asked_for, found.setbacks, count, replay.steps_without_effect)
+            explained = asked_for[:MOST_SHOWN_STEPS]
+            replay.try_steps(explained.tolist())
         rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
         self.viewing = Viewing(
             title=f"{name} plays {environment_title(game.name)}, seed {plan.seed}",
@@ -128,7 +124,7 @@ class WatchedGame:
             maps=self._explain(course, explained),
             about={row: about_method(method.name, method.plain) for row, method in methods.items()},
             setbacks=found.setbacks,
-            without_effect=without_effect,
+            without_effect=replay.steps_without_effect,
             rescues={each.step: self._rescue(course, each, found.starts[each.moment]) for each in rescued},
         )
 

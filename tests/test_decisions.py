@@ -21,7 +21,7 @@ from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
 from atari_saliency.map_tests.closed_loop.recorded_games import record
 from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk, Deleting
 from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.fills import GreyFill
+from atari_saliency.methods.fills import GreyFill, Surroundings
 
 
 @pytest.mark.parametrize(("rule", "change"), [("greedy", 1), ("sampled", 3 / 4 - 1 / 4)])
@@ -39,7 +39,8 @@ def test_the_change_against_a_worked_network(rule, change):
 
     for classes, expected in (([0, 1], change), ([0, 0], 0)):
         deleting = Deleting({"grey": GreyFill(0)}, (1, 2, 3, 50), ActionChange(np.array(classes)))
-        found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, np.zeros((1, 10, 10), bool))
+        surroundings = Surroundings(batch.observations[0], np.ones((10, 10)), batch.observations)
+        found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, surroundings)
         assert found.run().changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
 
 

@@ -25,7 +25,7 @@ from atari_saliency.map_tests.closed_loop.recording import Recording
 from atari_saliency.map_tests.closed_loop.starts import read_starts, write_starts
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import GreyFill
-from atari_saliency.results.ranks import top_pixels
+from atari_saliency.results.ranks import nested_tops, top_pixels
 
 
 def recorded(agent, seeds, starts=None, **plan):
@@ -267,3 +267,12 @@ def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
     flat[:, 15:17, 6:78] = 1.001
     bricks = objects(flat)["bricks"]
     assert (bricks["top"]["mean"], bricks["mean"]) == (1, pytest.approx(bricks["screen"], abs=0.001))
+
+
+def test_nested_tops_are_the_tops_of_each_percentage_with_the_same_ties():
+    random = np.random.default_rng(0)
+    percents = (1, 0.3, 10, 50, 100)
+    for seed, levels in enumerate((1, 2, 5, 1000)):
+        saliency = random.integers(levels, size=(20, 30)).astype(np.float32)
+        expected = [top_pixels(saliency, percent, seed) for percent in percents]
+        assert np.array_equal(nested_tops(saliency, percents, seed), expected)

@@ -1,7 +1,8 @@
 """Audit one agent, or several side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -36,14 +37,23 @@ class Subject:
     """Of its training, if it is one of several checkpoints."""
 
 
+def distinct_names(sources: Sequence[str]) -> list[str]:
+    """For agents' files or names: as short as they can be while they differ."""
+    for naming in (lambda source: Path(source).stem, lambda source: Path(source).name, str):
+        if len(set(names := list(map(naming, sources)))) == len(sources):
+            return names
+    return [f"{source} {sources[:place].count(source) + 1}" for place, source in enumerate(sources)]
+
+
+def checkpoints(name: str, folder: Path, reference: Callable[[Path], AgentRef]) -> dict[str, Subject]:
+    """Those that the agent's training kept."""
+    kept = {storage.read_card(own)["step"]: own for own in storage.checkpoint_folders(folder)}
+    return {f"{name}@{step}": Subject(reference(own), step) for step, own in kept.items()}
+
+
 def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:
-    """The checkpoints that its training kept, and then the agent itself."""
-    if not isinstance(agent.source, Path) or not (folders := storage.checkpoint_folders(agent.source)):
-        return {name: Subject(agent)}
-    steps = {folder: storage.read_card(folder)["step"] for folder in folders}
-    kept = {
-        f"{name}@{step}": Subject(AgentRef.of_folder(folder, agent.declared), step) for folder, step in steps.items()
-    }
+    assert isinstance(agent.source, Path)
+    kept = checkpoints(name, agent.source, partial(AgentRef.of_folder, declared=agent.declared))
     return {**kept, name: Subject(agent)}
 
 

@@ -13,14 +13,14 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import write_text
 from atari_saliency.core.outputs import refuse_bad_output
 from atari_saliency.core.settings import Json
-from atari_saliency.presentation.cells import shown
+from atari_saliency.presentation.cells import shown, span
 from atari_saliency.presentation.terminal_table import paragraph, table_text
 
 SUFFIXES = (".html", ".htm")
 
 
 def _interval(row: Row, figure: str) -> str:
-    return "-" if row[f"{figure}_low"] is None else f"{row[f'{figure}_low']:z.2f} to {row[f'{figure}_high']:z.2f}"
+    return span(row[f"{figure}_low"], row[f"{figure}_high"])
 
 
 class Audit:

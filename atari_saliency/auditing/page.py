@@ -13,7 +13,7 @@ from atari_saliency.auditing.plan import FEWER_GAMES
 from atari_saliency.auditing.playing import STRETCH
 from atari_saliency.auditing.records import Audited
 from atari_saliency.presentation import strips
-from atari_saliency.presentation.cells import shown
+from atari_saliency.presentation.cells import shown, span
 from atari_saliency.presentation.phrases import agent_and_environment, listed
 from atari_saliency.report.templates import rendered
 
@@ -37,7 +37,7 @@ def _bar(row: Row, figure: str) -> Bar | None:
         return None
     lowest, highest = RANGES[figure]
     value, low, high = (row[key] for key in (figure, f"{figure}_low", f"{figure}_high"))
-    interval = "" if low is None else f"{low:z.2f} to {high:z.2f}"
+    interval = span(low, high, "")
     ends = (value, value, value) if low is None else (value, low, high)
     places = 100 * ((np.array([*ends, float(figure == "score")]) - lowest) / (highest - lowest)).clip(0, 1)
     return Bar(shown(value), interval, *places.round(1))

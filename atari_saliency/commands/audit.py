@@ -3,9 +3,8 @@
 import json
 from argparse import Namespace
 from contextlib import ExitStack
-from pathlib import Path
 
-from atari_saliency.auditing.measuring import Subject, audit_agents, with_checkpoints
+from atari_saliency.auditing.measuring import Subject, audit_agents, distinct_names, with_checkpoints
 from atari_saliency.auditing.outcome import SUFFIXES, Audit
 from atari_saliency.auditing.plan import AuditPlan
 from atari_saliency.commands.assess import agent_for_workers
@@ -26,14 +25,6 @@ def _named_lists(flag: str, assignments: list[str], example: str) -> Json:
     return named
 
 
-def _names(agents: list[str]) -> list[str]:
-    """As short as they can be while they differ."""
-    for naming in (lambda agent: Path(agent).stem, lambda agent: Path(agent).name, str):
-        if len(set(names := list(map(naming, agents)))) == len(agents):
-            return names
-    return [f"{agent} {agents[:place].count(agent) + 1}" for place, agent in enumerate(agents)]
-
-
 def audit(arguments: Namespace) -> None:
     if arguments.out:
         refuse_bad_output(arguments.out, SUFFIXES, [*arguments.agents, arguments.checkpoint])
@@ -44,7 +35,7 @@ def audit(arguments: Namespace) -> None:
     )
     with prints_to_stderr(), ExitStack() as stack:
         subjects: dict[str, Subject] = {}
-        for name, agent in zip(_names(arguments.agents), arguments.agents, strict=True):
+        for name, agent in zip(distinct_names(arguments.agents), arguments.agents, strict=True):
             subjects |= with_checkpoints(name, stack.enter_context(agent_for_workers(agent, arguments)))
         finished = Audit(stack.enter_context(open_scheduler("Auditing")).run(audit_agents(subjects, plan)))
     print(json.dumps(finished.plain(), indent=1) if arguments.json else repr(finished))

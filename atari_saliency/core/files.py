@@ -5,6 +5,7 @@ import glob
 import hashlib
 import io
 import json
+import lzma
 import os
 import shutil
 import zipfile
@@ -19,7 +20,7 @@ import numpy as np
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.processes import is_alive
 
-DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error)
+DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 LARGEST_FILE = 4 << 30
 LARGEST_UNPACKED = 8 << 30
 PARTIAL = ".partial-"
@@ -115,9 +116,9 @@ def rounded(value: Any) -> Any:
     return value
 
 
-def pack_arrays(target: Path | IO[bytes], arrays: Mapping[str, Any]) -> None:
-    """An .npz archive without dates, at zlib's fastest level, which suits Atari frames well."""
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def pack_arrays(target: Path | IO[bytes], arrays: Mapping[str, Any], tight: bool = False) -> None:
+    """An .npz archive without dates, at zlib's fastest level. `tight` is slow, and for files that are committed."""
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_LZMA if tight else zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
                 np.lib.format.write_array(entry, np.asarray(array), allow_pickle=False)
@@ -161,7 +162,7 @@ def array_digest(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
-        digest.update(array.tobytes())
+        digest.update(np.ascontiguousarray(array))
     return digest.hexdigest()[:16]
 
 

@@ -213,7 +213,8 @@ class EnvironmentSpec(Settings):
     def action_text(self, action: Action) -> str:
         if not self.is_continuous:
             return self.action_names[action]
-        return ", ".join(f"{name} {value:.2f}" for name, value in zip(self.action_names, np.ravel(action), strict=True))
+        dimensions = zip(self.action_names, np.ravel(action), strict=True)
+        return ", ".join(f"{name} {value:z.2f}" for name, value in dimensions)
 
     @property
     def repeats_itself(self) -> bool:

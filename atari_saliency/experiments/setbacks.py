@@ -99,10 +99,17 @@ class Replay:
                 self.has_effect[step] = is_slow or any(self._shows(snapshot, step, each) for each in self._probes)
             yield step, snapshot
 
-    def steps_without_effect(self, steps: Collection[int]) -> list[int]:
-        """Of these, and of all that were tried before."""
-        for _ in self.snapshots(set(steps) - self.has_effect.keys()):
-            pass
+    def try_steps(self, steps: Collection[int]) -> None:
+        if self.agent.spec.game.repeats_itself:
+            for _ in self.snapshots(set(steps) - self.has_effect.keys()):
+                pass
+
+    def close(self) -> None:
+        self.game.close()
+
+    @property
+    def steps_without_effect(self) -> list[int]:
+        """Of those that were tried so far."""
         return sorted(step for step, has_effect in self.has_effect.items() if not has_effect)
 
     def _shows(self, start: Snapshot, step: int, action: Action) -> bool:
@@ -188,15 +195,23 @@ class _Search:
         return found
 
 
+def _while_in_play(active: list[int], setback: int) -> list[int]:
+    """After a pause, an action at the setback itself already steers the next life."""
+    earlier = [step for step in active if step <= setback - EFFECT_STEPS]
+    return earlier if earlier and earlier[-1] < setback - 2 * EFFECT_STEPS else active
+
+
 def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[], object]) -> Found:
     """`steps` are those of the setbacks."""
-    found = Found()
     environment = replay.agent.spec.game
+    if not environment.repeats_itself:
+        return Found([Setback(step, last_active=step) for step in steps])
+    found = Found()
     budget = int(BUDGET * np.clip(len(replay.course) / 2_000, 1, 2))
     for place, step in enumerate(steps):
         earliest = max(step - REACH, steps[place - 1] + 1 if place else 0)
         snapshots = dict(replay.snapshots(range(earliest, step + 1)))
-        active = [each for each in snapshots if replay.has_effect[each]]
+        active = _while_in_play([each for each in snapshots if replay.has_effect[each]], step)
         starts = {each: snapshots[each] for each in active if each >= active[-1] - EARLIEST}
         share = budget // (len(steps) - place)
         search = _Search(replay, starts, step, share)

@@ -36,5 +36,5 @@ def ship_testbed(params: Params, name: str) -> Path:
             records |= test.shipped(testbed, scheduler.run(test.prepare(testbed)))
     folder = shipped_folder(agent, Path())
     for file, record in records.items():
-        write_record(folder / file, type(record), record)
+        write_record(folder / file, type(record), record, tight=True)
     return folder

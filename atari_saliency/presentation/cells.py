@@ -46,9 +46,13 @@ def column(table: Table, key: str, form: str = "z.2f", unit: str = "") -> list[s
     return [shown(row[key], form, unit) for row in table.values()]
 
 
+def span(low: float | None, high: float | None, missing: str = "-") -> str:
+    return missing if low is None else f"{low:z.2f} to {high:z.2f}"
+
+
 def interval(measure: Measure, row: Row) -> str:
     value, low, high = measure.of(row)
-    return "-" if value is None else "indicative" if low is None else f"{low:z.2f} to {high:z.2f}"
+    return "-" if value is None else span(low, high, "indicative")
 
 
 def with_intervals(table: Table, measure: Measure, heading: str = INTERVAL) -> Columns:

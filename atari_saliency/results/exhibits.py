@@ -48,8 +48,8 @@ class Examples:
     deleted: dict[str, Deleted] = field(default_factory=dict)
     """By method."""
 
-    def write(self, path: Path) -> None:
-        write_record(path, Examples, self)
+    def write(self, path: Path, tight: bool = False) -> None:
+        write_record(path, Examples, self, tight)
 
     @classmethod
     def read(cls, path: Path) -> "Examples":

@@ -42,6 +42,16 @@ def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
     return chosen.reshape(saliency.shape)
 
 
+def nested_tops(saliency: np.ndarray, percents: Sequence[float], seed: int) -> np.ndarray:
+    """`top_pixels` for each percentage, from one ordering of the largest of them."""
+    largest = np.flatnonzero(top_pixels(saliency, max(percents), seed))
+    order = largest[np.lexsort((_lots(seed, saliency.size)[largest], -saliency.ravel()[largest]))]
+    chosen = np.zeros((len(percents), saliency.size), bool)
+    for mask, percent in zip(chosen, percents, strict=True):
+        mask[order[: pixel_count(saliency.size, percent)]] = True
+    return chosen.reshape(-1, *saliency.shape)
+
+
 def unit_ranks(rows: np.ndarray) -> np.ndarray:
     """Ranks whose dot products are Spearman correlations. NaN for a constant row."""
     flat = rows.reshape(len(rows), -1)

@@ -50,12 +50,12 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def encode(kind: Any, record: object) -> bytes:
+def encode(kind: Any, record: object, tight: bool = False) -> bytes:
     """An .npz archive of a record of the type `kind`."""
     arrays: dict[str, np.ndarray] = {}
     text = _adapter(kind).dump_json(record, context=arrays)
     archive = io.BytesIO()
-    pack_arrays(archive, {"format": FORMAT, "record": np.frombuffer(text, np.uint8), **arrays})
+    pack_arrays(archive, {"format": FORMAT, "record": np.frombuffer(text, np.uint8), **arrays}, tight)
     return archive.getvalue()
 
 
@@ -68,8 +68,8 @@ def decode(kind: Any, encoded: bytes) -> Any:
     return _adapter(kind).validate_json(arrays["record"].tobytes(), context=arrays)
 
 
-def write_record(path: Path, kind: Any, record: object) -> None:
-    write_bytes(path, encode(kind, record))
+def write_record(path: Path, kind: Any, record: object, tight: bool = False) -> None:
+    write_bytes(path, encode(kind, record, tight))
 
 
 def read_record(path: Path, kind: Any, fix: str) -> Any:

@@ -245,5 +245,5 @@ class AssessmentTrack(Track):
             examples = Examples.read(self.made / agent / EXAMPLES).reduced(PUBLISHED_STATES, pictures.levels)
             if earlier := self.published_exhibits(run, agent).examples:
                 examples = earlier.with_maps_of(examples, [name for owner, name in done if owner == agent])
-            examples.write(self._published_examples(run, agent))
+            examples.write(self._published_examples(run, agent), tight=True)
         return {}

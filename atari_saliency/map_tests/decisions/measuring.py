@@ -17,13 +17,13 @@ from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.practice import FillName, action_change_for, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.shown_deletion import ShowDeletion
-from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages, tops
+from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages
 from atari_saliency.map_tests.assessment.measuring import Experiment, Mapped, Measured, Testbed, shown_states
 from atari_saliency.map_tests.decisions.records import DecisionsPlan
 from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill
+from atari_saliency.methods.fills import Fill, Surroundings
 from atari_saliency.methods.registry import find_method
-from atari_saliency.results.ranks import log_weights
+from atari_saliency.results.ranks import log_weights, nested_tops
 from atari_saliency.results.records import Array
 
 SCENERY_PERCENT = 1
@@ -57,7 +57,7 @@ class Changes:
 class DeleteAndAsk(MethodBlock[Changes]):
     batch: Batch
     deleting: Deleting
-    scenery: np.ndarray
+    surroundings: Surroundings
     shown: tuple[int, ...] = ()
     things: Nudged | None = None
     of_stand_in: bool = False
@@ -81,7 +81,9 @@ class DeleteAndAsk(MethodBlock[Changes]):
             made = timed_maps(agent, self.method, batch)
         clean = agent.scores(batch.observations, batch.memories)
         changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
-        chosen = [tops(batch, made.maps, percent) for percent in deleting.percents]
+        percents = (SCENERY_PERCENT, *deleting.percents)
+        tops = [nested_tops(own, percents, seed) for own, seed in zip(made.maps, batch.seeds, strict=True)]
+        highest, *chosen = np.stack(tops, 1)
         for place, fill in enumerate(deleting.fills.values()):
             filled = fill.pictures(batch)
             seen = batch.observations
@@ -94,8 +96,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
                 seen = treated.observations
                 changed[:, place, percent] = deleting.change.of_policy(agent.spec, clean, scores)
                 effective[:, place, percent] = treated.effective
-        highest = tops(batch, made.maps, SCENERY_PERCENT)
-        on_scenery = (highest & self.scenery).sum((1, 2)) / highest.sum((1, 2)).clip(1)
+        on_scenery = (highest & self.surroundings.scenery(batch)).sum((1, 2)) / highest.sum((1, 2)).clip(1)
         on_things = self.things.shares(batch.seeds, made.maps) if self.things else np.zeros(0)
         return Changes(changed, effective, on_scenery, on_things, replace(made, maps=made.maps[list(self.shown)]))
 
@@ -114,14 +115,13 @@ class FitToStandIn(MethodBlock[Fit]):
 
 
 def _changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Changes]:
-    scenery = testbed.practice.surroundings.scenery
     blocks = yield from results_of(
         DeleteAndAsk(
             testbed.agent,
             method,
             own.batch,
             deleting,
-            scenery(own.batch),
+            testbed.practice.surroundings,
             shown=() if index else shown_states(own),
             things=testbed.things_in(own.batch),
         )
@@ -137,9 +137,8 @@ def _stand_in_changes(testbed: Testbed, deleting: Deleting, method: MethodRef, s
     if method.learns:
         states = yield from practice_states(agent)
         method = replace(method, fit=(yield from result_of(FitToStandIn(agent, replace(method, fit=None), states))))
-    scenery = testbed.practice.surroundings.scenery
     blocks = yield from results_of(
-        DeleteAndAsk(agent, method, own.batch, deleting, scenery(own.batch), of_stand_in=True)
+        DeleteAndAsk(agent, method, own.batch, deleting, testbed.practice.surroundings, of_stand_in=True)
         for own in testbed.states_of(seeds)
     )
     return np.concatenate([block.changed for block in blocks])
