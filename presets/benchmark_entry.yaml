@@ -4,27 +4,24 @@
 
 assessment:
   agents: [
-    agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout,
-    a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman,
+    agent2, dqn_pong, dqn_seaquest, dqn_ms_pacman, dqn_qbert, dqn_road_runner, dqn_space_invaders, a3c_space_invaders,
+    ppo_door_key, cloned_car_racing, a3c_breakout, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain,
   ]
-  games: 24
-  seed: 20000  # Breakout's. Each other game has its own, and so its own marks. No method was tuned on any of them
-protocol:  # that of `full`, so that its rows on the Breakout agents can be borrowed
-  percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
   games: 40
-  seed: 1000
-  step_limit: 200
-  lead_in: 1500
+  seed: 130000  # Breakout's. Each other environment has its own, and so its own marks. Nothing was tuned on any of them
+protocol: {percentages: [0.3, 2, 10], games: 24, seed: 140000, step_limit: 200, lead_in: 300}
+audit: {agents: []}
 recording: {games: 10, steps: 200, spread: 100, clip: 48}
 verdict: {title: Your method in the benchmark, borrow: true}
 
 # A stretch is the shortest from 200 steps on in which `atari-saliency pilot` finds a lead over chance of 10 standard errors.
 agents:
+  agent2:
+    protocol: {lead_in: 1500}  # it breaks through the wall after about 1200 steps
   dqn_breakout_1:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 1500000, seed: 1, exploration_steps: 100000, buffer: 300000}
-    protocol: &short {percentages: [0.3, 2, 10], games: 24, lead_in: 300, step_limit: 200}
   dqn_breakout_2:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
@@ -33,45 +30,46 @@ agents:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 1500000, seed: 1, exploration_steps: 100000, buffer: 300000, frame_differences: false}
-    protocol: *short
   a3c_space_invaders:
-    assessment: {seed: 21000}
-    protocol: {percentages: [0.3, 2, 10], games: 24, lead_in: 300, step_limit: 300}
+    assessment: {seed: 131000}
+    protocol: {step_limit: 300}
   dqn_space_invaders:
     mode: shipped
     game: {rom: space_invaders, crop: [20, 196], max_pool: true, resize: area}
     training: &recipe {steps: 1300000, seed: 0, exploration_steps: 100000, buffer: 300000}
-    assessment: {seed: 21000}
+    assessment: {seed: 131000}
   dqn_pong:
     mode: shipped
     game: {rom: pong, crop: [34, 194], max_pool: true, resize: area}
     training: {steps: 1500000, seed: 0, exploration_steps: 100000, buffer: 300000}
-    assessment: {seed: 22000}
-    protocol: *short
+    assessment: {seed: 132000}
   dqn_road_runner:
     mode: shipped
     game: {rom: road_runner, crop: [88, 184], max_pool: true, resize: area}
     training: *recipe
-    assessment: {seed: 23000}
-    protocol: *short
+    assessment: {seed: 133000}
   dqn_seaquest:
     mode: shipped
     game: {rom: seaquest, crop: [22, 182], max_pool: true, resize: area}
     training: *recipe
-    assessment: {seed: 24000}
-    protocol: *short
+    assessment: {seed: 134000}
   dqn_qbert:
     mode: shipped
     game: {rom: qbert, crop: [16, 206], max_pool: true, resize: area}
-    training: &brief {steps: 330000, seed: 0, exploration_steps: 100000, buffer: 300000}
-    assessment: {seed: 25000}
-    protocol: {percentages: [0.3, 2, 10], games: 24, lead_in: 0, step_limit: 300}  # its games are too short for a lead-in
+    training: {steps: 2500000, seed: 0, exploration_steps: 100000, buffer: 300000}
+    assessment: {seed: 135000}
+    protocol: {lead_in: 0}  # this gives a lead of 9, and only 800 steps would give 10
   dqn_ms_pacman:
     mode: shipped
     game: {rom: ms_pacman, crop: [2, 172], max_pool: true, resize: area}
-    training: *brief
-    assessment: {seed: 26000}
-    protocol: *short
+    training: {steps: 1500000, seed: 0, exploration_steps: 100000, buffer: 300000}
+    assessment: {seed: 136000}
+  ppo_door_key:
+    file: models/pretrained/ppo_door_key
+    assessment: {seed: 137000}
+  cloned_car_racing:
+    file: models/pretrained/cloned_car_racing
+    assessment: {seed: 138000, steps: 400}  # its games are slow, and one bend is like another
 
 methods:
   vanilla_gradients: &borrowed {agents: [], assessment: {games: 0}}
