@@ -3,6 +3,7 @@
 # takes some minutes, which docs/speed.md gives.
 
 assessment: {agents: []}
+audit: {agents: []}
 protocol:
   fill: grey  # as in the thesis, where the default is `usual`
   merge_actions: false

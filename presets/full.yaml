@@ -2,6 +2,7 @@
 # 10 core-hours. They leave out some costly methods on the agents other than agent2, which take more.
 
 assessment: {agents: []}
+audit: {agents: []}
 protocol:
   fill: grey  # as in the thesis, where the default is `usual`
   merge_actions: false

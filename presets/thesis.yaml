@@ -3,6 +3,7 @@
 # would take hours more if RISE did not end agent2's first game early.
 
 assessment: {agents: []}
+audit: {agents: []}
 protocol:
   fill: grey  # as in the thesis, where the default is `usual`
   merge_actions: false

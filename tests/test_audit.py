@@ -263,3 +263,15 @@ def test_the_stage_gives_metrics_plots_and_a_comparison(tmp_path, monkeypatch, c
     said = cli("compare", "HEAD", "workspace").out
     assert re.search(r"mine +ball +changes +within noise", said)
     assert re.search(r"mine +wall +changes +added", said)
+
+    assert "Published 1 audit" in cli("publish", "mine").out
+    page = tmp_path / "docs/results/mine/audits.md"
+    written = page.read_text()
+    assert re.search(r"^\| wall \| ", written, re.MULTILINE)
+    page.unlink()
+    cli("report", page.parent)
+    assert page.read_text() == written
+    params["audit"]["seed"] = 6
+    (tmp_path / "params.yaml").write_text(yaml_text(params))
+    cli("run")
+    assert "no finished result here fits" in refused("publish", "mine")

@@ -145,16 +145,14 @@ def test_ratings_agree_by_band_and_name_what_was_not_run():
     assert "not run" in verdict_text(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
 
 
-@pytest.mark.parametrize(("by_score", "by_decisions", "expected"), [
-    ("confirmed", "undecided", ("confirmed", "")),
-    ("contradicted", "contradicted", ("contradicted", "")),
-    ("undecided", "confirmed", ("confirmed", " by decisions alone")),
-    ("not run", "contradicted", ("contradicted", " by decisions alone")),
-    ("confirmed", "contradicted", ("undecided", ": the two tests conflict")),
-    ("undecided", "not run", ("undecided", "")),
+@pytest.mark.parametrize(("findings", "expected"), [
+    (("confirmed", "undecided", "not run"), None),
+    (("contradicted", "contradicted", "contradicted"), None),
+    (("undecided", "not run", "confirmed"), "undecided under grey, and confirmed under real fills"),
+    (("confirmed", "contradicted", "contradicted"), "confirmed under grey, and contradicted under real fills"),
 ])  # fmt: skip
-def test_the_score_decides_first_then_decisions_and_a_conflict_decides_nothing(by_score, by_decisions, expected):
-    assert rankings.joined(by_score, by_decisions) == expected
+def test_the_fill_changes_a_claim_only_where_real_fills_decide_otherwise(findings, expected):
+    assert rankings.change(*findings) == expected
 
 
 def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
@@ -164,9 +162,9 @@ def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
     assessed = {
         agent: {name: simulated(random, level, 0.5) for name, level in own.items()} for agent, own in agents.items()
     }
-    rows, decided = rankings.ranking_rows({}, judge({}, assessed))
-    assert [row[-1] for row in rows[-2:]] == ["**confirmed** by decisions alone", "**contradicted** by decisions alone"]
-    assert decided == 2
+    rows, changes = rankings.ranking_rows({}, judge({}, assessed))
+    assert [row[1:4:2] for row in rows[-2:]] == [["**not run**", "confirmed"], ["**not run**", "contradicted"]]
+    assert len(changes) == 2
 
 
 def test_a_page_without_results_decides_nothing(tmp_path):

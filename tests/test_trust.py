@@ -12,6 +12,7 @@ from atari_saliency.report import sentences
 from atari_saliency.report.terminal import verdict_text
 from atari_saliency.report.verdict_file import verdict_json
 from atari_saliency.verdict.changes import find_changes
+from atari_saliency.verdict.cross_checks import cross_check
 from atari_saliency.verdict.judging import judge, judge_agent
 from atari_saliency.verdict.overall import mean_over_environments, over_agents
 
@@ -251,6 +252,30 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     )
     assert (overall.table["a"]["worst_game"], overall.incomplete) == ("breakout", ["only_here"])
     assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
+
+
+def test_a_row_that_one_environment_lacks_gets_a_table_without_that_environment():
+    random = np.random.default_rng(0)
+    games = ("pong", "qbert", "CarRacing-v3")
+    agents = {game: {name: simulated(random, 0.8, 0.6, game=game) for name in ("lrp", "sarfa")} for game in games}
+    assert verdict_json(judge({}, agents))["_meta"]["every_row"] is None
+    del agents["CarRacing-v3"]["sarfa"]
+    meta = verdict_json(judge({}, agents))["_meta"]
+    assert (list(meta["overall"]["table"]), len(meta["overall"]["games"])) == (["lrp"], 3)
+    assert (set(meta["every_row"]["table"]), list(meta["every_row"]["games"])) == ({"lrp", "sarfa"}, ["pong", "qbert"])
+
+
+def test_a_cross_check_is_spearmans_correlation_without_the_controls_and_with_lower_auc_as_better():
+    random = np.random.default_rng(1)
+    names = ("a", "b", "c", "d", "e", "f", "motion")
+    agent = judge({}, {"own": {name: simulated(random, *random.uniform(0.3, 0.9, 2), method=name) for name in names}})[
+        "own"
+    ]
+    for row in agent.table.values():
+        row["auc"] = random.random()
+    agent.table["f"]["auc"] = None
+    trust, auc = ([agent.table[name][key] for name in "abcde"] for key in ("trust", "auc"))
+    assert cross_check(agent, "trust", "auc") == (pytest.approx(-stats.spearmanr(trust, auc)[0]), 5)
 
 
 def test_the_methods_paragraph_names_the_agents_that_had_seeds_of_their_own():

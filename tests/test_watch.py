@@ -15,6 +15,7 @@ from PIL import Image
 import atari_saliency
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments import setbacks
 from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.setbacks import HOLDS, MARGIN
 
@@ -151,6 +152,14 @@ def test_maps_come_before_a_death_that_the_life_counter_reports_late(monkeypatch
     assert set(range(setback.last_active + 1, setback.step)) <= set(game.viewing.without_effect)
     is_submarine = (game.states.colour[:, 46:160] == (187, 187, 53)).all(-1)
     assert is_submarine.any((1, 2)).all()
+
+
+@pytest.mark.parametrize(("active", "expected"), [
+    ([70, 71, 100], [70, 71]), ([70, 71, 99, 100], [70, 71]), ([95, 96, 98, 100], [95, 96, 98, 100]), ([100], [100]),
+])  # fmt: skip
+def test_a_move_of_the_next_life_is_no_chance_to_save_this_one(active, expected):
+    """In Road Runner, the counter falls on the step on which the player comes back."""
+    assert setbacks.while_in_play(active, 100) == expected
 
 
 def test_a_lost_point_in_pong_is_a_setback(monkeypatch):

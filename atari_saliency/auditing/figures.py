@@ -11,6 +11,7 @@ from atari_saliency.analysis.measures import Row, Table
 from atari_saliency.analysis.statistics import ALPHA, Estimate, holm, is_above_zero, relative
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.files import rounded
+from atari_saliency.presentation.cells import INTERVAL, shown, span
 
 Finding = Literal["relies", "misled", "reacts", "reacts, cost unknown", "ignores", "never differs", "undecided"]
 IGNORED = 0.05
@@ -20,6 +21,7 @@ FREE = 0.8
 SELDOM = 0.05
 """A part that differs in a smaller share of the states has hardly been tried."""
 FIGURES = ("changes", "score")
+HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
 
 
 def _column(result: AuditResult, part: str, key: str) -> np.ndarray:
@@ -123,3 +125,14 @@ def contrasts(results: Mapping[str, AuditResult], pairs: list[tuple[str, str]]) 
         each for first, second in pairs for each in contrasts_between((first, second), results[first], results[second])
     ]
     return [replace(each, p=p) for each, p in zip(found, holm([each.p for each in found]), strict=True)]
+
+
+def cells(table: Table) -> list[list[str]]:
+    """Under HEADINGS."""
+    lines = []
+    for name, row in table.items():
+        line = [name, row["finding"]]
+        for figure in FIGURES:
+            line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
+        lines.append(line)
+    return lines

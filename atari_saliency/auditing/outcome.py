@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from atari_saliency.analysis.measures import Row, Table
+from atari_saliency.analysis.measures import Table
 from atari_saliency.auditing import figures, page, sentences
 from atari_saliency.auditing.figures import FIGURES, Contrast
 from atari_saliency.auditing.records import Audited
@@ -13,14 +13,10 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import write_text
 from atari_saliency.core.outputs import refuse_bad_output
 from atari_saliency.core.settings import Json
-from atari_saliency.presentation.cells import shown, span
+from atari_saliency.presentation.cells import shown
 from atari_saliency.presentation.terminal_table import paragraph, table_text
 
 SUFFIXES = (".html", ".htm")
-
-
-def _interval(row: Row, figure: str) -> str:
-    return span(row[f"{figure}_low"], row[f"{figure}_high"])
 
 
 class Audit:
@@ -76,11 +72,7 @@ class Audit:
 
     def _table_text(self) -> str:
         if len(self.agents) == 1:
-            lines = [
-                [name, row["finding"], *(cell for own in FIGURES for cell in (shown(row[own]), _interval(row, own)))]
-                for name, row in self.table.items()
-            ]
-            return table_text(["part", "finding", "changes", "95 % interval", "score", "95 % interval"], lines, left=2)
+            return table_text(figures.HEADINGS, figures.cells(self.table), left=2)
         tables = [self.tables[name] for name in self.agents]
         lines = [
             [

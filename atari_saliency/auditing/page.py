@@ -1,6 +1,5 @@
 """An audit as a page that works offline. It needs no script."""
 
-import io
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from atari_saliency.auditing.figures import FIGURES, FREE, IGNORED, Contrast
 from atari_saliency.auditing.plan import FEWER_GAMES
 from atari_saliency.auditing.playing import STRETCH
 from atari_saliency.auditing.records import Audited
+from atari_saliency.auditing.training_chart import checkpoint_tables, training_charts
 from atari_saliency.presentation import strips
 from atari_saliency.presentation.cells import shown, span
 from atari_saliency.presentation.phrases import agent_and_environment, listed
@@ -51,17 +51,9 @@ def _inset(box: tuple[int, int, int, int], shape: tuple[int, ...]) -> str:
 
 def _over_training(audited: Mapping[str, Audited], tables: Mapping[str, Table], agent: str) -> dict[str, Markup]:
     """By kind of part, a chart of its lines over the agent's checkpoints."""
-    kept = {own.result.step: tables[name] for name, own in audited.items() if name == f"{agent}@{own.result.step}"}
-    if len(kept) < 2:
-        return {}
-    from atari_saliency.auditing.training_chart import training_chart  # Matplotlib is slow to import
-
-    charts = {}
-    for kind in dict.fromkeys(row["kind"] for row in tables[agent].values()):
-        drawn = io.BytesIO()
-        training_chart(kept, kind).savefig(drawn, format="svg", metadata={"Date": None})
-        charts[KINDS[kind]] = Markup(strips.data_address("image/svg+xml", drawn.getvalue()))
-    return charts
+    results = {name: own.result for name, own in audited.items()}
+    charts = training_charts(checkpoint_tables(results, tables, agent))
+    return {KINDS[kind]: Markup(strips.data_address("image/svg+xml", drawn)) for kind, drawn in charts.items()}
 
 
 def page_of(

@@ -8,10 +8,11 @@ from atari_saliency.auditing.figures import FIGURES
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
 from atari_saliency.map_tests.registry import VERSIONS
-from atari_saliency.pipeline import publishing
+from atari_saliency.pipeline import published_audits, publishing
 from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.presentation.cells import shown
+from atari_saliency.presentation.phrases import counted, listed
 from atari_saliency.presentation.terminal_table import print_table
 from atari_saliency.report.terminal import verdict_text
 from atari_saliency.study import paths
@@ -59,10 +60,11 @@ def publish(arguments: Namespace) -> None:
         raise InputError(f"{arguments.name!r} cannot name a run; use letters, digits, _ and -")
     params = Params.load()
     run = Run(paths.PUBLISHED / arguments.name)
-    published, exhibits = publishing.publish(params, run)
-    publishing.rebuild([Run(run.folder)], exhibits)
+    published = publishing.publish(params, run)
+    publishing.rebuild([Run(run.folder)], published.shown)
     write_dag(params)
-    print(f"Published {len(published)} rows to {run.folder}")
+    counts = [counted(len(own), kind) for kind, own in (("row", published.rows), ("audit", published.audits)) if own]
+    print(f"Published {listed(counts)} to {run.folder}")
 
 
 def report(arguments: Namespace) -> None:
@@ -71,4 +73,7 @@ def report(arguments: Namespace) -> None:
         raise InputError(f"there is no run in {paths.PUBLISHED}; name a run's folder, or `atari-saliency publish` one")
     runs = {Run(folder.resolve()): folder for folder in folders}
     for folder, verdict in zip(runs.values(), publishing.rebuild(list(runs)), strict=True):
-        print(f"{verdict_text(verdict)}\nWrote {folder / paths.REPORT.name}")
+        if verdict:
+            print(f"{verdict_text(verdict)}\nWrote {folder / paths.REPORT.name}")
+        if (page := folder / published_audits.PAGE).exists():
+            print(f"Wrote {page}")

@@ -20,13 +20,15 @@ def step_counter(title: str, total: int | None = None) -> tqdm:
 
 
 class Progress:
-    """It appears with the first block that has to run. Without a title it never does."""
+    """It appears with the first work that is expected. Without a title it never does."""
 
     def __init__(self, title: str | None) -> None:
         self._title = title
         self._bar: tqdm | None = None
 
     def expect(self, seconds: float) -> None:
+        if not seconds:
+            return
         if self._bar is None:
             self._bar = tqdm(
                 desc=self._title,

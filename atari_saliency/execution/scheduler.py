@@ -2,9 +2,9 @@
 
 from bisect import insort
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -60,6 +60,7 @@ class Scheduler:
         self._cluster = cluster
         self._volatile: dict[str, bytes] = {}
         self._title = title
+        self._shared_bar: Progress | None = None
         self.measured = 0
         self.reused = 0
         """How many blocks were run, and how many came from the store."""
@@ -72,16 +73,22 @@ class Scheduler:
     def summary(self) -> str:
         return f"Blocks measured: {self.measured}. Taken from the store: {self.reused}."
 
+    @contextmanager
+    def one_bar(self) -> Iterator[Progress]:
+        """For several plans, and for whatever the caller does between them."""
+        with closing(Progress(self._title)) as self._shared_bar:
+            yield self._shared_bar
+        self._shared_bar = None
+
     def run(self, plan: Plan[Result]) -> Result:
         self._resumable: deque[_Waiting] = deque()
         self._queue: list[_Job] = []
         self._running: dict[Future[bytes | Failure], _Job] = {}
         self._by_key: dict[str, _Job] = {}
         self._agents: dict[str, int] = {}
-        self._progress = Progress(self._title)
         outcome: list[Result] = []
         self._resumable.append(_Waiting(plan, outcome.append))
-        with closing(self._progress):
+        with nullcontext(self._shared_bar) if self._shared_bar else closing(Progress(self._title)) as self._progress:
             while True:
                 while self._resumable:
                     self._resume(self._resumable.popleft())

@@ -195,7 +195,7 @@ class _Search:
         return found
 
 
-def _while_in_play(active: list[int], setback: int) -> list[int]:
+def while_in_play(active: list[int], setback: int) -> list[int]:
     """After a pause, an action at the setback itself already steers the next life."""
     earlier = [step for step in active if step <= setback - EFFECT_STEPS]
     return earlier if earlier and earlier[-1] < setback - 2 * EFFECT_STEPS else active
@@ -211,7 +211,7 @@ def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[],
     for place, step in enumerate(steps):
         earliest = max(step - REACH, steps[place - 1] + 1 if place else 0)
         snapshots = dict(replay.snapshots(range(earliest, step + 1)))
-        active = _while_in_play([each for each in snapshots if replay.has_effect[each]], step)
+        active = while_in_play([each for each in snapshots if replay.has_effect[each]], step)
         starts = {each: snapshots[each] for each in active if each >= active[-1] - EARLIEST}
         share = budget // (len(steps) - place)
         search = _Search(replay, starts, step, share)

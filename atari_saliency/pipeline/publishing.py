@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_bytes, write_json
@@ -9,19 +10,29 @@ from atari_saliency.core.outputs import refuse_foreign_files
 from atari_saliency.map_tests.interface import Verdict
 from atari_saliency.map_tests.registry import TRACKS
 from atari_saliency.map_tests.track import Named, Track
+from atari_saliency.pipeline import published_audits
 from atari_saliency.pipeline.borrowing import gather_published
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
 from atari_saliency.report.companion import companion
 from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
-from atari_saliency.report.verdict_file import verdict_json
+from atari_saliency.report.verdict_file import META, verdict_json
 from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.published import Run
 
 PAGE = "README.md"
+PAIRS = "pairs.json"
+MANY_PAIRS = ("trust_pairs", "decisions_pairs", "things_pairs")
+
+
+class Published(NamedTuple):
+    rows: list[Named]
+    audits: list[str]
+    shown: dict[str, Exhibits]
+    """What the run can show now, but does not keep."""
 
 
 def _current(track: Track, params: Params) -> list[Named]:
@@ -37,24 +48,24 @@ def _current(track: Track, params: Params) -> list[Named]:
     return current
 
 
-def publish(params: Params, run: Run) -> tuple[list[Named], dict[str, Exhibits]]:
-    """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it.
-
-    Returns their names, and what the run can show now but does not keep.
-    """
+def publish(params: Params, run: Run) -> Published:
+    """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it."""
     if not run.params and run.folder.exists() and any(run.folder.iterdir()):
         raise InputError(f"{run.folder} holds other things than a published run; choose another name")
     refuse_foreign_files(run.folder / PAGE)
     workspace = Revision(WORKSPACE)
     fixed = run.params or params
     done = {track: _current(track, fixed) for track in TRACKS}
-    if not any(done.values()):
+    audits = published_audits.current_audits(workspace, fixed)
+    if not any(done.values()) and not audits:
         raise InputError(
             f"no finished result here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
         )
     if not run.params:
         write_bytes(run.folder / paths.PARAMS, paths.PARAMS.read_bytes())
     run = Run(run.folder)
+    for name, result in audits.items():
+        result.write(run.folder / published_audits.FOLDER / f"{name}.json")
     facts = run.map_facts()
     for track, names in done.items():
         seconds = track.seconds(fixed)
@@ -72,7 +83,7 @@ def publish(params: Params, run: Run) -> tuple[list[Named], dict[str, Exhibits]]
     shown: dict[str, Exhibits] = {}
     for track, names in done.items():
         shown |= track.publish_exhibits(params, run, names, is_current)
-    return list(dict.fromkeys(named for names in done.values() for named in names)), shown
+    return Published(list(dict.fromkeys(named for names in done.values() for named in names)), list(audits), shown)
 
 
 def _verdict_of(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
@@ -83,9 +94,18 @@ def _verdict_of(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
     return gathered.judged(run.params.verdict.focus if run.params else None, as_published=True)
 
 
+def _write_verdict(run: Run, verdict: Verdict) -> None:
+    """The pairs of recorded-state tests would be nine tenths of the file that people cite, so they stand apart."""
+    written = verdict_json(verdict)
+    write_json(run.folder / PAIRS, {key: written[META].pop(key) for key in MANY_PAIRS})
+    write_json(companion().verdict_file(run.folder), written)
+
+
 def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
     verdict = _verdict_of(run, shown)
     name = run.folder.name
+    if published_audits.rebuild_audits(run) and not verdict:
+        return verdict
     if not verdict or not run.params:
         raise InputError(f"{run.folder} holds no results; run `atari-saliency publish {name}` first")
     missing = {
@@ -96,7 +116,7 @@ def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
     }
     links = companion().links(name)
     write_run_page(run.folder / PAGE, verdict, links, paths.FIGURES.name, missing)
-    write_json(companion().verdict_file(run.folder), verdict_json(verdict))
+    _write_verdict(run, verdict)
     write_figures(run.folder / paths.FIGURES.name, verdict)
     return verdict
 
@@ -115,5 +135,6 @@ def rebuild(runs: Sequence[Run], shown: Mapping[str, Exhibits] | None = None) ->
         names = [run.folder.name for run in runs if run.folder.parent == folder]
         companion().write_pages(folder, names, lambda run: verdicts.get(run) or _verdict_of(run, {}))
     for run, verdict in verdicts.items():
-        _write_report(run, verdict)
+        if verdict:
+            _write_report(run, verdict)
     return list(verdicts.values())

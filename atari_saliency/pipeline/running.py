@@ -13,6 +13,7 @@ from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import files_in
 from atari_saliency.core.locations import TEMPLATE
 from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.execution.progress import Progress
 from atari_saliency.experiments.interface import Plan
 from atari_saliency.pipeline.checking import check
 from atari_saliency.pipeline.stage_graph import WORKS, describe
@@ -21,6 +22,8 @@ from atari_saliency.study.params import Params
 from atari_saliency.study.stages import Running, Stage
 
 DVC = (sys.executable, "-m", "dvc")
+SECONDS_TO_COMMIT = 1
+"""For each stage, on the scale of the progress bar."""
 
 
 def _dvc(*arguments: str) -> str:
@@ -33,7 +36,8 @@ def _dvc(*arguments: str) -> str:
 class _Graph:
     """A stage starts once all that it reads is made. It runs if DVC calls it stale, or if one of those changed."""
 
-    def __init__(self, params: Params, stages: Sequence[Stage], stale: Collection[str]) -> None:
+    def __init__(self, params: Params, stages: Sequence[Stage], stale: Collection[str], progress: Progress) -> None:
+        self._progress = progress
         self._running = Running(params)
         self._stages = {stage.name: stage for stage in stages}
         self._stale = stale
@@ -60,6 +64,8 @@ class _Graph:
             if note := (yield from WORKS[script](self._running, *arguments)):
                 self.notes.append(note)
             self._changed |= {path for path, _ in before.items() ^ _digests(stage).items()}
+        if stage.name in self._stale:
+            self._progress.advance(stage.seconds)
         yield from self.after(stage.name)
 
     def _is_changed(self, path: Path) -> bool:
@@ -83,25 +89,32 @@ def _overlap(first: Path, second: Path) -> bool:
     return first.parts[:shared] == second.parts[:shared]
 
 
+def _is_left_to_dvc(stages: Sequence[Stage], stale: Collection[str], sources: str) -> bool:
+    """With the user's own steps or stages, or after an edit during the run, only DVC knows what is left to do."""
+    scripts = {stage.script for stage in stages}
+    has_own_steps = any(files_digest([script]) != files_digest([TEMPLATE / script]) for script in scripts)
+    has_other_stages = not set(stale) <= {stage.name for stage in stages}
+    return has_own_steps or has_other_stages or sources != _sources_digest(stages)
+
+
 def run_study(params: Params) -> int:
     """Returns the exit status."""
-    first, *stages = (member for stage in describe(params) for member in stage.members())
-    sources = _sources_digest([first, *stages])
-    with open_scheduler("Measuring") as scheduler:
+    everything = [member for stage in describe(params) for member in stage.members()]
+    stages = everything[1:]
+    sources = _sources_digest(everything)
+    with open_scheduler("Running") as scheduler, scheduler.one_bar() as progress:
         scheduler.run(check(Running(params)))
         # Results that DVC has, say from `dvc pull`, are not measured again just because the store lacks them.
         stale = json.loads(_dvc("status", "--json", "--with-deps", str(paths.DAG)))
-        graph = _Graph(params, stages, stale)
+        progress.expect(sum(stage.seconds + SECONDS_TO_COMMIT for stage in stages if stage.name in stale))
+        graph = _Graph(params, stages, stale, progress)
         scheduler.run(graph.after())
+        is_left_to_dvc = _is_left_to_dvc(everything, stale, sources)
+        if stale and not is_left_to_dvc:
+            _dvc("commit", "--force", str(paths.DAG))
     print(*graph.notes, scheduler.summary, sep="\n", flush=True)
-
-    scripts = {stage.script for stage in (first, *stages)}
-    has_own_steps = any(files_digest([script]) != files_digest([TEMPLATE / script]) for script in scripts)
-    has_other_stages = not stale.keys() <= {stage.name for stage in (first, *stages)}
-    if has_own_steps or has_other_stages or sources != _sources_digest([first, *stages]):
-        # Then only DVC knows what is left to do. The stages call `python`, which must be this one.
-        search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-        return subprocess.run([*DVC, "repro"], env={**os.environ, "PATH": search_path}, check=False).returncode
-    if stale:
-        _dvc("commit", "--force", str(paths.DAG))
-    return 0
+    if not is_left_to_dvc:
+        return 0
+    # The stages call `python`, which must be this one.
+    search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    return subprocess.run([*DVC, "repro"], env={**os.environ, "PATH": search_path}, check=False).returncode

@@ -20,6 +20,9 @@ from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.stages import Output, Running, Stage, code_digest
 
+SECONDS = 20
+SECONDS_A_ROW = 1
+
 
 def _tests_of(track: Track) -> list[MapTest]:
     return [test for test in dict.fromkeys((HEADLINE, *TESTS)) if test.reads is track.result_type]
@@ -52,6 +55,7 @@ def describe(params: Params) -> Stage:
         own_files=[folder for folder in published if folder.is_dir()],
         params=params.present("verdict"),
         code={paths.stage_code("verdict"): _code(params)},
+        seconds=SECONDS + SECONDS_A_ROW * sum(len(track.planned(params)) for track in TRACKS),
     )
 
 

@@ -11,9 +11,13 @@ from atari_saliency.presentation.cells import plain
 from atari_saliency.presentation.phrases import environment_title
 from atari_saliency.report import glossary, sentences, tables
 from atari_saliency.report.companion import companion
-from atari_saliency.verdict.overall import over_agents, without_tuning
+from atari_saliency.verdict.overall import over_agents, with_every_row, without_tuning
 
 GENERATED = f"<!-- {SIGNATURE} report` from the published games. Edits here are lost. -->"
+ABOUT_CROSS_CHECKS = (
+    "Each pair of figures has its rank correlation over an agent's methods, without the controls, and in brackets the "
+    "number of methods. It is positive where both call the same methods good."
+)
 
 
 def write_markdown(path: Path, blocks: Iterable[str]) -> None:
@@ -55,9 +59,14 @@ def write_run_page(
     if (overall := over_agents(verdict)) and overall.table:
         blocks += ["## Over all agents", _prose(sentences.overall_answer(overall, verdict))]
         blocks += [f"![ranking]({figures}/ranking.svg)", tables.overall_cells(overall).markdown()]
+    if whole := with_every_row(verdict):
+        blocks += ["## In the environments that allow every row", _prose(sentences.overall_answer(whole, verdict))]
+        blocks.append(tables.overall_cells(whole).markdown())
     if untuned := without_tuning(verdict):
         blocks += ["## In the environments that nothing was tuned on", _prose(sentences.untuned_answer(verdict))]
         blocks.append(tables.overall_cells(untuned[1]).markdown())
+    if overall and overall.table:
+        blocks += ["## How far the figures agree", ABOUT_CROSS_CHECKS, tables.cross_check_table(verdict)]
     blocks += ["## How to read it", sentences.protocol_paragraph(verdict)]
     blocks += [test.legend for test in TESTS if any(test.name in agent.findings for agent in verdict.values())]
     if any(row["borrowed"] for agent in verdict.values() for row in agent.table.values()):

@@ -5,9 +5,12 @@ from collections.abc import Iterable
 from atari_saliency.analysis.measures import Measure, Table
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
 from atari_saliency.map_tests.registry import HEADLINE, TESTS
-from atari_saliency.presentation.cells import INTERVAL, Cells, Columns, column, shown, with_intervals
+from atari_saliency.presentation.cells import INTERVAL, Cells, Columns, column, markdown_table, shown, with_intervals
 from atari_saliency.presentation.phrases import environment_title
+from atari_saliency.verdict.cross_checks import cross_check
 from atari_saliency.verdict.overall import LEAD, Overall
+
+CROSS_CHECKS = (("trust", "things"), ("trust", "auc"), ("decisions", "auc"), ("usual", "donor"))
 
 
 def measure_columns(table: Table, measures: Iterable[Measure], lead: Measure, doubt: str | None = None) -> Columns:
@@ -47,6 +50,21 @@ def overall_cells(overall: Overall) -> Cells:
         "passes": column(overall.table, "passes", ".0f"),
     }
     return Cells.of(overall.table, columns)
+
+
+def cross_check_table(verdict: Verdict) -> str:
+    """In Markdown, with a line for each agent."""
+    lines = []
+    for name in fullest_first(verdict):
+        agent = verdict[name]
+        if LEAD.is_in(agent.table) and agent.methods:
+            leader = next(iter(agent.methods))
+            checks = [cross_check(agent, *pair) for pair in CROSS_CHECKS]
+            cells = [
+                "-" if each.correlation is None else f"{each.correlation:z.2f} ({each.methods})" for each in checks
+            ]
+            lines.append([name, f"{leader} {shown(agent.table[leader][LEAD.name])}", *cells])
+    return markdown_table(["agent", f"highest {LEAD.name}", *map(" and ".join, CROSS_CHECKS)], lines)
 
 
 def fullest_first(verdict: Verdict) -> list[str]:

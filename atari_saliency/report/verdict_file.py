@@ -5,7 +5,7 @@ from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
 from atari_saliency.map_tests.registry import TESTS
 from atari_saliency.report import sentences
-from atari_saliency.verdict.overall import Overall, over_agents, without_tuning
+from atari_saliency.verdict.overall import Overall, over_agents, with_every_row, without_tuning
 from atari_saliency.verdict.skill import skill_of
 
 FORMAT = 1
@@ -38,12 +38,14 @@ def _overall(overall: Overall, answer: list[str]) -> Json:
 
 def verdict_json(verdict: Verdict) -> Json:
     overall = over_agents(verdict)
+    whole = with_every_row(verdict)
     untuned = without_tuning(verdict)
     meta = {
         "format": FORMAT,
         "agents": {name: _about_agent(agent) for name, agent in verdict.items()},
         **{key: value for test in reversed(TESTS) for key, value in test.meta(verdict).items()},
         "overall": overall and _overall(overall, sentences.overall_answer(overall, verdict)),
+        "every_row": whole and _overall(whole, sentences.overall_answer(whole, verdict)),
         "untuned": untuned and _overall(untuned[1], sentences.untuned_answer(verdict)),
         "protocol_text": sentences.protocol_paragraph(verdict),
     }

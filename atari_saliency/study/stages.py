@@ -49,6 +49,8 @@ class Stage:
     agents_param: str | None = None
     """The param that lists them. DVC then reads the list itself, so it can change without a new dvc.yaml."""
     always_changed: bool = False
+    seconds: float = 0
+    """A guess at the work that it does outside blocks, on the blocks' scale, for the progress bar."""
 
     @property
     def script(self) -> Path:

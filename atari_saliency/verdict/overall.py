@@ -1,8 +1,8 @@
 """One table over agents. The environment is the unit, so the agents that share one are averaged first."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -12,7 +12,7 @@ from atari_saliency.analysis.statistics import FEWEST_METHODS, Estimate, t_quant
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
-from atari_saliency.map_tests.registry import ASSESSMENT, HEADLINE
+from atari_saliency.map_tests.registry import ASSESSMENT, HEADLINE, MEASURES
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.results.provenance import Versions, other_version
 from atari_saliency.results.ranks import mean_of_known, rank_correlations
@@ -86,21 +86,28 @@ def _agreement(agents: Verdict, table: dict[str, Json]) -> OrderAgreement:
     )
 
 
+def _means(agents: Verdict, groups: Iterable[list[str]], name: str, key: str) -> np.ndarray:
+    return np.array([np.array([agents[agent].table[name][key] for agent in group], float).mean() for group in groups])
+
+
 def _row(agents: Verdict, environments: dict[str, list[str]], measures: list[Measure], name: str) -> Json:
     def by_environment(key: str) -> np.ndarray:
-        figures = [np.array([agents[agent].table[name][key] for agent in own], float) for own in environments.values()]
-        return np.array([own.mean() for own in figures])
+        """Without the agents on which no row has that figure, such as `things` where we know no things."""
+        having = [[each for each in own if MEASURES[key].is_in(agents[each].table)] for own in environments.values()]
+        return _means(agents, filter(None, having), name, key)
 
     row: Json = {}
     for measure in measures:
         values = by_environment(measure.name)
-        estimate = Estimate(None) if np.isnan(values).any() else mean_over_environments(values, measure)
+        estimate = (
+            Estimate(None) if np.isnan(values).any() or not len(values) else mean_over_environments(values, measure)
+        )
         row |= {measure.name: estimate.value} if measure.brief else dict(zip(measure.keys, estimate, strict=True))
     leading = by_environment(LEAD.name)
     return row | {
         "by_game": dict(zip(environments, leading.tolist(), strict=True)),
         "worst_game": list(environments)[leading.argmin()],
-        "passes": float(by_environment("passes").mean()),
+        "passes": float(_means(agents, environments.values(), name, "passes").mean()),
         "control": next(iter(agents.values())).table[name]["control"],
     }
 
@@ -133,6 +140,19 @@ def _shared(versions: Versions) -> Versions:
 
 def _assessed_versions(versions: Versions) -> int:
     return sum(_shared(versions).values())
+
+
+def with_every_row(verdict: Verdict) -> Overall | None:
+    """Where some rows have no meaning in some environments, as for continuous actions: the table without those."""
+    if not (overall := over_agents(verdict)) or not overall.incomplete:
+        return None
+    lacking = {
+        environment
+        for environment, agents in overall.environments.items()
+        for agent, name in product(agents, overall.incomplete)
+        if verdict[agent].table.get(name, {}).get(LEAD.name) is None
+    }
+    return over_agents(verdict, without=lacking)
 
 
 def without_tuning(verdict: Verdict) -> tuple[str, Overall] | None:

@@ -20,10 +20,11 @@ def _table(claims: list[Claim]) -> str:
 
 
 def _rankings_section(full: Verdict, benchmark: Verdict) -> str:
-    ranked, decided = rankings.ranking_rows(full, benchmark)
+    ranked, changes = rankings.ranking_rows(full, benchmark)
     table = markdown_table(rankings.HEADINGS, ranked)
     text = Template(RANKINGS_TEXT.read_text("utf-8"))
-    return text.substitute(table=table, decided=f"{decided} of these {len(ranked)}") + "\n"
+    listed = "\n".join(f"- {change}" for change in changes) or "They change none."
+    return text.substitute(table=table, changes=listed) + "\n"
 
 
 def write_claims(

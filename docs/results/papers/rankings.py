@@ -1,17 +1,14 @@
-"""The papers' claims about which method is better, by closed-loop deletion and by the decisions test."""
+"""The papers' claims about which method is better, under the papers' grey and under real fills."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from atari_saliency.analysis.pairs import separated
 from atari_saliency.map_tests.interface import Verdict
 
-from .findings import NOT_RUN, UNDECIDED, Results, RowMissing, all_hold, finding
+from .findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
 from .thesis import GRADIENT, PERTURBATION
 
-HEADINGS = ("Claim", "By score", "By decisions", "Decisions (and trust)", "Finding")
-REPLAYED = "a3c_space_invaders"
-"""Its stretch in `full` was too short to decide anything, so its scores come from `benchmark`."""
+HEADINGS = ("Claim", "Finding", "By score, usual fill", "By decisions, real fills", "Decisions (and trust)")
 
 
 class Ranked(NamedTuple):
@@ -35,15 +32,17 @@ CLAIMS = [
     *(Ranked(text, agent, method, beats) for text, method, beats in _THESIS for agent in ("agent2", "agent1")),
     *(
         Ranked("`advantage` is the most accurate of Yan's four", agent, "advantage", ("greydanus", "iyer", "sarfa"))
-        for agent in ("a3c_breakout", REPLAYED)
+        for agent in ("a3c_breakout", "a3c_space_invaders")
     ),
 ]
 
 
 def _by_score(claim: Ranked, verdict: Verdict) -> str:
-    with suppress(RowMissing):
-        return Results(verdict, claim.agent).best_among(claim.method, claim.beats)[1]
-    return NOT_RUN
+    """One rival that played can contradict it. It takes all of them to confirm it."""
+    results = Results(verdict, claim.agent)
+    if claim.method not in results.table:
+        return NOT_RUN
+    return all_hold(results.beats(claim.method, other) if other in results.table else NOT_RUN for other in claim.beats)
 
 
 def _by_decisions(claim: Ranked, benchmark: Verdict) -> tuple[str, str]:
@@ -60,25 +59,24 @@ def _by_decisions(claim: Ranked, benchmark: Verdict) -> tuple[str, str]:
     return all_hold(findings), figures
 
 
-def joined(by_score: str, by_decisions: str) -> tuple[str, str]:
-    """The finding, and what it rests on."""
-    score_decides = by_score not in (UNDECIDED, NOT_RUN)
-    decisions_decide = by_decisions not in (UNDECIDED, NOT_RUN)
-    if score_decides and decisions_decide and by_score != by_decisions:
-        return UNDECIDED, ": the two tests conflict"
-    if score_decides:
-        return by_score, ""
-    return (by_decisions, " by decisions alone") if decisions_decide else (UNDECIDED, "")
+def change(under_grey: str, *under_real_fills: str) -> str | None:
+    """What the real fills make of a claim, in words. None if they decide nothing else."""
+    decided = [found for found in dict.fromkeys(under_real_fills) if found not in (UNDECIDED, NOT_RUN)]
+    if decided in ([], [under_grey]):
+        return None
+    return f"{under_grey} under grey, and {' or '.join(decided)} under real fills"
 
 
-def ranking_rows(full: Verdict, benchmark: Verdict) -> tuple[list[list[str]], int]:
-    """The table, and how many of its claims are decided."""
+def ranking_rows(full: Verdict, benchmark: Verdict) -> tuple[list[list[str]], list[str]]:
+    """The table, and a sentence for each claim that the real fills change."""
     rows = []
-    decided = 0
+    changes = []
     for claim in CLAIMS:
-        by_score = _by_score(claim, benchmark if claim.agent == REPLAYED else full)
+        text = f"{claim.text} ({claim.agent})"
+        under_grey = _by_score(claim, full)
+        by_score = _by_score(claim, benchmark)
         by_decisions, figures = _by_decisions(claim, benchmark)
-        found, basis = joined(by_score, by_decisions)
-        decided += found != UNDECIDED
-        rows.append([f"{claim.text} ({claim.agent})", by_score, by_decisions, figures, f"**{found}**{basis}"])
-    return rows, decided
+        rows.append([text, f"**{under_grey}**", by_score, by_decisions, figures])
+        if changed := change(under_grey, by_score, by_decisions):
+            changes.append(f"{text}: {changed}.")
+    return rows, changes
