@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 
 import chase
+import cv2
 import gymnasium
 import keras
 import numpy as np
@@ -356,3 +357,32 @@ def test_a_study_with_an_env_runs_on_workers_and_reruns_when_its_module_changes(
     assert "up to date" in run("dvc", "status", cwd=study).stdout
     (study / "chase.py").write_text((study / "chase.py").read_text().replace("0.25 *", "0.5 *"))
     assert "train_mine" in run("dvc", "status", cwd=study).stdout
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_pong_gets_the_same_decisions_in_gymnasiums_wrappers_as_on_our_own_path():
+    own = atari_saliency.load_agent("dqn_pong")
+
+    def as_the_agent_sees(screen):
+        return cv2.resize(screen[slice(*own.spec.game.crop)], (84, 84), interpolation=cv2.INTER_AREA)
+
+    def make():
+        env = gymnasium.make("ALE/Pong-v5", frameskip=1, repeat_action_probability=0, obs_type="grayscale")
+        env = gymnasium.wrappers.AtariPreprocessing(env, noop_max=15, screen_size=(160, 210))
+        space = gymnasium.spaces.Box(0, 255, (84, 84), np.uint8)
+        return gymnasium.wrappers.FrameStackObservation(
+            gymnasium.wrappers.TransformObservation(env, as_the_agent_sees, space), 4
+        )
+
+    def model(x):
+        return own.scores(np.ascontiguousarray(np.moveaxis(x, 1, -1).round(), np.uint8), own.blank_memories(len(x)))
+
+    ours, theirs = (
+        atari_saliency.assess(agent, ["motion", "edges"], games=12, steps=400, states=6, plants=[]).table
+        for agent in (own, atari_saliency.load_agent(model, env=make))
+    )
+    for name, row in ours.items():
+        assert row["decisions_low"] < theirs[name]["decisions_high"]
+        assert theirs[name]["decisions_low"] < row["decisions_high"]
+    assert theirs["motion"]["decisions_low"] > theirs["random"]["decisions_high"]

@@ -1,5 +1,6 @@
 """The real stages under real DVC, at a tiny size, in a copy of this checkout."""
 
+import gzip
 import json
 import os
 import re
@@ -319,7 +320,9 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     cli("publish", "mine")
     (published := study / "docs/results/mine/verdict.json").unlink()
     cli("report")
-    assert json.loads(published.read_text()) == before
+    rebuilt = json.loads(published.read_text())
+    rebuilt["_meta"] |= json.loads(published.with_name("pairs.json").read_text())
+    assert rebuilt == before
     page = (study / "docs/results/mine/README.md").read_text()
     assert "| lrp_epsilon |" in page and "Not run" not in page
     edit(study / "params.yaml", "agents: [agent2]\n", "agents: []\n")
@@ -329,20 +332,21 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     assert repro(study) == ["check", "assess@agent2", "verdict"]
     after = json.loads((study / "metrics/verdict.json").read_text())["agent2"]
     assert after == {name: {**row, "borrowed": name != "lrp_epsilon"} for name, row in before["agent2"].items()}
+    packed = study / "docs/results/mine/games/agent2/rise.json.gz"
+    original = gzip.decompress(packed.read_bytes())
     for key, value in (
         ('"step_limit": 150', '"step_limit": 151'),
         ('"files": {}', '"files": {"a.py": "edited"}'),
         ('"rise": 1', '"rise": 0'),
         ('"closed_loop": 1', '"closed_loop": 0'),
     ):
-        edit(study / "docs/results/mine/games/agent2/rise.json", key, value)
+        packed.write_bytes(gzip.compress(original.replace(key.encode(), value.encode())))
         examples = {"agent2": Examples.read(study / "data/assessments/agent2/examples.npz")}
         gathered = Gathered({track: {} for track in TRACKS}, {"agent2": Exhibits(examples["agent2"])})
         notes = borrow(Params.load(), gathered)
         assert list(gathered.results[CLOSED_LOOP]["agent2"]) == ["lrp_epsilon"]
         assert ("Not borrowed: rise, since it was made with version 0" in "".join(notes)) == value.endswith(" 0")
         assert "gradcam" in gathered.exhibits["agent2"].examples.maps
-        edit(study / "docs/results/mine/games/agent2/rise.json", value, key)
 
 
 def test_a_row_is_stale_once_its_name_stands_for_another_method(study):
@@ -365,5 +369,5 @@ def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(
     timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
     assert timed.keys() == json.loads(whole)["agent2"].keys()
     edit(study / "dvc.lock", "masks: 2", "masks: 3")
-    _, clips = publishing.publish(Params.load(), Run(study / "docs/results/full"))
+    clips = publishing.publish(Params.load(), Run(study / "docs/results/full")).shown
     assert list(clips) == ["pong"], "maps from other settings must not count"

@@ -42,7 +42,7 @@ def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
     params = run.params if name == "benchmark" else with_preset(name)
     for track in TRACKS:
         found = [(agent, *item) for agent, results in track.published(run).items() for item in results.items()]
-        assert len(found) == len(list(Path(run.folder, track.committed.name).glob("*/*.json")))
+        assert len(found) == len(list(Path(run.folder, track.committed.name).glob("*/*.json*")))
         assert found or track is ASSESSMENT
         for agent, method, result in found:
             wanted = track.provenance(params, agent, method)

@@ -58,7 +58,7 @@ def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_pa
 
 
 def test_stored_examples_and_baselines_open():
-    examples = Examples.read(ROOT / "docs/results/benchmark/assessments/agent2/examples.npz")
+    examples = Examples.read(STORED.parent / "0.2/examples.npz")
     assert examples.marked["plain"].maps["lrp"].shape == (2, 84, 84)
     assert len(Baselines.read(STORED.parent / "0.2/data/baselines/follower.json").random_scores) == 2
 

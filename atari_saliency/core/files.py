@@ -2,6 +2,7 @@
 
 import csv
 import glob
+import gzip
 import hashlib
 import io
 import json
@@ -87,8 +88,9 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path, fix: str) -> Any:
     try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
+        contents = path.read_bytes()
+        return json.loads(gzip.decompress(contents) if path.suffix == ".gz" else contents)
+    except (OSError, EOFError, ValueError, zlib.error) as error:
         raise InputError(f"cannot read {path} ({one_line(error)}); {fix}") from None
 
 

@@ -21,7 +21,7 @@ MARGIN = 30
 """A rescue must last this many steps beyond the setback, or it has only put it off."""
 EARLIEST = 48
 """Steps before the last on which an action has an effect. Any earlier change only gives another game."""
-FIRST_TRIED = (3, 6, 12, 24, EARLIEST)
+FIRST_TRIED = (0, 3, 6, 12, 24, EARLIEST)
 """So many steps with an effect before the last. A rescue is found early, and then moved later."""
 SINGLE_INPUTS = ("NOOP", "FIRE", "UP", "DOWN", "LEFT", "RIGHT")
 """Of a joystick. Where none of them has an effect, neither have two together."""

@@ -1,12 +1,13 @@
 """A track is a way of measuring, with stages and result files of its own. Each test reads one track's files."""
 
+import gzip
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import read_json
+from atari_saliency.core.files import read_json, write_bytes
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.interface import MapTest
 from atari_saliency.results.exhibits import Exhibits
@@ -120,7 +121,13 @@ class Track(ABC):
         return result
 
     def published_file(self, run: Run, agent: str, method: str) -> Path:
-        return paths.result(run.folder / self.committed.name, agent, method)
+        file = paths.result(run.folder / self.committed.name, agent, method)
+        return file.with_suffix(".json.gz") if run.is_packed else file
+
+    def publish(self, run: Run, agent: str, method: str) -> None:
+        contents = paths.result(self.made, agent, method).read_bytes()
+        packed = gzip.compress(contents, mtime=0) if run.is_packed else contents
+        write_bytes(self.published_file(run, agent, method), packed)
 
     def published(self, run: Run) -> dict[str, dict[str, Any]]:
         """The planned results, as far as they have been published."""

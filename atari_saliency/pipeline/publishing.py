@@ -70,7 +70,7 @@ def publish(params: Params, run: Run) -> Published:
     for track, names in done.items():
         seconds = track.seconds(fixed)
         for agent, method in names:
-            write_bytes(track.published_file(run, agent, method), paths.result(track.made, agent, method).read_bytes())
+            track.publish(run, agent, method)
             if (agent, method) in seconds:
                 facts.seconds.setdefault(agent, {})[method] = seconds[agent, method]
     run.write_map_facts(facts)

@@ -15,8 +15,8 @@ from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.yaml_files import read_yaml
 
-FORMAT = 2
-"""In format 1, params.yaml had no keys for fills, since there was only one."""
+FORMAT = 3
+"""In format 1, params.yaml had no keys for fills, since there was only one. Up to format 2, nothing was packed."""
 
 
 class MapFacts(Record):
@@ -43,12 +43,17 @@ class Run:
             return Params(params.raw | sections)
         return params
 
+    @cached_property
+    def is_packed(self) -> bool:
+        """Its results are compressed, and its examples lie apart, where the wheel can leave them out."""
+        return self.map_facts().format >= 3
+
     def map_facts(self) -> MapFacts:
         file = self.folder / "maps.json"
         if not file.exists():
             return MapFacts()
         stored = read_json(file, "publish the run again")
-        if stored.get("format") != 1:
+        if stored.get("format") not in (1, 2):
             check_version(file, stored.get("format"), FORMAT)
         try:
             return MapFacts.model_validate(stored)

@@ -232,7 +232,7 @@ class AssessmentTrack(Track):
         return Exhibits(examples=Examples.read(self.made / agent / EXAMPLES))
 
     def _published_examples(self, run: Run, agent: str) -> Path:
-        return run.folder / self.committed.name / agent / EXAMPLES
+        return run.folder / ("examples" if run.is_packed else self.committed.name) / agent / EXAMPLES
 
     def published_exhibits(self, run: Run, agent: str) -> Exhibits:
         file = self._published_examples(run, agent)
