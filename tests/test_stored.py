@@ -1,6 +1,7 @@
 """Files in every released format go on opening. Never rewrite tests/stored/<version>; add the next one."""
 
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -18,7 +19,9 @@ from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
 from atari_saliency.map_tests.closed_loop.records import Baselines, ClosedLoopResult
 from atari_saliency.map_tests.closed_loop.starts import read_starts
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.pipeline import publishing
 from atari_saliency.results.exhibits import Examples
+from atari_saliency.study.published import Run
 from atari_saliency.verdict.judging import judge
 
 STORED = ROOT / "tests/stored/1"
@@ -58,7 +61,7 @@ def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_pa
 
 
 def test_stored_examples_and_baselines_open():
-    examples = Examples.read(STORED.parent / "0.2/examples.npz")
+    examples = Examples.read(STORED / "examples.npz")
     assert examples.marked["plain"].maps["lrp"].shape == (2, 84, 84)
     assert len(Baselines.read(STORED.parent / "0.2/data/baselines/follower.json").random_scores) == 2
 
@@ -75,3 +78,17 @@ def test_a_newer_format_is_refused(tmp_path):
     (tmp_path / "row.json").write_text(json.dumps({**json.loads((STORED / "row.json").read_text()), "format": 99}))
     with pytest.raises(InputError, match="99"):
         ClosedLoopResult.read(tmp_path / "row.json")
+
+
+@pytest.mark.slow
+def test_a_run_that_release_0_2_published_is_rebuilt_from_its_plain_files(tmp_path):
+    study, run = STORED.parent / "0.2", tmp_path / "theirs"
+    for results in ("games", "assessments"):
+        shutil.copytree(study / "metrics" / results, run / results)
+    shutil.copytree(study / "data/baselines", run / "baselines")
+    shutil.copy(study / "params.yaml", run)
+    (run / "maps.json").write_text('{"format": 1}')
+    (verdict,) = publishing.rebuild([Run(run)])
+    then = json.loads((study / "metrics/verdict.json").read_text())["follower"]["lower"]
+    for key in ("auc", "decisions"):
+        assert verdict["follower"].table["lower"][key] == pytest.approx(then[key])
