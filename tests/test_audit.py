@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import chase
 import gymnasium
@@ -14,6 +15,7 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency import InputError
+from atari_saliency.auditing import sentences
 from atari_saliency.auditing.figures import contrasts, table_of
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.study.yaml_files import yaml_text
@@ -275,3 +277,8 @@ def test_the_stage_gives_metrics_plots_and_a_comparison(tmp_path, monkeypatch, c
     (tmp_path / "params.yaml").write_text(yaml_text(params))
     cli("run")
     assert "no finished result here fits" in refused("publish", "mine")
+
+
+def test_the_first_and_last_checkpoint_are_found_by_their_steps_and_not_by_their_names():
+    results = {f"mine@{step}": SimpleNamespace(step=step) for step in (1000, 200, 900)}
+    assert sentences.pairs_to_compare(results) == [("mine@200", "mine@1000")]

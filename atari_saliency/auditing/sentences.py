@@ -110,7 +110,7 @@ def answer(result: AuditResult, table: Table) -> list[str]:
 def pairs_to_compare(results: Mapping[str, AuditResult]) -> list[tuple[str, str]]:
     """Of a training's checkpoints, the first and the last. Of other agents, all that play the same game."""
     kept: dict[str, list[str]] = {}
-    for name, result in results.items():
+    for name, result in sorted(results.items(), key=lambda item: item[1].step or 0):
         if result.step is not None:
             kept.setdefault(name.rpartition("@")[0], []).append(name)
     whole = [name for name, result in results.items() if result.step is None]
