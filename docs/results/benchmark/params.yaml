@@ -1,65 +1,69 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each game. We estimate 15 core-hours.
+# each Atari environment. It takes about 9 core-hours.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
 assessment:  # the decisions test and the twin test, which give `trust`, for every method below
-  agents: [agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout, a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
-  games: 24
-  seed: 20000
+  agents: [agent2, dqn_pong, dqn_seaquest, dqn_ms_pacman, dqn_qbert, dqn_road_runner, dqn_space_invaders, a3c_space_invaders, ppo_door_key, cloned_car_racing, a3c_breakout, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain]
+  games: 40
+  fills: [usual, donor]
+  seed: 130000
 
 protocol:  # closed-loop deletion, which gives `auc`, on the agents that each method lists
-  percentages: [0.1, 0.3, 1, 2, 3, 4, 10]
-  games: 40
-  seed: 1000
+  fill: usual
+  percentages: [0.3, 2, 10]
+  games: 24
+  seed: 140000
   step_limit: 200
-  lead_in: 1500
+  lead_in: 300
 
 recording: {games: 10, steps: 200, spread: 100, clip: 48, random_games: 30}
 
-verdict: {title: The benchmark, borrow: true, focus: null}
+verdict: {title: The benchmark, borrow: false, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
-  vanilla_gradients: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  smoothgrad: {agents: [], settings: {copies: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  guided_gradcam: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  lrp: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  lrp_epsilon: {method: lrp, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], settings: {first_layer: epsilon}, assessment: {games: 24}, deletion: {block: 24}}
-  lime_quickshift: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
-  lime_felzenszwalb: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
-  rise: {agents: [], settings: {masks: 512}, deletion: {games: 1, block: 3}, assessment: {games: 24}}
-  greydanus: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
-  iyer: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
-  sarfa: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
-  advantage: {agents: [a3c_space_invaders], settings: {stride: 5}, deletion: {games: 24, block: 4}, assessment: {games: 24}}
-  integrated_gradients: {agents: [], settings: {steps: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  integrated_gradients_centred: {method: integrated_gradients, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {steps: 50, output: centred}, assessment: {games: 24}, deletion: {games: 24, block: 8}}
-  gradient_shap: {agents: [], settings: {samples: 25}, deletion: {games: 5, block: 8}, assessment: {games: 24}}
-  guided_backprop: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  guided_backprop_centred: {method: guided_backprop, agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
-  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 24}, settings: {stride: 4}}
-  fusion: {agents: [], settings: {second_settings: {masks: 256}}, deletion: {games: 2, block: 3}, assessment: {games: 24}}
-  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], deletion: {games: {agent2: 40}, block: 8}, assessment: {games: 24}}
-  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
-  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {output: centred}, assessment: {games: 24}, deletion: {block: 24}}
-  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
-  object_shapley: {agents: [], settings: {samples: 512}, deletion: {games: 2, block: 3}, assessment: {games: 24}}
-  hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 24}, settings: {samples: 384}} # too costly for a first run, as are the next two
-  extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 24}}
-  learned_mask: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
-  random: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  random_foreground: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  motion: {agents: [a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, dqn_breakout_1, dqn_breakout_plain], assessment: {games: 24}, deletion: {block: 24}}
-  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 24}, deletion: {block: 24}}
-  object_shapley_centred:
-    method: object_shapley
+  vanilla_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  smoothgrad: {agents: [], settings: {copies: 25}, deletion: {games: 5, block: 8}, assessment: {games: 40, states: 8}}
+  gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  guided_gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  lrp: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  lrp_epsilon: {method: lrp, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {first_layer: epsilon}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  lime_quickshift: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
+  lime_felzenszwalb: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
+  rise: {agents: [], settings: {masks: 512}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
+  greydanus: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  iyer: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  sarfa: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  advantage: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  integrated_gradients: {agents: [], settings: {steps: 50}, deletion: {games: 5, block: 8}, assessment: {games: 40, states: 8}}
+  integrated_gradients_centred: {method: integrated_gradients, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {steps: 50, output: centred}, assessment: {games: 40, states: 8}, deletion: {games: 24, block: 8}}
+  gradient_shap: {agents: [], settings: {samples: 25}, deletion: {games: 5, block: 8}, assessment: {games: 40, states: 8}}
+  guided_backprop: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  guided_backprop_centred: {method: guided_backprop, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  deconvnet: {agents: [], assessment: {games: 40, states: 8}}
+  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}, settings: {stride: 4}}
+  fusion: {agents: [], settings: {second_settings: {masks: 256}}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], deletion: {games: 24, block: 8}, assessment: {games: 40, states: 8}}
+  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  object_shapley: {agents: [], settings: {samples: 512}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
+  hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 40, states: 8}, settings: {samples: 384}} # too costly for a first run, as are the next two
+  extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 40, states: 8}}
+  learned_mask: {agents: [], assessment: {games: 40, states: 8}}
+  random: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  random_foreground: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  motion: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  rise_centred:
+    method: rise
     agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
     settings:
+      masks: 512
       output: centred
     deletion:
-      games: 16
+      games: 12
       block: 4
   sarfa_tuned:
     method: sarfa
@@ -122,12 +126,6 @@ methods:
     settings:
       samples: 256
       output: centred
-  rise_centred:
-    method: rise
-    agents: []
-    settings:
-      masks: 512
-      output: centred
   iyer_centred:
     method: iyer
     agents: []
@@ -140,12 +138,31 @@ methods:
     settings:
       stride: 4
       output: centred
+  object_shapley_centred:
+    method: object_shapley
+    agents: []
+    settings:
+      samples: 512
+      output: centred
   hsic_centred:
     method: hsic
     agents: []
     settings:
       samples: 384
       output: centred
+  deeplift_centred_usual:
+    method: deeplift
+    agents: []
+    settings:
+      output: centred
+      baseline: usual
+  integrated_gradients_centred_usual:
+    method: integrated_gradients
+    agents: []
+    settings:
+      steps: 50
+      output: centred
+      baseline: usual
 
 # `mode` is shipped, continue or scratch. docs/training.md lists the keys under `training`.
 agents:
@@ -157,6 +174,8 @@ agents:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 6000000, seed: 0}
+    protocol:
+      lead_in: 1500
   a3c_breakout:  # Yan's recurrent agent
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [35, 195]}
@@ -166,11 +185,8 @@ agents:
     game: {rom: space_invaders, crop: [35, 195]}
     training: {algorithm: actor_critic, steps: 5000000, seed: 0}
     assessment:
-      seed: 21000
+      seed: 131000
     protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
       step_limit: 300
   dqn_breakout_1:
     mode: shipped
@@ -183,11 +199,6 @@ agents:
       seed: 1
       exploration_steps: 100000
       buffer: 300000
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
   dqn_breakout_2:
     mode: shipped
     game:
@@ -211,11 +222,6 @@ agents:
       exploration_steps: 100000
       buffer: 300000
       frame_differences: false
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
   dqn_space_invaders:
     mode: shipped
     game:
@@ -229,7 +235,7 @@ agents:
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 21000
+      seed: 131000
   dqn_pong:
     mode: shipped
     game:
@@ -243,12 +249,7 @@ agents:
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 22000
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
+      seed: 132000
   dqn_road_runner:
     mode: shipped
     game:
@@ -262,12 +263,7 @@ agents:
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 23000
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
+      seed: 133000
   dqn_seaquest:
     mode: shipped
     game:
@@ -281,12 +277,7 @@ agents:
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 24000
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
+      seed: 134000
   dqn_qbert:
     mode: shipped
     game:
@@ -295,17 +286,14 @@ agents:
       max_pool: true
       resize: area
     training:
-      steps: 330000
+      steps: 2500000
       seed: 0
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 25000
+      seed: 135000
     protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
       lead_in: 0
-      step_limit: 300
   dqn_ms_pacman:
     mode: shipped
     game:
@@ -314,14 +302,20 @@ agents:
       max_pool: true
       resize: area
     training:
-      steps: 330000
+      steps: 1500000
       seed: 0
       exploration_steps: 100000
       buffer: 300000
     assessment:
-      seed: 26000
-    protocol:
-      percentages: [0.3, 2, 10]
-      games: 24
-      lead_in: 300
-      step_limit: 200
+      seed: 136000
+  ppo_door_key:
+    file: models/pretrained/ppo_door_key
+    assessment:
+      seed: 137000
+  cloned_car_racing:
+    file: models/pretrained/cloned_car_racing
+    assessment:
+      seed: 138000
+      steps: 400
+audit:
+  agents: []
