@@ -12,21 +12,21 @@ assessment:  # the decisions test and the twin test, which give `trust`, for eve
 protocol:  # closed-loop deletion, which gives `auc`, on the agents that each method lists
   fill: usual
   percentages: [0.3, 2, 10]
-  games: 10
+  games: 8
   seed: 0
-  step_limit: 200
+  step_limit: 150
   lead_in: 0
 
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
 
-audit: {agents: [agent2], games: 12, steps: 200, states: 8, grid: 0}  # what the agent depends on
+audit: {agents: [agent2], games: 10, steps: 200, states: 8, grid: 0}  # what the agent depends on
 
 verdict: {title: The first run, borrow: false, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
   vanilla_gradients: {agents: [agent2]}
-  smoothgrad: {agents: [agent2], settings: {copies: 8}, deletion: {games: 5, block: 8}}
+  smoothgrad: {agents: [agent2], settings: {copies: 8}, deletion: {games: 2, block: 8}}
   gradcam: {agents: [agent2]}
   guided_gradcam: {agents: [agent2]}
   lrp: {agents: [agent2]}
