@@ -60,7 +60,7 @@ def edited(old, new):
         ("focus: null", "focus: lpr", "verdict.focus: unknown method 'lpr'"),
         ("mode: shipped", "mode: shipped\n    protocol: {step_limit: 0}", "agents.agent1.protocol.step_limit"),
         ("mode: shipped", "mode: shipped\n    assessment: {sead: 1}", "agents.agent1.assessment: unknown key 'sead'"),
-        ("games: 10", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
+        ("games: 8", "games: ten", "protocol.games: must be a valid integer, not 'ten'"),
         ("[0.3, 2, 10]", "[0.3, 200]", "protocol.percentages.1: must be less than or equal to 100"),
         ("[0.3, 2, 10]", "[]", "list at least one"),
         ("{masks: 128}", "{maks: 128}", "methods.rise.settings: unknown key 'maks'"),

@@ -9,13 +9,15 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.experiments.interface import in_blocks
+from atari_saliency.experiments.practice import SHIPPED_NAME
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_folder
 from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, states_name
 from atari_saliency.map_tests.closed_loop.params import protocol_of, recording_plan
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS
+from atari_saliency.map_tests.twins.measuring import detector_name
+from atari_saliency.map_tests.twins.records import PLANTS
 from atari_saliency.pipeline import presets, publishing
-from atari_saliency.results.provenance import BEFORE_FILLS
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.published import Run
@@ -34,16 +36,16 @@ def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", ["benchmark", "full", "thesis"])
 @pytest.mark.slow
 def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
     Path("models").symlink_to(ROOT / paths.PRETRAINED)
-    run = Run(ROOT / paths.PUBLISHED / name)
-    params = run.params if name == "benchmark" else with_preset(name)
+    published = Run(ROOT / paths.PUBLISHED / name)
+    params = with_preset(name)
     for track in TRACKS:
-        found = [(agent, *item) for agent, results in track.published(run).items() for item in results.items()]
-        assert len(found) == len(list(Path(run.folder, track.committed.name).glob("*/*.json*")))
-        assert found or track is ASSESSMENT
+        found = [(agent, *item) for agent, results in track.published(published).items() for item in results.items()]
+        assert len(found) == len(list(Path(published.folder, track.committed.name).glob("*/*.json*")))
+        assert found or track is not (ASSESSMENT if name == "benchmark" else CLOSED_LOOP)
         for agent, method, result in found:
             wanted = track.provenance(params, agent, method)
             if result.provenance.other_version(VERSIONS):
@@ -53,19 +55,15 @@ def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
                 assert result.provenance == wanted
 
 
-def test_an_entry_to_the_benchmark_finds_its_states_shipped_and_takes_no_row_of_the_grey_fill():
-    entry, run = with_preset("benchmark_entry"), Run(ROOT / paths.PUBLISHED / "benchmark")
+def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_testbed_shipped():
+    entry = with_preset("benchmark_entry")
     assert (CLOSED_LOOP.planned(entry), ASSESSMENT.planned(entry), entry.verdict.borrow) == ([], [], True)
-    published = ASSESSMENT.published(run)
-    assert [(agent, method) for agent in published for method in published[agent]] == ASSESSMENT.planned(run.params)
-    assert set(ASSESSMENT.agents(entry)) == set(published), "one agent without rows empties the entry's leaderboard"
-    for agent, assessments in published.items():
-        assert (
-            ASSESSMENT.settings_for(entry, agent) | BEFORE_FILLS["assessment"] == assessments["random"].provenance.plan
-        )
-        assert not ASSESSMENT.is_comparable(entry, agent, assessments["random"])
+    for agent, assessments in ASSESSMENT.published(Run(ROOT / paths.PUBLISHED / "benchmark")).items():
+        assert all(ASSESSMENT.is_comparable(entry, agent, each) for each in assessments.values())
+        assert not any(each.provenance.other_version(VERSIONS) for each in assessments.values())
         plan = assessments["random"].plan
         needed = {states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)}
+        needed |= {SHIPPED_NAME, *(detector_name(plan.seed, plant) for plant in PLANTS)}
         folder = shipped_folder(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent), ROOT)
         assert needed <= {file.name for file in folder.iterdir()}
 
@@ -89,13 +87,15 @@ def test_the_pages_follow_from_the_games():
     assert not stale, "run `atari-saliency report`"
 
 
-def test_the_paper_quotes_each_agents_closed_loop():
-    verdict = json.loads((ROOT / paths.PUBLISHED / "benchmark/verdict.json").read_text())
-    paper = (ROOT / paths.PUBLISHED / "README.md").read_text()
-    quoted = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (\S+) \| (\S+) \| (\S+) \|", paper, re.MULTILINE)
-    assert len(quoted) == len(verdict["_meta"]["overall"]["games"])
-    for agent, best, *figures in quoted:
-        assert figures == [f"{verdict[agent][name]['auc']:.2f}" for name in (best, "motion", "random_foreground")]
+def test_every_picture_that_the_study_shows_is_there():
+    pages = [ROOT / "README.md", *(ROOT / paths.PUBLISHED).glob("*.md"), *(ROOT / paths.PUBLISHED).glob("*/*.md")]
+    shown = {
+        (page.parent / link).resolve()
+        for page in pages
+        if page.parent.name != "papers"
+        for link in re.findall(r"\]\((\S+\.(?:png|svg))\)", page.read_text())
+    }
+    assert shown and not [file for file in shown if not file.exists()]
 
 
 def test_the_readme_quotes_the_leaderboard():
