@@ -17,6 +17,7 @@ from atari_saliency.map_tests.twins.networks import twins_of
 from atari_saliency.map_tests.twins.plants import CAP, Wiring, takes
 from atari_saliency.map_tests.twins.records import PLANTS
 from atari_saliency.map_tests.twins.scoring import twin_score
+from atari_saliency.results.records import read_record
 
 pytestmark = pytest.mark.xdist_group("twins")
 
@@ -332,3 +333,9 @@ def test_both_twins_get_the_original_agents_states_for_a_method_that_needs_its_o
     agent.once = lambda function, *constants: asked.append(function.__name__) or Agent.once(agent, function, *constants)
     atari_saliency.explain(twin, "gradient_shap", batch_of(twin), samples=2, background=2, background_steps=5)
     assert "recorded_background" in asked
+
+
+def test_the_benchmarks_detectors_lie_inside_the_shipped_agents():
+    """In a branch, the CAM methods would get no figure. On Ms. Pac-Man, one mark needs more than the usual rounds."""
+    files = list((ROOT / "models/assessments").glob("*/detector-*.npz"))
+    assert files and [file for file in files if not read_record(file, Detector, "").merged] == []

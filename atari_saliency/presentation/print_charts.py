@@ -43,7 +43,8 @@ def _point(axes: Any, row: Row, measure: Measure, other: float, across: bool, co
 
 def ranking(excerpt: Excerpt) -> Figure:
     labels = list(map(name_lines, excerpt.names.values()))
-    figure = column_figure(0.65 + (0.04 + 0.11 * max(map(len, labels))) * len(labels))
+    note = textwrap.wrap(excerpt.note, 64)
+    figure = column_figure(0.65 + 0.11 * len(note) + (0.04 + 0.11 * max(map(len, labels))) * len(labels))
     axes = figure.subplots()
     for level in (0, 1):
         axes.axvline(level, color="#bbb", lw=0.6)
@@ -56,7 +57,7 @@ def ranking(excerpt: Excerpt) -> Figure:
         label.set_fontweight("bold" if name == excerpt.highlight else "normal")
     axes.set(ylim=(len(excerpt.names) - 0.4, -0.6), xlabel=excerpt.measure.axis_title.partition(":")[0])
     axes.grid(axis="y", color="#eee", lw=0.5)
-    key = ["Bars: 95 % intervals. Hollow: no interval. Squares: controls.", *textwrap.wrap(excerpt.note, 64)]
+    key = ["Bars: 95 % intervals. Hollow: no interval. Squares: controls.", *note]
     figure.supxlabel("\n".join(key), fontsize=6.5)
     return figure
 

@@ -20,12 +20,15 @@ BATCH = 16
 ROUND = 200
 """Batches between two looks at its accuracy."""
 FEWEST_ROUNDS = 2
-MOST_ROUNDS = 12
+USUAL_ROUNDS = 12
+MOST_ROUNDS = 36
+"""On a busy screen one mark can take this long. Only a detector that has learnt the others gets more than usual."""
 RATE = 5e-3
 GOOD_ACCURACY = 0.97
 """Training stops here."""
 USABLE_ACCURACY = 0.85
 """Below this, the agent's own geometry is given up for the branch."""
+HOPELESS_ACCURACY = 0.6
 LEAK = 0.02
 HEAD_SCALE = 0.1
 SHIFT = 4
@@ -154,6 +157,8 @@ def _train(
         copies = np.concatenate([counts for _, counts in tried]).reshape(logits.shape)
         accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean(0).min())
         if done >= FEWEST_ROUNDS and accuracy >= GOOD_ACCURACY:
+            break
+        if done == USUAL_ROUNDS and not HOPELESS_ACCURACY <= accuracy < USABLE_ACCURACY:
             break
     return accuracy, np.nanmedian(np.where(copies == 1, logits, np.nan), (0, 2))
 
