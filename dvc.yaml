@@ -713,71 +713,6 @@ stages:
       outs:
       - data/rows/${item}/deconvnet.json
       - data/examples/${item}/deconvnet.npz
-  saliency_occlusion:
-    foreach: ${methods.occlusion.agents}
-    do:
-      cmd: python -m stages.saliency occlusion ${item}
-      deps:
-      - stages/saliency.py
-      - data/checked/params/saliency/occlusion.json
-      - data/checked/code/saliency/occlusion.txt
-      - models/${item}
-      - data/recordings/${item}.npz
-      outs:
-      - data/maps/${item}/occlusion.npz
-  deletion_occlusion:
-    foreach: ${methods.occlusion.agents}
-    do:
-      cmd: python -m stages.deletion occlusion ${item}
-      deps:
-      - stages/deletion.py
-      - data/checked/params/deletion/occlusion.json
-      - data/checked/code/deletion/occlusion.txt
-      - models/${item}
-      - data/recordings/${item}.npz
-      - data/checked/params/record/${item}.json
-      - data/starts/${item}.npz
-      - data/baselines/${item}.json
-      - data/maps/${item}/occlusion.npz
-      params:
-      - methods.occlusion.deletion
-      outs:
-      - data/rows/${item}/occlusion.json
-      - data/examples/${item}/occlusion.npz
-  saliency_fusion:
-    foreach: ${methods.fusion.agents}
-    do:
-      cmd: python -m stages.saliency fusion ${item}
-      deps:
-      - stages/saliency.py
-      - data/checked/params/saliency/fusion.json
-      - data/checked/code/saliency/fusion.txt
-      - models/${item}
-      - data/recordings/${item}.npz
-      params:
-      - methods.fusion.settings
-      outs:
-      - data/maps/${item}/fusion.npz
-  deletion_fusion:
-    foreach: ${methods.fusion.agents}
-    do:
-      cmd: python -m stages.deletion fusion ${item}
-      deps:
-      - stages/deletion.py
-      - data/checked/params/deletion/fusion.json
-      - data/checked/code/deletion/fusion.txt
-      - models/${item}
-      - data/recordings/${item}.npz
-      - data/checked/params/record/${item}.json
-      - data/starts/${item}.npz
-      - data/baselines/${item}.json
-      - data/maps/${item}/fusion.npz
-      params:
-      - methods.fusion.settings
-      - methods.fusion.deletion
-      outs:
-      - data/rows/${item}/fusion.json
-      - data/examples/${item}/fusion.npz
   saliency_verified_gradients:
     foreach: ${methods.verified_gradients.agents}
     do:
@@ -902,6 +837,71 @@ stages:
       outs:
       - data/rows/${item}/layercam.json
       - data/examples/${item}/layercam.npz
+  saliency_occlusion:
+    foreach: ${methods.occlusion.agents}
+    do:
+      cmd: python -m stages.saliency occlusion ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/occlusion.json
+      - data/checked/code/saliency/occlusion.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      outs:
+      - data/maps/${item}/occlusion.npz
+  deletion_occlusion:
+    foreach: ${methods.occlusion.agents}
+    do:
+      cmd: python -m stages.deletion occlusion ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/occlusion.json
+      - data/checked/code/deletion/occlusion.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/occlusion.npz
+      params:
+      - methods.occlusion.deletion
+      outs:
+      - data/rows/${item}/occlusion.json
+      - data/examples/${item}/occlusion.npz
+  saliency_fusion:
+    foreach: ${methods.fusion.agents}
+    do:
+      cmd: python -m stages.saliency fusion ${item}
+      deps:
+      - stages/saliency.py
+      - data/checked/params/saliency/fusion.json
+      - data/checked/code/saliency/fusion.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      params:
+      - methods.fusion.settings
+      outs:
+      - data/maps/${item}/fusion.npz
+  deletion_fusion:
+    foreach: ${methods.fusion.agents}
+    do:
+      cmd: python -m stages.deletion fusion ${item}
+      deps:
+      - stages/deletion.py
+      - data/checked/params/deletion/fusion.json
+      - data/checked/code/deletion/fusion.txt
+      - models/${item}
+      - data/recordings/${item}.npz
+      - data/checked/params/record/${item}.json
+      - data/starts/${item}.npz
+      - data/baselines/${item}.json
+      - data/maps/${item}/fusion.npz
+      params:
+      - methods.fusion.settings
+      - methods.fusion.deletion
+      outs:
+      - data/rows/${item}/fusion.json
+      - data/examples/${item}/fusion.npz
   saliency_object_shapley:
     foreach: ${methods.object_shapley.agents}
     do:
@@ -1158,6 +1158,23 @@ stages:
       - assessment.fills
       outs:
       - data/assessments/${item}
+  audit:
+    cmd: python -m stages.audit
+    deps:
+    - stages/audit.py
+    - data/checked/params/audit/all.json
+    - data/checked/code/audit.txt
+    - models/agent2
+    params:
+    - audit
+    outs:
+    - metrics/audits: {cache: false}
+    - metrics/audit.txt: {cache: false}
+    - plots/audit.html
+    metrics:
+    - metrics/parts: {cache: false}
+    plots:
+    - plots/audit.csv: {cache: false, template: plots/templates/audit.json, x: value, y: part}
   verdict:
     cmd: python -m stages.verdict
     deps:
@@ -1174,7 +1191,6 @@ stages:
     - data/rows
     - data/examples
     - data/assessments
-    - docs/results/benchmark/games
     - docs/results/benchmark/assessments
     - docs/results/full/games
     - docs/results/thesis/games

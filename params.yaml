@@ -1,5 +1,5 @@
-# The `quick` preset: the first run, of some minutes. It gives all but three methods a trust on one agent, and plays
-# a few short games in closed loop. The sampling methods use fewer samples, states and games than in the papers.
+# The `quick` preset: the first run, of a few minutes. On one agent it gives most methods a trust, plays some short
+# games in closed loop, and makes a short audit. The sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
@@ -12,19 +12,21 @@ assessment:  # the decisions test and the twin test, which give `trust`, for eve
 protocol:  # closed-loop deletion, which gives `auc`, on the agents that each method lists
   fill: usual
   percentages: [0.3, 2, 10]
-  games: 10
+  games: 8
   seed: 0
-  step_limit: 300
+  step_limit: 150
   lead_in: 0
 
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
+
+audit: {agents: [agent2], games: 10, steps: 200, states: 8, grid: 0}  # what the agent depends on
 
 verdict: {title: The first run, borrow: false, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
   vanilla_gradients: {agents: [agent2]}
-  smoothgrad: {agents: [agent2], settings: {copies: 8}, deletion: {games: 5, block: 8}}
+  smoothgrad: {agents: [agent2], settings: {copies: 8}, deletion: {games: 2, block: 8}}
   gradcam: {agents: [agent2]}
   guided_gradcam: {agents: [agent2]}
   lrp: {agents: [agent2]}
@@ -42,14 +44,15 @@ methods:
   guided_backprop: {agents: []}
   guided_backprop_centred: {method: guided_backprop, agents: [agent2], settings: {output: centred}}
   deconvnet: {agents: []}
-  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {states: 4}}
-  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
   verified_gradients: {agents: [agent2], deletion: {games: 2, block: 3}}
   deeplift: {agents: []}
   deeplift_centred: {method: deeplift, agents: [], settings: {output: centred}}
   layercam: {agents: []}
-  object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
-  hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}  # too costly for a first run, as are the next two
+  # The next six, which neither paper has, are too costly for a first run. To assess one, give it games.
+  occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 0}}
+  fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
+  object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
+  hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}
   extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 0}}
   learned_mask: {agents: [], assessment: {games: 0}}
   random: {agents: [agent2]}
