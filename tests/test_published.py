@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -104,3 +105,11 @@ def test_the_readme_quotes_the_leaderboard():
     assert quoted
     for name, *figures in quoted:
         assert figures == [f"{table[name][key]:.2f}" for key in ("trust", "trust_low", "trust_high")]
+
+
+def test_the_wheel_names_only_what_is_there_and_all_results_that_can_be_borrowed():
+    wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    included = {ROOT / name for name in wheel["force-include"]}
+    assert all(path.exists() for path in included)
+    for results in ("assessments", "baselines", "games"):
+        assert set((ROOT / paths.PUBLISHED).glob(f"*/{results}")) <= included
