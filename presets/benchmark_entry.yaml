@@ -1,6 +1,6 @@
 # The `benchmark_entry` preset: the benchmark's agents and states for your own method alone. It runs no built-in
 # method, and borrows the published rows that fit. Add your method, as docs/own-methods.md shows. A single-pass
-# one takes some minutes, which docs/speed.md gives.
+# one takes some minutes.
 
 assessment:
   agents: [
