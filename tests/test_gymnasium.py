@@ -354,7 +354,7 @@ def test_a_study_with_an_env_runs_on_workers_and_reruns_when_its_module_changes(
     assert rows["deeplift"]["trust"] > 0.5 and rows["deeplift"]["auc"] < rows["random"]["auc"]
     page = (study / "plots/report.html").read_text()
     assert "clipped" not in page.partition("<script")[0]
-    assert "up to date" in run("dvc", "status", cwd=study).stdout
+    assert json.loads(run("dvc", "status", "--json", cwd=study).stdout).keys() == {"check"}
     (study / "chase.py").write_text((study / "chase.py").read_text().replace("0.25 *", "0.5 *"))
     assert "train_mine" in run("dvc", "status", cwd=study).stdout
 
