@@ -1,18 +1,10 @@
 """How far two figures order one agent's methods alike."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from atari_saliency.analysis.statistics import FEWEST_METHODS
+from atari_saliency.analysis.orders import CrossCheck, order_agreement
 from atari_saliency.map_tests.interface import AgentVerdict
 from atari_saliency.map_tests.registry import MEASURES
-from atari_saliency.results.ranks import mean_rank_correlation
-
-
-class CrossCheck(NamedTuple):
-    correlation: float | None
-    methods: int
 
 
 def _merits(agent: AgentVerdict, figure: str) -> np.ndarray:
@@ -24,7 +16,4 @@ def _merits(agent: AgentVerdict, figure: str) -> np.ndarray:
 
 def cross_check(agent: AgentVerdict, first: str, second: str) -> CrossCheck:
     """Each is a measure's name, or a fill's for `decisions` under it. Controls would only inflate the correlation."""
-    merits = np.stack([_merits(agent, first), _merits(agent, second)])
-    both = merits[:, ~np.isnan(merits).any(0)]
-    count = both.shape[1]
-    return CrossCheck(mean_rank_correlation(both[:1], both[1:]) if count >= FEWEST_METHODS else None, count)
+    return order_agreement(_merits(agent, first), _merits(agent, second))

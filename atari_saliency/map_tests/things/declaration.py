@@ -7,14 +7,14 @@ import numpy as np
 
 from atari_saliency.analysis.jackknife import Jackknifed
 from atari_saliency.analysis.measures import Measure
-from atari_saliency.analysis.statistics import ALPHA, FEWEST_METHODS
+from atari_saliency.analysis.orders import CrossCheck, order_agreement
+from atari_saliency.analysis.statistics import ALPHA
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment
 from atari_saliency.map_tests.assessment.state_test import StateTest
 from atari_saliency.map_tests.interface import AgentVerdict, Verdict
 from atari_saliency.map_tests.things.measuring import ThingsExperiment, wins
-from atari_saliency.results.ranks import mean_rank_correlation
 
 FEWEST_THINGS = 10
 """Of decisive ones, and of idle ones."""
@@ -61,12 +61,10 @@ THINGS = Measure(
 )
 
 
-def _against_trust(agent: AgentVerdict) -> tuple[int, float | None]:
-    """The number of methods that have both figures, and the rank correlation. Controls would only inflate it."""
-    both = [[agent.table[name].get(key) for key in ("trust", "things")] for name in agent.methods]
-    figures = np.array([pair for pair in both if None not in pair]).reshape(-1, 2).T
-    count = figures.shape[1]
-    return count, mean_rank_correlation(figures[:1], figures[1:]) if count >= FEWEST_METHODS else None
+def _against_trust(agent: AgentVerdict) -> CrossCheck:
+    """Controls would only inflate the correlation."""
+    trust, own = (np.array([agent.table[name].get(key) for name in agent.methods]) for key in ("trust", "things"))
+    return order_agreement(trust, own)
 
 
 class Things(ThingsExperiment, StateTest):
@@ -97,7 +95,7 @@ class Things(ThingsExperiment, StateTest):
             f"decisive ones better than blind maps: things {rated[first]:.2f}, against {rated[rival]:.2f} for {rival} "
             f"and a ceiling of {self._ceiling(agent):.2f}."
         ]
-        count, correlation = _against_trust(agent)
+        correlation, count = _against_trust(agent)
         if correlation is not None:
             sentences.append(f"Over {count} methods, things has a rank correlation of {correlation:z.2f} with trust.")
         return sentences
@@ -108,7 +106,7 @@ class Things(ThingsExperiment, StateTest):
     def about(self, agent: AgentVerdict) -> Json:
         if not self.findings_on(agent):
             return {"things": None}
-        count, correlation = _against_trust(agent)
+        correlation, count = _against_trust(agent)
         about = {"ceiling": self._ceiling(agent), "methods": count, "trust_correlation": correlation}
         return {"things": rounded(about)}
 
