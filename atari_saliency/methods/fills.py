@@ -20,7 +20,8 @@ FROM_PRACTICE = ("usual", "states")
 
 def _differing(observations: np.ndarray, pictures: np.ndarray) -> np.ndarray:
     """The pixels that differ in some frame. NumPy is many times slower to reduce along a short last axis."""
-    return np.ascontiguousarray(np.moveaxis(observations != pictures, -1, 0)).any(0)
+    frames_first = np.ascontiguousarray(np.moveaxis(observations != pictures, -1, 0))
+    return np.logical_or.reduce(frames_first)
 
 
 @dataclass(frozen=True)
