@@ -7,19 +7,21 @@ import atari_saliency
 from atari_saliency.agents.storage import WEIGHTS
 from atari_saliency.core.locations import SHIPPED_AGENTS
 from atari_saliency.presentation.terminal_table import print_table
-from benchmarks.maps import CASES, against_sarfa, rise_quality, time_case
+from benchmarks.maps import CASES, rise_quality, shared_probes, time_case
 from benchmarks.peers import Peer, peers_python
-from benchmarks.scaling import scaling
+from benchmarks.scaling import scaling, usual_fill
 
 AGENT = SHIPPED_AGENTS / "agent2"
-PARTS = [*(case.method for case in CASES), "against_sarfa", "quality", "scaling"]
+PARTS = [*dict.fromkeys(case.method for case in CASES), "shared_probes", "quality", "scaling"]
 
 
 def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     agent = atari_saliency.load_agent(AGENT)
     recorded = atari_saliency.record_states(agent, 256, steps=1000)
-    peers, rows = {name: Peer(name, python, AGENT / WEIGHTS, scratch) for name in ("captum", "xplique", "lime")}, []
+    usual = usual_fill(AGENT).inputs(recorded)
+    peers = {name: Peer(name, python, AGENT / WEIGHTS, usual, scratch) for name in ("captum", "xplique", "lime")}
+    rows = []
     for case in (case for case in CASES if case.method in parts):
         result = time_case(case, agent, recorded, peers, rounds)
         ours, bare = result["ms"].pop("ours"), result["ms"].pop("bare")
@@ -27,11 +29,11 @@ def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> 
             f"{name} {ms:.3g} (r {result['correlations'][name]:.3f})" for name, ms in result["ms"].items()
         )
         lead = f"{min(result['ms'].values()) / ours:.2f}" if theirs else "-"
-        rows.append([case.method, theirs or "-", f"{ours:.3g}", f"{bare:.3g}", lead, f"{ours / bare:.2f}"])
+        rows.append([case.title, theirs or "-", f"{ours:.3g}", f"{bare:.3g}", lead, f"{ours / bare:.2f}"])
     if rows:
         print_table(("method", "peers, ms a map", "ours", "bare", "fastest peer / ours", "ours / bare"), rows, left=2)
-    if "against_sarfa" in parts:
-        print_table(("methods", "ms a state", "of sarfa's time"), list(against_sarfa(agent, recorded, rounds)))
+    if "shared_probes" in parts:
+        print_table(("methods", "ms a state", "of sarfa's time"), list(shared_probes(agent, recorded, rounds)))
     if "quality" in parts:
         headings = ("RISE masks", "our quality", "Xplique's", "our ms", "Xplique's ms")
         print_table(headings, list(rise_quality(agent, recorded, peers["xplique"])))

@@ -33,6 +33,10 @@ class Case:
     checked_with: dict[str, Any] = field(default_factory=dict)
     backward: bool = False
 
+    @property
+    def title(self) -> str:
+        return f"{self.method}, from {self.settings['baseline']}" if "baseline" in self.settings else self.method
+
 
 BLUR_METHODS = ("greydanus", "iyer", "sarfa", "advantage")
 BOTH = ("captum", "xplique")
@@ -44,10 +48,14 @@ CASES = (
     # Neither peer clips its copies and Xplique averages signed gradients, so all agree only without noise.
     Case("smoothgrad", 8, {"copies": 50, "sigma": 0.15}, BOTH, checked_with={"sigma": 0.0}, backward=True),
     Case("rise", 2, {"masks": 2000, "cells": 10}, ("xplique",), 0.7, {"masks": 8000}),
+    Case("rise", 2, {"masks": 2000, "cells": 10, "baseline": "usual"}),
     Case("lime_quickshift", 2, {"samples": 1000}, ("lime",), 0.8),
     Case("lime_felzenszwalb", 2, {"samples": 1000}, ("lime",), 0.8),
     *(Case(name, 8) for name in BLUR_METHODS),
     Case("deeplift", 256, {}, ("captum",), backward=True),
+    Case("deeplift", 256, {"baseline": "usual"}, ("captum",), backward=True),
+    Case("integrated_gradients", 8, {"steps": 50, "baseline": "usual"}, ("captum",), backward=True),
+    Case("verified_gradients", 16),
     # Xplique's matrices grow with the cube of the samples, so it is timed where it does best.
     Case("hsic", 1, {"samples": 256}, ("xplique",), 0.6, {"samples": 764}),
     Case("object_shapley", 2, {"samples": 512, "per_pixel": False}, BOTH, 0.9, {"samples": 2048}),
@@ -96,31 +104,40 @@ def _spread(recorded: Batch, count: int) -> Batch:
     return recorded[((np.arange(count) + 0.5) * len(recorded) / count).astype(int)]
 
 
+def _ready(agent: Agent, name: str, settings: dict[str, Any]) -> Method:
+    method = find_method(name, settings)
+    make_ready(agent, method)
+    return method
+
+
+def _peer_seconds(peer: Peer, case: Case, states: Batch, batch: int) -> float:
+    return peer.explain(case.method, states, case.settings, batch)[1]
+
+
 def time_case(case: Case, agent: Agent, recorded: Batch, peers: dict[str, Peer], rounds: int) -> dict[str, Any]:
     """Median milliseconds per map for us, the bare passes and each peer, after checking that the maps agree."""
-    states, method = _spread(recorded, case.states), find_method(case.method, case.settings)
+    states, method = _spread(recorded, case.states), _ready(agent, case.method, case.settings)
     checked, correlations = case.settings | case.checked_with, {}
-    ours = find_method(case.method, checked)(agent, states)
-    timers = {
+    passes_before = agent.passes
+    method(agent, states)
+    timers: dict[str, Timer] = {
         "ours": partial(_timed_afresh, agent, states, method),
-        "bare": _bare(agent, states, case.states * (method.samples(84) or 1), case.backward),
+        "bare": _bare(agent, states, agent.passes - passes_before, case.backward),
     }
+    ours = _ready(agent, case.method, checked)(agent, states)
     for name in case.peers:
         correlations[name] = _correlation(ours, peers[name].explain(case.method, states, checked, 32)[0])
         if not correlations[name] >= case.least_correlation:
             raise SystemExit(f"{case.method}: our maps and {name}'s differ (correlation {correlations[name]:.3f})")
-        timers[name] = _at_best_batch(
-            lambda size, peer=peers[name]: peer.explain(case.method, states, case.settings, size)[1]
-        )
+        timers[name] = _at_best_batch(partial(_peer_seconds, peers[name], case, states))
     seconds = np.median([[timer() for timer in timers.values()] for _ in range(rounds)], 0)
     return {"ms": dict(zip(timers, 1000 * seconds / case.states, strict=True)), "correlations": correlations}
 
 
-def against_sarfa(agent: Agent, recorded: Batch, rounds: int) -> Iterator[list[str]]:
+def shared_probes(agent: Agent, recorded: Batch, rounds: int) -> Iterator[list[str]]:
     states = _spread(recorded, 16)
-    groups = {"sarfa": ("sarfa",), "the four blur methods": BLUR_METHODS, "verified_gradients": ("verified_gradients",)}
+    groups = {"sarfa": ("sarfa",), "the four blur methods": BLUR_METHODS}
     methods = [list(map(find_method, names)) for names in groups.values()]
-    make_ready(agent, methods[-1][0])
     # The first round only warms up.
     times = [[_timed_afresh(agent, states, *group) for group in methods] for _ in range(rounds + 1)]
     seconds = np.median(times[1:], 0)

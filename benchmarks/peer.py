@@ -37,7 +37,8 @@ def captum(weights: Weights) -> Explain:
 
     def explain(method: str, x: np.ndarray, actions: np.ndarray, batch: int, **settings: Any) -> np.ndarray:
         maps = []
-        size = 1 if method in ("smoothgrad", "object_shapley") else batch
+        size = 1 if method in ("smoothgrad", "object_shapley", "integrated_gradients") else batch
+        baseline = torch.from_numpy(settings["start"]).permute(0, 3, 1, 2)
         for start in range(0, len(x), size):
             # Permuting keeps the channels-last memory layout, PyTorch's faster one on a processor.
             part = torch.from_numpy(x[start : start + size]).permute(0, 3, 1, 2).requires_grad_()
@@ -49,7 +50,10 @@ def captum(weights: Weights) -> Explain:
                 noise = {"nt_samples": settings["copies"], "nt_samples_batch_size": batch, "stdevs": settings["sigma"]}
                 result = attr.NoiseTunnel(attr.Saliency(network)).attribute(part, target=target, **noise)
             elif method == "deeplift":
-                result = attr.DeepLift(network).attribute(part, torch.zeros_like(part[:1]), target)
+                result = attr.DeepLift(network).attribute(part, baseline, target)
+            elif method == "integrated_gradients":
+                way = {"n_steps": settings["steps"], "method": "riemann_middle", "internal_batch_size": batch}
+                result = attr.IntegratedGradients(network).attribute(part, baseline, target, **way)
             elif method == "object_shapley":
                 objects = torch.tensor(settings["objects"][start])[None, None]
                 orders = 2 * max(1, settings["samples"] // (2 * int(objects.max())))
@@ -104,6 +108,7 @@ def xplique(weights: Weights) -> Explain:
     def explain(method: str, x: np.ndarray, actions: np.ndarray, batch: int, **settings: Any) -> np.ndarray:
         nonlocal waiting
         waiting = iter(settings.pop("objects").astype(np.int32))
+        del settings["start"]
         key = json.dumps([method, batch, settings])
         if key not in explainers:
             explainers[key] = build(method, batch, settings)
@@ -147,9 +152,10 @@ def main(library: str, weights_file: str) -> None:
     for line in sys.stdin:
         request = json.loads(line)
         with np.load(request["inputs"]) as inputs:
-            x, actions, objects = inputs["x"], inputs["actions"], inputs["objects"]
+            x, actions = inputs["x"], inputs["actions"]
+            arrays = {"objects": inputs["objects"], "start": inputs["start"]}
         start = time.perf_counter()
-        maps = explain(request["method"], x, actions, request["batch"], objects=objects, **request["settings"])
+        maps = explain(request["method"], x, actions, request["batch"], **arrays, **request["settings"])
         seconds = time.perf_counter() - start
         np.save(request["out"], maps)
         print(seconds, file=replies)

@@ -29,10 +29,11 @@ def peers_python(given: Path | None) -> Path:
 class Peer:
     """A peer's process. It inherits this one's core and thread settings, and works only while we wait for it."""
 
-    def __init__(self, name: str, python: Path, weights: Path, scratch: Path) -> None:
+    def __init__(self, name: str, python: Path, weights: Path, usual: np.ndarray, scratch: Path) -> None:
+        self._usual = usual
         self.name, self._scratch, self._log = name, scratch, scratch / f"{name}.log"
         with self._log.open("w") as log:
-            command = [python, HERE / "peer.py", name, weights]
+            command: list[Path | str] = [python, HERE / "peer.py", name, weights]
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True
             )
@@ -42,9 +43,11 @@ class Peer:
         inputs, out = self._scratch / "inputs.npz", self._scratch / "maps.npy"
         # The peers get our objects ready made, while our own time includes finding them.
         objects = [find_objects(stack, 0) for stack in states.observations] if method == "object_shapley" else []
-        np.savez(inputs, x=states.observations / np.float32(255), actions=states.actions, objects=objects)
+        start = self._usual if settings.get("baseline") == "usual" else np.zeros_like(self._usual)
+        np.savez(inputs, x=states.observations / np.float32(255), actions=states.actions, objects=objects, start=start)
         request = {"method": method, "settings": settings, "batch": batch, "inputs": str(inputs), "out": str(out)}
         print(json.dumps(request), file=self._process.stdin, flush=True)
+        assert self._process.stdout
         if not (reply := self._process.stdout.readline()):
             raise RuntimeError(f"{self.name} failed:\n{self._log.read_text()[-2000:]}")
         return np.load(out), float(reply)

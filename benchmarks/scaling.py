@@ -10,24 +10,28 @@ from pathlib import Path
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import LocalWorkers, Workers
 from atari_saliency.experiments.interface import results_of
+from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
-from atari_saliency.methods.fills import GreyFill
+from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.registry import find_method
+
+
+def usual_fill(agent: Path) -> Fill:
+    return Scheduler(Workers()).run(fill_for(AgentRef.of_folder(agent), "usual"))
 
 
 def _measure(agent: Path, workers: int, games: int, steps: int, masks: int) -> tuple[float, float]:
     """Seconds after a warm-up, and this process's peak megabytes."""
     method = MethodRef.of(find_method("rise", {"masks": masks}))
+    fill = usual_fill(agent)
     pool = LocalWorkers(workers) if workers > 1 else Workers()
 
     def seconds(games: int, steps: int) -> float:
         # So little is deleted that the agent lasts to the step limit.
         protocol = Protocol(games=games, step_limit=steps, percentages=(0.01,))
-        deletion = Deletion(
-            AgentRef.of_folder(agent), method, protocol, GreyFill(0), DeletionPlan(games=games, block=4), {}
-        )
+        deletion = Deletion(AgentRef.of_folder(agent), method, protocol, fill, DeletionPlan(games=games, block=4), {})
         start = time.perf_counter()
         Scheduler(pool).run(results_of(deletion.blocks()))
         return time.perf_counter() - start

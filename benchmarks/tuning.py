@@ -6,6 +6,7 @@ Run it with `python -m benchmarks.tuning`. No published run uses these seeds.
 import numpy as np
 
 from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.core.settings import Json
 from atari_saliency.execution.opening import open_scheduler
 from atari_saliency.experiments.interface import results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
@@ -17,7 +18,7 @@ from atari_saliency.verdict.judging import judge_agent
 
 SEEDS = {"agent2": 9000, "a3c_breakout": 9100, "a3c_space_invaders": 9200, "agent1": 9300}
 GAMES = 8
-CANDIDATES = {
+CANDIDATES: dict[str, list[Json]] = {
     "verified_gradients": [{}],
     "integrated_gradients": [
         {"output": "centred", "steps": steps, "absolute": absolute}

@@ -1,0 +1,77 @@
+"""How the order of the benchmark's rows in the decisions test depends on the fill that the test deletes to.
+
+Run it with `python -m benchmarks.fills`. It takes a share of the benchmark's states, on one agent of each kind in each
+environment that has a usual picture.
+"""
+
+import numpy as np
+
+from atari_saliency.analysis.orders import order_agreement
+from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.experiments.interface import Plan, results_of
+from atari_saliency.experiments.references import AgentRef
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
+from atari_saliency.map_tests.registry import ASSESSMENT
+from atari_saliency.methods.names import CONTROLS
+from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.study.params import Params
+from atari_saliency.study.paths import PARAMS, PUBLISHED
+from atari_saliency.study.yaml_files import read_yaml
+from atari_saliency.verdict.judging import judge_agent
+
+OURS = "verified_gradients"
+FILLS = ["usual", "donor", "grey", "blur"]
+AGENTS = [
+    "agent2",
+    "a3c_breakout",
+    "dqn_space_invaders",
+    "a3c_space_invaders",
+    "dqn_pong",
+    "dqn_seaquest",
+    "dqn_ms_pacman",
+    "dqn_qbert",
+    "dqn_road_runner",
+    "ppo_door_key",
+]
+GAMES = 24
+STATES = 2
+
+
+def _assess(params: Params, agent: str) -> Plan[FinishedAssessments]:
+    plan = ASSESSMENT.plan(ASSESSMENT.settings_for(params, agent) | {"fills": FILLS, "plants": []})
+    requests = {name: AssessmentRequest(params.method_ref(name), GAMES, STATES) for name in params.methods}
+    return ASSESSMENT.assess(AgentRef.of_folder(SHIPPED_AGENTS / agent), plan, requests)
+
+
+def _decisions(params: Params) -> np.ndarray:
+    """(fills, rows, agents)."""
+    with open_scheduler("Assessing") as scheduler:
+        finished = scheduler.run(results_of(_assess(params, agent) for agent in AGENTS))
+    tables = [judge_agent(each.assessments).table for each in finished]
+    return np.array([[[table[name]["fills"][fill] for table in tables] for name in params.methods] for fill in FILLS])
+
+
+def main() -> None:
+    params = Params(read_yaml(PUBLISHED / "benchmark" / PARAMS))
+    names = list(params.methods)
+    decisions = _decisions(params)
+    means = decisions.mean(-1)
+    real = means[:2].mean(0)
+    print_table(
+        ("row", *FILLS), [[names[row], *(f"{each:.2f}" for each in means[:, row])] for row in np.argsort(-real)]
+    )
+
+    is_method = ~np.isin(names, CONTROLS)
+    ours = names.index(OURS)
+    summary = []
+    for fill, by_agent, mean in zip(FILLS, decisions, means, strict=True):
+        correlation, _ = order_agreement(mean[is_method], real[is_method])
+        place = (mean > mean[ours]).sum() + 1
+        first_on = (by_agent.argmax(0) == ours).sum()
+        summary.append([fill, f"{correlation:.2f}", names[mean.argmax()], str(place), str(first_on)])
+    print_table(("fill", "correlation with real fills", "first", "our place", "agents on which ours is first"), summary)
+
+
+if __name__ == "__main__":
+    main()
