@@ -1,12 +1,12 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each Atari environment. It takes about 9 core-hours.
+# each environment that has a usual picture. It takes about 9 core-hours.
 
 extends: benchmark_entry
 verdict: {title: The benchmark, borrow: false}
 
 methods:
   random: &cheap
-    agents: &one_per_environment [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman]
+    agents: &one_per_environment [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key]
     assessment: &all_games {games: 40, states: 8}
     deletion: {block: 24}
   random_foreground: *cheap
@@ -26,10 +26,16 @@ methods:
     agents: *one_per_environment
     assessment: *all_games
     deletion: {games: 24, block: 8}
-  integrated_gradients_centred:
+  # The closest rivals of `verified_gradients`, from its own baseline.
+  deeplift_centred_usual:
+    method: deeplift
     agents: *one_per_environment
-    settings: {steps: 50}
-    assessment: *all_games
+    settings: {output: centred, baseline: usual}
+    deletion: {block: 24}
+  integrated_gradients_centred_usual:
+    method: integrated_gradients
+    agents: *one_per_environment
+    settings: {steps: 50, output: centred, baseline: usual}
     deletion: {games: 24, block: 8}
   rise_centred:
     method: rise
@@ -46,6 +52,7 @@ methods:
   advantage: *blur_probe
   smoothgrad: {settings: {copies: 25}, assessment: *all_games}
   integrated_gradients: {settings: {steps: 50}, assessment: *all_games}
+  integrated_gradients_centred: {settings: {steps: 50}, assessment: *all_games}
   gradient_shap: {settings: {samples: 25}, assessment: *all_games}
   lime_quickshift: {settings: {samples: 256}, assessment: *all_games}
   lime_felzenszwalb: {settings: {samples: 256}, assessment: *all_games}
@@ -70,6 +77,3 @@ methods:
   occlusion_centred: {method: occlusion, agents: [], settings: {stride: 4, output: centred}}
   object_shapley_centred: {method: object_shapley, agents: [], settings: {samples: 512, output: centred}}
   hsic_centred: {method: hsic, agents: [], settings: {samples: 384, output: centred}}
-  # The closest rivals of `verified_gradients`, from its own baseline.
-  deeplift_centred_usual: {method: deeplift, agents: [], settings: {output: centred, baseline: usual}}
-  integrated_gradients_centred_usual: {method: integrated_gradients, agents: [], settings: {steps: 50, output: centred, baseline: usual}}

@@ -67,6 +67,7 @@ agents:
   ppo_door_key:
     file: models/pretrained/ppo_door_key
     assessment: {seed: 137000}
+    protocol: {lead_in: 0}
   cloned_car_racing:
     file: models/pretrained/cloned_car_racing
     assessment: {seed: 138000, steps: 400}  # its games are slow, and one bend is like another
