@@ -207,6 +207,13 @@ def test_the_answer_names_the_method_its_rivals_the_best_single_pass_and_what_ea
     assert sentences.answer(blind)[0].startswith("No method can be recommended")
 
 
+def test_a_row_that_is_named_like_a_word_of_the_headline_is_not_taken_for_the_leader(assessments):
+    blind = judge_agent({"agent": simulated(np.random.default_rng(0), 0.9, 0, method="verified_gradients")})
+    assert sentences.leader(blind) is None and "our own method" not in " ".join(sentences.answer(blind))
+    agent = judge_agent(assessments)
+    assert sentences.leader(agent) == agent.methods[0]
+
+
 def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverses(assessments):
     undeleted, levels = 40 + np.arange(20) % 3, {"motion": 2, "ours": 8, "guided": 30, "gradients": 20, "extra": 5}
     rows = {

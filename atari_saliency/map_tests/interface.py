@@ -19,6 +19,16 @@ from atari_saliency.study.stages import Output
 
 
 @dataclass(frozen=True)
+class Answer:
+    """Which method to use."""
+
+    sentences: list[str]
+    """The first is the headline."""
+    leader: str | None = None
+    """The row that the headline recommends, or calls the leader."""
+
+
+@dataclass(frozen=True)
 class Findings:
     """One test's, on one agent. Results and the table are by the rows' names."""
 
@@ -150,9 +160,9 @@ class MapTest:
         """Rows are ordered by these, test after test, and then by every measure."""
         return [measure.badness(row) for measure in self.measures if measure.leads]
 
-    def answer(self, agent: AgentVerdict) -> list[str]:
-        """Which method to use, with a headline first. The first test that has an answer gives the verdict's."""
-        return []
+    def answer(self, agent: AgentVerdict) -> Answer | None:
+        """The first test that has an answer gives the verdict's."""
+        return None
 
     def remarks(self, agent: AgentVerdict) -> list[str]:
         """Sentences that follow the answer."""

@@ -96,7 +96,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
     for test in tests:
         data |= test.page_data(agent)
     answer = [*commentary.answer, *sentences.about_versions(agent)] if commentary else sentences.answer(agent)[:-1]
-    data |= {"reels": viewer.reels(agent.exhibits), "recommended": sentences.named_in(answer, agent.table)}
+    data |= {"reels": viewer.reels(agent.exhibits), "recommended": None if commentary else sentences.leader(agent)}
     sections = {test.name: test.section_values(agent) for test in tests}
     ranking = tables.ranking_cells(agent)
     return View(name, subject, answer, sentences.limits(agent), ranking, data, sentences.covers(agent), sections)
@@ -105,7 +105,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
 def _overall_view(overall: Overall, verdict: Verdict) -> View:
     subject = agents_and_environments(overall.environments)
     answer = [*sentences.overall_answer(overall, verdict), *sentences.untuned_answer(verdict)]
-    data = _table_data(subject, overall.table, {}) | {"recommended": sentences.named_in(answer, overall.table)}
+    data = _table_data(subject, overall.table, {}) | {"recommended": overall.leader}
     return View(
         ALL_AGENTS, f"all {subject}", answer, sentences.overall_limits(overall), tables.overall_cells(overall), data
     )

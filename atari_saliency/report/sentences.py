@@ -1,11 +1,9 @@
 """The verdict in plain sentences: each test's own, and those that concern all of them."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from statistics import median
 
-from atari_saliency.analysis.measures import Table
-from atari_saliency.map_tests.interface import AgentVerdict, MapTest, Verdict
+from atari_saliency.map_tests.interface import AgentVerdict, Answer, MapTest, Verdict
 from atari_saliency.map_tests.registry import TESTS
 from atari_saliency.methods.names import BUILT_IN
 from atari_saliency.presentation.phrases import (
@@ -80,35 +78,48 @@ def _scores(skill: Skill) -> str:
     )
 
 
-def named_in(answer: Sequence[str], table: Table) -> str | None:
-    """The method that an answer's headline recommends, or calls the leader."""
-    methods = [name for name, row in table.items() if not row["control"]]
-    return next((name for name in methods if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", answer[0])), None)
-
-
-def own_method_note(answer: Sequence[str], *agents: AgentVerdict) -> list[str]:
-    """If the headline names a method that we tuned."""
-    table = {name: row for agent in agents for name, row in agent.table.items()}
-    name = named_in(answer, table)
-    if not name or not (method := BUILT_IN.get(table[name]["method"])) or not method.tuned_on:
+def _own_method_note(name: str | None, agents: Iterable[AgentVerdict]) -> list[str]:
+    """If the row is of a method that we tuned."""
+    row = next((agent.table[name] for agent in agents if name in agent.table), None) if name else None
+    if not row or not (method := BUILT_IN.get(row["method"])) or not method.tuned_on:
         return []
     environments = listed(map(environment_title, method.tuned_on))
     return [f"{name} is our own method, and we tuned it on the decisions and twin tests, in {environments}."]
 
 
+def _tests_answer(agent: AgentVerdict) -> Answer:
+    return next(filter(None, (test.answer(agent) for test in tests_on(agent))))
+
+
+def _lack_of_skill(agent: AgentVerdict) -> list[str]:
+    if not (skill := skill_of(agent)) or skill.beats_chance:
+        return []
+    return [
+        f"This agent is not shown to play better than chance: it {_scores(skill)}.",
+        "Check that it has its own environment and preprocessing. Until then, what follows explains no skill.",
+    ]
+
+
+def leader(agent: AgentVerdict) -> str | None:
+    """The row that the headline names."""
+    return None if _lack_of_skill(agent) else _tests_answer(agent).leader
+
+
+def headline(agent: AgentVerdict) -> list[str]:
+    """The answer's first sentence, and the note that must go with it."""
+    first, *_ = _lack_of_skill(agent) or _tests_answer(agent).sentences
+    return [first, *_own_method_note(leader(agent), [agent])]
+
+
 def answer(agent: AgentVerdict) -> list[str]:
     """Which method to use, and how sure that is. The first sentence is the headline."""
-    headline, *reasons = next(filter(None, (test.answer(agent) for test in tests_on(agent))))
+    found = _tests_answer(agent)
+    first, *reasons = found.sentences
+    notes = [*_own_method_note(found.leader, [agent]), *about_versions(agent)]
     remarks = [remark for test in tests_on(agent) for remark in test.remarks(agent)]
-    notes = [*own_method_note([headline], agent), *about_versions(agent)]
-    sentences = [headline, *notes, *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
+    sentences = [*_lack_of_skill(agent), first, *notes, *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
     if (skill := skill_of(agent)) and skill.beats_chance:
         sentences.append(f"The agent {_scores(skill)}.")
-    elif skill:
-        sentences[:0] = [
-            f"This agent is not shown to play better than chance: it {_scores(skill)}.",
-            "Check that it has its own environment and preprocessing. Until then, what follows explains no skill.",
-        ]
     return [*sentences, f"This holds for this checkpoint only ({agent.checksum[:12]})."]
 
 
@@ -144,15 +155,14 @@ def protocol_paragraph(verdict: Verdict) -> str:
 
 
 def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
-    methods = [name for name, row in overall.table.items() if not row["control"]]
-    if not methods:
+    if not (best := overall.leader):
         return [f"No method has a {LEAD.name} on all agents."]
-    row = overall.table[methods[0]]
+    row = overall.table[best]
     sentences = [
-        f"Over {agents_and_environments(overall.environments)}, {methods[0]} has the highest mean "
+        f"Over {agents_and_environments(overall.environments)}, {best} has the highest mean "
         f"({with_interval(LEAD, row)}).",
     ]
-    sentences += [*own_method_note(sentences, *verdict.values()), *about_versions(*verdict.values())]
+    sentences += [*_own_method_note(best, verdict.values()), *about_versions(*verdict.values())]
     if unskilled := [name for name, agent in verdict.items() if (skill := skill_of(agent)) and not skill.beats_chance]:
         sentences.insert(
             0, f"Not shown to play better than chance, but counted in what follows: {some_of(unskilled, 5)}."

@@ -53,11 +53,6 @@ def _overall_text(overall: Overall, verdict: Verdict) -> str:
     return f"{_text(overall.table, chosen, columns)}\n\n{paragraph(answer)}\n"
 
 
-def _headline(agent: AgentVerdict) -> list[str]:
-    headline = sentences.answer(agent)[:1]
-    return headline + sentences.own_method_note(headline, agent)
-
-
 def verdict_text(verdict: Verdict) -> str:
     if commentary := companion().commentary(verdict):
         return commentary.terminal + "".join(f"{line}\n" for line in sentences.about_versions(*verdict.values()))
@@ -73,7 +68,7 @@ def verdict_text(verdict: Verdict) -> str:
     blocks = [
         paragraph([f"{name}, in {agent.environment}.", *legend, *[f"{DOUBT} means too few games."] * (DOUBT in table)]),
         table,
-        *(paragraph([f"{other}:", *_headline(verdict[other])]) for other in others),
+        *(paragraph([f"{other}:", *sentences.headline(verdict[other])]) for other in others),
         paragraph([f"{name}:"] * bool(others) + sentences.answer(agent)),
     ]
     return "\n\n".join(blocks) + "\n"

@@ -38,7 +38,7 @@ def _overall(overall: Overall, answer: list[str]) -> Json:
 
 def verdict_json(verdict: Verdict) -> Json:
     overall = over_agents(verdict)
-    whole = with_every_row(verdict)
+    whole = with_every_row(verdict, overall)
     untuned = without_tuning(verdict)
     meta = {
         "format": FORMAT,

@@ -45,6 +45,10 @@ class Overall:
     """Rows that lack the leading figure on some agent. A mean over other environments could not be compared."""
     agreement: OrderAgreement
 
+    @property
+    def leader(self) -> str | None:
+        return next((name for name, row in self.table.items() if not row["control"]), None)
+
 
 def mean_over_environments(values: np.ndarray, measure: Measure = LEAD) -> Estimate:
     """With a t interval, which covers other environments like these as well as the noise within each."""
@@ -142,9 +146,9 @@ def _assessed_versions(versions: Versions) -> int:
     return sum(_shared(versions).values())
 
 
-def with_every_row(verdict: Verdict) -> Overall | None:
+def with_every_row(verdict: Verdict, overall: Overall | None) -> Overall | None:
     """Where some rows have no meaning in some environments, as for continuous actions: the table without those."""
-    if not (overall := over_agents(verdict)) or not overall.incomplete:
+    if not overall or not overall.incomplete:
         return None
     lacking = {
         environment

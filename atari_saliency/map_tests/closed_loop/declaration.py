@@ -17,7 +17,7 @@ from atari_saliency.map_tests.closed_loop.examples import Shown
 from atari_saliency.map_tests.closed_loop.findings import FURTHER_KEYS, Played, judge_played, played_on, played_rows
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, NAME, VERSION
 from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
-from atari_saliency.map_tests.interface import AgentVerdict, Findings, MapTest, Verdict
+from atari_saliency.map_tests.interface import AgentVerdict, Answer, Findings, MapTest, Verdict
 from atari_saliency.presentation.cells import plain
 from atari_saliency.presentation.phrases import some_of
 from atari_saliency.presentation.pictures import save_maps
@@ -63,7 +63,7 @@ class ClosedLoop(MapTest):
     def place(self, row: Row) -> list[float]:
         return [row["rank"] or np.inf]
 
-    def answer(self, agent: AgentVerdict) -> list[str]:
+    def answer(self, agent: AgentVerdict) -> Answer:
         return sentences.answer(self.findings_on(agent))
 
     def remarks(self, agent: AgentVerdict) -> list[str]:

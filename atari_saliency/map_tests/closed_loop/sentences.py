@@ -6,6 +6,7 @@ from atari_saliency.map_tests.closed_loop.checks import FLAG_CORRELATION
 from atari_saliency.map_tests.closed_loop.curves import AUC
 from atari_saliency.map_tests.closed_loop.findings import RANDOM_CONTROLS, Played
 from atari_saliency.map_tests.closed_loop.protocol import MAIN, Protocol
+from atari_saliency.map_tests.interface import Answer
 from atari_saliency.methods.names import CONTROLS
 from atari_saliency.presentation.phrases import counted, departures, listed, replaced, some_of, with_interval
 
@@ -18,14 +19,13 @@ TEST_NAMES = {
 }
 
 
-def answer(played: Played) -> list[str]:
-    """The first sentence is the headline."""
+def answer(played: Played) -> Answer:
     if played.refusal:
-        return [f"No ranking: {played.refusal}."]
+        return Answer([f"No ranking: {played.refusal}."])
     table = played.table
     methods = [name for name, row in table.items() if row["auc"] is not None and played.method_of(name) not in CONTROLS]
     if not methods:
-        return ["No method has an auc here, so none is recommended."]
+        return Answer(["No method has an auc here, so none is recommended."])
     recommended = [name for name in methods if table[name]["recommended"]]
     best = (recommended or methods)[0]
     if recommended:
@@ -42,7 +42,8 @@ def answer(played: Played) -> list[str]:
         after = "stays down" if table[best]["consistent"] else "rises again, so it is not consistent"
         halved = table[best]["half_score_percent"]
         sentences.append(f"With {best} the lead over chance has halved by {halved:g} % and {after}.")
-    return sentences + _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
+    sentences += _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
+    return Answer(sentences, best if recommended else None)
 
 
 def _why_no_interval(games: dict[str, int]) -> list[str]:

@@ -11,7 +11,7 @@ from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.assessment.records import Assessment
 from atari_saliency.map_tests.closed_loop.findings import played_on
 from atari_saliency.map_tests.decisions.declaration import DECISIONS, Decisions
-from atari_saliency.map_tests.interface import AgentVerdict, Findings, MapTest, Verdict, flat_rows
+from atari_saliency.map_tests.interface import AgentVerdict, Answer, Findings, MapTest, Verdict, flat_rows
 from atari_saliency.map_tests.trust import sentences
 from atari_saliency.map_tests.trust.definition import FULL_CREDIT, NO_CREDIT, TRUST, TrustResult, bounds, share_owed
 from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
@@ -86,10 +86,12 @@ class Trust(MapTest):
         needed = _games_needed(list(above.values()), len(methods))
         return TrustFindings(results, table, comparisons, None, above_blind, needed)
 
-    def answer(self, agent: AgentVerdict) -> list[str]:
+    def answer(self, agent: AgentVerdict) -> Answer | None:
         if TRUST.is_in(agent.table):
             return sentences.answer(agent, self.findings_on(agent))
-        return [] if played_on(agent) else ["No method can be recommended for this agent: trust needs both tests."]
+        if played_on(agent):
+            return None
+        return Answer(["No method can be recommended for this agent: trust needs both tests."])
 
     def _fullest(self, agent: AgentVerdict) -> TrustResult:
         return max(self.findings_on(agent).results.values(), key=lambda each: sum(game.states for game in each.games))

@@ -2,7 +2,7 @@
 
 from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.map_tests.closed_loop.findings import played_on
-from atari_saliency.map_tests.interface import AgentVerdict
+from atari_saliency.map_tests.interface import AgentVerdict, Answer
 from atari_saliency.map_tests.trust.definition import FULL_CREDIT, TRUST
 from atari_saliency.map_tests.trust.findings import TrustFindings, against_auc
 from atari_saliency.map_tests.twins.declaration import misses
@@ -91,36 +91,38 @@ def _owing_little(agent: AgentVerdict) -> list[str]:
     ]
 
 
-def _why_none(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
+def _why_none(agent: AgentVerdict, trust: TrustFindings) -> Answer:
     opening = "No method can be recommended for this agent"
     rated = [name for name in agent.methods if agent.table[name]["trust"] is not None]
     if not rated:
-        return [f"{opening}: {'none has a trust' if agent.methods else 'only controls were assessed'}."]
+        return Answer([f"{opening}: {'none has a trust' if agent.methods else 'only controls were assessed'}."])
     judged = [name for name in rated if agent.table[name]["trust_low"] is not None]
     if not judged:
-        return [f"{opening}: none has enough games for an interval, which takes at least {FEWEST_GAMES}."]
+        return Answer([f"{opening}: none has enough games for an interval, which takes at least {FEWEST_GAMES}."])
     row = agent.table[judged[0]]
     if not row["trust_low"]:
-        return [f"{opening}: none is shown to beat a blind map, whose trust is 0."]
+        return Answer([f"{opening}: none is shown to beat a blind map, whose trust is 0."])
     question = "that it beats" if len(judged) == 1 else f"which of {len(judged)} methods beat"
     advice = f" That would take about {counted(trust.games_needed, 'game')}." if trust.games_needed else ""
-    return [
+    sentences = [
         f"{judged[0]} leads ({with_interval(TRUST, row)}), but on too few games for a recommendation.",
         f"{counted(row['assessed_games'], 'game')} cannot prove {question} a blind map.{advice}",
     ]
+    return Answer(sentences, judged[0])
 
 
-def answer(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
+def answer(agent: AgentVerdict, trust: TrustFindings) -> Answer:
     best = best_method(agent, trust)
     if best is None:
-        return [*_why_none(agent, trust), *_owing_little(agent)]
+        none = _why_none(agent, trust)
+        return Answer([*none.sentences, *_owing_little(agent)], none.leader)
     row = agent.table[best]
     headline = f"Use {best} for this agent ({with_interval(TRUST, row)})."
     if (row["trust"] or 0) < LOW_TRUST:
         headline = (
             f"Of these methods {best} is the best for this agent, but its trust is low ({with_interval(TRUST, row)})."
         )
-    return [
+    sentences = [
         headline,
         f"It {misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
         *_scenery(agent, best),
@@ -129,3 +131,4 @@ def answer(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
         *_owing_little(agent),
         _closed_loop(agent),
     ]
+    return Answer(sentences, best)
