@@ -38,11 +38,15 @@ class States:
         return cls(**{key: np.concatenate([vars(part)[key] for part in parts]) for key in vars(parts[0])})
 
     def of_games(self, seeds: Sequence[int]) -> "States":
-        return self[np.isin(self.games, seeds)]
+        return self._where(np.isin(self.games, seeds))
 
     def first_of_each_game(self, count: int) -> "States":
         earlier = np.tril(self.games[:, None] == self.games, -1).sum(-1)
-        return self[earlier < count]
+        return self._where(earlier < count)
+
+    def _where(self, is_chosen: np.ndarray) -> "States":
+        """Every method asks for its states, so all of them are not copied."""
+        return self if is_chosen.all() else self[is_chosen]
 
     def __getitem__(self, chosen: np.ndarray) -> "States":
         return States(**{key: column[chosen] for key, column in vars(self).items()})

@@ -45,12 +45,21 @@ class Testbed:
     """Fewer than the plan's for a costly method."""
     nudged: list[Nudged]
     """For each block of states, if we know the environment's things."""
+    _by_count: dict[int, "Testbed"] = field(default_factory=dict, init=False)
+    _things_by_states: dict[bytes, Nudged] = field(default_factory=dict, init=False)
+    """All methods' blocks wait in memory at once, so those that take the same states share one copy."""
 
     def things_in(self, batch: Batch) -> Nudged | None:
-        return Nudged.joined([block.in_states(batch.seeds) for block in self.nudged]) if self.nudged else None
+        key = batch.seeds.tobytes()
+        if self.nudged and key not in self._things_by_states:
+            self._things_by_states[key] = Nudged.joined([block.in_states(batch.seeds) for block in self.nudged])
+        return self._things_by_states.get(key)
 
     def with_states(self, count: int) -> "Testbed":
-        return replace(self, states=[block.first_of_each_game(count) for block in self.states], states_per_game=count)
+        if count not in self._by_count:
+            states = [block.first_of_each_game(count) for block in self.states]
+            self._by_count[count] = replace(self, states=states, states_per_game=count)
+        return self._by_count[count]
 
     def states_of(self, seeds: Sequence[int]) -> list[States]:
         return [own for block in self.states if len((own := block.of_games(seeds)).games)]

@@ -1,7 +1,7 @@
 """Make an agent's twins, prove them on its states, and score a method's maps of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,6 +36,19 @@ class Planted:
     facts: PlantFacts
     marked: list[MarkedStates]
     """One for each block of states."""
+    _shares: dict[object, list[MarkedStates]] = field(default_factory=dict, init=False)
+
+    def of_games(self, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
+        """Also of the first game that has a proven state, since all methods show their maps of that.
+
+        Methods that take the same games share one copy.
+        """
+        shown = [game for block in self.marked for game in block.games if game in seeds][:1]
+        games = (*shown, *chosen)
+        if (games, together) not in self._shares:
+            blocks = [own for block in self.marked if len((own := block.of_games(games)).games)]
+            self._shares[games, together] = [MarkedStates.joined(parts) for parts in in_blocks(blocks, together)]
+        return self._shares[games, together]
 
 
 Plants = dict[Plant, Planted]
@@ -80,13 +93,6 @@ def _games_for(plant: int, seeds: list[int], share: float) -> list[int]:
     return np.compress(np.floor((rounds + 1) * share) > np.floor(rounds * share), seeds).tolist()
 
 
-def _of_games(planted: Planted, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
-    """Also of the first game that has a proven state, since all methods show their maps of that."""
-    shown = [game for block in planted.marked for game in block.games if game in seeds][:1]
-    blocks = [own for block in planted.marked if len((own := block.of_games([*shown, *chosen])).games)]
-    return [MarkedStates.joined(parts) for parts in in_blocks(blocks, together)]
-
-
 def _scores(agent: AgentRef, method: MethodRef, wiring: Wiring, blocks: list[MarkedStates]) -> Plan[list[TwinScores]]:
     unfitted = replace(method, fit=None)
     fits: Sequence[Fit | None] = (None, None)
@@ -123,7 +129,7 @@ class TwinsExperiment(Experiment):
         share = testbed.states_per_game / testbed.plan["states"]
         together = CHEAP_BLOCKS if method.rough_passes(testbed.agent.spec) <= CHEAP_PASSES else 1
         states = {
-            plant: _of_games(planted, seeds, _games_for(index, seeds, share), together)
+            plant: planted.of_games(seeds, _games_for(index, seeds, share), together)
             for index, (plant, planted) in enumerate(prepared.items())
             if not misses_the_branch
         }
