@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.map_tests.twins import detector
 from atari_saliency.map_tests.twins import marks as marking
 from atari_saliency.map_tests.twins.detector import Detector
 from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
@@ -115,9 +116,9 @@ def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart
     weights["head/bias"] = -np.median(logits, 0)
     logits += weights["head/bias"]
     weights = {key: array.astype(np.float32) for key, array in weights.items()}
-    detector = Detector(None, merged, weights, 1.0, 1.0, None, has_critic=bool(agent.spec.memory))
+    found = Detector(None, merged, weights, 1.0, 1.0, None, has_critic=bool(agent.spec.memory))
     own = agent.outputs(batch.observations, batch.memories)
-    wiring = Wiring(plant, detector, actions=(2, 0, 2, 3), gains=(0.5, 1.0, 0.25, 2.0))
+    wiring = Wiring(plant, found, actions=(2, 0, 2, 3), gains=(0.5, 1.0, 0.25, 2.0))
     for mark, twin in enumerate(twins_of(agent, wiring)):
         expected = own.scores.astype(float)
         for pair, (action, gain) in enumerate(zip(wiring.actions, wiring.gains, strict=True)):
@@ -333,6 +334,29 @@ def test_both_twins_get_the_original_agents_states_for_a_method_that_needs_its_o
     agent.once = lambda function, *constants: asked.append(function.__name__) or Agent.once(agent, function, *constants)
     atari_saliency.explain(twin, "gradient_shap", batch_of(twin), samples=2, background=2, background_steps=5)
     assert "recorded_background" in asked
+
+
+def test_a_detector_whose_training_collapses_keeps_its_best_round(monkeypatch):
+    class Collapsing:
+        """It is told the answers. In its third round it gets a tenth of them wrong, and in all others half."""
+
+        rounds = 0
+
+        def learn(self, *_):
+            self.rounds += 1
+
+        def logits(self, copies):
+            wrong = np.arange(len(copies)) % (10 if self.rounds == 3 else 2) == 0
+            return np.where((copies > 0) != wrong[:, None], 1.0, -1.0)
+
+        def weights(self):
+            return {"round": self.rounds}
+
+    copies = np.ones((20, 8), int)
+    monkeypatch.setattr(detector, "ROUND", 1)
+    monkeypatch.setattr(detector, "_samples", lambda *_: (copies, copies))
+    learnt = detector._train(Collapsing(), np.zeros((1, 84, 84, 1)), [], np.random.default_rng(0))
+    assert (learnt.weights, learnt.accuracy) == ({"round": 3}, 0.9)
 
 
 def test_the_benchmarks_detectors_lie_inside_the_shipped_agents():

@@ -14,6 +14,7 @@ from atari_saliency.report.companion import companion
 from atari_saliency.verdict.overall import over_agents, with_every_row, without_tuning
 
 GENERATED = f"<!-- {SIGNATURE} report` from the published games. Edits here are lost. -->"
+NOT_RUN = "This run's params.yaml also lists these rows, which were not measured or have no meaning for that agent:"
 ABOUT_CROSS_CHECKS = (
     "Each pair of figures has its rank correlation over an agent's methods, without the controls, and in brackets the "
     "number of methods. It is positive where both call the same methods good."
@@ -34,7 +35,7 @@ def _not_run(missing: Iterable[tuple[str, str]]) -> list[str]:
     for agent, method in missing:
         by_agent.setdefault(agent, []).append(method)
     lines = [f"- `{agent}`: {plain(', '.join(methods))}" for agent, methods in by_agent.items()]
-    return ["## Not run", "This run's params.yaml also lists these rows:", "\n".join(lines)] if lines else []
+    return ["## Not run", NOT_RUN, "\n".join(lines)] if lines else []
 
 
 def _agent_blocks(name: str, agent: AgentVerdict, figures: str, has_answer: bool) -> list[str]:

@@ -141,10 +141,17 @@ def _samples(
     return batch, copies
 
 
-def _train(
-    trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np.random.Generator
-) -> tuple[float, np.ndarray]:
-    """Returns the share of samples with both marks right, for the pair that has the lowest; and the usual logits."""
+@dataclass(frozen=True)
+class _Learnt:
+    weights: dict[str, np.ndarray]
+    accuracy: float
+    """The share of samples with both marks right, for the pair that has the lowest."""
+    usual_logits: np.ndarray
+
+
+def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np.random.Generator) -> _Learnt:
+    """Its best round, since one large step can silence the features for good."""
+    rounds = []
     layouts = np.stack([draw_places(random, frames.shape[1:3], copies=2) for _ in range(1000)])
     for done in range(1, MOST_ROUNDS + 1):
         for step in range(ROUND):
@@ -156,11 +163,14 @@ def _train(
         logits = np.concatenate([trainee.logits(batch) for batch, _ in tried]).reshape(-1, PAIRS, 2)
         copies = np.concatenate([counts for _, counts in tried]).reshape(logits.shape)
         accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean(0).min())
-        if done >= FEWEST_ROUNDS and accuracy >= GOOD_ACCURACY:
+        if done < FEWEST_ROUNDS:
+            continue
+        rounds.append(_Learnt(trainee.weights(), accuracy, np.nanmedian(np.where(copies == 1, logits, np.nan), (0, 2))))
+        if accuracy >= GOOD_ACCURACY:
             break
         if done == USUAL_ROUNDS and not HOPELESS_ACCURACY <= accuracy < USABLE_ACCURACY:
             break
-    return accuracy, np.nanmedian(np.where(copies == 1, logits, np.nan), (0, 2))
+    return max(rounds, key=lambda learnt: learnt.accuracy)
 
 
 @dataclass(frozen=True)
@@ -186,8 +196,8 @@ class TrainDetector(AgentBlock[Detector]):
         marks = draw_marks(self.seed, self.plant, int(np.max(agent.spec.fill)), layout.frame_shape)
         frames = self.states.observations[..., -layout.colours :]
         trainee = _Trainee(agent, geometry, merged, frames, random)
-        accuracy, usual_logits = _train(trainee, frames, marks, random)
+        learnt = _train(trainee, frames, marks, random)
         some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
         scores, values, _ = agent.outputs(some.observations, some.memories)
         has_critic = not np.array_equal(values, scores.max(-1))
-        return Detector(marks, merged, trainee.weights(), accuracy, usual_logits, scores, has_critic)
+        return Detector(marks, merged, learnt.weights, learnt.accuracy, learnt.usual_logits, scores, has_critic)
