@@ -43,6 +43,12 @@ methods:
     settings: {masks: 512, output: centred}
     deletion: {games: 12, block: 4}
 
+  # The thesis's costly methods play on its agent alone, which shows whether the fill changes its claims.
+  smoothgrad: {agents: [agent2], settings: {copies: 25}, assessment: *all_games, deletion: {games: 24, block: 8}}
+  lime_quickshift: &costly {agents: [agent2], settings: {samples: 256}, assessment: *all_games, deletion: {games: 12, block: 4}}
+  lime_felzenszwalb: *costly
+  rise: {agents: [agent2], settings: {masks: 512}, assessment: *all_games, deletion: {games: 12, block: 4}}
+
   # These get `trust` alone.
   deconvnet: {assessment: *all_games}
   learned_mask: {assessment: *all_games}
@@ -50,13 +56,9 @@ methods:
   iyer: *blur_probe
   sarfa: *blur_probe
   advantage: *blur_probe
-  smoothgrad: {settings: {copies: 25}, assessment: *all_games}
   integrated_gradients: {settings: {steps: 50}, assessment: *all_games}
   integrated_gradients_centred: {settings: {steps: 50}, assessment: *all_games}
   gradient_shap: {settings: {samples: 25}, assessment: *all_games}
-  lime_quickshift: {settings: {samples: 256}, assessment: *all_games}
-  lime_felzenszwalb: {settings: {samples: 256}, assessment: *all_games}
-  rise: {settings: {masks: 512}, assessment: *all_games}
   occlusion: {settings: {stride: 4}, assessment: *all_games}
   fusion: {settings: {second_settings: {masks: 256}}, assessment: *all_games}
   object_shapley: {settings: {samples: 512}, assessment: *all_games}
