@@ -26,14 +26,14 @@ verdict: {title: The benchmark, borrow: false, focus: null}
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
   vanilla_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  smoothgrad: {agents: [], settings: {copies: 25}, deletion: {games: 2, block: 8}, assessment: {games: 40, states: 8}}
+  smoothgrad: {agents: [agent2], settings: {copies: 25}, deletion: {games: 24, block: 8}, assessment: {games: 40, states: 8}}
   gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   guided_gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   lrp: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   lrp_epsilon: {method: lrp, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], settings: {first_layer: epsilon}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  lime_quickshift: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
-  lime_felzenszwalb: {agents: [], settings: {samples: 256}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
-  rise: {agents: [], settings: {masks: 512}, deletion: {games: 1, block: 3}, assessment: {states: 8, games: 40}}
+  lime_quickshift: {agents: [agent2], settings: {samples: 256}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
+  lime_felzenszwalb: {agents: [agent2], settings: {samples: 256}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
+  rise: {agents: [agent2], settings: {masks: 512}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
   greydanus: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
   iyer: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
   sarfa: {agents: [], settings: {stride: 5}, deletion: {games: 2, block: 3}, assessment: {states: 8, games: 40}}
