@@ -18,6 +18,8 @@ LEGEND = (
     "lead over a random player: 1 is unharmed, and 0 is chance."
 )
 
+OVERVIEW: dict[figures.Finding, str] = {"relies": "relies on", "misled": "is misled by", "ignores": "ignores"}
+
 
 def _charts(folder: Path, name: str, kept: Mapping[int | None, Table]) -> list[str]:
     blocks = []
@@ -28,9 +30,18 @@ def _charts(folder: Path, name: str, kept: Mapping[int | None, Table]) -> list[s
     return blocks
 
 
+def _overview(results: Mapping[str, AuditResult], tables: Mapping[str, Table]) -> list[str]:
+    rows = [
+        [name, environment_title(result.environment), *(sentences.in_brief(tables[name], each) for each in OVERVIEW)]
+        for name, result in results.items()
+        if result.step is None
+    ]
+    return [markdown_table(["agent", "environment", *OVERVIEW.values()], rows)] if len(rows) > 1 else []
+
+
 def write_audits_page(path: Path, results: Mapping[str, AuditResult]) -> None:
     tables = {name: figures.table_of(result) for name, result in results.items()}
-    blocks = [f"# The audits of the run `{path.parent.name}`", LEGEND]
+    blocks = [f"# The audits of the run `{path.parent.name}`", *_overview(results, tables), LEGEND]
     for name, result in results.items():
         if result.step is None:
             blocks += [

@@ -107,6 +107,12 @@ def answer(result: AuditResult, table: Table) -> list[str]:
     return sentences + [f"Undisturbed, it {_standing(result)}."] * beats_chance(result)
 
 
+def in_brief(table: Table, finding: Finding) -> str:
+    """The parts with that finding, apart from the memory."""
+    parts = _with_finding(table, finding)
+    return _listed(parts) if parts else "-"
+
+
 def pairs_to_compare(results: Mapping[str, AuditResult]) -> list[tuple[str, str]]:
     """Of a training's checkpoints, the first and the last. Of other agents, all that play the same game."""
     kept: dict[str, list[str]] = {}
