@@ -261,15 +261,19 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
 
 
-def test_a_row_that_one_environment_lacks_gets_a_table_without_that_environment():
+def test_a_row_that_some_agents_lack_gets_a_table_without_those_agents():
     random = np.random.default_rng(0)
     games = ("pong", "qbert", "CarRacing-v3")
     agents = {game: {name: simulated(random, 0.8, 0.6, game=game) for name in ("lrp", "sarfa")} for game in games}
     assert verdict_json(judge({}, agents))["_meta"]["every_row"] is None
     del agents["CarRacing-v3"]["sarfa"]
+    agents["other_pong"] = {"lrp": agents["pong"]["lrp"]}
     meta = verdict_json(judge({}, agents))["_meta"]
     assert (list(meta["overall"]["table"]), len(meta["overall"]["games"])) == (["lrp"], 3)
-    assert (set(meta["every_row"]["table"]), list(meta["every_row"]["games"])) == ({"lrp", "sarfa"}, ["pong", "qbert"])
+    assert (set(meta["every_row"]["table"]), meta["every_row"]["games"]) == (
+        {"lrp", "sarfa"},
+        {"pong": ["pong"], "qbert": ["qbert"]},
+    )
 
 
 def test_a_cross_check_is_spearmans_correlation_without_the_controls_and_with_lower_auc_as_better():

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,6 +29,7 @@ class Jackknifed:
     def games(self) -> int:
         return len(self.left_out)
 
+    @cached_property
     def _variances_of_draws(self) -> tuple[np.ndarray, np.ndarray]:
         """For each part, the variance that leaving out games misses, and its degrees of freedom."""
         if self.by_draw is None:
@@ -36,17 +38,17 @@ class Jackknifed:
         between = (self.by_draw.sum(-1) ** 2).sum(-1) * (freedom + 1) / freedom
         return (between - (self.by_draw**2).sum((1, 2))).clip(0), freedom
 
-    @property
+    @cached_property
     def error(self) -> float | None:
         if self.games < FEWEST_GAMES or np.isnan(self.left_out).any():
             return None
-        of_draws, _ = self._variances_of_draws()
+        of_draws, _ = self._variances_of_draws
         return float(np.sqrt((self.games - 1) * self.left_out.var() + self.floor**2 + of_draws.sum()))
 
     @property
     def freedom(self) -> float:
         """By Satterthwaite's rule, since a few draws tell their variance less well than many games."""
-        of_draws, freedom = self._variances_of_draws()
+        of_draws, freedom = self._variances_of_draws
         if not of_draws.any() or not self.error:
             return self.games - 1
         of_games = self.error**2 - of_draws.sum()
@@ -63,7 +65,7 @@ class Jackknifed:
         if self.error is None:
             return None
         differing = self.games if self.measured is None else int(self.measured.any(-1).sum())
-        lasting = float(np.sqrt(self._variances_of_draws()[0].sum()))
+        lasting = float(np.sqrt(self._variances_of_draws[0].sum()))
         return Difference(self.value, self.error, self.games, differing, self.freedom, lasting)
 
     def against(self, other: "Jackknifed") -> Difference | None:

@@ -61,7 +61,7 @@ def write_run_page(
         blocks += ["## Over all agents", _prose(sentences.overall_answer(overall, verdict))]
         blocks += [f"![ranking]({figures}/ranking.svg)", tables.overall_cells(overall).markdown()]
     if whole := with_every_row(verdict, overall):
-        blocks += ["## In the environments that allow every row", _prose(sentences.overall_answer(whole, verdict))]
+        blocks += ["## On the agents that allow every row", _prose(sentences.overall_answer(whole, verdict))]
         blocks.append(tables.overall_cells(whole).markdown())
     if untuned := without_tuning(verdict):
         blocks += ["## In the environments that nothing was tuned on", _prose(sentences.untuned_answer(verdict))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -147,16 +147,14 @@ def _assessed_versions(versions: Versions) -> int:
 
 
 def with_every_row(verdict: Verdict, overall: Overall | None) -> Overall | None:
-    """Where some rows have no meaning in some environments, as for continuous actions: the table without those."""
+    """Where some rows have no meaning for some agents, as for continuous actions: the table without those agents."""
     if not overall or not overall.incomplete:
         return None
-    lacking = {
-        environment
-        for environment, agents in overall.environments.items()
-        for agent, name in product(agents, overall.incomplete)
-        if verdict[agent].table.get(name, {}).get(LEAD.name) is None
-    }
-    return over_agents(verdict, without=lacking)
+
+    def has_all(agent: AgentVerdict) -> bool:
+        return all(agent.table.get(name, {}).get(LEAD.name) is not None for name in overall.incomplete)
+
+    return over_agents({name: agent for name, agent in verdict.items() if has_all(agent)})
 
 
 def without_tuning(verdict: Verdict) -> tuple[str, Overall] | None:
