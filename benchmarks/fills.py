@@ -1,7 +1,7 @@
 """How the order of the benchmark's rows in the decisions test depends on the fill that the test deletes to.
 
 Run it with `python -m benchmarks.fills`. It takes a share of the benchmark's states, on one agent of each kind in each
-environment that has a usual picture.
+environment with discrete actions, where all rows have a meaning.
 """
 
 import numpy as np

@@ -1,12 +1,12 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each environment that has a usual picture. It takes about 9 core-hours.
+# each environment. It takes about 9 core-hours.
 
 extends: benchmark_entry
 verdict: {title: The benchmark, borrow: false}
 
 methods:
   random: &cheap
-    agents: &one_per_environment [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key]
+    agents: &one_per_environment [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing]
     assessment: &all_games {games: 40, states: 8}
     deletion: {block: 24}
   random_foreground: *cheap
@@ -25,7 +25,7 @@ methods:
   verified_gradients:
     agents: *one_per_environment
     assessment: *all_games
-    deletion: {games: 24, block: 8}
+    deletion: {games: null, block: 8}  # all of the protocol's games
   # The closest rivals of `verified_gradients`, from its own baseline.
   deeplift_centred_usual:
     method: deeplift
@@ -36,7 +36,7 @@ methods:
     method: integrated_gradients
     agents: *one_per_environment
     settings: {steps: 50, output: centred, baseline: usual}
-    deletion: {games: 24, block: 8}
+    deletion: {games: null, block: 8}
   rise_centred:
     method: rise
     agents: *one_per_environment

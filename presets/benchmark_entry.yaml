@@ -71,6 +71,7 @@ agents:
   cloned_car_racing:
     file: models/pretrained/cloned_car_racing
     assessment: {seed: 138000, steps: 400}  # its games are slow, and one bend is like another
+    protocol: {games: 12, lead_in: 0}
 
 methods:
   vanilla_gradients: &borrowed {agents: [], assessment: {games: 0}}
