@@ -1,5 +1,6 @@
 """The rules that set the papers' claims beside a verdict, on simulated studies with known answers."""
 
+import re
 from importlib import import_module
 
 import numpy as np
@@ -162,7 +163,11 @@ def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
     assessed = {
         agent: {name: simulated(random, level, 0.5) for name, level in own.items()} for agent, own in agents.items()
     }
+    # On these agents it explains a critic, and so has decisions but no trust.
+    for own in assessed.values():
+        own["greydanus"] = own["greydanus"].model_copy(update={"misses_the_plant": True})
     rows, changes = rankings.ranking_rows({}, judge({}, assessed))
+    assert re.search(r"greydanus 0\.\d\d \(-\)", rows[-1][-1])
     assert [row[1:4:2] for row in rows[-2:]] == [["**not run**", "confirmed"], ["**not run**", "contradicted"]]
     assert len(changes) == 2
 

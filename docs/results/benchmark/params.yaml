@@ -1,5 +1,5 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each environment that has a usual picture. It takes about 9 core-hours.
+# each environment. It takes about 9 core-hours.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
@@ -25,12 +25,12 @@ verdict: {title: The benchmark, borrow: false, focus: null}
 
 # An entry states only what differs from the defaults. With `method`, it is a variant of that method.
 methods:
-  vanilla_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  vanilla_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   smoothgrad: {agents: [agent2], settings: {copies: 25}, deletion: {games: 24, block: 8}, assessment: {games: 40, states: 8}}
-  gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  guided_gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  lrp: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  lrp_epsilon: {method: lrp, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], settings: {first_layer: epsilon}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  guided_gradcam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  lrp: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  lrp_epsilon: {method: lrp, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], settings: {first_layer: epsilon}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
   lime_quickshift: {agents: [agent2], settings: {samples: 256}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
   lime_felzenszwalb: {agents: [agent2], settings: {samples: 256}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
   rise: {agents: [agent2], settings: {masks: 512}, deletion: {games: 12, block: 4}, assessment: {states: 8, games: 40}}
@@ -41,13 +41,13 @@ methods:
   integrated_gradients: {agents: [], settings: {steps: 50}, deletion: {games: 5, block: 8}, assessment: {games: 40, states: 8}}
   integrated_gradients_centred: {method: integrated_gradients, agents: [], settings: {steps: 50, output: centred}, assessment: {games: 40, states: 8}}
   gradient_shap: {agents: [], settings: {samples: 25}, deletion: {games: 5, block: 8}, assessment: {games: 40, states: 8}}
-  guided_backprop: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  guided_backprop_centred: {method: guided_backprop, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  guided_backprop: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  guided_backprop_centred: {method: guided_backprop, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
   deconvnet: {agents: [], assessment: {games: 40, states: 8}}
-  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], deletion: {games: 24, block: 8}, assessment: {games: 40, states: 8}}
-  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  verified_gradients: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], deletion: {games: null, block: 8}, assessment: {games: 40, states: 8}}
+  deeplift: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  deeplift_centred: {method: deeplift, agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], settings: {output: centred}, assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  layercam: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   # The next six, which neither paper has, are too costly for a first run. To assess one, give it games.
   occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 40, states: 8}, settings: {stride: 4}}
   fusion: {agents: [], settings: {second_settings: {masks: 256}}, deletion: {games: 2, block: 3}, assessment: {games: 40, states: 8}}
@@ -55,13 +55,13 @@ methods:
   hsic: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 40, states: 8}, settings: {samples: 384}}
   extremal_perturbation: {agents: [], deletion: {games: 1, block: 3}, assessment: {games: 40, states: 8}}
   learned_mask: {agents: [], assessment: {games: 40, states: 8}}
-  random: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  random_foreground: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  motion: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
-  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  random: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  random_foreground: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  motion: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   deeplift_centred_usual:
     method: deeplift
-    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key]
+    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing]
     settings:
       output: centred
       baseline: usual
@@ -69,17 +69,17 @@ methods:
       block: 24
   integrated_gradients_centred_usual:
     method: integrated_gradients
-    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key]
+    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing]
     settings:
       steps: 50
       output: centred
       baseline: usual
     deletion:
-      games: 24
+      games: null
       block: 8
   rise_centred:
     method: rise
-    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key]
+    agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing]
     settings:
       masks: 512
       output: centred
@@ -327,3 +327,6 @@ agents:
     assessment:
       seed: 138000
       steps: 400
+    protocol:
+      games: 12
+      lead_in: 0

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from atari_saliency.analysis.pairs import separated
 from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.presentation.cells import shown
 
 from .findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
 from .thesis import GRADIENT, PERTURBATION
@@ -49,12 +50,12 @@ def _by_decisions(claim: Ranked, benchmark: Verdict) -> tuple[str, str]:
     """The finding and the figures. The claim's own pairs are one family of tests."""
     agent = benchmark.get(claim.agent)
     names = (claim.method, *claim.beats)
-    if not agent or any(agent.table.get(name, {}).get("trust") is None for name in names):
+    if not agent or any(agent.table.get(name, {}).get("decisions") is None for name in names):
         return NOT_RUN, "-"
     firm = separated(agent.comparisons["decisions"].against(claim.method, claim.beats))
     findings = [finding((claim.method, other) in firm, (other, claim.method) in firm) for other in claim.beats]
     figures = ", ".join(
-        f"{name} {agent.table[name]['decisions']:.2f} ({agent.table[name]['trust']:.2f})" for name in names
+        f"{name} {shown(agent.table[name]['decisions'])} ({shown(agent.table[name]['trust'])})" for name in names
     )
     return all_hold(findings), figures
 
