@@ -59,7 +59,9 @@ def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
 def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_testbed_shipped():
     entry = with_preset("benchmark_entry")
     assert (CLOSED_LOOP.planned(entry), ASSESSMENT.planned(entry), entry.verdict.borrow) == ([], [], True)
-    for agent, assessments in ASSESSMENT.published(Run(ROOT / paths.PUBLISHED / "benchmark")).items():
+    published = ASSESSMENT.published(Run(ROOT / paths.PUBLISHED / "benchmark"))
+    assert set(published) == set(ASSESSMENT.agents(entry))
+    for agent, assessments in published.items():
         assert all(ASSESSMENT.is_comparable(entry, agent, each) for each in assessments.values())
         assert not any(each.provenance.other_version(VERSIONS) for each in assessments.values())
         plan = assessments["random"].plan
