@@ -1,4 +1,4 @@
-# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 1.5 core-hours.
+# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about one core-hour.
 
 extends: benchmark_entry
 assessment: {agents: []}

@@ -60,7 +60,7 @@ class ThingPart(Part):
 
     @property
     def change(self) -> str:
-        return f"drawn {'where' if self.thing.has_position else 'as'} it was at another moment"
+        return "drawn as at another moment"
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
         return situation.true._replace(observations=situation.moved)
