@@ -1,4 +1,4 @@
-# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about one core-hour.
+# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 60 core-minutes.
 
 extends: benchmark_entry
 assessment: {agents: []}

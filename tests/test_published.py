@@ -84,7 +84,9 @@ def test_the_pages_follow_from_the_games():
     shutil.copytree(ROOT / paths.PUBLISHED, paths.PUBLISHED, ignore=shutil.ignore_patterns("figures", "*.md", "*.html"))
     runs = [Run(paths.PUBLISHED / name) for name in RUNS]
     publishing.rebuild(runs)
-    pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("*.tex"), *paths.PUBLISHED.rglob("verdict.json")]
+    pages = [*paths.PUBLISHED.rglob("*.md"), *paths.PUBLISHED.rglob("verdict.json")]
+    # The one table for a paper that is committed. A fresh clone has no others.
+    pages.append(paths.PUBLISHED / "benchmark/figures/ranking.tex")
     assert paths.PUBLISHED / "claims.md" in pages
     stale = [page for page in pages if page.read_bytes() != (ROOT / page).read_bytes()]
     assert not stale, "run `atari-saliency report`"
