@@ -153,7 +153,7 @@ def rise_quality(agent: Agent, recorded: Batch, xplique: Peer) -> Iterator[list[
     peer_reference = xplique.explain("rise", states, {"masks": 20_000, "cells": 10}, 64)[0]
     for masks in (128, 512, 2048):
         method, settings = find_method("rise", {"masks": masks}), {"masks": masks, "cells": 10}
-        ours, our_seconds = method(agent, states), _timed(partial(method, agent, states))
+        ours, our_seconds = method(agent, states), _timed_afresh(agent, states, method)
         theirs, their_seconds = [xplique.explain("rise", states, settings, 64) for _ in range(2)][1]
         figures = mean_rank_correlation(ours, own_reference), mean_rank_correlation(theirs, peer_reference)
         yield [
