@@ -74,7 +74,8 @@ def squared_trust(result: TrustResult) -> Jackknifed | None:
     """Negative where `trust` is clipped."""
     if not (found := bounds(result)):
         return None
-    return _Lowest(**vars(min(found, key=lambda each: each.value)), bounds=found)
+    lowest = min(found, key=lambda each: each.value)
+    return _Lowest(lowest.value, lowest.left_out, lowest.floor, lowest.measured, lowest.by_draw, bounds=found)
 
 
 def _difference(own: Jackknifed, other: Jackknifed) -> Difference | None:
