@@ -111,6 +111,15 @@ def test_the_readme_quotes_the_leaderboard():
         assert figures == [f"{table[name][key]:.2f}" for key in ("trust", "trust_low", "trust_high")]
 
 
+def test_the_study_quotes_the_closed_loop():
+    verdict = json.loads((ROOT / paths.PUBLISHED / "benchmark/verdict.json").read_text())
+    section = (ROOT / paths.PUBLISHED / "README.md").read_text().split("### In closed loop")[1].split("###")[0]
+    head, _, *rows = [re.findall(r"[\w.-]+", line) for line in section.splitlines() if line.startswith("|")]
+    assert len(rows) == 9
+    for agent, *figures in rows:
+        assert figures == [f"{verdict[agent][method]['auc']:.2f}" for method in head[1:]]
+
+
 def test_the_wheel_names_only_what_is_there_and_all_results_that_can_be_borrowed():
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
     included = {ROOT / name for name in wheel["force-include"]}
