@@ -1191,6 +1191,7 @@ stages:
     - data/rows
     - data/examples
     - data/assessments
+    - docs/results/benchmark/games
     - docs/results/benchmark/assessments
     - docs/results/full/games
     - docs/results/thesis/games
