@@ -1,5 +1,5 @@
 # The `benchmark` preset: `trust` for every method on all shipped agents, and closed-loop deletion on one agent of
-# each environment. It takes about 9 core-hours.
+# each environment. It takes about 10 core-hours, half of them in closed loop.
 
 extends: benchmark_entry
 verdict: {title: The benchmark, borrow: false}
