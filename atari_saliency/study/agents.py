@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -149,6 +150,15 @@ class Inspected:
     """A digest that changes with all that the user's code reads."""
 
 
+def _refuse_missing_environment(access: Access, name: str) -> None:
+    """Copying a folder starts no game, so a package that its environment lacks would show only in a later stage."""
+    try:
+        with closing(access.environment.open()) as game:
+            game.reset(0)
+    except InputError as error:
+        raise error.at(f"agents.{name}") from None
+
+
 def inspect_agent(params: Params, name: str) -> Plan[Inspected]:
     """Check that the agent can be made, without training it."""
     entries = params.agent_entries(name)
@@ -160,7 +170,10 @@ def inspect_agent(params: Params, name: str) -> Plan[Inspected]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, name)
         yield from make_agent(params, name, folder)
-        return Inspected(storage.read_access(folder), path_digest(folder))
+        access = storage.read_access(folder)
+        if params.agent_folder(name) and not entries:
+            _refuse_missing_environment(access, name)
+        return Inspected(access, path_digest(folder))
 
 
 def find_agent_folder(name: str) -> Path:
