@@ -39,7 +39,7 @@ from atari_saliency.map_tests.interface import AgentVerdict
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.given_states import as_batch
-from atari_saliency.methods.interface import Method, saliency_method
+from atari_saliency.methods.interface import Method, output_weights, saliency_method
 from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name, watched_by_default
 from atari_saliency.methods.targets import PLAYED
 from atari_saliency.presentation import charts, pictures
@@ -67,6 +67,7 @@ __all__ = [
     "draw_maps",
     "explain",
     "load_agent",
+    "output_weights",
     "rank",
     "record_states",
     "saliency_method",

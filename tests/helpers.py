@@ -1,6 +1,7 @@
 """Tiny networks with known answers, and a second implementation of the forward pass in float64 NumPy."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -231,3 +232,11 @@ def environment(**variables):
     }
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     return {**os.environ, **author, "PATH": path, **variables}
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text("utf-8")
+
+
+def example(name, file):
+    return re.search(rf"```\w+\n(# {re.escape(file)}\n.*?)```", page(name), re.DOTALL)[1]

@@ -15,7 +15,7 @@ import pytest
 import torch
 from chase import RED, Chase, Follower, WithVectors
 from gymnasium import spaces, wrappers
-from helpers import FEW_SAMPLES, ROOT, assert_close, maps_of, run
+from helpers import FEW_SAMPLES, ROOT, assert_close, example, maps_of, run
 from torch import nn
 
 import atari_saliency
@@ -172,6 +172,33 @@ def test_every_method_maps_a_steering_agent_in_colour_or_says_that_it_has_no_mea
         assert maps.shape == (2, 40, 40) and np.ptp(maps) > 0
 
 
+def test_the_manuals_method_explains_both_kinds_of_action(followers):
+    exec(example("own-methods.md", "my_method.py"), names := {})
+    for steers, agent in followers.items():
+        states = atari_saliency.record_states(agent, 3, steps=30)
+        x = torch.tensor(states.observations, dtype=torch.float32, requires_grad=True)
+        scores = Follower(steers)(x)
+        if steers:
+            away = scores.detach().clamp(-2, 2) - torch.tensor(agent.spec.usual_action)
+            output = scores * away / away.norm(dim=1, keepdim=True)
+        else:
+            output = scores.max(1).values
+        (gradient,) = torch.autograd.grad(output.sum(), x)
+        found = atari_saliency.explain(agent, names["gradient_times_input"], states)
+        assert_close(found, (x * gradient).sum(-1).detach().numpy())
+
+
+def test_an_own_method_that_takes_actions_for_indices_never_gets_continuous_ones(followers):
+    def chosen_score(agent, batch):
+        scores = agent.outputs(batch.observations).scores[np.arange(len(batch)), batch.actions]
+        return scores[:, None, None] * batch.observations[..., 0]
+
+    states = {steers: atari_saliency.record_states(agent, 2, 20) for steers, agent in followers.items()}
+    assert np.ptp(atari_saliency.explain(followers[False], chosen_score, states[False])) > 0
+    with pytest.raises(InputError, match=r"does not declare `continuous=True`.*output_weights"):
+        atari_saliency.explain(followers[True], chosen_score, states[True])
+
+
 def test_a_continuous_map_explains_the_way_from_the_usual_action_or_one_dimension(followers):
     agent = followers[True]
     states = atari_saliency.record_states(agent, 3, steps=30)
@@ -307,6 +334,17 @@ def test_a_missing_extra_is_named(name, module, advice, monkeypatch):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=advice):
         atari_saliency.load_agent(Follower(), env=name)
+
+
+def test_a_study_names_the_missing_extra_of_an_agents_folder_before_any_stage(tmp_path, monkeypatch, cli, refused):
+    cli("init", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    agents = "agents: {walker: {file: models/pretrained/ppo_door_key}}"
+    (tmp_path / "params.yaml").write_text(f"{agents}\nmethods: {{random: {{agents: [walker]}}}}")
+    cli("dag")
+    monkeypatch.setitem(sys.modules, "minigrid.wrappers", None)
+    assert "agents.walker: MiniGrid needs the package minigrid" in refused("run")
+    assert not (tmp_path / "models/walker").exists()
 
 
 def test_an_environment_that_does_not_repeat_itself_says_what_still_works(capsys):

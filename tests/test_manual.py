@@ -8,7 +8,7 @@ import sys
 import pytest
 import stable_baselines3 as sb3
 import torch
-from helpers import ROOT, run
+from helpers import ROOT, example, page, run
 from PIL import Image
 from test_pipeline import edit, measured
 from test_torch_import import spaces_only
@@ -30,14 +30,6 @@ recording: {games: 1, steps: 20, spread: 2, clip: 2, random_games: 1}
 agents: {agent2: {file: models/pretrained/agent2}}
 methods: {}
 """
-
-
-def page(name):
-    return (ROOT / "docs" / name).read_text("utf-8")
-
-
-def example(name, file):
-    return re.search(rf"```\w+\n(# {re.escape(file)}\n.*?)```", page(name), re.DOTALL)[1]
 
 
 @pytest.mark.slow

@@ -43,6 +43,8 @@ class Traits:
     per_frame: bool = False
     """Its function gets `per_frame`, and if that is true returns a map of each channel, (N, H, W, channels)."""
     targets: Targets = "any"
+    continuous: bool = False
+    """A user's method also explains continuous actions. Else it may take `batch.actions` for indices."""
     misfit: Callable[[Mapping[str, Any], Access], str | None] | None = None
     """Why it has no meaning for an agent. The sentence follows the method's name."""
     baseline: Baseline | None = None
@@ -178,6 +180,11 @@ class Method:
         weighs_actions = self.traits.targets == "actions" or self.settings.get("objective") == "thesis_loss"
         if weighs_actions and access.environment.is_continuous:
             return "weighs one action against the others, which has no meaning for continuous actions; choose another"
+        if self.version is None and access.environment.is_continuous and not self.traits.continuous:
+            return (
+                "does not declare `continuous=True`, and this agent's actions are continuous; let it weigh the scores "
+                "with `output_weights(agent, batch.actions)`, and add that to its `@saliency_method`"
+            )
         if self.target == VALUE and not access.has_value:
             return "cannot explain a value, since this agent gives none; change `target`"
         return self.traits.misfit(self.settings, access) if self.traits.misfit else None
@@ -301,7 +308,7 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
     return create_model("MethodSettings", __base__=Settings, **settings)
 
 
-def output_weights(agent: Agent, actions: np.ndarray, output: Output) -> np.ndarray:
+def output_weights(agent: Agent, actions: np.ndarray, output: Output = "score") -> np.ndarray:
     """(N, actions) weights that turn action scores into the explained output. A continuous one is always centred."""
     if agent.spec.usual_action:
         return agent.spec.departures(actions)
