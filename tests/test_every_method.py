@@ -1,5 +1,7 @@
 """What must hold for every method."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -192,3 +194,15 @@ def test_an_own_method_cannot_return_a_wrong_map_or_change_its_input(function, m
     agent = small_agent(cell="gru")
     with pytest.raises(ValueError, match=message):
         Method("mine", function, {})(agent, batch_of(agent))
+
+
+@pytest.mark.parametrize("name", ["guided_backprop", "extremal_perturbation"])
+def test_an_agent_that_is_let_go_takes_its_weights_along(name):
+    """A worker makes a twin for each plant of each agent, so whatever stays behind adds up to gigabytes."""
+    agent = small_agent(size=24)
+    few(name, agent, batch_of(agent, count=1))
+    kernel = weakref.ref(agent.network.weights["conv1"]["kernel"])
+    del agent
+    while gc.collect():
+        pass
+    assert kernel() is None

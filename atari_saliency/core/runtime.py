@@ -86,16 +86,33 @@ class _Lazy:
 tf: Any = _Lazy()
 
 
+def forget_custom_gradients() -> None:
+    """Of the graph that is being traced, once nothing more will be differentiated in it.
+
+    TensorFlow keeps each in a global registry, and with it the graph and its weights: its issue 27492.
+    """
+    from tensorflow.python.framework.ops import get_default_graph, gradient_registry
+
+    for operation in get_default_graph().get_operations():
+        if operation.type == "IdentityN" and "_gradient_op_type" in operation.node_def.attr:
+            gradient_registry._registry.pop(operation.get_attr("_gradient_op_type").decode())
+
+
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`function` as a graph over arrays, traced once whatever the length of their first axis."""
     graphs: dict[tuple[Any, ...], Any] = {}
+
+    def traced(*tensors: Tensor) -> Any:
+        result = function(*tensors)
+        forget_custom_gradients()
+        return result
 
     def run(*arrays: Any) -> Any:
         tensors = [tf.convert_to_tensor(array) for array in arrays]
         key = tuple((tensor.dtype, *tensor.shape[1:]) for tensor in tensors)
         if key not in graphs:
             specs = [tf.TensorSpec([None, *t.shape[1:]] if t.shape.rank else [], t.dtype) for t in tensors]
-            graphs[key] = tf.function(function, autograph=False).get_concrete_function(*specs)
+            graphs[key] = tf.function(traced, autograph=False).get_concrete_function(*specs)
         return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[key](*tensors))
 
     return run

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor, forget_custom_gradients, tf
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
@@ -87,6 +87,7 @@ def _optimised_mask(
         area_weight = AREA_WEIGHTS[0] * (AREA_WEIGHTS[1] / AREA_WEIGHTS[0]) ** progress
         pull = tf.math.divide_no_nan(gain, scale) - area_weight * tape.gradient(errors, cells) / search.step**2
         velocity = 0.9 * velocity + pull
+        forget_custom_gradients()  # a loop's body is a graph of its own
         return iteration + 1, tf.clip_by_value(cells + search.rate * velocity, 0, 1), velocity, scale
 
     # A cell of plain background changes nothing, so it starts switched off and takes up none of the area.
