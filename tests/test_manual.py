@@ -70,6 +70,27 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.long
+def test_the_manuals_method_enters_the_benchmark_with_or_without_continuous_actions(tmp_path):
+    run("atari-saliency", "init", tmp_path, cwd=ROOT)
+    run("atari-saliency", "preset", "benchmark_entry", cwd=tmp_path)
+    (tmp_path / "my_method.py").write_text(example("own-methods.md", "my_method.py"))
+    params = parse_yaml((tmp_path / "params.yaml").read_text(), "")
+    agents = params["assessment"]["agents"] = ["dqn_pong", "ppo_door_key", "cloned_car_racing"]
+    params["agents"] = {name: params["agents"][name] for name in agents}
+    params["methods"] = {"mine": {"method": "my_method:gradient_times_input", "assessment": {"games": 5}}}
+    params["verdict"]["focus"] = "mine"
+    (tmp_path / "params.yaml").write_text(yaml_text(params))
+    said = " ".join(run("atari-saliency", "run", cwd=tmp_path).stdout.split())
+    assert "Over 3 agents" in said and "mine is number" in said
+
+    edit(tmp_path / "my_method.py", ", continuous=True", "")
+    said = " ".join(run("atari-saliency", "run", cwd=tmp_path).stdout.split())
+    assert "Left out on cloned_car_racing, since it does not declare `continuous=True`" in said
+    assert "Over 2 agents" in said and "mine is number" in said
+
+
+@pytest.mark.slow
+@pytest.mark.long
 def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two_workers(tmp_path):
     """The agent has a layer that cannot be rewritten, so that each worker runs the module itself."""
     run("atari-saliency", "init", tmp_path, cwd=ROOT)

@@ -116,9 +116,12 @@ def borrow(params: Params, gathered: Gathered) -> list[str]:
     """For the study in the current folder. Returns what the user should know."""
     checksums = {agent: params.agent_ref(agent).identity.checksum for agent in params.agents}
     own_code = {params.method(name).name for name in params.methods if params.method(name).own_parts}
+    # Borrowed rows on an agent that no method of this study can explain would keep them all out of the overall table.
+    planned = {agent for track in TRACKS for agent, _ in track.planned(params)}
+    unexplained = planned - {agent for results in gathered.results.values() for agent in results}
 
     def is_agent(agent: str, identity: AgentIdentity) -> bool:
-        return identity.checksum == checksums[agent] and _is_here(identity.files)
+        return agent not in unexplained and identity.checksum == checksums[agent] and _is_here(identity.files)
 
     def objection(result: MethodResult) -> str | None:
         method = result.provenance.method

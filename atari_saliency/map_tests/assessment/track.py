@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import create_model
 
 from atari_saliency.agents import storage
+from atari_saliency.agents.spec import Access
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import read_json, replacing, write_json
+from atari_saliency.core.files import read_json, replacing, write_json, write_text
 from atari_saliency.core.locations import TEMPLATE
 from atari_saliency.core.settings import Count, Json, Settings, Whole
 from atari_saliency.experiments.interface import Plan
@@ -126,6 +127,7 @@ class AssessmentTrack(Track):
         return [(agent, name) for agent in self.agents(params) for name in self._assessable(params, agent)]
 
     def check(self, params: Params, agents: Mapping[str, Inspected]) -> None:
+        unexplained = []
         for agent in self.agents(params):
             access = agents[agent].access
             plan = self.settings_for(params, agent)
@@ -137,10 +139,15 @@ class AssessmentTrack(Track):
                 except InputError as error:
                     raise error.at(f"methods.{name}, assessed on {agent}") from None
             if not fitting:
-                raise InputError(
-                    f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; "
-                    "add one that it can run"
-                )
+                unexplained.append(agent)
+        # Whoever enters a method takes the published agents as they are, and is ranked on those that it can explain.
+        if unexplained and (not params.verdict.borrow or unexplained == self.agents(params)):
+            agent = unexplained[0]
+            reasons = " ".join(self._left_out(params, agent, agents[agent].access))
+            raise InputError(
+                f"assessment.agents lists {agent}, but no method under `methods` is assessed on it; "
+                f"add one that it can run. {reasons}"
+            )
 
     def stages(self, params: Params) -> list[Stage]:
         if not (agents := self.agents(params)):
@@ -174,13 +181,21 @@ class AssessmentTrack(Track):
     def _assess_stage(self, running: Running, agent: str) -> Plan[str | None]:
         params = running.params
         requests = {name: self._request(params, name, agent) for name in self._assessable(params, agent)}
+        note = "\n".join(self._left_out(params, agent, storage.read_access(paths.agent(agent))))
+        if not requests:
+            with replacing(self.made / agent) as folder:
+                write_text(folder / "left_out.txt", f"{note}\n")
+            return note
         finished = yield from self.assess(params.agent_ref(agent), self.settings_for(params, agent), requests)
         with replacing(self.made / agent) as folder:
             for name, assessment in finished.assessments.items():
                 assessment.write(folder / f"{name}.json")
             finished.examples.write(folder / EXAMPLES)
         write_json(_seconds_file(agent), finished.seconds)
-        access = storage.read_access(paths.agent(agent))
+        return note or None
+
+    def _left_out(self, params: Params, agent: str, access: Access) -> list[str]:
+        """A sentence for each reason."""
         by_reason: dict[str, list[str]] = {}
         for name in self._methods(params, agent):
             if reason := params.method(name).misfit(access):
@@ -188,8 +203,7 @@ class AssessmentTrack(Track):
                 by_reason.setdefault(
                     access.limit if is_hidden else f"it {reason.split(maxsplit=1)[1].partition(';')[0]}", []
                 ).append(name)
-        notes = [f"Left out on {agent}, since {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
-        return "\n".join(notes) or None
+        return [f"Left out on {agent}, since {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
 
     def stage_params(self, params: Params) -> tuple[dict[Path, object], object]:
         by_agent = {}
