@@ -104,7 +104,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
 
 def _overall_view(overall: Overall, verdict: Verdict) -> View:
     subject = agents_and_environments(overall.environments)
-    answer = [*sentences.overall_answer(overall, verdict), *sentences.untuned_answer(verdict)]
+    answer = sentences.answer_over_agents(overall, verdict)
     data = _table_data(subject, overall.table, {}) | {"recommended": overall.leader}
     return View(
         ALL_AGENTS, f"all {subject}", answer, sentences.overall_limits(overall), tables.overall_cells(overall), data

@@ -182,6 +182,14 @@ def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
     return sentences
 
 
+def answer_over_agents(overall: Overall, verdict: Verdict) -> list[str]:
+    """With the untuned environments, and the place of the method that the user asked about."""
+    order = list(overall.table)
+    asked = {agent.focus for agent in verdict.values()}
+    places = [f"{name} is number {place} of {len(order)}." for place, name in enumerate(order, 1) if name in asked]
+    return [*overall_answer(overall, verdict), *untuned_answer(verdict), *places]
+
+
 def overall_limits(overall: Overall) -> list[str]:
     count = len(overall.environments)
     if count < FEWEST_ENVIRONMENTS:

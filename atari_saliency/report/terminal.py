@@ -47,9 +47,7 @@ def _overall_text(overall: Overall, verdict: Verdict) -> str:
     chosen = _chosen(overall.table, focus, BEST_ROWS)
     columns = measure_columns(chosen, [measure for measure in overall.measures if not measure.brief], LEAD)
     columns["worst"] = [f"{row['worst_game']} {row['by_game'][row['worst_game']]:.2f}" for row in chosen.values()]
-    answer = [*sentences.overall_answer(overall, verdict), *sentences.untuned_answer(verdict)]
-    if focus in overall.table:
-        answer.append(f"{focus} is number {list(overall.table).index(focus) + 1} of {len(overall.table)}.")
+    answer = sentences.answer_over_agents(overall, verdict)
     return f"{_text(overall.table, chosen, columns)}\n\n{paragraph(answer)}\n"
 
 
