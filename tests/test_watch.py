@@ -22,6 +22,7 @@ from atari_saliency.experiments.setbacks import HOLDS, MARGIN
 # ruff: noqa: F811
 
 
+@atari_saliency.saliency_method(continuous=True)
 def growing(agent, batch):
     """One lit pixel at (10, 20), whose value is the step."""
     maps = np.zeros(batch.observations.shape[:3])

@@ -118,7 +118,7 @@ def borrow(params: Params, gathered: Gathered) -> list[str]:
     own_code = {params.method(name).name for name in params.methods if params.method(name).own_parts}
     # Borrowed rows on an agent that no method of this study can explain would keep them all out of the overall table.
     planned = {agent for track in TRACKS for agent, _ in track.planned(params)}
-    unexplained = planned - {agent for results in gathered.results.values() for agent in results}
+    unexplained = planned - {agent for track in TRACKS for agent, _ in track.possible(params)}
 
     def is_agent(agent: str, identity: AgentIdentity) -> bool:
         return agent not in unexplained and identity.checksum == checksums[agent] and _is_here(identity.files)
