@@ -22,12 +22,14 @@ if TYPE_CHECKING:
         draw_maps,
         explain,
         load_agent,
+        load_audit,
         output_weights,
         rank,
         record_states,
         saliency_method,
         watch,
     )
+    from atari_saliency.environments.gym.resampling import ResampleObservation
     from atari_saliency.pipeline.stage import run_stage
 
 __version__ = "0.3.0"
@@ -38,12 +40,14 @@ __all__ = [
     "InputError",
     "Ranking",
     "RecordedStates",
+    "ResampleObservation",
     "WatchedGame",
     "assess",
     "audit",
     "draw_maps",
     "explain",
     "load_agent",
+    "load_audit",
     "output_weights",
     "rank",
     "record_states",
@@ -51,12 +55,13 @@ __all__ = [
     "saliency_method",
     "watch",
 ]
+_OUTSIDE_THE_API = {"run_stage": "pipeline.stage", "ResampleObservation": "environments.gym.resampling"}
 
 
 def __getattr__(name: str) -> Any:
     """Every stage and worker imports this package, and none of them needs the API's charts."""
     if name in __all__:
-        module = "pipeline.stage" if name == "run_stage" else "api"
+        module = _OUTSIDE_THE_API.get(name, "api")
         return getattr(import_module(f"atari_saliency.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

@@ -14,9 +14,10 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
-from atari_saliency.auditing.measuring import Subject, audit_agents, checkpoints, distinct_names
-from atari_saliency.auditing.outcome import Audit
+from atari_saliency.auditing.measuring import audit_agents
+from atari_saliency.auditing.outcome import Audit, load_audit
 from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.auditing.subjects import Subject, checkpoints, distinct_names
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json, Seed, Settings
@@ -67,6 +68,7 @@ __all__ = [
     "draw_maps",
     "explain",
     "load_agent",
+    "load_audit",
     "output_weights",
     "rank",
     "record_states",
@@ -304,9 +306,14 @@ def _subjects(name: str, agent: Agent | str | Path) -> dict[str, Subject]:
 
 
 def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **plan: Any) -> Audit:
-    """What an agent depends on, in this process. A list of agents, or a mapping by name, is audited side by side.
+    """Find out what an agent depends on, by changing each part of its observation over whole episodes.
 
-    `plan` takes the keys of params.yaml's `audit`, such as `regions={"score": (0, 0, 10, 84)}` and `games=24`.
+    Args:
+        agent: an agent, its name or its folder. A list of them, or a mapping by name, is audited side by side.
+        **plan: the keys of params.yaml's `audit`, such as `only=["opponent"]` or `regions={"score": (0, 0, 10, 84)}`.
+
+    Returns:
+        The `answer` in words, the `table` of each part's figures, and the agent's `returns`.
     """
     parsed = AuditPlan.parse({key: value for key, value in plan.items() if value is not None}, "")
     if not isinstance(agent, Mapping):

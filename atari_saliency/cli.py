@@ -107,11 +107,16 @@ def _add_audit_arguments(parser: argparse.ArgumentParser) -> None:
     add("--region", action="append", default=[], metavar="NAME=T,L,B,R", help="in pixels of the agent's own frame")
     add("--grid", type=int, metavar="N", help="without --region, so many regions along each side (default: 3)")
     add("--thing", action="append", default=[], metavar="NAME=PLACE,...", help="its addresses, or attributes of --env")
-    add("--games", type=int, help="default: 32")
-    add("--steps", type=int, help="the most in one game (default: 400)")
-    add("--seed", type=int, help="of the first game (default: 0)")
+    add("--only", action="append", default=[], metavar="PART", help="audit this part alone, in all episodes; repeat it")
+    add("--games", type=int, help="episodes (default: 32, and down to 12 if they are long)")
+    add("--steps", type=int, help="cut an episode that has not ended after so many (default: 10,000)")
+    add("--states", type=int, help="sampled from each episode for `changes` (default: 16)")
+    add("--seed", type=int, help="of the first episode (default: 0)")
     add("--json", action="store_true", help="print all figures")
-    add("--out", type=Path, metavar="AUDIT.html", help="also write the page")
+    add("--out", type=Path, action="append", default=[], metavar="FILE", help="the page (.html), or the audit (.json)")
+    add = parser.add_argument_group("for continuous integration; the exit status is 3 if one fails").add_argument
+    add("--require", action="append", default=[], metavar="RULE", help="as in 'opponent.changes<0.05' or 'return>15'")
+    add("--against", type=Path, metavar="AUDIT.json", help="fail where the agent is shown to be worse than in this one")
 
 
 def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:

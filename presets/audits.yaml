@@ -1,4 +1,4 @@
-# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 60 core-minutes.
+# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 2 core-hours.
 
 extends: benchmark_entry
 assessment: {agents: []}
@@ -8,8 +8,6 @@ audit:
     dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing,
   ]
   games: 32
-  steps: 400
-  states: 16
   grid: 3
   seed: 150000
 verdict: {borrow: false}

@@ -1,5 +1,5 @@
 # The `quick` preset: the first run, of a few minutes. On one agent it gives most methods a trust, plays some short
-# games in closed loop, and makes a short audit. The sampling methods use fewer samples and games than in the papers.
+# games in closed loop, and makes a small audit. The sampling methods use fewer samples and games than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
@@ -19,7 +19,7 @@ protocol:  # closed-loop deletion, which gives `auc`, on the agents that each me
 
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
 
-audit: {agents: [agent2], games: 10, steps: 200, states: 8, grid: 0}  # what the agent depends on
+audit: {agents: [agent2], games: 10, grid: 0}  # what the agent depends on
 
 verdict: {title: The first run, borrow: false, focus: null}
 

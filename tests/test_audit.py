@@ -15,8 +15,8 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency import InputError
-from atari_saliency.auditing import sentences
-from atari_saliency.auditing.figures import contrasts, table_of
+from atari_saliency.auditing.contrasts import contrasts, pairs_to_compare
+from atari_saliency.auditing.findings import table_of
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.study.yaml_files import yaml_text
 
@@ -80,9 +80,9 @@ def test_an_agent_that_reads_the_newest_frame_with_its_top_cut_off_is_described_
     assert row["changes_low"] < 0.5 < row["changes_high"]
     assert row["score_low"] < 0 < row["score_high"]
     assert of_newest.table["frame t-1"]["score"] == 1
-    assert re.match(
-        r"It relies on 2 regions \(.*\) and frame t\. It ignores .*2 frames \(t-2 and t-1\)", of_newest.answer
-    )
+    relied = sorted((row["score"], part) for part, row in of_newest.table.items() if row["finding"] == "relies")
+    in_order = ".*".join(part for _, part in relied)
+    assert re.match(rf"It relies on .*{in_order}, the costliest first\. It ignores .*\(t-2 and t-1\)", of_newest.answer)
 
 
 def test_ignoring_needs_an_upper_bound():
@@ -145,7 +145,7 @@ def test_the_manuals_ball_follower_relies_on_the_ball_and_the_paddle_and_ignores
     monkeypatch.chdir(tmp_path)
     view = {"preprocess": "audited_follower:frame", "size": 72, "stack": 1, "frames_per_step": 2}
     audit = atari_saliency.audit(
-        atari_saliency.load_agent("audited_follower:follow_ball", "breakout", **view), games=8, steps=500, grid=0
+        atari_saliency.load_agent("audited_follower:follow_ball", "breakout", **view), games=8, grid=0
     )
     assert findings(audit) == {"ball": "relies", "paddle": "relies", "bricks": "ignores"}
 
@@ -281,4 +281,4 @@ def test_the_stage_gives_metrics_plots_and_a_comparison(tmp_path, monkeypatch, c
 
 def test_the_first_and_last_checkpoint_are_found_by_their_steps_and_not_by_their_names():
     results = {f"mine@{step}": SimpleNamespace(step=step) for step in (1000, 200, 900)}
-    assert sentences.pairs_to_compare(results) == [("mine@200", "mine@1000")]
+    assert pairs_to_compare(results) == [("mine@200", "mine@1000")]

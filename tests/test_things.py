@@ -10,6 +10,7 @@ from sklearn.metrics import roc_auc_score
 import atari_saliency
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.atari.things import THINGS
+from atari_saliency.environments.edits import Move
 from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.map_tests.assessment.measuring import lay_testbed
@@ -60,8 +61,8 @@ def test_each_thing_moves_only_what_it_names(rom):
     assert LOOKS[rom].keys() == THINGS[rom].keys()
     # Some things are drawn only in every other frame.
     game = AtariSpec(rom=rom, frames_per_step=3, serve="FIRE" if rom == "breakout" else None).open()
-    game.reset(0)
     game._read_screen, game._preprocess = game._ale.getScreenRGB, packed
+    game.reset(0)
     random = np.random.default_rng(0)
     past = []
     own, changed = ({name: [] for name in THINGS[rom]} for _ in range(2))
@@ -69,9 +70,11 @@ def test_each_thing_moves_only_what_it_names(rom):
         past.append(game.editable().copy())
         other = past[random.integers(min(step, 80), len(past))]
         is_tried = step > 100 and not step % 3
-        game.edits = [{place: other[place] for place in thing.places} for thing in THINGS[rom].values() if is_tried]
+        things = THINGS[rom].items() if is_tried else ()
+        game.moves = {name: Move([{place: other[place] for place in thing.places}]) for name, thing in things}
         is_over = game.step(random.integers(len(game.spec.action_names))).over
-        for (name, (colours, (top, bottom), columns)), glimpse in zip(LOOKS[rom].items(), game.glimpses, strict=False):
+        for name, (colours, (top, bottom), columns) in LOOKS[rom].items():
+            glimpse = game.counterfactual(name).observation[..., -1]
             differs = glimpse != game.frames[-1]
             if 0 < differs.mean() <= THINGS[rom][name].largest:
                 is_own = np.isin([glimpse, game.frames[-1]], [int(colour, 16) for colour in colours.split()]).any(0)
@@ -84,15 +87,15 @@ def test_each_thing_moves_only_what_it_names(rom):
     assert min(purity.values()) > 0.97
 
 
-def test_an_edit_shows_in_a_glimpse_and_the_game_never_feels_it():
+def test_an_edit_shows_in_a_counterfactual_frame_and_the_game_never_feels_it():
     edited, plain = THESIS_BREAKOUT.open(), THESIS_BREAKOUT.open()
     for game in (edited, plain):
         game.reset(0)
-    edited.edits = [dict.fromkeys(range(12, 18), np.array(0))]
+    edited.moves = {"bricks": Move([dict.fromkeys(range(12, 18), np.array(0))])}
     for action in [1, 2, 3, 0] * 10:
         for game in (edited, plain):
             game.step(action)
-        assert (edited.glimpses[0] < plain.frames[-1]).sum() > 3
+        assert (edited.counterfactual("bricks").observation[..., -1] < plain.frames[-1]).sum() > 3
         assert np.array_equal(edited.observation, plain.observation)
         assert np.array_equal(edited.editable(), plain.editable())
 

@@ -57,10 +57,12 @@ def test_a_released_study_opens_keeps_its_training_and_gives_the_same_results(re
         assert "one side has version 1 of decisions" in compared.stderr
 
 
-@pytest.mark.parametrize("folder", ["c11842497d57574e", "c11842497d57574e-e99294c95103cffa"])
+@pytest.mark.parametrize(
+    "folder", ["c11842497d57574e", "c11842497d57574e-e99294c95103cffa", "c11842497d57574e-1a28f73ea8fa35af"]
+)
 @pytest.mark.slow
 def test_a_released_checkpoint_is_resumed(folder, tmp_path, monkeypatch):
-    """The folders' names are those that releases 0.1 and 0.2 gave this training."""
+    """The folders' names are those that releases 0.1, 0.2 and 0.3 gave this training."""
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     params = Params(read_yaml(RELEASED / "params.yaml"))

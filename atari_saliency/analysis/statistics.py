@@ -22,8 +22,8 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def t_quantile(games: float) -> float:
-    return float(stdtrit(games - 1, 1 - ALPHA / 2))
+def t_quantile(games: float, alpha: float = ALPHA) -> float:
+    return float(stdtrit(games - 1, 1 - alpha / 2))
 
 
 class Difference(NamedTuple):
@@ -79,31 +79,39 @@ def is_above_zero(differences: np.ndarray) -> bool:
     return difference.value / difference.error >= t_quantile(difference.games)
 
 
-def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, largest_weight: float = 1.0) -> Estimate:
-    """(score - chance) / (undeleted - chance) of the means over the same seeds, with Fieller's 95 % interval.
+def fieller(above: np.ndarray, span: np.ndarray, alpha: float = ALPHA) -> Estimate:
+    """The ratio of two paired means, with Fieller's interval.
 
     The interval holds every ratio r at which a t-test finds the mean of above - r * span compatible with 0.
-    Games often agree exactly, and a few of them easily miss a rare collapse. So it is never narrower than
-    if one game had gone all the way between undeleted and chance at the percentage with the largest weight.
     """
-    above = scores - chance
-    span = undeleted - chance
-    games = len(scores)
+    games = len(above)
     if span.mean() <= 0:
         return Estimate(None)
     ratio = float(above.mean() / span.mean())
     if games < FEWEST_GAMES:
         return Estimate(ratio)
     # The ends are the roots of a r^2 - 2 b r + c.
-    spread = np.cov(above, span) * t_quantile(games) ** 2 / games
+    spread = np.cov(above, span) * t_quantile(games, alpha) ** 2 / games
     a = span.mean() ** 2 - spread[1, 1]
     b = above.mean() * span.mean() - spread[0, 1]
     c = above.mean() ** 2 - spread[0, 0]
     if a <= 0:
         return Estimate(ratio)
     root = np.sqrt(max(b * b - a * c, 0))
-    least = t_quantile(games) * largest_weight / games
-    return Estimate(ratio, float(min((b - root) / a, ratio - least)), float(max((b + root) / a, ratio + least)))
+    return Estimate(ratio, float((b - root) / a), float((b + root) / a))
+
+
+def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, largest_weight: float = 1.0) -> Estimate:
+    """(score - chance) / (undeleted - chance) of the means over the same seeds, with Fieller's 95 % interval.
+
+    Games often agree exactly, and a few of them easily miss a rare collapse. So it is never narrower than
+    if one game had gone all the way between undeleted and chance at the percentage with the largest weight.
+    """
+    ratio, low, high = fieller(scores - chance, undeleted - chance)
+    if ratio is None or low is None or high is None:
+        return Estimate(ratio)
+    least = t_quantile(len(scores)) * largest_weight / len(scores)
+    return Estimate(ratio, min(low, ratio - least), max(high, ratio + least))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

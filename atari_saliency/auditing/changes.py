@@ -3,27 +3,17 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from atari_saliency.auditing.figures import FIGURES, contrasts_between, table_of
+from atari_saliency.auditing.contrasts import contrasts_between, refuse_unlike
+from atari_saliency.auditing.findings import FIGURES, table_of
 from atari_saliency.auditing.records import AuditResult
-from atari_saliency.core.errors import InputError
 from atari_saliency.verdict.changes import Change
-
-
-def _refuse_unlike(before: AuditResult, after: AuditResult) -> None:
-    if before.version != after.version:
-        raise InputError(f"the audits have the versions {before.version} and {after.version}; rerun the older one")
-    if before.plan["steps"] != after.plan["steps"]:
-        raise InputError(
-            f"audit.steps differs ({before.plan['steps']} and {after.plan['steps']}), so the figures measure different "
-            "things; rerun one side"
-        )
 
 
 def _changes(agent: str, before: AuditResult | None, after: AuditResult | None) -> Iterator[Change]:
     old, new = (table_of(side) if side else {} for side in (before, after))
     tested = {}
     if before and after:
-        _refuse_unlike(before, after)
+        refuse_unlike(before.version, before.plan, after)
         tested = {(each.part, each.figure): each.p for each in contrasts_between((agent, agent), before, after)}
     for part in {**old, **new}:
         for figure in FIGURES:

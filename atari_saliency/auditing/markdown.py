@@ -4,21 +4,22 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from atari_saliency.analysis.measures import Table
-from atari_saliency.auditing import figures, sentences
+from atari_saliency.auditing import findings, sentences
+from atari_saliency.auditing.contrasts import contrasts, pairs_to_compare
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.auditing.training_chart import checkpoint_tables, training_charts
 from atari_saliency.core.files import write_bytes
-from atari_saliency.presentation.cells import markdown_table, plain
+from atari_saliency.presentation.cells import literal, markdown_table
 from atari_saliency.presentation.phrases import environment_title
 from atari_saliency.report.markdown import write_markdown
 from atari_saliency.study.paths import FIGURES
 
 LEGEND = (
-    "`changes` is the chance that the action changes when a part is changed. `score` is what is left of the agent's "
-    "lead over a random player: 1 is unharmed, and 0 is chance."
+    "`changes` is the chance that the action changes when a part is changed. `score` is the normalised return "
+    "under that change: 1 is the agent's own, and 0 is a random policy's."
 )
 
-OVERVIEW: dict[figures.Finding, str] = {"relies": "relies on", "misled": "is misled by", "ignores": "ignores"}
+OVERVIEW: dict[findings.Finding, str] = {"relies": "relies on", "misled": "is misled by", "ignores": "ignores"}
 
 
 def _charts(folder: Path, name: str, kept: Mapping[int | None, Table]) -> list[str]:
@@ -36,21 +37,21 @@ def _overview(results: Mapping[str, AuditResult], tables: Mapping[str, Table]) -
         for name, result in results.items()
         if result.step is None
     ]
-    return [markdown_table(["agent", "environment", *OVERVIEW.values()], rows)] if len(rows) > 1 else []
+    return [markdown_table(["agent", "environment", *OVERVIEW.values()], rows, literal)] if len(rows) > 1 else []
 
 
 def write_audits_page(path: Path, results: Mapping[str, AuditResult]) -> None:
-    tables = {name: figures.table_of(result) for name, result in results.items()}
+    tables = {name: findings.table_of(result) for name, result in results.items()}
     blocks = [f"# The audits of the run `{path.parent.name}`", *_overview(results, tables), LEGEND]
     for name, result in results.items():
         if result.step is None:
             blocks += [
-                f"## `{name}`, on {plain(environment_title(result.environment))}",
-                plain(" ".join(sentences.answer(result, tables[name]))),
-                markdown_table(figures.HEADINGS, figures.cells(tables[name])),
+                f"## `{name}`, on {literal(environment_title(result.environment))}",
+                literal(" ".join(sentences.answer(result, tables[name]))),
+                markdown_table(findings.HEADINGS, findings.cells(tables[name]), literal),
                 *_charts(path.parent, name, checkpoint_tables(results, tables, name)),
             ]
-    if pairs := sentences.pairs_to_compare(results):
-        differences = sentences.differences(tables, pairs, figures.contrasts(results, pairs))
-        blocks += ["## Where they differ", "\n".join(f"- {plain(sentence)}" for sentence in differences)]
+    if pairs := pairs_to_compare(results):
+        differences = sentences.differences(tables, pairs, contrasts(results, pairs))
+        blocks += ["## Where they differ", "\n".join(f"- {literal(sentence)}" for sentence in differences)]
     write_markdown(path, blocks)

@@ -1,203 +1,243 @@
 """Audit one agent, or several side by side."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
-from itertools import zip_longest
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 
-from atari_saliency.agents import storage
-from atari_saliency.auditing.parts import MemoryPart, Part, RegionPart, ThingPart, parts_of
-from atari_saliency.auditing.plan import AuditPlan
-from atari_saliency.auditing.playing import (
-    ChangedGames,
-    ChangedStates,
-    Donors,
-    FindDonors,
-    Undisturbed,
-    UndisturbedGames,
+from atari_saliency.analysis.statistics import ALPHA
+from atari_saliency.auditing.donors import AlikeActions, donor_episodes, donors_of, spread_of
+from atari_saliency.auditing.estimates import Evidence, beats_chance
+from atari_saliency.auditing.findings import finding_of_group, findings_alone, is_untested
+from atari_saliency.auditing.interventions import Intervention
+from atari_saliency.auditing.parts import Kind, MemoryPart, Part, RegionPart, ThingPart, parts_of
+from atari_saliency.auditing.plan import LONG_EPISODE, AuditPlan, episodes_at_first
+from atari_saliency.auditing.playing import Baseline, Baselines
+from atari_saliency.auditing.records import VERSION, Audited, AuditGame, AuditResult, Group, PartFacts, Pictures
+from atari_saliency.auditing.sampling import Sampled, sampled_steps
+from atari_saliency.auditing.screening import Screened
+from atari_saliency.auditing.subjects import Subject
+from atari_saliency.auditing.suspects import suspects
+from atari_saliency.auditing.trials import (
+    BLOCK_EPISODES,
+    FEWEST_SIDE_BY_SIDE,
+    Setting,
+    Trial,
+    begin_trials,
+    play_trials,
 )
-from atari_saliency.auditing.records import VERSION, Audited, AuditGame, AuditResult, Example, PartFacts, PartGame
 from atari_saliency.core.files import rounded
+from atari_saliency.environments.rollout import whole_episodes
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.interface import Plan, in_blocks, result_of, results_of
+from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.probes import probed_agent
 from atari_saliency.experiments.references import AgentRef
 
-BLOCK_GAMES = 8
-
-
-@dataclass(frozen=True)
-class Subject:
-    agent: AgentRef
-    step: int | None = None
-    """Of its training, if it is one of several checkpoints."""
-
-
-def distinct_names(sources: Sequence[str]) -> list[str]:
-    """For agents' files or names: as short as they can be while they differ."""
-    for naming in (lambda source: Path(source).stem, lambda source: Path(source).name, str):
-        if len(set(names := list(map(naming, sources)))) == len(sources):
-            return names
-    return [f"{source} {sources[:place].count(source) + 1}" for place, source in enumerate(sources)]
-
-
-def checkpoints(name: str, folder: Path, reference: Callable[[Path], AgentRef]) -> dict[str, Subject]:
-    """Those that the agent's training kept."""
-    kept = {storage.read_card(own)["step"]: own for own in storage.checkpoint_folders(folder)}
-    return {f"{name}@{step}": Subject(reference(own), step) for step, own in kept.items()}
-
-
-def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:
-    assert isinstance(agent.source, Path)
-    kept = checkpoints(name, agent.source, partial(AgentRef.of_folder, declared=agent.declared))
-    return {**kept, name: Subject(agent)}
-
-
-@dataclass(frozen=True)
-class _Ground:
-    """What the agents that share a view are all asked about."""
-
-    plan: AuditPlan
-    donors: Donors
-    courses: Sequence[np.ndarray]
-    """For each seed, the game of one of them."""
-    companions: int
-
-
-@dataclass(frozen=True)
-class _Measured:
-    facts: dict[str, PartFacts]
-    games: dict[str, list[PartGame]]
-    examples: dict[str, Example]
-    states: np.ndarray
-    frame: np.ndarray
-
-
-def _rules(plan: AuditPlan) -> Rules:
-    """Random actions make the games differ. But they lose points too, which would hide what a change costs."""
-    return Rules(step_limit=plan.steps, random_steps=min(Rules().random_steps, plan.steps // 4))
+EARLY_SHARE = 0.2
+"""The share of the 5 % that is spent on stopping after the first episodes. The rest is kept for all of them."""
 
 
 def _parts(agent: AgentRef, plan: AuditPlan) -> list[Part]:
     return parts_of(agent.spec.game, bool(agent.spec.memory), plan)
 
 
-def _undisturbed(agent: AgentRef, plan: AuditPlan) -> Plan[Undisturbed]:
-    blocks = yield from results_of(
-        UndisturbedGames(agent, _rules(plan), seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)
-    )
-    scores, by_chance, courses = ([item for block in blocks for item in getattr(block, key)] for key in vars(blocks[0]))
-    return Undisturbed(scores, by_chance, courses)
+class _Audit:
+    """The audit of one agent while it is under way."""
 
+    def __init__(
+        self, subject: Subject, plan: AuditPlan, setting: Setting, baselines: Sequence[Baseline], companions: int
+    ) -> None:
+        self._subject = subject
+        self._plan = plan
+        self._setting = setting
+        self._baselines = baselines
+        self._companions = companions
+        self._trials: dict[Part, Trial] = {}
+        self._groups: list[tuple[Trial, bool]] = []
+        """Each with whether its parts are suspects."""
+        self._states = [len(sampled_steps(each, plan.states)) for each in setting.for_states]
+        self._frame = np.zeros((1, 1), np.uint8)
 
-def _find_donors(agent: AgentRef, plan: AuditPlan) -> FindDonors:
-    things = [part.thing for part in _parts(agent, plan) if isinstance(part, ThingPart)]
-    return FindDonors(agent, plan.steps, tuple(dict.fromkeys(place for thing in things for place in thing.places)))
+    def run(self) -> Plan[Audited]:
+        yield from self._measure(_parts(self._subject.agent, self._plan))
+        while not self._plan.only and (length := self._length_to_try()) is not None:
+            yield from self._measure([MemoryPart.of(length)])
+        yield from self._change_together()
+        examples = {part.name: trial.example for part, trial in self._trials.items() if trial.example}
+        return Audited(self._result(), Pictures(examples, self._frame))
 
+    def _cannot_move(self, part: Part) -> str:
+        return self._subject.agent.spec.game.why_nothing_moves if isinstance(part, ThingPart) else ""
 
-def _facts(part: Part) -> PartFacts:
-    box = part.box if isinstance(part, RegionPart) else None
-    return PartFacts(kind=part.kind, change=part.change, box=box, length=getattr(part, "length", None))
+    def _measure(self, parts: Sequence[Part]) -> Plan[None]:
+        episodes = len(self._baselines)
+        possible = [part for part in parts if not self._cannot_move(part)]
+        trials, self._frame = yield from begin_trials(self._setting, [Intervention((part,)) for part in possible])
+        begun = dict(zip(possible, trials, strict=True))
+        for part in parts:
+            untried = Trial(Intervention((part,)), [Screened(None, 0, {})] * episodes, [Sampled()] * episodes)
+            self._trials[part] = begun.get(part, untried)
+        result = self._result()
+        if beats_chance(result.games):
+            untested = [
+                name
+                for name, facts in result.parts.items()
+                if is_untested(Evidence.of_part(result, name), facts.failure)
+            ]
+            yield from self._play([part for part in parts if part.name not in untested])
 
-
-def _scores(agent: AgentRef, part: Part, ground: _Ground) -> Plan[list[float]]:
-    plan = ground.plan
-    is_named = part.kind in ("thing", "input") or part.name in plan.regions
-    blocks = yield from results_of(
-        ChangedGames(agent, part, _rules(plan), seeds, ground.donors)
-        for seeds in in_blocks(plan.seeds if is_named else plan.fewer_seeds, BLOCK_GAMES)
-    )
-    return [score for block in blocks for score in block]
-
-
-def _measure(agent: AgentRef, parts: Sequence[Part], ground: _Ground, change: ActionChange) -> Plan[_Measured]:
-    plan = ground.plan
-    blocks = in_blocks(plan.seeds, BLOCK_GAMES)
-    asking = results_of(
-        ChangedStates(agent, tuple(parts), _rules(plan), seeds, courses, plan.states, ground.donors, change)
-        for seeds, courses in zip(blocks, in_blocks(ground.courses, BLOCK_GAMES), strict=True)
-    )
-    asked, *played = yield [asking, *(_scores(agent, part, ground) for part in parts)]
-    changed, differing, states = (
-        np.concatenate([getattr(block, key) for block in asked]) for key in ("changed", "differing", "states")
-    )
-    games = {}
-    examples = {}
-    for index, part in enumerate(parts):
-        columns = zip_longest(rounded(changed[:, index].tolist()), differing[:, index], played[index])
-        games[part.name] = [
-            PartGame(changed=own, differing=int(count), score=rounded(score)) for own, count, score in columns
+    def _play(self, parts: Sequence[Part]) -> Plan[None]:
+        """Where episodes are long, only the parts that have names of their own get all of them, and only if needed."""
+        episodes = len(self._baselines)
+        at_first = episodes_at_first(episodes, np.mean([len(each) for each in self._setting.undisturbed]).item())
+        in_full, named, many = [], [], []
+        for part in parts:
+            if self._plan.only or len(self._trials[part].altered) <= at_first:
+                in_full.append(self._trials[part])
+            elif part.kind in ("thing", "input") or part.name in self._plan.regions:
+                named.append(part)
+            else:
+                many.append(self._trials[part])
+        yield [
+            self._play_until_decided(named, at_first),
+            play_trials(self._setting, in_full, episodes),
+            play_trials(self._setting, many, at_first),
         ]
-        if found := [block.examples[part.name] for block in asked if part.name in block.examples]:
-            examples[part.name] = max(found, key=lambda example: example.moved)
-    return _Measured({part.name: _facts(part) for part in parts}, games, examples, states, asked[0].frame)
 
+    def _play_until_decided(self, parts: Sequence[Part], at_first: int) -> Plan[None]:
+        yield from play_trials(self._setting, [self._trials[part] for part in parts], at_first, EARLY_SHARE)
+        result = self._result()
+        undecided = [part for part in parts if Evidence.of_part(result, part.name).p * len(result.parts) > ALPHA]
+        trials = [self._trials[part] for part in undecided]
+        yield from play_trials(self._setting, trials, len(self._baselines), 1 - EARLY_SHARE)
 
-def _length_to_try(measured: _Measured) -> int | None:
-    """Halfway between the longest memory that is too short and the first that is all there is."""
-    is_whole = {
-        facts.length: not any(game.changed for game in measured.games[name])
-        for name, facts in measured.facts.items()
-        if facts.length is not None
-    }
-    short = max((length for length in is_whole if not is_whole[length]), default=None)
-    whole = [length for length in is_whole if short is not None and length > short]
-    return (short + min(whole)) // 2 if short is not None and whole and min(whole) > short + 1 else None
+    def _length_to_try(self) -> int | None:
+        """Halfway between the longest memory that is too short and the first that is all there is."""
+        is_whole = {
+            part.length: not any(sampled.changed for sampled in trial.sampled)
+            for part, trial in self._trials.items()
+            if isinstance(part, MemoryPart)
+        }
+        short = max((length for length in is_whole if not is_whole[length]), default=None)
+        whole = [length for length in is_whole if short is not None and length > short]
+        return (short + min(whole)) // 2 if short is not None and whole and min(whole) > short + 1 else None
 
+    def _change_together(self) -> Plan[None]:
+        """Test the parts that pass alone. Take out those that matter together, until the rest passes as a group."""
+        alone = findings_alone(self._result())
+        rest = [part for part in self._trials if alone[part.name].finding == "ignores"]
+        while len(rest) > 1:
+            trial = yield from self._measure_group(rest, is_suspect=False)
+            if finding_of_group(self._result(), -1).finding == "ignores":
+                return
+            found = yield from suspects(self._setting, trial)
+            if found and found != rest:
+                yield from self._measure_group(found, is_suspect=True)
+            else:
+                self._groups[-1] = trial, True
+            rest = [part for part in rest if found and part not in found]
 
-def _audit(subject: Subject, own: Undisturbed, ground: _Ground) -> Plan[Audited]:
-    agent = subject.agent
-    plan = ground.plan
-    environment = agent.spec.game
-    of_own = (yield from result_of(_find_donors(agent, plan))) if environment.is_continuous else ground.donors
-    change = ActionChange(ground.donors.action_classes, of_own.action_spread)
-    measured = yield from _measure(agent, _parts(agent, plan), ground, change)
-    while (length := _length_to_try(measured)) is not None:
-        further = yield from _measure(agent, [MemoryPart.of(length)], ground, change)
-        measured.facts.update(further.facts)
-        measured.games.update(further.games)
-        measured.examples.update(further.examples)
-    kinds = list(dict.fromkeys(facts.kind for facts in measured.facts.values()))
-    parts = dict(sorted(measured.facts.items(), key=lambda item: (kinds.index(item[1].kind), item[1].length or 0)))
-    games = [
-        AuditGame(
-            seed=seed,
-            states=int(measured.states[index]),
-            undisturbed=rounded(own.scores[index]),
-            chance=rounded(own.by_chance[index]),
-            parts={name: measured.games[name][index] for name in parts},
+    def _measure_group(self, parts: Sequence[Part], is_suspect: bool) -> Plan[Trial]:
+        # Other donors than those of the single parts give each part a second chance to show an effect.
+        (trial,), _ = yield from begin_trials(self._setting, [Intervention(tuple(parts), "audit donor of a group")])
+        yield from play_trials(self._setting, [trial], len(self._baselines))
+        self._groups.append((trial, is_suspect))
+        return trial
+
+    def _facts(self, part: Part) -> PartFacts:
+        return PartFacts(
+            kind=part.kind,
+            change=part.change,
+            box=part.box if isinstance(part, RegionPart) else None,
+            length=part.length if isinstance(part, MemoryPart) else None,
+            alpha_share=self._trials[part].alpha_share,
+            failure=self._cannot_move(part) or self._trials[part].failure,
         )
-        for index, seed in enumerate(plan.seeds)
-    ]
-    result = AuditResult(
-        environment=environment.name,
-        version=VERSION,
-        agent=agent.identity,
-        step=subject.step,
-        plan=plan.plain(),
-        companions=ground.companions,
-        is_continuous=environment.is_continuous,
-        clips_rewards=bool(environment.console),
-        parts=parts,
-        games=games,
-    )
-    return Audited(result, measured.examples, measured.frame)
+
+    def _game(self, index: int, parts: Sequence[Part]) -> AuditGame:
+        baseline = self._baselines[index]
+        played = baseline.agent
+        return AuditGame(
+            seed=played.seed,
+            states=self._states[index],
+            undisturbed=rounded(played.clipped_return),
+            chance=rounded(baseline.random_clipped),
+            returns=rounded((played.episode_return, baseline.random_return)),
+            steps=len(played),
+            end=played.end,
+            parts={part.name: self._trials[part].record(index, played) for part in parts},
+            groups=[trial.record(index, played) for trial, _ in self._groups],
+        )
+
+    def _result(self) -> AuditResult:
+        agent = self._subject.agent
+        environment = agent.spec.game
+        parts = sorted(self._trials, key=lambda part: (get_args(Kind).index(part.kind), getattr(part, "length", 0)))
+        groups = [
+            Group(
+                members=[part.name for part in trial.intervention.parts], is_suspect=is_suspect, failure=trial.failure
+            )
+            for trial, is_suspect in self._groups
+        ]
+        return AuditResult(
+            environment=environment.name,
+            version=VERSION,
+            agent=agent.identity,
+            step=self._subject.step,
+            plan=self._plan.plain(),
+            companions=self._companions,
+            is_continuous=environment.is_continuous,
+            clips_rewards=bool(environment.console),
+            frame_shape=environment.layout.frame_shape,
+            parts={part.name: self._facts(part) for part in parts},
+            groups=groups,
+            games=[self._game(index, parts) for index in range(len(self._baselines))],
+        )
+
+
+def _baselines(
+    agent: AgentRef, rules: Rules, seeds: Sequence[int], mean_length: int, block: int
+) -> Plan[list[Baseline]]:
+    blocks = yield from results_of(Baselines(agent, rules, some, mean_length) for some in in_blocks(seeds, block))
+    return [baseline for block in blocks for baseline in block]
 
 
 def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[dict[str, Audited]]:
-    """Their games take turns in giving the states."""
+    """Agents that share a view get the same donors, and their episodes take turns in giving the states."""
     agents = [subject.agent for subject in subjects.values()]
-    donors, *undisturbed = yield [_find_donors(agents[-1], plan), *(_undisturbed(agent, plan) for agent in agents)]
-    courses = [undisturbed[game % len(agents)].courses[game] for game in range(plan.games)]
-    ground = _Ground(plan, donors, courses, len(agents) - 1)
-    audited = yield from results_of(
-        _audit(each, own, ground) for each, own in zip(subjects.values(), undisturbed, strict=True)
-    )
-    return dict(zip(subjects, audited, strict=True))
+    environment = agents[0].spec.game
+    things = [part for part in _parts(agents[0], plan) if isinstance(part, ThingPart)]
+    places = list(dict.fromkeys(place for part in things for place in (*part.thing.places, *part.others)))
+    # A continuous action's change is measured against the spread of the agent's own actions.
+    with_donors = agents if environment.is_continuous else agents[-1:]
+    rules = whole_episodes(environment, plan.steps)
+    # The number of episodes depends on the donors' length, but the first ones are needed in any case.
+    first_seeds = plan.seeds(mean_length=np.inf)
+    of_each, first = yield [
+        results_of(donor_episodes(agent, plan.steps, places) for agent in with_donors),
+        results_of(
+            _baselines(agent, rules, first_seeds, min(plan.steps, LONG_EPISODE), FEWEST_SIDE_BY_SIDE)
+            for agent in agents
+        ),
+    ]
+    donors = donors_of(of_each[-1])
+    trajectories = tuple(episode.trajectory for episode in of_each[-1])
+    mean_length = sum(map(len, trajectories)) // len(trajectories)
+    seeds = plan.seeds(mean_length)
+    classes, *further = yield [
+        AlikeActions(agents[-1], trajectories),
+        *(_baselines(agent, rules, seeds[len(first_seeds) :], mean_length, BLOCK_EPISODES) for agent in agents),
+    ]
+    baselines = [some + more for some, more in zip(first, further, strict=True)]
+    for_states = [baselines[index % len(agents)][index].agent for index in range(len(seeds))]
+    audits = []
+    for index, (subject, own) in enumerate(zip(subjects.values(), baselines, strict=True)):
+        change = ActionChange(np.array(classes), spread_of(subject.agent, of_each[index % len(of_each)]))
+        undisturbed = [baseline.agent for baseline in own]
+        setting = Setting(subject.agent, rules, donors, change, undisturbed, for_states, plan.states)
+        audits.append(_Audit(subject, plan, setting, own, companions=len(agents) - 1).run())
+    return dict(zip(subjects, (yield from results_of(audits)), strict=True))
 
 
 def audit_agents(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[dict[str, Audited]]:

@@ -5,27 +5,30 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from atari_saliency.analysis.measures import Table
-from atari_saliency.auditing import figures, page, sentences
-from atari_saliency.auditing.figures import FIGURES, Contrast
+from atari_saliency.analysis.measures import Row, Table
+from atari_saliency.auditing import findings, page, saving, sentences
+from atari_saliency.auditing.contrasts import Contrast, contrasts, pairs_to_compare
+from atari_saliency.auditing.estimates import mean_returns
+from atari_saliency.auditing.findings import FIGURES
 from atari_saliency.auditing.records import Audited
+from atari_saliency.auditing.requirements import Check, Requirement
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.files import write_text
+from atari_saliency.core.files import rounded, write_json, write_text
 from atari_saliency.core.outputs import refuse_bad_output
 from atari_saliency.core.settings import Json
 from atari_saliency.presentation.cells import shown
 from atari_saliency.presentation.terminal_table import paragraph, table_text
 
-SUFFIXES = (".html", ".htm")
+SUFFIXES = (".html", ".htm", ".json")
 
 
 class Audit:
-    """Of one agent or several. A notebook shows it as a page, and `audit[name]` is one agent's."""
+    """The audit of one agent or several. A notebook shows it as a page, and `audit[name]` is one agent's."""
 
     def __init__(self, audited: Mapping[str, Audited]) -> None:
         self.audited = dict(audited)
         self.results = {name: own.result for name, own in audited.items()}
-        self.tables = {name: figures.table_of(result) for name, result in self.results.items()}
+        self.tables = {name: findings.table_of(result) for name, result in self.results.items()}
         self.agents = [name for name, result in self.results.items() if result.step is None] or list(audited)
         """Without their checkpoints."""
 
@@ -34,20 +37,43 @@ class Audit:
             raise unknown("agent", name, self.audited)
         return Audit({name: self.audited[name]})
 
+    def _only_agent(self, wanted: str) -> str:
+        if len(self.agents) > 1:
+            raise InputError(f"this audit has several agents; choose one, as in audit[{self.agents[0]!r}].{wanted}")
+        return self.agents[0]
+
     @property
     def table(self) -> Table:
-        """By part."""
-        if len(self.agents) > 1:
-            raise InputError(f"this audit has several agents; choose one, as in audit[{self.agents[0]!r}].table")
-        return self.tables[self.agents[0]]
+        """For each part, its finding and its figures."""
+        return self.tables[self._only_agent("table")]
+
+    @property
+    def returns(self) -> dict[str, float]:
+        """The mean return of the undisturbed `agent`, and that of a `random` policy on the same seeds."""
+        means = mean_returns(self.results[self._only_agent("returns")])
+        return rounded({name: mean.value for name, mean in means.items()})
+
+    @property
+    def redundant(self) -> list[Row]:
+        """The `parts` and the figures of each group whose parts matter only together."""
+        return findings.redundant_groups(self.results[self._only_agent("redundant")])
+
+    def check(self, requirement: str) -> Check:
+        """Whether the whole 95 % interval of a figure meets a requirement such as `opponent.changes<0.05`.
+
+        Returns:
+            The answer as `.holds`, and the figure in words as `.text`.
+        """
+        name = self._only_agent("check(…)")
+        return Requirement.parse(requirement).check(self.results[name], self.tables[name])
 
     @cached_property
     def contrasts(self) -> list[Contrast]:
-        return figures.contrasts(self.results, sentences.pairs_to_compare(self.results))
+        return contrasts(self.results, pairs_to_compare(self.results))
 
     @property
     def differences(self) -> list[str]:
-        return sentences.differences(self.tables, sentences.pairs_to_compare(self.results), self.contrasts)
+        return sentences.differences(self.tables, pairs_to_compare(self.results), self.contrasts)
 
     def sentences_on(self, name: str) -> list[str]:
         return sentences.answer(self.results[name], self.tables[name])
@@ -60,19 +86,16 @@ class Audit:
 
     def against(self, other: "Audit") -> "Audit":
         """Both side by side, also if they played other seeds. The other's agents get a 2 where a name is taken."""
-        return Audit(self.audited | {name + " 2" * (name in self.audited): own for name, own in other.audited.items()})
+        renamed = {f"{name} 2" if name in self.audited else name: own for name, own in other.audited.items()}
+        return Audit(self.audited | renamed)
 
-    def plain(self) -> Json:
-        about = {
-            name: {"answer": " ".join(self.sentences_on(name)), **result.model_dump(mode="json", exclude={"games"})}
-            for name, result in self.results.items()
-        }
-        differing = [vars(each) for each in self.contrasts if each.differs]
-        return {**self.tables, "_meta": {"answer": self.answer, "agents": about, "differences": differing}}
+    def plain(self, with_pictures: bool = False) -> Json:
+        meta = {"answer": self.answer, "differences": [vars(each) for each in self.contrasts if each.differs]}
+        return saving.as_json(self.audited, self.tables, meta, with_pictures)
 
     def _table_text(self) -> str:
         if len(self.agents) == 1:
-            return table_text(figures.HEADINGS, figures.cells(self.table), left=2)
+            return table_text(findings.HEADINGS, findings.cells(self.table), left=2)
         tables = [self.tables[name] for name in self.agents]
         lines = [
             [
@@ -91,8 +114,22 @@ class Audit:
         return page.page_of(self.audited, self.tables, answers, self.differences, self.contrasts)
 
     def save(self, path: str | Path) -> None:
-        refuse_bad_output(Path(path), SUFFIXES)
-        write_text(Path(path), self.page())
+        """Write the page if `path` ends in .html, or a file for `load_audit` if it ends in .json."""
+        path = Path(path)
+        refuse_bad_output(path, SUFFIXES)
+        if path.suffix.lower() == ".json":
+            write_json(path, self.plain(with_pictures=True))
+        else:
+            write_text(path, self.page())
 
     def _repr_html_(self) -> str:
         return f'<iframe srcdoc="{html.escape(self.page())}" style="width: 100%; height: 900px; border: 0"></iframe>'
+
+
+def load_audit(path: str | Path) -> Audit:
+    """Open an audit that was kept.
+
+    Args:
+        path: a .json file from `Audit.save`, `audit --out` or `audit --json`, or one under a study's metrics/audits/.
+    """
+    return Audit(saving.read_audits(Path(path)))

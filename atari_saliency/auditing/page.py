@@ -7,9 +7,9 @@ import numpy as np
 from markupsafe import Markup
 
 from atari_saliency.analysis.measures import Row, Table
-from atari_saliency.auditing.figures import FIGURES, FREE, IGNORED, Contrast
-from atari_saliency.auditing.plan import FEWER_GAMES
-from atari_saliency.auditing.playing import STRETCH
+from atari_saliency.auditing.contrasts import Contrast
+from atari_saliency.auditing.findings import FIGURES, FREE, IGNORED, UNHARMED
+from atari_saliency.auditing.interventions import STRETCH
 from atari_saliency.auditing.records import Audited
 from atari_saliency.auditing.training_chart import checkpoint_tables, training_charts
 from atari_saliency.presentation import strips
@@ -18,7 +18,7 @@ from atari_saliency.presentation.phrases import agent_and_environment, listed
 from atari_saliency.report.templates import rendered
 
 RANGES = {"changes": (0.0, 1.0), "score": (-0.2, 1.3)}
-KINDS = {"thing": "Things", "region": "Regions", "frame": "Frames", "memory": "Memory", "input": "Inputs"}
+KINDS = {"thing": "Objects", "region": "Regions", "frame": "Frames", "memory": "Memory", "input": "Inputs"}
 
 
 class Bar(NamedTuple):
@@ -79,7 +79,7 @@ def page_of(
         training={name: _over_training(audited, tables, name) for name in answers},
         kinds=KINDS,
         figures=FIGURES,
-        limits={"ignored": f"{IGNORED:g}", "free": f"{FREE:g}", "stretch": STRETCH, "fewer": FEWER_GAMES},
+        limits={"ignored": f"{IGNORED:g}", "free": f"{FREE:g}", "stretch": STRETCH, "unharmed": f"{UNHARMED:g}"},
         bar=_bar,
         inset=_inset,
         address=lambda picture: strips.of_frames([picture]),

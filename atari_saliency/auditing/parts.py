@@ -1,5 +1,6 @@
 """The parts of what an agent gets, and how each is changed."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.auditing.plan import AuditPlan, Box
-from atari_saliency.core.errors import InputError
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.environments.edits import Place
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import EnvironmentSpec, Thing
 
 Kind = Literal["thing", "region", "frame", "memory", "input"]
 MEMORY_LENGTHS = (0, 1, 2, 4, 8, 16)
 OWN_THING = 0.25
-"""The share of a frame that a user's thing may change."""
+"""The share of an Atari frame that a user's object may change. Elsewhere its side effects can be seen directly."""
+SWAPPED = "swapped with that of another episode"
 THIRDS = (("top", "middle", "bottom"), ("left", "centre", "right"))
 
 
@@ -31,12 +34,14 @@ class Given(NamedTuple):
 class Situation(NamedTuple):
     """Some states, and all that a part may put in their place."""
 
-    true: Given
+    given: Given
+    """With the changes to other parts that have been made so far."""
     donors: Given
-    moved: np.ndarray
-    """The observations with the part's thing elsewhere."""
+    """States of other episodes. Their `memories` hold only the observations' vectors."""
     earlier: Sequence[Sequence[Given]]
-    """For each state, what the agent got at the steps before it, oldest first, since it last forgot."""
+    """For each state, what the agent got at the steps before it, oldest first, since its hidden state was cleared."""
+    parts: Sequence["Part"]
+    """All that are changed together."""
 
 
 @dataclass(frozen=True)
@@ -56,14 +61,17 @@ class Part(ABC):
 @dataclass(frozen=True)
 class ThingPart(Part):
     thing: Thing
+    others: tuple[Place, ...]
+    """The places of all other objects."""
     kind = "thing"
 
     @property
     def change(self) -> str:
-        return "drawn as at another moment"
+        return "moving as in another episode"
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
-        return situation.true._replace(observations=situation.moved)
+        """The environment has drawn it elsewhere already."""
+        return situation.given
 
 
 @dataclass(frozen=True)
@@ -73,13 +81,13 @@ class RegionPart(Part):
 
     @property
     def change(self) -> str:
-        return "swapped with that of another game"
+        return SWAPPED
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
         top, left, bottom, right = self.box
-        observations = situation.true.observations.copy()
+        observations = situation.given.observations.copy()
         observations[:, top:bottom, left:right] = situation.donors.observations[:, top:bottom, left:right]
-        return situation.true._replace(observations=observations)
+        return situation.given._replace(observations=observations)
 
 
 @dataclass(frozen=True)
@@ -93,10 +101,16 @@ class FramePart(Part):
         return f"replaced by the frame {'after' if self.age else 'before'} it"
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
+        """It is replaced by the nearest frame that is not changed too, or by a donor's if there is none."""
         layout = agent.spec.game.layout
-        order = np.arange(layout.shape[2]).reshape(layout.frames, -1)[::-1]
-        order[self.age] = order[self.age - 1 if self.age else 1]
-        return situation.true._replace(observations=situation.true.observations[..., order[::-1].ravel()])
+        channels = [slice(end - layout.colours, end) for end in range(layout.shape[2], 0, -layout.colours)]
+        changed_ages = {part.age for part in situation.parts if isinstance(part, FramePart)}
+        kept_ages = [age for age in range(layout.frames) if age not in changed_ages]
+        source = situation.given if kept_ages else situation.donors
+        nearest = min(kept_ages, key=lambda age: abs(age - self.age), default=self.age)
+        observations = situation.given.observations.copy()
+        observations[..., channels[self.age]] = source.observations[..., channels[nearest]]
+        return situation.given._replace(observations=observations)
 
 
 @dataclass(frozen=True)
@@ -113,35 +127,37 @@ class MemoryPart(Part):
         return f"rebuilt from the last {self.length} step{'s' * (self.length != 1)}" if self.length else "kept blank"
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
-        own = slice(agent.spec.memory)
-        memories = situation.true.memories.copy()
-        memories[:, own] = 0
+        if any(isinstance(part, MemoryPart) and part.length < self.length for part in situation.parts):
+            return situation.given
+        hidden = slice(agent.spec.memory)
+        memories = situation.given.memories.copy()
+        memories[:, hidden] = 0
         for age in range(self.length, 0, -1):
             if rows := [row for row, steps in enumerate(situation.earlier) if len(steps) >= age]:
                 observations, carried = map(np.stack, zip(*(situation.earlier[row][-age] for row in rows), strict=True))
-                carried[:, own] = memories[rows, own]
-                memories[rows, own] = agent.outputs(observations, carried).memories[:, own]
-        return situation.true._replace(memories=memories)
+                carried[:, hidden] = memories[rows, hidden]
+                memories[rows, hidden] = agent.outputs(observations, carried).memories[:, hidden]
+        return situation.given._replace(memories=memories)
 
 
 @dataclass(frozen=True)
 class InputPart(Part):
     start: int
     end: int
-    """Its place among the vectors. Both are 0 for the picture."""
+    """Its place among the vectors. Both are 0 for the image."""
     kind = "input"
 
     @property
     def change(self) -> str:
-        return "swapped with that of another game"
+        return SWAPPED
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
-        true, donors = situation.true, situation.donors
+        given, donors = situation.given, situation.donors
         if not self.end:
-            return true._replace(observations=donors.observations)
-        memories = true.memories.copy()
+            return given._replace(observations=donors.observations)
+        memories = given.memories.copy()
         memories[:, agent.spec.memory :][:, self.start : self.end] = donors.memories[:, self.start : self.end]
-        return true._replace(memories=memories)
+        return given._replace(memories=memories)
 
 
 def _grid(shape: tuple[int, int], cells: int) -> dict[str, Box]:
@@ -171,15 +187,35 @@ def _inputs(game: EnvironmentSpec) -> list[Part]:
     return [InputPart(str(game.observation.key), 0, 0), *own]
 
 
-def parts_of(game: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[Part]:
-    """It refuses what does not fit the agent."""
-    game.refuse_unrepeatable("an audit")
+def _things(game: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
     if plan.things:
         game.refuse_unknown_places([place for places in plan.things.values() for place in places])
-    things = {**game.things, **{name: Thing((places,), OWN_THING) for name, places in plan.things.items()}}
+    largest = OWN_THING if game.console else 1.0
+    things = {**game.things, **{name: Thing((places,), largest) for name, places in plan.things.items()}}
+    places = dict.fromkeys(place for thing in things.values() for place in thing.places)
+    return [
+        ThingPart(name, thing, tuple(place for place in places if place not in thing.places))
+        for name, thing in things.items()
+    ]
+
+
+def _chosen(parts: list[Part], only: Sequence[str], has_memory: bool) -> list[Part]:
+    """A hidden state may be cut to any length, and not only to those that are tried by default."""
+    by_name = {part.name: part for part in parts}
+    for name in only:
+        if has_memory and (length := re.fullmatch(r"memory beyond (0|[1-9]\d{0,2})", name)):
+            by_name[name] = MemoryPart.of(int(length[1]))
+        elif name not in by_name:
+            raise unknown("part", name, by_name)
+    return [part for name, part in by_name.items() if name in only]
+
+
+def parts_of(game: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[Part]:
+    """The parts that the plan audits. It refuses a plan that does not fit the agent."""
+    game.refuse_unrepeatable("an audit")
     ages = range(game.layout.frames)[::-1] if game.layout.frames > 1 else ()
     parts = [
-        *(ThingPart(name, thing) for name, thing in things.items()),
+        *_things(game, plan),
         *_regions(game.layout.frame_shape, plan),
         *(FramePart(f"frame t-{age}" if age else "frame t", age) for age in ages),
         *(map(MemoryPart.of, MEMORY_LENGTHS) if has_memory else ()),
@@ -190,4 +226,4 @@ def parts_of(game: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[P
         raise InputError(f"two parts would be called {twice[0]}; give your region or thing another name")
     if not parts:
         raise InputError("this leaves nothing to audit; set `grid`, or name some `regions`")
-    return parts
+    return _chosen(parts, plan.only, has_memory) if plan.only else parts

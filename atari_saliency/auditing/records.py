@@ -8,27 +8,43 @@ from atari_saliency.results.provenance import AgentIdentity
 from atari_saliency.results.records import Array, Record
 from atari_saliency.results.result_files import ResultFile
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever an audit's numbers change."""
 
 
 class PartGame(Record):
+    """One part, or one group of parts, in one episode. Version 1 recorded only the first three fields."""
+
     changed: float
-    """The sum, over the game's states, of how far the action changed."""
+    """The sum, over the episode's sampled states, of how far the action changed."""
     differing: int
-    """The states in which the agent really got something else."""
+    """The sampled states in which the agent really got something else."""
     score: float | None = None
-    """None if this game was not played with the part changed."""
+    """The return with the change made at every step, or None if this episode was not played so."""
+    first_change: int | None = None
+    """The first step at which that changed the action."""
+    unchanged_steps: int | None = None
+    """If it never did: the steps at which the agent really got something else."""
+    is_cut: bool | None = None
+    """True if the step limit cut the changed episode."""
+    edits: int | None = None
+    failed_edits: int | None = None
+    """For an object, how many edits were tried, and how many of them could not be isolated."""
 
 
 class AuditGame(Record):
-    """In Atari, scores are clipped."""
-
     seed: int
     states: int
     undisturbed: float
     chance: float
+    """These two, and the parts' scores, are returns in which every Atari reward counts as +1 or -1."""
+    returns: tuple[float, float] | None = None
+    """The agent's and the random policy's, as the environment gave them."""
+    steps: int | None = None
+    end: str | None = None
+    """As in a Trajectory. Version 1 recorded none of these three."""
     parts: dict[str, PartGame]
+    groups: list[PartGame] = []
 
 
 class PartFacts(Record):
@@ -37,10 +53,23 @@ class PartFacts(Record):
     box: tuple[int, int, int, int] | None = None
     length: int | None = None
     """Of a memory."""
+    alpha_share: float = 1.0
+    """The share of the 5 % that its score may spend, since it could also have stopped at another number of episodes."""
+    failure: str | None = None
+    """The commonest reason for which an edit of this object failed. It completes "the edit ..."."""
+
+
+class Group(Record):
+    """Parts that each pass alone, and were then changed together."""
+
+    members: list[str]
+    is_suspect: bool
+    """They are the ones that tipped the action when a larger group was changed."""
+    failure: str | None = None
 
 
 class AuditResult(ResultFile):
-    FORMAT = 1
+    FORMAT = 2
 
     version: int
     agent: AgentIdentity
@@ -48,28 +77,49 @@ class AuditResult(ResultFile):
     """Of its training, if it is one of several checkpoints."""
     plan: Json
     companions: int = 0
-    """The other agents whose games gave some of its states."""
+    """The other agents whose episodes gave some of its states."""
     is_continuous: bool
     clips_rewards: bool
+    frame_shape: tuple[int, int] | None = None
     parts: dict[str, PartFacts]
+    groups: list[Group] = []
     games: list[AuditGame]
+
+    @classmethod
+    def migrated(cls, stored: Json) -> Json:
+        """Format 2 only added fields."""
+        return {**stored, "format": 2} if stored["format"] == 1 else stored
+
+    @property
+    def cut_episodes(self) -> int | None:
+        """How many the step limit cut, or None if that was not recorded."""
+        ends = [game.end for game in self.games]
+        return None if None in ends else ends.count("limit")
 
 
 @dataclass(frozen=True)
 class Example:
-    """One real state before and after a part's change. Pictures are grey or RGB."""
+    """One real state before and after a part's change. The images are grey or RGB."""
 
     before: Array
     after: Array
     actions: tuple[str, str]
     moved: float
     """How far the action changed."""
+    seed: int
+    step: int
+
+
+@dataclass(frozen=True)
+class Pictures:
+    examples: dict[str, Example]
+    """By part, for those that made a difference to some state."""
+    frame: Array
+    """A state to draw the regions on."""
 
 
 @dataclass(frozen=True)
 class Audited:
     result: AuditResult
-    examples: dict[str, Example]
-    """By part, for those that made a difference to some state."""
-    frame: Array
-    """A state to draw the regions on."""
+    pictures: Pictures | None = None
+    """A study's files of results hold none."""

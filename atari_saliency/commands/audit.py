@@ -1,17 +1,23 @@
 """`atari-saliency audit`: what one agent or several depend on, without a study."""
 
 import json
+import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
-from atari_saliency.auditing.measuring import Subject, audit_agents, distinct_names, with_checkpoints
-from atari_saliency.auditing.outcome import SUFFIXES, Audit
+from atari_saliency.auditing.gate import Gate
+from atari_saliency.auditing.measuring import audit_agents
+from atari_saliency.auditing.outcome import SUFFIXES, Audit, load_audit
 from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.auditing.requirements import Requirement
+from atari_saliency.auditing.subjects import Subject, distinct_names, with_checkpoints
 from atari_saliency.commands.assess import agent_for_workers
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output
 from atari_saliency.core.settings import Json
 from atari_saliency.execution.opening import open_scheduler
+
+GATE_FAILED = 3
 
 
 def _named_lists(flag: str, assignments: list[str], example: str) -> Json:
@@ -25,19 +31,31 @@ def _named_lists(flag: str, assignments: list[str], example: str) -> Json:
     return named
 
 
+def _plan(arguments: Namespace, usual: Json) -> AuditPlan:
+    given = {key: getattr(arguments, key) for key in ("games", "seed", "steps", "states", "grid")}
+    given["regions"] = _named_lists("--region", arguments.region, "score=0,0,10,84") or None
+    given["things"] = _named_lists("--thing", arguments.thing, "ball=49,54") or None
+    given["only"] = arguments.only or None
+    return AuditPlan.parse(usual | {key: value for key, value in given.items() if value is not None}, "")
+
+
 def audit(arguments: Namespace) -> None:
-    if arguments.out:
-        refuse_bad_output(arguments.out, SUFFIXES, [*arguments.agents, arguments.checkpoint])
-    given = {key: value for key in ("games", "seed", "steps", "grid") if (value := getattr(arguments, key)) is not None}
-    regions = _named_lists("--region", arguments.region, "score=0,0,10,84")
-    plan = AuditPlan.parse(
-        {**given, "regions": regions, "things": _named_lists("--thing", arguments.thing, "ball=49,54")}, ""
-    )
+    for out in arguments.out:
+        refuse_bad_output(out, SUFFIXES, [*arguments.agents, arguments.checkpoint, arguments.against])
+    reference = load_audit(arguments.against) if arguments.against else None
+    gate = Gate([Requirement.parse(text) for text in arguments.require], reference)
+    plan = _plan(arguments, gate.usual_plan)
     with prints_to_stderr(), ExitStack() as stack:
         subjects: dict[str, Subject] = {}
         for name, agent in zip(distinct_names(arguments.agents), arguments.agents, strict=True):
             subjects |= with_checkpoints(name, stack.enter_context(agent_for_workers(agent, arguments)))
+        gate.refuse_misfit(subjects, plan)
         finished = Audit(stack.enter_context(open_scheduler("Auditing")).run(audit_agents(subjects, plan)))
     print(json.dumps(finished.plain(), indent=1) if arguments.json else repr(finished))
-    if arguments.out:
-        finished.save(arguments.out)
+    for out in arguments.out:
+        finished.save(out)
+    if checks := gate.checks(finished):
+        lines = [f"{'holds' if check.holds else 'FAILS'}: {check.text}" for check in checks]
+        print("", *lines, sep="\n", file=sys.stderr if arguments.json else sys.stdout)
+    if not all(check.holds for check in checks):
+        raise SystemExit(GATE_FAILED)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from atari_saliency.auditing.changes import audit_changes
-from atari_saliency.auditing.figures import FIGURES
+from atari_saliency.auditing.findings import FIGURES
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
 from atari_saliency.map_tests.registry import VERSIONS

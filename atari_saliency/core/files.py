@@ -8,6 +8,7 @@ import io
 import json
 import lzma
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -94,11 +95,17 @@ def read_json(path: Path, fix: str) -> Any:
         raise InputError(f"cannot read {path} ({one_line(error)}); {fix}") from None
 
 
+def _csv_cell(value: Any) -> Any:
+    """A spreadsheet takes a cell that begins like a formula for one, unless an apostrophe stands before it."""
+    is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{value}" if is_formula and not re.fullmatch(r"-[\d.]+(e[-+]\d+)?", value) else rounded(value)
+
+
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
-    writer.writerows({key: rounded(value) for key, value in row.items()} for row in rows)
+    writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
     write_text(path, text.getvalue())
 
 

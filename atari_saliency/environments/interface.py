@@ -1,7 +1,7 @@
 """What an environment is. Nothing above this package needs to know more of one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +9,13 @@ import numpy as np
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Settings
+from atari_saliency.environments.edits import Counterfactual, EditedStacks, Move, Place
 
 Snapshot = dict[str, np.ndarray]
 FrameShape = tuple[int, int]
 Masks = dict[str, np.ndarray]
 Action = int | np.ndarray
 """A discrete action's number, or one float for each dimension of a continuous one."""
-Place = int | str
-"""Of a number behind the picture: an address in the emulator's memory, or an attribute of the user's environment."""
-Edit = Mapping[Place, np.ndarray]
 Colour = int | tuple[int, ...]
 UNREPEATABLE = (
     "this environment does not repeat itself by seed; draw its randomness from `self.np_random`. Until then explain, "
@@ -105,10 +103,9 @@ class Environment(ABC):
     """Oldest first, and one more than the agent sees, so that even a one-frame agent has a previous frame."""
     screen: np.ndarray
     """In colour, as a person would see the newest frame. It may be empty unless `keep_screen` was asked for."""
-    edits: Sequence[Edit] = ()
-    """Set them before a step. The game itself never feels them."""
-    glimpses: Sequence[np.ndarray] = ()
-    """For each edit, the frame that the last step would have shown under it."""
+    moves: Mapping[Hashable, Move] = {}
+    """Set them before a reset or a step, and ask for each one's `counterfactual` after it."""
+    _edited: EditedStacks
 
     @abstractmethod
     def reset(self, seed: int) -> None: ...
@@ -128,6 +125,10 @@ class Environment(ABC):
 
     def read(self, place: Place) -> np.ndarray:
         return np.array(self.editable()[int(place)])
+
+    def counterfactual(self, key: Hashable) -> Counterfactual:
+        """The current observation under the moves that were asked for with this key."""
+        return self._edited.counterfactual(key, self.frames[1:], self.vectors)
 
     def close(self) -> None:  # noqa: B027
         pass
@@ -238,6 +239,11 @@ class EnvironmentSpec(Settings):
     def things(self) -> Mapping[str, Thing]:
         """Those that we know."""
         return {}
+
+    @property
+    def why_nothing_moves(self) -> str:
+        """Why no object can be drawn elsewhere in this environment, or nothing if one can."""
+        return ""
 
     def refuse_unknown_places(self, places: Sequence[Place]) -> None:
         raise InputError("nothing can be moved in this environment; leave `things` out")

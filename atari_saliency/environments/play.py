@@ -1,12 +1,13 @@
 """The one loop that plays games in lockstep, for recording, scoring, chance and deletion alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from atari_saliency.core.files import array_digest, fingerprint
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Action, Environment, EnvironmentSpec, Snapshot, Step
 from atari_saliency.environments.rules import Rules
 
@@ -24,6 +25,9 @@ class Turn:
     """Each game's place in the list of seeds."""
     observations: np.ndarray
 
+    def only(self, rows: np.ndarray) -> "Turn":
+        return Turn(self.spec, [self.games[row] for row in rows], self.slots[rows], self.observations[rows])
+
     @property
     def previous(self) -> np.ndarray:
         """The frame before each game's newest one."""
@@ -37,6 +41,10 @@ class Turn:
 Policy = Callable[[Turn], np.ndarray]
 Watcher = Callable[[Turn, np.ndarray, np.ndarray], None]
 """Called after each step with the turn, the actions sent to the games, and the rewards."""
+MovesAt = Callable[[int, int], Mapping[Hashable, Move]]
+"""From an episode's slot and a step, the object edits that this step's observation is to be drawn under."""
+Ending = Callable[[int, Environment, Action, Step], str]
+"""Called after each step with the episode's slot. It gives a reason to stop the episode there, or nothing."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +55,7 @@ class Result:
     """In Atari, the score with every reward counted as +1 or -1. Elsewhere it is the score."""
     steps: int
     end: str
-    """`over`, `limit` or `idle`."""
+    """`over`, `limit`, `idle`, or the caller's own reason."""
     course: str
     """A hash of the steps and sizes of the rewards: equal for games that repeat each other."""
 
@@ -89,11 +97,14 @@ def play(
     starts: Sequence[Snapshot] | None = None,
     watch: Watcher | None = None,
     keep_screen: bool = False,
+    moves: MovesAt = lambda slot, step: {},
+    ending: Ending = lambda slot, game, action, step: "",
 ) -> list[Result]:
     """Play one game per seed, from its beginning or from its snapshot in `starts`."""
     games = [spec.open(rules.wait_frames, keep_screen) for _ in seeds]
     for slot, game in enumerate(games):
         if starts is None:
+            game.moves = moves(slot, 0)
             game.reset(seeds[slot])
         else:
             game.restore(starts[slot])
@@ -105,9 +116,12 @@ def play(
         actions, rewards = np.array(policy(turn)), np.zeros(len(live), np.float32)
         for index, (slot, game) in enumerate(zip(running, live, strict=True)):
             actions[index] = imposed[slot].get(game.steps, actions[index])
+            game.moves = moves(slot, game.steps + 1)
             step = game.step(actions[index])
             rewards[index] = step.reward
             tallies[slot].add(actions[index], step, rules)
+            own_end = ending(slot, game, actions[index], step)
+            tallies[slot].end = tallies[slot].end or own_end
         if watch:
             watch(turn, actions, rewards)
     for game in games:

@@ -9,12 +9,12 @@ import numpy as np
 import scipy
 
 from atari_saliency.agents.agent import Agent, Player
-from atari_saliency.environments.interface import Edit, Environment, Place, Thing
+from atari_saliency.environments.edits import Edit, Move, Place
+from atari_saliency.environments.interface import Environment, Thing
 from atari_saliency.environments.play import Turn, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
-from atari_saliency.experiments.glimpses import Glimpser, Move
 from atari_saliency.experiments.states import States, spread_evenly
 from atari_saliency.results.records import Array
 
@@ -104,34 +104,36 @@ class NudgeThings(AgentBlock[Nudged]):
         patterns = [place for thing in things if not thing.has_position for place in thing.places]
         seeds = np.unique(states.games).tolist()
         player = Player(agent, agent.blank_memories(len(seeds)))
-        glimpsers: dict[int, Glimpser] = {}
         pasts: dict[int, list[Edit]] = defaultdict(list)
+        running: dict[int, Environment] = {}
         lines = []
 
         def ask(game: Environment, observation: np.ndarray) -> None:
-            glimpser = glimpsers.setdefault(game.seed, Glimpser(game))
-            glimpser.look()
+            running[game.seed] = game
             pasts[game.seed].append({place: game.read(place) for place in patterns})
             ahead = np.where(states.games == game.seed, states.steps - game.steps, -1)
             for state in np.flatnonzero(ahead == 0).tolist():
                 for thing, copy in copies if np.array_equal(observation, states.observations[state]) else ():
-                    nudged = np.stack([glimpser.observation((copy, nudge)) for nudge in range(NUDGES)])
+                    nudged = np.stack([game.counterfactual((copy, nudge)).observation for nudge in range(NUDGES)])
                     if line := self._line(agent, state, nudged):
                         lines.append((state, thing, *line))
-            is_near = ((ahead > 0) & (ahead <= spec.layout.frames)).any()
-            moves: dict[Hashable, Move] = {
-                (copy, nudge): Move(edit, things[thing].largest)
-                for thing, copy in (copies if is_near else ())
-                for nudge, edit in enumerate(_nudges(game, things[thing], copy, pasts[game.seed]))
+
+        def moves(slot: int, step: int) -> dict[Hashable, Move]:
+            ahead = states.steps[states.games == seeds[slot]] - step
+            if not step or not ((ahead >= 0) & (ahead < spec.layout.frames)).any():
+                return {}
+            return {
+                (copy, nudge): Move([edit], things[thing].largest)
+                for thing, copy in copies
+                for nudge, edit in enumerate(_nudges(running[seeds[slot]], things[thing], copy, pasts[seeds[slot]]))
             }
-            glimpser.ask(moves)
 
         def policy(turn: Turn) -> np.ndarray:
             for game, observation in zip(turn.games, turn.observations, strict=True):
                 ask(game, observation)
             return player.act(turn, agent.outputs(turn.observations, player.recall(turn)))
 
-        play(spec, Rules(step_limit=int(states.steps.max()) + 1), seeds, policy)
+        play(spec, Rules(step_limit=int(states.steps.max()) + 1), seeds, policy, moves=moves)
         of_states, of_things, outlines, changed = zip(*lines, strict=True) if lines else ((),) * 4
         return Nudged(
             states.batch.seeds[list(of_states)],

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from atari_saliency.auditing import measuring, outcome
-from atari_saliency.auditing.figures import FIGURES
+from atari_saliency.auditing.findings import FIGURES
 from atari_saliency.auditing.parts import parts_of
 from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.auditing.subjects import Subject, with_checkpoints
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_csv, write_json, write_text
@@ -100,9 +101,9 @@ def _write_for_dvc(finished: outcome.Audit) -> None:
 
 def audit(running: Running) -> Plan[str | None]:
     params = running.params
-    subjects: dict[str, measuring.Subject] = {}
+    subjects: dict[str, Subject] = {}
     for name in agents(params):
-        subjects |= measuring.with_checkpoints(name, params.agent_ref(name))
+        subjects |= with_checkpoints(name, params.agent_ref(name))
     finished = outcome.Audit((yield from measuring.audit_agents(subjects, plan_of(params))))
     _write_for_dvc(finished)
     write_text(PAGE, finished.page())

@@ -1,7 +1,7 @@
 """Figures as the cells of a table, and such a table in Markdown."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from atari_saliency.analysis.measures import Measure, Row, Table
@@ -60,10 +60,20 @@ def with_intervals(table: Table, measure: Measure, heading: str = INTERVAL) -> C
 
 
 def plain(text: str) -> str:
-    """Of a name's characters, only an underscore that is not inside a word can become markup. So can Q*bert's star."""
-    return re.sub(r"(?<![^\W_])_|_(?![^\W_])|(?<=\w)\*(?=\w)", r"\\\g<0>", text)
+    """For our own text, which may hold code and links. A name's underscore, Q*bert's star and a tag stay text."""
+    return re.sub(r"(?<![^\W_])_|_(?![^\W_])|(?<=\w)\*(?=\w)|<(?=[A-Za-z/!?])", r"\\\g<0>", text)
 
 
-def markdown_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+def literal(text: str) -> str:
+    """For text with a user's own names in it, of which no character may become markup."""
+    return re.sub(r"[\\`*\[\]<>&~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=\bwww)\.|@", r"\\\g<0>", text)
+
+
+def markdown_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], escaped: Callable[[str], str] = plain
+) -> str:
+    def cell(text: str) -> str:
+        return " ".join(escaped(text).splitlines()).replace("|", r"\|")
+
     lines = [headings, ["---"] * len(headings), *rows]
-    return "\n".join("| " + " | ".join(map(plain, cells)) + " |" for cells in lines)
+    return "\n".join("| " + " | ".join(map(cell, cells)) + " |" for cells in lines)

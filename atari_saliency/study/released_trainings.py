@@ -1,7 +1,8 @@
-"""A migration: trainings of releases 0.1 and 0.2 move to the keys under which this one looks for them.
+"""A migration: trainings of earlier releases move to the keys under which this one looks for them.
 
-Those releases keyed a training on its params alone, and on the raw bytes of its code. Their trainers do what ours
-does. If that ends, their finished trainings still open as agents, and this module must stop taking them for ours.
+Release 0.1 keyed a training on its params alone, 0.2 also on the raw bytes of its code, and 0.3 on a digest of its
+code. Their trainers do what ours does. If that ends, their finished trainings still open as agents, and this
+module must stop taking them for ours.
 """
 
 import hashlib
@@ -23,6 +24,8 @@ from atari_saliency.training.run import Training
 
 TRAINER_OF_0_2 = "70ed9d4f575e3977"
 BLOCK_OF_0_2 = "42dd0a74db2c29c6"
+TRAINER_OF_0_3 = "01376779eececd16"
+BLOCK_OF_0_3 = "cb06f70e0e6537ee"
 
 
 def _raw_digest(files: list[Path]) -> str | None:
@@ -40,6 +43,9 @@ def _is_released_result(folder: Path, training: Training, own: list[Path]) -> bo
         return False
     *earlier, last = card.get("runs") or [{}]
     same_run = last.get("params") == training.params and earlier == training.start_card["runs"]
+    if card.get("trainer") == TRAINER_OF_0_3:
+        # Its card says too little of the user's own code. The store's key has all of it, and is tried first.
+        return same_run and not own
     same_code = card.get("code", card.get("sources")) in (_raw_digest(own), own and checksum(*own))
     return "trainer" not in card and same_run and same_code
 
@@ -51,13 +57,19 @@ def adopt_released_training(params: Params, name: str) -> None:
     named = [*filter(None, map(local_source, params.agent_entries(name))), *params.agent_files(name)]
     own = [file for path in named for file in files_in(path)]
     in_0_2 = f"{training.of_params}-{fingerprint([TRAINER_OF_0_2, _raw_digest(own), training.own_frames])}"
-    for released in [in_0_2] + [training.of_params] * (not training.own_frames):
+    in_0_3 = training.key_under(TRAINER_OF_0_3)
+    in_0_1 = [] if training.own_frames else [training.of_params]
+    for released in (in_0_3, in_0_2, *in_0_1):
         if (store.checkpoints / released).is_dir() and not training.folder.exists():
             (store.checkpoints / released).rename(training.folder)
 
     key = block_key(TrainAgent.of(training))
-    released_key = fingerprint(["TrainAgent", {"fingerprint": in_0_2}, BLOCK_OF_0_2, machine(), None])
-    if (finished := store.file(f"{TRAININGS}/{released_key}")).exists():
-        finished.replace(store.file(key))
+    released_keys = (
+        fingerprint([["TrainAgent", {"fingerprint": in_0_3}], BLOCK_OF_0_3, machine()]),
+        fingerprint(["TrainAgent", {"fingerprint": in_0_2}, BLOCK_OF_0_2, machine(), None]),
+    )
+    for released_key in released_keys:
+        if (finished := store.file(f"{TRAININGS}/{released_key}")).exists() and not store.file(key).exists():
+            finished.replace(store.file(key))
     if not store.file(key).exists() and _is_released_result(paths.agent(name), training, own):
         store.put(key, encode(AgentFiles, AgentFiles.of(paths.agent(name))))

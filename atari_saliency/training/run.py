@@ -75,12 +75,17 @@ class Training:
         self.of_params = fingerprint([params, self.start_card["checksum"]])
         self.own_frames = None
         """A digest of what the user's own preprocessing gives, which stands for any file that it opens."""
-        modules = {}
+        self._own_modules = {}
         if self.game.own_entries:
             self.own_frames = array_digest(random_frames(self.game, 64))
-            modules = {label: digest for label, digest in own_files(self.game.own_entries).items() if is_module(label)}
-        of_code = fingerprint([library_digest(__name__), modules, files_digest(self.declared), self.own_frames])
-        self.folder = self.checkpoints / f"{self.of_params}-{of_code}"
+            own = own_files(self.game.own_entries)
+            self._own_modules = {label: digest for label, digest in own.items() if is_module(label)}
+        self.folder = self.checkpoints / self.key_under(library_digest(__name__))
+
+    def key_under(self, trainer: str) -> str:
+        """The name of its folder, given the digest of the trainer's code."""
+        of_code = fingerprint([trainer, self._own_modules, files_digest(self.declared), self.own_frames])
+        return f"{self.of_params}-{of_code}"
 
     @property
     def has_checkpoint(self) -> bool:

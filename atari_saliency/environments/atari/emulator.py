@@ -2,8 +2,8 @@
 
 import atexit
 from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from functools import cache, reduce
-from typing import NamedTuple
 
 import numpy as np
 from ale_py import Action, ALEInterface, ALEState, LoggerMode, roms
@@ -14,9 +14,10 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments import interface
 from atari_saliency.environments.atari.names import rom_id
 from atari_saliency.environments.atari.preprocessing import preprocessor
+from atari_saliency.environments.atari.redrawing import Moment, frames_behind_a_screen, play_frame, redraw
 from atari_saliency.environments.atari.settings import AtariSettings
-from atari_saliency.environments.atari.things import DRAWN_LATE, FOLLOWING
-from atari_saliency.environments.interface import Edit, Environment, Snapshot, Step
+from atari_saliency.environments.edits import Edit, EditedStacks, Place, Redrawn
+from atari_saliency.environments.interface import Environment, Snapshot, Step
 
 ALEInterface.setLoggerMode(LoggerMode.Error)
 
@@ -51,16 +52,6 @@ def action_names(spec: AtariSettings) -> tuple[str, ...]:
     return ALL_ACTIONS if spec.all_actions is True else _actions_of(spec.rom, spec.all_actions == "legal")
 
 
-class _Moment(NamedTuple):
-    """Before one of the emulator's frames."""
-
-    state: ALEState
-    action: int
-    reward: float
-    after: np.ndarray
-    """The memory after it."""
-
-
 class Emulator(Environment):
     _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
 
@@ -76,6 +67,7 @@ class Emulator(Environment):
         self._preprocess = preprocessor(spec, (height, width))
         self._read_screen = self._ale.getScreenRGB if spec.preprocess else self._ale.getScreenGrayscale
         self.frames = []
+        self._edited = EditedStacks()
         self.screen = np.zeros((0, 0, 3), np.uint8)
         self.seed = self.steps = self.lives = self.last_action = self._serves = self._held = 0
         self.life_lost = self._serve_due = False
@@ -89,8 +81,9 @@ class Emulator(Environment):
         self.seed, self.steps, self._serves, self._held, self._serve_due = seed, 0, 0, 0, False
         self.life_lost = False
         self._wait()
-        frames = [self._advance(self._serve)[1] for _ in range(self.spec.stack)]
-        self.frames = frames[:1] + frames
+        self.frames = []
+        for _ in range(self.spec.stack):
+            self._advance(self._serve)
         self.lives = self._ale.lives()
 
     def step(self, action: interface.Action) -> Step:
@@ -98,8 +91,7 @@ class Emulator(Environment):
         waited = self._wait() if self._serve_due else 0.0
         played = self._serve if self._serve_due else self._actions[action]
         self.last_action = self._actions.index(played)
-        reward, frame = self._advance(played)
-        self.frames = [*self.frames[1:], frame]
+        reward = self._advance(played)
         self.steps += 1
         lives = self._ale.lives()
         self.life_lost = lives < self.lives
@@ -130,7 +122,8 @@ class Emulator(Environment):
         self._serves += 1
         return float(sum(self._ale.act(Action.NOOP.value) for _ in range(frames)))
 
-    def _advance(self, action: int) -> tuple[float, np.ndarray]:
+    def _advance(self, action: int) -> float:
+        """Play one step's frames, and add its frame to the stack. Returns the reward."""
         spec = self.spec
         count = spec.frames_per_step
         if isinstance(count, tuple):
@@ -138,55 +131,52 @@ class Emulator(Environment):
         sticks = draws(self.seed, "sticky", self.steps).random(count) < spec.sticky if spec.sticky else None
         reward = 0.0
         first_seen = max(0, count - 1 - spec.max_pool)
+        first_redrawn = first_seen + 1 - frames_behind_a_screen(spec.rom) if self.moves else count
         screens = []
         colours = []
         moments = []
         for index in range(count):
             if sticks is None or not sticks[index]:
                 self._held = action
-            is_redrawn = self.edits and index >= first_seen - DRAWN_LATE.get(spec.rom, 0)
-            before = self._ale.cloneState(include_rng=True) if is_redrawn else None
-            gained = self._ale.act(self._held)
-            reward += gained
-            if before is not None:
-                moments.append(_Moment(before, self._held, gained, self._ale.getRAM()))
+            if index >= first_redrawn:
+                moments.append(play_frame(self._ale, self._held))
+                reward += moments[-1].reward
+            else:
+                reward += self._ale.act(self._held)
             if index >= first_seen:
                 screens.append(self._read_screen())
                 if self.keep_screen:
                     colours.append(self._ale.getScreenRGB())
         if colours:
             self.screen = reduce(np.maximum, colours)
-        self.glimpses = self._edited_frames(moments, screens) if moments else ()
-        return reward, self._preprocess(reduce(np.maximum, screens))
+        frame = self._preprocess(reduce(np.maximum, screens))
+        self.frames = [*(self.frames[1:] or [frame] * spec.stack), frame]
+        self._edited.push(self.moves, self._redrawn(moments, len(screens)), self.frames[1:], self.vectors)
+        return reward
 
-    def _edited_frames(self, moments: list[_Moment], screens: list[np.ndarray]) -> list[np.ndarray]:
-        """Each screen is drawn anew from the true moment just before it, so the rest of the game cannot react."""
+    def _redrawn(self, moments: list[Moment], screens: int) -> dict[Hashable, Redrawn]:
+        if not moments:
+            return {}
         now = self._ale.cloneState(include_rng=True)
-        length = len(moments) - len(screens) + 1
-        frames = []
-        for edit in self.edits:
-            drawn = [self._drawn(moments[start : start + length], edit) for start in range(len(screens))]
-            kept = [screen for screen in drawn if screen is not None]
-            frames.append(self._preprocess(reduce(np.maximum, kept if len(kept) == len(screens) else screens)))
+        drawn = {}
+        for key, move in self.moves.items():
+            for edit in move.edits:
+                drawn[key] = self._frame_under(edit, move.others, moments, screens)
+                if not drawn[key].failure:
+                    break
         self._ale.restoreState(now)
-        return frames
+        return drawn
 
-    def _drawn(self, moments: list[_Moment], edit: Edit) -> np.ndarray | None:
-        """None if the thing has hit or eaten something."""
-        ale = self._ale
-        ale.restoreState(moments[0].state)
-        before = ale.getRAM()
-        for moment in moments:
-            for address, value in edit.items():
-                ale.setRAM(int(address), int(value))
-            if ale.act(moment.action) != moment.reward:
-                return None
-        follower = FOLLOWING.get(self.spec.rom)
-        if follower is None or follower in edit or ale.getRAM()[follower] == moments[-1].after[follower]:
-            return self._read_screen()
-        # It has reacted within that one frame, so it starts from as far on the other side.
-        excess = int(ale.getRAM()[follower]) - int(moments[-1].after[follower])
-        return self._drawn(moments, {**edit, follower: np.array((int(before[follower]) - excess) % 256)})
+    def _frame_under(self, edit: Edit, others: Sequence[Place], moments: list[Moment], screens: int) -> Redrawn:
+        """Each screen is drawn anew from the true moment just before it, so the rest of the game cannot react."""
+        length = len(moments) - screens + 1
+        drawn = []
+        for start in range(screens):
+            outcome = redraw(self._ale, self.spec.rom, moments[start : start + length], edit, others)
+            if outcome.failure:
+                return Redrawn((), self.vectors, outcome.failure)
+            drawn.append(self._read_screen())
+        return Redrawn([self._preprocess(reduce(np.maximum, drawn))], self.vectors, *outcome)
 
 
 def frame_size_of(spec: AtariSettings) -> int | tuple[int, ...]:

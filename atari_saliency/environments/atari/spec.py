@@ -7,7 +7,8 @@ import numpy as np
 from atari_saliency.core.plugins import is_entry
 from atari_saliency.environments.atari import emulator, objects, things
 from atari_saliency.environments.atari.settings import AtariSettings
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, Place, Thing
+from atari_saliency.environments.edits import Place
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, Thing
 
 
 class AtariSpec(AtariSettings, EnvironmentSpec):

@@ -6,7 +6,8 @@ tests/test_things.py proves that each moves only what it names.
 from collections.abc import Iterable, Sequence
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.environments.interface import Place, Thing
+from atari_saliency.environments.edits import Place
+from atari_saliency.environments.interface import Thing
 
 MEMORY_BYTES = 128
 DRAWN_LATE = {"ms_pacman": 1}

@@ -1,14 +1,19 @@
 """A user's environment behind our protocol. Its snapshot is its seed and its actions."""
 
+from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 from atari_saliency.core.files import array_digest
+from atari_saliency.environments.edits import EditedStacks, Place, Redrawn
+from atari_saliency.environments.gym.attributes import read_attribute
+from atari_saliency.environments.gym.editing import Edited, Editor
 from atari_saliency.environments.gym.settings import GymSettings
 from atari_saliency.environments.gym.wrapped import Wrapped
-from atari_saliency.environments.interface import Action, Environment, Place, Snapshot, Step
+from atari_saliency.environments.interface import Action, Environment, Snapshot, Step
 
 KEPT_BOOKMARKS = 256
 LARGEST_SCREEN = 256
@@ -50,7 +55,12 @@ class GymEnvironment(Environment):
         self.last_action = 0
         self.frames = []
         self._actions: list[Action] = []
-        self._see(self._wrapped.reset(seed))
+        self._editor = Editor(self._wrapped.layers)
+        self._edited = EditedStacks()
+        # An Atari game shows nothing of note at its reset, which takes many frames.
+        moves = {} if self.spec.rom else self.moves
+        (observation,), edited = self._editor.run(lambda: (self._running.reset(seed),), moves)
+        self._see(observation, edited, new_frames=self.spec.observation.frames)
         self.lives = self._wrapped.ale.lives() if self._wrapped.ale else 0
 
     def step(self, action: Action) -> Step:
@@ -62,8 +72,7 @@ class GymEnvironment(Environment):
         else:
             action = np.array(action, np.float32)
             theirs = action.reshape(form.shape).astype(self._running.action_space.dtype)
-        self.glimpses = self._edited_frames(theirs) if self.edits else ()
-        answer = self._running.step(theirs)
+        answer, edited = self._editor.run(partial(self._running.step, theirs), self.moves)
         self._actions.append(action)
         self.last_action = action
         self.steps += 1
@@ -71,25 +80,23 @@ class GymEnvironment(Environment):
         lives = self.lives if answer.lives is None else answer.lives
         self.life_lost = lives < self.lives
         self.lives = lives
-        self._see(answer.observation)
+        self._see(answer.observation, edited, new_frames=1)
         return Step(float(answer.reward), self.life_lost, answer.over)
 
-    def _edited_frames(self, action: Any) -> list[np.ndarray]:
-        wrapped = self._running
+    def _redrawn(self, edited: Edited, new_frames: int) -> Redrawn:
+        if edited.failure:
+            return Redrawn((), self.vectors, edited.failure)
         form = self.spec.observation
-        bookmark = wrapped.bookmark()
-        frames = []
-        for edit in self.edits:
-            with wrapped.holding(edit):
-                frames.append(form.layout.frame(form.pictures(wrapped.step(action).observation)[0]))
-            wrapped.return_to(bookmark)
-        return frames
+        frames = form.layout.split(form.pictures(edited.observation)[0])[-new_frames:]
+        return Redrawn(frames, form.joined_vectors(edited.observation)[0], is_overwritten=edited.is_overwritten)
 
-    def _see(self, observation: Any) -> None:
+    def _see(self, observation: Any, edited: Mapping[Hashable, Edited], new_frames: int) -> None:
         form = self.spec.observation
         frames = form.layout.split(form.pictures(observation)[0])
         self.frames = [self.frames[1] if self.frames else frames[0], *frames]
         self.vectors = form.joined_vectors(observation)[0]
+        drawn = {key: self._redrawn(each, new_frames) for key, each in edited.items()}
+        self._edited.push(self.moves, drawn, frames, self.vectors)
         if self.keep_screen:
             screen = self._running.screen()
             self.screen = form.layout.in_colour(frames[-1]) if screen is None else _shrunk(screen)
@@ -98,7 +105,7 @@ class GymEnvironment(Environment):
         return self._running.ale.getRAM() if self._running.ale else super().editable()
 
     def read(self, place: Place) -> np.ndarray:
-        return super().read(place) if self._running.ale else self._running.attribute(str(place))
+        return super().read(place) if self._running.ale else read_attribute(self._running.inner, str(place))
 
     def snapshot(self) -> Snapshot:
         snapshot = {"seed": np.array(self.seed), "actions": np.array(self._actions)}

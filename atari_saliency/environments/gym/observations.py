@@ -99,6 +99,14 @@ def _sides_and_order(shape: Sequence[int]) -> tuple[int, int, Order] | None:
     return (sides[0], sides[1], order) if is_picture else None
 
 
+def image_axes(shape: Sequence[int]) -> tuple[int, int] | None:
+    """The axes of the height and the width, if this is an image's shape."""
+    if not (found := _sides_and_order(shape)):
+        return None
+    first = {"hwfc": 0, "fhwc": 1, "fchw": len(shape) - 2}[found[2]]
+    return first, first + 1
+
+
 def entries_of(space: Any) -> dict[str | None, Any]:
     return dict(space.spaces) if isinstance(getattr(space, "spaces", None), Mapping) else {None: space}
 

@@ -10,10 +10,11 @@ import numpy as np
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import is_entry, is_own_entry
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.edits import Place
 from atari_saliency.environments.gym.environment import GymEnvironment
 from atari_saliency.environments.gym.making import IN_THIS_PROCESS
 from atari_saliency.environments.gym.settings import GymSettings
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Place, Thing
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Thing
 
 
 def is_own_code(env: object) -> bool:
@@ -74,13 +75,17 @@ class GymSpec(GymSettings, EnvironmentSpec):
 
     @property
     def things(self) -> Mapping[str, Thing]:
-        return self.console.things if self.console and self.copies else {}
+        return self.console.things if self.console else {}
+
+    @property
+    def why_nothing_moves(self) -> str:
+        if self.copies:
+            return ""
+        if self.rom:
+            return "needs an exact copy of the environment, which sticky actions or a wrapper's open file prevent"
+        return "needs an exact copy of the environment, and this one holds something that cannot be copied"
 
     def refuse_unknown_places(self, places: Sequence[Place]) -> None:
-        if not self.copies:
-            raise InputError(
-                "a thing is moved in a copy of the environment, and this one cannot be copied exactly; use `regions`"
-            )
         if self.console:
             self.console.refuse_unknown_places(places)
             return

@@ -4,20 +4,15 @@ Its normalisers stop learning, and rewards bypass them. One that changes the pic
 first step.
 """
 
-import copy
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from operator import attrgetter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
-from unittest import mock
 
 import numpy as np
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.environments.gym.layers import Layers, is_vector, layers_of
 from atari_saliency.environments.gym.making import make
 from atari_saliency.environments.gym.observations import picture_key
-from atari_saliency.environments.interface import Edit
 
 SEEDS = 2**31
 """Many environments hand their seed to a generator that takes no larger ones."""
@@ -40,33 +35,15 @@ class Answer(NamedTuple):
     lives: int | None
 
 
-def _is_vector(environment: Any) -> bool:
-    module = sys.modules.get("stable_baselines3.common.vec_env")
-    return module is not None and isinstance(environment, module.VecEnv)
-
-
-def _layers(environment: Any) -> Iterator[Any]:
-    """From the outermost wrapper to the environment itself."""
-    import gymnasium
-
-    yield environment
-    if isinstance(environment, gymnasium.Wrapper):
-        yield from _layers(environment.env)
-    elif _is_vector(environment) and (
-        inner := vars(environment).get("venv") or vars(environment).get("envs", [None])[0]
-    ):
-        yield from _layers(inner)
-
-
 def _refuse_foreign(environment: Any) -> None:
     import gymnasium
 
     kind = type(environment).__name__
-    if not isinstance(environment, gymnasium.Env) and not _is_vector(environment):
+    if not isinstance(environment, gymnasium.Env) and not is_vector(environment):
         raise InputError(
             f"`env` gives a {kind}; it must give one gymnasium.Env, or a Stable-Baselines3 DummyVecEnv around one"
         )
-    if _is_vector(environment) and (environment.num_envs != 1 or _is_vector(list(_layers(environment))[-1])):
+    if is_vector(environment) and (environment.num_envs != 1 or is_vector(list(layers_of(environment))[-1])):
         environment.close()
         raise InputError("`env` must give one environment in this process; build it with n_envs=1 and a DummyVecEnv")
 
@@ -84,14 +61,14 @@ class Wrapped:
     def __init__(self, label: str) -> None:
         self._outer = make(label)
         _refuse_foreign(self._outer)
-        self._is_vector = _is_vector(self._outer)
+        self._is_vector = is_vector(self._outer)
         self.observation_space = self._outer.observation_space
         self.action_space = self._outer.action_space
         self.normaliser: Normaliser | None = None
-        self._layers = list(_layers(self._outer))
-        self.inner = self._layers[-1]
-        self.ale: Any = getattr(self.inner, "ale", None)
-        for layer in self._layers:
+        self.layers = Layers(self._outer)
+        self.inner = self.layers.inner
+        self.ale = self.layers.ale
+        for layer in self.layers.all:
             self._settle(layer)
 
     def _settle(self, layer: Any) -> None:
@@ -105,7 +82,7 @@ class Wrapped:
         elif "VecNormalize" in kinds:
             layer.training = layer.norm_reward = False
             found = self._taken_from(layer)
-        outside = self._layers[: self._layers.index(layer)]
+        outside = self.layers.all[: self.layers.all.index(layer)]
         is_changed = any(hasattr(type(each), "observation") for each in outside)
         if found and (self.normaliser or is_changed or found.mean.shape != self._picture_shape):
             raise InputError(
@@ -155,7 +132,7 @@ class Wrapped:
             return False
         if self._is_vector:
             return self.ale.getEpisodeFrameNumber() >= info["episode_frame_number"]
-        is_kept = any(hasattr(layer, "was_real_done") for layer in self._layers)
+        is_kept = any(hasattr(layer, "was_real_done") for layer in self.layers.all)
         return is_kept and not self.ale.game_over()
 
     def screen(self) -> np.ndarray | None:
@@ -163,54 +140,14 @@ class Wrapped:
             return self.ale.getScreenRGB()
         return self.inner.render() if self.inner.render_mode == "rgb_array" else None
 
-    def attribute(self, name: str) -> np.ndarray:
-        """Of the innermost environment. It may be dotted."""
-        try:
-            return np.array(attrgetter(name)(self.inner), float)
-        except (AttributeError, TypeError, ValueError):
-            raise InputError(
-                f"{type(self.inner).__name__} has no attribute {name} that holds numbers; name those that say where "
-                "the thing is"
-            ) from None
-
-    def _write(self, edit: Edit) -> None:
-        for place, value in edit.items():
-            if self.ale is not None:
-                self.ale.setRAM(int(place), int(value))
-                continue
-            path, _, name = str(place).rpartition(".")
-            owner = attrgetter(path)(self.inner) if path else self.inner
-            old = getattr(owner, name)
-            new = value.astype(np.asarray(old).dtype)
-            setattr(owner, name, new if isinstance(old, np.ndarray) else type(old)(new.tolist()))
-
-    @contextmanager
-    def holding(self, edit: Edit) -> Iterator[None]:
-        """The edit is made before each step of the innermost environment, however many the wrappers take."""
-        own_step = self.inner.step
-
-        def step(action: Any) -> Any:
-            self._write(edit)
-            return own_step(action)
-
-        with mock.patch.object(self.inner, "step", step):
-            yield
-
-    def _copied(self, states: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        unchanging = [value for state in states for key, value in state.items() if key.endswith(("_space", "spec"))]
-        return copy.deepcopy(states, {id(kept): kept for kept in (*self._layers, self.ale, *unchanging)})
-
     def bookmark(self) -> Any:
-        """A copy of every layer's attributes. It raises where one cannot be copied, and may miss what they hide."""
-        return self._copied(list(map(vars, self._layers))), self.ale and self.ale.cloneState(include_rng=True)
+        """A copy of every layer's attributes, and of the emulator's state."""
+        return self.layers.copied(self.layers.states()), self.layers.emulator_state()
 
     def return_to(self, bookmark: Any) -> None:
         states, of_emulator = bookmark
-        for layer, state in zip(self._layers, self._copied(states), strict=True):
-            vars(layer).clear()
-            vars(layer).update(state)
-        if of_emulator:
-            self.ale.restoreState(of_emulator)
+        self.layers.install(self.layers.copied(states))
+        self.layers.restore_emulator(of_emulator)
 
     def close(self) -> None:
         self._outer.close()

@@ -173,7 +173,7 @@ def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
     nudged = yield from results_of(
         shipped_or(agent, nudges_name(own, seeds), Nudged, result_of(NudgeThings(agent, block, change)))
         for seeds, block in zip(in_blocks(own.seeds, BLOCK_GAMES), states, strict=True)
-        if agent.spec.game.things
+        if agent.spec.game.things and not agent.spec.game.why_nothing_moves
     )
     return Testbed(agent, plan, states, practice, own.states, nudged)
 

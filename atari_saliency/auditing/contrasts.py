@@ -1,0 +1,98 @@
+"""Where two audits differ."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+from atari_saliency.analysis.jackknife import Jackknifed
+from atari_saliency.analysis.statistics import ALPHA, holm
+from atari_saliency.auditing.estimates import Evidence, mean_returns
+from atari_saliency.auditing.findings import is_untested
+from atari_saliency.auditing.records import AuditResult
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.settings import Json
+
+RETURN = "return"
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """One figure in two audits."""
+
+    first: str
+    second: str
+    part: str | None
+    """None for the agent's return."""
+    figure: str
+    values: tuple[float, float]
+    p: float
+    """Corrected for all contrasts that were made together."""
+
+    @property
+    def differs(self) -> bool:
+        return self.p <= ALPHA
+
+    @property
+    def is_worse(self) -> bool:
+        """Whether the first is shown to have a lower return than the second, or to depend more on the part."""
+        first, second = self.values
+        return self.differs and (first > second if self.figure == "changes" else first < second and first < self._best)
+
+    @property
+    def _best(self) -> float:
+        return 1.0 if self.figure == "score" else float("inf")
+
+
+def refuse_unlike(version: int, plan: Json, other: AuditResult) -> None:
+    """Refuse to compare `other` with an audit of this version and plan, if their figures measure different things."""
+    if version != other.version:
+        raise InputError(f"the audits have the versions {version} and {other.version}; run the older one again")
+    if plan["steps"] != other.plan["steps"]:
+        raise InputError(
+            f"the audits' `steps` differ ({plan['steps']} and {other.plan['steps']}), so their figures measure "
+            "different things; run one of them again"
+        )
+
+
+def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknifed, list[int]]]:
+    """By part and figure, each with the seeds that it comes from."""
+    seeds = [game.seed for game in result.games]
+    figures: dict[tuple[str | None, str], tuple[Jackknifed, list[int]]] = {}
+    figures[None, RETURN] = mean_returns(result)["agent"], seeds
+    for part, facts in result.parts.items():
+        evidence = Evidence.of_part(result, part)
+        if not is_untested(evidence, facts.failure):
+            figures[part, "changes"] = evidence.changes, seeds
+            if score := evidence.comparable_score:
+                figures[part, "score"] = score, seeds[: evidence.episodes]
+    return figures
+
+
+def contrasts_between(names: tuple[str, str], first: AuditResult, second: AuditResult) -> Iterator[Contrast]:
+    """Uncorrected. Figures from the same seeds are compared in pairs."""
+    of_second = _figures(second)
+    for (part, figure), (own, seeds) in _figures(first).items():
+        if (part, figure) not in of_second or (part and first.parts[part].box != second.parts[part].box):
+            continue
+        other, other_seeds = of_second[part, figure]
+        if difference := own.against(other) if seeds == other_seeds else own.against_unpaired(other):
+            yield Contrast(*names, part, figure, (own.value, other.value), difference.p)
+
+
+def contrasts(results: Mapping[str, AuditResult], pairs: list[tuple[str, str]]) -> list[Contrast]:
+    """They are one family, so two copies of an agent are said to differ anywhere in at most 5 % of all runs."""
+    found = [
+        each for first, second in pairs for each in contrasts_between((first, second), results[first], results[second])
+    ]
+    return [replace(each, p=p) for each, p in zip(found, holm([each.p for each in found]), strict=True)]
+
+
+def pairs_to_compare(results: Mapping[str, AuditResult]) -> list[tuple[str, str]]:
+    """Of a training's checkpoints, the first and the last. Of other agents, all that share an environment."""
+    kept: dict[str, list[str]] = {}
+    for name, result in sorted(results.items(), key=lambda item: item[1].step or 0):
+        if result.step is not None:
+            kept.setdefault(name.rpartition("@")[0], []).append(name)
+    whole = [name for name, result in results.items() if result.step is None]
+    alike = [pair for pair in combinations(whole, 2) if len({results[name].environment for name in pair}) == 1]
+    return [*((names[0], names[-1]) for names in kept.values() if len(names) > 1), *alike]

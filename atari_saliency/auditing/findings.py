@@ -1,0 +1,158 @@
+"""What each part is found to be. The rules are tried in one order, so that a part meets exactly one of them."""
+
+from typing import Literal, NamedTuple
+
+from atari_saliency.analysis.measures import Row, Table
+from atari_saliency.analysis.statistics import ALPHA, Estimate, holm
+from atari_saliency.auditing.estimates import Evidence
+from atari_saliency.auditing.records import AuditResult
+from atari_saliency.core.files import rounded
+from atari_saliency.presentation.cells import INTERVAL, shown, span
+
+Finding = Literal[
+    "relies", "misled", "redundant", "reacts", "reacts, cost unknown", "ignores", "never differs", "not tested",
+    "undecided",
+]  # fmt: skip
+MATTERS: tuple[Finding, ...] = ("relies", "misled", "reacts", "reacts, cost unknown")
+IGNORED = 0.05
+"""Where an ignored part differed, the action must be shown to change less than this."""
+UNHARMED = 0.95
+"""And its score must be shown to lie above this."""
+FREE = 0.8
+"""A change costs little if its score is shown to lie above this."""
+SELDOM = 0.05
+"""A part that differs in a smaller share of the states has hardly been tried."""
+MOST_FAILED = 0.2
+"""An object of whose edits a larger share has failed is not tested."""
+FIGURES = ("changes", "score")
+HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
+
+
+class Found(NamedTuple):
+    finding: Finding
+    reason: str | None = None
+    """Why nothing more can be said."""
+    group: list[str] | None = None
+
+
+def is_untested(evidence: Evidence, failure: str | None) -> bool:
+    """An object that could not be edited at all has a reason, and no count of edits."""
+    return bool(failure) and (evidence.failed is None or evidence.failed > MOST_FAILED)
+
+
+def _failed_edits(evidence: Evidence, failure: str | None) -> str:
+    if not evidence.failed:
+        return f"the edit {failure}"
+    share = f"{100 * evidence.failed:.0f} %" if evidence.failed >= 0.01 else "under 1 %"
+    return f"in {share} of the steps, the edit {failure}"
+
+
+def _why_not_ignored(evidence: Evidence, failure: str | None) -> str | None:
+    """For a part that hardly changes the action."""
+    if evidence.has_cut_episodes:
+        return "the episodes were not seen to their ends"
+    if evidence.failed:
+        return _failed_edits(evidence, failure)
+    is_unharmed = evidence.episodes == len(evidence.games) and (evidence.score.low or 0) > UNHARMED
+    if not is_unharmed and not evidence.never_acts_otherwise:
+        return "the action seldom changes, but too few episodes show what that costs"
+    return None
+
+
+def _alone(evidence: Evidence, corrected_p: float, failure: str | None) -> Found:
+    """Here `ignores` is still subject to the test of all such parts together."""
+    if is_untested(evidence, failure):
+        return Found("not tested", _failed_edits(evidence, failure))
+    score = evidence.score
+    if corrected_p <= ALPHA and score.value is not None and score.value < 1:
+        return Found("relies")
+    if corrected_p <= ALPHA and (score.low or 0) > 1:
+        return Found("misled")
+    changes = evidence.changes_if_differs
+    if changes.high is not None and changes.high < IGNORED:
+        reason = _why_not_ignored(evidence, failure)
+        return Found("undecided", reason) if reason else Found("ignores")
+    if evidence.changes.estimate(0, 1).low or (changes.low or 0) > IGNORED:
+        return Found("reacts" if (score.low or 0) > FREE else "reacts, cost unknown")
+    if evidence.differs < SELDOM and not evidence.has_acted_otherwise and evidence.kind != "memory":
+        return Found("not tested", _failed_edits(evidence, failure)) if evidence.failed else Found("never differs")
+    return Found("undecided", "too few states show how often the action changes")
+
+
+def findings_alone(result: AuditResult) -> dict[str, Found]:
+    """Holm's correction keeps the chance of any false `relies` or `misled` in the whole audit below 5 %."""
+    evidence = {part: Evidence.of_part(result, part) for part in result.parts}
+    corrected = holm([each.p for each in evidence.values()])
+    return {
+        part: _alone(each, p, result.parts[part].failure)
+        for (part, each), p in zip(evidence.items(), corrected, strict=True)
+    }
+
+
+def finding_of_group(result: AuditResult, index: int) -> Found:
+    evidence = Evidence.of_group(result, index)
+    return _alone(evidence, evidence.p * len(result.parts), result.groups[index].failure)
+
+
+def _findings(result: AuditResult) -> dict[str, Found]:
+    found = findings_alone(result)
+    passing = [part for part, (finding, *_) in found.items() if finding == "ignores"]
+    unclear = Found("undecided", "it passes alone, but is not shown to pass together with the others that do")
+    for index, group in enumerate(result.groups):
+        matters = finding_of_group(result, index).finding in MATTERS
+        for part in group.members if group.is_suspect else ():
+            if part in passing:
+                found[part] = Found("redundant", group=group.members) if matters else unclear
+                passing.remove(part)
+    passed = [
+        group.members
+        for index, group in enumerate(result.groups)
+        if finding_of_group(result, index).finding == "ignores"
+    ]
+    if len(passing) > 1 and not any(set(passing) <= set(members) for members in passed):
+        found |= dict.fromkeys(passing, unclear)
+    return found
+
+
+def _figures(evidence: Evidence, is_tested: bool) -> Row:
+    estimates = {
+        "changes": evidence.changes.estimate(0, 1),
+        "score": evidence.score,
+        "changes_if_differs": evidence.changes_if_differs,
+    }
+    row = {}
+    for name, estimate in estimates.items():
+        row[name], row[f"{name}_low"], row[f"{name}_high"] = estimate if is_tested else Estimate(None)
+    return rounded({**row, "differs": evidence.differs, "episodes": evidence.episodes, "failed": evidence.failed})
+
+
+def table_of(result: AuditResult) -> Table:
+    table = {}
+    for part, found in _findings(result).items():
+        facts = result.parts[part]
+        figures = _figures(Evidence.of_part(result, part), found.finding != "not tested")
+        table[part] = {"kind": facts.kind, **found._asdict(), **figures, "change": facts.change}
+    return table
+
+
+def redundant_groups(result: AuditResult) -> list[Row]:
+    """The figures of each group whose parts matter only together."""
+    rows: list[Row] = []
+    for index, group in enumerate(result.groups):
+        finding = finding_of_group(result, index).finding
+        if group.is_suspect and finding in MATTERS:
+            rows.append(
+                {"parts": group.members, "finding": finding, **_figures(Evidence.of_group(result, index), True)}
+            )
+    return rows
+
+
+def cells(table: Table) -> list[list[str]]:
+    """Under HEADINGS."""
+    lines = []
+    for name, row in table.items():
+        line = [name, row["finding"]]
+        for figure in FIGURES:
+            line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
+        lines.append(line)
+    return lines

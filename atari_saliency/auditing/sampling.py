@@ -1,0 +1,133 @@
+"""At some states of recorded episodes, make each intervention for one step, and see how far the action changes."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.auditing.donors import Donors
+from atari_saliency.auditing.interventions import History, Intervention, differs, in_passes
+from atari_saliency.auditing.parts import FramePart, Given
+from atari_saliency.auditing.records import Example
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.edits import Move
+from atari_saliency.environments.interface import Environment
+from atari_saliency.environments.pictures import backdrop
+from atari_saliency.environments.play import Turn
+from atari_saliency.environments.rollout import Trajectory
+from atari_saliency.experiments.action_change import ActionChange
+
+TRUE_STATE = -1
+LARGEST_EXAMPLE = 256
+"""In pixels a side. Each part has two such images on the page."""
+
+
+@dataclass
+class Sampled:
+    """One intervention in the sampled states of one episode."""
+
+    changed: float = 0.0
+    """The sum of how far the action changed."""
+    differing: int = 0
+    failures: dict[str, int] = field(default_factory=Counter)
+
+
+def sampled_steps(trajectory: Trajectory, count: int) -> np.ndarray:
+    """One from each of `count` equal stretches. It is drawn, so that it cannot keep time with the environment."""
+    edges = np.unique(np.linspace(0, len(trajectory), count + 1).round().astype(int))
+    return draws(trajectory.seed, "audit states").integers(edges[:-1], edges[1:])
+
+
+def _shrunk(image: np.ndarray) -> np.ndarray:
+    share = LARGEST_EXAMPLE / max(image.shape[:2])
+    return cv2.resize(image, None, fx=share, fy=share, interpolation=cv2.INTER_AREA) if share < 1 else image.copy()
+
+
+class Sampling:
+    def __init__(
+        self,
+        agent: Agent,
+        interventions: Sequence[Intervention],
+        donors: Donors,
+        change: ActionChange,
+        trajectories: Sequence[Trajectory],
+        states: int,
+    ) -> None:
+        self._agent = agent
+        self._interventions = interventions
+        self._donors = donors
+        self._change = change
+        self._seeds = [trajectory.seed for trajectory in trajectories]
+        self._steps = [set(sampled_steps(trajectory, states).tolist()) for trajectory in trajectories]
+        self._player = Player(agent, agent.blank_memories(len(trajectories)))
+        self._history = History(self._player, max((each.remembered_steps for each in interventions), default=0))
+        self.sampled = [[Sampled() for _ in trajectories] for _ in interventions]
+        self.examples: dict[int, Example] = {}
+        """By intervention, a state in which it changed the action most."""
+        self.frame = np.zeros((0, 0), np.uint8)
+        """A state from the middle of the first episode."""
+
+    def moves(self, slot: int, step: int) -> dict[Hashable, Move]:
+        """An object must be drawn elsewhere in every frame of a sampled state's stack."""
+        coming = self._steps[slot].intersection(range(step, step + self._agent.spec.game.layout.frames))
+        return {
+            (state, index): each.move(
+                self._donors, each.donors_at(self._donors, self._seeds[slot], state), step - state
+            )
+            for state in sorted(coming)
+            for index, each in enumerate(self._interventions)
+            if each.things
+        }
+
+    def look(self, turn: Turn) -> None:
+        if not self._interventions:
+            return
+        true = Given(turn.observations, self._player.recall(turn))
+        earlier = self._history.before(turn)
+        for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
+            if game.steps in self._steps[slot]:
+                self._ask(slot, game, Given(true.observations[row, None], true.memories[row, None]), earlier[row])
+        self._history.add(turn, true)
+        if self._agent.spec.memory:
+            self._player.act(turn, self._agent.outputs(*true))
+
+    def _changed_states(
+        self, slot: int, game: Environment, true: Given, earlier: Sequence[Given]
+    ) -> Iterator[tuple[int, Given]]:
+        """The true state, and then each changed one that differs from it."""
+        yield TRUE_STATE, true
+        for index, each in enumerate(self._interventions):
+            donor = each.donors_at(self._donors, game.seed, game.steps)[:1]
+            key = game.steps, index
+            changed, (failure,) = each.applied(self._agent, self._donors, [game], key, true, donor, [earlier])
+            self.sampled[index][slot].failures[failure] += 1
+            if differs(changed, true)[0]:
+                yield index, changed
+
+    def _ask(self, slot: int, game: Environment, true: Given, earlier: Sequence[Given]) -> None:
+        spec = self._agent.spec
+        answers = in_passes(self._agent, self._changed_states(slot, game, true, earlier))
+        true_scores = next(answers)[2].scores
+        for index, changed, outputs in answers:
+            moved = float(self._change.of_policy(spec, true_scores, outputs.scores)[0])
+            self.sampled[index][slot].changed += moved
+            self.sampled[index][slot].differing += 1
+            # Of equally telling states the latest is kept, where an episode is furthest along.
+            if index not in self.examples or moved >= self.examples[index].moved:
+                before, after = (self._image(index, side.observations[0]) for side in (true, changed))
+                first, second = (
+                    spec.game.action_text(spec.best_actions(own[0])) for own in (true_scores, outputs.scores)
+                )
+                self.examples[index] = Example(before, after, (first, second), moved, game.seed, game.steps)
+        if not slot and game.steps == sorted(self._steps[0])[len(self._steps[0]) // 2]:
+            self.frame = _shrunk(backdrop(spec.game.layout.shown(true.observations[0])))
+
+    def _image(self, index: int, observation: np.ndarray) -> np.ndarray:
+        layout = self._agent.spec.game.layout
+        part = self._interventions[index].parts[0]
+        if isinstance(part, FramePart):
+            return _shrunk(layout.in_colour(layout.frame(observation, -1 - part.age)))
+        return _shrunk(backdrop(layout.shown(observation)))

@@ -1,0 +1,138 @@
+"""Try interventions on one agent: first along its recorded episodes, and then in play where an action changes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from atari_saliency.auditing.donors import Donors
+from atari_saliency.auditing.interventions import Intervention
+from atari_saliency.auditing.playing import ChangedEpisode, ChangedEpisodes
+from atari_saliency.auditing.records import Example, PartGame
+from atari_saliency.auditing.replaying import Replay
+from atari_saliency.auditing.sampling import Sampled
+from atari_saliency.auditing.screening import Screened
+from atari_saliency.core.files import rounded
+from atari_saliency.environments.rollout import Trajectory
+from atari_saliency.environments.rules import Rules
+from atari_saliency.experiments.action_change import ActionChange
+from atari_saliency.experiments.interface import Item, Plan, in_blocks, results_of
+from atari_saliency.experiments.references import AgentRef
+
+BLOCK_EPISODES = 8
+MOST_SIDE_BY_SIDE = 24
+FEWEST_SIDE_BY_SIDE = 4
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that the trials on one agent share."""
+
+    agent: AgentRef
+    rules: Rules
+    donors: Donors
+    change: ActionChange
+    undisturbed: Sequence[Trajectory]
+    for_states: Sequence[Trajectory]
+    """For each seed, the episode that gives the sampled states. Agents that share a view give them in turn."""
+    states: int
+
+
+@dataclass
+class Trial:
+    """One intervention, as far as it has been measured."""
+
+    intervention: Intervention
+    screened: list[Screened]
+    sampled: list[Sampled]
+    example: Example | None = None
+    played: dict[int, ChangedEpisode] = field(default_factory=dict)
+    """By the episode's place among the seeds."""
+    episodes: int = 0
+    """The first so many episodes have a return."""
+    alpha_share: float = 1.0
+
+    @property
+    def altered(self) -> list[int]:
+        """The episodes in which it changes some action."""
+        return [index for index, screened in enumerate(self.screened) if screened.first_change is not None]
+
+    def _failures(self, index: int) -> Counter[str]:
+        in_play = self.played.get(index, self.screened[index])
+        return Counter(in_play.failures) + Counter(self.sampled[index].failures)
+
+    @property
+    def failure(self) -> str | None:
+        failures = sum(map(self._failures, range(len(self.screened))), Counter[str]())
+        return next((reason for reason, _ in failures.most_common() if reason), None)
+
+    def record(self, index: int, undisturbed: Trajectory) -> PartGame:
+        screened, sampled, played = self.screened[index], self.sampled[index], self.played.get(index)
+        failures = self._failures(index)
+        is_edited = bool(self.intervention.things)
+        return PartGame(
+            changed=rounded(sampled.changed),
+            differing=sampled.differing,
+            score=rounded((played or undisturbed).clipped_return) if index < self.episodes else None,
+            first_change=screened.first_change,
+            unchanged_steps=screened.differing_steps if screened.first_change is None else None,
+            is_cut=True if played and played.end == "limit" else None,
+            edits=failures.total() if is_edited else None,
+            failed_edits=failures.total() - failures[""] if is_edited else None,
+        )
+
+
+def begin_trials(setting: Setting, interventions: Sequence[Intervention]) -> Plan[tuple[list[Trial], np.ndarray]]:
+    """Screen every episode, and sample its states. Also returns one state to draw on."""
+
+    def replays(
+        screened: Sequence[Intervention], sampled: Sequence[Intervention], episodes: Sequence[Trajectory]
+    ) -> Plan:
+        common = setting.states, setting.donors, setting.change
+        return results_of(
+            Replay(setting.agent, tuple(screened), tuple(sampled), setting.rules, some, *common)
+            for some in in_blocks(episodes, min(BLOCK_EPISODES, math.ceil(len(episodes) / 2)))
+        )
+
+    if setting.for_states == setting.undisturbed:
+        screenings = samplings = yield from replays(interventions, interventions, setting.undisturbed)
+    else:
+        both = replays(interventions, (), setting.undisturbed), replays((), interventions, setting.for_states)
+        screenings, samplings = yield from results_of(both)
+    trials = []
+    for index, intervention in enumerate(interventions):
+        screened = [each for block in screenings for each in block.screened[index]]
+        sampled = [each for block in samplings for each in block.sampled[index]]
+        examples = [block.examples[index] for block in samplings if index in block.examples]
+        trials.append(Trial(intervention, screened, sampled, max(examples, key=lambda each: each.moved, default=None)))
+    return trials, samplings[0].frame
+
+
+def _in_shrinking_blocks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    """Large blocks give the network large batches, and the small ones at the end leave no core idle for long."""
+    while items:
+        size = min(max(len(items) // 3, FEWEST_SIDE_BY_SIDE), MOST_SIDE_BY_SIDE)
+        yield items[:size]
+        items = items[size:]
+
+
+def play_trials(setting: Setting, trials: Sequence[Trial], episodes: int, alpha_share: float = 1.0) -> Plan[None]:
+    """Get the returns of the first so many episodes. Only those in which an action changes are played."""
+    missing = [(trial, index) for trial in trials for index in trial.altered if trial.episodes <= index < episodes]
+    blocks = yield from results_of(
+        ChangedEpisodes(
+            setting.agent,
+            tuple(trial.intervention for trial, _ in some),
+            tuple(setting.undisturbed[index] for _, index in some),
+            setting.rules,
+            setting.donors,
+        )
+        for some in _in_shrinking_blocks(missing)
+    )
+    for (trial, index), episode in zip(missing, (episode for block in blocks for episode in block), strict=True):
+        trial.played[index] = episode
+    for trial in trials:
+        trial.episodes = episodes
+        trial.alpha_share = alpha_share
