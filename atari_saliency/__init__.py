@@ -1,12 +1,7 @@
 """Find out what an agent depends on, and which maps of it are true. docs/python.md describes these names."""
 
-import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
-
-# Work is spread over single-threaded processes. This must be set before NumPy loads.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 if TYPE_CHECKING:
     from atari_saliency.api import (

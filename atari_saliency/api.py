@@ -23,7 +23,7 @@ from atari_saliency.core.plugins import is_entry
 from atari_saliency.core.settings import Json, Seed, Settings
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.making import Maker
-from atari_saliency.environments.rules import opening_rules
+from atari_saliency.environments.rules import usual_rules
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
 from atari_saliency.experiments.practice import fill_for
@@ -82,7 +82,7 @@ Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[Me
 AGENT_SETTINGS = ("env", *AtariSpec.model_fields, *ImportOptions.model_fields)
 
 
-def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], trial_games: bool = False) -> Imported:
+def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) -> Imported:
     """`settings` mixes the keys of an agent's `game` and `options`, and its `env`, as in params.yaml."""
     settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     for key in settings:
@@ -90,9 +90,8 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any], 
             raise unknown("setting", key, AGENT_SETTINGS)
     view = {key: value for key, value in settings.items() if key not in ImportOptions.model_fields}
     options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
-    imported = Imported(source, {**view, "rom": game} if game else view, options)
-    if trial_games:
-        imported = settled_by_play(imported, lambda doing: print(f"reading {imported.name}: {doing}", file=sys.stderr))
+    first_look = Imported(source, {**view, "rom": game} if game else view, options)
+    imported = settled_by_play(first_look, lambda doing: print(f"reading {first_look.name}: {doing}", file=sys.stderr))
     print(imported.describe(), file=sys.stderr)
     return imported
 
@@ -150,8 +149,8 @@ def record_states(
     With `random_actions`, 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
     """
     plan = _StatesPlan.parse({"count": count, "steps": steps, "seed": seed}, "")
-    rules = opening_rules(random_actions).model_copy(update={"step_limit": plan.steps})
-    course = play_one_game(_loaded(agent), rules, plan.seed)
+    agent = _loaded(agent)
+    course = play_one_game(agent, usual_rules(agent.spec.game, plan.steps, random_actions), plan.seed)
     return course.states(spread_evenly(plan.count, len(course)))
 
 

@@ -3,12 +3,14 @@
 import argparse
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 from atari_saliency import __version__
 from atari_saliency.core.errors import InputError, exit_on_bad_input
+from atari_saliency.core.threads import keep_to_one_thread
 
 AGENT_HELP = "the name of a shipped agent or of this study's, an agent folder, a model file, or module:function"
 
@@ -119,6 +121,19 @@ def _add_audit_arguments(parser: argparse.ArgumentParser) -> None:
     add("--against", type=Path, metavar="AUDIT.json", help="fail where the agent is shown to be worse than in this one")
 
 
+def _add_assessment_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the other keys of `assessment` in docs/params.md").add_argument
+    add("--steps", type=int, help="the states come from so many first steps of each episode (default: 1,200)")
+    add("--states", type=int, help="from each episode (default: 8)")
+    add("--percentages", type=float, nargs="+", metavar="PERCENT", help="of the pixels, to delete")
+    add("--fills", nargs="+", metavar="FILL", help="any of usual, donor, grey and blur (default: usual donor)")
+    add("--merge-actions", action=argparse.BooleanOptionalAction, help="count actions that do the same as one")
+    add("--plants", nargs="*", metavar="PLANT", help="the kinds of planted trigger; none leaves out the twin test")
+    add("--twin-states", type=int, metavar="N", help="from each episode, for each planted trigger (default: 1)")
+    add("--reference-games", type=int, metavar="N", help="episodes that give the fills and the return (default: 8)")
+    add("--reference-steps", type=int, metavar="N", help="the most steps in each of those (default: 1,500)")
+
+
 def _add_figure_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--verdict", type=Path, default=Path("metrics/verdict.json"), help="default: metrics/verdict.json")
@@ -177,6 +192,7 @@ def _parser() -> argparse.ArgumentParser:
     assess.add_argument(
         "--seed", type=_whole(0, 2**62), default=0, help="of the first game, and of all that the tests draw"
     )
+    _add_assessment_arguments(assess)
     assess.add_argument("--json", action="store_true", help="print the verdict as verdict.json has it")
     assess.add_argument("--out", type=Path, metavar="REPORT.html", help="also write the report")
 
@@ -190,6 +206,8 @@ def _parser() -> argparse.ArgumentParser:
     pilot.add_argument("--lead-in", type=_whole(0, 1_000_000), default=0, help="as protocol.lead_in")
     for takes_agent in (explain, play, importer, assess, audit, watch, pilot):
         _add_preprocessing(takes_agent)
+    for plays in (play, importer):
+        plays.add_argument("--steps", type=_whole(1, 1_000_000), default=27_000, help="cut an episode after so many")
     for plays, default in ((play, True), (importer, True), (watch, False)):
         plays.add_argument(
             "--random-actions",
@@ -227,7 +245,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    keep_to_one_thread()
     with exit_on_bad_input():
         arguments = _parser().parse_args(argv)
         module, _, function = arguments.handler.partition(".")
-        getattr(import_module(f"atari_saliency.commands.{module}"), function)(arguments)
+        command = getattr(import_module(f"atari_saliency.commands.{module}"), function)
+        # This loads NumPy, which must come after the threads are set.
+        from atari_saliency.results.late_files import with_restarts
+
+        with_restarts(partial(command, arguments))

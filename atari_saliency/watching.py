@@ -16,12 +16,12 @@ from atari_saliency.core.files import write_text
 from atari_saliency.core.outputs import refuse_bad_output
 from atari_saliency.core.settings import Count, Seed, Settings, Whole
 from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
-from atari_saliency.environments.rules import Rules, opening_rules
+from atari_saliency.environments.rules import Rules, usual_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.practice import FillName
 from atari_saliency.experiments.setbacks import MARGIN, Replay, find_setbacks, setback_steps
 from atari_saliency.experiments.treatments import Percentages, refuse_empty_percentages
-from atari_saliency.experiments.watching import Change, play_on, play_one_game
+from atari_saliency.experiments.watching import Change, play_on, play_one_game, recheck_along
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Method
 from atari_saliency.presentation.phrases import environment_title, replaced
@@ -97,10 +97,11 @@ class WatchedGame:
         self._fill_of = fill_of
         self._agent = agent
         self._methods = methods
-        self._rules = opening_rules(plan.random_actions)
+        self._rules = usual_rules(agent.spec.game, random_actions=plan.random_actions)
         with step_counter("Playing") as counter:
             course = play_one_game(agent, self._rules, plan.seed, counter.update)
         asked_for = _steps_in_range(course, plan)
+        recheck_along(agent, course)
         game = agent.spec.game
         steps = setback_steps(course)
         with closing(Replay(agent, self._rules, course)) as replay:
@@ -203,6 +204,10 @@ class WatchedGame:
         original = self.viewing.course
         if plan.step >= len(original):
             raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
+        if plan.action and not self._agent.spec.game.is_continuous:
+            allowed = self._agent.spec.game.allowed(original.memories[plan.step])
+            if not allowed[self._agent.spec.game.action_of(plan.action)]:
+                raise InputError(f"the environment forbids {plan.action} at step {plan.step}; choose another action")
         self.viewing.what_ifs.append(self._played_on(original, plan, method or next(iter(self._methods))))
         return self.viewing.what_ifs[-1]
 

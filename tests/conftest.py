@@ -4,8 +4,11 @@ import sys
 import pytest
 
 import atari_saliency
-import atari_saliency.core.runtime  # configures TensorFlow before Stable-Baselines3 imports it
 from atari_saliency.cli import main
+from atari_saliency.core.threads import keep_to_one_thread
+
+# The tests run side by side, and Stable-Baselines3 imports TensorFlow before we do.
+keep_to_one_thread()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -60,6 +63,15 @@ def seeded_weights():
     random.seed(0)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def brief_import_checks(monkeypatch, request):
+    """Hundreds of tests import a model. Those that are about an import's episodes ask for them in full."""
+    if "full_import_checks" not in request.keywords:
+        monkeypatch.setattr("atari_saliency.importers.trial_games.STEPS", 5)
+        monkeypatch.setattr("atari_saliency.importers.whole_episodes.MOST_STEPS", 60)
+        monkeypatch.setattr("atari_saliency.importers.whole_episodes.MOST_EPISODES", 1)
 
 
 @pytest.fixture(autouse=True)

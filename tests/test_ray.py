@@ -3,6 +3,7 @@
 import shutil
 import socket
 import sys
+from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,9 @@ from helpers import ROOT
 from atari_saliency.core.errors import InputError
 from atari_saliency.execution.opening import open_scheduler
 from atari_saliency.execution.ray_workers import RayWorkers
+from atari_saliency.experiments.interface import result_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
+from atari_saliency.experiments.states import SampleStates
 from atari_saliency.map_tests.closed_loop.measuring import measure_agent
 from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
 from atari_saliency.methods.registry import find_method
@@ -98,15 +101,49 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp
         (ConnectionAbortedError, "answers, but .* GRPC_ENABLE_FORK_SUPPORT=0"),
         (ConnectionError, "no Ray cluster answers"),
         (RuntimeError, "runs other versions"),
+        (ray.exceptions.AuthenticationError, "rejects this client's token.*RAY_AUTH_TOKEN"),
+        (ray.exceptions.RuntimeEnvSetupError, "cannot set up the library"),
     ],
 )
 def test_a_cluster_that_fails_to_serve_is_told_from_one_that_is_absent(failure, advice, monkeypatch):
     def connect(*_, **__):
         raise failure("Version mismatch, or other words of Ray's")
 
-    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=connect))
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=connect, exceptions=ray.exceptions))
     with closing(RayWorkers("ray://127.0.0.1:1")) as workers, pytest.raises(InputError, match=advice):
         _ = workers.count
+
+
+@pytest.mark.parametrize("is_raised_at_once", [False, True])
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        (ray.exceptions.RuntimeEnvSetupError("no space"), "cannot set up the library"),
+        (ray.exceptions.ObjectStoreFullError("full"), "--object-store-memory"),
+        (ConnectionError("the data channel is shut down"), "was lost.*run again"),
+    ],
+)
+def test_a_cluster_that_fails_in_mid_run_gives_one_line(failure, advice, is_raised_at_once, monkeypatch):
+    def submit(*_):
+        if is_raised_at_once:
+            raise failure
+        future = Future()
+        future.set_exception(failure)
+        return SimpleNamespace(future=lambda: future)
+
+    cluster = SimpleNamespace(
+        init=lambda *_, **__: None,
+        shutdown=lambda: None,
+        cluster_resources=dict,
+        put=id,
+        remote=lambda **_: lambda _: SimpleNamespace(remote=submit),
+        exceptions=ray.exceptions,
+    )
+    monkeypatch.setitem(sys.modules, "ray", cluster)
+    monkeypatch.setenv("ATARI_SALIENCY_RAY_ADDRESS", "ray://127.0.0.1:1")
+    block = SampleStates(AgentRef.of_folder(ROOT / "models/pretrained/agent2"), (77,), 3, 1)
+    with open_scheduler(None) as scheduler, pytest.raises(InputError, match=advice):
+        scheduler.run(result_of(block))
 
 
 def test_a_growing_cluster_gets_more_blocks_and_a_lost_parcel_is_sent_again(monkeypatch, tmp_path):

@@ -68,8 +68,8 @@ def test_recorded_states_have_random_actions_unless_told_otherwise(agent2):
 
 def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monkeypatch):
     monkeypatch.setattr(
-        "atari_saliency.watching.opening_rules",
-        lambda _: Rules(step_limit=60),
+        "atari_saliency.watching.usual_rules",
+        lambda *_, **__: Rules(step_limit=60),
     )
     game = atari_saliency.watch(recurrent, {"played": ("lrp", {}), "best": ("lrp", {"target": "best"})}, steps=(10, 40))
     states = game.states
@@ -140,7 +140,9 @@ def test_a_rescue_avoids_its_setback_and_no_later_one_does(watched):
 
 
 def cut_at(monkeypatch, steps, budget):
-    monkeypatch.setattr("atari_saliency.watching.opening_rules", lambda _: Rules(random_share=0.0, step_limit=steps))
+    monkeypatch.setattr(
+        "atari_saliency.watching.usual_rules", lambda *_, **__: Rules(random_share=0.0, step_limit=steps)
+    )
     monkeypatch.setattr("atari_saliency.experiments.setbacks.BUDGET", budget)
 
 

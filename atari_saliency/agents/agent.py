@@ -138,8 +138,11 @@ class Agent:
         parts = [slice(start, start + CHUNK) for start in range(0, len(observations), CHUNK)]
         return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
 
+    def masked_scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        return self.spec.masked(self.scores(observations, memories), memories)
+
     def best_actions(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        return self.spec.best_actions(self.scores(observations, memories))
+        return self.spec.best_actions(self.masked_scores(observations, memories))
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
@@ -216,6 +219,8 @@ class Player:
         return self.choose(turn, outputs.scores)
 
     def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
+        if turn.spec.has_action_masks:
+            scores = self.agent.spec.masked(scores, turn.vectors)
         if self.agent.spec.action_rule == "greedy":
             return self.agent.spec.best_actions(scores)
         # The largest of logits plus Gumbel noise is a draw from their softmax.

@@ -65,6 +65,10 @@ class AgentSpec(Settings):
         ranges = bounds[1] - bounds[0]
         return np.where(np.isfinite(ranges) & (ranges > 0), ranges, 2)
 
+    def masked(self, scores: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """The scores that the agent chooses from: those of actions that the environment forbids are -inf."""
+        return np.where(self.game.allowed(memories), scores, -np.inf) if self.game.has_action_masks else scores
+
     def best_actions(self, scores: np.ndarray) -> np.ndarray:
         bounds = self.game.action_bounds
         return scores.argmax(-1) if bounds is None else scores.clip(*bounds)

@@ -30,10 +30,12 @@ from atari_saliency.core.files import rounded
 from atari_saliency.environments.rollout import whole_episodes
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.interface import Plan, in_blocks, results_of
+from atari_saliency.experiments.interface import Plan, in_blocks, result_of, results_of
 from atari_saliency.experiments.probes import probed_agent
 from atari_saliency.experiments.references import AgentRef
 
+CLEAR_COST = 0.5
+"""A part whose score is shown to lie below this after the first episodes needs no further ones."""
 EARLY_SHARE = 0.2
 """The share of the 5 % that is spent on stopping after the first episodes. The rest is kept for all of them."""
 
@@ -108,8 +110,12 @@ class _Audit:
     def _play_until_decided(self, parts: Sequence[Part], at_first: int) -> Plan[None]:
         yield from play_trials(self._setting, [self._trials[part] for part in parts], at_first, EARLY_SHARE)
         result = self._result()
-        undecided = [part for part in parts if Evidence.of_part(result, part.name).p * len(result.parts) > ALPHA]
-        trials = [self._trials[part] for part in undecided]
+        trials = []
+        for part in parts:
+            evidence = Evidence.of_part(result, part.name)
+            is_costly = evidence.score.high is not None and evidence.score.high < CLEAR_COST
+            if not is_costly or evidence.p * len(result.parts) > ALPHA:
+                trials.append(self._trials[part])
         yield from play_trials(self._setting, trials, len(self._baselines), 1 - EARLY_SHARE)
 
     def _length_to_try(self) -> int | None:
@@ -222,15 +228,14 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[di
         ),
     ]
     donors = donors_of(of_each[-1])
-    trajectories = tuple(episode.trajectory for episode in of_each[-1])
-    mean_length = sum(map(len, trajectories)) // len(trajectories)
+    mean_length = sum(len(episode.trajectory) for episode in of_each[-1]) // len(of_each[-1])
     seeds = plan.seeds(mean_length)
-    classes, *further = yield [
-        AlikeActions(agents[-1], trajectories),
-        *(_baselines(agent, rules, seeds[len(first_seeds) :], mean_length, BLOCK_EPISODES) for agent in agents),
-    ]
+    further = yield from results_of(
+        _baselines(agent, rules, seeds[len(first_seeds) :], mean_length, BLOCK_EPISODES) for agent in agents
+    )
     baselines = [some + more for some, more in zip(first, further, strict=True)]
     for_states = [baselines[index % len(agents)][index].agent for index in range(len(seeds))]
+    classes = yield from result_of(AlikeActions(agents[-1], tuple(for_states)))
     audits = []
     for index, (subject, own) in enumerate(zip(subjects.values(), baselines, strict=True)):
         change = ActionChange(np.array(classes), spread_of(subject.agent, of_each[index % len(of_each)]))

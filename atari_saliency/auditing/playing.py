@@ -95,7 +95,7 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
                 yield (players[index], own), players[index].given(own)[1]
 
         def policy(turn: Turn) -> np.ndarray:
-            actions = {}
+            actions: dict[int, np.ndarray] = {}
             for (changed, own), _, outputs in in_passes(agent, asked(turn)):
                 actions.update(zip(own.slots, changed.player.act(own, outputs), strict=True))
             return np.array([actions[slot] for slot in turn.slots])

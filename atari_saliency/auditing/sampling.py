@@ -110,17 +110,16 @@ class Sampling:
     def _ask(self, slot: int, game: Environment, true: Given, earlier: Sequence[Given]) -> None:
         spec = self._agent.spec
         answers = in_passes(self._agent, self._changed_states(slot, game, true, earlier))
-        true_scores = next(answers)[2].scores
+        true_scores = spec.masked(next(answers)[2].scores, true.memories)
         for index, changed, outputs in answers:
-            moved = float(self._change.of_policy(spec, true_scores, outputs.scores)[0])
+            scores = spec.masked(outputs.scores, true.memories)
+            moved = float(self._change.of_policy(spec, true_scores, scores)[0])
             self.sampled[index][slot].changed += moved
             self.sampled[index][slot].differing += 1
             # Of equally telling states the latest is kept, where an episode is furthest along.
             if index not in self.examples or moved >= self.examples[index].moved:
                 before, after = (self._image(index, side.observations[0]) for side in (true, changed))
-                first, second = (
-                    spec.game.action_text(spec.best_actions(own[0])) for own in (true_scores, outputs.scores)
-                )
+                first, second = (spec.game.action_text(spec.best_actions(own[0])) for own in (true_scores, scores))
                 self.examples[index] = Example(before, after, (first, second), moved, game.seed, game.steps)
         if not slot and game.steps == sorted(self._steps[0])[len(self._steps[0]) // 2]:
             self.frame = _shrunk(backdrop(spec.game.layout.shown(true.observations[0])))

@@ -10,7 +10,7 @@ from atari_saliency.auditing.records import AuditResult
 from atari_saliency.presentation.phrases import counted, listed, some_of
 
 MOST_NAMED = 6
-MOST_BY_COST = 12
+MOST_BY_COST = 18
 MOST_CONTRASTS = 4
 DETAILED = 4
 """Parts that get a sentence of their own."""

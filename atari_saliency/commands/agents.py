@@ -17,7 +17,7 @@ from atari_saliency.core.files import replacing
 from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output, refuse_unwritable
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
-from atari_saliency.environments.rules import Rules, opening_rules
+from atari_saliency.environments.rules import Rules, usual_rules
 from atari_saliency.execution.progress import step_counter
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.methods.given_states import as_batch
@@ -117,13 +117,14 @@ def _mention_random_actions(arguments: Namespace) -> None:
 def play_agent(arguments: Namespace) -> None:
     seeds = range(arguments.seed, arguments.seed + arguments.games)
     with prints_to_stderr():
-        games = _whole_games(_load(arguments), opening_rules(arguments.random_actions), seeds)
+        agent = _load(arguments)
+        games = _whole_games(agent, usual_rules(agent.spec.game, arguments.steps, arguments.random_actions), seeds)
     if arguments.json:
         columns = {f"{key}s": [asdict(game)[key] for game in games] for key in ("score", "end")}
         print(json.dumps({**columns, "steps": [game.steps for game in games], "distinct_games": distinct_games(games)}))
         return
     for game in games:
-        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by the step limit"}[game.end]
+        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by --steps"}[game.end]
         print(f"seed {game.seed}: {game.score:g} points in {game.steps} steps{ending}")
     print(f"mean {_mean_score(games):.1f} over {len(games)} games, {distinct_games(games)} of them distinct")
     _mention_random_actions(arguments)
@@ -134,10 +135,10 @@ def import_agent(arguments: Namespace) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
     refuse_unwritable(out)
-    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments), trial_games=True)
+    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
-    rules = opening_rules(arguments.random_actions)
+    rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
     games = _whole_games(imported.agent, rules, seeds)
     score = _mean_score(games)
     chance = _mean_score(play(imported.spec.game, rules, seeds, random_policy))

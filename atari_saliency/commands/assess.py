@@ -31,14 +31,15 @@ def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
     settings = agent_settings(arguments)
     with tempfile.TemporaryDirectory() as scratch:
         if not (folder := api.agent_folder(source, arguments.game, settings)):
-            api.import_agent(source, arguments.game, settings, trial_games=True).save(folder := Path(scratch))
+            api.import_agent(source, arguments.game, settings).save(folder := Path(scratch))
         yield AgentRef.of_folder(folder)
 
 
 def assess(arguments: Namespace) -> None:
     if arguments.out:
         refuse_bad_output(arguments.out, PAGE_SUFFIXES, agent_inputs(arguments))
-    plan = ASSESSMENT.plan({"games": arguments.games, "seed": arguments.seed})
+    given = {key: getattr(arguments, key, None) for key in ASSESSMENT.plan_type.model_fields}
+    plan = ASSESSMENT.plan({key: value for key, value in given.items() if value is not None})
     name = Path(arguments.agent).stem
     with (
         prints_to_stderr(),

@@ -1,13 +1,22 @@
 """The error for bad input, and how a command reports it."""
 
 import difflib
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+LONGEST_MESSAGE = 1_200
+
 
 class InputError(ValueError):
-    """Something the user supplied cannot be used. The message names the cause and the fix."""
+    """Something the user supplied cannot be used. The message names the cause and the fix, in one line."""
+
+    def __init__(self, message: str) -> None:
+        line = re.sub(r"\s*\n\s*", " ", message)
+        # The cause stands at the start and the fix at the end, so it is the middle that can go.
+        half = LONGEST_MESSAGE // 2
+        super().__init__(line if len(line) <= LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}")
 
     def at(self, where: object) -> "InputError":
         """The same error, with its place in front."""

@@ -5,7 +5,7 @@ import os
 import sys
 import sysconfig
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -22,6 +22,9 @@ FOREIGN_FOLDERS = (LIBRARY, Path(sysconfig.get_path("stdlib")), Path("/proc"), P
 
 _read_by: dict[Path, set[Path]] = defaultdict(set)
 _written: set[Path] = set()
+_lately_read: set[Path] = set()
+_modules_behind: dict[str, set[str]] = defaultdict(set)
+"""By entry, the modules that it has been seen to run without importing them itself."""
 _imported: dict[Path, str] = {}
 """Each module's digest when it was run, which an edit since then does not change."""
 
@@ -54,12 +57,17 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
         _imported[Path(name).absolute()] = path_digest(Path(name))
     if caller := _own_caller():
         (_written if writes else _read_by[caller]).add(Path(name))
+        _lately_read.add(Path(name).absolute())
 
 
 @cache
 def watch_own_code() -> None:
     """From now on, note what users' code opens. Python tells of no file that a compiled library opens by itself."""
     sys.addaudithook(_note)
+
+
+def note_modules_behind(entry: str, modules: Iterable[str]) -> None:
+    _modules_behind[entry].update(modules)
 
 
 def search_working_folder() -> None:
@@ -111,12 +119,18 @@ def path_of(label: str) -> Path | None:
     return path if (path := Path(label).expanduser()).exists() else None
 
 
-def own_files(entries: Iterable[str], declared: Iterable[Path] = ()) -> OwnFiles:
-    """All that is known to lie behind these `module:function` entries. Run them first, to learn what they open."""
+def _files_behind(entries: Sequence[str], declared: Iterable[Path] = ()) -> dict[Path, Path]:
+    """By its absolute path, each file as it was named."""
     search_working_folder()
     waiting = [file for entry in entries for _, file in _module_files(entry.partition(":")[0])]
     # An installed package counts as the user's own if an entry lies in it.
     packages = [file.parent for file in waiting if file.stem == "__init__"]
+
+    def own_modules(names: Iterable[str], importer: Path | None = None) -> list[Path]:
+        files = [file for name in names for _, file in _module_files(name, importer)]
+        return [file for file in files if _is_own(str(file)) or any(map(file.is_relative_to, packages))]
+
+    waiting += own_modules(sorted({module for entry in entries for module in _modules_behind[entry]}))
     waiting += declared
     found: dict[Path, Path] = {}
     written = {file.absolute() for file in _written}
@@ -126,10 +140,32 @@ def own_files(entries: Iterable[str], declared: Iterable[Path] = ()) -> OwnFiles
             continue
         found[place] = file
         if place.suffix == ".py":
-            modules = [module for name in imports_of(place) for _, module in _module_files(name, place)]
-            waiting += [each for each in modules if _is_own(str(each)) or any(map(each.is_relative_to, packages))]
+            waiting += own_modules(imports_of(place), place)
             waiting += [each for each in sorted(_read_by[place]) if each.is_file() and each.absolute() not in written]
-    return dict(sorted((_label(file), _imported.get(place) or path_digest(place)) for place, file in found.items()))
+    return found
+
+
+def own_files(entries: Iterable[str], declared: Iterable[Path] = ()) -> OwnFiles:
+    """All that is known to lie behind these `module:function` entries. Run them first, to learn what they open."""
+    found = _files_behind(list(entries), declared).items()
+    return dict(sorted((_label(file), _imported.get(place) or path_digest(place)) for place, file in found))
+
+
+def forget_lately_read() -> None:
+    _lately_read.clear()
+
+
+def unlisted_files(entries: Sequence[str], listed: Collection[str]) -> list[str]:
+    """The files that the code behind these entries has opened lately, and that no listed file or folder covers."""
+    if not entries or not _lately_read:
+        return []
+    covered = [Path(os.path.abspath(path)) for label in listed if (path := path_of(label))]
+    lately = {Path(os.path.abspath(file)) for file in _lately_read}
+    return [
+        _label(file)
+        for place, file in _files_behind(entries).items()
+        if place in lately and not any(map(place.is_relative_to, covered))
+    ]
 
 
 def digests_now(labels: Iterable[str]) -> OwnFiles:

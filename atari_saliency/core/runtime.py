@@ -16,13 +16,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-if "tensorflow" not in sys.modules:
-    # Once TensorFlow is loaded this has no effect, and the store's keys would name kernels that are not in use.
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-os.environ.setdefault("TF_NUM_INTEROP_THREADS", "-1")  # run graphs in the calling thread
-os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+from atari_saliency.core.threads import configure_tensorflow
 
 Tensor = Any
 
@@ -58,6 +52,7 @@ def _keras_left_for_later() -> Iterator[None]:
 
 @cache
 def _tensorflow() -> Any:
+    configure_tensorflow()
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
         trim_threshold, mmap_threshold = -1, -3

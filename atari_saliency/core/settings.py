@@ -1,6 +1,8 @@
 """The strict model behind every group of settings that a user can write."""
 
+import math
 import re
+import reprlib
 from collections.abc import Callable
 from typing import Annotated, Any, Self, TypeVar
 
@@ -16,11 +18,17 @@ Games = Annotated[int, Field(ge=1, le=10_000)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Json = dict[str, Any]
 """Keys and values as a user wrote them, or as a JSON file holds them."""
+LONGEST_LIST = 10_000
 Item = TypeVar("Item")
 OneOrPair = Annotated[
     Annotated[Item, Tag("<one>")] | Annotated[tuple[Item, Item], Tag("<pair>")],
     Discriminator(lambda value: "<pair>" if isinstance(value, tuple) else "<one>"),
 ]
+
+
+def only_if_set(default: Any) -> Any:
+    """A field that is left out of stored data while it has its default, so that adding it changes no checksum."""
+    return Field(default, exclude_if=lambda value: value == default)
 
 
 def _plain(value: Any) -> Any:
@@ -31,7 +39,7 @@ def _plain(value: Any) -> Any:
 
 def _reread(value: Any) -> Any:
     """`4e6` and `"24"` are whole numbers to their author, and `SHIPPED` is `shipped`."""
-    value = _plain(value.tolist() if isinstance(value, np.ndarray) else value)
+    value = _plain(value.tolist() if isinstance(value, np.ndarray) and value.size <= LONGEST_LIST else value)
     if isinstance(value, tuple):
         return tuple(map(_reread, value))
     if isinstance(value, str):
@@ -40,6 +48,12 @@ def _reread(value: Any) -> Any:
         except ValueError:
             return value.lower()
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _in_brief(value: Any) -> str:
+    if hasattr(value, "shape") and math.prod(value.shape) > 1:
+        return f"an array of shape {tuple(value.shape)}"
+    return reprlib.repr(value) if isinstance(value, tuple | list | dict) else repr(value)[:200]
 
 
 class Settings(BaseModel):
@@ -85,7 +99,7 @@ class Settings(BaseModel):
                 wanted = first["msg"].replace("Input should", "must").replace("a valid tuple", "a list")
                 if first["type"] in ("model_type", "dict_type"):
                     wanted = "must be a mapping of keys to values"
-                problem = f"{wanted}, not {first['input']!r}"
+                problem = f"{wanted}, not {_in_brief(first['input'])}"
             raise InputError(f"{path}: {problem}" if path else problem) from None
 
     def plain(self) -> Json:

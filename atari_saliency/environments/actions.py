@@ -1,13 +1,18 @@
 """Which of an environment's actions do the same, such as NOOP and FIRE in Pong."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import combinations, tee
 
 import numpy as np
 
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Snapshot
+from atari_saliency.environments.rollout import checksum_of
 
+RANDOM_STEPS = 80
 TRIALS = 40
 RUNS = 2
 RUN_STEPS = 15
@@ -52,6 +57,19 @@ def _classes(is_alike: np.ndarray) -> np.ndarray:
     return classes
 
 
+def common_classes(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Two actions stay alike only if they are so in both."""
+    return _classes((first[:, None] == first) & (second[:, None] == second))
+
+
+def _strict_classes(is_alike: np.ndarray) -> np.ndarray:
+    """An action joins a class only if it is like all of its members."""
+    classes = np.arange(len(is_alike))
+    for action, others in enumerate(is_alike):
+        classes[action] = next(first for first in np.unique(classes) if others[classes == first].all())
+    return classes
+
+
 def action_classes(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -> np.ndarray:
     """For each action, the first one that is like it. `courses` has the actions of an agent's games, by seed."""
     if spec.is_continuous:
@@ -61,24 +79,37 @@ def action_classes(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) 
     return _always_alike(spec, courses) if spec.repeats_itself else np.arange(len(spec.action_names))
 
 
+def _checksums(game: Environment, seed: int, actions: Iterable[int]) -> Iterator[int]:
+    game.reset(seed)
+    for action in actions:
+        step = game.step(action)
+        yield checksum_of(game, step)
+        if step.over:
+            return
+
+
 def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -> np.ndarray:
-    """Along the agent's own games, since picking up a key matters once, and only where a player gets to it."""
-    actions = len(spec.action_names)
-    alike = np.ones((actions, actions), bool)
-    game = spec.open()
-    moments = [(seed, step, action) for seed, course in courses.items() for step, action in enumerate(course[:TRIALS])]
-    for seed, step, action in moments[: RUNS * TRIALS]:
-        if not step:
-            game.reset(seed)
-        start = game.snapshot()
-        outcomes = np.array([_outcome(game, start, tried, HOLDS[0]) for tried in range(actions)])
-        alike &= outcomes[:, None] == outcomes
-        if alike.sum() == actions:
-            break
-        game.restore(start)
-        game.step(action)
-    game.close()
-    return np.arange(actions) if alike.all() else _classes(alike)
+    """Two actions are alike if the agent's episodes come out the same with the two exchanged at every step.
+
+    Picking up a key matters once, and only where a player gets to it. Most pairs differ within a few steps.
+    """
+    count = len(spec.action_names)
+    alike = np.ones((count, count), bool)
+    with closing(spec.open()) as game, closing(spec.open()) as other:
+        # The agent may never play an action that a changed observation makes it choose.
+        random = spec.random_actions(draws(0, "alike actions"), RANDOM_STEPS).tolist()
+        for opening in (random[:0], random[: RANDOM_STEPS // 4]):
+            held = [hash(tuple(_checksums(game, 0, opening + [action] * HOLDS[0]))) for action in range(count)]
+            alike &= np.equal.outer(held, held)
+        for seed, course in [(0, random), *courses.items()]:
+            pairs = [pair for pair in combinations(range(count), 2) if alike[pair] and set(pair) & set(course)]
+            recorded = tee(_checksums(game, seed, course), len(pairs))
+            for (first, second), as_recorded in zip(pairs, recorded, strict=True):
+                exchanged = ({first: second, second: first}.get(action, action) for action in course)
+                is_same = all(map(operator.eq, _checksums(other, seed, exchanged), as_recorded))
+                alike[first, second] = alike[second, first] = is_same
+    # If no action ever matters, there is nothing to merge them by.
+    return np.arange(count) if alike.all() else _strict_classes(alike)
 
 
 def _mostly_alike(spec: EnvironmentSpec) -> np.ndarray:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Settings
@@ -98,7 +99,7 @@ class Environment(ABC):
     last_action: Action
     """The one that the last step really played."""
     vectors: np.ndarray = np.zeros(0, np.float32)
-    """All that the observation holds beside its picture."""
+    """All that the observation holds beside its image, and then any action mask."""
     frames: list[np.ndarray]
     """Oldest first, and one more than the agent sees, so that even a one-frame agent has a previous frame."""
     screen: np.ndarray
@@ -184,6 +185,16 @@ class EnvironmentSpec(Settings):
     def vector_length(self) -> int:
         return 0
 
+    @property
+    def has_action_masks(self) -> bool:
+        """If so, the last of an observation's vectors has a 1 for each action that is allowed."""
+        return False
+
+    def allowed(self, vectors: np.ndarray) -> np.ndarray:
+        """For each action, whether it may be played. The vectors may follow a hidden state, as in `memories`."""
+        count = len(self.action_names)
+        return vectors[..., -count:] > 0 if self.has_action_masks else np.ones((*vectors.shape[:-1], count), bool)
+
     def clipped(self, rewards: np.ndarray) -> np.ndarray:
         """Rewards as they count in a comparison. Atari's count as +1 or -1, and all others as they are."""
         return np.sign(rewards) if self.console else rewards
@@ -191,8 +202,13 @@ class EnvironmentSpec(Settings):
     def random_actions(self, random: np.random.Generator, count: int) -> np.ndarray:
         if (bounds := self.action_bounds) is None:
             return random.integers(len(self.action_names), size=count)
-        low, high = np.nan_to_num(bounds, posinf=1, neginf=-1)
-        return (low + (high - low) * random.random((count, len(low)))).clip(*bounds).astype(np.float32)
+        # As Gymnasium samples them: evenly between two bounds, exponentially from one, and normally without any.
+        shares = random.random((count, bounds.shape[1]))
+        (low, high), (has_low, has_high) = np.nan_to_num(bounds, posinf=0, neginf=0), np.isfinite(bounds)
+        beyond = -np.log1p(-shares)
+        choices = [low + (high - low) * shares, low + beyond, high - beyond]
+        drawn = np.select([has_low & has_high, has_low, has_high], choices, scipy.special.ndtri(shares.clip(1e-9)))
+        return drawn.clip(*bounds).astype(np.float32)
 
     def action_of(self, given: str | Sequence[float]) -> Action:
         """From a name; or for continuous actions from numbers, which may stand in a text with commas between them."""

@@ -43,6 +43,12 @@ def whole_episodes(spec: EnvironmentSpec, step_limit: int) -> Rules:
     return Rules(step_limit=step_limit, idle_limit=step_limit, random_steps=OPENING_STEPS if is_our_emulator else 0)
 
 
+def checksum_of(game: Environment, step: Step) -> int:
+    """Of all that the last step has given."""
+    checksum = zlib.crc32(np.array([step.reward, step.over, *game.vectors], np.float32).data)
+    return zlib.crc32(np.ascontiguousarray(game.frames[-1]).data, checksum)
+
+
 class _Recorder:
     def __init__(self, spec: EnvironmentSpec, earlier: Trajectory | None) -> None:
         self._finds_loops = spec.console is not None
@@ -54,10 +60,8 @@ class _Recorder:
         self.repeated_steps = 0
 
     def add(self, game: Environment, action: Action, step: Step) -> None:
-        checksum = zlib.crc32(np.array([step.reward, step.over, *game.vectors], np.float32).data)
-        checksum = zlib.crc32(np.ascontiguousarray(game.frames[-1]).data, checksum)
         self.actions.append(np.asarray(action).tolist())
-        self.checksums.append(checksum)
+        self.checksums.append(checksum_of(game, step))
         self._check(game)
         if step.reward:
             self._since_reward.clear()

@@ -5,7 +5,9 @@ import math
 import shutil
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +25,18 @@ ADDRESS = "ATARI_SALIENCY_RAY_ADDRESS"
 QUEUED_PER_CORE = 4
 """Blocks that wait in the cluster hide the network's delay, and tell an autoscaler that there is more to do."""
 SECONDS_BETWEEN_COUNTS = 10
+ADVICE = {
+    "AuthenticationError": (
+        "rejects this client's token",
+        "set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the cluster's",
+    ),
+    "RuntimeEnvSetupError": ("cannot set up the library on a node", "check that node's disk and Ray's logs there"),
+    "ObjectStoreFullError": ("has no room for a block", "give its nodes more --object-store-memory"),
+    "OutOfDiskError": ("has no room for a block", "free some disk space on its nodes"),
+    "ConnectionError": ("was lost", "run again, since the finished blocks are in the store"),
+}
+"""By the name of Ray's error, what has happened and what to do. The first that fits is taken."""
+OTHER_FAILURE = "has failed", "check Ray's logs, and run again, since the finished blocks are in the store"
 
 
 def _unpack_and_perform(block: Block[Any], *parcels: Parcel) -> bytes | Failure:
@@ -66,6 +80,8 @@ class RayWorkers(Workers):
                 f"the Ray cluster at {self._address} runs other versions ({one_line(error)}); install its versions of "
                 "Ray and Python here"
             ) from None
+        except ray.exceptions.RayError as error:
+            raise self._one_line(error) from None
         except (ConnectionError, ImportError, ValueError) as error:
             raise InputError(
                 f"no Ray cluster answers at {self._address} ({one_line(error)}); from outside the cluster use "
@@ -77,7 +93,8 @@ class RayWorkers(Workers):
     def count(self) -> int:  # type: ignore[override]
         """Asked anew now and then, since a cluster may grow."""
         if time.monotonic() - self._counted_at > SECONDS_BETWEEN_COUNTS:
-            self._count = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
+            with self._errors_in_one_line():
+                self._count = max(1, int(self._ray.cluster_resources().get("CPU", 1)))
             self._counted_at = time.monotonic()
         return self._count
 
@@ -98,9 +115,28 @@ class RayWorkers(Workers):
         assert isinstance(block, AgentBlock) and isinstance(block.agent.source, Path)
         folder = Path(".agents", block.agent.identity.checksum)
         own = [Path(label).expanduser() for label in block.own_files if not label.startswith(MODULE)]
-        parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in own)]
         travelling = replace(block, agent=replace(block.agent, source=folder))
-        return self._remote.remote(travelling, *parcels).future()
+        with self._errors_in_one_line():
+            parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in own)]
+            return self._remote.remote(travelling, *parcels).future()
+
+    def _one_line(self, error: BaseException) -> InputError:
+        cause = getattr(error, "cause", None) or error
+        kinds = {kind.__name__ for kind in type(cause).__mro__}
+        what, fix = next((advice for name, advice in ADVICE.items() if name in kinds), OTHER_FAILURE)
+        return InputError(f"the Ray cluster at {self._address} {what} ({one_line(cause)[-300:]}); {fix}")
+
+    def explained(self, error: BaseException) -> BaseException:
+        is_of_the_cluster = isinstance(error, self._ray.exceptions.RayError | ConnectionError)
+        return self._one_line(error) if is_of_the_cluster else error
+
+    @contextmanager
+    def _errors_in_one_line(self) -> Iterator[None]:
+        ray = self._ray
+        try:
+            yield
+        except (ray.exceptions.RayError, ConnectionError) as error:
+            raise self._one_line(error) from None
 
     def is_lost_worker(self, error: BaseException) -> bool:
         failures = self._ray.exceptions

@@ -167,6 +167,8 @@ class Scheduler:
                 )
             insort(self._queue, job, key=self._priority)
             return
+        if error:
+            raise job.workers.explained(error)
         encoded = future.result()
         if isinstance(encoded, Failure):
             raise encoded.exception()

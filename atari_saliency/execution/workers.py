@@ -13,9 +13,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from atari_saliency.core.errors import InputError, NotFoundError, one_line
-from atari_saliency.core.own_code import imported_otherwise
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.own_code import forget_lately_read, imported_otherwise, unlisted_files
 from atari_saliency.experiments.interface import Block
+from atari_saliency.results.late_files import note_late_files
 from atari_saliency.results.records import encode
 
 COUNT = "ATARI_SALIENCY_WORKERS"
@@ -39,12 +40,16 @@ class Failure:
 
 
 def _encoded_result(block: Block[Any]) -> bytes:
+    forget_lately_read()
     try:
         result = block.run()
     except SystemExit as stop:
         raise InputError(f"your own code called sys.exit({stop.code!r}); let it return, or raise an error") from None
     if block.own_files and (edited := imported_otherwise(block.own_files)):
         raise InputError(f"{edited[0]} was edited while its code was being measured; run this again")
+    for entries in block.own_entries if not block.volatile else ():
+        if late := unlisted_files(entries, block.own_files):
+            raise note_late_files(entries, late)
     return encode(block.returns, result)
 
 
@@ -53,7 +58,7 @@ def perform(block: Block[Any]) -> bytes | Failure:
     try:
         return _encoded_result(block)
     except InputError as error:
-        return Failure(NotFoundError if isinstance(error, NotFoundError) else InputError, str(error))
+        return Failure(type(error), str(error))
     except MemoryError as error:
         return Failure(MemoryError, one_line(error))
     except OSError as error:
@@ -82,6 +87,10 @@ class Workers:
 
     def is_lost_worker(self, error: BaseException) -> bool:
         return False
+
+    def explained(self, error: BaseException) -> BaseException:
+        """The error to raise for a block whose future has failed."""
+        return error
 
     def close(self) -> None:
         pass

@@ -32,6 +32,7 @@ class Block(ABC, Generic[Result]):
     """The store's folder for it."""
     urgent: ClassVar[bool] = False
     """Other work waits for it."""
+    may_run_torch: ClassVar[bool] = True
 
     @abstractmethod
     def run(self) -> Result: ...
@@ -69,6 +70,11 @@ class Block(ABC, Generic[Result]):
     def own_files(self) -> dict[str, str]:
         """The digests of the user's files that it runs or reads."""
         return {}
+
+    @property
+    def own_entries(self) -> list[tuple[str, ...]]:
+        """The `module:function` entries behind those files: the agent's, and the method's."""
+        return []
 
 
 def results_of(work: Iterable[Block[Result] | Plan[Result]]) -> Plan[list[Result]]:

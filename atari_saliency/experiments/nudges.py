@@ -91,7 +91,7 @@ class NudgeThings(AgentBlock[Nudged]):
         if shows.sum() < FEWEST_NUDGES or not (outline := _outline(differing[shows])).any():
             return None
         observations = np.concatenate([true[None], nudged[shows]])
-        scores = agent.scores(observations, self.states.memories[[state] * len(observations)])
+        scores = agent.masked_scores(observations, self.states.memories[[state] * len(observations)])
         changed = np.full(NUDGES, np.nan)
         changed[shows] = self.change.of_best(agent.spec, scores[:1], scores[1:]) >= 0.5
         return outline, changed

@@ -18,6 +18,7 @@ from atari_saliency.experiments.interface import Plan, result_of
 from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.methods.batch import Batch
+from atari_saliency.results.late_files import late_files
 
 STATES = 64
 EXPLAINED = np.array([16, 40, 63])
@@ -29,6 +30,11 @@ Reference = TypeVar("Reference", AgentRef, MethodRef)
 class Probed:
     answer: str
     files: OwnFiles
+
+
+def _files_of(reference: AgentRef | MethodRef) -> OwnFiles:
+    found = late_files(reference.own_entries) | own_files(reference.own_entries, reference.declared)
+    return dict(sorted(found.items()))
 
 
 def _fixed_states(agent: Agent) -> Batch:
@@ -51,7 +57,7 @@ class AgentProbe(AgentBlock[Probed]):
         agent = self.agent.load()
         states = _fixed_states(agent)
         answer = array_digest(states.observations, *agent.outputs(states.observations, states.memories))
-        return Probed(answer, own_files(self.agent.own_entries, self.agent.declared))
+        return Probed(answer, _files_of(self.agent))
 
 
 @dataclass(frozen=True)
@@ -69,7 +75,7 @@ class MethodProbe(MethodBlock[Probed]):
             agent = self.agent.load()
             answer = array_digest(method(agent, _fixed_states(agent)[EXPLAINED]))
         of_fit = reference.fit.files if reference.fit else {}
-        return Probed(answer, dict(sorted((of_fit | own_files(reference.own_entries, reference.declared)).items())))
+        return Probed(answer, dict(sorted((of_fit | _files_of(reference)).items())))
 
 
 def _probed(reference: Reference, probe: AgentBlock[Probed]) -> Plan[Reference]:

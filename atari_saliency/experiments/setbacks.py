@@ -30,7 +30,11 @@ BUDGET = 8_000
 EFFECT_STEPS = 3
 """An action's effect may show this late."""
 COST_OF_TIME = 0.25
-"""A negative reward that comes on this share of the steps is no setback."""
+"""Penalties that come on this share of the steps are a cost of time, and no setbacks."""
+GAP = 2
+"""A setback costs over this many times as much as the next smaller cost of time."""
+NEGLIGIBLE = 1 / 20
+"""Beside the episode's worst penalty, one of this share of its size is no setback."""
 
 
 class _Rescue(NamedTuple):
@@ -48,8 +52,17 @@ class Found:
 
 
 def _penalty_below(course: Course) -> float:
-    sizes, counts = np.unique(course.rewards[course.rewards < 0].round(4), return_counts=True)
-    return float(sizes[counts > max(1, COST_OF_TIME * len(course))].min(initial=0)) - 1e-4
+    """The reward below which a step is a setback. A cost of time may vary, but a setback stands apart from it."""
+    sizes = np.sort(-course.rewards[course.rewards < 0].astype(float))
+    if not len(sizes):
+        return 0.0
+    usual = 0.0
+    if len(sizes) > (frequent := max(1, int(COST_OF_TIME * len(course)))):
+        # The largest size that penalties still reach on that share of the steps, and all that follow it without a gap.
+        larger = sizes[-frequent - 1 :]
+        gaps = np.flatnonzero(larger[1:] > GAP * larger[:-1])
+        usual = GAP * larger[gaps[0] if len(gaps) else -1]
+    return -max(usual, NEGLIGIBLE * sizes[-1])
 
 
 def setback_steps(course: Course, whole: Course | None = None) -> list[int]:
@@ -62,8 +75,9 @@ def _tried_actions(agent: Agent) -> list[Action]:
     spec = agent.spec
     if spec.game.action_bounds is None:
         return list(range(spec.actions))
-    ends = np.nan_to_num(spec.game.action_bounds, posinf=1, neginf=-1)
     usual = spec.best_actions(np.round(spec.usual_action, 2))
+    # Where a dimension has no bound, a step of 1 from the usual action stands in for it.
+    ends = np.where(np.isfinite(spec.game.action_bounds), spec.game.action_bounds, [usual - 1, usual + 1])
     return [np.where(is_own, end, usual).astype(np.float32) for is_own in np.eye(spec.actions) for end in ends]
 
 
@@ -139,7 +153,9 @@ class _Search:
         self._starts = starts
         self._step = step
         self.budget = budget
-        self._penalty_below = _penalty_below(replay.course)
+        rewards = replay.course.rewards
+        # A rescue may pay for steering, which the episode itself may never have done.
+        self._penalty_below = min(_penalty_below(replay.course), NEGLIGIBLE * rewards[step])
         self._imposed = imposed_actions(replay.agent.spec.game, replay.course.seed, replay.rules)
         self._doomed: set[str] = set()
         """States from which the agent has already been seen to run into it."""
@@ -147,9 +163,13 @@ class _Search:
     def _avoids(self, rescue: _Rescue) -> bool:
         agent, game = self._replay.agent, self._replay.game
         environment = agent.spec.game
+        course = self._replay.course
+        if not environment.is_continuous and not environment.allowed(course.memories[rescue.step])[rescue.action]:
+            return False
         game.restore(self._starts[rescue.step])
         self.budget -= rescue.step * environment.restores_by_replay
-        player = Player(agent, self._replay.course.memories[rescue.step, None])
+        player = Player(agent, course.memories[rescue.step, None])
+        earned = 0.0
         passed = set()
         while game.steps <= self._step + MARGIN:
             turn = Turn(environment, [game], np.zeros(1, int), game.observation[None])
@@ -165,13 +185,17 @@ class _Search:
                 action = action if is_held else chosen
             result = game.step(self._imposed.get(game.steps, action))
             self.budget -= 1
+            earned += result.reward
             if result.life_lost or result.reward < self._penalty_below:
                 break
             if result.over:
-                # To end the game before the setback is no way around it, unless that wins it.
-                return result.reward > 0 or game.steps > self._step
+                # To end the episode before the setback is no way around it, unless that wins it.
+                is_no_escape = result.reward > 0 or game.steps > self._step
+                return is_no_escape and earned >= course.rewards[rescue.step :].sum(dtype=float)
         else:
-            return True
+            # To pay as much for avoiding a penalty as the penalty itself is no rescue.
+            is_a_lost_life = self._step in course.lost_lives
+            return is_a_lost_life or earned > course.rewards[rescue.step : game.steps].sum(dtype=float)
         self._doomed |= passed
         return False
 

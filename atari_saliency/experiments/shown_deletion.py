@@ -34,7 +34,7 @@ class ShowDeletion(AgentBlock[Deleted]):
         places = np.unique(np.linspace(0, len(self.percents) - 1, MOST_PERCENTAGES).round().astype(int))
         percents = tuple(self.percents[place] for place in places)
         treated = [Treatment(self.fill)(self.batch, self.maps, percent) for percent in percents]
-        best = [agent.spec.best_actions(agent.scores(each.observations, self.batch.memories)) for each in treated]
+        best = [agent.best_actions(each.observations, self.batch.memories) for each in treated]
         return Deleted(
             percents,
             np.array([each.chosen for each in treated]),

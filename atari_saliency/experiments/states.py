@@ -8,7 +8,7 @@ import numpy as np
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import draws, state_seed
 from atari_saliency.environments.play import Turn, Watcher, play
-from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.rules import usual_rules
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
@@ -78,14 +78,14 @@ def sample_states(
                 "observations": turn.observations[index].copy(),
                 "previous": game.frames[-2],
                 "memories": memories[index],
-                "actions": agent.spec.best_actions(outputs.scores[index]),
+                "actions": agent.spec.best_actions(agent.spec.masked(outputs.scores[index], memories[index])),
                 "played": played[index],
                 "games": game.seed,
                 "steps": game.steps,
             }
         return played
 
-    play(agent.spec.game, Rules(step_limit=steps), seeds, policy, watch=watch)
+    play(agent.spec.game, usual_rules(agent.spec.game, step_limit=steps), seeds, policy, watch=watch)
     states = [game[lot] for game in kept for lot in sorted(game, reverse=True)]
     return States(**{key: np.stack([state[key] for state in states]) for key in states[0]})
 

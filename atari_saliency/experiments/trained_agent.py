@@ -18,6 +18,7 @@ class TrainAgent(Block[AgentFiles]):
     returns = AgentFiles
     shelf = TRAININGS
     urgent = True
+    may_run_torch = False
 
     @classmethod
     def of(cls, training: Training) -> "TrainAgent":

@@ -1,5 +1,6 @@
 """Play one game step by step, and play on from one of its steps with something changed."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,7 +9,9 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import state_seed
-from atari_saliency.environments.interface import Action, Snapshot
+from atari_saliency.environments.gym.rechecking import rechecked
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.interface import Action, Environment, Snapshot, Step
 from atari_saliency.environments.play import Turn, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.treatments import Treatment
@@ -37,7 +40,7 @@ class Change:
         agent = player.agent
         scores = agent.outputs(turn.observations, memories).scores
         seeds = np.array([state_seed(game.seed, game.steps)])
-        best = agent.spec.best_actions(scores)
+        best = agent.spec.best_actions(agent.spec.masked(scores, memories))
         state = Batch(turn.observations, turn.previous, memories, best, seeds, player.choose(turn, scores))
         maps = self.method(agent, state)
         treated = Treatment(self.fill)(state, maps, self.percent)
@@ -70,7 +73,7 @@ def _play_course(
         columns["memories"].append(memories[0])
         columns["scores"].append(outputs.scores[0])
         columns["values"].append(outputs.value[0])
-        columns["best"].append(agent.spec.best_actions(outputs.scores[0]))
+        columns["best"].append(agent.spec.best_actions(agent.spec.masked(outputs.scores[0], memories[0])))
         columns["chosen"].append(chosen[0])
         columns["lives"][-1:] = [game.lives]
         return np.array([change.action]) if change.action is not None and game.steps < change.until else chosen
@@ -89,6 +92,26 @@ def _play_course(
 
 def play_one_game(agent: Agent, rules: Rules, seed: int, on_step: Callable[[], object] = lambda: None) -> Course:
     return _play_course(agent, rules, seed, agent.blank_memories(1)[0], None, Change(until=0), on_step)
+
+
+def recheck_along(agent: Agent, course: Course) -> None:
+    """Rescues and what-ifs play this episode again. Where that gives something else, the agent's spec learns of it."""
+    environment = agent.spec.game
+    if not isinstance(environment, GymSpec):
+        return
+
+    def is_as_before(game: Environment, step: Step) -> bool:
+        if np.float32(step.reward) != course.rewards[game.steps - 1]:
+            return False
+        if game.steps == len(course):
+            return step.over == (course.end == "over")
+        has_same_vectors = np.array_equal(game.vectors, course.memories[game.steps, agent.spec.memory :])
+        return not step.over and has_same_vectors and np.array_equal(game.observation, course.observations[game.steps])
+
+    environment, notice = rechecked(environment, course.seed, list(course.played), is_as_before)
+    if notice:
+        print(f"in this episode it turns out that {notice}", file=sys.stderr)
+        agent.spec = agent.spec.model_copy(update={"game": environment})
 
 
 def _snapshot_at(agent: Agent, rules: Rules, original: Course, step: int) -> Snapshot:

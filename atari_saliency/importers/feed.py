@@ -28,6 +28,7 @@ class Operations(NamedTuple):
     constant: Callable[[np.ndarray], Any]
     reshape: Callable[[Any, Sequence[int]], Any]
     transpose: Callable[[Any, Sequence[int]], Any]
+    flip: Callable[[Any, int], Any]
     clip: Callable[[Any, float, float], Any]
     log: Callable[[Any], Any]
     whole: Callable[[Any], Any]
@@ -39,6 +40,7 @@ NUMPY = Operations(
     np.asarray,
     np.reshape,
     lambda x, axes: np.ascontiguousarray(x.transpose(axes)),
+    lambda x, axis: np.ascontiguousarray(np.flip(x, axis)),
     np.clip,
     np.log,
     lambda x: x.astype(np.int64),
@@ -122,6 +124,9 @@ class Feed:
             x = using.clip(x, -limit, limit)
         elif np.all(scale == 255):
             x = using.snapped(x)
+        if self.form.newest_first:
+            by_frame = using.reshape(x, (-1, *self.form.sides(OUR_ORDER)))
+            x = using.reshape(using.flip(by_frame, 3), (-1, *self.game.layout.shape))
         order, shape = self.order_and_shape(signature)
         if order == "fchw":
             x = using.transpose(x, (0, 3, 1, 2))

@@ -48,8 +48,11 @@ class Imported:
         self.notes: list[str] = []
         self.doubts: list[tuple[str, Any]] = []
         """Settings that could not be read from the model, each with its other plausible value."""
-        environment = self._own_environment() if "env" in game else None
-        self._model = open_source(source, options, has_environment=bool(environment))
+        if "env" in game and (others := [key.replace("rom", "game") for key in game if key != "env"]):
+            raise InputError(f"with `env`, your own wrappers make the view; leave `{others[0]}` out")
+        self._model = open_source(source, options, has_environment="env" in game)
+        environment = self._own_environment(getattr(self._model, "reads_masks", False)) if "env" in game else None
+        self.notes += getattr(self._model, "notes", ())
         self._signature = Signature()
         try:
             if isinstance(self._model, PublishedNetwork):
@@ -72,10 +75,13 @@ class Imported:
             return str(self.source)
         return getattr(self.source, "__name__", type(self.source).__name__)
 
-    def _own_environment(self) -> GymSpec:
-        if others := [key.replace("rom", "game") for key in self.given if key != "env"]:
-            raise InputError(f"with `env`, your own wrappers make the view; leave `{others[0]}` out")
-        environment, self.notes = inspect_environment(self.given["env"])
+    @property
+    def library_model(self) -> Any:
+        return getattr(self._model, "library_model", None)
+
+    def _own_environment(self, reads_masks: bool) -> GymSpec:
+        counts_from_0 = self._model.kind in ("sb3", "cleanrl")
+        environment, self.notes = inspect_environment(self.given["env"], reads_masks, counts_from_0)
         return environment
 
     def _atari(self, declared: Json, usual: Json) -> AtariSpec:
@@ -128,13 +134,16 @@ class Imported:
         game = environment or self._atari(model.declared_view(), model.likely_view())
         feed = Feed(game, model.takes_dicts)
         inspected = inspect_model(model, feed, self.options)
+        if inspected.signature.mask and environment and not environment.has_action_masks:
+            game = self._own_environment(reads_masks=True)
+            feed = Feed(game, model.takes_dicts)
         if isinstance(game, AtariSpec):
             feed.game = game = with_actions(game, inspected.actions, self.given)
         signature = self._signature = inspected.signature
         if not inspected.knows_range:
             self.doubts.append(("input_max", 255))
-        if signature.mask:
-            self.notes.append("its further input is read as an action mask, and allows every action")
+        if (signature.mask or model.reads_masks) and not environment:
+            self.notes.append("the model reads an action mask, and every action is allowed")
         samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
         spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
         call = model.call(signature, feed)

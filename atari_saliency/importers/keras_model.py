@@ -100,7 +100,10 @@ def _snapped(x: Tensor) -> Tensor:
 
 
 def _tensorflow_operations() -> Operations:
-    return Operations(tf.constant, tf.reshape, tf.transpose, tf.clip_by_value, tf.math.log, tf.identity, _snapped)
+    def flip(x: Tensor, axis: int) -> Tensor:
+        return tf.reverse(x, [axis])
+
+    return Operations(tf.constant, tf.reshape, tf.transpose, flip, tf.clip_by_value, tf.math.log, tf.identity, _snapped)
 
 
 def _before_softmax(policy: Tensor) -> Tensor | None:

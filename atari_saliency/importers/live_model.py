@@ -38,6 +38,11 @@ class LiveModel(ABC):
     takes_dicts: ClassVar[bool] = True
     own_code: CodeType | None = None
     """Of the user's function, if the model is one."""
+    reads_masks = False
+    """Its library asks the environment's `action_masks()` at each step."""
+    library_model: Any = None
+    """The object whose `predict` plays it in its own library, if that has one."""
+    notes: tuple[str, ...] = ()
 
     def declared_view(self) -> Json:
         """The `size` and `stack` that the model itself states."""

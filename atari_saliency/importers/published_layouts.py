@@ -48,6 +48,8 @@ class PublishedNetwork:
                 f"{source} takes {wanted[2]} channels of {size} by {size} pixels from 0 to 255, but the environment "
                 f"gives {form.shape} from {form.levels[0]:g} to {form.levels[1]:g}; {GIVE_ENV}"
             )
+        if form.newest_first:
+            raise InputError(f"{source} takes its oldest frame first, but the environment gives it last; {GIVE_ENV}")
         if environment.is_continuous or self.actions != len(environment.action_names):
             raise unlike_game(self.actions, environment)
 

@@ -1,12 +1,16 @@
 """Any policy of Stable-Baselines3 or sb3-contrib, run by that library itself."""
 
 import base64
+import inspect
 import io
 import pickle
 import shutil
+import warnings
 from collections import OrderedDict
+from collections.abc import Iterator
 from contextlib import closing
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +22,7 @@ from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.gym.observations import entries_of
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.gym.wrapped import MASKS, Wrapped
 from atari_saliency.importers.feed import NUMPY, Feed
 from atari_saliency.importers.live_model import GIVE_ENV, Inputs, frame_layout, misfit
 from atari_saliency.importers.options import ImportOptions
@@ -48,6 +52,8 @@ ARRAY_PARTS = ("dtype", "ndarray", "scalar", "_reconstruct", "_frombuffer")
 def _harmless(module: str, name: str) -> Any:
     if (module, name) == ("collections", "OrderedDict"):
         return OrderedDict
+    # Before version 2, the library saved the spaces of Gym, whose state Gymnasium's can take on.
+    module = module.replace("gym.spaces.", "gymnasium.spaces.") if module.startswith("gym.spaces.") else module
     if name in ARRAY_PARTS and (module == "numpy" or module.startswith(("numpy.core.", "numpy._core."))):
         return getattr(import_module(module.replace(".core.", "._core.")), name)
     for prefixes, bases in HARMLESS_CLASSES.items():
@@ -57,22 +63,41 @@ def _harmless(module: str, name: str) -> Any:
     return None
 
 
+def _is_of_gym(stored: Json) -> bool:
+    return str(stored.get(":type:")).startswith("<class 'gym.")
+
+
 def _field(data: Json, key: str, path: Path, trusted: bool) -> Any:
     stored = data[key]
     if not isinstance(stored, dict) or ":serialized:" not in stored:
         return stored
     left_out: list[str] = []
-    reader = pickle.Unpickler if trusted else unpickler(_harmless, left_out)
+    reader = pickle.Unpickler if trusted and not _is_of_gym(stored) else unpickler(_harmless, left_out)
     value = reader(io.BytesIO(base64.b64decode(stored[":serialized:"]))).load()
-    if foreign := [name for name in left_out if not name.startswith("numpy.random")]:
+    if foreign := [name for name in left_out if not name.startswith(("numpy.random", "gym.utils.seeding"))]:
         own = [str(each) for each in (stored.get("features_extractor_class"), stored.get("__module__")) if each]
         raise InputError(f"{path} has code of its own in its {key} ({(own or foreign)[0]}); {TRUST_IT}")
     return value
 
 
-def _saved_policy(path: Path, trusted: bool) -> Any:
+def _is_ars(policy_class: type) -> bool:
+    return any(kind.__name__ == "ARSPolicy" for kind in policy_class.__mro__)
+
+
+def _load_weights(policy: Any, weights: dict[str, Any]) -> None:
+    """Before version 1.7, the library saved no copies of the extractor that the actor and the critic share."""
+    is_shared = getattr(policy, "share_features_extractor", False)
+    copies = {
+        prefix + key: array
+        for key, array in weights.items()
+        for prefix in ("pi_", "vf_")
+        if is_shared and key.startswith("features_extractor.") and hasattr(policy, f"{prefix}features_extractor")
+    }
+    policy.load_state_dict(copies | weights)
+
+
+def _rebuilt_policy(path: Path, trusted: bool) -> Any:
     data, weights = read_zip(path)
-    search_working_folder()
     try:
         keys = ("policy_class", "policy_kwargs", "observation_space", "action_space")
         kind, settings, *both_spaces = (_field(data, key, path, trusted) for key in keys)
@@ -80,9 +105,10 @@ def _saved_policy(path: Path, trusted: bool) -> Any:
             # Its random generator was left out.
             space._np_random = None
         noise = {"use_sde": True} if data.get("use_sde") else {}
-        with torch.random.fork_rng():
-            policy = kind(*both_spaces, lambda _: 0.0, **{**noise, **settings})
-        policy.load_state_dict(Checkpoint(weights, path).largest)
+        # ARS has no optimiser, and so no schedule for its learning rate.
+        schedule = [] if _is_ars(kind) else [lambda _: 0.0]
+        policy = kind(*both_spaces, *schedule, **{**noise, **settings})
+        _load_weights(policy, Checkpoint(weights, path).largest)
     except InputError:
         raise
     except Exception as error:
@@ -91,6 +117,25 @@ def _saved_policy(path: Path, trusted: bool) -> Any:
             "that loads and returns the model"
         ) from None
     return policy
+
+
+def _algorithms() -> Iterator[Any]:
+    for library in filter(find_spec, ("stable_baselines3", "sb3_contrib")):
+        yield from (each for each in vars(import_module(library)).values() if hasattr(each, "policy_aliases"))
+
+
+def _loaded_model(path: Path) -> Any:
+    """By the library's own loader. A zip does not name its algorithm, but those that share a policy play it alike."""
+    kind = _field(read_zip(path)[0], "policy_class", path, trusted=True)
+    algorithm = next(
+        algorithm
+        for ancestor in kind.__mro__
+        for algorithm in _algorithms()
+        if ancestor in algorithm.policy_aliases.values()
+    )
+    # It must not seed the user's generators, nor make room for a whole replay buffer.
+    with warnings.catch_warnings(action="ignore"):
+        return algorithm.load(path, device="cpu", custom_objects={"seed": None, "buffer_size": 1, "verbose": 0})
 
 
 class _Playing(torch.nn.Module):
@@ -122,6 +167,8 @@ class _Playing(torch.nn.Module):
             outputs["memories"] = (*states.pi, *states.vf)[: len(memories)]
         elif self.is_continuous:
             chosen = policy._predict(observation, deterministic=True)
+        elif _is_ars(type(policy)):
+            chosen = policy.action_net(policy.extract_features(observation, policy.features_extractor))
         elif hasattr(policy, "get_distribution"):
             chosen = policy.get_distribution(observation)
         else:
@@ -134,15 +181,27 @@ class _Playing(torch.nn.Module):
 class Sb3Model(TorchModule):
     kind = "sb3"
 
-    def __init__(self, policy: Any, options: ImportOptions, entry: str | None = None, file: Path | None = None) -> None:
-        super().__init__(_Playing(policy), options, entry)
+    def __init__(self, model: Any, options: ImportOptions, entry: str | None = None, file: Path | None = None) -> None:
+        """`model` is an algorithm, or its policy."""
+        super().__init__(_Playing(getattr(model, "policy", model)), options, entry)
+        self.library_model = model
+        self.reads_masks = MASKS in inspect.signature(model.predict).parameters
         self._policy = self.module.policy
         self._file = file
         self._name = file or "the model"
 
     @classmethod
     def read(cls, path: Path, options: ImportOptions) -> "Sb3Model":
-        return cls(_saved_policy(path, options.trusted), options, file=path)
+        search_working_folder()
+        with torch.random.fork_rng():
+            if not options.trusted:
+                return cls(_rebuilt_policy(path, trusted=False), options, file=path)
+            try:
+                return cls(_loaded_model(path), options, file=path)
+            except Exception as error:
+                model = cls(_rebuilt_policy(path, trusted=True), options, file=path)
+                model.notes = (f"the library's loader fails ({one_line(error)[:80]}), so we rebuilt its policy alone",)
+                return model
 
     def declared_view(self) -> Json:
         if not isinstance(self._policy.action_space, spaces.Discrete):

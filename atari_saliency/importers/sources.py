@@ -12,6 +12,7 @@ from atari_saliency.agents.migrations import with_memory_shapes
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
 from atari_saliency.core.plugins import is_entry, resolve
+from atari_saliency.core.threads import configure_tensorflow
 from atari_saliency.importers.black_box import CallableModel
 from atari_saliency.importers.cleanrl import read_cleanrl
 from atari_saliency.importers.feed import Feed
@@ -76,7 +77,7 @@ def _live(model: Any, options: ImportOptions, entry: str | None) -> LiveModel:
     if _is_of_stable_baselines(model):
         from atari_saliency.importers.sb3_policy import Sb3Model
 
-        return Sb3Model(getattr(model, "policy", model), options, entry)
+        return Sb3Model(model, options, entry)
     if _is_instance(model, "torch.nn", "Module"):
         from atari_saliency.importers.torch_module import TorchModule
 
@@ -117,6 +118,8 @@ def _read_file(path: Path, options: ImportOptions, has_environment: bool) -> Liv
 
 
 def open_source(source: Source, options: ImportOptions, has_environment: bool) -> LiveModel | PublishedNetwork:
+    # Keras and Stable-Baselines3 import TensorFlow before we do.
+    configure_tensorflow()
     model: LiveModel | PublishedNetwork
     is_file = not is_model(source) and not is_entry(source)
     if is_file:

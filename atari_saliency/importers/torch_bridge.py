@@ -26,6 +26,7 @@ TORCH = Operations(
     torch.tensor,
     torch.reshape,
     lambda x, axes: x.permute(*axes).contiguous(),
+    lambda x, axis: x.flip(axis),
     torch.clamp,
     torch.log,
     lambda x: x.long(),

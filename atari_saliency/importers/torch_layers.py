@@ -56,12 +56,13 @@ class _Heads(torch.nn.Module):
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """A module that cannot be exported is no error of the user's, but PyTorch reports it at length."""
+    before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(before)
 
 
 def rewritten(call: TorchCall, signature: Signature, feed: Feed) -> Graph:

@@ -9,7 +9,7 @@ from unittest import mock
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import nn
 from torch.utils import _pytree as pytree
 
@@ -182,9 +182,9 @@ class TorchModule(LiveModel):
 
     def store(self, folder: Path) -> Json:
         """Its weights go along, so that every worker has the same, however the function makes them."""
-        save_file(
-            {key: tensor.contiguous().clone() for key, tensor in self.module.state_dict().items()}, folder / WEIGHTS
-        )
+        weights = {key: tensor.contiguous().clone() for key, tensor in self.module.state_dict().items()}
+        # safetensors' own writer makes a file that only its owner can read.
+        (folder / WEIGHTS).write_bytes(save(weights))
         return {"entry": self._entry, "file": WEIGHTS}
 
 

@@ -5,11 +5,13 @@ import signal
 import sys
 import threading
 import time
+from functools import partial
 
 import psutil
 
 from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
 from atari_saliency.core.processes import is_alive
+from atari_saliency.core.threads import keep_to_one_thread
 from atari_saliency.study import paths
 
 SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
@@ -34,10 +36,14 @@ def _exit_with_parent() -> None:
 
 def run_stage(name: str) -> None:
     """Run the pipeline's stage `name` on the command line's arguments. Bad input ends it with one line."""
+    keep_to_one_thread()
     with exit_on_bad_input():
         _exit_with_parent()
         try:
-            _run(name)
+            # This loads NumPy, which must come after the threads are set.
+            from atari_saliency.results.late_files import with_restarts
+
+            with_restarts(partial(_run, name))
         except NotFoundError as error:
             if not paths.is_temporary_experiment():
                 raise
@@ -59,7 +65,8 @@ def _run(name: str) -> None:
         raise unknown("stage", name, works)
     # A training has a bar of its own, and saves on Ctrl-C in this very process.
     with open_scheduler(None, at_most=1) if name == "train" else open_scheduler(name.capitalize()) as scheduler:
-        note = scheduler.run(works[name](Running(Params.load(), lambda: scheduler.cores), *sys.argv[1:]))
+        running = Running(Params.load(), lambda: scheduler.cores)
+        note = scheduler.run(works[name](running, *sys.argv[1:]))
     if name != "train" and (scheduler.measured or scheduler.reused):
         print(scheduler.summary)
     if note:

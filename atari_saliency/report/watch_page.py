@@ -46,6 +46,10 @@ def _kept_strips(viewing: Viewing, course: Course) -> set[int] | None:
     return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
 
 
+def _probabilities(viewing: Viewing, course: Course) -> np.ndarray:
+    return softmax(np.where(viewing.environment.allowed(course.memories), course.scores, -np.inf), axis=-1)
+
+
 def _course(viewing: Viewing, course: Course) -> Json:
     kept = _kept_strips(viewing, course)
     return {
@@ -54,7 +58,7 @@ def _course(viewing: Viewing, course: Course) -> Json:
         "ownFrames": None
         if viewing.lines
         else _strips(strips.of_frames, partial(own_frame, viewing, course), len(course), kept),
-        "scores": _figures(softmax(course.scores, axis=-1) if viewing.samples else course.scores),
+        "scores": _figures(_probabilities(viewing, course) if viewing.samples else course.scores),
         "values": _figures(course.values),
         "rewards": _figures(course.rewards),
         "lives": course.lives.tolist(),

@@ -9,7 +9,6 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import resolve
 from atari_saliency.environments.atari.settings import AtariSettings
 
-cv2.setNumThreads(0)
 GYMNASIUM_GREY = np.array([0.2125, 0.7154, 0.0721])
 """The weights of Gymnasium's grey wrapper from 1.0 on. Up to 0.29 it used OpenCV's."""
 

@@ -121,7 +121,8 @@ class Editor:
             observation = reads.during(self._layers.inner, step.operation)[0]
         except Exception as error:
             # The edited values may be ones that the environment's own code could never have reached together.
-            failure = f"makes the environment raise {type(error).__name__} ({one_line(error)[:80]})"
+            cause = error.__cause__ or error
+            failure = f"makes the environment raise {type(cause).__name__} ({one_line(cause)[:80]})"
             return _Attempt(Edited(step.observation, [], failure), tuple(reads.sites), set())
         *wrappers, inner = self._layers.states()
         changed = set(changed_attributes(step.after[-1], inner, edit, self._image_sides)) - set(unsteady)

@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest
+from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import EditedStacks, Place, Redrawn
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Edited, Editor
 from atari_saliency.environments.gym.settings import GymSettings
-from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.gym.wrapped import MASKS, SEEDS, Wrapped
 from atari_saliency.environments.interface import Action, Environment, Snapshot, Step
 
 KEPT_BOOKMARKS = 256
+REVERSED_STEPS = 20
 LARGEST_SCREEN = 256
 """In pixels a side. A whole game's screens go into a page."""
 COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")
@@ -27,6 +30,9 @@ class _Bookmark(NamedTuple):
 
 
 class GymEnvironment(Environment):
+    given: Any
+    """The last observation as the environment gave it, which may be written over at the next step."""
+
     def __init__(self, spec: GymSettings, keep_screen: bool = False) -> None:
         self.spec = spec
         self.keep_screen = keep_screen
@@ -54,6 +60,7 @@ class GymEnvironment(Environment):
         self.life_lost = self.restarted = False
         self.last_action = 0
         self.frames = []
+        self._reversed_steps = 0
         self._actions: list[Action] = []
         self._editor = Editor(self._wrapped.layers)
         self._edited = EditedStacks()
@@ -67,12 +74,14 @@ class GymEnvironment(Environment):
         form = self.spec.action
         theirs: Any
         if form.shape is None:
-            action = int(action)
-            theirs = form.first + action
+            action = self._allowed_action(int(action))
+            # The libraries send NumPy's integers, and some environments call their methods.
+            theirs = np.int64(form.first + action)
         else:
             action = np.array(action, np.float32)
             theirs = action.reshape(form.shape).astype(self._running.action_space.dtype)
-        answer, edited = self._editor.run(partial(self._running.step, theirs), self.moves)
+        when = f"at step {self.steps} of seed {self.seed % SEEDS}"
+        answer, edited = self._editor.run(partial(self._running.step, theirs, when), self.moves)
         self._actions.append(action)
         self.last_action = action
         self.steps += 1
@@ -80,21 +89,51 @@ class GymEnvironment(Environment):
         lives = self.lives if answer.lives is None else answer.lives
         self.life_lost = lives < self.lives
         self.lives = lives
-        self._see(answer.observation, edited, new_frames=1)
+        earlier = self.frames[1:]
+        try:
+            self._see(answer.observation, edited, new_frames=1)
+            self._refuse_reversed_stack(earlier)
+        except InputError as error:
+            raise error.at(f"the environment's observation {when}") from None
         return Step(float(answer.reward), self.life_lost, answer.over)
+
+    def _allowed_action(self, action: int) -> int:
+        """No agent chooses a forbidden action. A random one that is forbidden is drawn again, from those allowed."""
+        if not self.spec.action.is_masked or self._mask[action]:
+            return action
+        if not self._mask.any():
+            raise InputError(f"the environment allows no action at step {self.steps}; mend its {MASKS}()")
+        return int(draws(self.seed, "allowed action", self.steps).choice(np.flatnonzero(self._mask)))
+
+    @property
+    def _mask(self) -> np.ndarray:
+        return self.vectors[-len(self.spec.action.names) :] if self.spec.action.is_masked else self.vectors[:0]
+
+    def _refuse_reversed_stack(self, earlier: list[np.ndarray]) -> None:
+        """A stack whose frames stood still during the import may turn out to run the other way."""
+        later = self.frames[1:]
+        if len(later) > 1 and not np.array_equal(later[-2], earlier[-1]):
+            is_reversed = all(map(np.array_equal, later[1:], earlier))
+            self._reversed_steps = self._reversed_steps + 1 if is_reversed else 0
+            if self._reversed_steps >= REVERSED_STEPS:
+                raise InputError("its stack runs in the other direction than it seemed to; put the oldest frame first")
 
     def _redrawn(self, edited: Edited, new_frames: int) -> Redrawn:
         if edited.failure:
             return Redrawn((), self.vectors, edited.failure)
         form = self.spec.observation
         frames = form.layout.split(form.pictures(edited.observation)[0])[-new_frames:]
-        return Redrawn(frames, form.joined_vectors(edited.observation)[0], is_overwritten=edited.is_overwritten)
+        vectors = np.concatenate([form.joined_vectors(edited.observation)[0], self._mask])
+        return Redrawn(frames, vectors, is_overwritten=edited.is_overwritten)
 
     def _see(self, observation: Any, edited: Mapping[Hashable, Edited], new_frames: int) -> None:
         form = self.spec.observation
         frames = form.layout.split(form.pictures(observation)[0])
         self.frames = [self.frames[1] if self.frames else frames[0], *frames]
+        self.given = observation
         self.vectors = form.joined_vectors(observation)[0]
+        if self.spec.action.is_masked:
+            self.vectors = np.concatenate([self.vectors, self._running.masks()], dtype=np.float32)
         drawn = {key: self._redrawn(each, new_frames) for key, each in edited.items()}
         self._edited.push(self.moves, drawn, frames, self.vectors)
         if self.keep_screen:

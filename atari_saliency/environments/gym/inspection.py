@@ -1,5 +1,6 @@
 """Find out what a user's environment gives and takes, by playing a few steps of it."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import closing
 from enum import EnumType
@@ -19,6 +20,10 @@ from atari_saliency.environments.gym.wrapped import Wrapped
 from atari_saliency.environments.interface import UNREPEATABLE, Environment
 
 STEPS = 40
+FEWEST_CHANGES = 8
+MOST_STEPS = 1_000
+UNREAD_MASKS = "the environment has action_masks(), which this model does not read, so it may play any action"
+NO_MASKS = "the model reads an action mask, but the environment has no action_masks(), so every action is allowed"
 KNOWN_DIMENSIONS = {"CarRacing": ("STEER", "GAS", "BRAKE")}
 
 
@@ -51,15 +56,22 @@ def _action_form(wrapped: Wrapped) -> ActionForm:
 
 
 def _first_observations(wrapped: Wrapped) -> list[Any]:
+    """Of a random policy. While the image stands still, it tells nothing of its stack or its range, so we play on."""
     wrapped.action_space.seed(0)
     key = picture_key(wrapped.observation_space)
-    observations = [wrapped.reset(0)]
-    seen = []
-    for _ in range(STEPS):
-        # An environment may write each observation into the same array.
-        seen.append({key: np.array(observations[-1][key])} if key else np.array(observations[-1]))
-        answer = wrapped.step(wrapped.action_space.sample())
-        observations.append(wrapped.reset(0) if answer.over else answer.observation)
+    is_masked = wrapped.has_masks and hasattr(wrapped.action_space, "n")
+    # An environment may write each observation into the same array.
+    seen = [copy.deepcopy(wrapped.reset(0))]
+    episode = steps = 0
+    for played in range(MOST_STEPS):
+        if len(seen) > STEPS or (played >= STEPS and len(seen) > FEWEST_CHANGES):
+            break
+        action = wrapped.action_space.sample(*([wrapped.masks().astype(np.int8)] if is_masked else []))
+        answer = wrapped.step(action, f"at step {steps} of seed {episode}")
+        episode, steps = (episode + 1, 0) if answer.over else (episode, steps + 1)
+        observation = wrapped.reset(episode) if answer.over else answer.observation
+        if not np.array_equal(*((each[key] if key else each) for each in (observation, seen[-1]))):
+            seen.append(copy.deepcopy(observation))
     return seen
 
 
@@ -98,31 +110,39 @@ def _copies(spec: GymSpec, actions: np.ndarray) -> bool:
             return False
 
 
-def inspect_environment(maker: Any) -> tuple[GymSpec, list[str]]:
-    """Also returns what the user should know about it."""
+def inspect_environment(
+    maker: Any, reads_masks: bool = False, counts_from_0: bool = False
+) -> tuple[GymSpec, list[str]]:
+    """A first look. `rechecked` tests it over whole episodes.
+
+    Args:
+        maker: a Gymnasium id, `module:function`, or a function.
+        reads_masks: the model plays only actions that the environment's `action_masks()` allows.
+        counts_from_0: the model's library sends an action's index, whatever number its space starts at.
+
+    Returns:
+        The environment's description, and what the user should know about it.
+    """
     label = label_of(maker)
     with closing(Wrapped(label)) as wrapped:
         picture_key(wrapped.observation_space)
         action = _action_form(wrapped)
-        try:
-            observations = _first_observations(wrapped)
-        except InputError:
-            raise
-        except Exception as error:
-            raise InputError(
-                f"the environment fails when it is played ({one_line(error)[:200]}); check it with "
-                "gymnasium.utils.env_checker.check_env"
-            ) from None
-        form, is_rounded = read_form(wrapped.observation_space, observations)
+        form, notes = read_form(wrapped.observation_space, _first_observations(wrapped))
         inner = wrapped.inner
         title = inner.spec.id if inner.spec else type(inner).__name__
         rom = rom_id(inner._game) if wrapped.ale else None
         is_normalised = wrapped.normaliser is not None
         # The emulator's snapshot lacks the action that may stick.
         is_sticky = bool(wrapped.ale and wrapped.ale.getFloat("repeat_action_probability"))
+        has_masks = wrapped.has_masks and action.shape is None
+    if counts_from_0 and action.first:
+        notes.append(f"its actions start at {action.first}, but the model's library sends them from 0 on, and so do we")
+        action = action.model_copy(update={"first": 0})
+    if has_masks != reads_masks:
+        notes.append(UNREAD_MASKS if has_masks else NO_MASKS)
+    action = action.model_copy(update={"is_masked": has_masks and reads_masks})
     spec = GymSpec(env=label, title=title, observation=form, action=action, rom=rom, is_normalised=is_normalised)
     actions = spec.random_actions(draws(0, "inspection"), STEPS // 2)
     repeats = _repeats(spec, actions)
     spec = spec.model_copy(update={"repeats": repeats, "copies": repeats and not is_sticky and _copies(spec, actions)})
-    notes = {UNREPEATABLE: not repeats, "its pictures are rounded to 256 levels": is_rounded}
-    return spec, [note for note, holds in notes.items() if holds]
+    return spec, notes if repeats else [UNREPEATABLE, *notes]

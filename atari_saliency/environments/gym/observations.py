@@ -7,7 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.settings import Settings
+from atari_saliency.core.settings import Settings, only_if_set
+from atari_saliency.environments.gym.image_levels import ROUNDED, as_bytes, is_on_levels, levels_of
 from atari_saliency.environments.interface import Layout
 
 Order = Literal["hwfc", "fchw", "fhwc"]
@@ -16,8 +17,8 @@ OUR_ORDER = "hwfc"
 SMALLEST_SIDE = 8
 MOST_VALUES = 1 << 20
 MOST_CHANNELS = 64
-USUAL_LEVELS = ((0.0, 1.0), (-0.5, 0.5), (-1.0, 1.0), (0.0, 255.0))
-ON_A_LEVEL = 0.01
+LARGEST_WHOLE = 1 << 24
+"""Vectors travel as float32, which holds every whole number up to this one."""
 
 
 class Vector(Settings):
@@ -43,6 +44,10 @@ class ObservationForm(Settings):
     key: str | None = None
     """Of the picture, in a dict."""
     vectors: tuple[Vector, ...] = ()
+    newest_first: bool = only_if_set(False)
+    """The order of the frames in the environment's own stack."""
+    is_exact: bool = only_if_set(False)
+    """The image holds floats, and all that the import saw lay on our 256 levels."""
 
     @property
     def layout(self) -> Layout:
@@ -54,7 +59,8 @@ class ObservationForm(Settings):
 
     def in_our_order(self, pictures: np.ndarray) -> np.ndarray:
         axes = [1 + self.order.index(axis) for axis in OUR_ORDER]
-        return pictures.reshape(-1, *self.sides(self.order)).transpose(0, *axes).reshape(-1, *self.layout.shape)
+        by_frame = pictures.reshape(-1, *self.sides(self.order)).transpose(0, *axes)
+        return (by_frame[:, :, :, ::-1] if self.newest_first else by_frame).reshape(-1, *self.layout.shape)
 
     def pictures(self, observations: Any) -> np.ndarray:
         """(N, H, W, channels), from one observation or from many along a first axis."""
@@ -62,25 +68,29 @@ class ObservationForm(Settings):
         if given.shape[-len(self.shape) :] != self.shape:
             raise InputError(f"a picture has shape {given.shape}, but this agent's environment gave {self.shape}")
         ours = self.in_our_order(given)
-        if ours.dtype == np.uint8:
+        if ours.dtype == np.uint8 and self.levels == (0, 255):
             return ours.copy()
-        levels = np.rint(_as_levels(ours, self.levels))
-        if not ((levels >= 0) & (levels <= 255)).all():
-            raise InputError(
-                f"a picture runs from {ours.min():g} to {ours.max():g}, but the first ones lay within "
-                f"{list(self.levels)}; state the true bounds in the environment's observation_space"
-            )
-        return levels.astype(np.uint8)
+        return as_bytes(ours, self.levels, self.is_exact)
 
     def joined_vectors(self, observations: Any, count: int = 1) -> np.ndarray:
         """(count, their total length)."""
         parts = [np.reshape(observations[vector.key], (count, vector.length)) for vector in self.vectors]
+        for vector, part in zip(self.vectors, parts, strict=True):
+            _refuse_lost_values(vector, part)
         return np.concatenate([np.zeros((count, 0)), *parts], -1).astype(np.float32)
 
 
-def _as_levels(values: np.ndarray, levels: tuple[float, float]) -> np.ndarray:
-    black, white = levels
-    return (values.astype(np.float32) - black) * (255 / (white - black))
+def _refuse_lost_values(vector: Vector, values: np.ndarray) -> None:
+    """The model must get what the environment gave."""
+    if not np.isfinite(values).all():
+        raise InputError(
+            f"the observation's {vector.key} holds NaN or infinite values; have the environment replace them"
+        )
+    if vector.is_whole and ((values % 1).any() or (abs(values.astype(float)) > LARGEST_WHOLE).any()):
+        raise InputError(
+            f"the observation's {vector.key} began with whole numbers, but now holds a fraction or one above "
+            f"{LARGEST_WHOLE:,}; give it as floats from the start"
+        )
 
 
 def _sides_and_order(shape: Sequence[int]) -> tuple[int, int, Order] | None:
@@ -120,67 +130,59 @@ def picture_key(space: Any) -> str | None:
             f"the observation holds no picture, but {shapes}; maps need one of at least {SMALLEST_SIDE} by "
             f"{SMALLEST_SIDE} pixels, as from Gymnasium's AddRenderObservation or MiniGrid's RGBImgPartialObsWrapper"
         )
+    if math.prod(shape := entries[keys[0]].shape) > MOST_VALUES:
+        raise InputError(f"an image of shape {shape} is above the limit of {MOST_VALUES:,} values; resize it")
     if len(keys) > 1:
         raise InputError(f"the observation holds several pictures ({shapes}); join them in a wrapper, or keep one")
     return keys[0]
 
 
-def _vectors(space: Any, picture: str | None) -> tuple[Vector, ...]:
-    """Text, such as MiniGrid's mission, is left out."""
-    others = {str(key): entry for key, entry in entries_of(space).items() if key != picture}
+def _vectors(space: Any, image: str | None, observations: Sequence[Any]) -> tuple[Vector, ...]:
+    """Text, such as MiniGrid's mission, is left out. A normaliser gives floats, whatever the space says."""
+    others = {str(key): entry for key, entry in entries_of(space).items() if key != image}
     if nested := [key for key, entry in others.items() if hasattr(entry, "spaces")]:
         raise InputError(f"the observation's {nested[0]} is itself a dict or tuple; flatten it in a wrapper")
+
+    def is_whole(key: str) -> bool:
+        types = [others[key].dtype, *(np.asarray(observation[key]).dtype for observation in observations)]
+        return all(np.dtype(each).kind in "iub" for each in types)
+
     return tuple(
-        Vector(key=key, shape=tuple(map(int, entry.shape)), is_whole=np.dtype(entry.dtype).kind in "iub")
+        Vector(key=key, shape=tuple(map(int, entry.shape)), is_whole=is_whole(key))
         for key, entry in others.items()
         if entry.shape is not None and np.dtype(entry.dtype).kind in "iubf"
     )
 
 
-def _is_on_levels(pictures: np.ndarray, levels: tuple[float, float]) -> bool:
-    found = _as_levels(pictures, levels)
-    return bool(abs(found - np.rint(found)).max() < ON_A_LEVEL)
+def moves_along(earlier: np.ndarray, later: np.ndarray, colours: int) -> np.ndarray:
+    """For each pair of consecutive images, whether the frames have moved one place towards the first channel."""
+    return (later[..., :-colours] == earlier[..., colours:]).all((-3, -2, -1))
 
 
-def _levels(space: Any, pictures: np.ndarray) -> tuple[float, float]:
-    """Many wrappers scale a picture and leave its space as it was, so the values themselves decide."""
-    if pictures.dtype == np.uint8:
-        return 0.0, 255.0
-    stated = (float(np.min(space.low)), float(np.max(space.high))) if hasattr(space, "low") else USUAL_LEVELS[0]
-    possible = sorted({*USUAL_LEVELS, *[stated] * bool(np.isfinite(stated).all())}, key=lambda ends: ends[1] - ends[0])
-    fitting = [(low, high) for low, high in possible if low - 1e-6 <= pictures.min() and pictures.max() <= high + 1e-6]
-    if not fitting:
-        raise InputError(
-            f"the picture's values run from {pictures.min():g} to {pictures.max():g}, with no known black and white; "
-            "state its bounds in observation_space, or make the normaliser the outermost wrapper"
-        )
-    return next((levels for levels in fitting if _is_on_levels(pictures, levels)), fitting[0])
-
-
-def _colours(pictures: np.ndarray) -> int:
-    """A stack is told from colours by how its channels move along from step to step."""
-    channels = pictures.shape[-1]
-    for colours in range(1, channels):
-        moves_along = (pictures[1:, ..., :-colours] == pictures[:-1, ..., colours:]).all((1, 2, 3))
-        changes = (pictures[1:] != pictures[:-1]).any((1, 2, 3))
+def _stack(images: np.ndarray, sizes: Sequence[int]) -> tuple[int, bool] | None:
+    """The channels of a frame and whether the newest comes first, if the channels move along from step to step."""
+    changes = (images[1:] != images[:-1]).any((1, 2, 3))
+    for colours in sizes if changes.any() else ():
+        forwards = moves_along(images[:-1], images[1:], colours)[changes].mean()
+        backwards = moves_along(images[1:], images[:-1], colours)[changes].mean()
         # A stack is filled anew where an episode begins.
-        if not channels % colours and changes.any() and moves_along[changes].mean() > 0.5:
-            return colours
-    return channels
+        if max(forwards, backwards) > 0.5:
+            return colours, bool(backwards > forwards)
+    return None
 
 
-def read_form(space: Any, observations: Sequence[Any]) -> tuple[ObservationForm, bool]:
-    """From the observations of consecutive steps. Also returns whether the picture is rounded on its way to uint8."""
+def read_form(space: Any, observations: Sequence[Any]) -> tuple[ObservationForm, list[str]]:
+    """From the observations of consecutive steps. Also returns what the user should know about them."""
     key = picture_key(space)
-    pictures = np.stack([np.asarray(observation[key] if key else observation) for observation in observations])
-    shape = pictures.shape[1:]
+    images = np.stack([np.asarray(observation[key] if key else observation) for observation in observations])
+    shape = images.shape[1:]
     if not (found := _sides_and_order(shape)):
-        raise InputError(f"the environment gives a picture of shape {shape}, unlike its observation_space; mend that")
+        raise InputError(f"the environment gives an image of shape {shape}, unlike its observation_space; mend that")
     height, width, order = found
-    if math.prod(shape) > MOST_VALUES:
-        raise InputError(f"a picture of shape {shape} is above the limit of {MOST_VALUES:,} values; resize it")
     frames = shape[0] if len(shape) == 4 else 1
     channels = math.prod(shape) // (height * width)
+    levels = levels_of(entries_of(space)[key], images)
+    is_rounded = images.dtype != np.uint8 and not is_on_levels(images, levels)
     form = ObservationForm(
         shape=shape,
         order=order,
@@ -188,11 +190,16 @@ def read_form(space: Any, observations: Sequence[Any]) -> tuple[ObservationForm,
         width=width,
         frames=frames,
         colours=channels // frames,
-        levels=_levels(entries_of(space)[key], pictures),
+        levels=levels,
         key=key,
-        vectors=_vectors(space, key),
+        vectors=_vectors(space, key, observations),
+        is_exact=images.dtype.kind == "f" and not is_rounded,
     )
-    if len(shape) == 3:
-        colours = _colours(form.pictures({key: pictures} if key else pictures))
-        form = form.model_copy(update={"frames": channels // colours, "colours": colours})
-    return form, not _is_on_levels(pictures, form.levels)
+    notes = [ROUNDED] if is_rounded else []
+    sizes = [size for size in range(1, channels) if not channels % size and (len(shape) == 3 or size == form.colours)]
+    if stack := _stack(form.pictures({key: images} if key else images), sizes):
+        colours, newest_first = stack
+        form = form.model_copy(update={"frames": channels // colours, "colours": colours, "newest_first": newest_first})
+    elif frames > 1:
+        notes.append("its frames were not seen to move along like a stack, and are taken to come oldest first")
+    return form, notes

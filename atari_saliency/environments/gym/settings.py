@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from atari_saliency.core.settings import Settings
+from atari_saliency.core.settings import Settings, only_if_set
 from atari_saliency.environments.gym.observations import ObservationForm
 
 
@@ -15,6 +15,8 @@ class ActionForm(Settings):
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
     """None where it has no bound."""
+    is_masked: bool = only_if_set(False)
+    """The agent may play only what the environment's `action_masks()` allows."""
 
     @property
     def bounds(self) -> np.ndarray | None:

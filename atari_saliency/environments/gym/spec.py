@@ -1,5 +1,6 @@
 """A user's environment behind the protocol of environments."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from functools import cache
@@ -12,8 +13,9 @@ from atari_saliency.core.plugins import is_entry, is_own_entry
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.edits import Place
 from atari_saliency.environments.gym.environment import GymEnvironment
-from atari_saliency.environments.gym.making import IN_THIS_PROCESS
+from atari_saliency.environments.gym.making import is_from_a_library
 from atari_saliency.environments.gym.settings import GymSettings
+from atari_saliency.environments.gym.wrapped import MASKS
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Thing
 
 
@@ -51,7 +53,7 @@ class GymSpec(GymSettings, EnvironmentSpec):
 
     @property
     def is_identified(self) -> bool:
-        return not self.own_entries and not self.env.startswith(IN_THIS_PROCESS)
+        return not self.own_entries and is_from_a_library(self.env)
 
     @property
     def console(self) -> AtariSpec | None:
@@ -63,7 +65,12 @@ class GymSpec(GymSettings, EnvironmentSpec):
 
     @property
     def vector_length(self) -> int:
-        return sum(vector.length for vector in self.observation.vectors)
+        mask = len(self.action_names) if self.has_action_masks else 0
+        return sum(vector.length for vector in self.observation.vectors) + mask
+
+    @property
+    def has_action_masks(self) -> bool:
+        return self.action.is_masked
 
     @property
     def restores_by_replay(self) -> bool:
@@ -102,9 +109,24 @@ class GymSpec(GymSettings, EnvironmentSpec):
             if missing := [key for key in (form.key, *(each.key for each in form.vectors)) if key not in states]:
                 raise InputError(f"the states have no {missing[0]}; give observations of the agent's environment")
             pictures = form.pictures(states)
-            return pictures, form.joined_vectors(states, len(pictures))
+            return pictures, self._with_masks(form.joined_vectors(states, len(pictures)), states.get(MASKS))
         given = np.asarray(states)
         is_ours = given.dtype == np.uint8 and given.shape[-3:] == self.layout.shape
-        if is_ours or given.shape[-len(form.shape) :] != form.shape:
+        if is_ours and form.newest_first and form.shape == self.layout.shape:
+            raise InputError(
+                "these states could have their newest frame first, as the environment's do, or last, as ours do; give "
+                "the environment's own as float32, or the result of record_states itself"
+            )
+        if not is_ours and given.shape[-len(form.shape) :] == form.shape:
+            given = form.pictures({form.key: given} if form.key else given)
+        if form.vectors or not self.has_action_masks:
             return given, None
-        return form.pictures({form.key: given} if form.key else given), None
+        return given, self._with_masks(np.zeros((len(given) if given.ndim > 3 else 1, 0), np.float32), None)
+
+    def _with_masks(self, vectors: np.ndarray, masks: Any) -> np.ndarray:
+        if not self.has_action_masks:
+            return vectors
+        if masks is None:
+            print("no action masks were given, so every action counts as allowed in these states", file=sys.stderr)
+            masks = np.ones((len(vectors), len(self.action_names)))
+        return np.hstack([vectors, np.reshape(masks, (len(vectors), -1))]).astype(np.float32)

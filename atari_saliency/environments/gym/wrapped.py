@@ -1,21 +1,24 @@
 """The user's wrapped environment behind one interface, whether it is Gymnasium's or Stable-Baselines3's vector of one.
 
-Its normalisers stop learning, and rewards bypass them. One that changes the picture is taken off, to become the agent's
-first step.
+Its normalisers stop learning, and rewards bypass them. One that changes the image is taken off, to become the agent's
+first step. Where it has a Monitor, the rewards are those that the Monitor sees, as in Stable-Baselines3's evaluation.
 """
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.environments.gym.failures import blamed_on_the_environment
 from atari_saliency.environments.gym.layers import Layers, is_vector, layers_of
 from atari_saliency.environments.gym.making import make
 from atari_saliency.environments.gym.observations import picture_key
 
 SEEDS = 2**31
 """Many environments hand their seed to a generator that takes no larger ones."""
+MASKS = "action_masks"
 
 
 class Normaliser(NamedTuple):
@@ -57,6 +60,25 @@ def _normaliser(layer: Any, statistics: Any, limit: float | None) -> Normaliser:
     return Normaliser(statistics.mean, np.sqrt(statistics.var + layer.epsilon), limit)
 
 
+def _kinds(layer: Any) -> set[str]:
+    return {kind.__name__ for kind in type(layer).__mro__}
+
+
+def _tapped(environment: Any) -> Any:
+    """Put a RewardTap inside the outermost Monitor, if there is one. CleanRL's Atari scripts have Gymnasium's."""
+    from atari_saliency.environments.gym.reward_tap import RewardTap
+
+    layers = list(layers_of(environment))
+    is_atari = hasattr(layers[-1], "ale")
+    for layer in layers:
+        if "VecMonitor" in _kinds(layer) and not is_atari:
+            return None
+        if "Monitor" in _kinds(layer) or (is_atari and "RecordEpisodeStatistics" in _kinds(layer)):
+            layer.env = RewardTap(layer.env)
+            return layer.env
+    return None
+
+
 class Wrapped:
     def __init__(self, label: str) -> None:
         self._outer = make(label)
@@ -65,6 +87,8 @@ class Wrapped:
         self.observation_space = self._outer.observation_space
         self.action_space = self._outer.action_space
         self.normaliser: Normaliser | None = None
+        self._tap = _tapped(self._outer)
+        self._ends_at_a_lost_life = False
         self.layers = Layers(self._outer)
         self.inner = self.layers.inner
         self.ale = self.layers.ale
@@ -72,9 +96,13 @@ class Wrapped:
             self._settle(layer)
 
     def _settle(self, layer: Any) -> None:
-        kinds = {kind.__name__ for kind in type(layer).__mro__}
+        kinds = _kinds(layer)
         found = None
-        if "NormalizeReward" in kinds:
+        if "AtariPreprocessing" in kinds and layer.terminal_on_life_loss:
+            # Its reset would begin a new game.
+            layer.terminal_on_life_loss = False
+            self._ends_at_a_lost_life = True
+        elif "NormalizeReward" in kinds:
             layer.step = layer.env.step
         elif "NormalizeObservation" in kinds:
             found = _normaliser(layer, layer.obs_rms, None)
@@ -105,13 +133,36 @@ class Wrapped:
         layer.norm_obs = bool(key)
         return _normaliser(layer, layer.obs_rms[key] if key else layer.obs_rms, float(layer.clip_obs))
 
-    def reset(self, seed: int) -> Any:
-        if not self._is_vector:
-            return self._outer.reset(seed=seed % SEEDS)[0]
-        self._outer.seed(seed % SEEDS)
-        return _only(self._outer.reset())
+    @property
+    def has_masks(self) -> bool:
+        return any(hasattr(layer, MASKS) for layer in self.layers.all if not is_vector(layer))
 
-    def step(self, action: Any) -> Answer:
+    def masks(self) -> np.ndarray:
+        """For each action, whether it is allowed now. The outermost wrapper that has an opinion decides."""
+        layer = next(layer for layer in self.layers.all if not is_vector(layer) and hasattr(layer, MASKS))
+        with blamed_on_the_environment(f"in {MASKS}()"):
+            return np.array(getattr(layer, MASKS)(), bool).reshape(self.action_space.n)
+
+    def reset(self, seed: int) -> Any:
+        if self._tap:
+            self._tap.take()
+        with blamed_on_the_environment(f"at the reset with seed {seed % SEEDS}"):
+            if self._is_vector:
+                self._outer.seed(seed % SEEDS)
+                return _only(self._outer.reset())
+            observation, _ = self._outer.reset(seed=seed % SEEDS)
+            return observation
+
+    def step(self, action: Any, when: str) -> Answer:
+        """`when` is for errors, as in "at step 3 of seed 0"."""
+        with blamed_on_the_environment(when):
+            answer = self._step(action)
+        if not math.isfinite(answer.reward):
+            raise InputError(f"the environment's reward is {answer.reward} {when}; have it give a finite number")
+        return answer
+
+    def _step(self, action: Any) -> Answer:
+        lives_before = self.ale.lives() if self._ends_at_a_lost_life else 0
         if self._is_vector:
             observations, (reward,), (ended,), (info,) = self._outer.step(np.array([action]))
             observation, is_cut = _only(observations), info.get("TimeLimit.truncated", False)
@@ -122,9 +173,11 @@ class Wrapped:
         if goes_on and not self._is_vector:
             observation = self._outer.reset()[0]
         over = bool(ended or is_cut) and not goes_on
-        return Answer(
-            info.get("terminal_observation", observation) if over else observation, reward, over, goes_on, lives
-        )
+        if over and self._is_vector:
+            observation = info.get("terminal_observation", observation)
+        reward = self._tap.take() if self._tap else np.asarray(reward, float).item()
+        restarted = goes_on or (not over and (lives or 0) < lives_before)
+        return Answer(observation, reward, over, restarted, lives)
 
     def _is_mid_game(self, info: Mapping[str, Any]) -> bool:
         """A vector has been reset already. If its wrappers only ended a life, the emulator's clock runs on."""

@@ -4,7 +4,10 @@ from dataclasses import asdict, dataclass
 
 import numpy as np
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import rounded
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.interface import UNREPEATABLE
 from atari_saliency.environments.play import LOCKSTEP, Turn, random_policy
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
@@ -58,6 +61,13 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
 
         policy = own_policy if self.test == UNDELETED else random_policy
         results = play_from(agent, self.rules, self.seeds, self.starts, policy)
+        if self.test == UNDELETED and isinstance(agent.spec.game, GymSpec):
+            # Every row is paired with these episodes by its seeds, so they must come out the same again.
+            again = play_from(
+                agent, self.rules, self.seeds, self.starts, starting_player(agent, self.seeds, self.starts)
+            )
+            if again != results:
+                raise InputError(f"closed-loop deletion plays an episode more than once, but {UNREPEATABLE}")
         return PlayedBaseline([PlayedGame(test=self.test, **asdict(result)) for result in results], off)
 
 

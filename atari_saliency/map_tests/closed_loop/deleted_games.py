@@ -77,7 +77,8 @@ class DeletedGames(MethodBlock[Played]):
             seeds = np.array([state_seed(game.seed, game.steps) for game in turn.games])
             scores = agent.outputs(turn.observations, memories).scores
             played = player.choose(turn, scores)
-            batch = Batch(turn.observations, turn.previous, memories, agent.spec.best_actions(scores), seeds, played)
+            best = agent.spec.best_actions(agent.spec.masked(scores, memories))
+            batch = Batch(turn.observations, turn.previous, memories, best, seeds, played)
             treated = treatment(self.test, self.fill)(batch, method(agent, batch), percents[turn.slots])
             effective[turn.slots] += treated.effective
             for index, slot in enumerate(turn.slots):

@@ -52,7 +52,8 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
             treated = self.treatment(batch, self.maps, percent)
             scores = agent.scores(treated.observations, batch.memories)
             drop = rounded(((clean - scores) * weights).sum(-1).mean())
-            changed = rounded(self.change.of_best(agent.spec, clean, scores).mean())
+            before, after = (agent.spec.masked(each, batch.memories) for each in (clean, scores))
+            changed = rounded(self.change.of_best(agent.spec, before, after).mean())
             curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
         return curve
 

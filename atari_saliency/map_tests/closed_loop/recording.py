@@ -38,7 +38,7 @@ class Steps:
             observations=self.observations[indices],
             previous=self.previous[indices],
             memories=self.memories[indices],
-            actions=spec.best_actions(self.scores[indices]),
+            actions=spec.best_actions(spec.masked(self.scores[indices], self.memories[indices])),
             seeds=seeds,
             played=self.actions[indices],
         )

@@ -79,7 +79,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
             made = TimedMaps(self.method.load()(agent.once(stand_in), batch), passes=0, seconds=0)
         else:
             made = timed_maps(agent, self.method, batch)
-        clean = agent.scores(batch.observations, batch.memories)
+        clean = agent.masked_scores(batch.observations, batch.memories)
         changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
         percents = (SCENERY_PERCENT, *deleting.percents)
         tops = [nested_tops(own, percents, seed) for own, seed in zip(made.maps, batch.seeds, strict=True)]
@@ -92,7 +92,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
                 treated = exchanged(batch.observations, filled, pixels)
                 # Pixels that are as in the fill anyway leave the picture as it was, and need no pass.
                 if len(new := np.flatnonzero((treated.observations != seen).any((1, 2, 3)))):
-                    scores[new] = agent.scores(treated.observations[new], batch.memories[new])
+                    scores[new] = agent.masked_scores(treated.observations[new], batch.memories[new])
                 seen = treated.observations
                 changed[:, place, percent] = deleting.change.of_policy(agent.spec, clean, scores)
                 effective[:, place, percent] = treated.effective

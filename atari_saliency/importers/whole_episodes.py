@@ -1,0 +1,169 @@
+"""Play whole episodes with an imported agent, and hold them to the user's environment and to the model's library."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.seeds import derived_seed
+from atari_saliency.environments.gym.environment import GymEnvironment
+from atari_saliency.environments.gym.image_levels import as_levels
+from atari_saliency.environments.gym.rechecking import rechecked
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.interface import Environment, Step
+from atari_saliency.environments.play import Turn
+from atari_saliency.environments.rollout import checksum_of
+from atari_saliency.importers.feed import NUMPY, Feed
+from atari_saliency.importers.imported import Imported
+
+MOST_EPISODES = 3
+ENOUGH_STEPS = 200
+"""After so many steps in all, no further episode is begun."""
+MOST_STEPS = 2_000
+"""Of one episode. What comes later is checked when a run gets there."""
+TIE = 1e-4
+"""Two scores that are closer than this share of the largest one may be ordered by rounding."""
+SAME_ACTION = 2e-3
+"""Continuous actions are the same if they are closer than this share of their ranges."""
+ROUND_IT = "round the image to 256 levels in a wrapper, so that your own loop plays the same"
+
+
+class _Played(NamedTuple):
+    """One step of our own."""
+
+    scores: np.ndarray
+    moments: dict[str | None, np.ndarray]
+    """By entry of the observation, as the model got it."""
+    action: Any
+    checksum: int
+    has_restarted: bool
+
+
+@dataclass
+class _Episode:
+    seed: int
+    steps: list[_Played] = field(default_factory=list)
+    episode_return: float = 0.0
+    is_over: bool = False
+
+
+def _moments(observation: Any) -> dict[str | None, np.ndarray]:
+    """The mean and the mean square of each entry. They do not depend on the order of its axes."""
+    entries = observation if isinstance(observation, Mapping) else {None: observation}
+    arrays = {key: np.asarray(entry) for key, entry in entries.items()}
+    numbers = {key: array.astype(float) for key, array in arrays.items() if array.dtype.kind in "iubf"}
+    return {key: np.array([array.mean(), (array**2).mean() ** 0.5]) for key, array in numbers.items()}
+
+
+def _is_same_choice(agent: Agent, scores: np.ndarray, action: Any) -> bool:
+    spec = agent.spec
+    if spec.game.is_continuous:
+        return bool(spec.distances(scores, np.ravel(action)) < SAME_ACTION)
+    is_known = 0 <= action < len(scores)
+    return bool(is_known and scores[action] >= scores.max() - TIE * abs(scores[np.isfinite(scores)]).max())
+
+
+def _refuse_harmful_rounding(agent: Agent, game: GymEnvironment, memories: np.ndarray, action: Any) -> None:
+    form = game.spec.observation
+    given = np.asarray(game.given[form.key] if form.key else game.given)
+    if given.dtype == np.uint8:
+        return
+    unrounded = as_levels(form.in_our_order(given), form.levels) / np.float32(255)
+    if abs(255 * unrounded - game.observation).max() < 0.01:
+        return
+    scores = agent.spec.masked(agent.outputs(unrounded, memories).scores, memories)[0]
+    if not _is_same_choice(agent, scores, action):
+        raise InputError(
+            f"at step {game.steps}, the model acts otherwise once its image is rounded to our 256 levels; {ROUND_IT}"
+        )
+
+
+def _our_episode(imported: Imported, seed: int) -> _Episode:
+    agent = imported.agent
+    environment = agent.spec.game
+    feed = Feed(environment, takes_dicts=True)
+    player = Player(agent, agent.blank_memories(1))
+    episode = _Episode(seed)
+    with closing(environment.open()) as game:
+        assert isinstance(game, GymEnvironment)
+        game.reset(seed)
+        while not episode.is_over and game.steps < MOST_STEPS:
+            turn = Turn(environment, [game], np.zeros(1, int), game.observation[None])
+            memories = player.recall(turn)
+            outputs = agent.outputs(turn.observations, memories)
+            player.act(turn, outputs)
+            scores = agent.spec.masked(outputs.scores, memories)[0]
+            if np.isnan(scores).any():
+                raise InputError(f"the model gives NaN at step {game.steps} of an episode; use an earlier checkpoint")
+            action = agent.spec.best_actions(scores)
+            _refuse_harmful_rounding(agent, game, memories, action)
+            moments = {}
+            if imported.library_model is not None:
+                x = turn.observations * np.float32(1 / 255)
+                moments = _moments(feed.inputs(feed.plain_signature, x, memories[:, :0], turn.vectors, NUMPY)[0])
+            step = game.step(action)
+            episode.steps.append(_Played(scores, moments, action, checksum_of(game, step), game.restarted))
+            episode.episode_return += step.reward
+            episode.is_over = step.over
+    return episode
+
+
+def _differences(imported: Imported, episode: _Episode) -> Iterator[str]:
+    """Between our episode and the library's. Where two actions are tied, the library is made to play ours."""
+    from atari_saliency.importers.library_loop import LibraryLoop
+
+    agent = imported.agent
+    environment = agent.spec.game
+    assert isinstance(environment, GymSpec)
+    black, white = environment.observation.levels
+    with closing(LibraryLoop(imported.library_model, environment, episode.seed)) as library:
+        for step, ours in enumerate(episode.steps):
+            for key, theirs in _moments(library.observation).items():
+                # An image may have been rounded, which is refused elsewhere if it changes an action.
+                slack = (white - black) / 255 if key == environment.observation.key else 1e-5
+                if key in ours.moments and not np.allclose(ours.moments[key], theirs, 1e-3, slack):
+                    yield f"at step {step}, the model gets another {key or 'observation'} from us"
+            action = library.predict()
+            if not _is_same_choice(agent, ours.scores, action):
+                yield f"at step {step}, we play {np.round(ours.action, 3)} where it plays {np.round(action, 3)}"
+            library.step(np.reshape(ours.action, np.shape(action)).astype(action.dtype))
+            if ours.has_restarted:
+                # Here the library's episode ends with a lost life, while ours goes on to the end of the game.
+                return
+            if library.has_ended != (episode.is_over and step + 1 == len(episode.steps)):
+                yield f"at step {step}, the episode ends in only one of the two"
+        reported = library.episode_return
+        if reported is not None and not np.isclose(reported, episode.episode_return, 1e-4, 1e-4):
+            yield f"our return is {episode.episode_return:g}, and its own {reported:g}"
+
+
+def check_over_whole_episodes(imported: Imported) -> None:
+    """Correct what the first look at the environment got wrong, or refuse an agent that we would play otherwise."""
+    played = 0
+    for index in range(MOST_EPISODES):
+        episode = _our_episode(imported, derived_seed(0, "import", index))
+
+        def is_as_before(game: Environment, step: Step, steps: list[_Played] = episode.steps) -> bool:
+            return checksum_of(game, step) == steps[game.steps - 1].checksum
+
+        assert isinstance(imported.spec.game, GymSpec)
+        actions = [step.action for step in episode.steps]
+        environment, note = rechecked(imported.spec.game, episode.seed, actions, is_as_before)
+        if note:
+            imported.notes.append(note)
+            imported.agent.spec = imported.spec.model_copy(update={"game": environment})
+        if imported.library_model is not None and not environment.repeats:
+            imported.notes.append("so its episodes could not be compared with those of the model's library")
+            return
+        if imported.library_model is not None and (difference := next(_differences(imported, episode), None)):
+            raise InputError(
+                f"we do not play {imported.name} as its own `predict` does: {difference}; give a PyTorch module that "
+                "returns the scores by which it chooses, in wrappers that do all the rest"
+            )
+        played += len(episode.steps)
+        if played >= ENOUGH_STEPS:
+            return
