@@ -14,6 +14,7 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.loading import load_folder
 from atari_saliency.agents.states import as_states
+from atari_saliency.auditing.cost import with_cost
 from atari_saliency.auditing.measuring import audit_agents
 from atari_saliency.auditing.outcome import Audit, load_audit
 from atari_saliency.auditing.plan import AuditPlan
@@ -26,6 +27,7 @@ from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import usual_rules
 from atari_saliency.execution.scheduler import Scheduler
 from atari_saliency.execution.workers import Workers
+from atari_saliency.experiments.costs import timed
 from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.probes import ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
@@ -35,7 +37,8 @@ from atari_saliency.importers.imported import Imported
 from atari_saliency.importers.options import ImportOptions
 from atari_saliency.importers.sources import Source, is_model
 from atari_saliency.importers.trial_games import settled_by_play
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
+from atari_saliency.map_tests.assessment.cost import assessment_cost
+from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
 from atari_saliency.map_tests.interface import AgentVerdict
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
 from atari_saliency.methods.batch import Batch
@@ -283,6 +286,21 @@ def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]
     return named
 
 
+def run_assessment(
+    scheduler: Scheduler, agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
+) -> FinishedAssessments:
+    """Say what it will cost, and then measure."""
+    ASSESSMENT.refuse_misfit(agent, plan)
+    agent = scheduler.run(timed(agent))
+    return scheduler.run(ASSESSMENT.assess(agent, plan, requests), assessment_cost(agent, plan, requests))
+
+
+def run_audit(scheduler: Scheduler, subjects: Mapping[str, Subject], plan: AuditPlan) -> Audit:
+    """Say what it will cost, and then measure."""
+    subjects, cost = scheduler.run(with_cost(subjects, plan))
+    return Audit(scheduler.run(audit_agents(subjects, plan), cost))
+
+
 def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> Ranking:
     """Rank methods by `trust`, in this process.
 
@@ -292,7 +310,7 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
     plan = ASSESSMENT.plan(assessment)
     named = assessed_methods(agent, methods)
     requests = {name: AssessmentRequest(MethodRef.of_loaded(method), plan["games"]) for name, method in named.items()}
-    finished = _scheduler("Assessing").run(ASSESSMENT.assess(AgentRef.of_loaded(agent), plan, requests))
+    finished = run_assessment(_scheduler("Assessing"), AgentRef.of_loaded(agent), plan, requests)
     Store.from_environment().trim()
     verdict = judge_agent(finished.assessments)
     return Ranking(verdict, lambda: HEADLINE.chart(verdict.table))
@@ -322,9 +340,9 @@ def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **pl
     if not agent:
         raise InputError("give at least one agent to audit")
     subjects = {key: subject for name, each in agent.items() for key, subject in _subjects(str(name), each).items()}
-    audited = _scheduler("Auditing").run(audit_agents(subjects, parsed))
+    finished = run_audit(_scheduler("Auditing"), subjects, parsed)
     Store.from_environment().trim()
-    return Audit(audited)
+    return finished
 
 
 def watch(

@@ -13,7 +13,7 @@ from atari_saliency.agents import layers
 from atari_saliency.agents.features import FeatureMap
 from atari_saliency.agents.network import Forward, Network, Trace
 from atari_saliency.agents.passes import PassCounter
-from atari_saliency.agents.spec import CHUNK, Access, AgentSpec, Graph, Level
+from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level, at_a_time
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
@@ -135,7 +135,8 @@ class Agent:
 
     def scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
         """The action scores of any number of observations, a chunk at a time."""
-        parts = [slice(start, start + CHUNK) for start in range(0, len(observations), CHUNK)]
+        size = at_a_time(observations.shape[1:])
+        parts = [slice(start, start + size) for start in range(0, len(observations), size)]
         return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
 
     def masked_scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:

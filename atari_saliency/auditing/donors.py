@@ -16,7 +16,7 @@ from atari_saliency.environments.edits import Edit, Place
 from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rollout import Trajectory, rollout, whole_episodes
 from atari_saliency.experiments.action_change import action_spread
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, result_of
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.results.records import Array
@@ -85,7 +85,7 @@ class DonorEpisodes(AgentBlock[list[DonorEpisode]]):
 
     @property
     def seconds(self) -> float:
-        return len(self.seeds) * min(self.step_limit, LONG_EPISODE) * STEP_SECONDS
+        return len(self.seeds) * min(self.step_limit, LONG_EPISODE) * self.agent.speed.step
 
     def run(self) -> list[DonorEpisode]:
         agent = self.agent.load()

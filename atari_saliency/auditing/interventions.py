@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, Outputs, Player
-from atari_saliency.agents.spec import CHUNK
+from atari_saliency.agents.spec import at_a_time
 from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.parts import Given, MemoryPart, Part, Situation, ThingPart
 from atari_saliency.core.seeds import draws
@@ -21,8 +21,6 @@ Label = TypeVar("Label")
 STRETCH = 50
 """In play, the steps for which one donor stays."""
 EDITS_TRIED = 3
-VALUES_A_PASS = 1 << 22
-"""Large observations go through the network a few at a time."""
 NOT_REACHED = "does not reach a vector of the observation that holds a copy of the object; name that attribute too"
 
 
@@ -106,13 +104,9 @@ def differs(changed: Given, true: Given) -> np.ndarray:
     return in_image | ~np.isclose(changed.memories, true.memories, 1e-4, 1e-7).all(-1)
 
 
-def states_a_pass(agent: Agent) -> int:
-    return int(np.clip(VALUES_A_PASS // np.prod(agent.spec.game.layout.shape), 1, CHUNK))
-
-
 def in_passes(agent: Agent, asked: Iterator[tuple[Label, Given]]) -> Iterator[tuple[Label, Given, Outputs]]:
     """The agent's outputs for each of several small batches. Only enough of them for one pass are held at a time."""
-    size = states_a_pass(agent)
+    size = at_a_time(agent.spec.game.layout.shape)
     while True:
         waiting = []
         for item in asked:

@@ -13,9 +13,10 @@ from atari_saliency.environments.edits import Move
 from atari_saliency.environments.play import Turn, random_policy
 from atari_saliency.environments.rollout import Trajectory, rollout
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 
-EDIT_SECONDS = 0.8 * STEP_SECONDS
+EDIT_COST = 0.8
+"""Of drawing an object elsewhere, in steps."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Baselines(AgentBlock[list[Baseline]]):
 
     @property
     def seconds(self) -> float:
-        return 1.3 * len(self.seeds) * self.mean_length * STEP_SECONDS
+        return 1.3 * len(self.seeds) * self.mean_length * self.agent.speed.step
 
     def run(self) -> list[Baseline]:
         agent = self.agent.load()
@@ -77,8 +78,10 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
 
     @property
     def seconds(self) -> float:
+        speed = self.agent.speed
         return sum(
-            len(trajectory) * (STEP_SECONDS + each.remembered_steps * PASS_SECONDS + bool(each.things) * EDIT_SECONDS)
+            len(trajectory)
+            * (speed.step * (1 + EDIT_COST * bool(each.things)) + each.remembered_steps * speed.network_pass)
             for each, trajectory in zip(self.interventions, self.undisturbed, strict=True)
         )
 

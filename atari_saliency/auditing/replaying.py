@@ -13,7 +13,7 @@ from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rollout import Trajectory, replay
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.results.records import Array
 
 
@@ -44,8 +44,8 @@ class Replay(AgentBlock[Replayed]):
 
     @property
     def seconds(self) -> float:
-        asking = 3 * len(self.trajectories) * self.states * len(self.sampled) * PASS_SECONDS
-        return sum(map(len, self.trajectories)) * STEP_SECONDS + asking
+        asking = 3 * len(self.trajectories) * self.states * len(self.sampled) * self.agent.speed.network_pass
+        return sum(map(len, self.trajectories)) * self.agent.speed.step + asking
 
     def run(self) -> Replayed:
         agent = self.agent.load()
@@ -81,7 +81,7 @@ class ChangesBy(AgentBlock[list[bool]]):
 
     @property
     def seconds(self) -> float:
-        return self.step * STEP_SECONDS + len(self.interventions) * PASS_SECONDS
+        return self.step * self.agent.speed.step + len(self.interventions) * self.agent.speed.network_pass
 
     def run(self) -> list[bool]:
         agent = self.agent.load()

@@ -1,6 +1,7 @@
 """`atari-saliency assess`: a verdict on one agent, without a study."""
 
 import json
+import sys
 import tempfile
 from argparse import Namespace
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from atari_saliency import api
 from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
 from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output
 from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.execution.workers import COUNT, worker_count
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
 from atari_saliency.map_tests.registry import ASSESSMENT
@@ -35,6 +37,14 @@ def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
         yield AgentRef.of_folder(folder)
 
 
+def workers_for(agent: AgentRef) -> int | None:
+    """Each worker holds its own copies of the states, so with large ones a further worker must be asked for."""
+    if not agent.spec.game.layout.is_large or worker_count():
+        return None
+    print(f"The observations are large, so we use one core; {COUNT} sets more, at about 2 GB each.", file=sys.stderr)
+    return 1
+
+
 def assess(arguments: Namespace) -> None:
     if arguments.out:
         refuse_bad_output(arguments.out, PAGE_SUFFIXES, agent_inputs(arguments))
@@ -44,12 +54,12 @@ def assess(arguments: Namespace) -> None:
     with (
         prints_to_stderr(),
         agent_for_workers(arguments.agent, arguments) as agent,
-        open_scheduler("Assessing") as scheduler,
+        open_scheduler("Assessing", workers_for(agent)) as scheduler,
     ):
         loaded = agent.load()
         methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.access)))
         requests = {row: AssessmentRequest(MethodRef.of(method), arguments.games) for row, method in methods.items()}
-        finished = scheduler.run(ASSESSMENT.assess(agent, plan, requests))
+        finished = api.run_assessment(scheduler, agent, plan, requests)
     verdict = judge({name: finished.assessments}, exhibits={name: Exhibits(examples=finished.examples)})
     if arguments.json:
         print(json.dumps(verdict_json(verdict), indent=1))

@@ -5,9 +5,9 @@ import sys
 from argparse import Namespace
 from contextlib import ExitStack
 
+from atari_saliency.api import run_audit
 from atari_saliency.auditing.gate import Gate
-from atari_saliency.auditing.measuring import audit_agents
-from atari_saliency.auditing.outcome import SUFFIXES, Audit, load_audit
+from atari_saliency.auditing.outcome import SUFFIXES, load_audit
 from atari_saliency.auditing.plan import AuditPlan
 from atari_saliency.auditing.requirements import Requirement
 from atari_saliency.auditing.subjects import Subject, distinct_names, with_checkpoints
@@ -50,7 +50,7 @@ def audit(arguments: Namespace) -> None:
         for name, agent in zip(distinct_names(arguments.agents), arguments.agents, strict=True):
             subjects |= with_checkpoints(name, stack.enter_context(agent_for_workers(agent, arguments)))
         gate.refuse_misfit(subjects, plan)
-        finished = Audit(stack.enter_context(open_scheduler("Auditing")).run(audit_agents(subjects, plan)))
+        finished = run_audit(stack.enter_context(open_scheduler("Auditing")), subjects, plan)
     print(json.dumps(finished.plain(), indent=1) if arguments.json else repr(finished))
     for out in arguments.out:
         finished.save(out)

@@ -22,22 +22,23 @@ class Glimpses:
     vectors: np.ndarray
 
 
-def random_glimpses(spec: EnvironmentSpec, steps: int) -> Glimpses:
-    """What a seeded random player sees."""
+def random_glimpses(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> Glimpses:
+    """What a seeded random policy sees at the `kept` ones of so many steps."""
     game = spec.open()
     game.reset(0)
-    seen = []
-    for action in spec.random_actions(draws(0, "random frames"), steps):
+    seen: dict[int, tuple[np.ndarray, ...]] = dict.fromkeys(range(steps)[kept], ())
+    for step, action in enumerate(spec.random_actions(draws(0, "random frames"), steps)):
         if game.step(action).over:
             game.reset(0)
-        seen.append((game.observation, game.frames[-2], game.vectors))
+        if step in seen:
+            seen[step] = game.observation, game.frames[-2], game.vectors
     game.close()
-    return Glimpses(*map(np.stack, zip(*seen, strict=True)))
+    return Glimpses(*map(np.stack, zip(*seen.values(), strict=True)))
 
 
-def random_frames(spec: EnvironmentSpec, steps: int) -> np.ndarray:
+def random_frames(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> np.ndarray:
     """The newest frame at each of those steps."""
-    return spec.layout.frame(random_glimpses(spec, steps).observations)
+    return spec.layout.frame(random_glimpses(spec, steps, kept).observations)
 
 
 def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
@@ -53,7 +54,7 @@ def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
 def background(spec: EnvironmentSpec) -> Colour:
     """The commonest grey level or colour in a game's opening."""
     colours = spec.layout.colours
-    frames = random_frames(spec, OPENING_STEPS)[:: 1 if colours == 1 else 10]
+    frames = random_frames(spec, OPENING_STEPS, slice(None, None, 1 if colours == 1 else 10))
     return _commonest(frames.reshape(-1, colours))[0]
 
 

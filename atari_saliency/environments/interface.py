@@ -18,6 +18,7 @@ Masks = dict[str, np.ndarray]
 Action = int | np.ndarray
 """A discrete action's number, or one float for each dimension of a continuous one."""
 Colour = int | tuple[int, ...]
+LARGE_OBSERVATION = 1 << 18
 UNREPEATABLE = (
     "this environment does not repeat itself by seed; draw its randomness from `self.np_random`. Until then explain, "
     "assess, play and watch work, but give other figures each time; rank, audit, setbacks and what-ifs do not"
@@ -44,6 +45,11 @@ class Layout:
     @property
     def pixels(self) -> int:
         return self.height * self.width
+
+    @property
+    def is_large(self) -> bool:
+        """So large that fewer observations are kept, and shown."""
+        return self.pixels * self.frames * self.colours > LARGE_OBSERVATION
 
     def frame(self, observations: np.ndarray, index: int = -1) -> np.ndarray:
         """Of one observation or many. A grey frame has no axis for its colours."""

@@ -1,11 +1,16 @@
 """One bar for all the work that is known so far, weighted by each block's rough cost."""
 
+import math
 import sys
+import threading
+import time
 
 from tqdm import tqdm
 
 FORM = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
 SECONDS_BETWEEN_LOG_LINES = 15
+HIDDEN_WORK = 0.15
+"""A guess at the work that is still to be revealed, as a share of that which is known."""
 
 
 def _interval() -> float:
@@ -20,34 +25,67 @@ def step_counter(title: str, total: int | None = None) -> tqdm:
 
 
 class Progress:
-    """It appears with the first work that is expected. Without a title it never does."""
+    """It appears with the first work that is expected. Without a title it never does.
 
-    def __init__(self, title: str | None) -> None:
+    Finished work reveals further work, so the total grows. The bar never runs backwards for that: what is left of it
+    always stands for what is left of the work.
+    """
+
+    def __init__(self, title: str | None, estimate: float = 0.0) -> None:
+        """`estimate` is a guess at the seconds of all work, including what is not known yet."""
         self._title = title
+        self._estimate = estimate
         self._bar: tqdm | None = None
+        self._expected = 0.0
+        self._finished = 0.0
+        self._running: dict[object, tuple[float, float]] = {}
+        """For each running block, when it began and its seconds."""
+        self._counted = 0.0
+        self._lock = threading.Lock()
+        self._is_closed = threading.Event()
+        self.share = 0.0
 
     def expect(self, seconds: float) -> None:
-        if not seconds:
-            return
-        if self._bar is None:
+        self._expected += seconds
+        if seconds and self._bar is None and self._title is not None:
             self._bar = tqdm(
                 desc=self._title,
-                total=seconds,
+                total=1.0,
                 bar_format=FORM,
-                disable=self._title is None,
                 leave=False,
                 smoothing=0,
                 miniters=0,
                 mininterval=_interval(),
                 delay=_interval(),
             )
-        else:
-            self._bar.total += seconds
+            # A block that runs in this very process would otherwise hold the bar still.
+            threading.Thread(target=self._tick, daemon=True).start()
 
-    def advance(self, seconds: float) -> None:
-        if self._bar is not None:
-            self._bar.update(min(seconds, self._bar.total - self._bar.n))
+    def begin(self, block: object, seconds: float) -> None:
+        with self._lock:
+            self._running[block] = time.monotonic(), seconds
+
+    def advance(self, seconds: float, block: object = None) -> None:
+        with self._lock:
+            self._running.pop(block, None)
+            self._finished += seconds
+            now = time.monotonic()
+            # A running block counts by its time so far, and ever more slowly as it nears its guess.
+            under_way = sum(-own * math.expm1((since - now) / own) for since, own in self._running.values() if own)
+            gained = self._finished + under_way - self._counted
+            if gained > 0:
+                total = max(self._estimate, self._expected * (1 + HIDDEN_WORK))
+                self.share += (1 - self.share) * gained / max(total - self._counted, 2 * gained)
+                self._counted += gained
+            if self._bar is not None and not self._is_closed.is_set():
+                self._bar.update(max(0.0, self.share - self._bar.n))
+
+    def _tick(self) -> None:
+        while not self._is_closed.wait(0.5):
+            self.advance(0)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        with self._lock:
+            self._is_closed.set()
+            if self._bar is not None:
+                self._bar.close()

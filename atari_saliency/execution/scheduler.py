@@ -1,5 +1,6 @@
 """Drive plans to their ends: take each block from the store, or have a worker run it and store the result."""
 
+import sys
 from bisect import insort
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from atari_saliency.execution.keys import block_key
 from atari_saliency.execution.progress import Progress
 from atari_saliency.execution.workers import COUNT, Failure, Workers
 from atari_saliency.experiments.agent_blocks import AgentBlock
+from atari_saliency.experiments.costs import Cost
 from atari_saliency.experiments.interface import Block, Plan, Result
 from atari_saliency.results.records import decode
 from atari_saliency.results.store import Store
@@ -80,7 +82,16 @@ class Scheduler:
             yield self._shared_bar
         self._shared_bar = None
 
-    def run(self, plan: Plan[Result]) -> Result:
+    def run(self, plan: Plan[Result], cost: Cost | None = None) -> Result:
+        """A `cost` is told to the user before the work starts, and paces the bar."""
+        if cost:
+            print(cost.sentence(self.cores), file=sys.stderr)
+        bar = (
+            nullcontext(self._shared_bar)
+            if self._shared_bar
+            else closing(Progress(self._title, cost.seconds if cost else 0))
+        )
+        self._kept: tuple[str, Any] | None = None
         self._resumable: deque[_Waiting] = deque()
         self._queue: list[_Job] = []
         self._running: dict[Future[bytes | Failure], _Job] = {}
@@ -88,7 +99,7 @@ class Scheduler:
         self._agents: dict[str, int] = {}
         outcome: list[Result] = []
         self._resumable.append(_Waiting(plan, outcome.append))
-        with nullcontext(self._shared_bar) if self._shared_bar else closing(Progress(self._title)) as self._progress:
+        with bar as self._progress:
             while True:
                 while self._resumable:
                     self._resume(self._resumable.popleft())
@@ -96,7 +107,6 @@ class Scheduler:
                     return outcome[0]
                 self._start_jobs()
                 finished, _ = wait(self._running, timeout=1, return_when=FIRST_COMPLETED)
-                self._progress.advance(0)
                 for future in finished:
                     self._finish(self._running.pop(future), future)
 
@@ -132,10 +142,13 @@ class Scheduler:
             if key in self._by_key:
                 self._by_key[key].receivers.append(receiver)
                 return
+            if self._kept and self._kept[0] == key:
+                receiver(self._kept[1])
+                return
             if encoded := self._store.get(key) if self._store and not block.volatile else self._volatile.get(key):
                 # A damaged block is measured again.
                 with suppress(*DAMAGED_ARCHIVE):
-                    receiver(decode(block.returns, encoded))
+                    receiver(self._decoded(block, key, encoded))
                     self.reused += not block.volatile
                     return
         workers = self._cluster if self._cluster and block.travels else self._local
@@ -144,6 +157,12 @@ class Scheduler:
             self._by_key[key] = job
         self._progress.expect(job.seconds)
         insort(self._queue, job, key=self._priority)
+
+    def _decoded(self, block: Block[Any], key: str | None, encoded: bytes) -> Any:
+        result = decode(block.returns, encoded)
+        if key and block.is_asked_for_often:
+            self._kept = key, result
+        return result
 
     def _priority(self, job: _Job) -> tuple[bool, int, str, float]:
         """First what others wait for; agent by agent, since a worker keeps few loaded; and short blocks last."""
@@ -155,6 +174,7 @@ class Scheduler:
             beside = [other.block for other in self._running.values() if other.workers is job.workers]
             if len(beside) < job.workers.capacity and _fits_in_memory(job.block, beside):
                 self._queue.remove(job)
+                self._progress.begin(job, job.seconds)
                 self._running[job.workers.submit(job.block)] = job
 
     def _finish(self, job: _Job, future: Future[bytes | Failure]) -> None:
@@ -177,9 +197,9 @@ class Scheduler:
             keep(job.key, encoded)
             del self._by_key[job.key]
         self.measured += not job.block.volatile
-        self._progress.advance(job.seconds)
+        self._progress.advance(job.seconds, job)
         # Decoded like a stored one, so that the two cannot differ.
-        result = decode(job.block.returns, encoded)
+        result = self._decoded(job.block, job.key, encoded)
         for receiver in job.receivers:
             receiver(result)
 

@@ -6,10 +6,6 @@ from atari_saliency.core.own_code import OwnFiles
 from atari_saliency.experiments.interface import Block, Result
 from atari_saliency.experiments.references import AgentRef, MethodRef
 
-STEP_SECONDS = 1e-3
-PASS_SECONDS = 3e-4
-"""Rough costs of a game's step and of a network pass. They order the work and weigh the progress bar."""
-
 
 @dataclass(frozen=True)
 class AgentBlock(Block[Result]):
@@ -22,6 +18,10 @@ class AgentBlock(Block[Result]):
     @property
     def own_files(self) -> OwnFiles:
         return self.agent.identity.files
+
+    @property
+    def own_entries(self) -> list[tuple[str, ...]]:
+        return [self.agent.own_entries] if self.agent.probe else []
 
     @property
     def storable(self) -> bool:
@@ -37,9 +37,15 @@ class MethodBlock(AgentBlock[Result]):
         return self.agent.identity.files | self.method.identity.files
 
     @property
+    def own_entries(self) -> list[tuple[str, ...]]:
+        """What a method opens while it learns is recorded with what it has learnt."""
+        is_probed = self.method.probe and not self.method.learns
+        return [*super().own_entries, self.method.own_entries] if is_probed else super().own_entries
+
+    @property
     def storable(self) -> bool:
         return self.agent.is_identified and self.method.is_identified
 
     @property
     def map_seconds(self) -> float:
-        return self.method.rough_passes(self.agent.spec) * PASS_SECONDS
+        return self.method.rough_passes(self.agent.spec) * self.agent.speed.network_pass

@@ -33,6 +33,8 @@ class Block(ABC, Generic[Result]):
     urgent: ClassVar[bool] = False
     """Other work waits for it."""
     may_run_torch: ClassVar[bool] = True
+    is_asked_for_often: ClassVar[bool] = False
+    """Its result is large, and the plans that ask for it one after the other then share one copy."""
 
     @abstractmethod
     def run(self) -> Result: ...

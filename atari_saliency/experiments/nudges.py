@@ -14,7 +14,7 @@ from atari_saliency.environments.interface import Environment, Thing
 from atari_saliency.environments.play import Turn, play
 from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.states import States, spread_evenly
 from atari_saliency.results.records import Array
 
@@ -82,7 +82,7 @@ class NudgeThings(AgentBlock[Nudged]):
     def seconds(self) -> float:
         copies = sum(len(thing.copies) for thing in self.agent.spec.game.things.values())
         steps = len(set(self.states.games)) * self.states.steps.max()
-        return steps * STEP_SECONDS + len(self.states.games) * copies * NUDGES * NUDGE_SECONDS
+        return steps * self.agent.speed.step + len(self.states.games) * copies * NUDGES * NUDGE_SECONDS
 
     def _line(self, agent: Agent, state: int, nudged: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
         true = self.states.observations[state]

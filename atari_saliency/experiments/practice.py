@@ -1,19 +1,23 @@
 """An agent's practice games, from which real fills and all that learns take their states. No test uses these games."""
 
+import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
-from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import derived_seed
-from atari_saliency.environments.actions import action_classes
+from atari_saliency.environments.actions import action_classes, common_classes
 from atari_saliency.environments.play import Turn, play, random_policy
-from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.rollout import rollout
+from atari_saliency.environments.rules import usual_rules
 from atari_saliency.experiments.action_change import ActionChange, action_spread
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
-from atari_saliency.experiments.interface import Plan, at_once, result_of
+from atari_saliency.experiments.agent_blocks import AgentBlock
+from atari_saliency.experiments.interface import Plan, in_blocks, result_of, results_of
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_or
 from atari_saliency.experiments.states import States, sample_states
@@ -34,6 +38,9 @@ FOR_METHODS = 2
 MOST_GAMES = 64
 """Outside Atari, games can be so short that it takes more of them to see STEPS steps in all."""
 DONORS_IN_ALL = GAMES * DONORS
+FEWEST_STATES = 4
+BYTES_OF_STATES = 64 << 20
+BYTES_OF_DONORS = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -93,28 +100,44 @@ class _Tally:
         return shares.reshape(*self._layout.frame_shape, -1).max(-1).astype(np.float32)
 
 
-def _practise(agent: Agent) -> Practised:
+def _fitting(agent: Agent, wanted: int, most_bytes: int) -> int:
+    """Of large observations we keep fewer."""
+    return min(wanted, most_bytes // math.prod(agent.spec.game.layout.shape))
+
+
+def _play(agent: Agent, tally: _Tally, games: int, steps: int) -> States:
+    most = _fitting(agent, MOST_GAMES * STATES, BYTES_OF_STATES)
+    per_game = min(STATES, max(FEWEST_STATES, most // games))
+    rounds: list[States] = []
+    for first in range(0, MOST_GAMES, games):
+        seeds = [derived_seed(0, "practice", first + index) for index in range(games)]
+        rounds.append(sample_states(agent, seeds, steps, per_game, tally))
+        if sum(len(each.games) for each in rounds) > most:
+            rounds = [each.first_of_each_game(max(1, most // (first + games))) for each in rounds]
+        if agent.spec.game.console or tally.steps >= steps:
+            break
+    return States.joined(rounds)
+
+
+def _practise(agent: Agent, games: int, steps: int) -> Practised:
     environment = agent.spec.game
     tally = _Tally(agent)
-    rounds = []
-    for first in range(0, MOST_GAMES, GAMES):
-        seeds = [derived_seed(0, "practice", first + index) for index in range(GAMES)]
-        rounds.append(sample_states(agent, seeds, STEPS, STATES, tally))
-        if environment.console or tally.steps >= STEPS:
-            break
-    states = States.joined(rounds)
+    states = _play(agent, tally, games, steps)
     seeds = list(tally.rewards)
-    by_chance = play(environment, Rules(step_limit=STEPS), seeds, random_policy)
-    by_game = [states.observations[states.games == seed] for seed in seeds]
+    by_chance = play(environment, usual_rules(environment, steps), seeds, random_policy)
+    by_game = [np.flatnonzero(states.games == seed) for seed in seeds]
+    for_methods = np.concatenate([own[:FOR_METHODS] for own in by_game[:GAMES]])
     donors = np.concatenate([own[FOR_METHODS if game < GAMES else 0 :][:DONORS] for game, own in enumerate(by_game)])
+    # Episodes of one or two steps leave no state over.
+    donors = donors if len(donors) else for_methods
     practice = Practice(
         usual=tally.usual(states.observations),
         unusual=tally.unusual(),
-        for_methods=np.concatenate([own[:FOR_METHODS] for own in by_game[:GAMES]]),
-        donors=donors[:: -(-len(donors) // DONORS_IN_ALL)],
+        for_methods=states.observations[for_methods],
+        donors=states.observations[donors[:: -(-len(donors) // _fitting(agent, DONORS_IN_ALL, BYTES_OF_DONORS))]],
         action_classes=action_classes(environment, tally.actions),
         standing=Standing(
-            steps=STEPS,
+            steps=steps,
             scores=[(sum(own), float(environment.clipped(np.array(own)).sum())) for own in tally.rewards.values()],
             by_chance=[(game.score, game.clipped) for game in by_chance],
         ),
@@ -125,26 +148,40 @@ def _practise(agent: Agent) -> Practised:
 
 @dataclass(frozen=True)
 class Practise(AgentBlock[Practised]):
+    games: int
+    steps: int
+
     returns = Practised
     shelf = "states"
     urgent = True
-    seconds = 1.3 * GAMES * STEPS * STEP_SECONDS
+    is_asked_for_often = True
+
+    @classmethod
+    def of(cls, agent: AgentRef) -> "Practise":
+        return cls(agent, *agent.reference_episodes or (GAMES, STEPS))
+
+    @property
+    def seconds(self) -> float:
+        speed = self.agent.speed
+        return self.games * min(self.steps, speed.episode_length or self.steps) * 1.6 * speed.step
 
     def run(self) -> Practised:
         """Where no store keeps it, as under `rank`, a loaded agent still practises only once."""
         agent = self.agent.load()
-        return agent.once(_practise) if agent is self.agent.source else _practise(agent)
+        if agent is self.agent.source:
+            return agent.once(_practise, self.games, self.steps)
+        return _practise(agent, self.games, self.steps)
 
 
 def practice_states(agent: AgentRef) -> Plan[Batch]:
-    return (yield from result_of(Practise(agent))).states.batch
+    return (yield from result_of(Practise.of(agent))).states.batch
 
 
 def practice_of(agent: AgentRef) -> Plan[Practice]:
     def playing() -> Plan[Practice]:
-        return (yield from result_of(Practise(agent))).practice
+        return (yield from result_of(Practise.of(agent))).practice
 
-    return shipped_or(agent, SHIPPED_NAME, Practice, playing())
+    return playing() if agent.reference_episodes else shipped_or(agent, SHIPPED_NAME, Practice, playing())
 
 
 def fill_for(agent: AgentRef, name: FillName) -> Plan[Fill]:
@@ -154,8 +191,40 @@ def fill_for(agent: AgentRef, name: FillName) -> Plan[Fill]:
     return baseline_fill(name, agent.spec, surroundings)
 
 
-def action_change_for(agent: AgentRef, merge_actions: bool) -> Plan[ActionChange]:
+@dataclass(frozen=True)
+class AlikeInEpisodes(AgentBlock[list[int]]):
+    """For each action, the first that does the same all along these episodes."""
+
+    seeds: tuple[int, ...]
+    steps: int
+
+    returns = list[int]
+    shelf = "states"
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        return 3 * len(self.seeds) * self.steps * self.agent.speed.step
+
+    def run(self) -> list[int]:
+        agent = self.agent.load()
+        environment = agent.spec.game
+        player = Player(agent, agent.blank_memories(len(self.seeds)))
+        played = rollout(player, environment, usual_rules(environment, self.steps), self.seeds)
+        return action_classes(environment, {each.seed: each.actions for each in played}).tolist()
+
+
+def alike_in_episodes(agent: AgentRef, classes: np.ndarray, seeds: Sequence[int], steps: int) -> Plan[np.ndarray]:
+    """Actions that did the same in the reference episodes stay merged only if they do so in the tested ones too."""
+    if agent.spec.game.console or len(set(classes)) == len(classes):
+        return classes
+    found = yield from results_of(AlikeInEpisodes(agent, some, steps) for some in in_blocks(seeds, GAMES))
+    return reduce(common_classes, map(np.array, found), classes)
+
+
+def action_change_for(agent: AgentRef, merge_actions: bool, seeds: Sequence[int], steps: int) -> Plan[ActionChange]:
     if not merge_actions and not agent.spec.game.is_continuous:
-        return (yield from at_once(ActionChange(np.arange(agent.spec.actions))))
+        return ActionChange(np.arange(agent.spec.actions))
     practice = yield from practice_of(agent)
-    return ActionChange(practice.action_classes, practice.action_spread)
+    classes = yield from alike_in_episodes(agent, practice.action_classes, seeds, steps)
+    return ActionChange(classes, practice.action_spread)

@@ -9,6 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import at_a_time
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.own_code import OwnFiles, own_files
 from atari_saliency.environments.background import random_glimpses
@@ -56,7 +57,9 @@ class AgentProbe(AgentBlock[Probed]):
     def run(self) -> Probed:
         agent = self.agent.load()
         states = _fixed_states(agent)
-        answer = array_digest(states.observations, *agent.outputs(states.observations, states.memories))
+        size = at_a_time(agent.spec.game.layout.shape, STATES)
+        outputs = [each for some in states.chunks(size) for each in agent.outputs(some.observations, some.memories)]
+        answer = array_digest(states.observations, *outputs)
         return Probed(answer, _files_of(self.agent))
 
 

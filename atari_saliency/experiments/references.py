@@ -22,6 +22,17 @@ UNIDENTIFIED = "as loaded"
 
 
 @dataclass(frozen=True)
+class Speed:
+    """Rough seconds, which order the work and weigh the progress bar. The defaults are a guess for an Atari agent."""
+
+    step: float = 1e-3
+    """Of the environment, with the agent's pass."""
+    network_pass: float = 3e-4
+    episode_length: int | None = None
+    """If an episode has been seen to end."""
+
+
+@dataclass(frozen=True)
 class AgentRef:
     source: Path | Agent = field(compare=False)
     """A folder, or an agent that is loaded in this process."""
@@ -34,6 +45,9 @@ class AgentRef:
     """A digest of what the user's code gives right now."""
     declared: tuple[Path, ...] = field(default=(), compare=False)
     """The files that the user listed for it."""
+    speed: Speed = field(default=Speed(), compare=False)
+    reference_episodes: tuple[int, int] | None = field(default=None, compare=False)
+    """How many there are and their most steps, unless these are the usual ones."""
 
     @classmethod
     def of_folder(cls, folder: Path, declared: Sequence[Path] = ()) -> "AgentRef":

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.environments.pictures import backdrop
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
@@ -26,7 +26,7 @@ class ShowDeletion(AgentBlock[Deleted]):
 
     @property
     def seconds(self) -> float:
-        return MOST_PERCENTAGES * len(self.batch) * PASS_SECONDS
+        return MOST_PERCENTAGES * len(self.batch) * self.agent.speed.network_pass
 
     def run(self) -> Deleted:
         agent = self.agent.load()

@@ -9,7 +9,7 @@ from atari_saliency.agents.agent import Agent, Player
 from atari_saliency.core.seeds import draws, state_seed
 from atari_saliency.environments.play import Turn, Watcher, play
 from atari_saliency.environments.rules import usual_rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.methods.batch import Batch
 from atari_saliency.results.records import Array
 
@@ -102,7 +102,7 @@ class SampleStates(AgentBlock[States]):
 
     @property
     def seconds(self) -> float:
-        return len(self.seeds) * self.steps * STEP_SECONDS
+        return len(self.seeds) * self.steps * self.agent.speed.step
 
     def run(self) -> States:
         return sample_states(self.agent.load(), self.seeds, self.steps, self.per_game)

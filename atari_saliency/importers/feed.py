@@ -77,10 +77,10 @@ class Feed:
 
     @cached_property
     def trial(self) -> Trial:
-        seen = random_glimpses(self.game, TRIAL_STRIDE * TRIAL_STATES)
-        observations = seen.observations[::-TRIAL_STRIDE].copy()
+        seen = random_glimpses(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
+        observations = seen.observations
         observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
-        return Trial(observations * np.float32(1 / 255), seen.vectors[::-TRIAL_STRIDE].copy())
+        return Trial(observations * np.float32(1 / 255), seen.vectors)
 
     @property
     def is_the_users(self) -> bool:

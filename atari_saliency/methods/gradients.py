@@ -10,7 +10,7 @@ from pydantic import Field
 from atari_saliency.agents import layers
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.network import Forward
-from atari_saliency.agents.spec import CHUNK, Access, Layer
+from atari_saliency.agents.spec import Access, Layer, at_a_time
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
@@ -93,7 +93,9 @@ def smoothgrad(
     targets, summed = objective_targets(agent, batch, output, objective), agent.compiled(_summed_gradients, objective)
     totals = np.zeros(batch.observations.shape, np.float32)
     for row, x in enumerate(batch.observations * np.float32(1 / 255)):
-        for offsets in np.array_split(noise_offsets(batch.seeds[row], copies, x.size), -(-copies // CHUNK)):
+        for offsets in np.array_split(
+            noise_offsets(batch.seeds[row], copies, x.size), -(-copies // at_a_time(x.shape))
+        ):
             totals[row] += summed(noisy_copies(x, offsets, sigma), batch.memories[row, None], targets[row, None])
     return (totals if per_frame else totals.sum(-1)) / copies
 

@@ -13,7 +13,7 @@ import numpy as np
 from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.spec import CHUNK, Access, Level
+from atari_saliency.agents.spec import Access, Level, at_a_time
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.plugins import resolve
 from atari_saliency.core.runtime import Tensor, tf
@@ -210,8 +210,9 @@ class Method:
         self.refuse_misfit(agent.access)
         agent, batch = aimed(agent, batch, self.target)
         maps = np.empty(batch.observations.shape[: 3 + per_frame], np.float32)
-        for start in range(0, len(batch), CHUNK):
-            maps[start : start + CHUNK] = self._checked(agent, batch[start : start + CHUNK], per_frame)
+        size = at_a_time(batch.observations.shape[1:])
+        for start in range(0, len(batch), size):
+            maps[start : start + size] = self._checked(agent, batch[start : start + size], per_frame)
         if per_frame:
             maps = maps.reshape(*maps.shape[:3], agent.spec.game.layout.frames, -1).sum(-1)
         return np.abs(maps, out=maps) if self._common.get("absolute") else maps

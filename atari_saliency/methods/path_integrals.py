@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, Player, scaled
-from atari_saliency.agents.spec import CHUNK
+from atari_saliency.agents.spec import at_a_time
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.play import play
@@ -31,7 +31,7 @@ def _mean_over_paths(
     """The mean over i of (x - b) * gradient(b + shares[i] * (x - b)), where b is baselines[which[i]]."""
     fixed = state.observations, state.memories, output_weights(agent, state.actions, output)
     total = np.zeros(state.observations.shape[1:], np.float32)
-    for part in np.array_split(np.arange(len(shares)), -(-len(shares) // CHUNK)):
+    for part in np.array_split(np.arange(len(shares)), -(-len(shares) // at_a_time(total.shape))):
         total += agent.compiled(_path_sum)(*fixed, baselines[which[part]], shares[part].astype(np.float32))
     return total / len(shares)
 

@@ -43,15 +43,22 @@ def _stated(space: Any, images: np.ndarray, seen: Levels) -> Levels | None:
     return None if was_scaled else stated
 
 
+def _around(stated: Levels, is_whole: bool) -> list[Levels]:
+    """The stated range, and wider ones on whose levels all whole numbers lie. Floats may later need every level."""
+    low, high = stated
+    if is_whole:
+        return [stated, *USUAL_LEVELS, (low, low + 255)]
+    levels_a_unit = 255 // (high - low)
+    return [stated, (low, low + 255 / levels_a_unit)] if levels_a_unit else [stated]
+
+
 def levels_of(space: Any, images: np.ndarray) -> Levels:
     """The narrowest range that holds all values, and on whose levels those so far lie if there is one."""
     if images.dtype == np.uint8:
         return BYTES
     seen = float(images.min()), float(images.max())
     stated = _stated(space, images, seen)
-    possible = [*USUAL_LEVELS, stated] if stated else list(USUAL_LEVELS)
-    if stated and images.dtype.kind != "f":
-        possible.append((stated[0], stated[0] + 255))
+    possible = _around(stated, images.dtype.kind != "f") if stated else USUAL_LEVELS
     fitting = sorted((each for each in possible if _holds(each, stated or seen)), key=lambda ends: ends[1] - ends[0])
     if not fitting:
         raise InputError(

@@ -9,12 +9,12 @@ import numpy as np
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.interface import Layout
+from atari_saliency.environments.interface import LARGE_OBSERVATION, Layout
 from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.interface import Plan, at_once, in_blocks, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps
 from atari_saliency.experiments.nudges import Nudged, NudgeThings
-from atari_saliency.experiments.practice import Practice, practice_of
+from atari_saliency.experiments.practice import Practice, alike_in_episodes, practice_of
 from atari_saliency.experiments.probes import probed_agent, ready_method
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
@@ -27,6 +27,7 @@ from atari_saliency.results.provenance import Versions
 BLOCK_GAMES = 8
 SHOWN_GAMES = 8
 """The first state of this many games is kept with its maps, for pictures."""
+SHOWN_LARGE = 2
 COPIES_OF_A_STATE = 6
 MOST_BYTES = 2 << 30
 """For all copies of all states, which stay in memory while an agent is assessed."""
@@ -147,8 +148,8 @@ def refuse_misfit(tests: Sequence[Experiment], plan: Json, layout: Layout, where
     states = plan["games"] * plan["states"]
     if states > (most := MOST_BYTES // (COPIES_OF_A_STATE * int(np.prod(layout.shape)))):
         raise InputError(
-            f"{where}games times states is {states:,}, above the limit of {most:,} states that fit in "
-            f"{MOST_BYTES >> 30} GB; lower one of them"
+            f"{where}games times states is {states:,}, above the limit of {most:,} states of this size, whose copies "
+            f"fit in {MOST_BYTES >> 30} GB; lower one of them"
         )
     for test in tests:
         test.refuse_misfit(plan, layout, where)
@@ -164,11 +165,14 @@ def nudges_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
 
 def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
     own = AssessmentPlan.within(plan)
+    agent = replace(agent, reference_episodes=own.reference_episodes)
     sampling = [
         shipped_or(agent, states_name(own, seeds), States, result_of(SampleStates(agent, seeds, own.steps, own.states)))
         for seeds in in_blocks(own.seeds, BLOCK_GAMES)
     ]
     practice, *states = yield [practice_of(agent), *sampling]
+    classes = yield from alike_in_episodes(agent, practice.action_classes, own.seeds, own.steps)
+    practice = replace(practice, action_classes=classes)
     change = ActionChange(practice.action_classes, practice.action_spread)
     nudged = yield from results_of(
         shipped_or(agent, nudges_name(own, seeds), Nudged, result_of(NudgeThings(agent, block, change)))
@@ -179,7 +183,8 @@ def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
 
 
 def shown_states(states: States) -> tuple[int, ...]:
-    return tuple(np.unique(states.games, return_index=True)[1][:SHOWN_GAMES].tolist())
+    count = SHOWN_LARGE if states.observations[0].size > LARGE_OBSERVATION else SHOWN_GAMES
+    return tuple(np.unique(states.games, return_index=True)[1][:count].tolist())
 
 
 def _assess_method(

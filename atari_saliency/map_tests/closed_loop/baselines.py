@@ -10,7 +10,7 @@ from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import UNREPEATABLE
 from atari_saliency.environments.play import LOCKSTEP, Turn, random_policy
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.practice import fill_for
 from atari_saliency.experiments.references import AgentRef
@@ -47,7 +47,7 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
     @property
     def seconds(self) -> float:
         steps = self.rules.step_limit if self.test == UNDELETED else min(self.rules.step_limit, RANDOM_GAME_STEPS)
-        return len(self.seeds) * steps * STEP_SECONDS
+        return len(self.seeds) * steps * self.agent.speed.step
 
     def run(self) -> PlayedBaseline:
         agent = self.agent.load()

@@ -9,7 +9,7 @@ from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import state_seed
 from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, MethodBlock
+from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.map_tests.closed_loop.examples import Example
@@ -60,7 +60,7 @@ class DeletedGames(MethodBlock[Played]):
 
     @property
     def seconds(self) -> float:
-        return len(self.seeds) * self.rules.step_limit * (1.5 * STEP_SECONDS + self.map_seconds)
+        return len(self.seeds) * self.rules.step_limit * (1.5 * self.agent.speed.step + self.map_seconds)
 
     def run(self) -> Played:
         agent = self.agent.load()

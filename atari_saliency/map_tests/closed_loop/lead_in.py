@@ -9,7 +9,7 @@ from atari_saliency.agents.agent import Agent, Player, play_games
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.play import LOCKSTEP, Policy, Result, Turn, Watcher, play
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.map_tests.closed_loop.starts import Starts
@@ -26,7 +26,7 @@ class LeadIns(AgentBlock[Starts]):
 
     @property
     def seconds(self) -> float:
-        return 1.5 * len(self.seeds) * self.rules.lead_in * STEP_SECONDS
+        return 1.5 * len(self.seeds) * self.rules.lead_in * self.agent.speed.step
 
     def run(self) -> Starts:
         """Play once to learn how long each game runs, then again to stop at a seeded step before its end."""

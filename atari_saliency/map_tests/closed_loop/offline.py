@@ -9,7 +9,7 @@ from atari_saliency.agents.stand_in import randomised, weighted_layers
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock, MethodBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock, MethodBlock
 from atari_saliency.experiments.fitting import fit_to_other
 from atari_saliency.experiments.interface import Block, Plan
 from atari_saliency.experiments.practice import action_change_for, practice_states
@@ -40,7 +40,7 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
 
     @property
     def seconds(self) -> float:
-        return 2 * len(self.batch) * len(self.percents) * PASS_SECONDS
+        return 2 * len(self.batch) * len(self.percents) * self.agent.speed.network_pass
 
     def run(self) -> list[OfflinePoint]:
         agent = self.agent.load()
@@ -124,7 +124,10 @@ def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Plan[Of
     agent = deletion.agent
     method = deletion.method
     checks = deletion.plan.offline_checks
-    change = yield from action_change_for(agent, deletion.protocol.merge_actions)
+    protocol = deletion.protocol
+    change = yield from action_change_for(
+        agent, protocol.merge_actions, protocol.seeds, protocol.lead_in + protocol.step_limit
+    )
     tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
     blocks: dict[str, Block] = {
         test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), change)

@@ -6,7 +6,7 @@ import numpy as np
 
 from atari_saliency.environments.play import LOCKSTEP, Turn, random_policy
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Plan, in_blocks, results_of
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.map_tests.closed_loop.lead_in import find_starts, play_from, starting_player
@@ -32,7 +32,7 @@ class ScoresSoFar(AgentBlock[list[Array]]):
 
     @property
     def seconds(self) -> float:
-        return 1.5 * len(self.seeds) * self.rules.step_limit * STEP_SECONDS
+        return 1.5 * len(self.seeds) * self.rules.step_limit * self.agent.speed.step
 
     def run(self) -> list[Array]:
         agent = self.agent.load()

@@ -7,7 +7,7 @@ import numpy as np
 
 from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import STEP_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Plan, result_of
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.states import spread_evenly
@@ -31,7 +31,7 @@ class RecordedGames(AgentBlock[Steps]):
 
     @property
     def seconds(self) -> float:
-        return 3 * len(self.seeds) * self.rules.step_limit * STEP_SECONDS
+        return 3 * len(self.seeds) * self.rules.step_limit * self.agent.speed.step
 
     def run(self) -> Steps:
         agent = self.agent.load()

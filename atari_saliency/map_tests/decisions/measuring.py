@@ -9,12 +9,12 @@ from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import MOST_OFF_BACKGROUND
 from atari_saliency.environments.interface import Layout
 from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, MethodBlock
+from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.experiments.fitting import FIT_SECONDS, fit_to_other
 from atari_saliency.experiments.interface import Plan, result_of, results_of
 from atari_saliency.experiments.maps import TimedMaps, timed_maps
 from atari_saliency.experiments.nudges import Nudged
-from atari_saliency.experiments.practice import FillName, action_change_for, fill_for, practice_states
+from atari_saliency.experiments.practice import FillName, fill_for, practice_states
 from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.shown_deletion import ShowDeletion
 from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages
@@ -69,7 +69,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
     @property
     def seconds(self) -> float:
         deletions = len(self.deleting.fills) * len(self.deleting.percents)
-        return len(self.batch) * (self.map_seconds + deletions * PASS_SECONDS)
+        return len(self.batch) * (self.map_seconds + deletions * self.agent.speed.network_pass)
 
     def run(self) -> Changes:
         agent = self.agent.load()
@@ -166,7 +166,9 @@ class DecisionsExperiment(Experiment):
             # Where the whole picture scrolls or turns, no picture is the usual one.
             is_unreal = fills["usual"].paints(agent.spec, testbed.practice.donors).mean() > MOST_OFF_BACKGROUND / 2
             fills = {name: fill for name, fill in fills.items() if name != "usual" or not is_unreal}
-        return Deleting(fills, plan.percentages, (yield from action_change_for(agent, plan.merge_actions)))
+        practice = testbed.practice
+        classes = practice.action_classes if plan.merge_actions else np.arange(agent.spec.actions)
+        return Deleting(fills, plan.percentages, ActionChange(classes, practice.action_spread))
 
     def measure(self, testbed: Testbed, prepared: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         fewer = testbed.with_states(min(testbed.states_per_game, STAND_IN_STATES))
@@ -192,9 +194,12 @@ class DecisionsExperiment(Experiment):
                 }
             )
         spec = testbed.agent.spec
-        observations = np.concatenate([block.observations for block in testbed.states_of(seeds)])
+        painted = [
+            np.concatenate([fill.paints(spec, block.observations) for block in testbed.states_of(seeds)])
+            for fill in prepared.fills.values()
+        ]
         facts = {
-            "off_background": max(fill.paints(spec, observations).mean() for fill in prepared.fills.values()),
+            "off_background": max(each.mean() for each in painted),
             "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
         }
         first = testbed.states_of(seeds)[0]

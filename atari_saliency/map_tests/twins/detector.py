@@ -7,6 +7,7 @@ import numpy as np
 from atari_saliency.agents import layers
 from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.spec import at_a_time
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.agent_blocks import AgentBlock
@@ -198,6 +199,9 @@ class TrainDetector(AgentBlock[Detector]):
         trainee = _Trainee(agent, geometry, merged, frames, random)
         learnt = _train(trainee, frames, marks, random)
         some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
-        scores, values, _ = agent.outputs(some.observations, some.memories)
+        chunks = some.chunks(at_a_time(layout.shape, CALIBRATION_STATES) if layout.is_large else len(some))
+        scores, values, _ = map(
+            np.concatenate, zip(*(agent.outputs(each.observations, each.memories) for each in chunks), strict=True)
+        )
         has_critic = not np.array_equal(values, scores.max(-1))
         return Detector(marks, merged, learnt.weights, learnt.accuracy, learnt.usual_logits, scores, has_critic)

@@ -127,7 +127,8 @@ class TwinsExperiment(Experiment):
     def measure(self, testbed: Testbed, prepared: Plants, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
         misses_the_branch = _misses_the_branch(prepared, method.load())
         share = testbed.states_per_game / testbed.plan["states"]
-        together = CHEAP_BLOCKS if method.rough_passes(testbed.agent.spec) <= CHEAP_PASSES else 1
+        is_cheap = method.rough_passes(testbed.agent.spec) <= CHEAP_PASSES
+        together = CHEAP_BLOCKS if is_cheap and not testbed.agent.spec.game.layout.is_large else 1
         states = {
             plant: planted.of_games(seeds, _games_for(index, seeds, share), together)
             for index, (plant, planted) in enumerate(prepared.items())

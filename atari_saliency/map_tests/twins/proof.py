@@ -7,7 +7,7 @@ import numpy as np
 
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
-from atari_saliency.experiments.agent_blocks import PASS_SECONDS, AgentBlock
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.states import States
 from atari_saliency.map_tests.twins.marks import draw_places, stamped
 from atari_saliency.map_tests.twins.networks import twins_of
@@ -45,10 +45,14 @@ class MarkedStates:
 
     def of_games(self, seeds: Sequence[int]) -> "MarkedStates":
         chosen = np.flatnonzero(np.isin(self.games, seeds))
+        if len(chosen) == len(self.games):
+            return self
         return MarkedStates(self.batch[chosen], self.boxes[chosen], self.games[chosen])
 
     @classmethod
     def joined(cls, parts: Sequence["MarkedStates"]) -> "MarkedStates":
+        if len(parts) == 1:
+            return parts[0]
         boxes = np.concatenate([part.boxes for part in parts])
         games = np.concatenate([part.games for part in parts])
         return cls(Batch.joined([part.batch for part in parts]), boxes, games)
@@ -73,7 +77,7 @@ class ProveStates(AgentBlock[Proof]):
 
     @property
     def seconds(self) -> float:
-        return 0.3 + 4 * len(self.batch) * PASS_SECONDS
+        return 0.3 + 4 * len(self.batch) * self.agent.speed.network_pass
 
     @property
     def group(self) -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import at_a_time
 from atari_saliency.core.runtime import Tensor, tf
 
 MASK_CHUNK = 64
@@ -47,10 +48,12 @@ class Blend:
 
     def __init__(self, agent: Agent, base: np.ndarray, change: np.ndarray, memory: np.ndarray) -> None:
         self._agent, self._fixed = agent, [tf.constant(item) for item in (base, change, memory)]
+        self._most = at_a_time(base.shape[1:], MASK_CHUNK)
 
     def __call__(self, masks: np.ndarray) -> Answers:
         """For one chunk of masks (M, H, W)."""
-        return self._agent.compiled(_blended)(masks, *self._fixed)
+        blended = self._agent.compiled(_blended)
+        return joined(len(masks), lambda part: blended(masks[part], *self._fixed), self._most)
 
     def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
         """For masks that hold shown[m, s], 0 or 1, on the pixels where `segments` is s."""
