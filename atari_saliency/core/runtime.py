@@ -71,6 +71,12 @@ def _tensorflow() -> Any:
     return tensorflow
 
 
+def give_back_memory() -> None:
+    """glibc keeps what is freed in the middle of its heap, which after many large images is gigabytes."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 class _Lazy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):

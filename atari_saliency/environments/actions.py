@@ -108,8 +108,12 @@ def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -
                 exchanged = ({first: second, second: first}.get(action, action) for action in course)
                 is_same = all(map(operator.eq, _checksums(other, seed, exchanged), as_recorded))
                 alike[first, second] = alike[second, first] = is_same
+    # Of two actions that the agent never plays, too little is known.
+    is_played = np.isin(np.arange(count), np.concatenate(list(courses.values())))
+    never_differ = alike.all()
+    alike &= np.logical_or.outer(is_played, is_played) | np.eye(count, dtype=bool)
     # If no action ever matters, there is nothing to merge them by.
-    return np.arange(count) if alike.all() else _strict_classes(alike)
+    return np.arange(count) if never_differ else _strict_classes(alike)
 
 
 def _mostly_alike(spec: EnvironmentSpec) -> np.ndarray:

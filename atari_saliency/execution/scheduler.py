@@ -136,21 +136,23 @@ class Scheduler:
             self._resumable.appendleft(waiting)
 
     def _request(self, block: Block[Any], receiver: Receiver) -> None:
-        key = None
-        if block.volatile or (self._store and block.storable):
-            key = block_key(block)
-            if key in self._by_key:
-                self._by_key[key].receivers.append(receiver)
+        is_stored = bool(self._store and block.storable and not block.volatile)
+        key = block_key(block) if is_stored or block.volatile or block.is_asked_for_often else None
+        if key and isinstance(block, AgentBlock) and not block.storable:
+            # Two agents that are only loaded in this process would otherwise have the same key.
+            key = f"{key}-{id(block.agent.source)}"
+        if key and key in self._by_key:
+            self._by_key[key].receivers.append(receiver)
+            return
+        if self._kept and self._kept[0] == key:
+            receiver(self._kept[1])
+            return
+        if key and (encoded := self._store.get(key) if self._store and is_stored else self._volatile.get(key)):
+            # A damaged block is measured again.
+            with suppress(*DAMAGED_ARCHIVE):
+                receiver(self._decoded(block, key, encoded))
+                self.reused += is_stored
                 return
-            if self._kept and self._kept[0] == key:
-                receiver(self._kept[1])
-                return
-            if encoded := self._store.get(key) if self._store and not block.volatile else self._volatile.get(key):
-                # A damaged block is measured again.
-                with suppress(*DAMAGED_ARCHIVE):
-                    receiver(self._decoded(block, key, encoded))
-                    self.reused += not block.volatile
-                    return
         workers = self._cluster if self._cluster and block.travels else self._local
         job = _Job(block, key, workers, block.seconds, [receiver])
         if key:
@@ -193,8 +195,10 @@ class Scheduler:
         if isinstance(encoded, Failure):
             raise encoded.exception()
         if job.key:
-            keep = self._store.put if self._store and not job.block.volatile else self._volatile.__setitem__
-            keep(job.key, encoded)
+            if job.block.volatile:
+                self._volatile[job.key] = encoded
+            elif self._store and job.block.storable:
+                self._store.put(job.key, encoded)
             del self._by_key[job.key]
         self.measured += not job.block.volatile
         self._progress.advance(job.seconds, job)

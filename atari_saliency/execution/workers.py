@@ -15,6 +15,8 @@ from typing import Any
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import forget_lately_read, imported_otherwise, unlisted_files
+from atari_saliency.core.runtime import give_back_memory
+from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Block
 from atari_saliency.results.late_files import note_late_files
 from atari_saliency.results.records import encode
@@ -50,6 +52,8 @@ def _encoded_result(block: Block[Any]) -> bytes:
     for entries in block.own_entries if not block.volatile else ():
         if late := unlisted_files(entries, block.own_files):
             raise note_late_files(entries, late)
+    if isinstance(block, AgentBlock) and block.agent.spec.game.layout.is_large:
+        give_back_memory()
     return encode(block.returns, result)
 
 

@@ -35,6 +35,8 @@ HEAD_SCALE = 0.1
 SHIFT = 4
 FILLED_PLACES = 0.65
 CALIBRATION_STATES = 128
+FEW_FRAMES = 8
+"""Of large ones, so many tell their background."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ class _Trainee:
         # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
         scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
         self._gain = np.float32(1 / np.prod(scales))
-        self._background = np.median(self._first_input(frames))
+        self._background = np.median(
+            self._first_input(frames[:FEW_FRAMES] if agent.spec.game.layout.is_large else frames)
+        )
         self.logits = tf.function(self._logits, autograph=False)
         self.learn = tf.function(self._learn, autograph=False)
 
