@@ -1,5 +1,5 @@
 # The `checkpoints` preset: one Breakout training with the recipe of dqn_breakout_1, audited at ten checkpoints. It
-# takes about one core-hour.
+# takes about 90 core-minutes.
 
 extends: benchmark_entry
 assessment: {agents: []}

@@ -220,7 +220,7 @@ class Player:
         return self.choose(turn, outputs.scores)
 
     def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
-        if turn.spec.has_action_masks:
+        if self.agent.spec.game.has_action_masks:
             scores = self.agent.spec.masked(scores, turn.vectors)
         if self.agent.spec.action_rule == "greedy":
             return self.agent.spec.best_actions(scores)

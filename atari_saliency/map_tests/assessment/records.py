@@ -7,7 +7,6 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field
 
-from atari_saliency.analysis.statistics import FEWEST_GAMES
 from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
 from atari_saliency.experiments.practice import GAMES, STEPS
 from atari_saliency.results.provenance import Provenance
@@ -23,7 +22,7 @@ class AssessmentPlan(Settings):
     steps: Annotated[int, Field(ge=1, le=30_000)] = 1_200
     states: Annotated[int, Field(ge=1, le=100)] = 8
     """From each game."""
-    reference_games: Annotated[int, Field(ge=FEWEST_GAMES, le=32)] = only_if_set(GAMES)
+    reference_games: Annotated[int, Field(ge=5, le=32)] = only_if_set(GAMES)
     reference_steps: Annotated[int, Field(ge=1, le=2_000)] = only_if_set(STEPS)
     """The reference episodes, and the most steps in each. They give the fills, and the agent's return."""
 

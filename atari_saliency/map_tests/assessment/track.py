@@ -75,11 +75,7 @@ class AssessmentTrack(Track):
 
     def plan(self, values: Json, where: str = "") -> Json:
         """Validated, and with every test's defaults."""
-        plan = self.plan_type.parse(values, where)
-        if "reference_steps" not in values:
-            # The reference episodes need not be much longer than those that give the states.
-            plan = plan.model_copy(update={"reference_steps": min(plan.reference_steps, plan.steps * 5 // 4)})
-        return plan.plain()
+        return self.plan_type.parse(values, where).plain()
 
     def refuse_misfit(self, agent: AgentRef, plan: Json) -> None:
         measuring.refuse_misfit(self.state_tests, plan, agent.spec.game.layout, "")
@@ -98,8 +94,7 @@ class AssessmentTrack(Track):
     @lru_cache(maxsize=64)  # noqa: B019  # the registry's tracks live as long as the process
     def settings_for(self, params: Params, agent: str | None) -> Json:
         shared = self.plan(_shared_keys(params), self.section)
-        own = params.agent(agent).assessment if agent else None
-        return self.plan(_shared_keys(params) | own, f"agents.{agent}.assessment") if own else shared
+        return self.plan(shared | params.agent(agent).assessment, f"agents.{agent}.assessment") if agent else shared
 
     def settings_of(self, result: Assessment) -> Json:
         return self.plan_type.within(result.provenance.plan).plain()

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.stand_in import stand_in
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import MOST_OFF_BACKGROUND
@@ -27,6 +28,7 @@ from atari_saliency.results.ranks import log_weights, nested_tops
 from atari_saliency.results.records import Array
 
 SCENERY_PERCENT = 1
+LARGE_STATES_AT_A_TIME = 4
 STAND_IN_STATES = 3
 """So many of a game's states are also explained for the stand-in."""
 
@@ -74,15 +76,24 @@ class DeleteAndAsk(MethodBlock[Changes]):
     def run(self) -> Changes:
         agent = self.agent.load()
         batch = self.batch
-        deleting = self.deleting
         if self.of_stand_in:
             made = TimedMaps(self.method.load()(agent.once(stand_in), batch), passes=0, seconds=0)
         else:
             made = timed_maps(agent, self.method, batch)
+        size = LARGE_STATES_AT_A_TIME if agent.spec.game.layout.is_large else len(batch)
+        parts = (slice(start, start + size) for start in range(0, len(batch), size))
+        deleted = [self._deleted(agent, batch[part], made.maps[part]) for part in parts]
+        changed, effective, on_scenery = map(np.concatenate, zip(*deleted, strict=True))
+        on_things = self.things.shares(batch.seeds, made.maps) if self.things else np.zeros(0)
+        return Changes(changed, effective, on_scenery, on_things, replace(made, maps=made.maps[list(self.shown)]))
+
+    def _deleted(self, agent: Agent, batch: Batch, maps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first three fields of Changes."""
+        deleting = self.deleting
         clean = agent.masked_scores(batch.observations, batch.memories)
         changed, effective = np.zeros((2, len(batch), len(deleting.fills), len(deleting.percents)))
         percents = (SCENERY_PERCENT, *deleting.percents)
-        tops = [nested_tops(own, percents, seed) for own, seed in zip(made.maps, batch.seeds, strict=True)]
+        tops = [nested_tops(own, percents, seed) for own, seed in zip(maps, batch.seeds, strict=True)]
         highest, *chosen = np.stack(tops, 1)
         for place, fill in enumerate(deleting.fills.values()):
             filled = fill.pictures(batch)
@@ -97,8 +108,7 @@ class DeleteAndAsk(MethodBlock[Changes]):
                 changed[:, place, percent] = deleting.change.of_policy(agent.spec, clean, scores)
                 effective[:, place, percent] = treated.effective
         on_scenery = (highest & self.surroundings.scenery(batch)).sum((1, 2)) / highest.sum((1, 2)).clip(1)
-        on_things = self.things.shares(batch.seeds, made.maps) if self.things else np.zeros(0)
-        return Changes(changed, effective, on_scenery, on_things, replace(made, maps=made.maps[list(self.shown)]))
+        return changed, effective, on_scenery
 
 
 @dataclass(frozen=True)
