@@ -61,10 +61,12 @@ def test_what_cannot_be_read_is_refused_with_its_reason(model, settings, message
 
 @pytest.mark.parametrize("white", [1, 255])
 @pytest.mark.slow
-def test_short_games_find_the_range_that_a_black_box_was_trained_on(white, agent2):
-    imported = import_agent(lambda x: agent2.outputs(x / np.float32(white)).scores, "breakout", {}, trial_games=True)
-    assert f"inputs in [0, {white}], " in imported.describe()
-    assert ("255 was chosen" if white == 255 else "255 plays worse") in imported.describe()
+@pytest.mark.full_import_checks
+def test_short_games_find_the_range_that_a_black_box_was_trained_on(white, agent2, capsys):
+    atari_saliency.load_agent(lambda x: agent2.outputs(x / np.float32(white)).scores, "breakout")
+    said = capsys.readouterr().err
+    assert f"inputs in [0, {white}], " in said
+    assert ("255 was chosen" if white == 255 else "255 plays worse") in said
 
 
 @pytest.mark.parametrize(

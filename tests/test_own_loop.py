@@ -26,6 +26,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 import atari_saliency
 from atari_saliency import InputError
 from atari_saliency.api import import_agent
+from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.execution.progress import Progress
 from atari_saliency.experiments.practice import action_change_for
@@ -395,15 +396,6 @@ def test_assess_has_a_flag_for_every_key(cli, capsys):
 
 
 @pytest.mark.slow
-def test_the_api_tests_an_assumed_range_as_the_commands_do(agent2, capsys):
-    def wants_levels(images):
-        return agent2.scores(np.uint8(images.round()), agent2.blank_memories(len(images)))
-
-    atari_saliency.load_agent(wants_levels, "breakout")
-    assert "input_max = 255 was chosen" in capsys.readouterr().err
-
-
-@pytest.mark.slow
 def test_importing_the_library_and_a_model_leaves_the_users_process_as_it_was(tmp_path):
     script = (
         "import os; [os.environ.pop(name) for name in list(os.environ) if 'THREADS' in name]\n"
@@ -462,6 +454,20 @@ class Levels(gymnasium.Env):
     "secret.txt": "5",
     "player.py": "import numpy as np\ndef act(x): return np.eye(2, dtype='f')[(x[:, 0, 0, 0] > 0) * 1]",
 }
+
+
+def test_a_file_that_only_a_compiled_library_opens_is_found_by_its_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("map.png", "tiles/tile_7.png", "tiles/notes.txt", "other.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("")
+    (tmp_path / "tiled.py").write_text(
+        "import cv2\nmake = lambda n: [cv2.imread('map.png'), cv2.imread(f'tiles/tile_{n}.png')]"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    # A file that the user's code has written in this process is its output, and this test has written all of them.
+    monkeypatch.setattr("atari_saliency.core.own_code._written", set())
+    assert list(own_files(["tiled:make"])) == ["map.png", "tiled.py", "tiles/tile_7.png"]
 
 
 def write_levels(folder):

@@ -50,6 +50,20 @@ def imports_of(file: Path) -> list[str]:
     return _parsed(file.read_bytes()).imports
 
 
+@cache
+def _texts(source: bytes) -> list[str]:
+    try:
+        nodes = ast.walk(ast.parse(source))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def texts_of(file: Path) -> list[str]:
+    """Its string literals, and the fixed parts of its f-strings."""
+    return _texts(file.read_bytes())
+
+
 def contents_digest(name: Path, contents: bytes) -> str:
     return _parsed(contents).digest if name.suffix == ".py" else hashlib.sha256(contents).hexdigest()[:16]
 

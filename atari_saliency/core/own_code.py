@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 import sys
 import sysconfig
 from collections import defaultdict
@@ -12,12 +13,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from atari_saliency.core.code import imports_of, path_digest
+from atari_saliency.core.code import imports_of, path_digest, texts_of
 from atari_saliency.core.locations import LIBRARY
 
 OwnFiles = dict[str, str]
 """Digests by file. One inside the study goes by its path from there, and a module elsewhere as `import name`."""
 MODULE = "import "
+FILE_NAME = re.compile(r"\w[\w./-]{0,200}")
+STUDY_OUTPUTS = ("docs", "metrics", "plots", "timings")
+MOST_NAMED_FILES = 1_000
+LARGEST_NAMED_FILE = 100 << 20
 FOREIGN_FOLDERS = (LIBRARY, Path(sysconfig.get_path("stdlib")), Path("/proc"), Path("/sys"), Path("/dev"), Path("/etc"))
 
 _read_by: dict[Path, set[Path]] = defaultdict(set)
@@ -119,6 +124,22 @@ def path_of(label: str) -> Path | None:
     return path if (path := Path(label).expanduser()).exists() else None
 
 
+def _named_files(module: Path) -> Iterator[Path]:
+    """Those that it names in a string, which is all that shows of a file that a compiled library opens.
+
+    A name that is put together, as in f"levels/{number}.png", stands for the files of its folder that begin alike.
+    """
+    for text in filter(FILE_NAME.fullmatch, texts_of(module)):
+        folder, slash, start = text.rpartition("/")
+        if folder.partition("/")[0] in STUDY_OUTPUTS or not (slash or "." in start):
+            continue
+        for root in dict.fromkeys([Path(), module.parent]):
+            whole = root / text
+            files = [whole] if whole.is_file() else sorted((root / folder).glob(f"{start}*")) if slash else []
+            if len(files) <= MOST_NAMED_FILES:
+                yield from (file for file in files if file.is_file() and file.stat().st_size <= LARGEST_NAMED_FILE)
+
+
 def _files_behind(entries: Sequence[str], declared: Iterable[Path] = ()) -> dict[Path, Path]:
     """By its absolute path, each file as it was named."""
     search_working_folder()
@@ -141,7 +162,8 @@ def _files_behind(entries: Sequence[str], declared: Iterable[Path] = ()) -> dict
         found[place] = file
         if place.suffix == ".py":
             waiting += own_modules(imports_of(place), place)
-            waiting += [each for each in sorted(_read_by[place]) if each.is_file() and each.absolute() not in written]
+            read = [*_named_files(place), *sorted(_read_by[place])]
+            waiting += [each for each in read if each.is_file() and each.absolute() not in written]
     return found
 
 

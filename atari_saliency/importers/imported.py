@@ -158,6 +158,8 @@ class Imported:
             self.notes.append("it is run on one state at a time, since its answer depends on the others in a batch")
         live.own_code = model.own_code
         agent = self._most_open_form(model, live, feed, has_gradients)
+        if agent.limit and model.level > Level.OUTPUTS:
+            self.notes.append(f"some methods will refuse it, since {agent.limit}")
         if game.is_continuous:
             agent.spec = agent.spec.model_copy(update={"usual_action": _usual_action(agent)})
         return agent

@@ -14,6 +14,7 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments.atari.names import rom_id
 from atari_saliency.environments.gym.making import label_of
 from atari_saliency.environments.gym.observations import picture_key, read_form
+from atari_saliency.environments.gym.rechecking import INEXACT_COPIES
 from atari_saliency.environments.gym.settings import ActionForm
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
@@ -145,4 +146,6 @@ def inspect_environment(
     actions = spec.random_actions(draws(0, "inspection"), STEPS // 2)
     repeats = _repeats(spec, actions)
     spec = spec.model_copy(update={"repeats": repeats, "copies": repeats and not is_sticky and _copies(spec, actions)})
-    return spec, notes if repeats else [UNREPEATABLE, *notes]
+    if not spec.copies:
+        notes.append(INEXACT_COPIES if repeats else UNREPEATABLE)
+    return spec, notes
