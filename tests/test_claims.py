@@ -12,7 +12,7 @@ from atari_saliency.presentation.cells import plain
 from atari_saliency.report import markdown
 from atari_saliency.report.companion import companion
 from atari_saliency.report.terminal import verdict_text
-from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.verdict.judging import judge
 
 companion()
@@ -89,7 +89,9 @@ def test_families_differ_if_they_share_fewer_top_pixels(across, expected):
         for a in EIGHT
         for b in EIGHT
     ]
-    found = findings(thesis.highlights(judge({"agent2": levels()}, exhibits={"agent2": Exhibits(agreement=pairs)}), {}))
+    found = findings(
+        thesis.highlights(judge({"agent2": levels()}, report_data={"agent2": ReportData(agreement=pairs)}), {})
+    )
     assert found["Each family agrees within, and differs from the other (agent2)"] == expected
 
 

@@ -16,7 +16,7 @@ from atari_saliency.environments.rules import Rules
 from atari_saliency.experiments.action_change import ActionChange
 from atari_saliency.experiments.practice import practice_of
 from atari_saliency.experiments.states import sample_states
-from atari_saliency.map_tests.assessment.measuring import lay_testbed
+from atari_saliency.map_tests.assessment.measuring import gather_evaluation_states
 from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
 from atari_saliency.map_tests.closed_loop.recorded_games import record
 from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk, Deleting
@@ -56,8 +56,8 @@ def test_decisions_under_each_fill_against_a_plain_count(agent2):
 
     plan = {"games": 8, "percentages": [0.3, 3], "plants": [], "fills": ["usual", "donor", "grey", "blur"]}
     row = atari_saliency.assess(agent2, [jittered_motion], **plan).table["jittered_motion"]
-    testbed = finish(lay_testbed(loaded(agent2), ASSESSMENT.plan(plan)))
-    batch, practice = testbed.states[0].batch, testbed.practice
+    evaluation = finish(gather_evaluation_states(loaded(agent2), ASSESSMENT.plan(plan)))
+    batch, practice = evaluation.states[0].batch, evaluation.practice
     moves = ["stay", "stay", "right", "left"]
     counts = dict.fromkeys(plan["fills"], 0)
     for state, order, seed in zip(batch.observations, jittered_motion(None, batch), batch.seeds, strict=True):

@@ -15,10 +15,10 @@ from atari_saliency.map_tests.closed_loop.baselines import BaselineGames
 from atari_saliency.map_tests.closed_loop.curves import auc
 from atari_saliency.map_tests.closed_loop.deleted_games import DeletedGames, Deletion
 from atari_saliency.map_tests.closed_loop.findings import summarise_pointing
-from atari_saliency.map_tests.closed_loop.groundwork import lay_groundwork
 from atari_saliency.map_tests.closed_loop.lead_in import find_starts
 from atari_saliency.map_tests.closed_loop.measuring import Shared, explain_recording, measure_method
 from atari_saliency.map_tests.closed_loop.offline import OfflineCurve, check_offline
+from atari_saliency.map_tests.closed_loop.preparation import prepare
 from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan, treatment
 from atari_saliency.map_tests.closed_loop.recorded_games import record
 from atari_saliency.map_tests.closed_loop.recording import Recording
@@ -200,7 +200,7 @@ def test_stopping_at_the_threshold_does_not_depend_on_how_many_blocks_run_at_onc
     protocol = Protocol(games=3, step_limit=90, percentages=(0.01, 99.0, 99.5, 100.0))
     agent, method = loaded(agent2), method_ref("random")
     shared = Shared.of(
-        agent, finish(lay_groundwork(agent, protocol, RecordingPlan(games=1, steps=9, spread=2, random_games=1)))
+        agent, finish(prepare(agent, protocol, RecordingPlan(games=1, steps=9, spread=2, random_games=1)))
     )
     maps, _ = finish(explain_recording(agent, method, shared))
     plan = DeletionPlan(games=3, block=2, stop_at_threshold=True)

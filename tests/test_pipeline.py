@@ -21,7 +21,7 @@ from atari_saliency.map_tests.registry import CLOSED_LOOP, TRACKS
 from atari_saliency.pipeline import publishing, running
 from atari_saliency.pipeline.borrowing import Gathered, borrow
 from atari_saliency.pipeline.revisions import Revision
-from atari_saliency.results.exhibits import Examples, Exhibits
+from atari_saliency.results.report_data import Examples, ReportData
 from atari_saliency.study.params import Params
 from atari_saliency.study.published import Run
 from atari_saliency.study.yaml_files import parse_yaml
@@ -342,11 +342,11 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     ):
         packed.write_bytes(gzip.compress(original.replace(key.encode(), value.encode())))
         examples = {"agent2": Examples.read(study / "data/assessments/agent2/examples.npz")}
-        gathered = Gathered({track: {} for track in TRACKS}, {"agent2": Exhibits(examples["agent2"])})
+        gathered = Gathered({track: {} for track in TRACKS}, {"agent2": ReportData(examples["agent2"])})
         notes = borrow(Params.load(), gathered)
         assert list(gathered.results[CLOSED_LOOP]["agent2"]) == ["lrp_epsilon"]
         assert ("Not borrowed: rise, since it was made with version 0" in "".join(notes)) == value.endswith(" 0")
-        assert "gradcam" in gathered.exhibits["agent2"].examples.maps
+        assert "gradcam" in gathered.report_data["agent2"].examples.maps
 
 
 def test_a_row_is_stale_once_its_name_stands_for_another_method(study):

@@ -56,7 +56,7 @@ def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
                 assert result.provenance == wanted
 
 
-def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_testbed_shipped():
+def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shipped():
     entry = with_preset("benchmark_entry")
     assert (CLOSED_LOOP.planned(entry), ASSESSMENT.planned(entry), entry.verdict.borrow) == ([], [], True)
     published = ASSESSMENT.published(Run(ROOT / paths.PUBLISHED / "benchmark"))

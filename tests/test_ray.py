@@ -165,6 +165,6 @@ def test_a_growing_cluster_gets_more_blocks_and_a_lost_parcel_is_sent_again(monk
         cores[0] = 6
         assert workers.capacity == 3 * first
         for error, is_lost in ((ValueError(), False), (lost, True), (as_argument, True)):
-            workers._parcel(tmp_path / "file", Path("file"))
+            workers._bundle(tmp_path / "file", Path("file"))
             assert workers.is_lost_worker(error) == is_lost
     assert len(sent) == 2

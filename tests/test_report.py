@@ -28,7 +28,7 @@ from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
 from atari_saliency.report.terminal import verdict_text
 from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.exhibits import Clip, Deleted, Examples, Exhibits, MarkedExample
+from atari_saliency.results.report_data import Clip, Deleted, Examples, MarkedExample, ReportData
 from atari_saliency.verdict.judging import judge
 
 # ruff: noqa: F811
@@ -66,8 +66,8 @@ def report(tmp_path_factory):
         frames[0] * 0, np.array([[[1, 1, 9, 9]], [[11, 11, 19, 19]]]), dict.fromkeys(LEVELS, on_own_mark)
     )
     examples = Examples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin}, actions, deleted)
-    shown = Exhibits(examples, clip, agreement, [0, 1, 1, 3])
-    verdict = judge(study, assessments, exhibits={"agent2": shown})
+    shown = ReportData(examples, clip, agreement, [0, 1, 1, 3])
+    verdict = judge(study, assessments, report_data={"agent2": shown})
     appendix = Appendix("The claims", "| Claim |\n|---|\n| [LRP](../lrp.md) wins <b>it</b> |")
     write_page(folder / "report.html", f"Title {ODD}", verdict, appendix)
     write_figures(folder / "figures", {"agent2": verdict["agent2"]})
@@ -395,7 +395,7 @@ def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, 
     drawn = {}
     monkeypatch.setattr(declaration, "save_maps", lambda stem, *more: drawn.update({stem.name: list(more[-1])}))
     clip = Clip(None, None, None, [], dict.fromkeys(rows))
-    write_figures(tmp_path, judge({"agent2": rows}, exhibits={"agent2": Exhibits(clip=clip)}))
+    write_figures(tmp_path, judge({"agent2": rows}, report_data={"agent2": ReportData(clip=clip)}))
     assert drawn["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"] and "yan" not in drawn
 
 

@@ -176,7 +176,7 @@ class Unreliable(Block):
     value: object
 
     returns = int
-    shelf = "games"
+    cache_folder = "games"
 
     def run(self):
         with (self.folder / "log").open("a") as log:
@@ -213,7 +213,7 @@ class Large(Block):
     memory: int = 0
 
     returns = int
-    shelf = "games"
+    cache_folder = "games"
 
     def run(self):
         return 0

@@ -20,7 +20,7 @@ from atari_saliency.map_tests.closed_loop.records import Baselines, ClosedLoopRe
 from atari_saliency.map_tests.closed_loop.starts import read_starts
 from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
 from atari_saliency.pipeline import publishing
-from atari_saliency.results.exhibits import Examples
+from atari_saliency.results.report_data import Examples
 from atari_saliency.study.published import Run
 from atari_saliency.verdict.judging import judge
 

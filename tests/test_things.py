@@ -13,7 +13,7 @@ from atari_saliency.environments.atari.things import THINGS
 from atari_saliency.environments.edits import Move
 from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.references import AgentRef
-from atari_saliency.map_tests.assessment.measuring import lay_testbed
+from atari_saliency.map_tests.assessment.measuring import gather_evaluation_states
 from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.map_tests.things.declaration import ThingsGame, things
 from atari_saliency.map_tests.things.measuring import ceiling
@@ -74,10 +74,10 @@ def test_each_thing_moves_only_what_it_names(rom):
         game.moves = {name: Move([{place: other[place] for place in thing.places}]) for name, thing in things}
         is_over = game.step(random.integers(len(game.spec.action_names))).over
         for name, (colours, (top, bottom), columns) in LOOKS[rom].items():
-            glimpse = game.counterfactual(name).observation[..., -1]
-            differs = glimpse != game.frames[-1]
+            edited = game.counterfactual(name).observation[..., -1]
+            differs = edited != game.frames[-1]
             if 0 < differs.mean() <= THINGS[rom][name].largest:
-                is_own = np.isin([glimpse, game.frames[-1]], [int(colour, 16) for colour in colours.split()]).any(0)
+                is_own = np.isin([edited, game.frames[-1]], [int(colour, 16) for colour in colours.split()]).any(0)
                 own[name].append((differs & is_own)[top:bottom].sum() * (differs.any(0).sum() <= columns))
                 changed[name].append(differs.sum())
         if is_over:
@@ -142,8 +142,8 @@ def test_the_ceiling_is_one_where_nudges_agree_and_a_half_where_they_are_luck():
 @pytest.mark.slow
 @pytest.mark.long
 def test_a_map_of_the_decisive_things_own_pixels_reaches_the_ceiling(agent2):
-    testbed = finish(lay_testbed(AgentRef.of_loaded(agent2), ASSESSMENT.plan({})))
-    nudged = Nudged.joined(testbed.nudged)
+    evaluation = finish(gather_evaluation_states(AgentRef.of_loaded(agent2), ASSESSMENT.plan({})))
+    nudged = Nudged.joined(evaluation.nudged)
     decisive = np.nanmean(nudged.changed, -1) >= 0.5
 
     def oracle(agent, batch):

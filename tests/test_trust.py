@@ -121,7 +121,7 @@ def test_intervals_cover_the_draw_of_the_marks():
 
 
 @pytest.mark.parametrize(("lead", "counted"), [(0.0, 0), (0.05, 0), (0.1, 0.25), (0.15, 0.5), (0.4, 0.5)])
-def test_the_lead_in_decisions_counts_as_far_as_a_stand_in_lacks_it(lead, counted):
+def test_the_lead_in_decisions_counts_as_far_as_a_randomised_network_lacks_it(lead, counted):
     result = simulated(np.random.default_rng(0), 0.5, 0.5)
     same = {"changed": (0.5,) * 7, "changed_by_chance": (0.0,) * 7, "lead_over_stand_in": lead}
     games = [game.model_copy(update=same | {"twins": dict.fromkeys(PLANTS, [(0.64,) * 3])}) for game in result.games]  # noqa: RUF024

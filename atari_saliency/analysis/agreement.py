@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from atari_saliency.results.exhibits import Agreement
 from atari_saliency.results.ranks import TOP_PERCENT, mean_of_known, top_pixels, unit_ranks
+from atari_saliency.results.report_data import Agreement
 
 
 def agreements(maps: dict[str, np.ndarray]) -> list[Agreement]:

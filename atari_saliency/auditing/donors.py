@@ -80,7 +80,7 @@ class DonorEpisodes(AgentBlock[list[DonorEpisode]]):
     places: tuple[Place, ...]
 
     returns = list[DonorEpisode]
-    shelf = "audits"
+    cache_folder = "audits"
     urgent = True
 
     @property
@@ -165,7 +165,7 @@ class AlikeActions(AgentBlock[list[int]]):
     trajectories: tuple[Trajectory, ...]
 
     returns = list[int]
-    shelf = "audits"
+    cache_folder = "audits"
     urgent = True
 
     def run(self) -> list[int]:

@@ -66,7 +66,7 @@ def page_of(
     """`answers` has the agents that get a section, which their checkpoints do not."""
     return rendered(
         "audit.html",
-        title=f"What {listed(answers)} depend{'s' * (len(answers) == 1)} on",
+        title=f"What {listed(answers)} {'depends' if len(answers) == 1 else 'depend'} on",
         subjects={name: agent_and_environment(name, audited[name].result.environment) for name in answers},
         audited=audited,
         tables=tables,

@@ -124,7 +124,9 @@ class MemoryPart(Part):
 
     @property
     def change(self) -> str:
-        return f"rebuilt from the last {self.length} step{'s' * (self.length != 1)}" if self.length else "kept blank"
+        if not self.length:
+            return "kept blank"
+        return f"rebuilt from the last {self.length} {'step' if self.length == 1 else 'steps'}"
 
     def changed(self, agent: Agent, situation: Situation) -> Given:
         if any(isinstance(part, MemoryPart) and part.length < self.length for part in situation.parts):

@@ -36,7 +36,7 @@ class Baselines(AgentBlock[list[Baseline]]):
     """A guess, for the progress bar."""
 
     returns = list[Baseline]
-    shelf = "audits"
+    cache_folder = "audits"
     urgent = True
 
     @property
@@ -69,7 +69,7 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
     donors: Donors
 
     returns = list[ChangedEpisode]
-    shelf = "audits"
+    cache_folder = "audits"
 
     @property
     def urgent(self) -> bool:  # type: ignore[override]

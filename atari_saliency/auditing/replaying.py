@@ -39,7 +39,7 @@ class Replay(AgentBlock[Replayed]):
     change: ActionChange
 
     returns = Replayed
-    shelf = "audits"
+    cache_folder = "audits"
     urgent = True
 
     @property
@@ -77,7 +77,7 @@ class ChangesBy(AgentBlock[list[bool]]):
     donors: Donors
 
     returns = list[bool]
-    shelf = "audits"
+    cache_folder = "audits"
 
     @property
     def seconds(self) -> float:

@@ -78,7 +78,9 @@ def explain(arguments: Namespace) -> None:
     api.make_ready(agent, method)
     with replacing(out) as scratch, scratch.open("wb") as file:
         # Each chunk goes straight to the file, so memory does not grow with the states.
-        shape = (*batch.observations.shape[:3], *[agent.spec.game.layout.frames] * arguments.per_frame)
+        shape = batch.observations.shape[:3]
+        if arguments.per_frame:
+            shape += (agent.spec.game.layout.frames,)
         header = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
         np.lib.format.write_array_header_1_0(file, header)
         for chunk in tqdm(list(batch.chunks()), unit="chunk", leave=False, disable=None):

@@ -22,7 +22,7 @@ from atari_saliency.report import sentences
 from atari_saliency.report.page import write_page
 from atari_saliency.report.terminal import agent_table
 from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.verdict.judging import judge
 from atari_saliency.watching import PAGE_SUFFIXES
 
@@ -60,7 +60,7 @@ def assess(arguments: Namespace) -> None:
         methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.access)))
         requests = {row: AssessmentRequest(MethodRef.of(method), arguments.games) for row, method in methods.items()}
         finished = api.run_assessment(scheduler, agent, plan, requests)
-    verdict = judge({name: finished.assessments}, exhibits={name: Exhibits(examples=finished.examples)})
+    verdict = judge({name: finished.assessments}, report_data={name: ReportData(examples=finished.examples)})
     if arguments.json:
         print(json.dumps(verdict_json(verdict), indent=1))
     else:

@@ -9,8 +9,8 @@ from atari_saliency.pipeline import audit_stage, presets
 from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.init import init_study
 from atari_saliency.pipeline.running import run_study
+from atari_saliency.pipeline.shipping import ship_evaluation_states
 from atari_saliency.pipeline.stage_graph import has_methods
-from atari_saliency.pipeline.testbeds import ship_testbed
 from atari_saliency.results.store import Store, size_of
 from atari_saliency.study import agents, paths
 from atari_saliency.study.params import Params
@@ -74,7 +74,8 @@ def store(arguments: Namespace) -> None:
 
 def ship(arguments: Namespace) -> None:
     if arguments.assessment:
-        print(f"Shipped the testbed of {arguments.agent} to {ship_testbed(Params.load(), arguments.agent)}")
+        folder = ship_evaluation_states(Params.load(), arguments.agent)
+        print(f"Shipped the states on which {arguments.agent} is assessed to {folder}")
         return
     params = Params.load()
     if params.agent(arguments.agent).is_trained_here:

@@ -95,7 +95,10 @@ def _module_files(name: str, importer: Path | None = None) -> Iterator[tuple[str
         for end in range(len(parts) + bool(depth)):
             inside = parts[: end + (not depth)]
             stem = root.absolute().joinpath(*inside)
-            for file in (stem / "__init__.py", *[stem.with_suffix(".py")] * bool(inside)):
+            candidates = [stem / "__init__.py"]
+            if inside:
+                candidates.append(stem.with_suffix(".py"))
+            for file in candidates:
                 if file.is_file():
                     yield ".".join(inside), file
 

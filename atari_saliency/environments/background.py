@@ -14,7 +14,7 @@ MOST_OFF_BACKGROUND = 0.1
 
 
 @dataclass(frozen=True)
-class Glimpses:
+class RandomObservations:
     """An entry for each step."""
 
     observations: np.ndarray
@@ -22,7 +22,7 @@ class Glimpses:
     vectors: np.ndarray
 
 
-def random_glimpses(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> Glimpses:
+def random_observations(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> RandomObservations:
     """What a seeded random policy sees at the `kept` ones of so many steps."""
     game = spec.open()
     game.reset(0)
@@ -33,12 +33,12 @@ def random_glimpses(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)
         if step in seen:
             seen[step] = game.observation, game.frames[-2], game.vectors
     game.close()
-    return Glimpses(*map(np.stack, zip(*seen.values(), strict=True)))
+    return RandomObservations(*map(np.stack, zip(*seen.values(), strict=True)))
 
 
 def random_frames(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> np.ndarray:
     """The newest frame at each of those steps."""
-    return spec.layout.frame(random_glimpses(spec, steps, kept).observations)
+    return spec.layout.frame(random_observations(spec, steps, kept).observations)
 
 
 def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:

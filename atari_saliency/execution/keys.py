@@ -59,4 +59,4 @@ def block_key(block: Block[Any]) -> str:
     parts = [_described(block), code, machine()]
     if block.may_run_torch:
         parts.append(_versions(TORCH_LIBRARIES))
-    return f"{block.shelf}/{fingerprint(parts)}"
+    return f"{block.cache_folder}/{fingerprint(parts)}"

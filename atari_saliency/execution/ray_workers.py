@@ -16,7 +16,7 @@ from typing import Any
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.locations import LIBRARY
 from atari_saliency.core.own_code import MODULE
-from atari_saliency.execution.luggage import Parcel
+from atari_saliency.execution.file_bundles import FileBundle
 from atari_saliency.execution.workers import Failure, Workers, perform
 from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.interface import Block
@@ -39,10 +39,10 @@ ADVICE = {
 OTHER_FAILURE = "has failed", "check Ray's logs, and run again, since the finished blocks are in the store"
 
 
-def _unpack_and_perform(block: Block[Any], *parcels: Parcel) -> bytes | Failure:
+def _unpack_and_perform(block: Block[Any], *bundles: FileBundle) -> bytes | Failure:
     try:
-        for parcel in parcels:
-            parcel.unpack()
+        for bundle in bundles:
+            bundle.unpack()
     except InputError as error:
         return Failure(InputError, str(error))
     return perform(block)
@@ -106,9 +106,9 @@ class RayWorkers(Workers):
     def _remote(self) -> Any:
         return self._ray.remote(num_cpus=1, max_retries=0)(_unpack_and_perform)
 
-    def _parcel(self, source: Path, path: Path) -> Any:
+    def _bundle(self, source: Path, path: Path) -> Any:
         if path not in self._sent:
-            self._sent[path] = self._ray.put(Parcel.of(source, path))
+            self._sent[path] = self._ray.put(FileBundle.of(source, path))
         return self._sent[path]
 
     def submit(self, block: Block[Any]) -> Future[bytes | Failure]:
@@ -117,8 +117,8 @@ class RayWorkers(Workers):
         own = [Path(label).expanduser() for label in block.own_files if not label.startswith(MODULE)]
         travelling = replace(block, agent=replace(block.agent, source=folder))
         with self._errors_in_one_line():
-            parcels = [self._parcel(block.agent.source, folder), *(self._parcel(file, file) for file in own)]
-            return self._remote.remote(travelling, *parcels).future()
+            bundles = [self._bundle(block.agent.source, folder), *(self._bundle(file, file) for file in own)]
+            return self._remote.remote(travelling, *bundles).future()
 
     def _one_line(self, error: BaseException) -> InputError:
         cause = getattr(error, "cause", None) or error
@@ -142,7 +142,7 @@ class RayWorkers(Workers):
         failures = self._ray.exceptions
         cause = getattr(error, "cause", error)
         if isinstance(cause, failures.ObjectLostError):
-            # It may be a parcel, which Ray cannot make again.
+            # It may be a bundle, which Ray cannot make again.
             self._sent.clear()
         lost = failures.WorkerCrashedError | failures.NodeDiedError | failures.LocalRayletDiedError
         return isinstance(cause, lost | failures.OutOfMemoryError | failures.ObjectLostError)

@@ -20,7 +20,7 @@ TIMED_STATES = 8
 @dataclass(frozen=True)
 class TimeAgent(AgentBlock[Speed]):
     returns = Speed
-    shelf = "probes"
+    cache_folder = "probes"
     urgent = True
     volatile = True
     seconds = 0.0

@@ -33,7 +33,7 @@ class FitMethod(MethodBlock[Fit]):
     """The files that an earlier fit read, as they are now."""
 
     returns = Fit
-    shelf = "fits"
+    cache_folder = "fits"
     urgent = True
     seconds = FIT_SECONDS
 

@@ -27,7 +27,7 @@ class ImportAgent(Block[AgentFiles]):
     """Its place in params.yaml, for errors."""
 
     returns = AgentFiles
-    shelf = "imports"
+    cache_folder = "imports"
     urgent = True
 
     @property

@@ -28,7 +28,7 @@ class Block(ABC, Generic[Result]):
 
     returns: ClassVar[Any]
     """The type of the result, for its encoding."""
-    shelf: ClassVar[str]
+    cache_folder: ClassVar[str]
     """The store's folder for it."""
     urgent: ClassVar[bool] = False
     """Other work waits for it."""

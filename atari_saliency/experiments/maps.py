@@ -52,7 +52,7 @@ class MapsOfStates(MethodBlock[TimedMaps]):
     batch: Batch
 
     returns = TimedMaps
-    shelf = "maps"
+    cache_folder = "maps"
     urgent = True
 
     @property

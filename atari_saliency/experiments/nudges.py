@@ -75,7 +75,7 @@ class NudgeThings(AgentBlock[Nudged]):
     change: ActionChange
 
     returns = Nudged
-    shelf = "states"
+    cache_folder = "states"
     urgent = True
 
     @property

@@ -23,8 +23,8 @@ from atari_saliency.experiments.shipped import shipped_or
 from atari_saliency.experiments.states import States, sample_states
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import DonorFill, Fill, Surroundings, baseline_fill
+from atari_saliency.results.against_random import ReturnsAgainstRandom
 from atari_saliency.results.records import Array
-from atari_saliency.results.standing import Standing
 
 FillName = Literal["usual", "donor", "grey", "blur"]
 """What a test deletes with."""
@@ -50,7 +50,7 @@ class Practice:
     for_methods: Array
     donors: Array
     action_classes: Array
-    standing: Standing
+    standing: ReturnsAgainstRandom
     action_spread: float = 0.0
 
     @property
@@ -136,7 +136,7 @@ def _practise(agent: Agent, games: int, steps: int) -> Practised:
         for_methods=states.observations[for_methods],
         donors=states.observations[donors[:: -(-len(donors) // _fitting(agent, DONORS_IN_ALL, BYTES_OF_DONORS))]],
         action_classes=action_classes(environment, tally.actions),
-        standing=Standing(
+        standing=ReturnsAgainstRandom(
             steps=steps,
             scores=[(sum(own), float(environment.clipped(np.array(own)).sum())) for own in tally.rewards.values()],
             by_chance=[(game.score, game.clipped) for game in by_chance],
@@ -152,7 +152,7 @@ class Practise(AgentBlock[Practised]):
     steps: int
 
     returns = Practised
-    shelf = "states"
+    cache_folder = "states"
     urgent = True
     is_asked_for_often = True
 
@@ -199,7 +199,7 @@ class AlikeInEpisodes(AgentBlock[list[int]]):
     steps: int
 
     returns = list[int]
-    shelf = "states"
+    cache_folder = "states"
     urgent = True
 
     @property

@@ -12,7 +12,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import at_a_time
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.own_code import OwnFiles, own_files
-from atari_saliency.environments.background import random_glimpses
+from atari_saliency.environments.background import random_observations
 from atari_saliency.experiments.agent_blocks import AgentBlock, MethodBlock
 from atari_saliency.experiments.fitting import fitted_method
 from atari_saliency.experiments.interface import Plan, result_of
@@ -40,7 +40,7 @@ def _files_of(reference: AgentRef | MethodRef) -> OwnFiles:
 
 def _fixed_states(agent: Agent) -> Batch:
     """Of a seeded random player."""
-    seen = random_glimpses(agent.spec.game, STATES)
+    seen = random_observations(agent.spec.game, STATES)
     memories = agent.blank_memories(STATES)
     memories[:, agent.spec.memory :] = seen.vectors
     actions = agent.best_actions(seen.observations, memories)
@@ -50,7 +50,7 @@ def _fixed_states(agent: Agent) -> Batch:
 @dataclass(frozen=True)
 class AgentProbe(AgentBlock[Probed]):
     returns = Probed
-    shelf = "probes"
+    cache_folder = "probes"
     urgent = True
     volatile = True
 
@@ -66,7 +66,7 @@ class AgentProbe(AgentBlock[Probed]):
 @dataclass(frozen=True)
 class MethodProbe(MethodBlock[Probed]):
     returns = Probed
-    shelf = "probes"
+    cache_folder = "probes"
     urgent = True
     volatile = True
 

@@ -9,7 +9,7 @@ from atari_saliency.experiments.agent_blocks import AgentBlock
 from atari_saliency.experiments.treatments import Treatment
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill
-from atari_saliency.results.exhibits import Deleted
+from atari_saliency.results.report_data import Deleted
 
 MOST_PERCENTAGES = 3
 
@@ -22,7 +22,7 @@ class ShowDeletion(AgentBlock[Deleted]):
     percents: tuple[float, ...]
 
     returns = Deleted
-    shelf = "maps"
+    cache_folder = "maps"
 
     @property
     def seconds(self) -> float:

@@ -97,7 +97,7 @@ class SampleStates(AgentBlock[States]):
     per_game: int
 
     returns = States
-    shelf = "states"
+    cache_folder = "states"
     urgent = True
 
     @property

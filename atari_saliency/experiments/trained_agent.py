@@ -16,7 +16,7 @@ class TrainAgent(Block[AgentFiles]):
     """The training's own key, of its params, its start and its code."""
 
     returns = AgentFiles
-    shelf = TRAININGS
+    cache_folder = TRAININGS
     urgent = True
     may_run_torch = False
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from atari_saliency.environments.background import random_glimpses
+from atari_saliency.environments.background import random_observations
 from atari_saliency.environments.gym.observations import OUR_ORDER, ObservationForm, Order
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
@@ -77,7 +77,7 @@ class Feed:
 
     @cached_property
     def trial(self) -> Trial:
-        seen = random_glimpses(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
+        seen = random_observations(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
         observations = seen.observations
         observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
         return Trial(observations * np.float32(1 / 255), seen.vectors)

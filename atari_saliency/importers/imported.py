@@ -205,9 +205,10 @@ class Imported:
         spec = self.spec
         game = spec.game
         white = self._signature.input_max
+        doubt = " (assumed)" if "input_max" in dict(self.doubts) else ""
         steps = [
             *(view_text(game) if isinstance(game, AtariSpec) else _observation_text(game)),
-            f"inputs in [0, {white}]" + " (assumed)" * ("input_max" in dict(self.doubts)) if white else "",
+            f"inputs in [0, {white}]{doubt}" if white else "",
             f"all {spec.actions} actions" if isinstance(game, AtariSpec) and game.all_actions else "",
             f"{'continuous' if game.is_continuous else spec.action_rule} actions",
             f"a memory of {spec.memory}" if spec.memory else "",
@@ -254,7 +255,7 @@ def _observation_text(game: GymSpec) -> list[str]:
     form = game.observation
     kind = {1: "grey", 3: "colour"}.get(form.colours, f"{form.colours}-channel")
     return [
-        f"{form.frames} {kind} frame{'s' * (form.frames > 1)} of {form.height}x{form.width}",
+        f"{form.frames} {kind} {'frames' if form.frames > 1 else 'frame'} of {form.height}x{form.width}",
         "normalised by its saved statistics" if game.is_normalised else "",
         f"beside {' and '.join(vector.key for vector in form.vectors)}" if form.vectors else "",
     ]

@@ -107,7 +107,9 @@ def _scoreless(outputs: _Outputs, game: EnvironmentSpec) -> InputError:
 def unlike_game(actions: int, game: EnvironmentSpec) -> InputError:
     own, *others = action_counts(game)
     has = f"an action of {own} dimensions" if game.is_continuous else f"{own} actions"
-    further = "".join(f", or {count}" for count in others) + " with `all_actions`" * bool(others)
+    further = "".join(f", or {count}" for count in others)
+    if others:
+        further += " with `all_actions`"
     return InputError(f"the model gives {actions} action scores, but {game.name} has {has}{further}; {GIVE_ENV}")
 
 

@@ -11,10 +11,10 @@ from atari_saliency.analysis.statistics import Estimate
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
 from atari_saliency.presentation.cells import Columns
-from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.against_random import ReturnsAgainstRandom
 from atari_saliency.results.provenance import Versions
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.results.result_files import MethodResult, Results
-from atari_saliency.results.standing import Standing
 from atari_saliency.study.stages import Output
 
 
@@ -56,7 +56,7 @@ class AgentVerdict:
     """Rows of another version, with what differs."""
     outdated: list[str] = field(default_factory=list)
     """Where no row of a track is current, they are ranked among themselves. This says what is outdated."""
-    exhibits: Exhibits = field(default_factory=Exhibits)
+    report_data: ReportData = field(default_factory=ReportData)
     focus: str | None = None
     """The row that the user asked about."""
 
@@ -66,7 +66,7 @@ class AgentVerdict:
         return [name for name, row in self.table.items() if not row["control"]]
 
     @property
-    def standing(self) -> Standing | None:
+    def against_random(self) -> ReturnsAgainstRandom | None:
         results = (result for own in self.findings.values() for result in own.results.values())
         return next(filter(None, (getattr(result, "standing", None) for result in results)), None)
 

@@ -10,8 +10,8 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_json, write_bytes
 from atari_saliency.core.settings import Json
 from atari_saliency.map_tests.interface import MapTest
-from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.results.provenance import Provenance
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.results.result_files import MethodResult
 from atari_saliency.study import paths
 from atari_saliency.study.agents import Inspected
@@ -96,16 +96,16 @@ class Track(ABC):
         """Per map, as far as they were measured on this machine."""
 
     @abstractmethod
-    def exhibits(self, agent: str, methods: Sequence[str]) -> Exhibits:
+    def report_data(self, agent: str, methods: Sequence[str]) -> ReportData:
         """From the study's own stages."""
 
     @abstractmethod
-    def published_exhibits(self, run: Run, agent: str) -> Exhibits: ...
+    def published_report_data(self, run: Run, agent: str) -> ReportData: ...
 
     @abstractmethod
-    def publish_exhibits(
+    def publish_report_data(
         self, params: Params, run: Run, done: list[Named], is_current: IsCurrent
-    ) -> dict[str, Exhibits]:
+    ) -> dict[str, ReportData]:
         """After the results in `done` were copied. Returns, by agent, what the run shows but does not keep."""
 
     def parse(self, stored: Any, path: Path) -> MethodResult:

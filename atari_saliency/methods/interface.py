@@ -53,7 +53,8 @@ class Traits:
     @property
     def handed(self) -> list[str]:
         """The keyword parameters that are no settings, since Method supplies them."""
-        return [*["baseline"] * bool(self.baseline), *["parts"] * bool(self.parts), *["per_frame"] * self.per_frame]
+        is_supplied = {"baseline": self.baseline, "parts": self.parts, "per_frame": self.per_frame}
+        return [name for name in is_supplied if is_supplied[name]]
 
 
 def saliency_method(
@@ -241,7 +242,9 @@ class Method:
         return {key: values[key] for key in _keywords(function, leading)}
 
     def _checked(self, agent: Agent, batch: Batch, per_frame: bool) -> np.ndarray:
-        leading = (agent, _read_only(batch), *[self.fitted] * bool(self.traits.fit))
+        leading: list[object] = [agent, _read_only(batch)]
+        if self.traits.fit:
+            leading.append(self.fitted)
         returned = self.function(*leading, **self._arguments(agent, self.function, len(leading), per_frame))
         # What Captum returns still has its gradients.
         maps = np.asarray(returned.detach() if hasattr(returned, "detach") else returned, np.float32)

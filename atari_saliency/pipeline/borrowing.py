@@ -8,8 +8,8 @@ from atari_saliency.map_tests.interface import Verdict
 from atari_saliency.map_tests.registry import TRACKS, VERSIONS
 from atari_saliency.map_tests.track import Track
 from atari_saliency.presentation.phrases import some_of
-from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.results.provenance import AgentIdentity, MethodIdentity, other_version
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.results.result_files import MethodResult, Results
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
@@ -23,24 +23,24 @@ Objection = Callable[[MethodResult], str | None]
 @dataclass(frozen=True)
 class Gathered:
     results: dict[Track, Results]
-    exhibits: dict[str, Exhibits] = field(default_factory=dict)
+    report_data: dict[str, ReportData] = field(default_factory=dict)
     borrowed: dict[str, set[str]] = field(default_factory=dict)
     """By agent, the rows with a borrowed figure."""
 
     @classmethod
-    def of(cls, own: Mapping[Track, Results], exhibits_of: Callable[[Track, str], Exhibits]) -> "Gathered":
+    def of(cls, own: Mapping[Track, Results], report_data_of: Callable[[Track, str], ReportData]) -> "Gathered":
         gathered = cls(
             {track: {agent: dict(each) for agent, each in results.items()} for track, results in own.items()}
         )
         for track, results in own.items():
             for agent in results:
-                gathered.add_exhibits(agent, exhibits_of(track, agent))
+                gathered.add_report_data(agent, report_data_of(track, agent))
         return gathered
 
-    def add_exhibits(self, agent: str, exhibits: Exhibits) -> None:
-        self.exhibits[agent] = self.exhibits.get(agent, Exhibits()) | exhibits
+    def add_report_data(self, agent: str, report_data: ReportData) -> None:
+        self.report_data[agent] = self.report_data.get(agent, ReportData()) | report_data
 
-    def take(self, track: Track, agent: str, published: Mapping[str, MethodResult], exhibits: Exhibits) -> None:
+    def take(self, track: Track, agent: str, published: Mapping[str, MethodResult], report_data: ReportData) -> None:
         """Add what is missing. One row must not mix two methods that only share a name."""
         present = {name: result for results in self.results.values() for name, result in results.get(agent, {}).items()}
         taken = {
@@ -52,15 +52,15 @@ class Gathered:
         if taken:
             self.results[track].setdefault(agent, {}).update(taken)
             self.borrowed.setdefault(agent, set()).update(taken)
-        own = self.exhibits.get(agent, Exhibits())
-        if own.examples and exhibits.examples:
-            own = replace(own, examples=own.examples.with_maps_of(exhibits.examples, taken))
-        self.exhibits[agent] = own | exhibits
+        own = self.report_data.get(agent, ReportData())
+        if own.examples and report_data.examples:
+            own = replace(own, examples=own.examples.with_maps_of(report_data.examples, taken))
+        self.report_data[agent] = own | report_data
 
     def judged(self, focus: str | None, as_published: bool = False) -> Verdict:
         return judge(
             *self.results.values(),
-            exhibits=self.exhibits,
+            report_data=self.report_data,
             borrowed=self.borrowed,
             focus=focus,
             as_published=as_published,
@@ -98,7 +98,7 @@ def _borrow(
             if _is_ambiguous(codes[agent, name]):
                 passed_over[name] = "several versions of its code are published, and none of them is here"
                 del results[name]
-        into.take(track, agent, results, track.published_exhibits(run, published_name))
+        into.take(track, agent, results, track.published_report_data(run, published_name))
     shown = {name for results in into.results.values() for own in results.values() for name in own}
     return bool(offers), {name: why for name, why in passed_over.items() if name not in shown}
 
@@ -142,9 +142,9 @@ def borrow(params: Params, gathered: Gathered) -> list[str]:
 def gather_published(run: Run) -> Gathered:
     """With what it borrows from the runs beside it, in the versions that it has itself."""
     own = {track: track.published(run) for track in TRACKS}
-    gathered = Gathered.of(own, lambda track, agent: track.published_exhibits(run, agent))
+    gathered = Gathered.of(own, lambda track, agent: track.published_report_data(run, agent))
     for agent, agreement in run.map_facts().agreement.items():
-        gathered.add_exhibits(agent, Exhibits(agreement=agreement))
+        gathered.add_report_data(agent, ReportData(agreement=agreement))
     if run.params and run.params.verdict.borrow:
         made = [
             (agent, each.provenance)

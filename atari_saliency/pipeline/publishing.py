@@ -18,7 +18,7 @@ from atari_saliency.report.figures import write_figures
 from atari_saliency.report.markdown import write_run_page
 from atari_saliency.report.page import write_page
 from atari_saliency.report.verdict_file import META, verdict_json
-from atari_saliency.results.exhibits import Exhibits
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.published import Run
@@ -31,7 +31,7 @@ MANY_PAIRS = ("trust_pairs", "decisions_pairs", "things_pairs")
 class Published(NamedTuple):
     rows: list[Named]
     audits: list[str]
-    shown: dict[str, Exhibits]
+    shown: dict[str, ReportData]
     """What the run can show now, but does not keep."""
 
 
@@ -80,17 +80,17 @@ def publish(params: Params, run: Run) -> Published:
             return bool(workspace.current_outputs(agent, stages))
         return False
 
-    shown: dict[str, Exhibits] = {}
+    shown: dict[str, ReportData] = {}
     for track, names in done.items():
-        shown |= track.publish_exhibits(params, run, names, is_current)
+        shown |= track.publish_report_data(params, run, names, is_current)
     return Published(list(dict.fromkeys(named for names in done.values() for named in names)), list(audits), shown)
 
 
-def _verdict_of(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
+def _verdict_of(run: Run, shown: Mapping[str, ReportData]) -> Verdict:
     """Empty until the run has a result."""
     gathered = gather_published(run)
-    for agent, exhibits in shown.items():
-        gathered.add_exhibits(agent, exhibits)
+    for agent, report_data in shown.items():
+        gathered.add_report_data(agent, report_data)
     return gathered.judged(run.params.verdict.focus if run.params else None, as_published=True)
 
 
@@ -101,7 +101,7 @@ def _write_verdict(run: Run, verdict: Verdict) -> None:
     write_json(companion().verdict_file(run.folder), written)
 
 
-def _rebuild(run: Run, shown: Mapping[str, Exhibits]) -> Verdict:
+def _rebuild(run: Run, shown: Mapping[str, ReportData]) -> Verdict:
     verdict = _verdict_of(run, shown)
     name = run.folder.name
     if published_audits.rebuild_audits(run) and not verdict:
@@ -128,7 +128,7 @@ def _write_report(run: Run, verdict: Verdict) -> None:
     write_page(run.folder / paths.REPORT.name, title, verdict, companion().appendix(run.folder), verdict_file)
 
 
-def rebuild(runs: Sequence[Run], shown: Mapping[str, Exhibits] | None = None) -> list[Verdict]:
+def rebuild(runs: Sequence[Run], shown: Mapping[str, ReportData] | None = None) -> list[Verdict]:
     """Each run's verdict, tables, charts and pages, from its results alone."""
     verdicts = {run: _rebuild(run, shown or {}) for run in runs}
     for folder in {run.folder.parent for run in runs}:

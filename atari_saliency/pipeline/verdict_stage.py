@@ -108,7 +108,7 @@ def verdict(running: Running) -> Plan[str | None]:
         for agent, method in track.possible(params):
             own[track].setdefault(agent, {})[method] = track.read_current(params, agent, method)
     _remove_leftovers(params)
-    gathered = Gathered.of(own, lambda track, agent: track.exhibits(agent, list(own[track][agent])))
+    gathered = Gathered.of(own, lambda track, agent: track.report_data(agent, list(own[track][agent])))
     notes = borrow(params, gathered) if params.verdict.borrow else []
     judged = gathered.judged(params.verdict.focus)
 
@@ -121,4 +121,5 @@ def verdict(running: Running) -> Plan[str | None]:
     write_page(paths.REPORT, params.verdict.title, judged)
     write_text(paths.VERDICT_TEXT, text := verdict_text(judged))
     # `atari-saliency run` prints it last, after DVC's own lines.
-    return (yield from at_once("\n".join(notes + [f"\n{text}"] * running.is_alone)))
+    lines = [*notes, f"\n{text}"] if running.is_alone else notes
+    return (yield from at_once("\n".join(lines)))

@@ -42,8 +42,8 @@ def _panel(
 
 
 def _caption(viewing: Viewing, course: Course, index: int) -> str:
-    value = f", value {course.values[index]:.2f}" * viewing.has_value
-    lives = f", lives {course.lives[index]}" * viewing.course.has_lives
+    value = f", value {course.values[index]:.2f}" if viewing.has_value else ""
+    lives = f", lives {course.lives[index]}" if viewing.course.has_lives else ""
     return f"step {course.steps[index]}{value}{lives}\n{viewing.environment.action_text(course.played[index])}"
 
 

@@ -96,7 +96,7 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
     for test in tests:
         data |= test.page_data(agent)
     answer = [*commentary.answer, *sentences.about_versions(agent)] if commentary else sentences.answer(agent)[:-1]
-    data |= {"reels": viewer.reels(agent.exhibits), "recommended": None if commentary else sentences.leader(agent)}
+    data |= {"reels": viewer.reels(agent.report_data), "recommended": None if commentary else sentences.leader(agent)}
     sections = {test.name: test.section_values(agent) for test in tests}
     ranking = tables.ranking_cells(agent)
     return View(name, subject, answer, sentences.limits(agent), ranking, data, sentences.covers(agent), sections)

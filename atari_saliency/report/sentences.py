@@ -215,5 +215,5 @@ def untuned_answer(verdict: Verdict) -> list[str]:
     first = sum(
         all(value > each["by_game"][name] for each in rivals.values()) for name, value in own["by_game"].items()
     )
-    standing = "The next is" if own[LEAD.name] > row[LEAD.name] else "Ahead of it is"
-    return [f"{sentence} It is first in {first} of them. {standing} {rival}, with {row[LEAD.name]:.2f}."]
+    opening = "The next is" if own[LEAD.name] > row[LEAD.name] else "Ahead of it is"
+    return [f"{sentence} It is first in {first} of them. {opening} {rival}, with {row[LEAD.name]:.2f}."]

@@ -33,7 +33,7 @@ def _text(table: Table, chosen: Table, columns: Columns, marks: tuple[str, ...] 
         if max(map(len, text.splitlines())) <= WIDTH:
             break
     rest = len(table) - len(chosen)
-    return text + f"\n({rest} more rows)" * bool(rest)
+    return f"{text}\n({rest} more rows)" if rest else text
 
 
 def agent_table(agent: AgentVerdict, most: int = BEST_ROWS) -> str:
@@ -63,10 +63,13 @@ def verdict_text(verdict: Verdict) -> str:
     agent = verdict[name]
     table = agent_table(agent)
     legend = [measure.sentence for measure in agent.measures.values() if measure.leads or not measure.brief]
+    if DOUBT in table:
+        legend.append(f"{DOUBT} means too few games.")
+    whose = [f"{name}:"] if others else []
     blocks = [
-        paragraph([f"{name}, in {agent.environment}.", *legend, *[f"{DOUBT} means too few games."] * (DOUBT in table)]),
+        paragraph([f"{name}, in {agent.environment}.", *legend]),
         table,
         *(paragraph([f"{other}:", *sentences.headline(verdict[other])]) for other in others),
-        paragraph([f"{name}:"] * bool(others) + sentences.answer(agent)),
+        paragraph(whose + sentences.answer(agent)),
     ]
     return "\n\n".join(blocks) + "\n"

@@ -27,7 +27,7 @@ def _about_agent(agent: AgentVerdict) -> Json:
         "left_out": agent.left_out,
         **{key: value for test in TESTS for key, value in test.about(agent).items()},
         "focus": rounded(agent.focus_pairs),
-        "agreement": rounded(agent.exhibits.agreement),
+        "agreement": rounded(agent.report_data.agreement),
     }
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.pictures import backdrop
 from atari_saliency.presentation import strips
-from atari_saliency.results.exhibits import Deleted, Exhibits
+from atari_saliency.results.report_data import Deleted, ReportData
 
 
 def _strip(encode: Callable[[Any], str], images: Any) -> Json:
@@ -39,14 +39,14 @@ def _reel(
     }
 
 
-def reels(exhibits: Exhibits) -> list[Json]:
+def reels(report_data: ReportData) -> list[Json]:
     """Every assessed method has the first, and only those that played in closed loop have the second."""
     found = []
-    if examples := exhibits.examples:
+    if examples := report_data.examples:
         reel = _reel(examples.observations, examples.maps, examples.deleted, examples.actions)
         labels = [f"state {number + 1}" for number in range(len(examples.observations))]
         found.append({"name": "states", "title": "states of several games", "labels": labels, **reel})
-    if clip := exhibits.clip:
+    if clip := report_data.clip:
         reel = _reel(clip.observations, clip.maps, clip.deleted, clip.actions)
         screens = {"screens": _strip(strips.of_frames, clip.screens), "screen": clip.screens.shape[1:3]}
         labels = [f"step {step}" for step in clip.steps]

@@ -10,7 +10,7 @@ from atari_saliency.core.files import files_in
 from atari_saliency.results.records import Array
 
 TRAININGS = "trainings"
-"""The store's shelf of finished trainings. They cost hours a megabyte, so they are the last to go."""
+"""The store's folder of finished trainings. They cost hours a megabyte, so they are the last to go."""
 
 
 @dataclass(frozen=True)

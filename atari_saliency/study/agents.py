@@ -188,8 +188,8 @@ def find_agent_folder(name: str) -> Path:
             if (folder / storage.DESCRIPTION).is_file():
                 return folder
         raise InputError(f"this study's agent {own} has not been made yet; run `dvc repro train_{own}`")
-    shelves = [SHIPPED_AGENTS, *([study / paths.PRETRAINED] if study else [])]
-    shipped = {folder.name.casefold(): folder for shelf in shelves for folder in shelf.glob("*/")}
+    libraries = [SHIPPED_AGENTS, *([study / paths.PRETRAINED] if study else [])]
+    shipped = {folder.name.casefold(): folder for library in libraries for folder in library.glob("*/")}
     if name.casefold() not in shipped:
         raise unknown("agent", name, {*shipped, *entries})
     return shipped[name.casefold()]

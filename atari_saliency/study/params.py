@@ -233,7 +233,9 @@ class Params:
         if folder := self.agent_folder(name):
             return storage.own_entries(folder)
         entries = [str(each) for each in (entry.file, entry.game.get("preprocess")) if is_entry(each)]
-        return [*entries, *[str(entry.env)] * is_own_code(entry.env)]
+        if is_own_code(entry.env):
+            entries.append(str(entry.env))
+        return entries
 
     def agent_files(self, name: str) -> list[Path]:
         return _existing(self.agent(name).files, f"agents.{name}")

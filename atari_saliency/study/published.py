@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import check_version, read_json, rounded, write_json
-from atari_saliency.results.exhibits import Agreement
 from atari_saliency.results.provenance import BEFORE_FILLS
 from atari_saliency.results.records import Record
+from atari_saliency.results.report_data import Agreement
 from atari_saliency.study import paths
 from atari_saliency.study.params import Params
 from atari_saliency.study.yaml_files import read_yaml

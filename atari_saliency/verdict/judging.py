@@ -7,8 +7,8 @@ from atari_saliency.analysis.measures import Row
 from atari_saliency.map_tests.interface import AgentVerdict, Findings, Verdict
 from atari_saliency.map_tests.registry import MEASURES, TESTS, VERSIONS
 from atari_saliency.methods.names import CONTROLS
-from atari_saliency.results.exhibits import Exhibits
 from atari_saliency.results.provenance import other_version
+from atari_saliency.results.report_data import ReportData
 from atari_saliency.results.result_files import MethodResult, Results
 
 ByRow = Mapping[str, MethodResult]
@@ -57,7 +57,7 @@ def _order(row: Row) -> list[float]:
 
 def judge_agent(
     *by_track: ByRow,
-    exhibits: Exhibits | None = None,
+    report_data: ReportData | None = None,
     borrowed: Collection[str] = (),
     focus: str | None = None,
     as_published: bool = False,
@@ -81,14 +81,14 @@ def judge_agent(
         versions={test: stored.get(test, VERSIONS[test]) for test in findings},
         left_out={name: why for _, left_out, _ in sifted for name, why in left_out.items()},
         outdated=[why for _, _, outdated in sifted for why in outdated],
-        exhibits=exhibits or Exhibits(),
+        report_data=report_data or ReportData(),
         focus=focus if focus in table else None,
     )
 
 
 def judge(
     *by_track: Results,
-    exhibits: Mapping[str, Exhibits] | None = None,
+    report_data: Mapping[str, ReportData] | None = None,
     borrowed: Mapping[str, Collection[str]] | None = None,
     focus: str | None = None,
     as_published: bool = False,
@@ -96,7 +96,7 @@ def judge(
     return {
         agent: judge_agent(
             *(results.get(agent, {}) for results in by_track),
-            exhibits=(exhibits or {}).get(agent),
+            report_data=(report_data or {}).get(agent),
             borrowed=(borrowed or {}).get(agent, ()),
             focus=focus,
             as_published=as_published,

@@ -19,9 +19,9 @@ class Skill(NamedTuple):
 
 
 def skill_of(agent: AgentVerdict) -> Skill | None:
-    if not (standing := agent.standing):
+    if not (returns := agent.against_random):
         return None
-    own, chance = np.array(standing.scores), np.array(standing.by_chance)
+    own, chance = np.array(returns.scores), np.array(returns.by_chance)
     means = rounded([own[:, 0].mean(), chance[:, 0].mean()])
     beats_chance = means[0] > means[1] and any(map(is_above_zero, (own - chance).T))
-    return Skill(means[0], means[1], bool(beats_chance), len(own), standing.steps)
+    return Skill(means[0], means[1], bool(beats_chance), len(own), returns.steps)

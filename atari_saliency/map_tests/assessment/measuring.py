@@ -21,8 +21,8 @@ from atari_saliency.experiments.shipped import shipped_name, shipped_or
 from atari_saliency.experiments.states import SampleStates, States
 from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
 from atari_saliency.methods.batch import Batch
-from atari_saliency.results.exhibits import Deleted, Examples, MarkedExample
 from atari_saliency.results.provenance import Versions
+from atari_saliency.results.report_data import Deleted, Examples, MarkedExample
 
 BLOCK_GAMES = 8
 SHOWN_GAMES = 8
@@ -34,7 +34,7 @@ MOST_BYTES = 2 << 30
 
 
 @dataclass(frozen=True)
-class Testbed:
+class EvaluationStates:
     """What all methods and tests on one agent share."""
 
     agent: AgentRef
@@ -46,7 +46,7 @@ class Testbed:
     """Fewer than the plan's for a costly method."""
     nudged: list[Nudged]
     """For each block of states, if we know the environment's things."""
-    _by_count: dict[int, "Testbed"] = field(default_factory=dict, init=False)
+    _by_count: dict[int, "EvaluationStates"] = field(default_factory=dict, init=False)
     _things_by_states: dict[bytes, Nudged] = field(default_factory=dict, init=False)
     """All methods' blocks wait in memory at once, so those that take the same states share one copy."""
 
@@ -56,7 +56,7 @@ class Testbed:
             self._things_by_states[key] = Nudged.joined([block.in_states(batch.seeds) for block in self.nudged])
         return self._things_by_states.get(key)
 
-    def with_states(self, count: int) -> "Testbed":
+    def with_states(self, count: int) -> "EvaluationStates":
         if count not in self._by_count:
             states = [block.first_of_each_game(count) for block in self.states]
             self._by_count[count] = replace(self, states=states, states_per_game=count)
@@ -107,18 +107,20 @@ class Experiment:
     def refuse_misfit(self, plan: Json, layout: Layout, where: str) -> None:
         """Before any work."""
 
-    def prepare(self, testbed: Testbed) -> Plan[Any]:
+    def prepare(self, evaluation: EvaluationStates) -> Plan[Any]:
         """What all methods share."""
         return at_once(None)
 
-    def shipped(self, testbed: Testbed, prepared: Any) -> dict[str, object]:
+    def shipped(self, evaluation: EvaluationStates, prepared: Any) -> dict[str, object]:
         """The records that `prepare` would look for among the shipped ones, by their files' names."""
         return {}
 
-    def measure(self, testbed: Testbed, prepared: Any, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
+    def measure(
+        self, evaluation: EvaluationStates, prepared: Any, method: MethodRef, seeds: list[int]
+    ) -> Plan[Measured]:
         raise NotImplementedError
 
-    def weigh(self, testbed: Testbed, on_things: np.ndarray, seeds: list[int]) -> Measured | None:
+    def weigh(self, evaluation: EvaluationStates, on_things: np.ndarray, seeds: list[int]) -> Measured | None:
         """Further keys, from `Mapped.on_things`."""
         return None
 
@@ -163,7 +165,7 @@ def nudges_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
     return states_name(plan, seeds).replace("states", "nudges")
 
 
-def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
+def gather_evaluation_states(agent: AgentRef, plan: Json) -> Plan[EvaluationStates]:
     own = AssessmentPlan.within(plan)
     agent = replace(agent, reference_episodes=own.reference_episodes)
     sampling = [
@@ -179,7 +181,7 @@ def lay_testbed(agent: AgentRef, plan: Json) -> Plan[Testbed]:
         for seeds, block in zip(in_blocks(own.seeds, BLOCK_GAMES), states, strict=True)
         if agent.spec.game.things and not agent.spec.game.why_nothing_moves
     )
-    return Testbed(agent, plan, states, practice, own.states, nudged)
+    return EvaluationStates(agent, plan, states, practice, own.states, nudged)
 
 
 def shown_states(states: States) -> tuple[int, ...]:
@@ -188,18 +190,18 @@ def shown_states(states: States) -> tuple[int, ...]:
 
 
 def _assess_method(
-    prepared: Mapping[Experiment, Any], versions: Versions, testbed: Testbed, request: AssessmentRequest
+    prepared: Mapping[Experiment, Any], versions: Versions, evaluation: EvaluationStates, request: AssessmentRequest
 ) -> Plan[tuple[Assessment, Mapped, dict[str, MarkedExample]]]:
-    agent = testbed.agent
-    testbed = testbed.with_states(request.states or testbed.states_per_game)
+    agent = evaluation.agent
+    evaluation = evaluation.with_states(request.states or evaluation.states_per_game)
     method = yield from ready_method(agent, request.method)
-    seeds = AssessmentPlan.within(testbed.plan).seeds[: request.games]
-    measured = yield from results_of(test.measure(testbed, own, method, seeds) for test, own in prepared.items())
+    seeds = AssessmentPlan.within(evaluation.plan).seeds[: request.games]
+    measured = yield from results_of(test.measure(evaluation, own, method, seeds) for test, own in prepared.items())
     mapped = next(each.mapped for each in measured if each.mapped)
-    if testbed.nudged:
-        measured += filter(None, (test.weigh(testbed, mapped.on_things, seeds) for test in prepared))
-    games = testbed.games_of(seeds)
-    plan = request.plan(testbed.plan)
+    if evaluation.nudged:
+        measured += filter(None, (test.weigh(evaluation, mapped.on_things, seeds) for test in prepared))
+    games = evaluation.games_of(seeds)
+    plan = request.plan(evaluation.plan)
     assessment = Assessment(
         environment=agent.spec.game.name,
         provenance=AssessmentProvenance(agent=agent.identity, method=method.identity, versions=versions, plan=plan),
@@ -208,7 +210,7 @@ def _assess_method(
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(mapped.shown.passes / len(games)),
         fitting_passes=method.fit.passes if method.fit else None,
-        standing=testbed.practice.standing,
+        standing=evaluation.practice.standing,
         games=[
             AssessedGame(
                 seed=seed, states=int((games == seed).sum()), **_joined(each.games[index] for each in measured)
@@ -235,13 +237,13 @@ def assess_agent(
     plan: Json,
     requests: Mapping[str, AssessmentRequest],
 ) -> Plan[FinishedAssessments]:
-    testbed = yield from lay_testbed((yield from probed_agent(agent)), plan)
-    prepared = dict(zip(tests, (yield from results_of(test.prepare(testbed) for test in tests)), strict=True))
+    evaluation = yield from gather_evaluation_states((yield from probed_agent(agent)), plan)
+    prepared = dict(zip(tests, (yield from results_of(test.prepare(evaluation) for test in tests)), strict=True))
     finished = yield from results_of(
-        _assess_method(prepared, versions, testbed, request) for request in requests.values()
+        _assess_method(prepared, versions, evaluation, request) for request in requests.values()
     )
     shown = min(len(mapped.shown.maps) for _, mapped, _ in finished)
-    states = testbed.states[0][np.array(shown_states(testbed.states[0])[:shown])]
+    states = evaluation.states[0][np.array(shown_states(evaluation.states[0])[:shown])]
     layout = agent.spec.game.layout
     actions = list(map(agent.spec.game.action_text, states.actions))
     found = FinishedAssessments({}, {}, Examples(layout.shown(states.observations), {}, {}, actions))

@@ -9,10 +9,10 @@ from pydantic import ConfigDict, Field
 
 from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
 from atari_saliency.experiments.practice import GAMES, STEPS
+from atari_saliency.results.against_random import ReturnsAgainstRandom
 from atari_saliency.results.provenance import Provenance
 from atari_saliency.results.records import Record
 from atari_saliency.results.result_files import MethodResult
-from atari_saliency.results.standing import Standing
 
 
 class AssessmentPlan(Settings):
@@ -62,7 +62,7 @@ class Assessment(MethodResult):
     recurrent: bool
     fitting_passes: int | None = None
     """Spent once for an agent, by a method that learns."""
-    standing: Standing | None = None
+    standing: ReturnsAgainstRandom | None = None
     """Of the agent, in its practice games."""
     games: list[AssessedGame]
 

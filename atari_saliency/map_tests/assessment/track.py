@@ -24,8 +24,8 @@ from atari_saliency.map_tests.assessment.state_test import StateTest
 from atari_saliency.map_tests.interface import MapTest
 from atari_saliency.map_tests.track import IsCurrent, Named, Track
 from atari_saliency.presentation import pictures
-from atari_saliency.results.exhibits import Examples, Exhibits
 from atari_saliency.results.provenance import BEFORE_FILLS, with_versions
+from atari_saliency.results.report_data import Examples, ReportData
 from atari_saliency.results.result_files import MethodResult
 from atari_saliency.study import paths
 from atari_saliency.study.agents import Inspected
@@ -245,22 +245,22 @@ class AssessmentTrack(Track):
             (agent, name): own for agent in timed for name, own in read_json(_seconds_file(agent), "delete it").items()
         }
 
-    def exhibits(self, agent: str, methods: Sequence[str]) -> Exhibits:
-        return Exhibits(examples=Examples.read(self.made / agent / EXAMPLES))
+    def report_data(self, agent: str, methods: Sequence[str]) -> ReportData:
+        return ReportData(examples=Examples.read(self.made / agent / EXAMPLES))
 
     def _published_examples(self, run: Run, agent: str) -> Path:
         return run.folder / ("examples" if run.is_packed else self.committed.name) / agent / EXAMPLES
 
-    def published_exhibits(self, run: Run, agent: str) -> Exhibits:
+    def published_report_data(self, run: Run, agent: str) -> ReportData:
         file = self._published_examples(run, agent)
-        return Exhibits(examples=Examples.read(file) if file.exists() else None)
+        return ReportData(examples=Examples.read(file) if file.exists() else None)
 
-    def publish_exhibits(
+    def publish_report_data(
         self, params: Params, run: Run, done: list[Named], is_current: IsCurrent
-    ) -> dict[str, Exhibits]:
+    ) -> dict[str, ReportData]:
         for agent in dict(done):
             examples = Examples.read(self.made / agent / EXAMPLES).reduced(PUBLISHED_STATES, pictures.levels)
-            if earlier := self.published_exhibits(run, agent).examples:
+            if earlier := self.published_report_data(run, agent).examples:
                 examples = earlier.with_maps_of(examples, [name for owner, name in done if owner == agent])
             examples.write(self._published_examples(run, agent), tight=True)
         return {}

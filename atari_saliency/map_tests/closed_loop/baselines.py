@@ -41,7 +41,7 @@ class BaselineGames(AgentBlock[PlayedBaseline]):
     """For the agent's own games, which tell whether it erases."""
 
     returns = PlayedBaseline
-    shelf = "games"
+    cache_folder = "games"
     urgent = True
 
     @property

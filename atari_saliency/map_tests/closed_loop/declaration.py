@@ -68,7 +68,7 @@ class ClosedLoop(MapTest):
 
     def remarks(self, agent: AgentVerdict) -> list[str]:
         """The answer already gives a refusal."""
-        return [] if agent.standing else [sentences.baselines_text(self.findings_on(agent))]
+        return [] if agent.against_random else [sentences.baselines_text(self.findings_on(agent))]
 
     def effective(self, row: Row) -> float | None:
         return row["effective"]
@@ -117,7 +117,7 @@ class ClosedLoop(MapTest):
         return {
             "curves": [[name, charts.curve_cells(result)] for name, result in self.findings_on(agent).results.items()],
             "agreement": [
-                [pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.exhibits.agreement
+                [pair["first"], pair["second"], pair["rank_correlation"]] for pair in agent.report_data.agreement
             ],
         }
 
@@ -132,15 +132,15 @@ class ClosedLoop(MapTest):
         }
 
     def charts(self, agent: AgentVerdict) -> Json:
-        scores = agent.exhibits.random_scores
+        scores = agent.report_data.random_scores
         return {"curves": charts.curves(self.findings_on(agent).results), "random": scores and charts.histogram(scores)}
 
     def write_figures(self, folder: Path, name: str, agent: AgentVerdict, groups: Mapping[str, Sequence[str]]) -> None:
         from atari_saliency.map_tests.closed_loop.print_charts import save_charts  # Matplotlib is slow to import
 
         rows = played_rows(agent)
-        save_charts(folder, rows, self.findings_on(agent).results, agent.exhibits.random_scores)
-        if clip := agent.exhibits.clip:
+        save_charts(folder, rows, self.findings_on(agent).results, agent.report_data.random_scores)
+        if clip := agent.report_data.clip:
             drawn = [method for method in rows if method in clip.maps]
             ranked = [method for method in self.findings_on(agent).methods if method in drawn]
             extremes = {"extremes": [*ranked[:2], *ranked[-2:]]} if len(ranked) >= 4 else {}
@@ -163,7 +163,7 @@ class ClosedLoop(MapTest):
         counts = [
             {"agent": name, "score": score, "games": games}
             for name, agent in verdict.items()
-            for score, games in sorted(Counter(agent.exhibits.random_scores).items())
+            for score, games in sorted(Counter(agent.report_data.random_scores).items())
         ]
         write_csv(_overview("ranking"), ("agent", "method", *AUC.keys, "games"), ranking)
         write_csv(_overview("curves"), ("agent", "method", *CURVE_COLUMNS[:6]), curves)

@@ -56,7 +56,7 @@ class DeletedGames(MethodBlock[Played]):
     """The games of this seed give the examples."""
 
     returns = Played
-    shelf = "games"
+    cache_folder = "games"
 
     @property
     def seconds(self) -> float:

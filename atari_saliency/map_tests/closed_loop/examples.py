@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from atari_saliency.results.exhibits import Deleted
 from atari_saliency.results.records import Array, read_record, write_record
+from atari_saliency.results.report_data import Deleted
 
 
 @dataclass(frozen=True)

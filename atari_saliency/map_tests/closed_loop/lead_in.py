@@ -21,7 +21,7 @@ class LeadIns(AgentBlock[Starts]):
     seeds: tuple[int, ...]
 
     returns = Starts
-    shelf = "games"
+    cache_folder = "games"
     urgent = True
 
     @property

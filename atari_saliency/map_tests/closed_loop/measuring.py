@@ -14,20 +14,20 @@ from atari_saliency.experiments.references import AgentRef, MethodRef
 from atari_saliency.experiments.shown_deletion import ShowDeletion
 from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
 from atari_saliency.map_tests.closed_loop.examples import Example
-from atari_saliency.map_tests.closed_loop.groundwork import Groundwork, lay_groundwork
 from atari_saliency.map_tests.closed_loop.offline import check_offline
 from atari_saliency.map_tests.closed_loop.pointing import SpreadStates, measure_pointing
+from atari_saliency.map_tests.closed_loop.preparation import Preparation, prepare
 from atari_saliency.map_tests.closed_loop.protocol import NAME, VERSION, DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.map_tests.closed_loop.recording import Maps
 from atari_saliency.map_tests.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
 from atari_saliency.map_tests.closed_loop.starts import Starts
 from atari_saliency.methods.batch import Batch
-from atari_saliency.results.exhibits import Deleted
+from atari_saliency.results.report_data import Deleted
 
 
 @dataclass(frozen=True)
 class Shared:
-    """All that the methods need of the groundwork, which is far less than its recording."""
+    """All that the methods need of the preparation, which is far less than its recording."""
 
     starts: Starts
     baselines: Baselines
@@ -38,12 +38,14 @@ class Shared:
     """Places among those."""
 
     @classmethod
-    def of(cls, agent: AgentRef, groundwork: Groundwork) -> "Shared":
-        recording = groundwork.recording
+    def of(cls, agent: AgentRef, preparation: Preparation) -> "Shared":
+        recording = preparation.recording
         spread = SpreadStates.of(agent.spec, recording)
         indices = recording.explained
         clip = np.searchsorted(indices, recording.clip)
-        return cls(groundwork.starts, groundwork.baselines, spread, recording.batch(agent.spec, indices), indices, clip)
+        return cls(
+            preparation.starts, preparation.baselines, spread, recording.batch(agent.spec, indices), indices, clip
+        )
 
 
 def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Plan[tuple[Maps, float]]:
@@ -101,7 +103,7 @@ def measure_agent(
     """From nothing, outside a study. So nothing needs a clip or the random player's histogram."""
     recording = RecordingPlan(games=min(2, protocol.games), steps=min(300, protocol.step_limit))
     recording = recording.model_copy(update={"clip": 0, "random_games": 0})
-    shared = Shared.of(agent, (yield from lay_groundwork(agent, protocol, recording)))
+    shared = Shared.of(agent, (yield from prepare(agent, protocol, recording)))
 
     def measure(method: MethodRef) -> Plan[ClosedLoopResult]:
         maps, _ = yield from explain_recording(agent, method, shared)

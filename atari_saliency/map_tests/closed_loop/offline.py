@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.stand_in import randomised, weighted_layers
+from atari_saliency.agents.randomised import randomised, weighted_layers
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.action_change import ActionChange
@@ -36,7 +36,7 @@ class OfflineCurve(AgentBlock[list[OfflinePoint]]):
     change: ActionChange
 
     returns = list[OfflinePoint]
-    shelf = "checks"
+    cache_folder = "checks"
 
     @property
     def seconds(self) -> float:
@@ -68,7 +68,7 @@ class RandomisationCheck(MethodBlock[list[Randomised]]):
     """A method that learns does so anew for each randomised agent, on these states."""
 
     returns = list[Randomised]
-    shelf = "checks"
+    cache_folder = "checks"
 
     @property
     def seconds(self) -> float:
@@ -99,7 +99,7 @@ class StabilityCheck(MethodBlock[Stability]):
     maps: np.ndarray
 
     returns = Stability
-    shelf = "checks"
+    cache_folder = "checks"
 
     @property
     def seconds(self) -> float:

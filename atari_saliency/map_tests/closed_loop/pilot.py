@@ -28,7 +28,7 @@ class ScoresSoFar(AgentBlock[list[Array]]):
     starts: Starts
 
     returns = list[Array]
-    shelf = "games"
+    cache_folder = "games"
 
     @property
     def seconds(self) -> float:

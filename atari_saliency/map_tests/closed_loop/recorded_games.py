@@ -26,7 +26,7 @@ class RecordedGames(AgentBlock[Steps]):
     starts: Starts
 
     returns = Steps
-    shelf = "recordings"
+    cache_folder = "recordings"
     urgent = True
 
     @property

@@ -9,7 +9,7 @@ from atari_saliency.core.files import checksum, write_json, write_text
 from atari_saliency.experiments import maps as map_making
 from atari_saliency.experiments import probes
 from atari_saliency.experiments.interface import Plan
-from atari_saliency.map_tests.closed_loop import groundwork, measuring, paths, pictures
+from atari_saliency.map_tests.closed_loop import measuring, paths, pictures, preparation
 from atari_saliency.map_tests.closed_loop.examples import Shown
 from atari_saliency.map_tests.closed_loop.measuring import Shared
 from atari_saliency.map_tests.closed_loop.params import methods_on, plan_of, protocol_of, recording_plan
@@ -31,7 +31,7 @@ def describe(params: Params) -> Iterator[Stage]:
         deps=[study.stage_params("record", ITEM), study.stage_code("record"), study.agent(ITEM)],
         outs=[Output(file(ITEM)) for file in (paths.recording, paths.starts, paths.baselines)],
         params=params.present("protocol", "recording"),
-        code={study.stage_code("record"): code_digest(groundwork.__name__)},
+        code={study.stage_code("record"): code_digest(preparation.__name__)},
         agents=list(params.agents),
     )
     declares = sum(len(entry.agents) for entry in params.methods.values()) <= MOST_DECLARING_RESULTS
@@ -41,11 +41,9 @@ def describe(params: Params) -> Iterator[Stage]:
 
 def _method_stages(params: Params, name: str, declares: bool) -> Iterator[Stage]:
     key = f"methods.{name}"
-    shared = [
-        study.agent(ITEM),
-        paths.recording(ITEM),
-        *[study.probe(ITEM, name)] * bool(params.method(name).own_parts),
-    ]
+    shared = [study.agent(ITEM), paths.recording(ITEM)]
+    if params.method(name).own_parts:
+        shared.append(study.probe(ITEM, name))
 
     def stage(kind: str, modules: list[str], keys: list[str], deps: list[Path], outs: list[Path]) -> Stage:
         return Stage(
@@ -79,7 +77,7 @@ def read_maps(agent: str, method: str) -> Maps:
 def _shared(params: Params, agent: str) -> Shared:
     """Read once for all of an agent's stages in one run."""
     stored = read_starts(paths.starts(agent)), read_recording(agent), Baselines.read(paths.baselines(agent))
-    return Shared.of(params.agent_ref(agent), groundwork.Groundwork(*stored))
+    return Shared.of(params.agent_ref(agent), preparation.Preparation(*stored))
 
 
 def record(running: Running, agent: str) -> Plan[str | None]:
@@ -92,7 +90,7 @@ def record(running: Running, agent: str) -> Plan[str | None]:
             write_text(output, f"{note}\n")
         return note if running.is_alone else None
     reference = params.agent_ref(agent)
-    laid = yield from groundwork.lay_groundwork(reference, protocol_of(params, agent), recording_plan(params))
+    laid = yield from preparation.prepare(reference, protocol_of(params, agent), recording_plan(params))
     laid.recording.write(paths.recording(agent), reference.identity.checksum)
     write_starts(paths.starts(agent), laid.starts)
     laid.baselines.write(paths.baselines(agent))

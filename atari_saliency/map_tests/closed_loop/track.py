@@ -20,7 +20,7 @@ from atari_saliency.map_tests.closed_loop.params import methods_on, plan_of, pro
 from atari_saliency.map_tests.closed_loop.protocol import Protocol
 from atari_saliency.map_tests.closed_loop.records import Baselines, ClosedLoopProvenance, ClosedLoopResult
 from atari_saliency.map_tests.track import IsCurrent, Named, Track
-from atari_saliency.results.exhibits import Clip, Exhibits
+from atari_saliency.results.report_data import Clip, ReportData
 from atari_saliency.study import paths as study
 from atari_saliency.study.agents import Inspected
 from atari_saliency.study.params import Params
@@ -44,7 +44,7 @@ def _check(params: Params, agent: str, name: str, access: Access) -> None:
     refuse_empty_percentages(plan.extra_percentages, pixels, f"methods.{name}.deletion.extra_percentages, on {agent}")
 
 
-def _maps_shown(agent: str, methods: Sequence[str], with_deletions: bool = True) -> Exhibits:
+def _maps_shown(agent: str, methods: Sequence[str], with_deletions: bool = True) -> ReportData:
     spec, _ = storage.read_description(study.agent(agent))
     recording = stages.read_recording(agent)
     maps = {method: stages.read_maps(agent, method) for method in methods}
@@ -58,7 +58,7 @@ def _maps_shown(agent: str, methods: Sequence[str], with_deletions: bool = True)
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
         deleted={method: own for method, file in files.items() if (own := Shown.read(file).clip)},
     )
-    return Exhibits(clip=clip, agreement=agreements({name: each.at(recording.spread) for name, each in maps.items()}))
+    return ReportData(clip=clip, agreement=agreements({name: each.at(recording.spread) for name, each in maps.items()}))
 
 
 class ClosedLoopTrack(Track):
@@ -132,17 +132,17 @@ class ClosedLoopTrack(Track):
             named: read_json(file, "delete it")["seconds_per_map"] for named, file in files.items() if file.exists()
         }
 
-    def exhibits(self, agent: str, methods: Sequence[str]) -> Exhibits:
-        return _maps_shown(agent, methods) | Exhibits(
+    def report_data(self, agent: str, methods: Sequence[str]) -> ReportData:
+        return _maps_shown(agent, methods) | ReportData(
             random_scores=Baselines.read(paths.baselines(agent)).random_scores
         )
 
     def _published_baselines(self, run: Run, agent: str) -> Path:
         return run.folder / paths.BASELINES.name / f"{agent}.json"
 
-    def published_exhibits(self, run: Run, agent: str) -> Exhibits:
+    def published_report_data(self, run: Run, agent: str) -> ReportData:
         file = self._published_baselines(run, agent)
-        return Exhibits(random_scores=Baselines.read(file).random_scores if file.exists() else [])
+        return ReportData(random_scores=Baselines.read(file).random_scores if file.exists() else [])
 
     def _has_maps_of(self, params: Params, agent: str, method: str, result: ClosedLoopResult) -> bool:
         """Its games may be fewer or more."""
@@ -150,9 +150,9 @@ class ClosedLoopTrack(Track):
         as_played = wanted.model_copy(update={"protocol": result.provenance.protocol, "plan": result.provenance.plan})
         return self.is_comparable(params, agent, result) and not result.provenance.stale_against(as_played)
 
-    def publish_exhibits(
+    def publish_report_data(
         self, params: Params, run: Run, done: list[Named], is_current: IsCurrent
-    ) -> dict[str, Exhibits]:
+    ) -> dict[str, ReportData]:
         """The clip of each agent whose methods all have current maps here, even if their games were played elsewhere.
 
         The times of those maps replace the other machines', because methods compare only on one.
@@ -168,7 +168,7 @@ class ClosedLoopTrack(Track):
                 if mapped and all(self._has_maps_of(params, agent, *item) for item in results.items()):
                     is_played_here = all(is_current(agent, self.stages_behind(agent, name)) for name in results)
                     maps = _maps_shown(agent, list(results), is_played_here)
-                    shown[agent] = Exhibits(clip=maps.clip)
+                    shown[agent] = ReportData(clip=maps.clip)
                     facts.agreement[agent] = maps.agreement
                     if all((agent, name) in seconds for name in results):
                         facts.seconds.setdefault(agent, {}).update({name: seconds[agent, name] for name in results})

@@ -52,7 +52,7 @@ def _mean_if_measured(result: DecisionsResult, values: list[float | None]) -> Ja
     return None if None in values else mean_of_games(np.array(values), sum(game.states for game in result.games))
 
 
-def lead_over_stand_in(result: DecisionsResult) -> Jackknifed | None:
+def lead_over_randomised(result: DecisionsResult) -> Jackknifed | None:
     lead = _mean_if_measured(result, [game.lead_over_stand_in for game in result.games])
     return lead and _share_of_room(result, lead)
 
@@ -104,13 +104,13 @@ class Decisions(DecisionsExperiment, StateTest):
     def covers(self, agent: AgentVerdict) -> list[str]:
         result = self._any_result(agent)
         alike = [" = ".join(names) for names in result.alike_actions]
-        return [
-            f"Decisions deletes with the {listed(result.fills)} fill{'s' * (len(result.fills) > 1)}"
-            + (f", and counts no change between actions that do the same ({some_of(alike, 3)})." if alike else ".")
-            + " The usual fill is left out, since no picture is usual here."
-            * (len(result.fills) < len(result.provenance.plan["fills"]))
-            + f" {CONTINUOUS}" * (result.action_rule == "continuous")
-        ]
+        text = f"Decisions deletes with the {listed(result.fills)} {'fills' if len(result.fills) > 1 else 'fill'}"
+        text += f", and counts no change between actions that do the same ({some_of(alike, 3)})." if alike else "."
+        if len(result.fills) < len(result.provenance.plan["fills"]):
+            text += " The usual fill is left out, since no picture is usual here."
+        if result.action_rule == "continuous":
+            text += f" {CONTINUOUS}"
+        return [text]
 
     def meta(self, verdict: Verdict) -> Json:
         return {"decisions_pairs": super().meta(verdict)["decisions_pairs"]}
@@ -126,14 +126,16 @@ class Decisions(DecisionsExperiment, StateTest):
     def protocol_text(self, verdict: Verdict) -> str:
         first = self._any_result(next(iter(verdict.values())))
         plan = first.plan
-        return (
+        text = (
             f"For decisions, we drew {counted(plan.states, 'state')} from the first {counted(plan.steps, 'step')} of "
             f"each undeleted game, with seeds from {plan.seed} on. The top {listed(first.percentages)} % of "
             f"each map's pixels were {replaced(*first.fills)}. We averaged the chance that the action changed over log "
             "percent"
-            + (", and counted actions that do the same as one." if first.provenance.plan["merge_actions"] else ".")
-            + f" {CONTINUOUS}" * any(self._any_result(agent).action_rule == "continuous" for agent in verdict.values())
         )
+        text += ", and counted actions that do the same as one." if first.provenance.plan["merge_actions"] else "."
+        if any(self._any_result(agent).action_rule == "continuous" for agent in verdict.values()):
+            text += f" {CONTINUOUS}"
+        return text
 
     def write_outputs(self, verdict: Verdict, own: Results) -> None:
         curves = [

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.stand_in import stand_in
+from atari_saliency.agents.randomised import randomised_network
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import MOST_OFF_BACKGROUND
 from atari_saliency.environments.interface import Layout
@@ -19,7 +19,7 @@ from atari_saliency.experiments.practice import FillName, fill_for, practice_sta
 from atari_saliency.experiments.references import Fit, MethodRef
 from atari_saliency.experiments.shown_deletion import ShowDeletion
 from atari_saliency.experiments.treatments import exchanged, refuse_empty_percentages
-from atari_saliency.map_tests.assessment.measuring import Experiment, Mapped, Measured, Testbed, shown_states
+from atari_saliency.map_tests.assessment.measuring import EvaluationStates, Experiment, Mapped, Measured, shown_states
 from atari_saliency.map_tests.decisions.records import DecisionsPlan
 from atari_saliency.methods.batch import Batch
 from atari_saliency.methods.fills import Fill, Surroundings
@@ -29,7 +29,7 @@ from atari_saliency.results.records import Array
 
 SCENERY_PERCENT = 1
 LARGE_STATES_AT_A_TIME = 4
-STAND_IN_STATES = 3
+RANDOMISED_STATES = 3
 """So many of a game's states are also explained for the stand-in."""
 
 
@@ -62,11 +62,11 @@ class DeleteAndAsk(MethodBlock[Changes]):
     surroundings: Surroundings
     shown: tuple[int, ...] = ()
     things: Nudged | None = None
-    of_stand_in: bool = False
+    of_randomised: bool = False
     """The maps are made for the stand-in. It is still the agent that is asked."""
 
     returns = Changes
-    shelf = "decisions"
+    cache_folder = "decisions"
 
     @property
     def seconds(self) -> float:
@@ -76,8 +76,8 @@ class DeleteAndAsk(MethodBlock[Changes]):
     def run(self) -> Changes:
         agent = self.agent.load()
         batch = self.batch
-        if self.of_stand_in:
-            made = TimedMaps(self.method.load()(agent.once(stand_in), batch), passes=0, seconds=0)
+        if self.of_randomised:
+            made = TimedMaps(self.method.load()(agent.once(randomised_network), batch), passes=0, seconds=0)
         else:
             made = timed_maps(agent, self.method, batch)
         size = LARGE_STATES_AT_A_TIME if agent.spec.game.layout.is_large else len(batch)
@@ -112,44 +112,46 @@ class DeleteAndAsk(MethodBlock[Changes]):
 
 
 @dataclass(frozen=True)
-class FitToStandIn(MethodBlock[Fit]):
+class FitToRandomised(MethodBlock[Fit]):
     states: Batch
 
     returns = Fit
-    shelf = "fits"
+    cache_folder = "fits"
     urgent = True
     seconds = FIT_SECONDS
 
     def run(self) -> Fit:
-        return fit_to_other(self.agent.load().once(stand_in), self.method, self.states)
+        return fit_to_other(self.agent.load().once(randomised_network), self.method, self.states)
 
 
-def _changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Changes]:
+def _changes(evaluation: EvaluationStates, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Changes]:
     blocks = yield from results_of(
         DeleteAndAsk(
-            testbed.agent,
+            evaluation.agent,
             method,
             own.batch,
             deleting,
-            testbed.practice.surroundings,
+            evaluation.practice.surroundings,
             shown=() if index else shown_states(own),
-            things=testbed.things_in(own.batch),
+            things=evaluation.things_in(own.batch),
         )
-        for index, own in enumerate(testbed.states_of(seeds))
+        for index, own in enumerate(evaluation.states_of(seeds))
     )
     keys = vars(blocks[0]).keys() - {"made"}
     columns = {key: np.concatenate([getattr(block, key) for block in blocks]) for key in keys}
     return Changes(**columns, made=TimedMaps.joined([block.made for block in blocks]))
 
 
-def _stand_in_changes(testbed: Testbed, deleting: Deleting, method: MethodRef, seeds: list[int]) -> Plan[np.ndarray]:
-    agent = testbed.agent
+def _randomised_changes(
+    evaluation: EvaluationStates, deleting: Deleting, method: MethodRef, seeds: list[int]
+) -> Plan[np.ndarray]:
+    agent = evaluation.agent
     if method.learns:
         states = yield from practice_states(agent)
-        method = replace(method, fit=(yield from result_of(FitToStandIn(agent, replace(method, fit=None), states))))
+        method = replace(method, fit=(yield from result_of(FitToRandomised(agent, replace(method, fit=None), states))))
     blocks = yield from results_of(
-        DeleteAndAsk(agent, method, own.batch, deleting, testbed.practice.surroundings, of_stand_in=True)
-        for own in testbed.states_of(seeds)
+        DeleteAndAsk(agent, method, own.batch, deleting, evaluation.practice.surroundings, of_randomised=True)
+        for own in evaluation.states_of(seeds)
     )
     return np.concatenate([block.changed for block in blocks])
 
@@ -166,54 +168,56 @@ class DecisionsExperiment(Experiment):
     def refuse_misfit(self, plan: Json, layout: Layout, where: str) -> None:
         refuse_empty_percentages(plan["percentages"], layout.pixels, f"{where}percentages")
 
-    def prepare(self, testbed: Testbed) -> Plan[Deleting]:
-        plan = DecisionsPlan.within(testbed.plan)
-        agent = testbed.agent
+    def prepare(self, evaluation: EvaluationStates) -> Plan[Deleting]:
+        plan = DecisionsPlan.within(evaluation.plan)
+        agent = evaluation.agent
         fills = dict(
             zip(plan.fills, (yield from results_of(fill_for(agent, name) for name in plan.fills)), strict=True)
         )
         if not agent.spec.game.console and "donor" in fills and "usual" in fills:
             # Where the whole picture scrolls or turns, no picture is the usual one.
-            is_unreal = fills["usual"].paints(agent.spec, testbed.practice.donors).mean() > MOST_OFF_BACKGROUND / 2
+            is_unreal = fills["usual"].paints(agent.spec, evaluation.practice.donors).mean() > MOST_OFF_BACKGROUND / 2
             fills = {name: fill for name, fill in fills.items() if name != "usual" or not is_unreal}
-        practice = testbed.practice
+        practice = evaluation.practice
         classes = practice.action_classes if plan.merge_actions else np.arange(agent.spec.actions)
         return Deleting(fills, plan.percentages, ActionChange(classes, practice.action_spread))
 
-    def measure(self, testbed: Testbed, prepared: Deleting, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
-        fewer = testbed.with_states(min(testbed.states_per_game, STAND_IN_STATES))
-        own, by_chance, by_stand_in = yield [
-            _changes(testbed, prepared, method, seeds),
-            _changes(testbed, prepared, MethodRef.of(find_method("random")), seeds),
-            _stand_in_changes(fewer, prepared, method, seeds),
+    def measure(
+        self, evaluation: EvaluationStates, prepared: Deleting, method: MethodRef, seeds: list[int]
+    ) -> Plan[Measured]:
+        fewer = evaluation.with_states(min(evaluation.states_per_game, RANDOMISED_STATES))
+        own, by_chance, by_randomised = yield [
+            _changes(evaluation, prepared, method, seeds),
+            _changes(evaluation, prepared, MethodRef.of(find_method("random")), seeds),
+            _randomised_changes(fewer, prepared, method, seeds),
         ]
         weights = log_weights(prepared.percents)
-        games = testbed.games_of(seeds)
+        games = evaluation.games_of(seeds)
         by_game = []
         for seed in seeds:
             changed = own.changed[games == seed]
-            of_stand_in = by_stand_in[fewer.games_of(seeds) == seed]
+            of_randomised = by_randomised[fewer.games_of(seeds) == seed]
             by_game.append(
                 {
                     "changed": changed.mean((0, 1)).tolist(),
                     "changed_by_chance": by_chance.changed[games == seed].mean((0, 1)).tolist(),
                     "effective": own.effective[games == seed].mean(),
                     "fills": dict(zip(prepared.fills, changed.mean(0) @ weights, strict=True)),
-                    "lead_over_stand_in": (changed[: len(of_stand_in)] - of_stand_in).mean((0, 1)) @ weights,
+                    "lead_over_stand_in": (changed[: len(of_randomised)] - of_randomised).mean((0, 1)) @ weights,
                     "scenery": own.on_scenery[games == seed].mean(),
                 }
             )
-        spec = testbed.agent.spec
+        spec = evaluation.agent.spec
         painted = [
-            np.concatenate([fill.paints(spec, block.observations) for block in testbed.states_of(seeds)])
+            np.concatenate([fill.paints(spec, block.observations) for block in evaluation.states_of(seeds)])
             for fill in prepared.fills.values()
         ]
         facts = {
             "off_background": max(each.mean() for each in painted),
             "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
         }
-        first = testbed.states_of(seeds)[0]
+        first = evaluation.states_of(seeds)[0]
         fill = next(iter(prepared.fills.values()))
         shown = first[np.array(shown_states(first))].batch
-        deleted = yield from result_of(ShowDeletion(testbed.agent, shown, own.made.maps, fill, prepared.percents))
+        deleted = yield from result_of(ShowDeletion(evaluation.agent, shown, own.made.maps, fill, prepared.percents))
         return Measured(by_game, facts, Mapped(own.made, deleted, own.on_things))

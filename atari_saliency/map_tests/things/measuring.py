@@ -8,7 +8,7 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.experiments.interface import Plan, at_once
 from atari_saliency.experiments.nudges import Nudged
 from atari_saliency.experiments.references import MethodRef
-from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed
+from atari_saliency.map_tests.assessment.measuring import EvaluationStates, Experiment, Measured
 
 DECISIVE = 0.5
 """The share of its nudges that must change the action. For an idle thing none does."""
@@ -33,15 +33,17 @@ def ceiling(nudged: Nudged) -> float | None:
 
 
 class ThingsExperiment(Experiment):
-    def measure(self, testbed: Testbed, prepared: None, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
+    def measure(
+        self, evaluation: EvaluationStates, prepared: None, method: MethodRef, seeds: list[int]
+    ) -> Plan[Measured]:
         """It makes no maps of its own."""
         return at_once(Measured([{}] * len(seeds)))
 
-    def weigh(self, testbed: Testbed, on_things: np.ndarray, seeds: list[int]) -> Measured:
-        blocks = testbed.states_of(seeds)
-        nudged = Nudged.joined([things for block in blocks if (things := testbed.things_in(block.batch))])
+    def weigh(self, evaluation: EvaluationStates, on_things: np.ndarray, seeds: list[int]) -> Measured:
+        blocks = evaluation.states_of(seeds)
+        nudged = Nudged.joined([things for block in blocks if (things := evaluation.things_in(block.batch))])
         game_of = {state: game for block in blocks for state, game in zip(block.batch.seeds, block.games, strict=True)}
-        names = list(testbed.agent.spec.game.things)
+        names = list(evaluation.agent.spec.game.things)
         by_game: dict[int, dict[str, dict[str, list[float]]]] = {seed: {"decisive": {}, "idle": {}} for seed in seeds}
         lines = zip(nudged.states, nudged.things, np.nanmean(nudged.changed, -1), on_things, strict=True)
         for state, thing, changed, share in lines:

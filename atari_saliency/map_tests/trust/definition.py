@@ -16,7 +16,7 @@ import numpy as np
 from atari_saliency.analysis.jackknife import Jackknifed
 from atari_saliency.analysis.measures import Measure
 from atari_saliency.analysis.statistics import Difference, Estimate
-from atari_saliency.map_tests.decisions.declaration import lead_over_random, lead_over_stand_in
+from atari_saliency.map_tests.decisions.declaration import lead_over_random, lead_over_randomised
 from atari_saliency.map_tests.decisions.records import DecisionsGame, DecisionsResult
 from atari_saliency.map_tests.twins.figures import twins
 from atari_saliency.map_tests.twins.records import TwinsGame, TwinsResult
@@ -61,7 +61,7 @@ def bounds(result: TrustResult) -> list[Jackknifed]:
     if t is None:
         return []
     d = lead_over_random(result)
-    lead = lead_over_stand_in(result)
+    lead = lead_over_randomised(result)
     return [_times_twins(each, t) for each in ((d, _credit(d, lead)) if lead else (d,))]
 
 
@@ -95,7 +95,7 @@ def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference
 def share_owed(result: TrustResult) -> float | None:
     """The lead over the stand-in, as a share of d."""
     d = lead_over_random(result).value
-    lead = lead_over_stand_in(result)
+    lead = lead_over_randomised(result)
     return lead.value / d if lead and d > 0 else None
 
 

@@ -122,9 +122,10 @@ def answer(agent: AgentVerdict, trust: TrustFindings) -> Answer:
         headline = (
             f"Of these methods {best} is the best for this agent, but its trust is low ({with_interval(TRUST, row)})."
         )
+    passes = "pass" if round(row["passes"]) == 1 else "passes"
     sentences = [
         headline,
-        f"It {misses(row)}, and costs {row['passes']:,.0f} network pass{'es' * (round(row['passes']) != 1)} a map.",
+        f"It {misses(row)}, and costs {row['passes']:,.0f} network {passes} a map.",
         *_scenery(agent, best),
         _rivals(agent, trust, best),
         *_best_single_pass(agent, trust, best),

@@ -8,7 +8,7 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from atari_saliency.agents.stand_in import stand_in
+from atari_saliency.agents.randomised import randomised_network
 from atari_saliency.core.locations import LIBRARY
 from atari_saliency.experiments.agent_blocks import MethodBlock
 from atari_saliency.methods.batch import Batch
@@ -52,11 +52,11 @@ class OwesToTheAgent(MethodBlock[bool]):
     batch: Batch
 
     returns = bool
-    shelf = "twins"
+    cache_folder = "twins"
 
     def run(self) -> bool:
         agent = self.agent.load()
         method = self.method.load()
-        if not np.array_equal(method(agent, self.batch), method(agent.once(stand_in), self.batch)):
+        if not np.array_equal(method(agent, self.batch), method(agent.once(randomised_network), self.batch)):
             return True
         return bool(method.own_parts) and _runs_a_network_itself(lambda: method(agent, self.batch[:1]), agent.own_code)

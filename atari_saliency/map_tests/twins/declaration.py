@@ -48,7 +48,14 @@ def misses(row: Row) -> str:
     missed = [plant for plant, score in row["plants"].items() if score < figures.MISSED]
     if len(missed) == len(row["plants"]):
         return "misses every plant"
-    return f"misses the {listed(missed)} plant{'s' * (len(missed) > 1)}" if missed else "misses no plant"
+    if not missed:
+        return "misses no plant"
+    return f"misses the {listed(missed)} {'plants' if len(missed) > 1 else 'plant'}"
+
+
+def _score_text(score: float | None) -> str:
+    is_missed = score is not None and score < figures.MISSED
+    return f"{MISS} {shown(score)}" if is_missed else shown(score)
 
 
 def _fullest(results: Mapping[str, TwinsResult]) -> TwinsResult:
@@ -108,19 +115,17 @@ class Twins(TwinsExperiment, StateTest):
 
     def protocol_text(self, verdict: Verdict) -> str:
         pairs = _fullest(self.findings_on(next(iter(verdict.values()))).results).pairs
-        return (
+        text = (
             "For twins, two copies of the agent were each wired to act on one of two marks, and a map scored by how "
             "far its top pixels lay at its own twin's mark and not at the other."
-            + f" Each plant had {pairs} pairs of marks, and the intervals cover their draw."
-            * (pairs > 1)
         )
+        if pairs > 1:
+            text += f" Each plant had {pairs} pairs of marks, and the intervals cover their draw."
+        return text
 
     def columns(self, table: Table) -> Columns:
         scores = {plant: [row["plants"].get(plant) for row in table.values()] for plant in PLANTS}
-        return {
-            plant: [f"{MISS} " * (score is not None and score < figures.MISSED) + shown(score) for score in own]
-            for plant, own in scores.items()
-        }
+        return {plant: [_score_text(score) for score in own] for plant, own in scores.items()}
 
     def section_values(self, agent: AgentVerdict) -> Json:
         """For each kind of shortcut, the methods that would miss it, and how many were tried."""
@@ -133,14 +138,14 @@ class Twins(TwinsExperiment, StateTest):
         return {"misses": misses}
 
     def page_data(self, agent: AgentVerdict) -> Json:
-        examples = agent.exhibits.examples
+        examples = agent.report_data.examples
         return {"examples": examples and pictures.page_data(examples, PLANTS)}
 
     def write_figures(self, folder: Path, name: str, agent: AgentVerdict, groups: Mapping[str, Sequence[str]]) -> None:
         """The first plant under the best method, the middle one and the best control, and under the focus."""
-        if not agent.exhibits.examples or not agent.exhibits.examples.marked:
+        if not agent.report_data.examples or not agent.report_data.examples.marked:
             return
-        example = next(iter(agent.exhibits.examples.marked.values()))
+        example = next(iter(agent.report_data.examples.marked.values()))
         drawn = [row for row in agent.table if row in example.maps]
         methods = [row for row in drawn if row in agent.methods]
         controls = [row for row in drawn if row not in methods]
@@ -155,5 +160,5 @@ class Twins(TwinsExperiment, StateTest):
             for agent, methods in own.items():
                 for method in methods:
                     title = f"{method} on the twins of {agent}"
-                    if picture := pictures.plants_of_method(title, verdict[agent].exhibits.examples, method):
+                    if picture := pictures.plants_of_method(title, verdict[agent].report_data.examples, method):
                         save_picture(folder / agent / f"{method}.png", picture)

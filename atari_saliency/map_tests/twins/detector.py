@@ -185,7 +185,7 @@ class TrainDetector(AgentBlock[Detector]):
     states: Batch
 
     returns = Detector
-    shelf = "twins"
+    cache_folder = "twins"
     urgent = True
     seconds = 6
 

@@ -11,7 +11,7 @@ from atari_saliency.experiments.interface import Plan, in_blocks, result_of, res
 from atari_saliency.experiments.practice import practice_states
 from atari_saliency.experiments.references import AgentRef, Fit, MethodRef
 from atari_saliency.experiments.shipped import shipped_name, shipped_or
-from atari_saliency.map_tests.assessment.measuring import Experiment, Measured, Testbed
+from atari_saliency.map_tests.assessment.measuring import EvaluationStates, Experiment, Measured
 from atari_saliency.map_tests.twins.blindness import OwesToTheAgent
 from atari_saliency.map_tests.twins.detector import Detector, TrainDetector
 from atari_saliency.map_tests.twins.marks import SMALLEST_FRAME
@@ -20,7 +20,7 @@ from atari_saliency.map_tests.twins.proof import MarkedStates, ProveStates, prov
 from atari_saliency.map_tests.twins.records import PAIRS, Plant, PlantFacts, TwinsPlan
 from atari_saliency.map_tests.twins.scoring import FitToTwin, ScoreTwins, TwinScores
 from atari_saliency.methods.interface import Method
-from atari_saliency.results.exhibits import MarkedExample
+from atari_saliency.results.report_data import MarkedExample
 
 FEWEST_ROUNDS = 2
 TRIED_STATES = 8
@@ -66,12 +66,12 @@ def _detector(agent: AgentRef, seed: int, plant: Plant) -> Plan[Detector]:
     return shipped_or(agent, detector_name(seed, plant), Detector, training())
 
 
-def _plant(testbed: Testbed, plant: Plant) -> Plan[Planted]:
-    plan = TwinsPlan.within(testbed.plan)
-    spec = testbed.agent.spec
-    wiring = wire(spec, plant, (yield from _detector(testbed.agent, plan.seed, plant)), plan.seed)
+def _plant(evaluation: EvaluationStates, plant: Plant) -> Plan[Planted]:
+    plan = TwinsPlan.within(evaluation.plan)
+    spec = evaluation.agent.spec
+    wiring = wire(spec, plant, (yield from _detector(evaluation.agent, plan.seed, plant)), plan.seed)
     proofs = yield from results_of(
-        ProveStates(testbed.agent, wiring, block.batch, block.games, plan.twin_states) for block in testbed.states
+        ProveStates(evaluation.agent, wiring, block.batch, block.games, plan.twin_states) for block in evaluation.states
     )
     facts = PlantFacts(
         action=", ".join(direction_names(spec)[action] for action in wiring.actions),
@@ -79,7 +79,7 @@ def _plant(testbed: Testbed, plant: Plant) -> Plan[Planted]:
         false_alarms=np.concatenate([proof.false_alarms[proof.tried] for proof in proofs]).mean(),
         merged=wiring.detector.merged,
     )
-    marked = [proven_states(spec, block, wiring, proof) for block, proof in zip(testbed.states, proofs, strict=True)]
+    marked = [proven_states(spec, block, wiring, proof) for block, proof in zip(evaluation.states, proofs, strict=True)]
     return Planted(wiring, facts, marked)
 
 
@@ -113,29 +113,31 @@ class TwinsExperiment(Experiment):
     plan = TwinsPlan
     decisive_keys = ("plants",)
 
-    def prepare(self, testbed: Testbed) -> Plan[Plants]:
-        agent = testbed.agent
-        plan = TwinsPlan.within(testbed.plan)
+    def prepare(self, evaluation: EvaluationStates) -> Plan[Plants]:
+        agent = evaluation.agent
+        plan = TwinsPlan.within(evaluation.plan)
         plants = plan.plants if min(agent.spec.game.layout.frame_shape) >= SMALLEST_FRAME else ()
-        planted = yield from results_of(_plant(testbed, plant) for plant in plants)
+        planted = yield from results_of(_plant(evaluation, plant) for plant in plants)
         return dict(zip(plants, planted, strict=True))
 
-    def shipped(self, testbed: Testbed, prepared: Plants) -> dict[str, object]:
-        seed = testbed.plan["seed"]
+    def shipped(self, evaluation: EvaluationStates, prepared: Plants) -> dict[str, object]:
+        seed = evaluation.plan["seed"]
         return {detector_name(seed, plant): each.wiring.detector for plant, each in prepared.items()}
 
-    def measure(self, testbed: Testbed, prepared: Plants, method: MethodRef, seeds: list[int]) -> Plan[Measured]:
+    def measure(
+        self, evaluation: EvaluationStates, prepared: Plants, method: MethodRef, seeds: list[int]
+    ) -> Plan[Measured]:
         misses_the_branch = _misses_the_branch(prepared, method.load())
-        share = testbed.states_per_game / testbed.plan["states"]
-        is_cheap = method.rough_passes(testbed.agent.spec) <= CHEAP_PASSES
-        together = CHEAP_BLOCKS if is_cheap and not testbed.agent.spec.game.layout.is_large else 1
+        share = evaluation.states_per_game / evaluation.plan["states"]
+        is_cheap = method.rough_passes(evaluation.agent.spec) <= CHEAP_PASSES
+        together = CHEAP_BLOCKS if is_cheap and not evaluation.agent.spec.game.layout.is_large else 1
         states = {
             plant: planted.of_games(seeds, _games_for(index, seeds, share), together)
             for index, (plant, planted) in enumerate(prepared.items())
             if not misses_the_branch
         }
         scored = yield from results_of(
-            _scores(testbed.agent, method, prepared[plant].wiring, blocks) for plant, blocks in states.items()
+            _scores(evaluation.agent, method, prepared[plant].wiring, blocks) for plant, blocks in states.items()
         )
         by_game: dict[int, Json] = {seed: {} for seed in seeds}
         examples = {}
@@ -149,7 +151,7 @@ class TwinsExperiment(Experiment):
                 )
         alike = any(scored) and all(block.alike for scores in scored for block in scores)
         owes_to_the_agent = alike and (
-            yield from result_of(OwesToTheAgent(testbed.agent, method, testbed.states[0].batch[:TRIED_STATES]))
+            yield from result_of(OwesToTheAgent(evaluation.agent, method, evaluation.states[0].batch[:TRIED_STATES]))
         )
         facts = {
             "plants": {plant: each.facts.model_dump() for plant, each in prepared.items()},

@@ -8,7 +8,7 @@ from PIL import Image
 from atari_saliency.core.settings import Json
 from atari_saliency.presentation import strips
 from atari_saliency.presentation.pictures import Panel, as_rgb, backdrop, overlay, sheet
-from atari_saliency.results.exhibits import Examples, MarkedExample
+from atari_saliency.results.report_data import Examples, MarkedExample
 
 OUTLINES = ((0, 220, 130), (255, 64, 192))
 """Of the first mark and of the second."""

@@ -72,7 +72,7 @@ class ProveStates(AgentBlock[Proof]):
     per_game: int
 
     returns = Proof
-    shelf = "twins"
+    cache_folder = "twins"
     urgent = True
 
     @property

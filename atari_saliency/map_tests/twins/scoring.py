@@ -52,7 +52,7 @@ class FitToTwin(MethodBlock[Fit]):
     states: Batch
 
     returns = Fit
-    shelf = "fits"
+    cache_folder = "fits"
     urgent = True
     seconds = TWIN_COST * FIT_SECONDS
 
@@ -75,7 +75,7 @@ class ScoreTwins(MethodBlock[TwinScores]):
     fits: tuple[Fit | None, ...] = (None, None)
 
     returns = TwinScores
-    shelf = "twins"
+    cache_folder = "twins"
 
     @property
     def seconds(self) -> float:

@@ -26,7 +26,7 @@ function actionBars(course, index) {
 }
 
 /** Points count from the step `since`. A course that has ended shows how it stood at its end. */
-function standing(course, step, since) {
+function returnAndLives(course, step, since) {
   const index = Math.min(step - course.start, course.played.length);
   const hasEnded = index === course.played.length;
   const points = Number(course.rewards.slice(since - course.start, index).reduce((a, b) => a + b, 0).toFixed(2));
@@ -44,7 +44,7 @@ function coursePanel(course, title, since = 0) {
   const figure = pictureOf(caption, onOwnFrame ? data.frame : data.screen, screen, deleted, absent);
   const show = (step) => {
     const index = Math.min(step - course.start, course.played.length - 1);
-    caption.textContent = title + standing(course, step, since);
+    caption.textContent = title + returnAndLives(course, step, since);
     showImage(screen, onOwnFrame || course.screens, index);
     absent.hidden = !screen.hidden;
     showImage(deleted, course.deleted ?? { count: 0 }, index);

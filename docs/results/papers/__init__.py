@@ -54,5 +54,5 @@ class Papers(Companion):
         if set(RUNS) & set(rebuilt):
             full, thesis, benchmark = (verdict_of(Run(folder / name)) for name in RUNS)
             seconds = Run(folder / "thesis").map_facts().seconds.get("agent2", {})
-            random_scores = thesis["agent2"].exhibits.random_scores if "agent2" in thesis else []
+            random_scores = thesis["agent2"].report_data.random_scores if "agent2" in thesis else []
             write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, random_scores)

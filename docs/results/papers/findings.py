@@ -97,7 +97,7 @@ class Results:
     def overlap(self, first: str, second: str) -> float:
         """The share of their top pixels that two methods have in common."""
         self.row(first)
-        for pair in self.verdict[self.agent].exhibits.agreement:
+        for pair in self.verdict[self.agent].report_data.agreement:
             if {pair["first"], pair["second"]} == {first, second}:
                 return pair["top_overlap"]
         raise RowMissing

@@ -3,7 +3,7 @@
 from atari_saliency.results.records import Record
 
 
-class Standing(Record):
+class ReturnsAgainstRandom(Record):
     steps: int
     """The most in one game."""
     scores: list[tuple[float, float]]

@@ -102,7 +102,7 @@ class Agreement(TypedDict):
 
 
 @dataclass(frozen=True)
-class Exhibits:
+class ReportData:
     """Each track adds what it has."""
 
     examples: Examples | None = None
@@ -111,5 +111,5 @@ class Exhibits:
     random_scores: list[float] = field(default_factory=list)
     """Of the random player's whole games."""
 
-    def __or__(self, other: "Exhibits") -> "Exhibits":
-        return Exhibits(**{key: own or getattr(other, key) for key, own in vars(self).items()})
+    def __or__(self, other: "ReportData") -> "ReportData":
+        return ReportData(**{key: own or getattr(other, key) for key, own in vars(self).items()})

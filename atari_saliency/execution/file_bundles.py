@@ -18,7 +18,7 @@ LEVELS_UP = 16
 
 
 @dataclass(frozen=True)
-class Parcel:
+class FileBundle:
     """A file or folder, by the path under which the block will look for it."""
 
     path: Path
@@ -26,7 +26,7 @@ class Parcel:
     contents: dict[Path, bytes]
 
     @classmethod
-    def of(cls, source: Path, path: Path) -> "Parcel":
+    def of(cls, source: Path, path: Path) -> "FileBundle":
         """An absolute path cannot be made on another machine. Its digest travels alone, to be compared there."""
         if path.parts.count("..") > LEVELS_UP:
             path = path.resolve()
@@ -34,7 +34,7 @@ class Parcel:
         return cls(path, files_digest([source]), {path / file.relative_to(source): file.read_bytes() for file in files})
 
     def unpack(self) -> None:
-        _enter_stand_in()
+        _enter_scratch_study()
         if files_digest([self.path]) == self.digest:
             return
         if self.path.is_absolute():
@@ -47,7 +47,7 @@ class Parcel:
 
 
 @cache
-def _enter_stand_in() -> None:
+def _enter_scratch_study() -> None:
     """Make an empty folder this process's working folder, as the study's is at home."""
     scratch = tempfile.mkdtemp(prefix="atari-saliency-")
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)

@@ -37,7 +37,7 @@ class _UpsideDown:
         return [FeatureMap(*(tf.reverse(each, [1, 2]) for each in pair)) for pair in found]
 
 
-def stand_in(agent: Agent) -> Agent:
+def randomised_network(agent: Agent) -> Agent:
     """A copy with random weights. Where those cannot be read, the agent itself with its picture turned upside down."""
     if agent.level < Level.LAYERS:
         other = agent.around(_UpsideDown)

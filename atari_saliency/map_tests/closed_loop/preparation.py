@@ -15,13 +15,13 @@ from atari_saliency.map_tests.closed_loop.starts import Starts
 
 
 @dataclass(frozen=True)
-class Groundwork:
+class Preparation:
     starts: Starts
     recording: Recording
     baselines: Baselines
 
 
-def lay_groundwork(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> Plan[Groundwork]:
+def prepare(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> Plan[Preparation]:
     agent = yield from probed_agent(agent)
     recorded = range(protocol.seed, protocol.seed + plan.games)
     of_scored, of_recorded = yield [
@@ -33,4 +33,4 @@ def lay_groundwork(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> 
         record(agent, protocol.rules, plan, recorded, starts),
         play_baselines(agent, protocol, starts, plan.random_games),
     ]
-    return Groundwork(starts, recording, baselines)
+    return Preparation(starts, recording, baselines)

@@ -9,7 +9,12 @@ from atari_saliency.experiments import practice
 from atari_saliency.experiments.interface import in_blocks
 from atari_saliency.experiments.references import AgentRef
 from atari_saliency.experiments.shipped import shipped_folder
-from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, lay_testbed, nudges_name, states_name
+from atari_saliency.map_tests.assessment.measuring import (
+    BLOCK_GAMES,
+    gather_evaluation_states,
+    nudges_name,
+    states_name,
+)
 from atari_saliency.map_tests.assessment.records import AssessmentPlan
 from atari_saliency.map_tests.registry import ASSESSMENT
 from atari_saliency.results.records import write_record
@@ -17,7 +22,7 @@ from atari_saliency.study.agents import make_agent
 from atari_saliency.study.params import Params
 
 
-def ship_testbed(params: Params, name: str) -> Path:
+def ship_evaluation_states(params: Params, name: str) -> Path:
     with tempfile.TemporaryDirectory() as scratch, open_scheduler("Preparing") as scheduler:
         scheduler.run(make_agent(params, name, Path(scratch, name)))
         agent = AgentRef.of_folder(Path(scratch, name))
@@ -25,15 +30,15 @@ def ship_testbed(params: Params, name: str) -> Path:
             raise InputError(
                 f"{name} runs your own code, which its states would outlive; they stay in the store instead"
             )
-        testbed = scheduler.run(lay_testbed(agent, ASSESSMENT.settings_for(params, name)))
-        plan = AssessmentPlan.within(testbed.plan)
+        evaluation = scheduler.run(gather_evaluation_states(agent, ASSESSMENT.settings_for(params, name)))
+        plan = AssessmentPlan.within(evaluation.plan)
         blocks = in_blocks(plan.seeds, BLOCK_GAMES)
         records: dict[str, object] = {}
-        for naming, made in ((states_name, testbed.states), (nudges_name, testbed.nudged)):
+        for naming, made in ((states_name, evaluation.states), (nudges_name, evaluation.nudged)):
             records |= {naming(plan, seeds): record for seeds, record in zip(blocks, made, strict=False)}
-        records[practice.SHIPPED_NAME] = testbed.practice
+        records[practice.SHIPPED_NAME] = evaluation.practice
         for test in ASSESSMENT.state_tests:
-            records |= test.shipped(testbed, scheduler.run(test.prepare(testbed)))
+            records |= test.shipped(evaluation, scheduler.run(test.prepare(evaluation)))
     folder = shipped_folder(agent, Path())
     for file, record in records.items():
         write_record(folder / file, type(record), record, tight=True)
