@@ -51,7 +51,7 @@ def _keras_left_for_later() -> Iterator[None]:
 
 
 @cache
-def _tensorflow() -> Any:
+def load_tensorflow() -> Any:
     configure_tensorflow()
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
@@ -81,7 +81,7 @@ class _Lazy:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return getattr(_tensorflow(), name)
+        return getattr(load_tensorflow(), name)
 
 
 tf: Any = _Lazy()

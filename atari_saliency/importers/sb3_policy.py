@@ -19,6 +19,7 @@ import numpy as np
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import search_working_folder
 from atari_saliency.core.plugins import optional_library
+from atari_saliency.core.runtime import load_tensorflow
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.gym.observations import entries_of
 from atari_saliency.environments.gym.spec import GymSpec
@@ -31,6 +32,8 @@ from atari_saliency.importers.stable_baselines import LIBRARIES, TRUST_IT, read_
 from atari_saliency.importers.state_dicts import Checkpoint
 from atari_saliency.importers.unpickling import unpickler
 
+# Stable-Baselines3 would load TensorFlow through TensorBoard, with its start-up notices and without our settings.
+load_tensorflow()
 optional_library("stable_baselines3", "a model of Stable-Baselines3")
 
 import torch  # noqa: E402
