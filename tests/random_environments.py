@@ -112,6 +112,9 @@ def composed(seed):
             {"grey": lambda env: wrappers.GrayscaleObservation(env, True)} if image == "bytes" else {},
         )
     inner_names = [name for name in random.permutation(list(inner)) if random.random() < 0.4]
+    if "monitor" in inner_names:
+        # The library's own loop never ends if a time limit hides the episode's end from the Monitor.
+        inner_names.sort(key=lambda name: name != "limit")
     outer = {}
     if not {"stack", "newest first"} & set(inner_names):
         outer["vector stack"] = lambda env: VecFrameStack(env, 2)
@@ -184,6 +187,6 @@ if __name__ == "__main__":
             refusal = f"WRONG {' '.join(str(failure).split())[:400]}"
         outcomes["the same" if refusal is None else "wrong" if refusal.startswith("WRONG") else "refused"] += 1
         if refusal:
-            print(own_seed, refusal)
+            print(own_seed, refusal, flush=True)
     print(dict(outcomes))
     sys.exit(bool(outcomes["wrong"]))
