@@ -139,7 +139,7 @@ def test_each_of_two_pupils_is_flagged_for_its_own_lamp_and_cleared_of_the_other
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_the_manuals_ball_follower_relies_on_the_ball_and_the_paddle_and_ignores_the_bricks(tmp_path, monkeypatch):
+def test_the_manuals_ball_follower_relies_on_the_ball_and_the_paddle_and_not_on_the_bricks(tmp_path, monkeypatch):
     code = re.findall(r"```python\n([^`]*def follow_ball[^`]*)```", (ROOT / "docs/own-agents.md").read_text())[0]
     (tmp_path / "audited_follower.py").write_text(code)
     monkeypatch.chdir(tmp_path)
@@ -147,7 +147,11 @@ def test_the_manuals_ball_follower_relies_on_the_ball_and_the_paddle_and_ignores
     audit = atari_saliency.audit(
         atari_saliency.load_agent("audited_follower:follow_ball", "breakout", **view), games=8, grid=0
     )
-    assert findings(audit) == {"ball": "relies", "paddle": "relies", "bricks": "ignores"}
+    assert findings(audit) == {"ball": "relies", "paddle": "relies", "bricks": "undecided"}
+    # The few steps at which the ball would hit a moved brick are not tested, so `ignores` is not earned.
+    bricks = audit.table["bricks"]
+    assert (bricks["changes"], bricks["score_low"]) == (0, 1) and 0 < bricks["failed"] < 0.01
+    assert "hit something" in bricks["reason"]
 
 
 def test_own_things_vectors_and_continuous_actions():

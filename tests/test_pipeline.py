@@ -150,7 +150,7 @@ def test_editing_every_docstring_and_comment_reruns_no_stage(study):
 @pytest.mark.long
 def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
     edit(study / "atari_saliency/presentation/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
-    edit(study / "atari_saliency/analysis/statistics.py", "1 - ALPHA / 2", "1 - ALPHA / 4")
+    edit(study / "atari_saliency/analysis/statistics.py", "1 - alpha / 2", "1 - alpha / 4")
     edit(study / "atari_saliency/importers/keras_model.py", "import numpy", "import os\nimport numpy")
     picture = (study / "plots/saliency/agent2/rise.png").read_bytes()
     assert repro(study) == ["check", "train_agent2", "train_unused", "verdict"]
