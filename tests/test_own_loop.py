@@ -81,6 +81,12 @@ def test_a_composed_environment_is_played_as_the_library_plays_it(seed):
     assert refusal is None or "rounded to our 256 levels" in refusal
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [824, 914])
+def test_rounding_that_changes_an_action_only_after_the_import_stops_the_run(seed):
+    assert "rounded to our 256 levels" in random_environments.check(seed)
+
+
 def test_a_model_whose_predict_does_something_else_is_refused():
     class Contrary(PPO):
         def predict(self, observation, **settings):

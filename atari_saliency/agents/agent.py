@@ -13,6 +13,7 @@ from atari_saliency.agents import layers
 from atari_saliency.agents.features import FeatureMap
 from atari_saliency.agents.network import Forward, Network, Trace
 from atari_saliency.agents.passes import PassCounter
+from atari_saliency.agents.rounding import refuse_harmful_rounding
 from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level, at_a_time
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.plugins import optional_library
@@ -213,7 +214,10 @@ class Player:
         """The memories with which the running games' observations are seen."""
         self.memories[turn.slots[list(map(self.forgets, turn.games))]] = 0
         self.memories[turn.slots, self.agent.spec.memory :] = turn.vectors
-        return self.memories[turn.slots]
+        memories = self.memories[turn.slots]
+        with self.agent.uncounted():
+            refuse_harmful_rounding(self.agent.spec, self.agent.masked_scores, turn, memories)
+        return memories
 
     def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:
         self.memories[turn.slots] = outputs.memories

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.agents.agent import Player
+from atari_saliency.agents.rounding import is_same_choice
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.gym.environment import GymEnvironment
-from atari_saliency.environments.gym.image_levels import as_levels
 from atari_saliency.environments.gym.rechecking import rechecked
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import Environment, Step
@@ -25,11 +25,6 @@ ENOUGH_STEPS = 200
 """After so many steps in all, no further episode is begun."""
 MOST_STEPS = 2_000
 """Of one episode. What comes later is checked when a run gets there."""
-TIE = 1e-4
-"""Two scores that are closer than this share of the largest one may be ordered by rounding."""
-SAME_ACTION = 2e-3
-"""Continuous actions are the same if they are closer than this share of their ranges."""
-ROUND_IT = "round the image to 256 levels in a wrapper, so that your own loop plays the same"
 
 
 class _Played(NamedTuple):
@@ -59,29 +54,6 @@ def _moments(observation: Any) -> dict[str | None, np.ndarray]:
     return {key: np.array([array.mean(), (array**2).mean() ** 0.5]) for key, array in numbers.items()}
 
 
-def _is_same_choice(agent: Agent, scores: np.ndarray, action: Any) -> bool:
-    spec = agent.spec
-    if spec.game.is_continuous:
-        return bool(spec.distances(scores, np.ravel(action)) < SAME_ACTION)
-    is_known = 0 <= action < len(scores)
-    return bool(is_known and scores[action] >= scores.max() - TIE * abs(scores[np.isfinite(scores)]).max())
-
-
-def _refuse_harmful_rounding(agent: Agent, game: GymEnvironment, memories: np.ndarray, action: Any) -> None:
-    form = game.spec.observation
-    given = np.asarray(game.given[form.key] if form.key else game.given)
-    if given.dtype == np.uint8:
-        return
-    unrounded = as_levels(form.in_our_order(given), form.levels) / np.float32(255)
-    if abs(255 * unrounded - game.observation).max() < 0.01:
-        return
-    scores = agent.spec.masked(agent.outputs(unrounded, memories).scores, memories)[0]
-    if not _is_same_choice(agent, scores, action):
-        raise InputError(
-            f"at step {game.steps}, the model acts otherwise once its image is rounded to our 256 levels; {ROUND_IT}"
-        )
-
-
 def _our_episode(imported: Imported, seed: int) -> _Episode:
     agent = imported.agent
     environment = agent.spec.game
@@ -100,7 +72,6 @@ def _our_episode(imported: Imported, seed: int) -> _Episode:
             if np.isnan(scores).any():
                 raise InputError(f"the model gives NaN at step {game.steps} of an episode; use an earlier checkpoint")
             action = agent.spec.best_actions(scores)
-            _refuse_harmful_rounding(agent, game, memories, action)
             moments = {}
             if imported.library_model is not None:
                 x = turn.observations * np.float32(1 / 255)
@@ -128,7 +99,7 @@ def _differences(imported: Imported, episode: _Episode) -> Iterator[str]:
                 if key in ours.moments and not np.allclose(ours.moments[key], theirs, 1e-3, slack):
                     yield f"at step {step}, the model gets another {key or 'observation'} from us"
             action = library.predict()
-            if not _is_same_choice(agent, ours.scores, action):
+            if not is_same_choice(agent.spec, ours.scores, action):
                 yield f"at step {step}, we play {np.round(ours.action, 3)} where it plays {np.round(action, 3)}"
             library.step(np.reshape(ours.action, np.shape(action)).astype(action.dtype))
             if ours.has_restarted:
