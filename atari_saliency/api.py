@@ -12,48 +12,43 @@ from pydantic import Field
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.loading import load_folder
-from atari_saliency.agents.states import as_states
-from atari_saliency.auditing.cost import with_cost
+from atari_saliency.agents.importers.imported import Imported
+from atari_saliency.agents.importers.live_model import ImportOptions
+from atari_saliency.agents.importers.sources import Source, is_model
+from atari_saliency.agents.importers.trial_episodes import settled_by_play
+from atari_saliency.agents.references import AgentRef, load_folder, timed
+from atari_saliency.agents.sampling import spread_evenly
 from atari_saliency.auditing.measuring import audit_agents
-from atari_saliency.auditing.outcome import Audit, load_audit
-from atari_saliency.auditing.plan import AuditPlan
-from atari_saliency.auditing.subjects import Subject, checkpoints, distinct_names
+from atari_saliency.auditing.parts import AuditPlan
+from atari_saliency.auditing.subjects import Subject, checkpoints, distinct_names, with_cost
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.plugins import is_entry
+from atari_saliency.core.own_code import is_entry
 from atari_saliency.core.settings import Json, Seed, Settings
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import usual_rules
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.costs import timed
-from atari_saliency.experiments.practice import fill_for
-from atari_saliency.experiments.probes import ready_method
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.experiments.states import spread_evenly
-from atari_saliency.experiments.watching import play_one_game
-from atari_saliency.importers.imported import Imported
-from atari_saliency.importers.options import ImportOptions
-from atari_saliency.importers.sources import Source, is_model
-from atari_saliency.importers.trial_games import settled_by_play
-from atari_saliency.map_tests.assessment.cost import assessment_cost
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
-from atari_saliency.map_tests.interface import AgentVerdict
-from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.given_states import as_batch
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.assessment.cost import assessment_cost
+from atari_saliency.evaluation.assessment.measuring import AssessmentRequest, FinishedAssessments
+from atari_saliency.evaluation.interface import AgentVerdict
+from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
+from atari_saliency.evaluation.verdict import judge_agent
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.store import Store
+from atari_saliency.jobs.workers import Workers
+from atari_saliency.methods.fills import fill_for
+from atari_saliency.methods.given_states import as_batch, as_states
 from atari_saliency.methods.interface import Method, output_weights, saliency_method
-from atari_saliency.methods.selection import assessed_by_default, find_variant, variant_name, watched_by_default
+from atari_saliency.methods.references import MethodRef, ready_method
+from atari_saliency.methods.registry import assessed_by_default, find_variant, variant_name, watched_by_default
 from atari_saliency.methods.targets import PLAYED
-from atari_saliency.presentation import charts, pictures
-from atari_saliency.report import sentences
-from atari_saliency.report.terminal import agent_table
-from atari_saliency.results.store import Store
-from atari_saliency.results.watched import RecordedStates
-from atari_saliency.study.agents import find_agent_folder
-from atari_saliency.verdict.judging import judge_agent
-from atari_saliency.watching import WatchedGame, WatchPlan
+from atari_saliency.pipeline.agents import find_agent_folder
+from atari_saliency.reports import charts, pictures
+from atari_saliency.reports.audit.outcome import Audit, load_audit
+from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
+from atari_saliency.reports.verdict import sentences
+from atari_saliency.reports.verdict.terminal import agent_table
+from atari_saliency.watching.episode import RecordedStates, play_one_game
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

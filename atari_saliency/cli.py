@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from atari_saliency import __version__
 from atari_saliency.core.errors import InputError, exit_on_bad_input
-from atari_saliency.core.threads import keep_to_one_thread
+from atari_saliency.core.processes import keep_to_one_thread
 
 AGENT_HELP = "the name of a shipped agent or of this study's, an agent folder, a model file, or module:function"
 
@@ -251,6 +251,6 @@ def main(argv: Sequence[str] | None = None) -> None:
         module, _, function = arguments.handler.partition(".")
         command = getattr(import_module(f"atari_saliency.commands.{module}"), function)
         # This loads NumPy, which must come after the threads are set.
-        from atari_saliency.results.late_files import with_restarts
+        from atari_saliency.jobs.store import with_restarts
 
         with_restarts(partial(command, arguments))

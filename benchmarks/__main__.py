@@ -5,8 +5,8 @@ from pathlib import Path
 
 import atari_saliency
 from atari_saliency.agents.storage import WEIGHTS
-from atari_saliency.core.locations import SHIPPED_AGENTS
-from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.core.files import SHIPPED_AGENTS
+from atari_saliency.reports.tables import print_table
 from benchmarks.maps import CASES, rise_quality, shared_probes, time_case
 from benchmarks.peers import Peer, peers_python
 from benchmarks.scaling import scaling, usual_fill

@@ -6,19 +6,19 @@ environment with discrete actions, where all rows have a meaning.
 
 import numpy as np
 
-from atari_saliency.analysis.orders import order_agreement
-from atari_saliency.core.locations import SHIPPED_AGENTS
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.experiments.interface import Plan, results_of
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest, FinishedAssessments
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.names import CONTROLS
-from atari_saliency.presentation.terminal_table import print_table
-from atari_saliency.study.params import Params
-from atari_saliency.study.paths import PARAMS, PUBLISHED
-from atari_saliency.study.yaml_files import read_yaml
-from atari_saliency.verdict.judging import judge_agent
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.core.files import SHIPPED_AGENTS
+from atari_saliency.evaluation.assessment.measuring import AssessmentRequest, FinishedAssessments
+from atari_saliency.evaluation.metrics import order_agreement
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.verdict import judge_agent
+from atari_saliency.jobs.job import Workflow, results_of
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.methods.registry import CONTROLS
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.paths import PARAMS, PUBLISHED
+from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.reports.tables import print_table
 
 OURS = "verified_gradients"
 FILLS = ["usual", "donor", "grey", "blur"]
@@ -38,7 +38,7 @@ GAMES = 24
 STATES = 2
 
 
-def _assess(params: Params, agent: str) -> Plan[FinishedAssessments]:
+def _assess(params: Params, agent: str) -> Workflow[FinishedAssessments]:
     plan = ASSESSMENT.plan(ASSESSMENT.settings_for(params, agent) | {"fills": FILLS, "plants": []})
     requests = {name: AssessmentRequest(params.method_ref(name), GAMES, STATES) for name in params.methods}
     return ASSESSMENT.assess(AgentRef.of_folder(SHIPPED_AGENTS / agent), plan, requests)

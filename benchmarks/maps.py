@@ -10,12 +10,12 @@ import numpy as np
 
 from atari_saliency import Agent, Batch
 from atari_saliency.api import make_ready
+from atari_saliency.core.ranks import mean_rank_correlation
 from atari_saliency.core.runtime import tf
 from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.masking.remembering import LatestAnswers
+from atari_saliency.methods.masking.masked_states import LatestAnswers
 from atari_saliency.methods.registry import find_method
-from atari_saliency.results.ranks import mean_rank_correlation
 from benchmarks.peers import Peer
 
 BATCH_SIZES = (16, 32, 64, 128)

@@ -6,21 +6,22 @@ Run it with `python -m benchmarks.power`. Both times include the playing of the 
 import time
 from typing import TypeVar
 
-from atari_saliency.analysis.pairs import separated
-from atari_saliency.core.locations import SHIPPED_AGENTS
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.interface import Plan
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
-from atari_saliency.map_tests.closed_loop.curves import compare_results
-from atari_saliency.map_tests.closed_loop.measuring import measure_agent
-from atari_saliency.map_tests.closed_loop.protocol import Protocol
-from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.selection import find_variant
-from atari_saliency.presentation.terminal_table import print_table
-from atari_saliency.verdict.judging import judge_agent
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.core.files import SHIPPED_AGENTS
+from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
+from atari_saliency.evaluation.closed_loop.curves import compare_results
+from atari_saliency.evaluation.closed_loop.measuring import measure_agent
+from atari_saliency.evaluation.closed_loop.protocol import Protocol
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
+from atari_saliency.evaluation.metrics import separated
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.verdict import judge_agent
+from atari_saliency.jobs.job import Workflow
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.workers import Workers
+from atari_saliency.methods.references import MethodRef
+from atari_saliency.methods.registry import find_variant
+from atari_saliency.reports.tables import print_table
 
 AGENTS = ("agent1", "agent2", "a3c_breakout", "a3c_space_invaders")
 METHODS = ("vanilla_gradients", "gradcam", "lrp", "guided_backprop_centred", "deeplift_centred", "motion", "random")
@@ -29,7 +30,7 @@ PROTOCOL = Protocol(games=10, seed=8000)
 Result = TypeVar("Result")
 
 
-def _timed(plan: Plan[Result]) -> tuple[Result, float]:
+def _timed(plan: Workflow[Result]) -> tuple[Result, float]:
     start = time.process_time()
     return Scheduler(Workers()).run(plan), time.process_time() - start
 

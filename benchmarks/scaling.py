@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import LocalWorkers, Workers
-from atari_saliency.experiments.interface import results_of
-from atari_saliency.experiments.practice import fill_for
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.map_tests.closed_loop.deleted_games import Deletion
-from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
-from atari_saliency.methods.fills import Fill
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.evaluation.closed_loop.deletion import Deletion
+from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol
+from atari_saliency.jobs.job import results_of
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.workers import LocalWorkers, Workers
+from atari_saliency.methods.fills import Fill, fill_for
+from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import find_method
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 import atari_saliency
-from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.core.files import SHIPPED_AGENTS
 from atari_saliency.methods.fills import Fill, UsualFill
-from atari_saliency.presentation.terminal_table import print_table
-from atari_saliency.study.yaml_files import read_yaml
+from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.reports.tables import print_table
 
 PRESET = read_yaml(SHIPPED_AGENTS.parents[1] / "presets/benchmark_entry.yaml")
 

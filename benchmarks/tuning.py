@@ -5,16 +5,17 @@ Run it with `python -m benchmarks.tuning`. No published run uses these seeds.
 
 import numpy as np
 
-from atari_saliency.core.locations import SHIPPED_AGENTS
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.core.files import SHIPPED_AGENTS
 from atari_saliency.core.settings import Json
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.experiments.interface import results_of
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
-from atari_saliency.map_tests.registry import ASSESSMENT
+from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.verdict import judge_agent
+from atari_saliency.jobs.job import results_of
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import find_method
-from atari_saliency.presentation.terminal_table import print_table
-from atari_saliency.verdict.judging import judge_agent
+from atari_saliency.reports.tables import print_table
 
 SEEDS = {"agent2": 9000, "a3c_breakout": 9100, "a3c_space_invaders": 9200, "agent1": 9300}
 GAMES = 8

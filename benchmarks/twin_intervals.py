@@ -3,7 +3,7 @@
 import numpy as np
 
 import atari_saliency
-from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.reports.tables import print_table
 
 METHODS = ("deeplift_centred", "guided_backprop_centred", "vanilla_gradients")
 SEEDS = range(50_000, 60_000, 1000)

@@ -5,7 +5,7 @@ import pytest
 
 import atari_saliency
 from atari_saliency.cli import main
-from atari_saliency.core.threads import keep_to_one_thread
+from atari_saliency.core.processes import keep_to_one_thread
 
 # The tests run side by side, and Stable-Baselines3 imports TensorFlow before we do.
 keep_to_one_thread()
@@ -69,13 +69,13 @@ def seeded_weights():
 def brief_import_checks(monkeypatch, request):
     """Hundreds of tests import a model. Those that are about an import's episodes ask for them in full."""
     if "full_import_checks" not in request.keywords:
-        monkeypatch.setattr("atari_saliency.importers.trial_games.STEPS", 5)
-        monkeypatch.setattr("atari_saliency.importers.whole_episodes.MOST_STEPS", 60)
-        monkeypatch.setattr("atari_saliency.importers.whole_episodes.MOST_EPISODES", 1)
+        monkeypatch.setattr("atari_saliency.agents.importers.trial_episodes.STEPS", 5)
+        monkeypatch.setattr("atari_saliency.agents.importers.trial_episodes.MOST_STEPS", 60)
+        monkeypatch.setattr("atari_saliency.agents.importers.trial_episodes.MOST_EPISODES", 1)
 
 
 @pytest.fixture(autouse=True)
 def brief_practice(monkeypatch):
     """For agents whose practice is not shipped."""
-    monkeypatch.setattr("atari_saliency.experiments.practice.STEPS", 100)
-    monkeypatch.setattr("atari_saliency.experiments.practice.STATES", 24)
+    monkeypatch.setattr("atari_saliency.agents.reference_episodes.STEPS", 100)
+    monkeypatch.setattr("atari_saliency.agents.reference_episodes.STATES", 24)

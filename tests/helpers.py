@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.reference_episodes import Surroundings
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.map_tests.closed_loop.measuring import measure_agent
-from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan
-from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, PlayedGame
-from atari_saliency.map_tests.registry import CLOSED_LOOP
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Surroundings
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.closed_loop.measuring import measure_agent
+from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, PlayedGame
+from atari_saliency.evaluation.registry import CLOSED_LOOP
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.workers import Workers
 from atari_saliency.methods.interface import Method
+from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import find_method
 
 ROOT = Path(__file__).resolve().parents[1]

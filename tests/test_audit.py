@@ -18,7 +18,7 @@ from atari_saliency import InputError
 from atari_saliency.auditing.contrasts import contrasts, pairs_to_compare
 from atari_saliency.auditing.findings import table_of
 from atari_saliency.auditing.records import AuditResult
-from atari_saliency.study.yaml_files import yaml_text
+from atari_saliency.pipeline.yaml_files import yaml_text
 
 SIDE = 24
 LAMPS = {"left lamp": (0, 0, 4, 8), "right lamp": (0, 16, 4, 24)}

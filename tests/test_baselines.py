@@ -5,12 +5,11 @@ import pytest
 from helpers import FEW_SAMPLES, agent_of, assert_close, batch_of, maps_of, numpy_layers, small_agent, surroundings_of
 
 import atari_saliency
+from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.errors import InputError
-from atari_saliency.methods.fills import Surroundings
-from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.methods.registry import find_method
-from atari_saliency.methods.resampling import resized
+from atari_saliency.methods.images import resized
+from atari_saliency.methods.registry import BUILT_IN, find_method
 
 WITH_BASELINE = [name for name in BUILT_IN if find_method(name).traits.baseline]
 

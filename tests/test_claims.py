@@ -8,12 +8,12 @@ import pytest
 from helpers import simulated_row
 from test_trust import simulated
 
-from atari_saliency.presentation.cells import plain
-from atari_saliency.report import markdown
-from atari_saliency.report.companion import companion
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.results.report_data import ReportData
-from atari_saliency.verdict.judging import judge
+from atari_saliency.evaluation.examples import ReportData
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.reports.tables import plain
+from atari_saliency.reports.verdict import markdown
+from atari_saliency.reports.verdict.companion import companion
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 companion()
 rankings, ratings, thesis, yan, page = (

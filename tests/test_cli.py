@@ -11,9 +11,9 @@ import atari_saliency
 from atari_saliency.agents import storage
 from atari_saliency.core import files
 from atari_saliency.environments.rules import Rules
-from atari_saliency.map_tests.closed_loop import pilot
-from atari_saliency.map_tests.closed_loop.baselines import play_baselines
-from atari_saliency.map_tests.closed_loop.protocol import Protocol
+from atari_saliency.evaluation.closed_loop import pilot
+from atari_saliency.evaluation.closed_loop.baselines import play_baselines
+from atari_saliency.evaluation.closed_loop.protocol import Protocol
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ import atari_saliency
 from atari_saliency.agents.storage import read_card
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_json
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.verdict.judging import judge
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.reports.verdict.json_file import verdict_json
 
 SHIPPED = ROOT / "models/pretrained"
 

@@ -8,20 +8,20 @@ from helpers import agent_of, batch_of, finish, loaded, method_ref, numpy_layers
 from scipy import stats
 
 import atari_saliency
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.reference_episodes import Surroundings, practice_of
+from atari_saliency.agents.sampling import sample_states
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.practice import practice_of
-from atari_saliency.experiments.states import sample_states
-from atari_saliency.map_tests.assessment.measuring import gather_evaluation_states
-from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
-from atari_saliency.map_tests.closed_loop.recorded_games import record
-from atari_saliency.map_tests.decisions.measuring import DeleteAndAsk, Deleting
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.fills import GreyFill, Surroundings
+from atari_saliency.evaluation.assessment.measuring import gather_evaluation_states
+from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
+from atari_saliency.evaluation.closed_loop.recording import record
+from atari_saliency.evaluation.decisions.measuring import DeleteAndAsk, Deleting
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.methods.fills import GreyFill
 
 
 @pytest.mark.parametrize(("rule", "change"), [("greedy", 1), ("sampled", 3 / 4 - 1 / 4)])

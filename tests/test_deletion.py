@@ -4,28 +4,25 @@ from helpers import assert_close, batch_of, finish, loaded, method_ref, small_ag
 from scipy.ndimage import gaussian_filter
 
 import atari_saliency
-from atari_saliency.agents.agent import Outputs, play_games
+from atari_saliency.agents.agent import Outputs
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.player import play_games
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.ranks import nested_tops, top_pixels
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.maps import make_maps
-from atari_saliency.experiments.treatments import Treatment
-from atari_saliency.map_tests.closed_loop import pointing
-from atari_saliency.map_tests.closed_loop.baselines import BaselineGames
-from atari_saliency.map_tests.closed_loop.curves import auc
-from atari_saliency.map_tests.closed_loop.deleted_games import DeletedGames, Deletion
-from atari_saliency.map_tests.closed_loop.findings import summarise_pointing
-from atari_saliency.map_tests.closed_loop.lead_in import find_starts
-from atari_saliency.map_tests.closed_loop.measuring import Shared, explain_recording, measure_method
-from atari_saliency.map_tests.closed_loop.offline import OfflineCurve, check_offline
-from atari_saliency.map_tests.closed_loop.preparation import prepare
-from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan, treatment
-from atari_saliency.map_tests.closed_loop.recorded_games import record
-from atari_saliency.map_tests.closed_loop.recording import Recording
-from atari_saliency.map_tests.closed_loop.starts import read_starts, write_starts
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.closed_loop import offline
+from atari_saliency.evaluation.closed_loop.baselines import BaselineGames, find_starts, read_starts, write_starts
+from atari_saliency.evaluation.closed_loop.curves import auc
+from atari_saliency.evaluation.closed_loop.deletion import DeletedGames, Deletion
+from atari_saliency.evaluation.closed_loop.findings import summarise_pointing
+from atari_saliency.evaluation.closed_loop.measuring import Shared, explain_recording, measure_method, prepare
+from atari_saliency.evaluation.closed_loop.offline import OfflineCurve, check_offline
+from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan, treatment
+from atari_saliency.evaluation.closed_loop.recording import Recording, record
+from atari_saliency.methods.deletion import Treatment
 from atari_saliency.methods.fills import GreyFill
-from atari_saliency.results.ranks import nested_tops, top_pixels
+from atari_saliency.methods.references import make_maps
 
 
 def recorded(agent, seeds, starts=None, **plan):
@@ -144,7 +141,7 @@ def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games
 def test_sampled_actions_follow_the_softmax():
     from types import SimpleNamespace
 
-    from atari_saliency.agents.agent import Player
+    from atari_saliency.agents.player import Player
 
     agent, count = small_agent(action_rule="sampled"), 4000
     turn = SimpleNamespace(slots=np.arange(count), games=[SimpleNamespace(seed=0, steps=step) for step in range(count)])
@@ -196,7 +193,7 @@ def test_rank_refuses_a_percentage_that_deletes_no_pixel(agent2):
 
 @pytest.mark.slow
 def test_stopping_at_the_threshold_does_not_depend_on_how_many_blocks_run_at_once(agent2, monkeypatch):
-    monkeypatch.setattr("atari_saliency.map_tests.closed_loop.protocol.THRESHOLD", 0.9)
+    monkeypatch.setattr("atari_saliency.evaluation.closed_loop.protocol.THRESHOLD", 0.9)
     protocol = Protocol(games=3, step_limit=90, percentages=(0.01, 99.0, 99.5, 100.0))
     agent, method = loaded(agent2), method_ref("random")
     shared = Shared.of(
@@ -245,15 +242,15 @@ def test_randomisation_and_noise_tell_a_map_of_the_network_from_a_map_of_the_scr
 
 def test_focus_against_worked_values():
     maps = np.array([[1, 1, 1, 1], [9, 1, 0, -50], [0, 0, -1, 0]], float).reshape(3, 2, 2)
-    np.testing.assert_equal(pointing.focus(maps), [0.5, 0.25, np.nan])
+    np.testing.assert_equal(offline.focus(maps), [0.5, 0.25, np.nan])
 
 
 def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
     recording = recorded(agent2, [0], steps=60, spread=6)
 
     def objects(maps):
-        states = pointing.SpreadStates.of(agent2.spec, recording)
-        return summarise_pointing(pointing.measure_pointing(states, maps))["objects"]
+        states = offline.SpreadStates.of(agent2.spec, recording)
+        return summarise_pointing(offline.measure_pointing(states, maps))["objects"]
 
     flat, paddle = np.ones((6, 84, 84)), np.zeros((6, 84, 84))
     paddle[:, 82, 5:79] = recording.observations[recording.spread, 82, 5:79, -1] > 0

@@ -11,8 +11,7 @@ from helpers import FEW_SAMPLES, agent_of, assert_close, batch_of, maps_of, smal
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.names import BUILT_IN, CONTROLS
-from atari_saliency.methods.registry import find_method
+from atari_saliency.methods.registry import BUILT_IN, CONTROLS, find_method
 
 every_method = pytest.mark.parametrize("name", BUILT_IN)
 PATCH = np.s_[48:60, 20:32]

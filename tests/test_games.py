@@ -6,12 +6,13 @@ import pytest
 from helpers import THESIS_BREAKOUT
 
 import atari_saliency
-from atari_saliency.agents.agent import Agent, play_games
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.player import play_games
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
-from atari_saliency.environments.atari.names import rom_id
 from atari_saliency.environments.atari.objects import FINDERS, object_masks
+from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Step

@@ -11,7 +11,7 @@ from helpers import (
     small_agent,
 )
 
-from atari_saliency.agents import layers
+from atari_saliency.agents import network
 from atari_saliency.agents.spec import Graph, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
@@ -45,7 +45,7 @@ def test_the_tiled_backward_convolution_is_the_plain_ones_transpose(size, kernel
     weights, x = random.normal(size=(kernel, kernel, 2, 3)), np.zeros((size, size, 2))
     s = random.normal(size=numpy_convolution(x, weights, layer).shape)
     expected = finite_differences(lambda x: (numpy_convolution(x, weights, layer) * s).sum(), x)
-    found = layers.convolve_back(
+    found = network.convolve_back(
         layer, tf.constant(s[None], tf.float32), tf.constant(weights, tf.float32), (1, *x.shape)
     )
     assert_close(found.numpy()[0], expected)

@@ -20,7 +20,8 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents import storage
-from atari_saliency.agents.agent import play_games
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.player import play_games
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.actions import action_classes
@@ -28,8 +29,7 @@ from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.shipped import door_key
 from atari_saliency.environments.play import play, random_policy
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.methods.names import BUILT_IN, CONTROLS
+from atari_saliency.methods.registry import BUILT_IN, CONTROLS
 
 UNDISTURBED = Rules(random_share=0.0)
 

@@ -12,12 +12,12 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
-from atari_saliency.environments.atari.names import implied_by_name
+from atari_saliency.environments.atari.settings import implied_by_name
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
-from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
-from atari_saliency.map_tests.closed_loop.recorded_games import record
-from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
+from atari_saliency.evaluation.closed_loop.recording import record
+from atari_saliency.methods.registry import BUILT_IN
 
 Named = namedtuple("Named", "critic logits")
 

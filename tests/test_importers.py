@@ -21,7 +21,7 @@ from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.background import random_frames
-from atari_saliency.methods.selection import assessed_by_default
+from atari_saliency.methods.registry import assessed_by_default
 
 VIEW = {"size": 16, "stack": 2, "fill": 0}
 STATES = np.random.default_rng(0).integers(256, size=(3, 16, 16, 2), dtype=np.uint8)

@@ -13,15 +13,14 @@ from PIL import Image
 from test_pipeline import edit, measured
 from test_torch_import import spaces_only
 
-from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.agents.importers.live_model import ImportOptions
+from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.importers.options import ImportOptions
-from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.methods.registry import find_method
-from atari_saliency.study.params import AgentEntry, MethodEntry, VerdictEntry
-from atari_saliency.study.yaml_files import parse_yaml, yaml_text
+from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.pipeline.params import AgentEntry, MethodEntry, VerdictEntry
+from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
 from atari_saliency.training.recipes import RECIPES
 
 SMALL = """
@@ -123,7 +122,7 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
 def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 1)
+    monkeypatch.setattr("atari_saliency.evaluation.twins.detector.ROUND", 1)
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "store"))
     sb3.DQN("CnnPolicy", spaces_only(), buffer_size=1, seed=0).save("my_dqn.zip")
     commands = re.findall(r"```sh\natari-saliency (.*)\n```", page("tutorial.md"))

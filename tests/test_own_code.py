@@ -11,16 +11,14 @@ from helpers import ROOT, batch_of, finish, method_ref, run, small_agent
 from test_pipeline import commit, edit
 
 import atari_saliency
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.code import path_digest
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.own_code import own_files
-from atari_saliency.core.plugins import resolve
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import Workers
-from atari_saliency.experiments.maps import MapsOfStates
-from atari_saliency.experiments.probes import ready_method
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.results.store import Store
+from atari_saliency.core.own_code import own_files, resolve
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.store import Store
+from atari_saliency.jobs.workers import Workers
+from atari_saliency.methods.references import MapsOfStates, ready_method
 
 AGENT2 = AgentRef.of_folder(ROOT / "models/pretrained/agent2")
 
@@ -87,7 +85,7 @@ def method(agent, batch):
 
 
 def test_a_file_that_only_the_fitting_step_reads_renews_the_fit(write, tmp_path, monkeypatch):
-    monkeypatch.setattr("atari_saliency.experiments.practice.STEPS", 5)
+    monkeypatch.setattr("atari_saliency.agents.reference_episodes.STEPS", 5)
     source = """
 from atari_saliency import saliency_method
 

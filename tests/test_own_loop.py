@@ -25,13 +25,13 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import atari_saliency
 from atari_saliency import InputError
+from atari_saliency.agents.reference_episodes import action_change_for
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
-from atari_saliency.execution.progress import Progress
-from atari_saliency.experiments.practice import action_change_for
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.map_tests.registry import ASSESSMENT
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.jobs.progress import Progress
 
 pytestmark = pytest.mark.full_import_checks
 
@@ -382,7 +382,7 @@ def test_an_environment_that_hangs_says_where(monkeypatch, capsys):
             return 0.0
 
     agent = atari_saliency.load_agent(follow, env=Slow)
-    monkeypatch.setattr("atari_saliency.environments.gym.failures.PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr("atari_saliency.environments.gym.making.PATIENCE_SECONDS", 0.2)
     whole_episode(agent, seed=9)
     assert "at step 5 of seed 9; it is in test_own_loop.py, line" in capsys.readouterr().err
 

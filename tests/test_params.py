@@ -10,16 +10,15 @@ from helpers import ROOT, finish
 
 from atari_saliency.core.code import library_files
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.locations import LIBRARY
-from atari_saliency.map_tests.closed_loop.params import protocol_of
-from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
-from atari_saliency.pipeline import dag, presets
-from atari_saliency.pipeline.checking import check as check_stage
+from atari_saliency.core.files import LIBRARY
+from atari_saliency.evaluation.closed_loop.params import protocol_of
+from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.pipeline import dag, paths, presets
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stage_graph import check as check_stage
 from atari_saliency.pipeline.stage_graph import describe, stage_params
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Running
-from atari_saliency.study.yaml_files import read_yaml
+from atari_saliency.pipeline.stages import Running
+from atari_saliency.pipeline.yaml_files import read_yaml
 
 QUICK = (ROOT / "presets/quick.yaml").read_text()
 ALIASES = ", ".join(f"&a{n + 1} [x" + f", *a{n}" * 9 + "]" for n in range(9))
@@ -27,7 +26,7 @@ ALIASES = ", ".join(f"&a{n + 1} [x" + f", *a{n}" * 9 + "]" for n in range(9))
 
 @cache
 def quick_dag():
-    dag.write_dag(Params.load())
+    dag.write_dag(describe(Params.load()))
     return Path("dvc.yaml").read_text()
 
 
@@ -164,7 +163,7 @@ def test_lists_and_values_leave_the_dag_alone():
     edited("agents: [agent2]", "agents: [agent1, a3c_breakout]")
     check()
     edited("masks: 128", "masks: 64")
-    assert not dag.write_dag(Params.load())
+    assert not dag.write_dag(describe(Params.load()))
     edited("  gradcam: {", "  gradcam: {settings: {relu: true}, ")
     check()
 
@@ -183,7 +182,7 @@ def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
 
 def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
     def stages():
-        dag.write_dag(Params.load())
+        dag.write_dag(describe(Params.load()))
         return read_yaml(paths.DAG)["stages"]
 
     assert stages()["saliency_rise"]["do"]["params"] == ["methods.rise.settings"]
@@ -212,7 +211,7 @@ def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other(monke
 
     for module in ("study.stages", "experiments.references"):
         monkeypatch.setattr(f"atari_saliency.{module}.library_digest", files)
-    monkeypatch.setattr("atari_saliency.study.stages.fingerprint", str)
+    monkeypatch.setattr("atari_saliency.pipeline.stages.fingerprint", str)
     edited("  a3c_breakout:", "  mine: {file: models/pretrained/agent1}\n  a3c_breakout:")
     digests = {path: digest for stage in describe(Params.load()) for path, digest in stage.code.items()}
 

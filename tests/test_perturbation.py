@@ -15,7 +15,7 @@ from atari_saliency.core.runtime import tf
 from atari_saliency.methods import blur_probe, lime, rise
 
 # Softmaxes of (1/2, 1/4, 1/4) when clean, then (1/4, 1/2, 1/4) and (3/4, 1/8, 1/8).
-WORKED = blur_probe.Answers(np.log([[4.0, 2, 2], [1, 2, 1], [6, 1, 1]]), np.array([3.0, 1, 4]), 0)
+WORKED = blur_probe.ProbeAnswers(np.log([[4.0, 2, 2], [1, 2, 1], [6, 1, 1]]), np.array([3.0, 1, 4]), 0)
 
 
 def test_greydanus_against_worked_values():

@@ -9,19 +9,18 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.experiments.practice import SHIPPED_NAME
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.experiments.shipped import shipped_folder
-from atari_saliency.map_tests.assessment.measuring import BLOCK_GAMES, states_name
-from atari_saliency.map_tests.closed_loop.params import protocol_of, recording_plan
-from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS
-from atari_saliency.map_tests.twins.measuring import detector_name
-from atari_saliency.map_tests.twins.records import PLANTS
-from atari_saliency.pipeline import presets, publishing
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.published import Run
+from atari_saliency.agents.reference_episodes import SHIPPED_NAME
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sampling import shipped_folder
+from atari_saliency.evaluation.assessment.measuring import BLOCK_GAMES, states_name
+from atari_saliency.evaluation.closed_loop.params import protocol_of, recording_plan
+from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS
+from atari_saliency.evaluation.twins.measuring import detector_name
+from atari_saliency.evaluation.twins.records import PLANTS
+from atari_saliency.jobs.job import in_groups
+from atari_saliency.pipeline import paths, presets, publishing
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.published import Run
 
 RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]
 
@@ -65,7 +64,7 @@ def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shi
         assert all(ASSESSMENT.is_comparable(entry, agent, each) for each in assessments.values())
         assert not any(each.provenance.other_version(VERSIONS) for each in assessments.values())
         plan = assessments["random"].plan
-        needed = {states_name(plan, seeds) for seeds in in_blocks(plan.seeds, BLOCK_GAMES)}
+        needed = {states_name(plan, seeds) for seeds in in_groups(plan.seeds, BLOCK_GAMES)}
         needed |= {SHIPPED_NAME, *(detector_name(plan.seed, plant) for plant in PLANTS)}
         folder = shipped_folder(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent), ROOT)
         assert needed <= {file.name for file in folder.iterdir()}

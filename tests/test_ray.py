@@ -12,14 +12,15 @@ import pytest
 import ray
 from helpers import ROOT
 
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sampling import SampleStates
 from atari_saliency.core.errors import InputError
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.execution.ray_workers import RayWorkers
-from atari_saliency.experiments.interface import result_of
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.experiments.states import SampleStates
-from atari_saliency.map_tests.closed_loop.measuring import measure_agent
-from atari_saliency.map_tests.closed_loop.protocol import DeletionPlan, Protocol
+from atari_saliency.evaluation.closed_loop.measuring import measure_agent
+from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol
+from atari_saliency.jobs.job import result_of
+from atari_saliency.jobs.ray_workers import RayWorkers
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import find_method
 
 # LRP times a gain from a file, except that the first worker to reach its 30th call kills itself, in mid-block.
@@ -158,7 +159,7 @@ def test_a_growing_cluster_gets_more_blocks_and_a_lost_parcel_is_sent_again(monk
     lost = ray.exceptions.ObjectLostError("0" * 56, None, "")
     as_argument = ray.exceptions.RayTaskError("perform", "", lost)
     monkeypatch.setitem(sys.modules, "ray", cluster)
-    monkeypatch.setattr("atari_saliency.execution.ray_workers.SECONDS_BETWEEN_COUNTS", 0)
+    monkeypatch.setattr("atari_saliency.jobs.ray_workers.SECONDS_BETWEEN_COUNTS", 0)
     (tmp_path / "file").write_text("")
     with closing(RayWorkers("ray://127.0.0.1:1")) as workers:
         first = workers.capacity

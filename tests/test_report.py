@@ -16,20 +16,20 @@ from test_trust import simulated
 from test_verdict import row
 
 from atari_saliency.core.files import write_json
-from atari_saliency.map_tests.closed_loop import charts as closed_loop_charts
-from atari_saliency.map_tests.closed_loop import declaration, print_charts
-from atari_saliency.map_tests.closed_loop.protocol import MAIN
-from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.presentation import charts, pictures
-from atari_saliency.report import glossary
-from atari_saliency.report.companion import Appendix
-from atari_saliency.report.figures import write_figures
-from atari_saliency.report.markdown import write_run_page
-from atari_saliency.report.page import write_page
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.report_data import Clip, Deleted, Examples, MarkedExample, ReportData
-from atari_saliency.verdict.judging import judge
+from atari_saliency.evaluation.closed_loop import declaration
+from atari_saliency.evaluation.closed_loop.protocol import MAIN
+from atari_saliency.evaluation.examples import Clip, Deleted, Examples, MarkedExample, ReportData
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.methods.registry import BUILT_IN
+from atari_saliency.reports import charts, pictures
+from atari_saliency.reports.verdict import curves as closed_loop_charts
+from atari_saliency.reports.verdict import glossary, print_curves
+from atari_saliency.reports.verdict.companion import Appendix
+from atari_saliency.reports.verdict.figures import write_figures
+from atari_saliency.reports.verdict.json_file import verdict_json
+from atari_saliency.reports.verdict.markdown import write_run_page
+from atari_saliency.reports.verdict.page import write_page
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 # ruff: noqa: F811
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
@@ -386,7 +386,7 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
         4,
         9,
     ]
-    assert print_charts.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
+    assert print_curves.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
 
 def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, monkeypatch):

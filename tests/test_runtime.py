@@ -26,7 +26,7 @@ def test_a_single_state_never_gets_the_reference_convolution_on_avx2():
 
 def test_a_script_that_loaded_tensorflow_before_us_gets_other_keys_in_the_store(monkeypatch):
     monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")
-    script = "import atari_saliency.core.runtime, atari_saliency.execution.keys as keys; print(keys.machine())"
+    script = "import atari_saliency.core.runtime, atari_saliency.jobs.job as keys; print(keys.machine())"
     ours_first = run(sys.executable, "-c", script, cwd=ROOT).stdout
     theirs_first = run(sys.executable, "-c", f"import sys; sys.modules['tensorflow'] = sys; {script}", cwd=ROOT).stdout
     assert ours_first != theirs_first

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from torch import nn
 
 import atari_saliency
-from atari_saliency.agents.agent import play_games
+from atari_saliency.agents.player import play_games
 from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError

@@ -3,9 +3,9 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.analysis import statistics
-from atari_saliency.map_tests.closed_loop.curves import auc, compare_results
-from atari_saliency.results.ranks import log_weights, rank_correlations
+from atari_saliency.core import statistics
+from atari_saliency.core.ranks import log_weights, rank_correlations
+from atari_saliency.evaluation.closed_loop.curves import auc, compare_results
 
 PERCENTS = (0.3, 2.0, 10.0)
 

@@ -13,18 +13,18 @@ import psutil
 import pytest
 from helpers import ROOT, method_ref, played_result
 
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.core import own_code
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_bytes
-from atari_saliency.execution import keys
-from atari_saliency.execution.scheduler import Scheduler
-from atari_saliency.execution.workers import BlockError, LocalWorkers, Workers
-from atari_saliency.experiments.interface import Block, results_of
-from atari_saliency.experiments.maps import MapsOfStates
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.map_tests.closed_loop.protocol import Protocol
-from atari_saliency.methods.batch import Batch
-from atari_saliency.results.store import Store
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.closed_loop.protocol import Protocol
+from atari_saliency.jobs import job
+from atari_saliency.jobs.job import Job, results_of
+from atari_saliency.jobs.scheduler import Scheduler
+from atari_saliency.jobs.store import Store
+from atari_saliency.jobs.workers import JobError, LocalWorkers, Workers
+from atari_saliency.methods.references import MapsOfStates
 
 AGENT2 = AgentRef.of_folder(ROOT / "models/pretrained/agent2")
 
@@ -100,13 +100,13 @@ def test_the_key_holds_all_that_decides_a_blocks_numbers_and_no_path(monkeypatch
         replace(block, method=replace(block.method, library_code="edited")),
         replace(block, batch=replace(batch, seeds=zeros + 1)),
     ]
-    found = [keys.block_key(each) for each in (block, *others)]
-    assert keys.block_key(replace(block, agent=replace(AGENT2, source=Path("elsewhere")))) == found[0]
-    assert keys.block_key(replace(block, method=method_ref("LRP", output="score"))) == found[0]
+    found = [job.job_key(each) for each in (block, *others)]
+    assert job.job_key(replace(block, agent=replace(AGENT2, source=Path("elsewhere")))) == found[0]
+    assert job.job_key(replace(block, method=method_ref("LRP", output="score"))) == found[0]
     for function in ("library_digest", "machine"):
         with monkeypatch.context() as patch:
-            patch.setattr(keys, function, lambda *_: "other")
-            found.append(keys.block_key(block))
+            patch.setattr(job, function, lambda *_: "other")
+            found.append(job.job_key(block))
     assert len(set(found)) == len(found)
 
 
@@ -171,7 +171,7 @@ class PickyError(Exception):
 
 
 @dataclass(frozen=True)
-class Unreliable(Block):
+class Unreliable(Job):
     folder: Path
     value: object
 
@@ -201,7 +201,7 @@ def test_a_lost_worker_costs_only_its_own_block_and_an_exception_is_no_lost_work
     with closing(LocalWorkers(2)) as workers:
         assert run(0, 1, 2, 3) == [0, 1, 2, 3]
         assert sorted((tmp_path / "log").read_text().split()) == ["0", "1", "1", "2", "3"]
-        with pytest.raises(BlockError, match="PickyError: state 3: too bright"):
+        with pytest.raises(JobError, match="PickyError: state 3: too bright"):
             run("raises")
         for ending, words in (("dies", "died 3 times"), ("leaves", "died 3 times"), ("exits", r"called sys.exit\(0\)")):
             with pytest.raises(InputError, match=words):
@@ -209,7 +209,7 @@ def test_a_lost_worker_costs_only_its_own_block_and_an_exception_is_no_lost_work
 
 
 @dataclass(frozen=True)
-class Large(Block):
+class Large(Job):
     memory: int = 0
 
     returns = int

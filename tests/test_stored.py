@@ -8,21 +8,20 @@ import pytest
 from helpers import ROOT, assert_close, finish, loaded, maps_of
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.loading import load_folder
+from atari_saliency.agents.references import load_folder
 from atari_saliency.agents.storage import read_card
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import checksum
 from atari_saliency.environments.rules import Rules
-from atari_saliency.map_tests.closed_loop.protocol import RecordingPlan
-from atari_saliency.map_tests.closed_loop.recorded_games import record
-from atari_saliency.map_tests.closed_loop.recording import Maps, Recording
-from atari_saliency.map_tests.closed_loop.records import Baselines, ClosedLoopResult
-from atari_saliency.map_tests.closed_loop.starts import read_starts
-from atari_saliency.map_tests.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.evaluation.closed_loop.baselines import read_starts
+from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
+from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
+from atari_saliency.evaluation.closed_loop.records import Baselines, ClosedLoopResult
+from atari_saliency.evaluation.examples import Examples
+from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP
+from atari_saliency.evaluation.verdict import judge
 from atari_saliency.pipeline import publishing
-from atari_saliency.results.report_data import Examples
-from atari_saliency.study.published import Run
-from atari_saliency.verdict.judging import judge
+from atari_saliency.pipeline.published import Run
 
 STORED = ROOT / "tests/stored/1"
 

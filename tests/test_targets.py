@@ -11,8 +11,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
-from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.methods.registry import find_method
+from atari_saliency.methods.registry import BUILT_IN, find_method
 
 AIMED = [name for name in BUILT_IN if find_method(name).traits.targets != "none"]
 

@@ -8,15 +8,15 @@ from helpers import THESIS_BREAKOUT, finish
 from sklearn.metrics import roc_auc_score
 
 import atari_saliency
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.environments.atari.objects import THINGS
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.environments.atari.things import THINGS
 from atari_saliency.environments.edits import Move
-from atari_saliency.experiments.nudges import Nudged
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.map_tests.assessment.measuring import gather_evaluation_states
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.map_tests.things.declaration import ThingsGame, things
-from atari_saliency.map_tests.things.measuring import ceiling
+from atari_saliency.evaluation.assessment.measuring import gather_evaluation_states
+from atari_saliency.evaluation.object_edits import Nudged
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.things.declaration import ThingsGame, things
+from atari_saliency.evaluation.things.measuring import ceiling
 
 ANYWHERE = (0, 250)
 LOOKS = {

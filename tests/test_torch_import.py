@@ -22,9 +22,8 @@ from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.methods.names import BUILT_IN
-from atari_saliency.methods.registry import find_method
-from atari_saliency.study.params import Params
+from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.pipeline.params import Params
 
 
 def nature(stack=4, *head):

@@ -15,10 +15,9 @@ from atari_saliency.core.files import read_csv
 from atari_saliency.core.runtime import tf
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.training.actor_critic import ActorCritic, discounted_returns
-from atari_saliency.training.double_dqn import DoubleDqn, double_dqn_targets
+from atari_saliency.training.double_dqn import DoubleDqn, Replay, double_dqn_targets
 from atari_saliency.training.q_network import QNetwork
 from atari_saliency.training.recipes import ActorCriticRecipe, DoubleDqnRecipe
-from atari_saliency.training.replay import Replay
 from atari_saliency.training.run import Training
 
 SMALL = THESIS_BREAKOUT.model_copy(update={"size": 36})

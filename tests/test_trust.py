@@ -5,16 +5,15 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.map_tests.assessment.records import AssessedGame, Assessment
-from atari_saliency.map_tests.registry import ASSESSMENT, HEADLINE, MEASURES
-from atari_saliency.map_tests.twins.records import PLANTS
-from atari_saliency.report import sentences
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.verdict.changes import find_changes
-from atari_saliency.verdict.cross_checks import cross_check
-from atari_saliency.verdict.judging import judge, judge_agent
-from atari_saliency.verdict.overall import mean_over_environments, over_agents
+from atari_saliency.evaluation.assessment.records import AssessedGame, Assessment
+from atari_saliency.evaluation.overall import mean_over_environments, over_agents
+from atari_saliency.evaluation.registry import ASSESSMENT, HEADLINE, MEASURES
+from atari_saliency.evaluation.twins.records import PLANTS
+from atari_saliency.evaluation.verdict import cross_check, judge, judge_agent
+from atari_saliency.pipeline.comparing import find_changes
+from atari_saliency.reports.verdict import sentences
+from atari_saliency.reports.verdict.json_file import verdict_json
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 CHANCE = 0.1
 

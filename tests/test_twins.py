@@ -10,15 +10,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
-from atari_saliency.map_tests.twins import detector
-from atari_saliency.map_tests.twins import marks as marking
-from atari_saliency.map_tests.twins.detector import Detector
-from atari_saliency.map_tests.twins.geometry import BRANCH, CHANNELS, agent_chain, branch
-from atari_saliency.map_tests.twins.networks import twins_of
-from atari_saliency.map_tests.twins.plants import CAP, Wiring, takes
-from atari_saliency.map_tests.twins.records import PLANTS
-from atari_saliency.map_tests.twins.scoring import twin_score
-from atari_saliency.results.records import read_record
+from atari_saliency.core.records import read_record
+from atari_saliency.evaluation.twins import detector
+from atari_saliency.evaluation.twins import marks as marking
+from atari_saliency.evaluation.twins.detector import BRANCH, CHANNELS, Detector, agent_chain, branch
+from atari_saliency.evaluation.twins.networks import CAP, Wiring, takes, twins_of
+from atari_saliency.evaluation.twins.records import PLANTS
+from atari_saliency.evaluation.twins.scoring import twin_score
 
 pytestmark = pytest.mark.xdist_group("twins")
 
@@ -313,13 +311,13 @@ def test_a_black_box_gets_twins_with_a_branch():
 @pytest.mark.slow
 def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detector_a_refusal(monkeypatch):
     agent, settings = small_agent(size=40), {"games": 6, "steps": 60, "plants": ["plain"]}
-    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.agent_chain", lambda agent: None)
+    monkeypatch.setattr("atari_saliency.evaluation.twins.detector.agent_chain", lambda agent: None)
     ranking = atari_saliency.assess(agent, ["gradcam", "guided_backprop"], **settings)
     assert ranking.table["gradcam"]["twins"] is None and ranking.table["gradcam"]["decisions"] is not None
     assert ranking.table["guided_backprop"]["twins"] > 0.3
     assert "There is no trust for gradcam" in ranking.answer
 
-    monkeypatch.setattr("atari_saliency.map_tests.twins.detector.ROUND", 1)
+    monkeypatch.setattr("atari_saliency.evaluation.twins.detector.ROUND", 1)
     refused = atari_saliency.assess(agent, ["guided_backprop"], **settings, seed=1)
     assert refused.table["guided_backprop"]["trust"] is None
     assert (

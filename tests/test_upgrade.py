@@ -8,10 +8,10 @@ from helpers import ROOT, run
 from test_training import break_at, crash
 
 from atari_saliency.agents.storage import read_card
-from atari_saliency.study.agents import training_of
-from atari_saliency.study.params import Params
-from atari_saliency.study.released_trainings import adopt_released_training
-from atari_saliency.study.yaml_files import flattened, read_yaml
+from atari_saliency.pipeline.agents import training_of
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.released_trainings import adopt_released_training
+from atari_saliency.pipeline.yaml_files import flattened, read_yaml
 from atari_saliency.training.double_dqn import DoubleDqn
 
 RELEASED = ROOT / "tests/stored/0.1"

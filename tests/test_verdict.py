@@ -3,16 +3,16 @@ import pytest
 from helpers import ROOT, simulated_row
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.map_tests.closed_loop import thresholds
-from atari_saliency.map_tests.closed_loop.findings import ranks_from_pairs
-from atari_saliency.map_tests.closed_loop.records import ClosedLoopResult, Randomised
-from atari_saliency.map_tests.closed_loop.tables import ranking_cells
-from atari_saliency.map_tests.registry import CLOSED_LOOP
-from atari_saliency.report import sentences
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.study.yaml_files import read_yaml
-from atari_saliency.verdict.changes import find_changes
-from atari_saliency.verdict.judging import judge, judge_agent
+from atari_saliency.evaluation.closed_loop import curves
+from atari_saliency.evaluation.closed_loop.findings import ranks_from_pairs
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, Randomised
+from atari_saliency.evaluation.registry import CLOSED_LOOP
+from atari_saliency.evaluation.verdict import judge, judge_agent
+from atari_saliency.pipeline.comparing import find_changes
+from atari_saliency.pipeline.yaml_files import read_yaml
+from atari_saliency.reports.verdict import sentences
+from atari_saliency.reports.verdict.closed_loop import ranking_cells
+from atari_saliency.reports.verdict.json_file import verdict_json
 
 UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
 
@@ -53,7 +53,7 @@ def test_each_rating_can_be_reached_on_the_full_grid(falls_at, rating):
     ([0.3, 2, 10], None, "very low"), ([1, 2, 3], None, None), ([1.4, 1.5], 1.5, "high"), ([2], 2, None),
 ])  # fmt: skip
 def test_a_coarse_grid_gives_no_rating(grid, threshold, rating):
-    assert thresholds.rating(grid, threshold) == rating
+    assert curves.rating(grid, threshold) == rating
 
 
 def test_motion_is_not_compared_on_too_few_games():

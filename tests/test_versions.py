@@ -14,12 +14,12 @@ from test_verdict import row
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_json
-from atari_saliency.map_tests.registry import ASSESSMENT
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.verdict import judge
 from atari_saliency.methods import controls
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.verdict.changes import find_changes
-from atari_saliency.verdict.judging import judge
+from atari_saliency.pipeline.comparing import find_changes
+from atari_saliency.reports.verdict.json_file import verdict_json
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 pytestmark = pytest.mark.xdist_group("versions")
 ROUNDING = 2e-3

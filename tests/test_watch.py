@@ -13,11 +13,11 @@ from helpers import assert_close, finish, loaded
 from PIL import Image
 
 import atari_saliency
+from atari_saliency.agents.reference_episodes import practice_of
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments import setbacks
-from atari_saliency.experiments.practice import practice_of
-from atari_saliency.experiments.setbacks import HOLDS, MARGIN
+from atari_saliency.watching import setbacks
+from atari_saliency.watching.setbacks import HOLDS, MARGIN
 
 # ruff: noqa: F811
 
@@ -68,7 +68,7 @@ def test_recorded_states_have_random_actions_unless_told_otherwise(agent2):
 
 def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monkeypatch):
     monkeypatch.setattr(
-        "atari_saliency.watching.usual_rules",
+        "atari_saliency.reports.episode.watched.usual_rules",
         lambda *_, **__: Rules(step_limit=60),
     )
     game = atari_saliency.watch(recurrent, {"played": ("lrp", {}), "best": ("lrp", {"target": "best"})}, steps=(10, 40))
@@ -141,9 +141,9 @@ def test_a_rescue_avoids_its_setback_and_no_later_one_does(watched):
 
 def cut_at(monkeypatch, steps, budget):
     monkeypatch.setattr(
-        "atari_saliency.watching.usual_rules", lambda *_, **__: Rules(random_share=0.0, step_limit=steps)
+        "atari_saliency.reports.episode.watched.usual_rules", lambda *_, **__: Rules(random_share=0.0, step_limit=steps)
     )
-    monkeypatch.setattr("atari_saliency.experiments.setbacks.BUDGET", budget)
+    monkeypatch.setattr("atari_saliency.watching.setbacks.BUDGET", budget)
 
 
 def test_maps_come_before_a_death_that_the_life_counter_reports_late(monkeypatch):

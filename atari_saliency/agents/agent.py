@@ -1,30 +1,54 @@
-"""The Agent interface, and the policy that lets an agent play."""
+"""The interface that every agent has, whichever library it came from."""
 
-from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from atari_saliency.agents import layers
-from atari_saliency.agents.features import FeatureMap
-from atari_saliency.agents.network import Forward, Network, Trace
-from atari_saliency.agents.passes import PassCounter
-from atari_saliency.agents.rounding import refuse_harmful_rounding
-from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level, at_a_time
+from atari_saliency.agents.network import FeatureMap, Forward, Network, Trace, forward
+from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.plugins import optional_library
+from atari_saliency.core.own_code import optional_library
 from atari_saliency.core.runtime import Tensor, compiled, tf
-from atari_saliency.core.seeds import draws
-from atari_saliency.environments.interface import Environment
-from atari_saliency.environments.play import Result, Turn, play
-from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import at_a_time
 
 Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
+
+
+class PassCounter:
+    def __init__(self) -> None:
+        self._outside_graphs = 0
+        self.saved_seconds = 0.0
+        """The time that the passes in `charge` first took."""
+
+    @cached_property
+    def _in_graphs(self) -> Tensor:
+        with tf.init_scope():
+            return tf.Variable(0, dtype=tf.int64, trainable=False)
+
+    @property
+    def passes(self) -> int:
+        return int(self._in_graphs.numpy()) + self._outside_graphs
+
+    def count(self, batch: Tensor) -> None:
+        self._in_graphs.assign_add(tf.shape(batch, tf.int64)[0], read_value=False)
+
+    def charge(self, passes: int, seconds: float) -> None:
+        """For answers that were remembered: a method's cost must not depend on which others ran before it."""
+        self._outside_graphs += passes
+        self.saved_seconds += seconds
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For passes that are spent once, and so are no part of a map's cost."""
+        before = self.passes
+        yield
+        self._outside_graphs -= self.passes - before
 
 
 class Outputs(NamedTuple):
@@ -92,7 +116,7 @@ class Agent:
         self.counter.count(memories)
         return self._call(x, memories)
 
-    def trace(self, x: Tensor, memories: Tensor, forward: Forward = layers.forward) -> Trace:
+    def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
         self.counter.count(memories)
         return self.network.trace(x, memories, forward)
 
@@ -196,43 +220,3 @@ def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) 
 
 def _outputs(agent: Agent, observations: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     return agent.call(scaled(observations) if observations.dtype == tf.uint8 else observations, memories)
-
-
-class Player:
-    """An agent as a policy. It keeps one memory per game, fed by what the agent really saw."""
-
-    def __init__(self, agent: Agent, memories: np.ndarray) -> None:
-        self.agent, self.memories = agent, memories.copy()
-
-    def __call__(self, turn: Turn) -> np.ndarray:
-        return self.act(turn, self.agent.outputs(turn.observations, self.recall(turn)))
-
-    def forgets(self, game: Environment) -> bool:
-        return game.restarted or (game.life_lost and self.agent.spec.forget_at_lost_life)
-
-    def recall(self, turn: Turn) -> np.ndarray:
-        """The memories with which the running games' observations are seen."""
-        self.memories[turn.slots[list(map(self.forgets, turn.games))]] = 0
-        self.memories[turn.slots, self.agent.spec.memory :] = turn.vectors
-        memories = self.memories[turn.slots]
-        with self.agent.uncounted():
-            refuse_harmful_rounding(self.agent.spec, self.agent.masked_scores, turn, memories)
-        return memories
-
-    def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:
-        self.memories[turn.slots] = outputs.memories
-        return self.choose(turn, outputs.scores)
-
-    def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
-        if self.agent.spec.game.has_action_masks:
-            scores = self.agent.spec.masked(scores, turn.vectors)
-        if self.agent.spec.action_rule == "greedy":
-            return self.agent.spec.best_actions(scores)
-        # The largest of logits plus Gumbel noise is a draw from their softmax.
-        noise = [draws(game.seed, "action", game.steps).gumbel(size=self.agent.spec.actions) for game in turn.games]
-        return (scores + noise).argmax(-1)
-
-
-def play_games(agent: Agent, rules: Rules, seeds: Sequence[int]) -> list[Result]:
-    """One block of undisturbed games from their beginnings."""
-    return play(agent.spec.game, rules, seeds, Player(agent, agent.blank_memories(len(seeds))))

@@ -1,6 +1,5 @@
 """Agents and networks as plain data, which can be stored, checked and sent without TensorFlow."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -17,15 +16,7 @@ from atari_saliency.environments.interface import EnvironmentSpec
 INPUT = "input"
 VECTORS = "vectors"
 """The input that holds what a dict observation has beside its picture."""
-CHUNK = 32
-"""Observations per network call: enough to fill the processor, few enough to stay in its cache."""
-VALUES_AT_A_TIME = 1 << 21
 PixelLevel = Annotated[int, Field(ge=0, le=255)]
-
-
-def at_a_time(shape: Sequence[int], most: int = CHUNK) -> int:
-    """How many observations of this shape go through a network at once, so that large ones do not fill the memory."""
-    return max(1, min(most, VALUES_AT_A_TIME // math.prod(shape)))
 
 
 class Level(IntEnum):

@@ -1,5 +1,6 @@
 """The agent folder: agent.json, the weights, and a card that vouches for both. Needs no TensorFlow."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from atari_saliency.agents.migrations import (
 )
 from atari_saliency.agents.spec import Access, AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.files import check_version, checksum, read_json, write_json
+from atari_saliency.core.files import check_version, checksum, files_in, read_json, write_json
+from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
 
 FORMAT = 1
@@ -23,6 +25,8 @@ DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.j
 CHECKPOINTS = "checkpoints"
 LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "sb3": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
+TRAININGS = "trainings"
+"""The store's folder of finished trainings. They cost hours a megabyte, so they are the last to go."""
 
 
 def write_description(folder: Path, spec: AgentSpec, model: Json) -> None:
@@ -106,3 +110,22 @@ def read_card(folder: Path) -> Json:
     for run in card.get("runs", []):
         run["params"] = with_later_keys(run["params"], {"game": LATER_GAME_KEYS})
     return card
+
+
+@dataclass(frozen=True)
+class AgentFiles:
+    contents: dict[str, Array]
+    """The bytes of each file, by its name."""
+    note: str = ""
+    """What to tell the user about it."""
+
+    @classmethod
+    def of(cls, folder: Path, note: str = "") -> "AgentFiles":
+        kept = files_in(folder / CHECKPOINTS)
+        files = [*(file for file in sorted(folder.iterdir()) if file.is_file()), *kept]
+        return cls({file.relative_to(folder).as_posix(): np.fromfile(file, np.uint8) for file in files}, note)
+
+    def write(self, folder: Path) -> None:
+        for name, content in self.contents.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content.tobytes())

@@ -9,8 +9,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from atari_saliency.agents.layers import CLIP
-from atari_saliency.agents.passes import PassCounter
+from atari_saliency.agents.agent import PassCounter
+from atari_saliency.agents.network import CLIP
 from atari_saliency.agents.spec import INPUT, VECTORS, Graph, Layer
 
 OnArrays = Callable[..., np.ndarray]

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 
-from atari_saliency.analysis.jackknife import Jackknifed
-from atari_saliency.analysis.statistics import ALPHA, holm
 from atari_saliency.auditing.estimates import Evidence, mean_returns
 from atari_saliency.auditing.findings import is_untested
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import ALPHA, Jackknifed, holm
 
 RETURN = "return"
 

@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atari_saliency.agents.agent import Player
-from atari_saliency.auditing.parts import Given, ThingPart
-from atari_saliency.auditing.plan import LONG_EPISODE
+from atari_saliency.agents.head import action_spread
+from atari_saliency.agents.player import Player
+from atari_saliency.agents.references import AgentJob, AgentRef
+from atari_saliency.auditing.parts import LONG_EPISODE, Given, ThingPart
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.edits import Edit, Place
 from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rollout import Trajectory, rollout, whole_episodes
-from atari_saliency.experiments.action_change import action_spread
-from atari_saliency.experiments.agent_blocks import AgentBlock
-from atari_saliency.experiments.interface import Plan, in_blocks, result_of
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.results.records import Array
+from atari_saliency.jobs.job import Workflow, in_groups, result_of
 
 EPISODES = 8
 FEWEST_EPISODES = 4
@@ -74,7 +72,7 @@ def _path(place: Place, values: list[np.ndarray]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class DonorEpisodes(AgentBlock[list[DonorEpisode]]):
+class DonorEpisodes(AgentJob[list[DonorEpisode]]):
     seeds: tuple[int, ...]
     step_limit: int
     places: tuple[Place, ...]
@@ -117,11 +115,11 @@ class DonorEpisodes(AgentBlock[list[DonorEpisode]]):
         return episodes
 
 
-def donor_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) -> Plan[list[DonorEpisode]]:
+def donor_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) -> Workflow[list[DonorEpisode]]:
     """Their seeds are always the same, so that only its own episodes set one audit apart from another."""
     seeds = [derived_seed(0, "audit donors", episode) for episode in range(EPISODES)]
     episodes: list[DonorEpisode] = []
-    for some in in_blocks(seeds, FEWEST_EPISODES):
+    for some in in_groups(seeds, FEWEST_EPISODES):
         episodes += yield from result_of(DonorEpisodes(agent, some, step_limit, tuple(places)))
         if sum(len(episode.trajectory) for episode in episodes) > len(episodes) * LONG_EPISODE:
             break
@@ -159,7 +157,7 @@ def spread_of(agent: AgentRef, episodes: Sequence[DonorEpisode]) -> float:
 
 
 @dataclass(frozen=True)
-class AlikeActions(AgentBlock[list[int]]):
+class AlikeActions(AgentJob[list[int]]):
     """For each action, the first that does the same."""
 
     trajectories: tuple[Trajectory, ...]

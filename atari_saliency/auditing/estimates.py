@@ -7,10 +7,19 @@ from functools import cached_property
 import numpy as np
 from scipy.special import betaincinv, stdtr
 
-from atari_saliency.analysis.jackknife import DOUBTED_STATES, Jackknifed, ratio_of_sums
-from atari_saliency.analysis.statistics import ALPHA, Estimate, fieller, is_above_zero, relative, t_quantile
 from atari_saliency.auditing.parts import Kind
 from atari_saliency.auditing.records import AuditGame, AuditResult, PartGame
+from atari_saliency.core.statistics import (
+    ALPHA,
+    DOUBTED_STATES,
+    Estimate,
+    Jackknifed,
+    fieller,
+    is_above_zero,
+    ratio_of_sums,
+    relative,
+    t_quantile,
+)
 
 
 def beats_chance(games: Sequence[AuditGame]) -> bool:

@@ -2,12 +2,12 @@
 
 from typing import Literal, NamedTuple
 
-from atari_saliency.analysis.measures import Row, Table
-from atari_saliency.analysis.statistics import ALPHA, Estimate, holm
 from atari_saliency.auditing.estimates import Evidence
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.files import rounded
-from atari_saliency.presentation.cells import INTERVAL, shown, span
+from atari_saliency.core.statistics import ALPHA, Estimate, holm
+from atari_saliency.evaluation.metrics import Row, Table
+from atari_saliency.reports.tables import INTERVAL, shown, span
 
 Finding = Literal[
     "relies", "misled", "redundant", "reacts", "reacts, cost unknown", "ignores", "never differs", "not tested",

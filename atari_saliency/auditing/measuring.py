@@ -5,19 +5,28 @@ from typing import get_args
 
 import numpy as np
 
-from atari_saliency.analysis.statistics import ALPHA
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.references import AgentRef, probed_agent
 from atari_saliency.auditing.donors import AlikeActions, donor_episodes, donors_of, spread_of
 from atari_saliency.auditing.estimates import Evidence, beats_chance
 from atari_saliency.auditing.findings import finding_of_group, findings_alone, is_untested
-from atari_saliency.auditing.interventions import Intervention
-from atari_saliency.auditing.parts import Kind, MemoryPart, Part, RegionPart, ThingPart, parts_of
-from atari_saliency.auditing.plan import LONG_EPISODE, AuditPlan, episodes_at_first
+from atari_saliency.auditing.parts import (
+    LONG_EPISODE,
+    AuditPlan,
+    Kind,
+    MemoryPart,
+    Part,
+    RegionPart,
+    ThingPart,
+    episodes_at_first,
+    parts_of,
+)
+from atari_saliency.auditing.perturbations import Perturbation
 from atari_saliency.auditing.playing import Baseline, Baselines
 from atari_saliency.auditing.records import VERSION, Audited, AuditGame, AuditResult, Group, PartFacts, Pictures
 from atari_saliency.auditing.sampling import Sampled, sampled_steps
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.auditing.subjects import Subject
-from atari_saliency.auditing.suspects import suspects
 from atari_saliency.auditing.trials import (
     BLOCK_EPISODES,
     FEWEST_SIDE_BY_SIDE,
@@ -25,14 +34,13 @@ from atari_saliency.auditing.trials import (
     Trial,
     begin_trials,
     play_trials,
+    suspects,
 )
 from atari_saliency.core.files import rounded
+from atari_saliency.core.statistics import ALPHA
 from atari_saliency.environments.rollout import whole_episodes
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.interface import Plan, in_blocks, result_of, results_of
-from atari_saliency.experiments.probes import probed_agent
-from atari_saliency.experiments.references import AgentRef
+from atari_saliency.jobs.job import Workflow, in_groups, result_of, results_of
 
 CLEAR_COST = 0.5
 """A part whose score is shown to lie below this after the first episodes needs no further ones."""
@@ -61,7 +69,7 @@ class _Audit:
         self._states = [len(sampled_steps(each, plan.states)) for each in setting.for_states]
         self._frame = np.zeros((1, 1), np.uint8)
 
-    def run(self) -> Plan[Audited]:
+    def run(self) -> Workflow[Audited]:
         yield from self._measure(_parts(self._subject.agent, self._plan))
         while not self._plan.only and (length := self._length_to_try()) is not None:
             yield from self._measure([MemoryPart.of(length)])
@@ -72,13 +80,13 @@ class _Audit:
     def _cannot_move(self, part: Part) -> str:
         return self._subject.agent.spec.game.why_nothing_moves if isinstance(part, ThingPart) else ""
 
-    def _measure(self, parts: Sequence[Part]) -> Plan[None]:
+    def _measure(self, parts: Sequence[Part]) -> Workflow[None]:
         episodes = len(self._baselines)
         possible = [part for part in parts if not self._cannot_move(part)]
-        trials, self._frame = yield from begin_trials(self._setting, [Intervention((part,)) for part in possible])
+        trials, self._frame = yield from begin_trials(self._setting, [Perturbation((part,)) for part in possible])
         begun = dict(zip(possible, trials, strict=True))
         for part in parts:
-            untried = Trial(Intervention((part,)), [Screened(None, 0, {})] * episodes, [Sampled()] * episodes)
+            untried = Trial(Perturbation((part,)), [Screened(None, 0, {})] * episodes, [Sampled()] * episodes)
             self._trials[part] = begun.get(part, untried)
         result = self._result()
         if beats_chance(result.games):
@@ -89,7 +97,7 @@ class _Audit:
             ]
             yield from self._play([part for part in parts if part.name not in untested])
 
-    def _play(self, parts: Sequence[Part]) -> Plan[None]:
+    def _play(self, parts: Sequence[Part]) -> Workflow[None]:
         """Where episodes are long, only the parts that have names of their own get all of them, and only if needed."""
         episodes = len(self._baselines)
         at_first = episodes_at_first(episodes, np.mean([len(each) for each in self._setting.undisturbed]).item())
@@ -107,7 +115,7 @@ class _Audit:
             play_trials(self._setting, many, at_first),
         ]
 
-    def _play_until_decided(self, parts: Sequence[Part], at_first: int) -> Plan[None]:
+    def _play_until_decided(self, parts: Sequence[Part], at_first: int) -> Workflow[None]:
         yield from play_trials(self._setting, [self._trials[part] for part in parts], at_first, EARLY_SHARE)
         result = self._result()
         trials = []
@@ -129,7 +137,7 @@ class _Audit:
         whole = [length for length in is_whole if short is not None and length > short]
         return (short + min(whole)) // 2 if short is not None and whole and min(whole) > short + 1 else None
 
-    def _change_together(self) -> Plan[None]:
+    def _change_together(self) -> Workflow[None]:
         """Test the parts that pass alone. Take out those that matter together, until the rest passes as a group."""
         alone = findings_alone(self._result())
         rest = [part for part in self._trials if alone[part.name].finding == "ignores"]
@@ -144,9 +152,9 @@ class _Audit:
                 self._groups[-1] = trial, True
             rest = [part for part in rest if found and part not in found]
 
-    def _measure_group(self, parts: Sequence[Part], is_suspect: bool) -> Plan[Trial]:
+    def _measure_group(self, parts: Sequence[Part], is_suspect: bool) -> Workflow[Trial]:
         # Other donors than those of the single parts give each part a second chance to show an effect.
-        (trial,), _ = yield from begin_trials(self._setting, [Intervention(tuple(parts), "audit donor of a group")])
+        (trial,), _ = yield from begin_trials(self._setting, [Perturbation(tuple(parts), "audit donor of a group")])
         yield from play_trials(self._setting, [trial], len(self._baselines))
         self._groups.append((trial, is_suspect))
         return trial
@@ -182,7 +190,7 @@ class _Audit:
         parts = sorted(self._trials, key=lambda part: (get_args(Kind).index(part.kind), getattr(part, "length", 0)))
         groups = [
             Group(
-                members=[part.name for part in trial.intervention.parts], is_suspect=is_suspect, failure=trial.failure
+                members=[part.name for part in trial.perturbation.parts], is_suspect=is_suspect, failure=trial.failure
             )
             for trial, is_suspect in self._groups
         ]
@@ -204,12 +212,12 @@ class _Audit:
 
 def _baselines(
     agent: AgentRef, rules: Rules, seeds: Sequence[int], mean_length: int, block: int
-) -> Plan[list[Baseline]]:
-    blocks = yield from results_of(Baselines(agent, rules, some, mean_length) for some in in_blocks(seeds, block))
+) -> Workflow[list[Baseline]]:
+    blocks = yield from results_of(Baselines(agent, rules, some, mean_length) for some in in_groups(seeds, block))
     return [baseline for block in blocks for baseline in block]
 
 
-def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[dict[str, Audited]]:
+def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[dict[str, Audited]]:
     """Agents that share a view get the same donors, and their episodes take turns in giving the states."""
     agents = [subject.agent for subject in subjects.values()]
     environment = agents[0].spec.game
@@ -245,7 +253,7 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[di
     return dict(zip(subjects, (yield from results_of(audits)), strict=True))
 
 
-def audit_agents(subjects: Mapping[str, Subject], plan: AuditPlan) -> Plan[dict[str, Audited]]:
+def audit_agents(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[dict[str, Audited]]:
     for subject in subjects.values():
         _parts(subject.agent, plan)
     probed = yield from results_of(probed_agent(subject.agent) for subject in subjects.values())

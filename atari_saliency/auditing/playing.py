@@ -1,19 +1,24 @@
-"""The blocks of an audit that play whole episodes: as they are, at random, and under an intervention."""
+"""The jobs of an audit: play whole episodes under an intervention, or replay recorded ones and ask the agent."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from atari_saliency.agents.agent import Player
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.player import Player
+from atari_saliency.agents.references import AgentJob
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.interventions import ChangedPlayer, Intervention, in_passes
 from atari_saliency.auditing.parts import Given
+from atari_saliency.auditing.perturbations import Perturbation, Perturbing, in_passes
+from atari_saliency.auditing.records import Example
+from atari_saliency.auditing.sampling import Sampled, Sampling
+from atari_saliency.auditing.screening import Screened, Screening
+from atari_saliency.core.records import Array
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.play import Turn, random_policy
-from atari_saliency.environments.rollout import Trajectory, rollout
+from atari_saliency.environments.rollout import Trajectory, replay, rollout
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.agent_blocks import AgentBlock
 
 EDIT_COST = 0.8
 """Of drawing an object elsewhere, in steps."""
@@ -29,7 +34,7 @@ class Baseline:
 
 
 @dataclass(frozen=True)
-class Baselines(AgentBlock[list[Baseline]]):
+class Baselines(AgentJob[list[Baseline]]):
     rules: Rules
     seeds: tuple[int, ...]
     mean_length: int = field(compare=False)
@@ -60,10 +65,10 @@ class ChangedEpisode:
 
 
 @dataclass(frozen=True)
-class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
+class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
     """Each episode has its own intervention. They are played side by side, so that the network gets larger batches."""
 
-    interventions: tuple[Intervention, ...]
+    perturbations: tuple[Perturbation, ...]
     undisturbed: tuple[Trajectory, ...]
     rules: Rules
     donors: Donors
@@ -74,7 +79,7 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
     @property
     def urgent(self) -> bool:  # type: ignore[override]
         """An object may need further episodes once these are known."""
-        return any(each.things for each in self.interventions)
+        return any(each.things for each in self.perturbations)
 
     @property
     def seconds(self) -> float:
@@ -82,17 +87,17 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
         return sum(
             len(trajectory)
             * (speed.step * (1 + EDIT_COST * bool(each.things)) + each.remembered_steps * speed.network_pass)
-            for each, trajectory in zip(self.interventions, self.undisturbed, strict=True)
+            for each, trajectory in zip(self.perturbations, self.undisturbed, strict=True)
         )
 
     def run(self) -> list[ChangedEpisode]:
         agent = self.agent.load()
         seeds = [trajectory.seed for trajectory in self.undisturbed]
-        distinct = list(dict.fromkeys(self.interventions))
-        players = [ChangedPlayer(agent, each, self.donors, seeds) for each in distinct]
-        player_of = np.array([distinct.index(each) for each in self.interventions])
+        distinct = list(dict.fromkeys(self.perturbations))
+        players = [Perturbing(agent, each, self.donors, seeds) for each in distinct]
+        player_of = np.array([distinct.index(each) for each in self.perturbations])
 
-        def asked(turn: Turn) -> Iterator[tuple[tuple[ChangedPlayer, Turn], Given]]:
+        def asked(turn: Turn) -> Iterator[tuple[tuple[Perturbing, Turn], Given]]:
             for index in dict.fromkeys(player_of[turn.slots]):
                 own = turn.only(np.flatnonzero(player_of[turn.slots] == index))
                 yield (players[index], own), players[index].given(own)[1]
@@ -111,3 +116,79 @@ class ChangedEpisodes(AgentBlock[list[ChangedEpisode]]):
             ChangedEpisode(trajectory.clipped_return, trajectory.end, dict(players[player_of[slot]].failures[slot]))
             for slot, trajectory in enumerate(played)
         ]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    screened: list[list[Screened]]
+    sampled: list[list[Sampled]]
+    """Both are by intervention, and then by episode."""
+    examples: dict[int, Example]
+    frame: Array
+
+
+@dataclass(frozen=True)
+class Replay(AgentJob[Replayed]):
+    """One replay serves the screening and the sampled states, since the environment's steps are most of its cost."""
+
+    screened: tuple[Perturbation, ...]
+    sampled: tuple[Perturbation, ...]
+    rules: Rules
+    trajectories: tuple[Trajectory, ...]
+    states: int
+    donors: Donors
+    change: ActionChange
+
+    returns = Replayed
+    cache_folder = "audits"
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        asking = 3 * len(self.trajectories) * self.states * len(self.sampled) * self.agent.speed.network_pass
+        return sum(map(len, self.trajectories)) * self.agent.speed.step + asking
+
+    def run(self) -> Replayed:
+        agent = self.agent.load()
+        screening = Screening(agent, self.screened, self.donors, self.rules, self.trajectories)
+        sampling = Sampling(agent, self.sampled, self.donors, self.change, self.trajectories, self.states)
+
+        def look(turn: Turn) -> None:
+            screening.look(turn)
+            sampling.look(turn)
+
+        def moves(slot: int, step: int) -> dict[Hashable, Move]:
+            return screening.moves(slot, step) | sampling.moves(slot, step)
+
+        def is_needed(slot: int) -> bool:
+            return bool(self.sampled) or screening.is_needed(slot)
+
+        replay(agent.spec.game, self.rules, self.trajectories, look, moves, is_needed)
+        return Replayed(screening.results(), sampling.sampled, sampling.examples, sampling.frame)
+
+
+@dataclass(frozen=True)
+class ChangesBy(AgentJob[list[bool]]):
+    """For each intervention, whether it changes an action of one episode by a given step."""
+
+    perturbations: tuple[Perturbation, ...]
+    rules: Rules
+    trajectory: Trajectory
+    step: int
+    donors: Donors
+
+    returns = list[bool]
+    cache_folder = "audits"
+
+    @property
+    def seconds(self) -> float:
+        return self.step * self.agent.speed.step + len(self.perturbations) * self.agent.speed.network_pass
+
+    def run(self) -> list[bool]:
+        agent = self.agent.load()
+        whole = self.trajectory
+        start = [replace(whole, actions=whole.actions[: self.step + 1], checksums=whole.checksums[: self.step + 1])]
+        first_step = 0 if agent.spec.memory else self.step
+        screening = Screening(agent, self.perturbations, self.donors, self.rules, start, first_step)
+        replay(agent.spec.game, self.rules, start, screening.look, screening.moves, screening.is_needed)
+        return [screened.first_change is not None for (screened,) in screening.results()]

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
+from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.auditing.parts import Kind
+from atari_saliency.core.records import Array, Record, ResultFile
 from atari_saliency.core.settings import Json
-from atari_saliency.results.provenance import AgentIdentity
-from atari_saliency.results.records import Array, Record
-from atari_saliency.results.result_files import ResultFile
 
 VERSION = 2
 """Raise it whenever an audit's numbers change."""

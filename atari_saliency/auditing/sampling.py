@@ -7,18 +7,19 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from atari_saliency.agents.agent import Agent, Player
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.player import Player
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.interventions import History, Intervention, differs, in_passes
 from atari_saliency.auditing.parts import FramePart, Given
+from atari_saliency.auditing.perturbations import History, Perturbation, differs, in_passes
 from atari_saliency.auditing.records import Example
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment
-from atari_saliency.environments.pictures import backdrop
 from atari_saliency.environments.play import Turn
 from atari_saliency.environments.rollout import Trajectory
-from atari_saliency.experiments.action_change import ActionChange
+from atari_saliency.environments.states import backdrop
 
 TRUE_STATE = -1
 LARGEST_EXAMPLE = 256
@@ -50,21 +51,21 @@ class Sampling:
     def __init__(
         self,
         agent: Agent,
-        interventions: Sequence[Intervention],
+        perturbations: Sequence[Perturbation],
         donors: Donors,
         change: ActionChange,
         trajectories: Sequence[Trajectory],
         states: int,
     ) -> None:
         self._agent = agent
-        self._interventions = interventions
+        self._perturbations = perturbations
         self._donors = donors
         self._change = change
         self._seeds = [trajectory.seed for trajectory in trajectories]
         self._steps = [set(sampled_steps(trajectory, states).tolist()) for trajectory in trajectories]
         self._player = Player(agent, agent.blank_memories(len(trajectories)))
-        self._history = History(self._player, max((each.remembered_steps for each in interventions), default=0))
-        self.sampled = [[Sampled() for _ in trajectories] for _ in interventions]
+        self._history = History(self._player, max((each.remembered_steps for each in perturbations), default=0))
+        self.sampled = [[Sampled() for _ in trajectories] for _ in perturbations]
         self.examples: dict[int, Example] = {}
         """By intervention, a state in which it changed the action most."""
         self.frame = np.zeros((0, 0), np.uint8)
@@ -78,12 +79,12 @@ class Sampling:
                 self._donors, each.donors_at(self._donors, self._seeds[slot], state), step - state
             )
             for state in sorted(coming)
-            for index, each in enumerate(self._interventions)
+            for index, each in enumerate(self._perturbations)
             if each.things
         }
 
     def look(self, turn: Turn) -> None:
-        if not self._interventions:
+        if not self._perturbations:
             return
         true = Given(turn.observations, self._player.recall(turn))
         earlier = self._history.before(turn)
@@ -99,7 +100,7 @@ class Sampling:
     ) -> Iterator[tuple[int, Given]]:
         """The true state, and then each changed one that differs from it."""
         yield TRUE_STATE, true
-        for index, each in enumerate(self._interventions):
+        for index, each in enumerate(self._perturbations):
             donor = each.donors_at(self._donors, game.seed, game.steps)[:1]
             key = game.steps, index
             changed, (failure,) = each.applied(self._agent, self._donors, [game], key, true, donor, [earlier])
@@ -126,7 +127,7 @@ class Sampling:
 
     def _image(self, index: int, observation: np.ndarray) -> np.ndarray:
         layout = self._agent.spec.game.layout
-        part = self._interventions[index].parts[0]
+        part = self._perturbations[index].parts[0]
         if isinstance(part, FramePart):
             return _shrunk(layout.in_colour(layout.frame(observation, -1 - part.age)))
         return _shrunk(backdrop(layout.shown(observation)))

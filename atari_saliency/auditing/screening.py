@@ -10,8 +10,8 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.interventions import ChangedPlayer, Intervention, differs, in_passes
 from atari_saliency.auditing.parts import Given
+from atari_saliency.auditing.perturbations import Perturbation, Perturbing, differs, in_passes
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.play import Turn, imposed_actions
 from atari_saliency.environments.rollout import Trajectory
@@ -36,7 +36,7 @@ class Screening:
     def __init__(
         self,
         agent: Agent,
-        interventions: Sequence[Intervention],
+        perturbations: Sequence[Perturbation],
         donors: Donors,
         rules: Rules,
         trajectories: Sequence[Trajectory],
@@ -48,8 +48,8 @@ class Screening:
         self._trajectories = trajectories
         self._first_step = first_step
         self._imposed = [imposed_actions(agent.spec.game, seed, rules) for seed in seeds]
-        self._players = [ChangedPlayer(agent, intervention, donors, seeds) for intervention in interventions]
-        self._first_change = np.full((len(interventions), len(seeds)), -1)
+        self._players = [Perturbing(agent, perturbation, donors, seeds) for perturbation in perturbations]
+        self._first_change = np.full((len(perturbations), len(seeds)), -1)
         self._differing = np.zeros_like(self._first_change)
 
     def is_needed(self, slot: int) -> bool:

@@ -1,12 +1,18 @@
-"""The agents that an audit is about, with their names and their checkpoints."""
+"""The agents that an audit is about, with their checkpoints, and what auditing them will cost."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from atari_saliency.agents import storage
-from atari_saliency.experiments.references import AgentRef
+from atari_saliency.agents.references import AgentRef, timed
+from atari_saliency.auditing.parts import LONG_EPISODE, AuditPlan, episodes_at_first, parts_of
+from atari_saliency.jobs.job import Workflow, results_of
+from atari_saliency.jobs.progress import Cost
+
+UNCHANGED_PLAYS = 3
+"""Each episode is played by the agent, at random, and again to sample its states."""
 
 
 @dataclass(frozen=True)
@@ -34,3 +40,18 @@ def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:
     assert isinstance(agent.source, Path)
     kept = checkpoints(name, agent.source, partial(AgentRef.of_folder, declared=agent.declared))
     return {**kept, name: Subject(agent)}
+
+
+def with_cost(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[tuple[dict[str, Subject], Cost]]:
+    """The same subjects with their speeds, and the cost. How long the episodes are is not known yet."""
+    parts = [len(parts_of(each.agent.spec.game, bool(each.agent.spec.memory), plan)) for each in subjects.values()]
+    agents = yield from results_of(timed(subject.agent) for subject in subjects.values())
+    seconds = 0.0
+    for agent, count in zip(agents, parts, strict=True):
+        length = min(plan.steps, agent.speed.episode_length or LONG_EPISODE)
+        episodes = len(plan.seeds(length))
+        changed = episodes if plan.only else episodes_at_first(episodes, length)
+        seconds += (UNCHANGED_PLAYS * episodes + count * changed) * length * agent.speed.step
+    work = f"{sum(parts)} part{'s' if sum(parts) > 1 else ''}, if an episode lasts about {length:,} steps"
+    timed_subjects = {name: replace(subjects[name], agent=agent) for name, agent in zip(subjects, agents, strict=True)}
+    return timed_subjects, Cost(seconds, work)

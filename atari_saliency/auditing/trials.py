@@ -3,27 +3,32 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.interventions import Intervention
-from atari_saliency.auditing.playing import ChangedEpisode, ChangedEpisodes
+from atari_saliency.auditing.parts import Part
+from atari_saliency.auditing.perturbations import Perturbation
+from atari_saliency.auditing.playing import ChangedEpisode, ChangedEpisodes, ChangesBy, Replay
 from atari_saliency.auditing.records import Example, PartGame
-from atari_saliency.auditing.replaying import Replay
 from atari_saliency.auditing.sampling import Sampled
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.core.files import rounded
+from atari_saliency.core.seeds import draws
 from atari_saliency.environments.rollout import Trajectory
 from atari_saliency.environments.rules import Rules
-from atari_saliency.experiments.action_change import ActionChange
-from atari_saliency.experiments.interface import Item, Plan, in_blocks, results_of
-from atari_saliency.experiments.references import AgentRef
+from atari_saliency.jobs.job import Item, Workflow, in_groups, result_of, results_of
 
 BLOCK_EPISODES = 8
 MOST_SIDE_BY_SIDE = 24
 FEWEST_SIDE_BY_SIDE = 4
+STATES = 8
+ORDERS = 64
+"""Over all of those states together."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Setting:
 class Trial:
     """One intervention, as far as it has been measured."""
 
-    intervention: Intervention
+    perturbation: Perturbation
     screened: list[Screened]
     sampled: list[Sampled]
     example: Example | None = None
@@ -71,7 +76,7 @@ class Trial:
     def record(self, index: int, undisturbed: Trajectory) -> PartGame:
         screened, sampled, played = self.screened[index], self.sampled[index], self.played.get(index)
         failures = self._failures(index)
-        is_edited = bool(self.intervention.things)
+        is_edited = bool(self.perturbation.things)
         return PartGame(
             changed=rounded(sampled.changed),
             differing=sampled.differing,
@@ -84,29 +89,29 @@ class Trial:
         )
 
 
-def begin_trials(setting: Setting, interventions: Sequence[Intervention]) -> Plan[tuple[list[Trial], np.ndarray]]:
+def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Workflow[tuple[list[Trial], np.ndarray]]:
     """Screen every episode, and sample its states. Also returns one state to draw on."""
 
     def replays(
-        screened: Sequence[Intervention], sampled: Sequence[Intervention], episodes: Sequence[Trajectory]
-    ) -> Plan:
+        screened: Sequence[Perturbation], sampled: Sequence[Perturbation], episodes: Sequence[Trajectory]
+    ) -> Workflow:
         common = setting.states, setting.donors, setting.change
         return results_of(
             Replay(setting.agent, tuple(screened), tuple(sampled), setting.rules, some, *common)
-            for some in in_blocks(episodes, min(BLOCK_EPISODES, math.ceil(len(episodes) / 2)))
+            for some in in_groups(episodes, min(BLOCK_EPISODES, math.ceil(len(episodes) / 2)))
         )
 
     if setting.for_states == setting.undisturbed:
-        screenings = samplings = yield from replays(interventions, interventions, setting.undisturbed)
+        screenings = samplings = yield from replays(perturbations, perturbations, setting.undisturbed)
     else:
-        both = replays(interventions, (), setting.undisturbed), replays((), interventions, setting.for_states)
+        both = replays(perturbations, (), setting.undisturbed), replays((), perturbations, setting.for_states)
         screenings, samplings = yield from results_of(both)
     trials = []
-    for index, intervention in enumerate(interventions):
+    for index, perturbation in enumerate(perturbations):
         screened = [each for block in screenings for each in block.screened[index]]
         sampled = [each for block in samplings for each in block.sampled[index]]
         examples = [block.examples[index] for block in samplings if index in block.examples]
-        trials.append(Trial(intervention, screened, sampled, max(examples, key=lambda each: each.moved, default=None)))
+        trials.append(Trial(perturbation, screened, sampled, max(examples, key=lambda each: each.moved, default=None)))
     return trials, samplings[0].frame
 
 
@@ -118,13 +123,13 @@ def _in_shrinking_blocks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
         items = items[size:]
 
 
-def play_trials(setting: Setting, trials: Sequence[Trial], episodes: int, alpha_share: float = 1.0) -> Plan[None]:
+def play_trials(setting: Setting, trials: Sequence[Trial], episodes: int, alpha_share: float = 1.0) -> Workflow[None]:
     """Get the returns of the first so many episodes. Only those in which an action changes are played."""
     missing = [(trial, index) for trial in trials for index in trial.altered if trial.episodes <= index < episodes]
     blocks = yield from results_of(
         ChangedEpisodes(
             setting.agent,
-            tuple(trial.intervention for trial, _ in some),
+            tuple(trial.perturbation for trial, _ in some),
             tuple(setting.undisturbed[index] for _, index in some),
             setting.rules,
             setting.donors,
@@ -136,3 +141,29 @@ def play_trials(setting: Setting, trials: Sequence[Trial], episodes: int, alpha_
     for trial in trials:
         trial.episodes = episodes
         trial.alpha_share = alpha_share
+
+
+def _tipping(setting: Setting, trial: Trial, episode: int, orders: int) -> Workflow[set[int]]:
+    parts = trial.perturbation.parts
+    trajectory = setting.undisturbed[episode]
+    random = draws(trajectory.seed, "audit orders")
+    shuffled = [random.permutation(len(parts)).tolist() for _ in range(orders)]
+    chains = [[frozenset(order[:length]) for length in range(len(parts) + 1)] for order in shuffled]
+    subsets = list(dict.fromkeys(subset for chain in chains for subset in chain[1:]))
+    perturbations = [
+        replace(trial.perturbation, parts=tuple(parts[index] for index in sorted(each))) for each in subsets
+    ]
+    step = trial.screened[episode].first_change
+    assert step is not None
+    changes = yield from result_of(
+        ChangesBy(setting.agent, tuple(perturbations), setting.rules, trajectory, step, setting.donors)
+    )
+    is_changed = {frozenset[int](): False, **dict(zip(subsets, changes, strict=True))}
+    steps = (step for chain in chains for step in pairwise(chain))
+    return {index for fewer, more in steps if is_changed[fewer] != is_changed[more] for index in more - fewer}
+
+
+def suspects(setting: Setting, trial: Trial) -> Workflow[list[Part]]:
+    episodes = trial.altered[:STATES]
+    found = yield from results_of(_tipping(setting, trial, episode, ORDERS // len(episodes)) for episode in episodes)
+    return [part for index, part in enumerate(trial.perturbation.parts) if any(index in own for own in found)]

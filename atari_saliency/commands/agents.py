@@ -10,19 +10,18 @@ import numpy as np
 from tqdm import tqdm
 
 from atari_saliency import api
-from atari_saliency.agents.agent import Agent, Player
-from atari_saliency.agents.states import read_states
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.player import Player
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.files import replacing
-from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output, refuse_unwritable
+from atari_saliency.core.files import prints_to_stderr, refuse_bad_output, refuse_unwritable, replacing
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
 from atari_saliency.environments.rules import Rules, usual_rules
-from atari_saliency.execution.progress import step_counter
-from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.methods.given_states import as_batch
-from atari_saliency.methods.selection import find_variant, variant_name
-from atari_saliency.study.yaml_files import parse_yaml
+from atari_saliency.jobs.job import in_groups
+from atari_saliency.jobs.progress import step_counter
+from atari_saliency.methods.given_states import as_batch, read_states
+from atari_saliency.methods.registry import find_variant, variant_name
+from atari_saliency.pipeline.yaml_files import parse_yaml
 
 
 def agent_settings(arguments: Namespace) -> Json:
@@ -91,7 +90,7 @@ def explain(arguments: Namespace) -> None:
 def _whole_games(agent: Agent, rules: Rules, seeds: range) -> list[Result]:
     games = []
     with step_counter("Playing") as counter:
-        for block in in_blocks(seeds, LOCKSTEP):
+        for block in in_groups(seeds, LOCKSTEP):
             player = Player(agent, agent.blank_memories(len(block)))
 
             def counted(turn: Turn, player: Player = player) -> np.ndarray:

@@ -9,22 +9,23 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from atari_saliency import api
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
-from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.execution.workers import COUNT, worker_count
-from atari_saliency.experiments.references import AgentRef, MethodRef
-from atari_saliency.map_tests.assessment.measuring import AssessmentRequest
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.methods.selection import assessed_by_default
-from atari_saliency.presentation.terminal_table import paragraph
-from atari_saliency.report import sentences
-from atari_saliency.report.page import write_page
-from atari_saliency.report.terminal import agent_table
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.report_data import ReportData
-from atari_saliency.verdict.judging import judge
-from atari_saliency.watching import PAGE_SUFFIXES
+from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
+from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
+from atari_saliency.evaluation.examples import ReportData
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.jobs.workers import COUNT, worker_count
+from atari_saliency.methods.references import MethodRef
+from atari_saliency.methods.registry import assessed_by_default
+from atari_saliency.reports.episode.watched import PAGE_SUFFIXES
+from atari_saliency.reports.tables import paragraph
+from atari_saliency.reports.verdict import sentences
+from atari_saliency.reports.verdict.json_file import verdict_json
+from atari_saliency.reports.verdict.page import write_page
+from atari_saliency.reports.verdict.terminal import agent_table
 
 
 @contextmanager

@@ -6,16 +6,16 @@ from argparse import Namespace
 from contextlib import ExitStack
 
 from atari_saliency.api import run_audit
-from atari_saliency.auditing.gate import Gate
-from atari_saliency.auditing.outcome import SUFFIXES, load_audit
-from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.auditing.requirements import Requirement
 from atari_saliency.auditing.subjects import Subject, distinct_names, with_checkpoints
 from atari_saliency.commands.assess import agent_for_workers
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.outputs import prints_to_stderr, refuse_bad_output
+from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
 from atari_saliency.core.settings import Json
-from atari_saliency.execution.opening import open_scheduler
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.reports.audit.gate import Gate
+from atari_saliency.reports.audit.outcome import SUFFIXES, load_audit
 
 GATE_FAILED = 3
 

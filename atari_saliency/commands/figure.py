@@ -3,21 +3,20 @@
 from argparse import Namespace
 from pathlib import Path
 
-from atari_saliency.analysis.measures import Measure, Table, main_measure
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.files import check_version, read_json
-from atari_saliency.core.outputs import SIGNATURE, refuse_bad_output, refuse_foreign_files
+from atari_saliency.core.files import SIGNATURE, check_version, read_json, refuse_bad_output, refuse_foreign_files
 from atari_saliency.core.own_code import changed_files
+from atari_saliency.core.phrases import agent_and_environment, agents_and_environments, listed
 from atari_saliency.core.settings import Json
-from atari_saliency.map_tests.registry import MEASURES, VERSIONS
-from atari_saliency.methods.names import BUILT_IN
+from atari_saliency.evaluation.metrics import Measure, Table, main_measure
+from atari_saliency.evaluation.registry import MEASURES, VERSIONS
+from atari_saliency.evaluation.results import other_version
+from atari_saliency.methods.registry import BUILT_IN
+from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
-from atari_saliency.presentation import paper, print_charts
-from atari_saliency.presentation.phrases import agent_and_environment, agents_and_environments, listed
-from atari_saliency.report.sentences import outdated_sentence
-from atari_saliency.report.verdict_file import FORMAT, META
-from atari_saliency.results.provenance import other_version
-from atari_saliency.study import paths
+from atari_saliency.reports import paper, print_charts
+from atari_saliency.reports.verdict.json_file import FORMAT, META
+from atari_saliency.reports.verdict.sentences import outdated_sentence
 
 SUFFIXES = (".svg", ".pdf", ".tex")
 

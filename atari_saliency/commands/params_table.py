@@ -1,6 +1,6 @@
 """Changed params as a table in the terminal."""
 
-from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.reports.tables import print_table
 
 
 def print_params(changes: list[tuple[str, object, object]], before: str, after: str) -> None:

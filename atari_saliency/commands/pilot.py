@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from atari_saliency.commands.assess import agent_for_workers
 from atari_saliency.environments.rules import Rules
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.map_tests.closed_loop.pilot import ENOUGH_ERRORS, SEEDS, pilot
-from atari_saliency.presentation.terminal_table import print_table
+from atari_saliency.evaluation.closed_loop.pilot import ENOUGH_ERRORS, SEEDS, pilot
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.reports.tables import print_table
 
 
 def size_stretch(arguments: Namespace) -> None:

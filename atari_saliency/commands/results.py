@@ -3,23 +3,21 @@
 from argparse import Namespace
 from pathlib import Path
 
-from atari_saliency.auditing.changes import audit_changes
 from atari_saliency.auditing.findings import FIGURES
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
-from atari_saliency.map_tests.registry import VERSIONS
-from atari_saliency.pipeline import published_audits, publishing
+from atari_saliency.core.phrases import counted, listed
+from atari_saliency.evaluation.registry import VERSIONS
+from atari_saliency.pipeline import paths, publishing
+from atari_saliency.pipeline.comparing import audit_changes, find_changes
 from atari_saliency.pipeline.dag import write_dag
+from atari_saliency.pipeline.params import NAME, Params
+from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import Revision
-from atari_saliency.presentation.cells import shown
-from atari_saliency.presentation.phrases import counted, listed
-from atari_saliency.presentation.terminal_table import print_table
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.study import paths
-from atari_saliency.study.params import NAME, Params
-from atari_saliency.study.published import Run
-from atari_saliency.study.yaml_files import differences
-from atari_saliency.verdict.changes import find_changes
+from atari_saliency.pipeline.stage_graph import describe
+from atari_saliency.pipeline.yaml_files import differences
+from atari_saliency.reports.tables import print_table, shown
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 
 def compare(arguments: Namespace) -> None:
@@ -62,7 +60,7 @@ def publish(arguments: Namespace) -> None:
     run = Run(paths.PUBLISHED / arguments.name)
     published = publishing.publish(params, run)
     publishing.rebuild([Run(run.folder)], published.shown)
-    write_dag(params)
+    write_dag(describe(params))
     counts = [counted(len(own), kind) for kind, own in (("row", published.rows), ("audit", published.audits)) if own]
     print(f"Published {listed(counts)} to {run.folder}")
 
@@ -75,5 +73,5 @@ def report(arguments: Namespace) -> None:
     for folder, verdict in zip(runs.values(), publishing.rebuild(list(runs)), strict=True):
         if verdict:
             print(f"{verdict_text(verdict)}\nWrote {folder / paths.REPORT.name}")
-        if (page := folder / published_audits.PAGE).exists():
+        if (page := folder / publishing.AUDITS_PAGE).exists():
             print(f"Wrote {page}")

@@ -5,21 +5,20 @@ import subprocess
 from argparse import Namespace
 
 from atari_saliency.commands.params_table import print_params
-from atari_saliency.pipeline import audit_stage, presets
+from atari_saliency.jobs.store import Store, size_of
+from atari_saliency.pipeline import agents, audit_stage, paths, presets
 from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.init import init_study
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.released_trainings import adopt_released_training
 from atari_saliency.pipeline.running import run_study
 from atari_saliency.pipeline.shipping import ship_evaluation_states
-from atari_saliency.pipeline.stage_graph import has_methods
-from atari_saliency.results.store import Store, size_of
-from atari_saliency.study import agents, paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.released_trainings import adopt_released_training
+from atari_saliency.pipeline.stage_graph import describe, has_methods
 
 
 def _update_files(params: Params) -> bool:
     """Whether dvc.yaml had to change."""
-    changed = write_dag(params)
+    changed = write_dag(describe(params))
     for file in write_missing_files():
         print(f"Wrote {file}")
     return changed

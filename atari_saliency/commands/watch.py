@@ -6,9 +6,9 @@ from pathlib import Path
 from atari_saliency import api
 from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.outputs import refuse_bad_output, refuse_foreign_files
-from atari_saliency.methods.selection import watched_by_default
-from atari_saliency.watching import SUFFIXES, WhatIfPlan
+from atari_saliency.core.files import refuse_bad_output, refuse_foreign_files
+from atari_saliency.methods.registry import watched_by_default
+from atari_saliency.reports.episode.watched import SUFFIXES, WhatIfPlan
 
 DEFAULT_OUT = Path("game.html")
 

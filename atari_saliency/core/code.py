@@ -7,8 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from atari_saliency.core.files import files_in, fingerprint
-from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.files import LIBRARY, files_in, fingerprint
 
 
 class _Source(NamedTuple):

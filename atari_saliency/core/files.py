@@ -1,4 +1,4 @@
-"""Atomic, repeatable writes and checked reads of the project's stored formats."""
+"""Where files lie and may be written, with atomic writes and checked reads of the stored formats."""
 
 import csv
 import glob
@@ -10,10 +10,12 @@ import lzma
 import os
 import re
 import shutil
+import sys
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,10 +24,16 @@ import numpy as np
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.processes import is_alive
 
+LIBRARY = Path(__file__).resolve().parents[1]
+TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
+"""The stages, presets and shipped agents: inside an installed wheel, or around the library in a checkout."""
+SHIPPED_AGENTS = TEMPLATE / "models/pretrained"
 DAMAGED_ARCHIVE = (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 LARGEST_FILE = 4 << 30
 LARGEST_UNPACKED = 8 << 30
 PARTIAL = ".partial-"
+SIGNATURE = "Written by `atari-saliency"
+"""The pages, charts and tables that we write hold these words, and then their command's name."""
 
 
 def refuse_oversized(path: Path) -> None:
@@ -178,3 +186,43 @@ def array_digest(*arrays: np.ndarray) -> str:
 def fingerprint(value: Any) -> str:
     """A short key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def refuse_bad_output(path: Path, suffixes: Sequence[str], inputs: Iterable[object] = ()) -> None:
+    """For a file that the user named. `inputs` are the files and folders that the command reads."""
+    if path.is_dir() or path.suffix.lower() not in suffixes:
+        raise InputError(f"cannot write {path}; name a file that ends in {' or '.join(suffixes)}")
+    for source in (Path(str(each)) for each in inputs if each):
+        if path.exists() and source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
+            raise InputError(f"{path} is one of this command's inputs; name another file")
+    refuse_unwritable(path)
+
+
+def refuse_unwritable(path: Path) -> None:
+    folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
+    try:
+        with tempfile.TemporaryFile(dir=folder):
+            pass
+    except OSError as error:
+        raise InputError(f"cannot write {path} ({folder.name}: {error.strerror}); name another place") from None
+
+
+def refuse_foreign_files(*paths: Path) -> None:
+    """For files that the user did not name. Only our own earlier output may be replaced."""
+    for path in paths:
+        if path.is_dir() or (path.exists() and SIGNATURE.encode() not in path.read_bytes()):
+            raise InputError(f"{path} exists, and does not say that atari-saliency wrote it; move or delete it first")
+
+
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """So that what a user's code prints, in this process or in a worker, stays out of a result for programs."""
+    sys.stdout.flush()
+    original = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(original, 1)
+        os.close(original)

@@ -1,5 +1,6 @@
-"""The files behind a user's code: the modules that it imports, and the files that it has opened in this process."""
+"""Load a user's `module:function` entries, and find the modules and files behind them."""
 
+import importlib
 import inspect
 import os
 import re
@@ -14,7 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from atari_saliency.core.code import imports_of, path_digest, texts_of
-from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.errors import InputError, NotFoundError, one_line
+from atari_saliency.core.files import LIBRARY
 
 OwnFiles = dict[str, str]
 """Digests by file. One inside the study goes by its path from there, and a module elsewhere as `import name`."""
@@ -206,3 +208,39 @@ def changed_files(files: Mapping[str, str]) -> list[str]:
 def imported_otherwise(files: Mapping[str, str]) -> list[str]:
     """Those of which this process runs another version."""
     return [label for file, digest in list(_imported.items()) if files.get(label := _label(file), digest) != digest]
+
+
+def is_entry(source: object) -> bool:
+    return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.]*:\w+", source))
+
+
+def is_own_entry(source: object) -> bool:
+    return is_entry(source) and not str(source).startswith(f"{LIBRARY.name}.")
+
+
+def resolve(entry: str) -> Any:
+    """Anew at each call, since the user may have reloaded the module."""
+    module, _, name = entry.partition(":")
+    if is_own_entry(entry):
+        search_working_folder()
+        watch_own_code()
+    try:
+        return getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise (NotFoundError if isinstance(error, ModuleNotFoundError) else InputError)(
+            f"cannot load {entry} ({one_line(error)}); name it as module:function, importable from the current folder"
+        ) from None
+
+
+def optional_library(name: str, needed_for: str) -> Any:
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        package = name.partition(".")[0].replace("_", "-")
+        raise InputError(f"{needed_for} needs the package {package}; run `pip install {package}`") from None
+
+
+def local_source(entry: str) -> Path | None:
+    """The file under the current folder that holds `entry`, or None if it is an installed module's."""
+    stem = Path(*entry.partition(":")[0].split("."))
+    return next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)

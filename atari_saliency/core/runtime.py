@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from atari_saliency.core.threads import configure_tensorflow
+from atari_saliency.core.processes import configure_tensorflow
 
 Tensor = Any
 

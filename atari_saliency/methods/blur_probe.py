@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,18 +13,54 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Access
 from atari_saliency.environments.interface import FrameShape
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.blur import BLUR_SIGMA
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
+from atari_saliency.methods.images import BLUR_SIGMA, blurred, interpolation
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.probe_grid import ProbeGrid, probe_answers
-from atari_saliency.methods.masking.remembering import MaskedState
+from atari_saliency.methods.masking.blending import Answers, Profiles
+from atari_saliency.methods.masking.masked_states import MaskedState
 
 Stride = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[float, Field(gt=0, le=100)]
 
 
-class Answers(NamedTuple):
+@dataclass(frozen=True)
+class ProbeGrid:
+    """Gaussian bells of `radius`, one every `stride` pixels, which fade a frame into a fill. A blur has `sigma`."""
+
+    shape: tuple[int, int]
+    stride: int
+    radius: float
+    sigma: float
+
+    @cached_property
+    def bells(self) -> Profiles:
+        return Profiles(*map(self._bells_along, self.shape))
+
+    def _bells_along(self, length: int) -> np.ndarray:
+        pixels = np.arange(length)
+        bells = np.exp(-((pixels - pixels[:: self.stride, None]) ** 2) / (2 * self.radius**2)).astype(np.float32)
+        bells[bells < 1e-12] = 0  # their products would be denormal numbers, which are slow
+        return bells
+
+    @cached_property
+    def _interpolations(self) -> list[np.ndarray]:
+        return [interpolation(np.arange(0, length, self.stride), np.arange(length)) for length in self.shape]
+
+    def spread(self, per_probe: np.ndarray) -> np.ndarray:
+        """One value a probe, row by row, as a map."""
+        rows, columns = self._interpolations
+        return rows @ per_probe.reshape(rows.shape[1], columns.shape[1]) @ columns.T
+
+
+def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid, fill: Fill) -> Answers:
+    """For the clean state, and then for each probe."""
+    faded = blurred(state.observations, grid.sigma) if isinstance(fill, BlurFill) else fill.pictures(state)
+    down, across = np.indices([len(bells) for bells in grid.bells]).reshape(2, -1)
+    return MaskedState(agent, state, state.observations, faded).over_products(grid.bells, down, across)
+
+
+class ProbeAnswers(NamedTuple):
     """The agent's outputs, as float64: row 0 for the clean state, then one row per probe."""
 
     scores: np.ndarray
@@ -30,7 +68,7 @@ class Answers(NamedTuple):
     action: int
 
 
-Formula = Callable[[Answers], np.ndarray]
+Formula = Callable[[ProbeAnswers], np.ndarray]
 
 
 def _log_softmax(scores: np.ndarray) -> np.ndarray:
@@ -41,14 +79,14 @@ def _drop(per_row: np.ndarray) -> np.ndarray:
     return per_row[0] - per_row[1:]
 
 
-def greydanus_scores(answers: Answers, target: str = "value", value: str = "state") -> np.ndarray:
+def greydanus_scores(answers: ProbeAnswers, target: str = "value", value: str = "state") -> np.ndarray:
     """(V - V')^2 / 2 (Yan, eq. 5), or |scores - scores'|^2 / 2 for the policy."""
     if target == "policy":
         return 0.5 * (_drop(answers.scores) ** 2).sum(-1)
     return 0.5 * _drop(answers.scores.mean(-1) if value == "mean" else answers.values) ** 2
 
 
-def sarfa_scores(answers: Answers) -> np.ndarray:
+def sarfa_scores(answers: ProbeAnswers) -> np.ndarray:
     """The harmonic mean of dP and K = 1 / (1 + KL(clean || perturbed)) over the other actions, where dP > 0."""
     drop = np.maximum(_drop(np.exp(_log_softmax(answers.scores)[:, answers.action])), 0)
     others = _log_softmax(np.delete(answers.scores, answers.action, -1))
@@ -56,20 +94,20 @@ def sarfa_scores(answers: Answers) -> np.ndarray:
     return 2 * relevance * drop / (relevance + drop)
 
 
-def advantage_scores(answers: Answers, softmax: bool = True) -> np.ndarray:
+def advantage_scores(answers: ProbeAnswers, softmax: bool = True) -> np.ndarray:
     """A(s, a) - A(s', a) with A = q - mean(q) (Yan, eq. 7 to 9)."""
     q = np.exp(_log_softmax(answers.scores)) if softmax else answers.scores
     return _drop(q[:, answers.action] - q.mean(-1))
 
 
-def iyer_scores(answers: Answers, weights: np.ndarray) -> np.ndarray:
+def iyer_scores(answers: ProbeAnswers, weights: np.ndarray) -> np.ndarray:
     """Q(s, a) - Q(s', a) (Yan, eq. 6); `weights` picks or centres the action's score."""
     return _drop(answers.scores) @ weights
 
 
 def _probe(agent: Agent, state: Batch, fill: Fill, formula: Formula, grid: ProbeGrid) -> np.ndarray:
     scores, values = probe_answers(agent, state, grid, fill)
-    return grid.spread(formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))
+    return grid.spread(formula(ProbeAnswers(scores.astype(float), values.astype(float), state.actions[0])))
 
 
 def _probe_all(
@@ -105,7 +143,7 @@ def greydanus(
 ) -> np.ndarray:
     """Greydanus et al. (2018). `value: state` is the critic, or the highest Q-value if there is none."""
 
-    def formula(answers: Answers) -> np.ndarray:
+    def formula(answers: ProbeAnswers) -> np.ndarray:
         values = answers.scores.max(-1) if value == "max" else answers.values
         return greydanus_scores(answers._replace(values=values), target, value)
 
@@ -145,7 +183,7 @@ def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) ->
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
     scores, values = MaskedState(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
-    return np.append(0, formula(Answers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
+    return np.append(0, formula(ProbeAnswers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 
 @saliency_method(samples=_probes, baseline="blur", signed=True)
@@ -161,7 +199,7 @@ def iyer(
 ) -> np.ndarray:
     """Iyer et al. (2018), under the blur probe as in Yan's paper, or removing objects as in the original."""
 
-    def formula(answers: Answers) -> np.ndarray:
+    def formula(answers: ProbeAnswers) -> np.ndarray:
         return iyer_scores(answers, output_weights(agent, np.array([answers.action]), output)[0])
 
     if perturbation == "objects":

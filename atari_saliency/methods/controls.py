@@ -6,7 +6,7 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import background_of
 from atari_saliency.methods.interface import saliency_method
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from atari_saliency.agents import layers
+from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.network import Trace
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
@@ -34,7 +34,7 @@ class _Multipliers:
 
     def _back(self, layer: Layer, above: Tensor) -> list[Tensor]:
         inputs = [self._state.outputs[name] for name in layer.inputs]
-        if layer.kind in (*layers.CELLS, "expectation"):
+        if layer.kind in (*network.CELLS, "expectation"):
             return [self._along_path(layer, above)]
         gradients = self._gradients(layer, inputs, above)
         if layer.kind not in ("activation", "max_pool", "max"):
@@ -50,7 +50,7 @@ class _Multipliers:
         inputs = [tf.identity(item) for item in inputs]
         with tf.GradientTape() as tape:
             tape.watch(inputs)
-            outputs = layers.forward(layer, self._network.weights[layer.name], inputs)
+            outputs = network.forward(layer, self._network.weights[layer.name], inputs)
         return tape.gradient(outputs, inputs, above)
 
     def _shares_of_maximum(self, layer: Layer, above: Tensor) -> Tensor:
@@ -72,10 +72,10 @@ class _Multipliers:
             point = start + share * (end - start)
             with tf.GradientTape() as tape:
                 tape.watch(point)
-                if layer.kind in layers.CELLS:
-                    outputs, _ = layers.CELLS[layer.kind](weights, point, self._state.old_memories[layer.name])
+                if layer.kind in network.CELLS:
+                    outputs, _ = network.CELLS[layer.kind](weights, point, self._state.old_memories[layer.name])
                 else:
-                    outputs = layers.forward(layer, weights, [point])
+                    outputs = network.forward(layer, weights, [point])
             slopes.append(tape.gradient(outputs, point, above))
         return tf.add_n(slopes) / PATH_STEPS
 

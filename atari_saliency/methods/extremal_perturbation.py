@@ -10,7 +10,7 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, forget_custom_gradients, tf
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
 

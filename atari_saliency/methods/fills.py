@@ -6,38 +6,21 @@ from typing import Literal
 
 import numpy as np
 
+from atari_saliency.agents.reference_episodes import Surroundings, differing_pixels, practice_of
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.background import off_background
 from atari_saliency.environments.interface import Colour
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.blur import blurred
+from atari_saliency.environments.states import Batch
+from atari_saliency.jobs.job import Workflow
+from atari_saliency.methods.images import blurred
 
 Baseline = Literal["grey", "usual", "states", "blur"]
 """What a method hides pixels with, or integrates from."""
 FROM_PRACTICE = ("usual", "states")
-
-
-def _differing(observations: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """The pixels that differ in some frame. NumPy is many times slower to reduce along a short last axis."""
-    frames_first = np.ascontiguousarray(np.moveaxis(observations != pictures, -1, 0))
-    return np.logical_or.reduce(frames_first)
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """What an agent saw in its practice games, as far as a method may know it."""
-
-    usual: np.ndarray
-    """An observation with each pixel's commonest value in every frame."""
-    unusual: np.ndarray
-    """(H, W): the share of the steps at which a pixel had another value. It is 0 for scenery."""
-    states: np.ndarray
-    """A few observations. No test deletes with these."""
-
-    def scenery(self, batch: Batch) -> np.ndarray:
-        """(N, H, W): the pixels that never changed in practice, and that are as usual in each state too."""
-        return (self.unusual == 0) & ~_differing(batch.observations, self.usual)
+FillName = Literal["usual", "donor", "grey", "blur"]
+"""What a test deletes with."""
 
 
 class Fill(ABC):
@@ -51,7 +34,7 @@ class Fill(ABC):
 
     def changes(self, batch: Batch) -> np.ndarray:
         """(N, H, W): the pixels that it would change in some frame."""
-        return _differing(batch.observations, self.pictures(batch))
+        return differing_pixels(batch.observations, self.pictures(batch))
 
     def variants(self) -> list["Fill"]:
         """For a method that can average over several."""
@@ -116,3 +99,10 @@ def baseline_fill(baseline: Baseline, spec: AgentSpec, surroundings: Surrounding
         return background_of(spec) if baseline == "grey" else BlurFill()
     assert surroundings, "the method was not made ready for this agent"
     return UsualFill(surroundings) if baseline == "usual" else DonorFill(surroundings.states)
+
+
+def fill_for(agent: AgentRef, name: FillName) -> Workflow[Fill]:
+    if name == "donor":
+        return DonorFill((yield from practice_of(agent)).donors)
+    surroundings = (yield from practice_of(agent)).surroundings if name == "usual" else None
+    return baseline_fill(name, agent.spec, surroundings)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.interface import Method, saliency_method
 from atari_saliency.methods.registry import find_method
 

@@ -1,19 +1,94 @@
-"""A Batch from the states that a user gives, with whatever they know of each."""
+"""Turn the states that a user gives, with whatever they know of each, into a Batch."""
 
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec
-from atari_saliency.agents.states import as_states
-from atari_saliency.core.errors import InputError
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.files import DAMAGED_ARCHIVE, refuse_oversized
 from atari_saliency.environments.interface import Layout
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.interface import Method
 
+MOST_STATES = 200_000
+PIECE = 256
+STATE_KEYS = ("states", "observations")
 DEFAULT_SEED = 0
+
+
+def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The states in an .npy or .npz file, and any `memories`, `previous` frames and `played` actions beside them."""
+    refuse_oversized(path)
+    try:
+        # Mapping the file makes a header that promises more than is there fail at once.
+        stored = np.load(path, mmap_mode="r", allow_pickle=False)
+        if isinstance(stored, np.ndarray):
+            return stored, {}
+        with stored:
+            names = stored.files if len(stored.files) == 1 else [key for key in STATE_KEYS if key in stored]
+            if len(names) != 1:
+                raise InputError(f"{path} holds the arrays {stored.files}; name the one to explain `states`")
+            return stored[names[0]], {key: stored[key] for key in ("memories", "previous", "played") if key in stored}
+    except InputError:
+        raise
+    except MemoryError:
+        raise InputError(
+            f"{path} does not fit in memory; split it, or save it as .npy, which is read in pieces"
+        ) from None
+    except DAMAGED_ARCHIVE as error:
+        reason = one_line(error).partition(". ")[0]
+        raise InputError(f"{path} is cut or no plain NumPy file ({reason}); save it again with numpy.save") from None
+
+
+def as_states(states: Any, shape: tuple[int, int, int]) -> np.ndarray:
+    arranged = _frames_last(np.asarray(states), shape)
+    if not 0 < len(arranged) <= MOST_STATES:
+        raise InputError(f"there are {len(arranged):,} states; give between 1 and {MOST_STATES:,} at a time")
+    return _grey_levels(arranged)
+
+
+def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+    height, width, stack = shape
+    if stack == 1 and states.ndim in (2, 3) and states.shape[-2:] == (height, width):
+        states = states[..., None]
+    many = states[None] if states.ndim == 3 else states
+    last, first = many.shape[1:] == shape, many.shape[1:] == (stack, height, width)
+    if last and first:
+        raise InputError(f"in shape {states.shape} the frames could be first or last; use a stack unlike the size")
+    if not (last or first):
+        raise InputError(
+            f"the states have shape {states.shape}, but the agent takes (N, {height}, {width}, {stack}) "
+            f"or (N, {stack}, {height}, {width}); preprocess them as the agent does"
+        )
+    return many if last else np.moveaxis(many, 1, -1)
+
+
+def _grey_levels(states: np.ndarray) -> np.ndarray:
+    if states.dtype == np.uint8:
+        return np.ascontiguousarray(states)
+    if states.dtype.kind not in "iuf":
+        raise InputError(f"the states are of type {states.dtype}; save them as uint8 grey levels")
+    low, high = float(states.min()), float(states.max())
+    if not np.isfinite([low, high]).all():
+        raise InputError("the states contain NaN or infinite values; remove those states")
+    if low < 0 or high > 255.001:
+        raise InputError(f"the states run from {low:g} to {high:g}; give grey levels from 0 to 255, or 0 to 1")
+    # Piece by piece, since a temporary copy of all the states as floats may not fit in memory.
+    pieces = [slice(start, start + PIECE) for start in range(0, len(states), PIECE)]
+    scale = 1
+    if states.dtype.kind == "f" and high > 0:
+        whole = all(np.array_equal(states[piece], np.rint(states[piece])) for piece in pieces)
+        if (high == 1 and whole) or (1.001 < high < 8 and not whole):
+            raise InputError(f"the states' floats, up to {high:g}, could mean 0 to 1 or 0 to 255; save them as uint8")
+        scale = 255 if high <= 1.001 else 1
+    levels = np.empty(states.shape, np.uint8)
+    for piece in pieces:
+        levels[piece] = np.rint(states[piece].astype(np.float32) * scale)
+    return levels
 
 
 def _memories(agent: Agent, count: int, memories: Any, vectors: np.ndarray | None) -> np.ndarray:

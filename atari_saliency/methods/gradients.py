@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents import layers
+from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.network import Forward
-from atari_saliency.agents.spec import Access, Layer, at_a_time
+from atari_saliency.agents.spec import Access, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
@@ -100,17 +100,17 @@ def smoothgrad(
     return (totals if per_frame else totals.sum(-1)) / copies
 
 
-def _guided_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
-    result = layers.forward(layer, weights, inputs)
-    if layer.function in layers.RECTIFIERS:
+def _guided_forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
+    result = network.forward(layer, weights, inputs)
+    if layer.function in network.RECTIFIERS:
         return tf.custom_gradient(lambda x: (tf.identity(x), tf.nn.relu))(result)
     return result
 
 
-def _deconvnet_forward(layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
-    if layer.function in layers.RECTIFIERS:
-        return tf.custom_gradient(lambda x: (layers.forward(layer, weights, [x]), tf.nn.relu))(*inputs)
-    return layers.forward(layer, weights, inputs)
+def _deconvnet_forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
+    if layer.function in network.RECTIFIERS:
+        return tf.custom_gradient(lambda x: (network.forward(layer, weights, [x]), tf.nn.relu))(*inputs)
+    return network.forward(layer, weights, inputs)
 
 
 def _rectified(
@@ -124,7 +124,7 @@ def _rectified(
 
 
 def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> str | None:
-    if access.layers & set(layers.RECTIFIERS) or settings.get("guide") == "vanilla_gradients":
+    if access.layers & set(network.RECTIFIERS) or settings.get("guide") == "vanilla_gradients":
         return None
     return "needs ReLU or a relative, and this network has none; use vanilla_gradients"
 

@@ -13,14 +13,15 @@ import numpy as np
 from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.spec import Access, Level, at_a_time
+from atari_saliency.agents.reference_episodes import Surroundings
+from atari_saliency.agents.spec import Access, Level
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.plugins import resolve
+from atari_saliency.core.own_code import resolve
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.interface import FrameShape
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, Surroundings, baseline_fill
+from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
 Output = Literal["score", "centred"]

@@ -11,7 +11,7 @@ from atari_saliency.agents.adam import Adam
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.core.runtime import Tensor, compiled, tf
 from atari_saliency.core.seeds import draws
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import saliency_method
 

@@ -10,11 +10,11 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents import layers
+from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
 
 FirstLayer = Literal["ones", "epsilon", "zplus", "wsquare", "flat", "bounded"]
@@ -27,10 +27,10 @@ class _Propagation:
         self.sums: dict[str, Tensor] = {}
         self.trace = agent.trace(x, memories, self._forward)
 
-    def _forward(self, layer: Layer, weights: layers.Weights, inputs: list[Tensor]) -> Tensor:
+    def _forward(self, layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
         if layer.kind != "conv":
-            return layers.forward(layer, weights, inputs)
-        self.sums[layer.name] = layers.convolve(layer, inputs[0], weights["kernel"])
+            return network.forward(layer, weights, inputs)
+        self.sums[layer.name] = network.convolve(layer, inputs[0], weights["kernel"])
         return tf.nn.bias_add(self.sums[layer.name], weights["bias"])
 
     def run(self, weights: Tensor) -> Tensor:
@@ -51,7 +51,7 @@ class _Propagation:
         if layer.kind in ("lstm", "gru"):
             return [self._recurrent(layer, inputs[0], relevance)]
         if layer.kind == "expectation":
-            terms = layers.weighted_atoms(self.network.weights[layer.name], inputs[0])
+            terms = network.weighted_atoms(self.network.weights[layer.name], inputs[0])
             shares = terms * self._ratio(relevance, self.trace.outputs[layer.name])[..., None]
             return [tf.reshape(shares, tf.shape(inputs[0]))]
         if layer.kind in ("conv", "dense"):
@@ -59,7 +59,7 @@ class _Propagation:
         inputs = [tf.identity(item) for item in inputs]
         with tf.GradientTape() as tape:
             tape.watch(inputs)
-            z = layers.forward(layer, {}, inputs)
+            z = network.forward(layer, {}, inputs)
         if layer.kind in ("flatten", "pad", "concatenate", "max_pool", "max"):
             return tape.gradient(z, inputs, relevance)
         return [a * c for a, c in zip(inputs, tape.gradient(z, inputs, self._ratio(relevance, z)), strict=True)]
@@ -68,14 +68,14 @@ class _Propagation:
         weights, dense = self.network.weights[layer.name], layer.kind == "dense"
 
         def back(s: Tensor, w: Tensor) -> Tensor:
-            return tf.matmul(s, w, transpose_b=True) if dense else layers.convolve_back(layer, s, w, a.shape)
+            return tf.matmul(s, w, transpose_b=True) if dense else network.convolve_back(layer, s, w, a.shape)
 
         first = not any(earlier.kind in WEIGHTED for earlier in self.network.graph.behind(layer.inputs[0]))
         if not first or self.rule == "epsilon":
             z = self.trace.outputs[layer.name] if dense else self.sums[layer.name]
             return a * back(self._ratio(relevance, z), weights["kernel"])
         terms = self._first_layer_terms(layer, a, weights["kernel"])
-        z = sum(b @ w if dense else layers.convolve(layer, b, w) for b, w in terms)
+        z = sum(b @ w if dense else network.convolve(layer, b, w) for b, w in terms)
         s = self._ratio(relevance, z + weights["bias"] if dense and self.rule == "ones" else z)
         if self.rule in ("ones", "wsquare", "flat"):
             return back(s, terms[0][1])
@@ -99,10 +99,10 @@ class _Propagation:
         weights, memory = self.network.weights[layer.name], self.trace.old_memories[layer.name]
         if layer.kind == "lstm":
             hidden, old = tf.split(memory, 2, -1)
-            admit, keep, candidate, _ = layers.lstm_gates(weights, a, hidden)
+            admit, keep, candidate, _ = network.lstm_gates(weights, a, hidden)
             admit, keep = tf.sigmoid(admit), tf.sigmoid(keep)
         else:
-            keep, candidate = layers.gru_gates(weights, a, memory)
+            keep, candidate = network.gru_gates(weights, a, memory)
             admit, old = 1 - keep, memory
         signal, units = admit * tf.tanh(candidate), candidate.shape[-1]
         s = self._ratio(signal * self._ratio(relevance, keep * old + signal), candidate)

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.remembering import MaskedState
+from atari_saliency.methods.masking.masked_states import MaskedState
 
 SCENERY_PIXELS = 40
 """A patch of one grey that is at least this large, such as a wall, is an object apart from what touches it."""

@@ -5,13 +5,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents.agent import Agent, Player, scaled
-from atari_saliency.agents.spec import at_a_time
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.player import Player
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.play import play
 from atari_saliency.environments.rules import Rules
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples, input_gradient
 from atari_saliency.methods.interface import Output, output_weights, saliency_method

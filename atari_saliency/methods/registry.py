@@ -1,10 +1,85 @@
-"""Find a method by its built-in name, or by a user's `module:function` entry."""
+"""The built-in methods by name, their variants, and those that an agent gets by default.
 
+Raise a method's version whenever its maps change; tests/test_versions.py fails until you do.
+"""
+
+import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
+from atari_saliency.agents.spec import Access, Level
+from atari_saliency.core.errors import unknown
+from atari_saliency.core.own_code import is_entry
+from atari_saliency.core.settings import Json
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.names import BUILT_IN, canonical
+
+CENTRED = "_centred"
+CHEAP: dict[str, Json] = {
+    "vanilla_gradients": {},
+    "guided_backprop": {},
+    "guided_backprop_centred": {},
+    "gradcam": {},
+    "guided_gradcam": {},
+    "lrp": {},
+    "layercam": {},
+    "deeplift_centred": {},
+    "verified_gradients": {},
+    "integrated_gradients_centred": {"steps": 16},
+    "smoothgrad": {"copies": 8},
+}
+FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
+
+
+class BuiltIn(NamedTuple):
+    module: str
+    version: int = 1
+    tuned_on: tuple[str, ...] = ()
+    """The environments on which we chose its design by our own tests. A verdict also ranks it without them."""
+
+
+BUILT_IN = {
+    "vanilla_gradients": BuiltIn("gradients"),
+    "smoothgrad": BuiltIn("gradients"),
+    "guided_backprop": BuiltIn("gradients"),
+    "deconvnet": BuiltIn("gradients"),
+    "gradcam": BuiltIn("gradcam"),
+    "guided_gradcam": BuiltIn("gradcam"),
+    "layercam": BuiltIn("gradcam"),
+    "lrp": BuiltIn("lrp"),
+    "lime_quickshift": BuiltIn("lime"),
+    "lime_felzenszwalb": BuiltIn("lime"),
+    "rise": BuiltIn("rise"),
+    "greydanus": BuiltIn("blur_probe"),
+    "iyer": BuiltIn("blur_probe"),
+    "sarfa": BuiltIn("blur_probe"),
+    "advantage": BuiltIn("blur_probe"),
+    "integrated_gradients": BuiltIn("path_integrals"),
+    "gradient_shap": BuiltIn("path_integrals"),
+    "occlusion": BuiltIn("occlusion"),
+    "fusion": BuiltIn("fusion"),
+    "deeplift": BuiltIn("deeplift"),
+    "hsic": BuiltIn("hsic"),
+    "object_shapley": BuiltIn("object_shapley"),
+    "extremal_perturbation": BuiltIn("extremal_perturbation"),
+    "learned_mask": BuiltIn("learned_mask"),
+    "verified_gradients": BuiltIn("verified_gradients", version=2, tuned_on=("breakout", "space_invaders")),
+    "random": BuiltIn("controls"),
+    "random_foreground": BuiltIn("controls"),
+    "motion": BuiltIn("controls"),
+    "edges": BuiltIn("controls"),
+}
+CONTROLS = tuple(name for name, method in BUILT_IN.items() if method.module == "controls")
+
+
+def canonical(name: str) -> str:
+    """A built-in method's name, however it is capitalised or hyphenated, or a `module:function` entry."""
+    if is_entry(name):
+        return name
+    by_letters = {known.replace("_", ""): known for known in BUILT_IN}
+    try:
+        return by_letters[re.sub(r"[ _-]", "", name.lower())]
+    except KeyError:
+        raise unknown("method", name, BUILT_IN) from None
 
 
 def find_method(name: str, settings: Mapping[str, Any] | None = None, where: str = "") -> Method:
@@ -13,3 +88,32 @@ def find_method(name: str, settings: Mapping[str, Any] | None = None, where: str
         return Method(name, name, settings or {}, where)
     entry = f"atari_saliency.methods.{BUILT_IN[name].module}:{name}"
     return Method(name, entry, settings or {}, where, BUILT_IN[name].version)
+
+
+def variant_name(name: str) -> str:
+    """`NAME_centred` stands for a built-in method with `output: centred`."""
+    if not is_entry(name) and name.lower().endswith(CENTRED):
+        return canonical(name[: -len(CENTRED)]) + CENTRED
+    return canonical(name)
+
+
+def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
+    name = variant_name(name)
+    if not is_entry(name) and name.endswith(CENTRED):
+        return find_method(name.removesuffix(CENTRED), {**settings, "output": "centred"})
+    return find_method(name, settings)
+
+
+def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
+    controls: dict[str, Json] = {name: {} for name in CONTROLS}
+    chosen = (FOR_BLACK_BOXES if access.level == Level.OUTPUTS else CHEAP) | controls
+    if access.environment.is_continuous:
+        # There every output is centred, and both forms would give the same maps.
+        chosen = {name: settings for name, settings in chosen.items() if name + CENTRED not in chosen}
+    return {name: (name, own) for name, own in chosen.items() if not find_variant(name, own).misfit(access)}
+
+
+def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:
+    """The best that is quick enough for a whole game, of those that the agent allows. It leaves scenery alone."""
+    name = {Level.LAYERS: "deeplift_centred", Level.OUTPUTS: "occlusion_centred"}.get(level, "verified_gradients")
+    return {name: (name, {"baseline": "usual"})}

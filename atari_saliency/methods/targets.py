@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.interface import EnvironmentSpec
-from atari_saliency.methods.batch import Batch
+from atari_saliency.environments.states import Batch
 
 BEST = "best"
 PLAYED = "played"

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.methods.batch import Batch
-from atari_saliency.methods.fills import Fill, Surroundings, UsualFill
+from atari_saliency.agents.reference_episodes import Surroundings
+from atari_saliency.environments.states import Batch
+from atari_saliency.methods.fills import Fill, UsualFill
 from atari_saliency.methods.interface import Output, output_weights, saliency_method
-from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.brightening import Brightening
-from atari_saliency.methods.masking.dimming import DimmedStates
+from atari_saliency.methods.masking.blending import DimmedStates, ranges
+from atari_saliency.methods.masking.first_layers import Brightening
 
 POINTS_AT_ONCE = 192
 SMOOTHING = 1.5

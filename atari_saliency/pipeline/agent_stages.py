@@ -2,15 +2,17 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from atari_saliency.agents import storage
+from atari_saliency.agents import references, storage
+from atari_saliency.agents.importers.trial_episodes import ImportAgent
 from atari_saliency.core.files import fingerprint, read_csv, replacing, write_csv, write_text
-from atari_saliency.experiments import imported_agent, probes, trained_agent
-from atari_saliency.experiments.interface import Plan, results_of
-from atari_saliency.map_tests.registry import TRACKS
-from atari_saliency.study import paths
-from atari_saliency.study.agents import make_agent
-from atari_saliency.study.params import AgentEntry, Params
-from atari_saliency.study.stages import ITEM, Output, Running, Stage, code_digest, plot
+from atari_saliency.evaluation.registry import TRACKS
+from atari_saliency.jobs.job import Workflow, results_of
+from atari_saliency.methods.references import ready_method
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.agents import make_agent
+from atari_saliency.pipeline.params import AgentEntry, Params
+from atari_saliency.pipeline.stages import ITEM, Output, Running, Stage, code_digest, plot
+from atari_saliency.training.run import TrainAgent
 
 MAKING_KEYS = [key for key in AgentEntry.model_fields if key not in (track.section for track in TRACKS)]
 """The other keys of an agent's entry say how it is tested."""
@@ -31,7 +33,7 @@ def describe(params: Params) -> Iterator[Stage]:
 
 
 def _train_stage(params: Params, name: str) -> Stage:
-    kind, module = ("import", imported_agent) if params.agents[name].file else ("train", trained_agent)
+    kind, job = ("import", ImportAgent) if params.agents[name].file else ("train", TrainAgent)
     deps = [paths.stage_code(kind), paths.stage_params("train", name)]
     outs = [Output(paths.agent(name))]
     if params.agent_entries(name):
@@ -47,11 +49,11 @@ def _train_stage(params: Params, name: str) -> Stage:
         outs,
         own_files=params.agent_sources(name),
         params=params.present(*(f"agents.{name}.{key}" for key in MAKING_KEYS)),
-        code={paths.stage_code(kind): code_digest(module.__name__)},
+        code={paths.stage_code(kind): code_digest(job.__module__)},
     )
 
 
-def train(running: Running, agent: str) -> Plan[str]:
+def train(running: Running, agent: str) -> Workflow[str]:
     """Make models/<agent>: copy the shipped agent, train one, or import the user's file."""
     note = yield from make_agent(running.params, agent, paths.agent(agent))
     if not running.params.agent(agent).file:
@@ -62,7 +64,7 @@ def train(running: Running, agent: str) -> Plan[str]:
     return note
 
 
-def probe(running: Running, agent: str) -> Plan[None]:
+def probe(running: Running, agent: str) -> Workflow[None]:
     """For each own method, a digest of what it reads and gives. Its stages depend on that."""
     params = running.params
     access = storage.read_access(paths.agent(agent))
@@ -70,8 +72,8 @@ def probe(running: Running, agent: str) -> Plan[None]:
     used = [name for name in own_methods(params) if name in planned and not params.method(name).misfit(access)]
     digests = dict.fromkeys(own_methods(params), "not used on this agent")
     if used:
-        reference = yield from probes.probed_agent(params.agent_ref(agent))
-        ready = yield from results_of(probes.ready_method(reference, params.method_ref(name)) for name in used)
+        reference = yield from references.probed_agent(params.agent_ref(agent))
+        ready = yield from results_of(ready_method(reference, params.method_ref(name)) for name in used)
         digests |= {
             name: fingerprint([each.probe, each.identity.files]) for name, each in zip(used, ready, strict=True)
         }

@@ -3,21 +3,21 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from atari_saliency.auditing import measuring, outcome
+from atari_saliency.auditing import measuring
 from atari_saliency.auditing.findings import FIGURES
-from atari_saliency.auditing.parts import parts_of
-from atari_saliency.auditing.plan import AuditPlan
+from atari_saliency.auditing.parts import AuditPlan, parts_of
 from atari_saliency.auditing.subjects import Subject, with_checkpoints
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing, write_csv, write_json, write_text
 from atari_saliency.core.settings import Settings
-from atari_saliency.experiments.interface import Plan
-from atari_saliency.report.templates import ASSETS
-from atari_saliency.study import paths
-from atari_saliency.study.agents import Inspected
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Output, Running, Stage, code_digest, plot
+from atari_saliency.jobs.job import Workflow
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.agents import Inspected
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stages import Output, Running, Stage, code_digest, plot
+from atari_saliency.reports.audit import outcome
+from atari_saliency.reports.html import ASSETS
 
 NAME = "audit"
 RESULTS = Path("metrics/audits")
@@ -60,7 +60,7 @@ def stage_params(params: Params) -> dict[Path, object]:
 def describe(params: Params) -> list[Stage]:
     if not (audited := agents(params)):
         return []
-    page = [file for folder in ASSETS for name in ("audit.*", "base.css") for file in sorted(folder.glob(name))]
+    page = [*sorted(ASSETS.glob("audit.*")), ASSETS / "base.css"]
     outs = [
         Output(RESULTS, committed=True),
         Output(ANSWER, committed=True),
@@ -99,7 +99,7 @@ def _write_for_dvc(finished: outcome.Audit) -> None:
     write_csv(CHART, COLUMNS, [dict(zip(COLUMNS, line, strict=True)) for line in lines])
 
 
-def audit(running: Running) -> Plan[str | None]:
+def audit(running: Running) -> Workflow[str | None]:
     params = running.params
     subjects: dict[str, Subject] = {}
     for name in agents(params):

@@ -3,18 +3,19 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.core.own_code import changed_files, digests_now
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.map_tests.registry import TRACKS, VERSIONS
-from atari_saliency.map_tests.track import Track
-from atari_saliency.presentation.phrases import some_of
-from atari_saliency.results.provenance import AgentIdentity, MethodIdentity, other_version
-from atari_saliency.results.report_data import ReportData
-from atari_saliency.results.result_files import MethodResult, Results
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.published import Run
-from atari_saliency.verdict.judging import judge
+from atari_saliency.core.phrases import some_of
+from atari_saliency.evaluation.examples import ReportData
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.registry import TRACKS, VERSIONS
+from atari_saliency.evaluation.results import MethodResult, Results, other_version
+from atari_saliency.evaluation.track import Track
+from atari_saliency.evaluation.verdict import judge
+from atari_saliency.methods.references import MethodIdentity
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.published import Run
 
 Objection = Callable[[MethodResult], str | None]
 """Why a published result may not be borrowed."""

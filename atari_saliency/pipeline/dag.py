@@ -6,15 +6,11 @@ from collections.abc import Sequence
 from ruamel.yaml.comments import CommentedMap
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import write_bytes, write_text
-from atari_saliency.core.locations import TEMPLATE
-from atari_saliency.core.outputs import SIGNATURE, refuse_foreign_files
+from atari_saliency.core.files import SIGNATURE, TEMPLATE, refuse_foreign_files, write_bytes, write_text
 from atari_saliency.core.settings import Json
-from atari_saliency.pipeline.stage_graph import describe
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Output, Stage
-from atari_saliency.study.yaml_files import read_yaml, yaml_text
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.stages import Output, Stage
+from atari_saliency.pipeline.yaml_files import read_yaml, yaml_text
 
 HEADER = f"# {SIGNATURE} dag` from the names in params.yaml. Edit that file, not this one.\n"
 
@@ -43,9 +39,9 @@ def _entry(stage: Stage) -> Json:
     return {"foreach": f"${{{stage.agents_param}}}" if stage.agents_param else list(stage.agents), "do": entry}
 
 
-def write_dag(params: Params) -> bool:
+def write_dag(stages: Sequence[Stage]) -> bool:
     """Whether dvc.yaml had to change."""
-    text = HEADER + yaml_text({"stages": {stage.name: _entry(stage) for stage in describe(params)}})
+    text = HEADER + yaml_text({"stages": {stage.name: _entry(stage) for stage in stages}})
     changed = not paths.DAG.exists() or paths.DAG.read_bytes() != text.encode()
     if changed:
         if paths.DAG.exists() and paths.DAG.stat().st_size:

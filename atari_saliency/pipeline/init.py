@@ -7,11 +7,12 @@ import sys
 from pathlib import Path
 
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.locations import TEMPLATE
+from atari_saliency.core.files import TEMPLATE
+from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.dag import write_dag
-from atari_saliency.report import companion
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stage_graph import describe
+from atari_saliency.reports.verdict import companion
 
 COPIED = (
     paths.SCRIPTS,
@@ -53,6 +54,6 @@ def init_study(folder: Path) -> None:
             elif source.exists():
                 shutil.copyfile(source, name)
         shutil.copyfile("presets/quick.yaml", paths.PARAMS)
-        write_dag(Params.load())
+        write_dag(describe(Params.load()))
         # With the files known to git, `git checkout` undoes an edit and `dvc exp` sees them.
         _run("git", "add", "--all")

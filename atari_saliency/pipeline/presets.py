@@ -6,11 +6,10 @@ from typing import Any
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from atari_saliency.core.errors import unknown
-from atari_saliency.core.files import write_text
-from atari_saliency.core.locations import TEMPLATE
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.yaml_files import differences, flattened, parse_yaml, read_yaml, yaml_text
+from atari_saliency.core.files import TEMPLATE, write_text
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.yaml_files import differences, flattened, parse_yaml, read_yaml, yaml_text
 
 DEFAULT = "quick"
 Key = tuple[str, ...]

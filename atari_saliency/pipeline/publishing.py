@@ -1,31 +1,65 @@
-"""Copy finished results into a published run, and build its tables, figures and pages."""
+"""The audits of a published run: docs/results/<run>/audits/ holds their results, and audits.md their page."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
+from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import write_bytes, write_json
-from atari_saliency.core.outputs import refuse_foreign_files
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.map_tests.registry import TRACKS
-from atari_saliency.map_tests.track import Named, Track
-from atari_saliency.pipeline import published_audits
+from atari_saliency.core.files import refuse_foreign_files, write_bytes, write_json
+from atari_saliency.evaluation.examples import ReportData
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.registry import TRACKS
+from atari_saliency.evaluation.track import Named, Track
+from atari_saliency.pipeline import audit_stage, paths
 from atari_saliency.pipeline.borrowing import gather_published
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.published import Run
 from atari_saliency.pipeline.revisions import WORKSPACE, Revision
-from atari_saliency.report.companion import companion
-from atari_saliency.report.figures import write_figures
-from atari_saliency.report.markdown import write_run_page
-from atari_saliency.report.page import write_page
-from atari_saliency.report.verdict_file import META, verdict_json
-from atari_saliency.results.report_data import ReportData
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.published import Run
+from atari_saliency.reports.audit.pages import write_audits_page
+from atari_saliency.reports.verdict.companion import companion
+from atari_saliency.reports.verdict.figures import write_figures
+from atari_saliency.reports.verdict.json_file import META, verdict_json
+from atari_saliency.reports.verdict.markdown import write_run_page
+from atari_saliency.reports.verdict.page import write_page
 
+AUDITS = audit_stage.RESULTS.name
+AUDITS_PAGE = "audits.md"
 PAGE = "README.md"
 PAIRS = "pairs.json"
 MANY_PAIRS = ("trust_pairs", "decisions_pairs", "things_pairs")
+
+
+def _read_audits(folder: Path, params: Params) -> dict[str, AuditResult]:
+    """Of the agents that `params` lists, in that order, each with its checkpoints."""
+    files = sorted(folder.glob("*.json"))
+    own = [file for agent in audit_stage.agents(params) for file in files if file.stem.partition("@")[0] == agent]
+    return {file.stem: AuditResult.read(file) for file in own}
+
+
+def current_audits(workspace: Revision, fixed: Params) -> dict[str, AuditResult]:
+    """Those that are finished, not stale, and made as the run's params say."""
+    if not (found := _read_audits(audit_stage.RESULTS, fixed)):
+        return {}
+    try:
+        current = workspace.audits()
+    except InputError as error:
+        print(f"Left out: {error}")
+        return {}
+    plan = audit_stage.plan_of(fixed).plain()
+    return {name: own for name, own in found.items() if name.partition("@")[0] in current and own.plan == plan}
+
+
+def published_audits(run: Run) -> dict[str, AuditResult]:
+    return _read_audits(run.folder / AUDITS, run.params) if run.params else {}
+
+
+def rebuild_audits(run: Run) -> bool:
+    """Whether the run has any."""
+    if results := published_audits(run):
+        write_audits_page(run.folder / AUDITS_PAGE, results)
+    return bool(results)
 
 
 class Published(NamedTuple):
@@ -56,7 +90,7 @@ def publish(params: Params, run: Run) -> Published:
     workspace = Revision(WORKSPACE)
     fixed = run.params or params
     done = {track: _current(track, fixed) for track in TRACKS}
-    audits = published_audits.current_audits(workspace, fixed)
+    audits = current_audits(workspace, fixed)
     if not any(done.values()) and not audits:
         raise InputError(
             f"no finished result here fits the params of {run.folder}; run `dvc repro`, or publish under another name"
@@ -65,7 +99,7 @@ def publish(params: Params, run: Run) -> Published:
         write_bytes(run.folder / paths.PARAMS, paths.PARAMS.read_bytes())
     run = Run(run.folder)
     for name, result in audits.items():
-        result.write(run.folder / published_audits.FOLDER / f"{name}.json")
+        result.write(run.folder / AUDITS / f"{name}.json")
     facts = run.map_facts()
     for track, names in done.items():
         seconds = track.seconds(fixed)
@@ -104,7 +138,7 @@ def _write_verdict(run: Run, verdict: Verdict) -> None:
 def _rebuild(run: Run, shown: Mapping[str, ReportData]) -> Verdict:
     verdict = _verdict_of(run, shown)
     name = run.folder.name
-    if published_audits.rebuild_audits(run) and not verdict:
+    if rebuild_audits(run) and not verdict:
         return verdict
     if not verdict or not run.params:
         raise InputError(f"{run.folder} holds no results; run `atari-saliency publish {name}` first")

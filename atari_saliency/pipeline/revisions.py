@@ -10,17 +10,16 @@ from typing import Any
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.code import contents_digest
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.locations import LIBRARY
+from atari_saliency.core.files import LIBRARY
 from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.settings import Json
-from atari_saliency.map_tests.registry import TRACKS
-from atari_saliency.map_tests.track import Track
-from atari_saliency.pipeline import audit_stage
+from atari_saliency.evaluation.registry import TRACKS
+from atari_saliency.evaluation.results import MethodResult, Results
+from atari_saliency.evaluation.track import Track
+from atari_saliency.pipeline import audit_stage, paths
+from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.stage_graph import stage_params
-from atari_saliency.results.result_files import MethodResult, Results
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.yaml_files import differences, parse_yaml
+from atari_saliency.pipeline.yaml_files import differences, parse_yaml
 
 WORKSPACE = "workspace"
 NOT_THE_USERS = (paths.SCRIPTS, Path(LIBRARY.name), paths.CHECKED, paths.PROBED)

@@ -10,16 +10,14 @@ from pathlib import Path
 
 from atari_saliency.core.code import files_digest, path_digest
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.files import files_in
-from atari_saliency.core.locations import TEMPLATE
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.execution.progress import Progress
-from atari_saliency.experiments.interface import Plan
-from atari_saliency.pipeline.checking import check
-from atari_saliency.pipeline.stage_graph import WORKS, describe
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Running, Stage
+from atari_saliency.core.files import TEMPLATE, files_in
+from atari_saliency.jobs.job import Workflow
+from atari_saliency.jobs.progress import Progress
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stage_graph import WORKS, check, describe
+from atari_saliency.pipeline.stages import Running, Stage
 
 DVC = (sys.executable, "-m", "dvc")
 SECONDS_TO_COMMIT = 1
@@ -49,7 +47,7 @@ class _Graph:
             for stage in stages
         }
 
-    def after(self, finished: str | None = None) -> Plan[None]:
+    def after(self, finished: str | None = None) -> Workflow[None]:
         for makers in self._waiting_for.values():
             makers.discard(finished or "")
         ready = [name for name, makers in self._waiting_for.items() if not makers]
@@ -57,7 +55,7 @@ class _Graph:
             del self._waiting_for[name]
         yield [self._carry_out(self._stages[name]) for name in ready]
 
-    def _carry_out(self, stage: Stage) -> Plan[None]:
+    def _carry_out(self, stage: Stage) -> Workflow[None]:
         if stage.name in self._stale or any(map(self._is_changed, stage.inputs)):
             before = _digests(stage)
             script, *arguments = stage.command

@@ -3,23 +3,23 @@
 import tempfile
 from pathlib import Path
 
+from atari_saliency.agents import reference_episodes
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sampling import shipped_folder
 from atari_saliency.core.errors import InputError
-from atari_saliency.execution.opening import open_scheduler
-from atari_saliency.experiments import practice
-from atari_saliency.experiments.interface import in_blocks
-from atari_saliency.experiments.references import AgentRef
-from atari_saliency.experiments.shipped import shipped_folder
-from atari_saliency.map_tests.assessment.measuring import (
+from atari_saliency.core.records import write_record
+from atari_saliency.evaluation.assessment.measuring import (
     BLOCK_GAMES,
     gather_evaluation_states,
     nudges_name,
     states_name,
 )
-from atari_saliency.map_tests.assessment.records import AssessmentPlan
-from atari_saliency.map_tests.registry import ASSESSMENT
-from atari_saliency.results.records import write_record
-from atari_saliency.study.agents import make_agent
-from atari_saliency.study.params import Params
+from atari_saliency.evaluation.assessment.records import AssessmentPlan
+from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.jobs.job import in_groups
+from atari_saliency.jobs.scheduler import open_scheduler
+from atari_saliency.pipeline.agents import make_agent
+from atari_saliency.pipeline.params import Params
 
 
 def ship_evaluation_states(params: Params, name: str) -> Path:
@@ -32,11 +32,11 @@ def ship_evaluation_states(params: Params, name: str) -> Path:
             )
         evaluation = scheduler.run(gather_evaluation_states(agent, ASSESSMENT.settings_for(params, name)))
         plan = AssessmentPlan.within(evaluation.plan)
-        blocks = in_blocks(plan.seeds, BLOCK_GAMES)
+        blocks = in_groups(plan.seeds, BLOCK_GAMES)
         records: dict[str, object] = {}
         for naming, made in ((states_name, evaluation.states), (nudges_name, evaluation.nudged)):
             records |= {naming(plan, seeds): record for seeds, record in zip(blocks, made, strict=False)}
-        records[practice.SHIPPED_NAME] = evaluation.practice
+        records[reference_episodes.SHIPPED_NAME] = evaluation.practice
         for test in ASSESSMENT.state_tests:
             records |= test.shipped(evaluation, scheduler.run(test.prepare(evaluation)))
     folder = shipped_folder(agent, Path())

@@ -10,9 +10,8 @@ from functools import partial
 import psutil
 
 from atari_saliency.core.errors import InputError, NotFoundError, exit_on_bad_input, unknown
-from atari_saliency.core.processes import is_alive
-from atari_saliency.core.threads import keep_to_one_thread
-from atari_saliency.study import paths
+from atari_saliency.core.processes import is_alive, keep_to_one_thread
+from atari_saliency.pipeline import paths
 
 SHELLS = ("sh", "dash", "bash", "zsh", "fish", "cmd.exe")
 
@@ -41,7 +40,7 @@ def run_stage(name: str) -> None:
         _exit_with_parent()
         try:
             # This loads NumPy, which must come after the threads are set.
-            from atari_saliency.results.late_files import with_restarts
+            from atari_saliency.jobs.store import with_restarts
 
             with_restarts(partial(_run, name))
         except NotFoundError as error:
@@ -54,11 +53,10 @@ def run_stage(name: str) -> None:
 
 def _run(name: str) -> None:
     # These take a second, in which Ctrl-C must give one line too.
-    from atari_saliency.execution.opening import open_scheduler
-    from atari_saliency.pipeline.checking import check
-    from atari_saliency.pipeline.stage_graph import WORKS
-    from atari_saliency.study.params import Params
-    from atari_saliency.study.stages import Running
+    from atari_saliency.jobs.scheduler import open_scheduler
+    from atari_saliency.pipeline.params import Params
+    from atari_saliency.pipeline.stage_graph import WORKS, check
+    from atari_saliency.pipeline.stages import Running
 
     works = {"check": check, **WORKS}
     if name not in works:

@@ -1,16 +1,20 @@
-"""All stages of a study, in running order, and the work behind each script."""
+"""All stages of a study in running order, and the first of them, which finds mistakes before long work starts."""
 
 import json
 from pathlib import Path
 
-from atari_saliency.core.locations import LIBRARY
-from atari_saliency.experiments.shipped import FOLDER as SHIPPED
-from atari_saliency.map_tests.registry import ASSESSMENT, TRACKS
-from atari_saliency.pipeline import agent_stages, audit_stage, verdict_stage
-from atari_saliency.report import companion
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Output, Stage, Work
+from atari_saliency.agents.sampling import FOLDER as SHIPPED
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import LIBRARY, replacing, write_bytes
+from atari_saliency.evaluation.registry import ASSESSMENT, TRACKS
+from atari_saliency.jobs.job import Workflow, results_of
+from atari_saliency.pipeline import agent_stages, audit_stage, paths, verdict_stage
+from atari_saliency.pipeline.agents import inspect_agent
+from atari_saliency.pipeline.dag import refuse_stale_dag
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.released_trainings import adopt_released_training
+from atari_saliency.pipeline.stages import Output, Running, Stage, Work
+from atari_saliency.reports.verdict import companion
 
 WORKS: dict[str, Work] = {
     "train": agent_stages.train,
@@ -60,3 +64,28 @@ def stage_params(params: Params) -> dict[Path, bytes]:
         for_verdict.append(planned)
     files[paths.stage_params("verdict", "all")] = for_verdict
     return {path: json.dumps(values, sort_keys=True, default=str).encode() + b"\n" for path, values in files.items()}
+
+
+def check(running: Running) -> Workflow[None]:
+    params = running.params
+    stages = describe(params)
+    if not has_methods(params) and not audit_stage.agents(params):
+        raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
+    if params.verdict.borrow and not paths.published_runs():
+        raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
+    found = yield from results_of(inspect_agent(params, name) for name in params.agents)
+    agents = dict(zip(params.agents, found, strict=True))
+    for track in TRACKS:
+        track.check(params, agents)
+    audit_stage.check(params, agents)
+    for name, entry in params.agents.items():
+        if entry.is_trained_here:
+            adopt_released_training(params, name)
+    refuse_stale_dag(stages)
+
+    digests = {path: digest for stage in stages for path, digest in stage.code.items()}
+    digests |= {paths.stage_code("own", name): agents[name].own_code for name in agents if params.agent_entries(name)}
+    contents = stage_params(params) | {path: f"{digest}\n".encode() for path, digest in digests.items()}
+    with replacing(paths.CHECKED) as folder:
+        for path, written in contents.items():
+            write_bytes(folder / path.relative_to(paths.CHECKED), written)

@@ -3,22 +3,21 @@
 from pathlib import Path
 
 from atari_saliency.core.code import files_digest
-from atari_saliency.core.files import files_in, replacing, write_json, write_text
-from atari_saliency.core.locations import TEMPLATE
+from atari_saliency.core.files import TEMPLATE, files_in, replacing, write_json, write_text
 from atari_saliency.core.own_code import own_files
-from atari_saliency.experiments.interface import Plan, at_once
-from atari_saliency.map_tests.interface import MapTest, Verdict
-from atari_saliency.map_tests.registry import HEADLINE, TESTS, TRACKS
-from atari_saliency.map_tests.track import Track
+from atari_saliency.evaluation.interface import MapTest, Verdict
+from atari_saliency.evaluation.registry import HEADLINE, TESTS, TRACKS
+from atari_saliency.evaluation.results import Results
+from atari_saliency.evaluation.track import Track
+from atari_saliency.jobs.job import Workflow, at_once
+from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.borrowing import Gathered, borrow
-from atari_saliency.report import companion
-from atari_saliency.report.templates import ASSETS
-from atari_saliency.report.terminal import verdict_text
-from atari_saliency.report.verdict_file import verdict_json
-from atari_saliency.results.result_files import Results
-from atari_saliency.study import paths
-from atari_saliency.study.params import Params
-from atari_saliency.study.stages import Output, Running, Stage, code_digest
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.stages import Output, Running, Stage, code_digest
+from atari_saliency.reports.html import ASSETS
+from atari_saliency.reports.verdict import companion
+from atari_saliency.reports.verdict.json_file import verdict_json
+from atari_saliency.reports.verdict.terminal import verdict_text
 
 SECONDS = 20
 SECONDS_A_ROW = 1
@@ -30,11 +29,10 @@ def _tests_of(track: Track) -> list[MapTest]:
 
 def _code(params: Params) -> str:
     """With the pages' parts and the published study's code, and with the user's code, by which rows are borrowed."""
-    parts = [file for folder in ASSETS for file in files_in(folder) if file.suffix in (".css", ".html", ".js")]
     borrowing = map(params.method_ref, params.methods) if params.verdict.borrow else ()
     own = [own_files(method.own_entries, method.declared) for method in borrowing if method.own_entries]
     modules = [__name__, *(type(test).__module__ for test in TESTS)]
-    return code_digest(*modules, versions=[files_digest([*parts, TEMPLATE / companion.PACKAGE]), own])
+    return code_digest(*modules, versions=[files_digest([ASSETS, TEMPLATE / companion.PACKAGE]), own])
 
 
 def describe(params: Params) -> Stage:
@@ -97,10 +95,10 @@ def _remove_leftovers(params: Params) -> None:
                 file.unlink()
 
 
-def verdict(running: Running) -> Plan[str | None]:
+def verdict(running: Running) -> Workflow[str | None]:
     # Matplotlib and Plotly are slow to import, and no other stage needs them.
-    from atari_saliency.report.figures import write_figures
-    from atari_saliency.report.page import write_page
+    from atari_saliency.reports.verdict.figures import write_figures
+    from atari_saliency.reports.verdict.page import write_page
 
     params = running.params
     own: dict[Track, Results] = {track: {} for track in TRACKS}

@@ -3,14 +3,13 @@
 import numpy as np
 
 from atari_saliency.agents.adam import Adam
-from atari_saliency.agents.layers import lstm, same_padding
+from atari_saliency.agents.network import lstm, same_padding
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background, random_frames
-from atari_saliency.training.arena import Arena
-from atari_saliency.training.learner import Learner
+from atari_saliency.training.learner import Arena, Learner
 from atari_saliency.training.recipes import ActorCriticRecipe
 
 CONVOLUTIONS, FILTERS, UNITS = ("conv1", "conv2", "conv3", "conv4"), 32, 256

@@ -3,6 +3,7 @@
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,8 +16,10 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.agent import Agent, play_games
+from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.migrations import LATER_GAME_KEYS, without_later_keys
+from atari_saliency.agents.player import play_games
+from atari_saliency.agents.storage import TRAININGS, AgentFiles
 from atari_saliency.core.code import files_digest, library_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest, fingerprint, read_csv, remove, replacing, write_csv
@@ -27,6 +30,7 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import random_frames
 from atari_saliency.environments.play import Result, distinct_games
 from atari_saliency.environments.rules import Rules
+from atari_saliency.jobs.job import Job, Workflow, result_of
 from atari_saliency.training.actor_critic import ActorCritic
 from atari_saliency.training.double_dqn import DoubleDqn
 from atari_saliency.training.learner import CHECKPOINT, Learner, read_checkpoint
@@ -257,3 +261,40 @@ def _stop_requests() -> Iterator[list[int]]:
 def _commit() -> str:
     command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
     return subprocess.run(command, capture_output=True, text=True, check=False).stdout.strip()
+
+
+@dataclass(frozen=True)
+class TrainAgent(Job[AgentFiles]):
+    training: Training = field(compare=False)
+    fingerprint: str
+    """The training's own key, of its params, its start and its code."""
+
+    returns = AgentFiles
+    cache_folder = TRAININGS
+    urgent = True
+    may_run_torch = False
+
+    @classmethod
+    def of(cls, training: Training) -> "TrainAgent":
+        return cls(training, training.folder.name)
+
+    @property
+    def seconds(self) -> float:
+        return 3600 * self.training.recipe.hours(self.training.recipe.steps - self.training.first_step)
+
+    @property
+    def memory(self) -> int:
+        return self.training.recipe.memory(self.training.game)
+
+    def run(self) -> AgentFiles:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, "agent")
+            self.training.run(folder)
+            return AgentFiles.of(folder)
+
+
+def train_agent(training: Training) -> Workflow[AgentFiles]:
+    files = yield from result_of(TrainAgent.of(training))
+    # Only now does the store hold the result.
+    training.discard_checkpoint()
+    return files

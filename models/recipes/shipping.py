@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.agents.agent import play_games
+from atari_saliency.agents.player import play_games
 from atari_saliency.api import import_agent
 from atari_saliency.environments.play import Result, distinct_games, play, random_policy
 from atari_saliency.environments.rules import Rules

@@ -1,14 +1,67 @@
 """The keys of an agent's `game`: a ROM, and the preprocessing that turns its screens into observations."""
 
+import re
+from collections.abc import Callable
 from typing import Annotated, Literal, Self
 
+import cv2
+import numpy as np
+from ale_py import roms
 from pydantic import Field, model_validator
 
-from atari_saliency.core.settings import OneOrPair, Settings, Share, Whole
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.own_code import resolve
+from atari_saliency.core.settings import Json, OneOrPair, Settings, Share, Whole
 from atari_saliency.environments.interface import Layout
 
+GYM_NAME = re.compile(r"(ale/)?(?P<game>.*?)((?P<variant>noframeskip|deterministic)?-v(?P<version>\d))?", re.DOTALL)
+GYM_STICKY = 0.25
 Size = OneOrPair[Annotated[int, Field(ge=8, le=256)]]
 """A square frame's side, or a frame's height and width."""
+GYMNASIUM_GREY = np.array([0.2125, 0.7154, 0.0721])
+"""The weights of Gymnasium's grey wrapper from 1.0 on. Up to 0.29 it used OpenCV's."""
+
+
+def _parts(name: str) -> re.Match[str]:
+    match = GYM_NAME.fullmatch(str(name).lower())
+    assert match
+    return match
+
+
+def rom_id(name: str) -> str:
+    """The ROM meant by `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5`."""
+    by_letters = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
+    try:
+        return by_letters[re.sub(r"[ _-]", "", _parts(name)["game"])]
+    except KeyError:
+        raise unknown("game", name, by_letters.values()) from None
+
+
+def is_envpool_name(name: str) -> bool:
+    """Gymnasium has version 5 only under ALE/."""
+    parts = _parts(name)
+    return parts["version"] == "5" and not parts[1]
+
+
+def skips_frames_itself(name: str) -> bool:
+    """A library's own wrapper then skips once more."""
+    parts = _parts(name)
+    return bool(parts["version"]) and parts["variant"] != "noframeskip" and not is_envpool_name(name)
+
+
+def implied_by_name(name: str) -> Json:
+    """The settings as ALE registers them for Gym. With NoFrameskip, it is the user's wrapper that skips frames."""
+    parts = _parts(name)
+    implied: Json = {"rom": rom_id(name)}
+    if is_envpool_name(name):
+        return implied
+    if parts["version"] in ("0", "5"):
+        implied["sticky"] = GYM_STICKY
+    if parts["version"] in ("0", "4") and not parts["variant"]:
+        implied["frames_per_step"] = (2, 4)
+    if parts["variant"] == "deterministic" and implied["rom"] == "space_invaders":
+        implied["frames_per_step"] = 3  # with 4, its lasers would never be seen
+    return implied
 
 
 class AtariSettings(Settings):
@@ -47,3 +100,52 @@ class AtariSettings(Settings):
     def layout(self) -> Layout:
         height, width = self.size if isinstance(self.size, tuple) else (self.size, self.size)
         return Layout(height, width, frames=self.stack)
+
+
+def nearest_indices(source: int, target: int) -> np.ndarray:
+    """Nearest-neighbour resizing with half-pixel centres, as `tf.image.resize` does it."""
+    return (2 * np.arange(target) + 1) * source // (2 * target)
+
+
+def _area(image: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def _grey(image: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+
+
+def preprocessor(spec: AtariSettings, screen_shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from one screen (RGB if `spec.preprocess` is set, else grey) to one frame."""
+    shape = spec.layout.frame_shape
+    if spec.preprocess == "sb3":
+        return lambda screen: _area(_grey(screen), shape)
+    if spec.preprocess == "cleanrl":
+        return lambda screen: (_area(screen, shape) * GYMNASIUM_GREY).sum(-1).astype(np.uint8)
+    if spec.preprocess == "cleanrl_legacy":
+        return lambda screen: _grey(_area(screen, shape))
+    if spec.preprocess:
+        return _checked(spec.preprocess, shape)
+    height, width = screen_shape
+    top, bottom = spec.crop or (0, height)
+    if bottom > height:
+        raise InputError(
+            f"crop {[top, bottom]} reaches below the {height} lines of {spec.rom}; lower its second number"
+        )
+    if spec.resize == "area":
+        return lambda screen: _area(screen[top:bottom], shape)
+    lines = top + nearest_indices(bottom - top, shape[0])
+    pixels = lines[:, None] * width + nearest_indices(width, shape[1])
+    return lambda screen: screen.take(pixels)
+
+
+def _checked(entry: str, shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
+    function = resolve(entry)
+
+    def preprocess(screen: np.ndarray) -> np.ndarray:
+        frame = np.asarray(function(screen))
+        if frame.shape != shape or frame.dtype != np.uint8:
+            raise InputError(f"{entry} returned {frame.dtype} {frame.shape}; it must return uint8 {shape}")
+        return frame
+
+    return preprocess

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from atari_saliency.core.plugins import is_entry
-from atari_saliency.environments.atari import emulator, objects, things
+from atari_saliency.core.own_code import is_entry
+from atari_saliency.environments.atari import emulator, objects
 from atari_saliency.environments.atari.settings import AtariSettings
 from atari_saliency.environments.edits import Place
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, Thing
@@ -37,10 +37,10 @@ class AtariSpec(AtariSettings, EnvironmentSpec):
 
     @property
     def things(self) -> Mapping[str, Thing]:
-        return things.THINGS.get(self.rom, {})
+        return objects.THINGS.get(self.rom, {})
 
     def refuse_unknown_places(self, places: Sequence[Place]) -> None:
-        things.refuse_unknown_addresses(places)
+        objects.refuse_unknown_addresses(places)
 
     def seen_lines(self, screen_height: int) -> tuple[int, int] | None:
         if self.own_entries:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from atari_saliency.core.errors import one_line
-from atari_saliency.environments.atari.names import rom_id
-from atari_saliency.environments.atari.redrawing import EditingEmulator
+from atari_saliency.environments.atari.emulator import EditingEmulator
+from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.gym.attributes import RANDOM_STREAM, Reads, Site, changed_attributes, read_attribute
 from atari_saliency.environments.gym.layers import Layers, States

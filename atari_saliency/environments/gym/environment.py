@@ -1,4 +1,4 @@
-"""A user's environment behind our protocol. Its snapshot is its seed and its actions."""
+"""A user's environment behind our interface, with what we know of it. Its snapshot is its seed and its actions."""
 
 from collections.abc import Hashable, Mapping
 from functools import partial
@@ -10,10 +10,11 @@ import numpy as np
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
+from atari_saliency.core.settings import Settings, only_if_set
 from atari_saliency.environments.edits import EditedStacks, Place, Redrawn
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Edited, Editor
-from atari_saliency.environments.gym.settings import GymSettings
+from atari_saliency.environments.gym.observations import ObservationForm
 from atari_saliency.environments.gym.wrapped import MASKS, SEEDS, Wrapped
 from atari_saliency.environments.interface import Action, Environment, Snapshot, Step
 
@@ -22,6 +23,41 @@ REVERSED_STEPS = 20
 LARGEST_SCREEN = 256
 """In pixels a side. A whole game's screens go into a page."""
 COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")
+
+
+class ActionForm(Settings):
+    names: tuple[str, ...]
+    first: int = 0
+    """The environment's own number of the first discrete action."""
+    shape: tuple[int, ...] | None = None
+    """Of a continuous action."""
+    low: tuple[float | None, ...] = ()
+    high: tuple[float | None, ...] = ()
+    """None where it has no bound."""
+    is_masked: bool = only_if_set(False)
+    """The agent may play only what the environment's `action_masks()` allows."""
+
+    @property
+    def bounds(self) -> np.ndarray | None:
+        if self.shape is None:
+            return None
+        low, high = np.array([self.low, self.high], np.float32)
+        return np.stack([np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)])
+
+
+class GymSettings(Settings):
+    env: str
+    """A Gymnasium id, or `module:function`."""
+    title: str
+    observation: ObservationForm
+    action: ActionForm
+    rom: str | None = None
+    """If it is an Atari game."""
+    is_normalised: bool = False
+    """By a wrapper that we take off, and that becomes the agent's first step."""
+    repeats: bool = True
+    copies: bool = False
+    """A copy of its attributes is a whole snapshot. Otherwise a game is replayed from its seed."""
 
 
 class _Bookmark(NamedTuple):

@@ -1,7 +1,7 @@
-"""Find out what a user's environment gives and takes, by playing a few steps of it."""
+"""Find out what a user's environment gives and takes, and check those findings over whole episodes."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from enum import EnumType
 from typing import Any
@@ -11,21 +11,61 @@ import numpy as np
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.atari.names import rom_id
+from atari_saliency.environments.atari.settings import rom_id
+from atari_saliency.environments.gym.environment import ActionForm
 from atari_saliency.environments.gym.making import label_of
 from atari_saliency.environments.gym.observations import picture_key, read_form
-from atari_saliency.environments.gym.rechecking import INEXACT_COPIES
-from atari_saliency.environments.gym.settings import ActionForm
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
-from atari_saliency.environments.interface import UNREPEATABLE, Environment
+from atari_saliency.environments.interface import UNREPEATABLE, Action, Environment, Step
 
+MOST_SNAPSHOTS = 200
+INEXACT_COPIES = (
+    "a copy of its attributes is no exact snapshot, so we replay episodes from their seeds, and can move no objects"
+)
+IsAsBefore = Callable[[Environment, Step], bool]
+"""Whether the step that has just been taken came out as it did when the episode was first played."""
 STEPS = 40
 FEWEST_CHANGES = 8
 MOST_STEPS = 1_000
 UNREAD_MASKS = "the environment has action_masks(), which this model does not read, so it may play any action"
 NO_MASKS = "the model reads an action mask, but the environment has no action_masks(), so every action is allowed"
 KNOWN_DIMENSIONS = {"CarRacing": ("STEER", "GAS", "BRAKE")}
+
+
+def _replays_alike(spec: GymSpec, seed: int, actions: Sequence[Action], is_as_before: IsAsBefore) -> bool:
+    """With `copies`, it also steps aside from many snapshots and returns, which must leave no trace."""
+    aside = spec.random_actions(draws(seed, "step aside"), len(actions))
+    stride = 1 + len(actions) // MOST_SNAPSHOTS
+    with closing(spec.open()) as game:
+        game.reset(seed)
+        for index, action in enumerate(actions):
+            if spec.copies and not index % stride:
+                snapshot = game.snapshot()
+                game.step(aside[index])
+                game.restore(snapshot)
+            if not is_as_before(game, game.step(action)):
+                return False
+    return True
+
+
+def rechecked(
+    spec: GymSpec, seed: int, actions: Sequence[Action], is_as_before: IsAsBefore
+) -> tuple[GymSpec, str | None]:
+    """The spec, less what this episode shows to be false, and in that case what to tell the user."""
+    if not spec.repeats:
+        return spec, None
+    try:
+        if _replays_alike(spec, seed, actions, is_as_before):
+            return spec, None
+    except Exception:
+        # An attribute that appears late may not be copyable. The environment's own errors come again below.
+        if not spec.copies:
+            raise
+    replayed = spec.model_copy(update={"copies": False})
+    if spec.copies and _replays_alike(replayed, seed, actions, is_as_before):
+        return replayed, INEXACT_COPIES
+    return replayed.model_copy(update={"repeats": False}), UNREPEATABLE
 
 
 def _action_names(inner: Any, count: int) -> tuple[str, ...]:

@@ -1,21 +1,94 @@
-"""Build the user's environment from its id, its `module:function` entry, or a function in this process."""
+"""Build a user's environment from its id or its function, and say where its code fails or hangs."""
 
+import sys
+import threading
+import time
+import traceback
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.own_code import note_modules_behind, search_working_folder, watch_own_code
-from atari_saliency.core.plugins import is_entry, is_own_entry, optional_library, resolve
-from atari_saliency.environments.gym.failures import hangs_reported
+from atari_saliency.core.own_code import (
+    is_entry,
+    is_own_entry,
+    note_modules_behind,
+    optional_library,
+    resolve,
+    search_working_folder,
+    watch_own_code,
+)
 from atari_saliency.environments.gym.layers import layers_of
 
+PATIENCE_SECONDS = 20
 Maker = str | Callable[[], Any]
 IN_THIS_PROCESS = "<function "
 MINIGRID_IDS = ("MiniGrid-", "BabyAI-")
 LIBRARIES = ("ale_py.", "gymnasium.", "minigrid.")
 
 _functions: dict[str, Callable[[], Any]] = {}
+
+
+class _Call(NamedTuple):
+    doing: str
+    thread: int
+    since: float
+
+
+_running: list[_Call] = []
+
+
+def _place(frames: traceback.StackSummary) -> str:
+    return f"{Path(frames[-1].filename).name}, line {frames[-1].lineno}"
+
+
+def _report_hangs() -> None:
+    told = None
+    while True:
+        time.sleep(PATIENCE_SECONDS / 10)
+        for call in _running[:1]:
+            frame = sys._current_frames().get(call.thread)
+            if frame and call is not told and time.monotonic() - call.since > PATIENCE_SECONDS:
+                told = call
+                print(
+                    f"the environment has not answered for {PATIENCE_SECONDS} s, {call.doing}; it is in "
+                    f"{_place(traceback.extract_stack(frame))}. We go on waiting, and Ctrl-C stops",
+                    file=sys.stderr,
+                )
+
+
+@cache
+def _start_watching() -> None:
+    threading.Thread(target=_report_hangs, daemon=True).start()
+
+
+@contextmanager
+def hangs_reported(doing: str) -> Iterator[None]:
+    """`doing` says when, as in "at step 3 of seed 0"."""
+    _start_watching()
+    _running.append(call := _Call(doing, threading.get_ident(), time.monotonic()))
+    try:
+        yield
+    finally:
+        _running.remove(call)
+
+
+@contextmanager
+def blamed_on_the_environment(doing: str) -> Iterator[None]:
+    try:
+        with hangs_reported(doing):
+            yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        place = _place(traceback.extract_tb(error.__traceback__))
+        raise InputError(
+            f"the environment fails {doing} ({type(error).__name__}: {one_line(error)[:200]}, in {place}); mend it, "
+            "and check it with gymnasium.utils.env_checker.check_env"
+        ) from error
 
 
 def label_of(maker: Any) -> str:

@@ -10,8 +10,8 @@ import gymnasium
 import numpy as np
 
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.environments.atari.names import rom_id
-from atari_saliency.environments.atari.things import THINGS, refuse_unknown_addresses
+from atari_saliency.environments.atari.objects import THINGS, refuse_unknown_addresses
+from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.edits import Edit, Move, Place
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Editor

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from atari_saliency.core.plugins import optional_library
+from atari_saliency.core.own_code import optional_library
 
 
 def door_key(size: int = 6) -> Any:

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.plugins import is_entry, is_own_entry
+from atari_saliency.core.own_code import is_entry, is_own_entry
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.gym.environment import GymEnvironment
+from atari_saliency.environments.gym.environment import GymEnvironment, GymSettings
 from atari_saliency.environments.gym.making import is_from_a_library
-from atari_saliency.environments.gym.settings import GymSettings
 from atari_saliency.environments.gym.wrapped import MASKS
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Thing
 

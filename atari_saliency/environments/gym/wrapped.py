@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from atari_saliency.core.errors import InputError
-from atari_saliency.environments.gym.failures import blamed_on_the_environment
 from atari_saliency.environments.gym.layers import Layers, is_vector, layers_of
-from atari_saliency.environments.gym.making import make
+from atari_saliency.environments.gym.making import blamed_on_the_environment, make
 from atari_saliency.environments.gym.observations import picture_key
 
 SEEDS = 2**31

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.report.companion import Appendix, Commentary, Companion
-from atari_saliency.study.published import Run
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.pipeline.published import Run
+from atari_saliency.reports.verdict.companion import Appendix, Commentary, Companion
 
 from . import ratings
 

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from atari_saliency.analysis.measures import Row, Table
-from atari_saliency.analysis.pairs import separated
-from atari_saliency.map_tests.closed_loop.findings import played_rows
-from atari_saliency.map_tests.closed_loop.pointing_records import Mean
-from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.evaluation.closed_loop.findings import played_rows
+from atari_saliency.evaluation.closed_loop.records import Mean
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.metrics import Row, Table, separated
 
 CONFIRMED, CONTRADICTED, UNDECIDED, NOT_RUN = "confirmed", "contradicted", "undecided", "not run"
 

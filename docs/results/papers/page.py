@@ -3,9 +3,9 @@
 from pathlib import Path
 from string import Template
 
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.presentation.cells import markdown_table
-from atari_saliency.report import markdown
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.reports.tables import markdown_table
+from atari_saliency.reports.verdict import markdown
 
 from . import rankings, ratings, thesis, yan
 from .findings import Claim

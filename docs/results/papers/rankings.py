@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from atari_saliency.analysis.pairs import separated
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.presentation.cells import shown
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.metrics import separated
+from atari_saliency.reports.tables import shown
 
 from .findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
 from .thesis import GRADIENT, PERTURBATION

@@ -1,21 +1,12 @@
 """Figure 5.26 of Helmboldt's thesis beside ours."""
 
-from atari_saliency.map_tests.closed_loop.findings import played_on
-from atari_saliency.map_tests.closed_loop.thresholds import RATINGS
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.presentation.cells import Cells
-from atari_saliency.presentation.phrases import listed
-from atari_saliency.presentation.terminal_table import table_text
+from atari_saliency.core.phrases import listed
+from atari_saliency.evaluation.closed_loop.curves import RATINGS
+from atari_saliency.evaluation.closed_loop.findings import played_on
+from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.reports.tables import Cells, table_text
 
-from .findings import (
-    CONFIRMED,
-    CONTRADICTED,
-    NOT_RUN,
-    UNDECIDED,
-    Results,
-    all_hold,
-    finding,
-)
+from .findings import CONFIRMED, CONTRADICTED, NOT_RUN, UNDECIDED, Results, all_hold, finding
 
 AGENTS = ("agent1", "agent2")
 THESIS = {

@@ -5,9 +5,9 @@ from statistics import mean
 
 from scipy.stats import binomtest
 
-from atari_saliency.map_tests.closed_loop.pointing_records import Mean
-from atari_saliency.map_tests.interface import Verdict
-from atari_saliency.presentation.phrases import listed
+from atari_saliency.core.phrases import listed
+from atari_saliency.evaluation.closed_loop.records import Mean
+from atari_saliency.evaluation.interface import Verdict
 
 from .findings import (
     CONFIRMED,

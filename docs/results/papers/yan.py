@@ -1,18 +1,8 @@
 """The claims of Yan's paper on advantage saliency."""
 
-from atari_saliency.map_tests.interface import Verdict
+from atari_saliency.evaluation.interface import Verdict
 
-from .findings import (
-    CONFIRMED,
-    CONTRADICTED,
-    Claim,
-    Results,
-    claim,
-    ends,
-    exceeds,
-    lies_below,
-    percent,
-)
+from .findings import CONFIRMED, CONTRADICTED, Claim, Results, claim, ends, exceeds, lies_below, percent
 
 AGENTS = {"Breakout": "a3c_breakout", "Space Invaders": "a3c_space_invaders"}
 OPPOSITE = {CONFIRMED: CONTRADICTED, CONTRADICTED: CONFIRMED}

@@ -1,0 +1,104 @@
+"""Whether two forms of a model are the same agent. Scores are held to the gaps that decide, and not to their size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.importers.feed import Trial
+from atari_saliency.agents.spec import Level
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.environments.interface import EnvironmentSpec
+
+OF_GAPS = 2e-3
+BETWEEN_BATCHES = 2e-4
+"""The same model does the same arithmetic on a batch and on one state."""
+STATES_TO_ACTIONS = 10
+"""An error that changes no action still shows in a map, if states differ this much less than actions do."""
+OF_SIZE = 4e-6
+"""What float32 may round away."""
+OF_GRADIENT = 0.02
+"""A share of its length. One rectifier that rounding tips over moves it a little."""
+STEPS = 3
+JITTER = 0.01
+"""On flat scenery, a max-pool's winner is a matter of rounding."""
+
+
+def scores_agree(ours: np.ndarray, theirs: np.ndarray, game: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
+    """The gaps are those between a state's best two actions, and those between states, which maps are made of."""
+    if ours.shape != theirs.shape:
+        return False
+    gap = np.median(np.ptp(theirs, axis=0))
+    if not game.is_continuous:
+        gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
+    return bool((abs(ours - theirs) <= of_gaps * gap + OF_SIZE * abs(theirs).max()).all())
+
+
+def _gradient(agent: Agent, x: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
+    with tf.GradientTape() as tape:
+        tape.watch(x)
+        scores = agent.call(x, memories)[0]
+    gradient = tape.gradient(scores, x, weights)
+    return tf.zeros_like(x) + np.nan if gradient is None else gradient
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Over a few steps, so that memories count too, however a form of the model orders its own."""
+
+    scores: np.ndarray
+    values: np.ndarray
+    memories: np.ndarray
+
+    @classmethod
+    def of(cls, agent: Agent, trial: Trial) -> "Answers":
+        memories = trial.memories(agent.spec.memory)
+        steps = []
+        for step in range(STEPS):
+            scores, values, memories = agent.outputs(np.roll(trial.x, step, 0), memories)
+            steps.append((scores, values))
+        all_scores, all_values = map(np.concatenate, zip(*steps, strict=True))
+        return cls(all_scores, all_values, memories)
+
+
+def trial_gradients(agent: Agent, trial: Trial, of_last: bool = False) -> np.ndarray | None:
+    """Of a seeded mix of the scores of all states, or of the last. None if the model's library gives none."""
+    random = np.random.default_rng(0)
+    x = abs(trial.x - JITTER * random.random(trial.x.shape, np.float32))
+    weights = random.standard_normal((len(x), agent.spec.actions), np.float32)
+    weights[:-1] *= not of_last
+    try:
+        gradients = agent.compiled(_gradient)(x, Answers.of(agent, trial).memories, weights)
+    except (tf.errors.OpError, LookupError):
+        return None
+    return gradients.reshape(len(x), -1) if np.isfinite(gradients).all() else None
+
+
+def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.ndarray) -> str | None:
+    """What of the two differs, if anything. `gradients` are the original's."""
+    ours, theirs = (Answers.of(agent, trial) for agent in (rewritten, original))
+    if not scores_agree(ours.scores, theirs.scores, original.spec.game):
+        return "scores"
+    if original.spec.has_value and not np.allclose(
+        ours.values, theirs.values, 0, 1e-3 * abs(theirs.values).max() + 1e-6
+    ):
+        return "values"
+    own = trial_gradients(rewritten, trial)
+    errors = None if own is None else np.linalg.norm(own - gradients, axis=1)
+    if errors is None or errors.mean() > OF_GRADIENT * np.linalg.norm(gradients, axis=1).mean() + 1e-12:
+        return "gradients"
+    return None
+
+
+def leaks_between_states(agent: Agent, trial: Trial) -> bool:
+    """A gradient shows this even where the trial's states are too alike for the answers to."""
+    gradients = trial_gradients(agent, trial, of_last=True) if agent.level > Level.OUTPUTS else None
+    return gradients is not None and bool(gradients[:-1].any())
+
+
+def depends_on_batch(agent: Agent, trial: Trial) -> bool:
+    memories = trial.memories(agent.spec.memory)
+    alone = [agent.outputs(x[None], memory[None]).scores for x, memory in zip(trial.x, memories, strict=True)]
+    return not scores_agree(
+        agent.outputs(trial.x, memories).scores, np.concatenate(alone), agent.spec.game, BETWEEN_BATCHES
+    )

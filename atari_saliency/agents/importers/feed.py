@@ -1,0 +1,313 @@
+"""How to call a foreign model: what it takes and returns, and how our arrays become its own."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import fields, is_dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import numpy as np
+
+from atari_saliency.core.settings import Settings
+from atari_saliency.environments.background import random_observations
+from atari_saliency.environments.gym.observations import OUR_ORDER, ObservationForm, Order
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.interface import EnvironmentSpec
+
+Item = TypeVar("Item")
+Packing = Literal["apart", "together", "with_frames", "as_returned"]
+BATCH_AXIS = -1
+"""Stands for it in a memory's shape."""
+TRIAL_STATES = 11
+"""Unlike any other axis of an output, so that the batch's axis can be told."""
+TRIAL_STRIDE = 6
+NEARLY_WHOLE = 1e-3
+SMALLEST_PROBABILITY = 1e-30
+
+
+class OutputPlaces(Settings):
+    scores: int
+    value: int | None
+    memories: tuple[int, ...]
+
+
+class ActionMask(Settings):
+    """An input that says which actions are allowed. We allow all."""
+
+    place: int
+    """Among the memories."""
+    actions: int
+    allowed: float
+
+
+class Heads(NamedTuple):
+    scores: Any
+    value: Any
+    """None without a critic."""
+    memories: list[Any]
+
+
+class Signature(Settings):
+    frames_first: bool = False
+    input_max: Literal[1, 255] | None = 1
+    """None leaves the picture as the user's environment gives it."""
+    memories: tuple[int, ...] = ()
+    """The length of each."""
+    memory_shapes: tuple[tuple[int, ...], ...] = ()
+    """Unless all are (batch, length)."""
+    frames_place: int = 0
+    mask: ActionMask | None = None
+    vector_places: tuple[int | None, ...] = ()
+    """Where a model with a list of inputs takes each of the observation's vectors, among all but the frames."""
+    outputs: OutputPlaces | None = None
+    """None stands for the scores, then any value, then the new memories."""
+    probabilities: bool | Literal["log"] = False
+    """The model ends in a softmax or its logarithm, which has to be undone."""
+    packing: Packing = "apart"
+    """A PyTorch module takes (x, h, c), (x, (h, c)), ((x, h),), or x and whichever nest it returned last."""
+    one_at_a_time: bool = False
+    """Its answer depends on the others in a batch. Such agents play single states, and so are run on those."""
+
+    @property
+    def shapes(self) -> tuple[tuple[int, ...], ...]:
+        return self.memory_shapes or tuple((BATCH_AXIS, length) for length in self.memories)
+
+    def with_memories(self, shapes: Iterable[Sequence[int]]) -> "Signature":
+        kept = tuple(map(tuple, shapes))
+        is_plain = all(len(shape) == 2 and shape[0] == BATCH_AXIS for shape in kept)
+        return self.but(memories=tuple(-math.prod(shape) for shape in kept), memory_shapes=() if is_plain else kept)
+
+    def arranged(self, frames: Item, memories: Sequence[Item], mask: Item, vectors: Sequence[Item]) -> list[Item]:
+        inputs = list(memories)
+        if self.mask:
+            inputs.insert(self.mask.place, mask)
+        taken = {place: vector for place, vector in zip(self.vector_places, vectors, strict=False) if place is not None}
+        for place in sorted(taken):
+            inputs.insert(place, taken[place])
+        inputs.insert(self.frames_place, frames)
+        return inputs
+
+    def heads(self, outputs: Sequence[Any]) -> Heads:
+        places = self.outputs or usual_places(len(outputs), len(self.memories))
+        value = None if places.value is None else outputs[places.value]
+        return Heads(outputs[places.scores], value, [outputs[place] for place in places.memories])
+
+    def but(self, **changes: Any) -> "Signature":
+        return self.model_copy(update=changes)
+
+
+def usual_places(outputs: int, memories: int) -> OutputPlaces:
+    heads = outputs - memories
+    return OutputPlaces(scores=0, value=1 if heads > 1 else None, memories=tuple(range(heads, outputs)))
+
+
+def _played_by(distribution: Any) -> Any:
+    """The logits of a discrete one, and else the action that it gives without noise."""
+    if transforms := getattr(distribution, "transforms", None):
+        action = _played_by(distribution.base_dist)
+        for transform in transforms:
+            action = transform(action)
+        return action
+    if hasattr(distribution, "logits"):
+        return distribution.logits
+    return distribution.mode() if callable(getattr(type(distribution), "mode", None)) else distribution.mean
+
+
+def _parts(returned: Any) -> list[tuple[Any, Any]] | None:
+    if hasattr(returned, "_asdict"):
+        return list(returned._asdict().items())
+    if isinstance(returned, Mapping):
+        return list(returned.items())
+    if isinstance(returned, tuple) or (isinstance(returned, list) and not _is_table(returned)):
+        return list(enumerate(returned))
+    if is_dataclass(returned):
+        return [(field.name, getattr(returned, field.name)) for field in fields(returned)]
+    is_holder = not hasattr(returned, "shape") and hasattr(returned, "__dict__")
+    return [item for item in vars(returned).items() if not item[0].startswith("_")] if is_holder else None
+
+
+def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
+    """The arrays in any nest of tuples, lists, dicts and plain objects, each under its path."""
+    if returned is None or isinstance(returned, str):
+        return {}
+    if hasattr(returned, "log_prob") and callable(returned.log_prob):
+        # Stable-Baselines3 wraps PyTorch's.
+        inner = getattr(returned, "distribution", None)
+        return {f"{name}.policy".lstrip("."): _played_by(inner if hasattr(inner, "logits") else returned)}
+    if (parts := _parts(returned)) is None:
+        return {name: returned}
+    named = (named_outputs(part, f"{name}.{key}".lstrip(".")) for key, part in parts)
+    return {path: array for each in named for path, array in each.items()}
+
+
+def _is_table(rows: list[Any]) -> bool:
+    """A list with one row of numbers for each state is one output."""
+    return all(
+        np.isscalar(row) or getattr(row, "ndim", None) == 1 or (isinstance(row, list) and np.isscalar(row[0]))
+        for row in rows
+    )
+
+
+class Operations(NamedTuple):
+    """What each library spells in its own way."""
+
+    constant: Callable[[np.ndarray], Any]
+    reshape: Callable[[Any, Sequence[int]], Any]
+    transpose: Callable[[Any, Sequence[int]], Any]
+    flip: Callable[[Any, int], Any]
+    clip: Callable[[Any, float, float], Any]
+    log: Callable[[Any], Any]
+    whole: Callable[[Any], Any]
+    snapped: Callable[[Any], Any]
+    """Values within NEARLY_WHOLE of a whole number become that, so that a model may compare or truncate them."""
+
+
+NUMPY = Operations(
+    np.asarray,
+    np.reshape,
+    lambda x, axes: np.ascontiguousarray(x.transpose(axes)),
+    lambda x, axis: np.ascontiguousarray(np.flip(x, axis)),
+    np.clip,
+    np.log,
+    lambda x: x.astype(np.int64),
+    lambda x: np.where(abs(x - np.rint(x)) < NEARLY_WHOLE, np.rint(x), x),
+)
+
+
+class FirstStep(NamedTuple):
+    """clip(x * scale + offset, -limit, limit), on our own layout."""
+
+    scale: np.ndarray
+    offset: np.ndarray
+    limit: float | None = None
+
+
+class Trial(NamedTuple):
+    """Real states, and last one of noise, which reaches weights that a black screen does not."""
+
+    x: np.ndarray
+    vectors: np.ndarray
+
+    def memories(self, length: int, value: float = 0) -> np.ndarray:
+        return np.hstack([np.full((len(self.x), length), value, np.float32), self.vectors])
+
+
+class Feed:
+    def __init__(self, game: EnvironmentSpec, takes_dicts: bool = False) -> None:
+        """Without `takes_dicts`, the picture and each vector are inputs of their own."""
+        self.game = game
+        self._takes_dicts = takes_dicts
+        layout = game.layout
+        stacked = {"shape": layout.shape, "order": OUR_ORDER, **vars(layout)}
+        self.form = game.observation if isinstance(game, GymSpec) else ObservationForm(**stacked)
+
+    @cached_property
+    def trial(self) -> Trial:
+        seen = random_observations(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
+        observations = seen.observations
+        observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
+        return Trial(observations * np.float32(1 / 255), seen.vectors)
+
+    @property
+    def is_the_users(self) -> bool:
+        return isinstance(self.game, GymSpec)
+
+    @property
+    def plain_signature(self) -> Signature:
+        """For a model that takes the picture as the environment gives it."""
+        if self.is_the_users:
+            return Signature(frames_first=self.form.order == "fchw", input_max=None)
+        return Signature()
+
+    def order_and_shape(self, signature: Signature) -> tuple[Order, tuple[int, ...]]:
+        if signature.frames_first == (self.form.order == "fchw"):
+            return self.form.order, self.form.shape
+        height, width, channels = self.game.layout.shape
+        return ("fchw", (channels, height, width)) if signature.frames_first else ("hwfc", (height, width, channels))
+
+    @cached_property
+    def _as_given(self) -> FirstStep:
+        black, white = self.form.levels
+        if not (isinstance(self.game, GymSpec) and self.game.is_normalised):
+            return FirstStep(np.array(white - black, np.float32), np.array(black, np.float32))
+        with closing(Wrapped(self.game.env)) as wrapped:
+            assert wrapped.normaliser
+            mean, deviation, limit = wrapped.normaliser
+        scale, offset = (self.form.in_our_order(each / deviation)[0] for each in (white - black, black - mean))
+        return FirstStep(scale.astype(np.float32), offset.astype(np.float32), limit)
+
+    def first_step(self, signature: Signature) -> FirstStep:
+        if signature.input_max is None:
+            return self._as_given
+        return FirstStep(np.array(signature.input_max, np.float32), np.zeros((), np.float32))
+
+    def _picture(self, signature: Signature, x: Any, using: Operations) -> Any:
+        scale, offset, limit = self.first_step(signature)
+        x = x * (using.constant(scale) if scale.ndim else float(scale))
+        if offset.any():
+            x = x + (using.constant(offset) if offset.ndim else float(offset))
+        if limit:
+            x = using.clip(x, -limit, limit)
+        elif np.all(scale == 255):
+            x = using.snapped(x)
+        if self.form.newest_first:
+            by_frame = using.reshape(x, (-1, *self.form.sides(OUR_ORDER)))
+            x = using.reshape(using.flip(by_frame, 3), (-1, *self.game.layout.shape))
+        order, shape = self.order_and_shape(signature)
+        if order == "fchw":
+            x = using.transpose(x, (0, 3, 1, 2))
+        elif order == "fhwc":
+            x = using.transpose(using.reshape(x, (-1, *self.form.sides(OUR_ORDER))), (0, 3, 1, 2, 4))
+        return x if tuple(x.shape[1:]) == shape else using.reshape(x, (-1, *shape))
+
+    def inputs(self, signature: Signature, x: Any, memories: Any, vectors: Any, using: Operations) -> list[Any]:
+        """`x` is (N, H, W, channels) in [0, 1], and the other two have a row for each state."""
+        observation = self._picture(signature, x, using)
+        named = {}
+        for vector, part in zip(
+            self.form.vectors, _cut(vectors, [each.length for each in self.form.vectors]), strict=True
+        ):
+            shaped = using.reshape(part, (-1, *vector.shape))
+            named[vector.key] = using.whole(shaped) if vector.is_whole else shaped
+        if self._takes_dicts and self.form.key:
+            observation = {self.form.key: observation, **named}
+        shaped_memories = []
+        for shape, part in zip(signature.shapes, _cut(memories, signature.memories), strict=True):
+            batch_first = using.reshape(part, (-1, *(side for side in shape if side != BATCH_AXIS)))
+            shaped_memories.append(_with_batch_moved(batch_first, shape, using))
+        mask = signature.mask
+        allowing = mask and 0 * x[:, 0, 0, :1] + using.constant(np.full(mask.actions, mask.allowed, np.float32))
+        return signature.arranged(observation, shaped_memories, allowing, list(named.values()))
+
+    def split(self, signature: Signature, carried: Any) -> tuple[Any, Any]:
+        """An agent's `memories` as the model's own, and the observation's vectors."""
+        length = sum(signature.memories)
+        return carried[:, :length], carried[:, length:]
+
+    def rows(self, signature: Signature, outputs: Sequence[Any], using: Operations) -> Heads:
+        """The model's outputs, each with a row for each state."""
+        scores, value, memories = signature.heads(outputs)
+        flat = []
+        for shape, length, memory in zip(signature.shapes, signature.memories, memories, strict=True):
+            flat.append(using.reshape(_with_batch_moved(using.reshape(memory, shape), shape, using), (-1, length)))
+        scores = using.reshape(scores, (-1, len(self.game.action_names)))
+        return Heads(scores, None if value is None else using.reshape(value, (-1,)), flat)
+
+
+def _cut(joined: Any, lengths: Sequence[int]) -> list[Any]:
+    return [joined[:, start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
+
+
+def _with_batch_moved(memory: Any, shape: tuple[int, ...], using: Operations) -> Any:
+    """Between the first axis and the second, where a stack of recurrent layers has it."""
+    return memory if shape[0] == BATCH_AXIS else using.transpose(memory, (1, 0, *range(2, len(shape))))
+
+
+def centred_logits(signature: Signature, policy: Any, using: Operations) -> Any:
+    """Where the logits themselves cannot be had. The log of a probability near 1 would have no slope."""
+    logs = policy if signature.probabilities == "log" else using.log(using.clip(policy, SMALLEST_PROBABILITY, 1.0))
+    actions = logs.shape[-1]
+    return logs @ using.constant(np.eye(actions, dtype=np.float32) - np.float32(1 / actions))

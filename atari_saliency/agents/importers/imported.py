@@ -1,0 +1,265 @@
+"""Turn a foreign file, model or callable into a checked agent, and into an agent folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.importers.agreement import (
+    depends_on_batch,
+    disagreement,
+    leaks_between_states,
+    trial_gradients,
+)
+from atari_saliency.agents.importers.atari_view import atari_view, view_text, with_actions
+from atari_saliency.agents.importers.feed import Feed, Signature
+from atari_saliency.agents.importers.inspection import inspect_model
+from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, LiveModel, UnknownLayerError
+from atari_saliency.agents.importers.published_layouts import PublishedNetwork
+from atari_saliency.agents.importers.sources import Source, open_source
+from atari_saliency.agents.player import Player
+from atari_saliency.agents.spec import AgentSpec, Graph, Level
+from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.runtime import tf
+from atari_saliency.core.seeds import derived_seed
+from atari_saliency.core.settings import Json
+from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.background import background
+from atari_saliency.environments.gym.inspection import inspect_environment
+from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.play import play
+from atari_saliency.environments.rules import Rules
+
+LEGACY_GREYS = (
+    "CleanRL pins Gymnasium 0.29, whose greys are assumed; for a run with Gymnasium 1.0 or later, "
+    "set `preprocess` to cleanrl"
+)
+ASSUMED_VIEW = f"this view is assumed; if it is not the agent's own, {GIVE_ENV}"
+USUAL_ACTION_GAMES = 4
+USUAL_ACTION_RULES = Rules(step_limit=250, random_share=0.0)
+
+
+class Imported:
+    """`game` holds either `env`, or the AtariSpec keys that the user gave; the others follow the source's library."""
+
+    def __init__(self, source: Source, game: Mapping[str, Any], options: ImportOptions) -> None:
+        self.source = source
+        self.given = dict(game)
+        self.options = options
+        self.notes: list[str] = []
+        self.doubts: list[tuple[str, Any]] = []
+        """Settings that could not be read from the model, each with its other plausible value."""
+        if "env" in game and (others := [key.replace("rom", "game") for key in game if key != "env"]):
+            raise InputError(f"with `env`, your own wrappers make the view; leave `{others[0]}` out")
+        self._model = open_source(source, options, has_environment="env" in game)
+        environment = self._own_environment(getattr(self._model, "reads_masks", False)) if "env" in game else None
+        self.notes += getattr(self._model, "notes", ())
+        self._signature = Signature()
+        try:
+            if isinstance(self._model, PublishedNetwork):
+                self.agent = self._of_published(self._model, environment)
+            else:
+                self.agent = self._of_live(self._model, environment)
+        except (tf.errors.OpError, ValueError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"{self.name} cannot run on its frames ({one_line(error)[:200]}); {GIVE_ENV}") from None
+        self._refuse_idle_options()
+
+    @property
+    def spec(self) -> AgentSpec:
+        return self.agent.spec
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.source, str | Path):
+            return str(self.source)
+        return getattr(self.source, "__name__", type(self.source).__name__)
+
+    @property
+    def library_model(self) -> Any:
+        return getattr(self._model, "library_model", None)
+
+    def _own_environment(self, reads_masks: bool) -> GymSpec:
+        counts_from_0 = self._model.kind in ("sb3", "cleanrl")
+        environment, self.notes = inspect_environment(self.given["env"], reads_masks, counts_from_0)
+        return environment
+
+    def _atari(self, declared: Json, usual: Json) -> AtariSpec:
+        is_bare_keras = self._model.kind == "keras" and declared == {"size": 84, "stack": 4}
+        if "rom" not in self.given and not is_bare_keras:
+            raise InputError(
+                f"{self.name} does not say which game it plays; name one, as in --game breakout, or {GIVE_ENV}"
+            )
+        if "preprocess" not in usual and not {"preprocess", "crop", "resize"} & self.given.keys():
+            self.notes.append(ASSUMED_VIEW)
+        return atari_view(self.name, {"rom": "breakout", **self.given}, declared, usual)
+
+    def _spec(self, game: AtariSpec | GymSpec, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
+        options = self.options
+        if game.is_continuous and options.action_rule == "sampled":
+            raise InputError("an agent with continuous actions plays them without noise; leave `action_rule` out")
+        # Both libraries end an episode at each lost life, and so clear the memory.
+        is_usual = isinstance(game, AtariSpec) and self._model.kind in ("sb3", "cleanrl")
+        forgets = is_usual if options.forget_at_lost_life is None else options.forget_at_lost_life
+        return AgentSpec(
+            game=game,
+            actions=len(game.action_names),
+            fill=background(game) if options.fill is None else options.fill,
+            action_rule=options.action_rule or ("sampled" if samples and not game.is_continuous else "greedy"),
+            memory=memory,
+            forget_at_lost_life=forgets and memory > 0,
+            has_value=has_critic or not game.is_continuous,
+        )
+
+    def _of_published(self, network: PublishedNetwork, environment: GymSpec | None) -> Agent:
+        if not all(np.isfinite(array).all() for array in network.graph.weights.values()):
+            raise InputError(f"{self.name} has NaN or infinite weights; use an earlier checkpoint")
+        game: AtariSpec | GymSpec
+        if environment:
+            game = environment
+            network.refuse_unlike(environment, self.name)
+        else:
+            game = self._atari(network.view, {"preprocess": network.preprocess, "max_pool": True})
+            game = with_actions(game, network.actions, self.given)
+            if game.preprocess == "cleanrl_legacy" and "preprocess" not in self.given:
+                self.notes.append(LEGACY_GREYS)
+                self.doubts.append(("preprocess", "cleanrl"))
+        self._signature = Signature(frames_first=True, input_max=network.input_max)
+        graph = network.graph
+        agent = Agent.from_graph(self._spec(game, bool(graph.value), _memory_of(graph), bool(graph.value)), graph)
+        agent.outputs(np.zeros((1, *game.layout.shape), np.uint8))
+        return agent
+
+    def _of_live(self, model: LiveModel, environment: GymSpec | None) -> Agent:
+        game = environment or self._atari(model.declared_view(), model.likely_view())
+        feed = Feed(game, model.takes_dicts)
+        inspected = inspect_model(model, feed, self.options)
+        if inspected.signature.mask and environment and not environment.has_action_masks:
+            game = self._own_environment(reads_masks=True)
+            feed = Feed(game, model.takes_dicts)
+        if isinstance(game, AtariSpec):
+            feed.game = game = with_actions(game, inspected.actions, self.given)
+        signature = self._signature = inspected.signature
+        if not inspected.knows_range:
+            self.doubts.append(("input_max", 255))
+        if (signature.mask or model.reads_masks) and not environment:
+            self.notes.append("the model reads an action mask, and every action is allowed")
+        samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
+        spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
+        call = model.call(signature, feed)
+        live = Agent(spec, call, model.level)
+        has_gradients = getattr(call, "has_gradients", True)
+        # A softmax hides a shift of all logits.
+        is_shifted = inspected.gives_probabilities and depends_on_batch(live, feed.trial)
+        if is_shifted or (has_gradients and leaks_between_states(live, feed.trial)):
+            signature = self._signature = signature.but(one_at_a_time=True)
+            live = Agent(spec, model.call(signature, feed), model.level)
+        if signature.one_at_a_time:
+            self.notes.append("it is run on one state at a time, since its answer depends on the others in a batch")
+        live.own_code = model.own_code
+        agent = self._most_open_form(model, live, feed, has_gradients)
+        if agent.limit and model.level > Level.OUTPUTS:
+            self.notes.append(f"some methods will refuse it, since {agent.limit}")
+        if game.is_continuous:
+            agent.spec = agent.spec.model_copy(update={"usual_action": _usual_action(agent)})
+        return agent
+
+    def _most_open_form(self, model: LiveModel, live: Agent, feed: Feed, has_gradients: bool) -> Agent:
+        """As a Graph if that is shown to be the same agent. Else the model itself, at the level that it offers."""
+        if live.level == Level.OUTPUTS:
+            live.limit = "this agent is a black box that gives only its outputs"
+            return live
+        if not has_gradients or (gradients := trial_gradients(live, feed.trial)) is None:
+            live.level = Level.OUTPUTS
+            live.limit = "its gradients are cut, as by NumPy, detach, no_grad or whole numbers"
+            return live
+        try:
+            graph = model.as_graph(self._signature, feed)
+            rewritten = Agent.from_graph(live.spec.model_copy(update={"memory": _memory_of(graph)}), graph)
+            if not (differing := disagreement(rewritten, live, feed.trial, gradients)):
+                return rewritten
+            functions = ", ".join(dict.fromkeys(layer.function or layer.kind for layer in graph.layers))
+            live.limit = f"its layers ({functions}) give other {differing} in the form that LRP and its kin read"
+        except UnknownLayerError as reason:
+            live.limit = str(reason)
+        except Exception as error:
+            live.limit = f"its layers cannot be put in the form that LRP and its kin read ({one_line(error)[:80]})"
+        if live.level == Level.CONVOLUTIONS and not _shows_convolutions(live, feed):
+            live.level = Level.GRADIENTS
+        return live
+
+    def _refuse_idle_options(self) -> None:
+        """A setting takes effect, or is refused."""
+        options = self.options
+        found = {
+            "frames_first": (options.frames_first, self._signature.frames_first),
+            "input_max": (options.input_max, self._signature.input_max),
+            "memory": (options.memory_length or None, sum(self._signature.memories) or self.spec.memory),
+            "forget_at_lost_life": (options.forget_at_lost_life, self.spec.forget_at_lost_life),
+        }
+        for key, (given, effective) in found.items():
+            if given is not None and given != effective:
+                raise InputError(f"for {self.name}, `{key}` can only be {str(effective).lower()}; leave it out")
+
+    def describe(self) -> str:
+        spec = self.spec
+        game = spec.game
+        white = self._signature.input_max
+        doubt = " (assumed)" if "input_max" in dict(self.doubts) else ""
+        steps = [
+            *(view_text(game) if isinstance(game, AtariSpec) else _observation_text(game)),
+            f"inputs in [0, {white}]{doubt}" if white else "",
+            f"all {spec.actions} actions" if isinstance(game, AtariSpec) and game.all_actions else "",
+            f"{'continuous' if game.is_continuous else spec.action_rule} actions",
+            f"a memory of {spec.memory}" if spec.memory else "",
+            "cleared at a lost life" if spec.forget_at_lost_life else "",
+        ]
+        title = game.rom.replace("_", " ").title() if isinstance(game, AtariSpec) else game.title
+        return "; ".join([f"reading {self.name} as {title}: {', '.join(filter(None, steps))}", *self.notes])
+
+    def save(self, folder: Path, **card: Any) -> None:
+        model = self._model
+        if isinstance(model, PublishedNetwork) or self.agent.level == Level.LAYERS:
+            storage.write_graph(folder, self.spec, self.agent.network.graph)
+        else:
+            folder.mkdir(parents=True, exist_ok=True)
+            stored = {"kind": model.kind, "signature": self._signature.plain(), "limit": self.agent.limit}
+            lowered = {"level": self.agent.level.name.lower()} if self.agent.level < model.level else {}
+            storage.write_description(folder, self.spec, {**stored, **lowered, **model.store(folder)})
+        storage.write_card(folder, imported_from=model.kind, **card)
+
+
+def _memory_of(graph: Graph) -> int:
+    return sum(graph.memory_sizes().values())
+
+
+def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
+    """A compiled module hides them, and another may have none."""
+    weights = np.ones((len(feed.trial.x), agent.spec.actions), np.float32)
+    try:
+        return bool(agent.feature_maps(feed.trial.x, feed.trial.memories(agent.spec.memory), weights))
+    except InputError:
+        return False
+
+
+def _usual_action(agent: Agent) -> tuple[float, ...]:
+    seeds = [derived_seed(0, "usual action", game) for game in range(USUAL_ACTION_GAMES)]
+    player = Player(agent, agent.blank_memories(len(seeds)))
+    played: list[np.ndarray] = []
+    play(agent.spec.game, USUAL_ACTION_RULES, seeds, player, watch=lambda _, actions, _rewards: played.append(actions))
+    # Rounded, so that another processor writes the same folder.
+    return tuple(float(f"{mean:.3g}") for mean in np.concatenate(played).mean(0))
+
+
+def _observation_text(game: GymSpec) -> list[str]:
+    form = game.observation
+    kind = {1: "grey", 3: "colour"}.get(form.colours, f"{form.colours}-channel")
+    return [
+        f"{form.frames} {kind} {'frames' if form.frames > 1 else 'frame'} of {form.height}x{form.width}",
+        "normalised by its saved statistics" if game.is_normalised else "",
+        f"beside {' and '.join(vector.key for vector in form.vectors)}" if form.vectors else "",
+    ]

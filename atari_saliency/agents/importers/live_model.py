@@ -1,0 +1,253 @@
+"""What every importer takes and gives: the user's options, and a model that runs in its own library."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from inspect import isroutine
+from pathlib import Path
+from types import CodeType
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+from pydantic import BeforeValidator, Field
+
+from atari_saliency.agents.agent import Call
+from atari_saliency.agents.importers.feed import BATCH_AXIS, NUMPY, Feed, Signature, centred_logits, named_outputs
+from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.settings import Count, Json, Settings
+
+MOST_FRAMES = 16
+GIVE_ENV = "give the environment that it was trained in as `env`"
+
+
+def _as_shapes(memory: Any) -> Any:
+    """A length, one shape, or a list of shapes."""
+    if not isinstance(memory, list | tuple):
+        return ((memory,),) if memory else ()
+    is_one_shape = bool(memory) and not isinstance(memory[0], list | tuple)
+    return tuple(map(tuple, [memory] if is_one_shape else memory)) if memory != ((0,),) else ()
+
+
+class ImportOptions(Settings):
+    """Whatever is left out is read from the model, or follows its library."""
+
+    action_rule: Literal["greedy", "sampled"] | None = None
+    input_max: Literal[1, 255] | None = None
+    """The value that the model expects for a white pixel."""
+    fill: Annotated[int, Field(ge=0, le=255)] | None = None
+    frames_first: bool | None = None
+    """A callable or a module takes (N, frames, H, W). Files say so themselves."""
+    memory: Annotated[tuple[tuple[Count, ...], ...], BeforeValidator(_as_shapes)] = ()
+    """For one state, the shape of each memory of a callable, or of a module whose layers do not tell."""
+    forget_at_lost_life: bool | None = None
+    checkpoint: str | None = None
+    """A state dict to load into a PyTorch module."""
+    trusted: bool = False
+    """A Keras file or a Stable-Baselines3 zip may run the code that it holds."""
+
+    @property
+    def memory_length(self) -> int:
+        return sum(map(math.prod, self.memory))
+
+
+class UnknownLayerError(Exception):
+    """A layer or setting that a Graph cannot express. The message completes "..., but"."""
+
+
+class Inputs(NamedTuple):
+    signature: Signature
+    """With every input but the observation's among its `memories`, and nothing known of the outputs."""
+    names: tuple[str, ...] = ()
+    """Of those inputs, where they have any."""
+
+
+class LiveModel(ABC):
+    kind: ClassVar[str]
+    level: ClassVar[Level]
+    """The most that its library can offer."""
+    takes_dicts: ClassVar[bool] = True
+    own_code: CodeType | None = None
+    """Of the user's function, if the model is one."""
+    reads_masks = False
+    """Its library asks the environment's `action_masks()` at each step."""
+    library_model: Any = None
+    """The object whose `predict` plays it in its own library, if that has one."""
+    notes: tuple[str, ...] = ()
+
+    def declared_view(self) -> Json:
+        """The `size` and `stack` that the model itself states."""
+        return {}
+
+    def likely_view(self) -> Json:
+        """Those that its layers or its library suggest."""
+        return {}
+
+    @abstractmethod
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        """`signature` has what the environment and the user's options say."""
+
+    @abstractmethod
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
+        """All of them, by name."""
+
+    def run(self, signature: Signature, feed: Feed, x: np.ndarray, carried: np.ndarray) -> dict[str, np.ndarray]:
+        if not signature.one_at_a_time or len(x) == 1:
+            return self.outputs(signature, feed.inputs(signature, x, *feed.split(signature, carried), NUMPY))
+        answers = [self.run(signature, feed, x[row, None], carried[row, None]) for row in range(len(x))]
+        return {name: joined_batches([answer[name] for answer in answers], 1) for name in answers[0]}
+
+    @abstractmethod
+    def call(self, signature: Signature, feed: Feed) -> Call: ...
+
+    def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
+        """Whether it can be seen to scale grey levels down by itself."""
+        return False
+
+    def drop_softmax(self, signature: Signature) -> Signature:
+        return signature
+
+    def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        raise NotImplementedError("only for a model that gives gradients")
+
+    @abstractmethod
+    def store(self, folder: Path) -> Json:
+        """Write what it needs into an agent folder. Returns the keys by which it is opened again."""
+
+    def restore(self, folder: Path) -> None:  # noqa: B027
+        pass
+
+
+def joined_batches(parts: list[np.ndarray], size: int) -> np.ndarray:
+    """An output for several batches of `size`, joined along its batch's axis."""
+    leading = parts[0].shape[:2]
+    return np.concatenate(parts, leading.index(size)) if size in leading else np.stack(parts)
+
+
+def state_by_state(answer: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:
+    def run(*arrays: np.ndarray) -> list[np.ndarray]:
+        answers = [answer(*(array[row, None] for array in arrays)) for row in range(len(arrays[0]))]
+        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+
+    return run
+
+
+def frame_layout(shape: Sequence[Any], source: object) -> tuple[Json, bool]:
+    """The `size` and `stack`, and whether frames come first, from a model's input shape without its batch axis."""
+    if len(shape) == 3 and all(isinstance(side, int) for side in shape):
+        frames_first = shape[0] < shape[2]
+        height, width, stack = (*shape[1:], shape[0]) if frames_first else shape
+        if stack <= MOST_FRAMES and stack < min(height, width):
+            return {"size": height if height == width else (height, width), "stack": stack}, frames_first
+    raise InputError(
+        f"{source} takes {tuple(shape)}, and not a stack of grey frames of a fixed size, such as (84, 84, 4); "
+        f"{GIVE_ENV}"
+    )
+
+
+class Slot(NamedTuple):
+    """One input of a model that lists them."""
+
+    name: str
+    shape: tuple[Any, ...]
+    """With the batch's axis. A side that is no int may have any length."""
+
+
+def frames_place(slots: Sequence[Slot]) -> int:
+    """The input with the largest two sides."""
+
+    def area(slot: Slot) -> float:
+        sides = sorted(side if isinstance(side, int) else math.inf for side in slot.shape[1:])
+        return math.prod(sides[-2:]) if len(sides) > 1 else 0
+
+    return max(range(len(slots)), key=lambda place: (len(slots[place].shape) > 3, area(slots[place])))
+
+
+def _memory_shape(slot: Slot, batch: Any, source: object) -> tuple[int, ...]:
+    free = [axis for axis, side in enumerate(slot.shape) if not isinstance(side, int)]
+    axes = free or [axis for axis, side in enumerate(slot.shape[:2]) if side == batch][:1]
+    if len(axes) != 1 or axes[0] > 1 or len(slot.shape) < 2:
+        raise InputError(
+            f"{source} has a further input {slot.name} of shape {slot.shape}, which is no memory or action mask of a "
+            "fixed size; wrap the model in a callable that supplies that input"
+        )
+    return tuple(BATCH_AXIS if axis == axes[0] else side for axis, side in enumerate(slot.shape))
+
+
+def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
+    """By name, and else by a shape that only one of each has."""
+    names = [slot.name for slot in slots]
+    shapes = [vector.shape for vector in feed.form.vectors]
+    places: list[int | None] = []
+    for vector in feed.form.vectors:
+        alike = [place for place, slot in enumerate(slots) if slot.shape[1:] == vector.shape]
+        if vector.key not in names and alike and len(alike) + shapes.count(vector.shape) > 2:
+            raise InputError(f"several inputs could be the observation's {vector.key}; name the inputs after its keys")
+        places.append(names.index(vector.key) if vector.key in names else next(iter(alike), None))
+    return tuple(places)
+
+
+def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> Inputs:
+    place = frames_place(slots)
+    batch, *declared = slots[place].shape
+    if not feed.is_the_users:
+        signature = signature.but(frames_first=frame_layout(declared, source)[1])
+    given = feed.order_and_shape(signature)[1]
+    if len(given) != len(declared) or any(isinstance(a, int) and a != b for a, b in zip(declared, given, strict=True)):
+        raise misfit(source, tuple(declared), feed, signature)
+    further = [slot for index, slot in enumerate(slots) if index != place]
+    vectors = _vector_places(further, feed)
+    others = [slot for index, slot in enumerate(further) if index not in vectors]
+    signature = signature.but(frames_place=place, vector_places=vectors)
+    shapes = [_memory_shape(slot, batch, source) for slot in others]
+    return Inputs(signature.with_memories(shapes), tuple(slot.name for slot in others))
+
+
+def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signature) -> InputError:
+    given = feed.order_and_shape(signature)[1]
+    is_turned = wanted == feed.order_and_shape(signature.but(frames_first=not signature.frames_first))[1]
+    fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else GIVE_ENV
+    return InputError(f"{source} takes pictures of shape {wanted}, but the environment gives {given}; {fix}")
+
+
+def as_tensors(answer: Callable[..., Any], feed: Feed, x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The scores, value and new memories that `answer` gives for arrays."""
+    outputs = tf.numpy_function(answer, [x, carried], [tf.float32] * 3, stateful=False)
+    shapes = [None, len(feed.game.action_names)], [None], carried.shape
+    scores, value, new = map(tf.ensure_shape, outputs, shapes)
+    return scores, value, new
+
+
+class BlackBox(LiveModel):
+    level = Level.OUTPUTS
+
+    def call(self, signature: Signature, feed: Feed) -> Call:
+        def answer(x: np.ndarray, carried: np.ndarray) -> list[np.ndarray]:
+            outputs = list(self.run(signature, feed, x, carried).values())
+            scores, value, memories = feed.rows(signature, outputs, NUMPY)
+            scores = centred_logits(signature, scores, NUMPY) if signature.probabilities else scores
+            new = np.hstack([*memories, feed.split(signature, carried)[1]])
+            return [each.astype(np.float32) for each in (scores, scores.max(-1) if value is None else value, new)]
+
+        return lambda x, carried: as_tensors(answer, feed, x, carried)
+
+
+class CallableModel(BlackBox):
+    kind = "callable"
+
+    def __init__(self, function: Callable[..., Any], entry: str | None) -> None:
+        self._function = function
+        self._entry = entry
+        self.own_code = getattr(function if isroutine(function) else type(function).__call__, "__code__", None)
+
+    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+        return Inputs(signature)
+
+    def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
+        outputs = named_outputs(self._function(*inputs))
+        # A PyTorch tensor turns into an array only once it is cut from its gradients.
+        return {name: np.asarray(item.detach() if hasattr(item, "detach") else item) for name, item in outputs.items()}
+
+    def store(self, folder: Path) -> Json:
+        return {"entry": self._entry}

@@ -1,0 +1,228 @@
+"""Agents as jobs name them: what identifies one, and how it is loaded where the job runs.
+
+Both become part of the key of every block that runs this code. What it gives also covers files that we cannot see.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from atari_saliency.agents import storage
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.spec import AgentSpec, Level
+from atari_saliency.core.code import library_digest
+from atari_saliency.core.files import array_digest, files_in, fingerprint
+from atari_saliency.core.own_code import OwnFiles, own_files, resolve
+from atari_saliency.core.records import Record
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.background import random_observations
+from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.jobs.job import Job, Result, Workflow, result_of
+from atari_saliency.jobs.store import late_files
+
+FOREIGN_LOADER = "atari_saliency.agents.importers.sources:load_foreign"
+"""Named, not imported: results on an agent that is a plain graph must not depend on the importers."""
+KEPT_AGENTS = 2
+
+_loaded: dict[tuple[Path, str], Agent] = {}
+UNIDENTIFIED = "as loaded"
+TIMED_STEPS = 40
+TIMED_STATES = 8
+STATES = 64
+
+
+@lru_cache(maxsize=KEPT_AGENTS)
+def _checksum(folder: Path, _stamps: object) -> str:
+    """Every block loads its agent, and hashing the weights can take longer than the block."""
+    return storage.read_card(folder)["checksum"]
+
+
+def load_folder(folder: Path, anew: bool = False) -> Agent:
+    """The folder's agent, after checking it against its card. Unless `anew`, loading it again reuses its graphs."""
+    stamps = tuple((file, file.stat().st_size, file.stat().st_ctime_ns) for file in files_in(folder))
+    key = folder.resolve(), _checksum(folder.resolve(), stamps)
+    _loaded[key] = _loaded.pop(key) if key in _loaded and not anew else _load(folder)
+    _loaded[key].checksum = key[1]
+    for outdated in list(_loaded)[:-KEPT_AGENTS]:
+        del _loaded[outdated]
+    return _loaded[key]
+
+
+def _load(folder: Path) -> Agent:
+    spec, model = storage.read_description(folder)
+    if model["kind"] == "graph":
+        return Agent.from_graph(spec, storage.read_graph(folder))
+    return resolve(FOREIGN_LOADER)(folder)
+
+
+class AgentIdentity(Record):
+    checksum: str
+    """Of the agent's folder."""
+    files: OwnFiles = {}
+    """The user's files that the agent runs or reads while it plays."""
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Rough seconds, which order the work and weigh the progress bar. The defaults are a guess for an Atari agent."""
+
+    step: float = 1e-3
+    """Of the environment, with the agent's pass."""
+    network_pass: float = 3e-4
+    episode_length: int | None = None
+    """If an episode has been seen to end."""
+
+
+@dataclass(frozen=True)
+class AgentRef:
+    source: Path | Agent = field(compare=False)
+    """A folder, or an agent that is loaded in this process."""
+    spec: AgentSpec
+    identity: AgentIdentity
+    runner_code: str | None = None
+    """A digest of the importer that runs a foreign model."""
+    own_entries: tuple[str, ...] = ()
+    probe: str | None = None
+    """A digest of what the user's code gives right now."""
+    declared: tuple[Path, ...] = field(default=(), compare=False)
+    """The files that the user listed for it."""
+    speed: Speed = field(default=Speed(), compare=False)
+    reference_episodes: tuple[int, int] | None = field(default=None, compare=False)
+    """How many there are and their most steps, unless these are the usual ones."""
+
+    @classmethod
+    def of_folder(cls, folder: Path, declared: Sequence[Path] = ()) -> "AgentRef":
+        identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"])
+        spec, model = storage.read_description(folder)
+        runner_code = None if model["kind"] == "graph" else library_digest(FOREIGN_LOADER.partition(":")[0])
+        return cls(folder, spec, identity, runner_code, tuple(storage.own_entries(folder)), declared=tuple(declared))
+
+    @classmethod
+    def of_loaded(cls, agent: Agent) -> "AgentRef":
+        """Only a plain network is identified by what it holds. The blocks of any other stay out of the store."""
+        if agent.level < Level.LAYERS or not agent.spec.game.is_identified:
+            return cls(agent, agent.spec, AgentIdentity(checksum=UNIDENTIFIED))
+        graph = agent.network.graph
+        layers = [layer.plain() for layer in graph.layers]
+        contents = [layers, list(graph.weights), array_digest(*graph.weights.values()), graph.scores, graph.value]
+        return cls(agent, agent.spec, AgentIdentity(checksum=agent.checksum or fingerprint(contents)))
+
+    @property
+    def is_identified(self) -> bool:
+        return self.identity.checksum != UNIDENTIFIED
+
+    def load(self) -> Agent:
+        return load_folder(self.source) if isinstance(self.source, Path) else self.source
+
+
+@dataclass(frozen=True)
+class AgentJob(Job[Result]):
+    agent: AgentRef
+
+    @property
+    def travels(self) -> bool:
+        return not self.volatile
+
+    @property
+    def own_files(self) -> OwnFiles:
+        return self.agent.identity.files
+
+    @property
+    def own_entries(self) -> list[tuple[str, ...]]:
+        return [self.agent.own_entries] if self.agent.probe else []
+
+    @property
+    def storable(self) -> bool:
+        return self.agent.is_identified
+
+
+@dataclass(frozen=True)
+class TimeAgent(AgentJob[Speed]):
+    returns = Speed
+    cache_folder = "probes"
+    urgent = True
+    volatile = True
+    seconds = 0.0
+
+    def run(self) -> Speed:
+        agent = self.agent.load()
+        environment = agent.spec.game
+        length = None
+        with closing(environment.open()) as game:
+            game.reset(0)
+            start = time.perf_counter()
+            for action in environment.random_actions(draws(0, "timing"), TIMED_STEPS):
+                if game.step(action).over:
+                    length = game.steps
+                    break
+            stepping = (time.perf_counter() - start) / game.steps
+            count = at_a_time(environment.layout.shape, TIMED_STATES)
+            observations = np.stack([game.observation] * count)
+            memories = agent.blank_memories(count)
+            memories[:, agent.spec.memory :] = game.vectors
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            agent.outputs(observations, memories)
+            times.append((time.perf_counter() - start) / count)
+        return Speed(step=stepping + min(times), network_pass=min(times), episode_length=length)
+
+
+def timed(agent: AgentRef) -> Workflow[AgentRef]:
+    return replace(agent, speed=(yield from result_of(TimeAgent(agent))))
+
+
+Reference = TypeVar("Reference", bound=Any)
+
+
+@dataclass(frozen=True)
+class Probed:
+    answer: str
+    files: OwnFiles
+
+
+def files_of(reference: Any) -> OwnFiles:
+    found = late_files(reference.own_entries) | own_files(reference.own_entries, reference.declared)
+    return dict(sorted(found.items()))
+
+
+def fixed_states(agent: Agent) -> Batch:
+    """Of a seeded random player."""
+    seen = random_observations(agent.spec.game, STATES)
+    memories = agent.blank_memories(STATES)
+    memories[:, agent.spec.memory :] = seen.vectors
+    actions = agent.best_actions(seen.observations, memories)
+    return Batch(seen.observations, seen.previous, memories, actions, np.arange(STATES), actions)
+
+
+@dataclass(frozen=True)
+class AgentProbe(AgentJob[Probed]):
+    returns = Probed
+    cache_folder = "probes"
+    urgent = True
+    volatile = True
+
+    def run(self) -> Probed:
+        agent = self.agent.load()
+        states = fixed_states(agent)
+        size = at_a_time(agent.spec.game.layout.shape, STATES)
+        outputs = [each for some in states.chunks(size) for each in agent.outputs(some.observations, some.memories)]
+        answer = array_digest(states.observations, *outputs)
+        return Probed(answer, files_of(self.agent))
+
+
+def probed(reference: Reference, probe: AgentJob[Probed]) -> Workflow[Reference]:
+    if not reference.own_entries:
+        return reference
+    found = yield from result_of(probe)
+    return replace(reference, identity=reference.identity.model_copy(update={"files": found.files}), probe=found.answer)
+
+
+def probed_agent(agent: AgentRef) -> Workflow[AgentRef]:
+    return probed(agent, AgentProbe(agent))

@@ -1,1 +1,0 @@
-"""Intervals and comparisons for any measure, from stored records alone."""

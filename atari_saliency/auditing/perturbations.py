@@ -1,0 +1,178 @@
+"""An intervention changes some parts of what an agent gets. The episode itself goes on untouched."""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import TypeVar
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent, Outputs
+from atari_saliency.agents.player import Player
+from atari_saliency.auditing.donors import Donors
+from atari_saliency.auditing.parts import Given, MemoryPart, Part, Situation, ThingPart
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.edits import Move
+from atari_saliency.environments.interface import Environment
+from atari_saliency.environments.play import Turn
+from atari_saliency.environments.states import at_a_time
+
+Label = TypeVar("Label")
+STRETCH = 50
+"""In play, the steps for which one donor stays."""
+EDITS_TRIED = 3
+NOT_REACHED = "does not reach a vector of the observation that holds a copy of the object; name that attribute too"
+
+
+@lru_cache(maxsize=4096)
+def _drawn(seed: int, purpose: str, step: int, donors: int) -> list[int]:
+    return draws(seed, purpose, step).integers(donors, size=EDITS_TRIED).tolist()
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    parts: tuple[Part, ...]
+    purpose: str = "audit donor"
+    """Interventions with the same purpose take the same donor at the same step."""
+
+    @cached_property
+    def things(self) -> list[ThingPart]:
+        return [part for part in self.parts if isinstance(part, ThingPart)]
+
+    @cached_property
+    def remembered_steps(self) -> int:
+        return max((part.length for part in self.parts if isinstance(part, MemoryPart)), default=0)
+
+    @cached_property
+    def _other_places(self) -> tuple:
+        moved = {place for part in self.things for place in part.thing.places}
+        return tuple(place for place in self.things[0].others if place not in moved)
+
+    def donors_at(self, donors: Donors, seed: int, step: int) -> list[int]:
+        """The donor that is drawn at this step, and those that an object falls back on."""
+        return _drawn(seed, self.purpose, step, len(donors))
+
+    def move(self, donors: Donors, chosen: Sequence[int], steps_later: int) -> Move:
+        edits = [donors.edit(self.things, donor, steps_later) for donor in chosen]
+        return Move(edits, sum(part.thing.largest for part in self.things), self._other_places)
+
+    def moved(self, donors: Donors, game: Environment, key: Hashable) -> tuple[np.ndarray, np.ndarray, str]:
+        """The observation and the vectors with the objects elsewhere, and why that has failed, if it has."""
+        observation, vectors, failure = game.counterfactual(key)
+        if failure or key not in game.moves or not len(vectors):
+            return observation, vectors, failure
+        # A feature that copies another object too may belong to that one, which follows this one.
+        of_others = {feature for place in self._other_places for feature in donors.copies[str(place)]}
+        for place, value in game.moves[key].edits[0].items():
+            features = list(set(donors.copies[str(place)]) - of_others)
+            is_moved = features and np.any(abs(value - game.read(place)) > 1e-4 * np.nanmax(abs(value)))
+            if is_moved and np.array_equal(vectors[features], game.vectors[features]):
+                return game.observation, game.vectors, NOT_REACHED
+        return observation, vectors, ""
+
+    def applied(
+        self,
+        agent: Agent,
+        donors: Donors,
+        games: Sequence[Environment],
+        key: Hashable,
+        true: Given,
+        chosen: Sequence[int],
+        earlier: Sequence[Sequence[Given]],
+    ) -> tuple[Given, list[str]]:
+        """What the agent gets in these episodes' current states, and for each why its object edit has failed.
+
+        `key` is that of the move which the environments were asked for, and `chosen` has each state's donor.
+        """
+        given = true
+        failures = [""] * len(games)
+        if self.things:
+            observations, vectors, why = zip(*(self.moved(donors, game, key) for game in games), strict=True)
+            given = Given(np.stack(observations), np.hstack([true.memories[:, : agent.spec.memory], np.stack(vectors)]))
+            failures = list(why)
+        of_donors = donors.given(chosen)
+        for part in self.parts:
+            given = part.changed(agent, Situation(given, of_donors, earlier, self.parts))
+        return given, failures
+
+
+def differs(changed: Given, true: Given) -> np.ndarray:
+    """For each state, whether the agent really gets something else."""
+    in_image = (changed.observations != true.observations).any((1, 2, 3))
+    if not true.memories.size:
+        return in_image
+    return in_image | ~np.isclose(changed.memories, true.memories, 1e-4, 1e-7).all(-1)
+
+
+def in_passes(agent: Agent, asked: Iterator[tuple[Label, Given]]) -> Iterator[tuple[Label, Given, Outputs]]:
+    """The agent's outputs for each of several small batches. Only enough of them for one pass are held at a time."""
+    size = at_a_time(agent.spec.game.layout.shape)
+    while True:
+        waiting = []
+        for item in asked:
+            waiting.append(item)
+            if sum(len(given.observations) for _, given in waiting) >= size:
+                break
+        if not waiting:
+            return
+        joined = map(np.concatenate, zip(*(given for _, given in waiting), strict=True))
+        outputs = agent.outputs(*joined)
+        start = 0
+        for label, given in waiting:
+            rows = slice(start, start := start + len(given.observations))
+            yield label, given, Outputs(*(each[rows] for each in outputs))
+
+
+class History:
+    """What an agent has got in the last steps of each episode, from which a shorter hidden state is rebuilt."""
+
+    def __init__(self, player: Player, steps: int) -> None:
+        self._player = player
+        self._steps = steps
+        self._earlier: dict[int, deque[Given]] = defaultdict(lambda: deque(maxlen=steps))
+
+    def before(self, turn: Turn) -> list[deque[Given]]:
+        for slot, game in zip(turn.slots, turn.games, strict=True):
+            if self._player.forgets(game):
+                self._earlier[slot].clear()
+        return [self._earlier[slot] for slot in turn.slots]
+
+    def add(self, turn: Turn, given: Given) -> None:
+        for row, slot in enumerate(turn.slots if self._steps else ()):
+            self._earlier[slot].append(Given(given.observations[row], given.memories[row]))
+
+
+class Perturbing:
+    """An agent that gets an intervention at every step of some episodes. Its hidden state follows from what it got."""
+
+    def __init__(self, agent: Agent, perturbation: Perturbation, donors: Donors, seeds: Sequence[int]) -> None:
+        self.perturbation = perturbation
+        self.player = Player(agent, agent.blank_memories(len(seeds)))
+        self.failures: list[Counter[str]] = [Counter() for _ in seeds]
+        """For each episode, its steps by why their object edit has failed. The empty reason counts all others."""
+        self._agent = agent
+        self._donors = donors
+        self._seeds = seeds
+        self._history = History(self.player, perturbation.remembered_steps)
+
+    def _chosen(self, slot: int, step: int) -> list[int]:
+        return self.perturbation.donors_at(self._donors, self._seeds[slot], step // STRETCH)
+
+    def moves(self, slot: int, step: int) -> dict[Hashable, Move]:
+        if not self.perturbation.things:
+            return {}
+        return {self: self.perturbation.move(self._donors, self._chosen(slot, step), step % STRETCH)}
+
+    def given(self, turn: Turn) -> tuple[Given, Given]:
+        """What the agent would get at this step, and what it gets instead. Call it once a step."""
+        true = Given(turn.observations, self.player.recall(turn))
+        chosen = [self._chosen(slot, game.steps)[0] for slot, game in zip(turn.slots, turn.games, strict=True)]
+        earlier = self._history.before(turn)
+        changed, failures = self.perturbation.applied(
+            self._agent, self._donors, turn.games, self, true, chosen, earlier
+        )
+        self._history.add(turn, changed)
+        for slot, failure in zip(turn.slots, failures, strict=True):
+            self.failures[slot][failure] += 1
+        return true, changed

@@ -1,0 +1,56 @@
+"""Lists, counts and figures inside sentences."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+
+def listed(items: Iterable[object], last: str = "and") -> str:
+    *most, final = [f"{item:g}" if isinstance(item, float) else str(item) for item in items]
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def some_of(items: Sequence[str], most: int = 3, last: str = "and") -> str:
+    """A list that stays short."""
+    return listed(items if len(items) <= most else [*items[: most - 1], f"{len(items) - most + 1} more"], last)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def environment_title(name: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_]+", name):
+        return name
+    return {"ms_pacman": "Ms. Pac-Man", "qbert": "Q*bert"}.get(name, name.replace("_", " ").title())
+
+
+def agent_and_environment(agent: str, environment: str) -> str:
+    return f"{agent} ({environment_title(environment)})"
+
+
+def agents_and_environments(by_environment: Mapping[str, Sequence[str]]) -> str:
+    agents = sum(map(len, by_environment.values()))
+    return f"{counted(agents, 'agent')} in {counted(len(by_environment), 'environment')}"
+
+
+def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str) -> str:
+    """A sentence for each way in which other agents' settings differ from the first one's."""
+    usual = next(iter(settings_by_agent.values()))
+    agents_by_change: dict[str, list[str]] = {}
+    for agent, own in settings_by_agent.items():
+        if changed := [f"{key} {own[key]}" for key, value in usual.items() if own.get(key, value) != value]:
+            agents_by_change.setdefault(listed(changed), []).append(agent)
+    return "".join(f" {listed(agents)} {verb} with {change}." for change, agents in agents_by_change.items())
+
+
+FILLS = {
+    "usual": "their usual values",
+    "donor": "their values in another game",
+    "grey": "the background's grey",
+    "blur": "a blur",
+}
+
+
+def replaced(*fills: str) -> str:
+    """What became of deleted pixels."""
+    return f"set to {' and, separately, to '.join(FILLS[fill] for fill in fills)}"

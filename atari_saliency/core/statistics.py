@@ -1,0 +1,227 @@
+"""Intervals and tests, all with the episode as the unit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtr, stdtrit
+
+FEWEST_GAMES = 5
+"""With fewer games a figure is only indicative: it gets no interval and enters no test."""
+ALPHA = 0.05
+POWER = 0.8
+FEWEST_METHODS = 4
+"""A rank correlation over fewer methods says nothing."""
+MOST_GAMES = 5_000
+"""A pair that would take more is too close to settle."""
+DOUBTED_STATES = 2
+"""A floor is the effect of this many states. With one, the intervals of a figure near 1 cover too seldom."""
+
+
+class Estimate(NamedTuple):
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+
+
+def t_quantile(games: float, alpha: float = ALPHA) -> float:
+    return float(stdtrit(games - 1, 1 - alpha / 2))
+
+
+class Difference(NamedTuple):
+    """Between two figures, with the game as the unit."""
+
+    value: float
+    error: float
+    games: int
+    differing: int
+    """The games in which the two were not exactly equal."""
+    freedom: float | None = None
+    """The error's degrees of freedom, where it rests on more than the games."""
+    lasting: float = 0.0
+    """The part of the error that no further game would lower."""
+
+    @property
+    def least_p(self) -> float:
+        """What an exact test of the games' signs gives if all agree."""
+        return 2.0 ** (1 - self.differing)
+
+    @property
+    def p(self) -> float:
+        """Two-sided, by a t-test; but never below the least that an exact test of the games' signs can give."""
+        if not self.value:
+            return 1.0
+        by_t = 2 * stdtr(self.freedom or self.games - 1, -abs(self.value) / self.error) if self.error else 0.0
+        return float(min(1.0, max(by_t, self.least_p)))
+
+    def more_games(self, level: float) -> int | None:
+        """About how many more would probably bring p below `level`, if the difference is as it seems."""
+        if self.p <= level:
+            return 0
+        allowed = (self.value / (ndtri(1 - level / 2) + ndtri(POWER))) ** 2 - self.lasting**2
+        if allowed <= 0 or not self.differing:
+            return None
+        by_t = self.games * (self.error**2 - self.lasting**2) / allowed
+        by_signs = (1 - np.log2(level)) * self.games / self.differing
+        needed = max(by_t, by_signs, self.games + 1)
+        return int(float(f"{np.ceil(needed - self.games):.2g}")) if needed <= MOST_GAMES else None
+
+
+def paired_difference(differences: np.ndarray, one_game: float) -> Difference:
+    """The error is never less than if one game had differed by `one_game`: games that happen to agree prove nothing."""
+    games = len(differences)
+    error = max(float(differences.std(ddof=1)) / np.sqrt(games), one_game / games)
+    return Difference(float(differences.mean()), error, games, int((abs(differences) > 1e-9).sum()))
+
+
+def is_above_zero(differences: np.ndarray) -> bool:
+    """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
+    # Outside Atari, a whole game may be worth less than a point.
+    difference = paired_difference(differences, one_game=min(1.0, float(abs(differences).max())) or 1)
+    return difference.value / difference.error >= t_quantile(difference.games)
+
+
+def fieller(above: np.ndarray, span: np.ndarray, alpha: float = ALPHA) -> Estimate:
+    """The ratio of two paired means, with Fieller's interval.
+
+    The interval holds every ratio r at which a t-test finds the mean of above - r * span compatible with 0.
+    """
+    games = len(above)
+    if span.mean() <= 0:
+        return Estimate(None)
+    ratio = float(above.mean() / span.mean())
+    if games < FEWEST_GAMES:
+        return Estimate(ratio)
+    # The ends are the roots of a r^2 - 2 b r + c.
+    spread = np.cov(above, span) * t_quantile(games, alpha) ** 2 / games
+    a = span.mean() ** 2 - spread[1, 1]
+    b = above.mean() * span.mean() - spread[0, 1]
+    c = above.mean() ** 2 - spread[0, 0]
+    if a <= 0:
+        return Estimate(ratio)
+    root = np.sqrt(max(b * b - a * c, 0))
+    return Estimate(ratio, float((b - root) / a), float((b + root) / a))
+
+
+def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, largest_weight: float = 1.0) -> Estimate:
+    """(score - chance) / (undeleted - chance) of the means over the same seeds, with Fieller's 95 % interval.
+
+    Games often agree exactly, and a few of them easily miss a rare collapse. So it is never narrower than
+    if one game had gone all the way between undeleted and chance at the percentage with the largest weight.
+    """
+    ratio, low, high = fieller(scores - chance, undeleted - chance)
+    if ratio is None or low is None or high is None:
+        return Estimate(ratio)
+    least = t_quantile(len(scores)) * largest_weight / len(scores)
+    return Estimate(ratio, min(low, ratio - least), max(high, ratio + least))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """p-values corrected for being tested together."""
+    order = np.argsort(p_values)
+    corrected = np.ones(len(p_values))
+    corrected[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected.tolist()
+
+
+def mean_over_games(sums: np.ndarray, counts: np.ndarray) -> Estimate:
+    """The mean of all values, from each game's sum and count. With enough games, also a cluster-robust interval."""
+    if not counts.any():
+        return Estimate(None)
+    mean = float(sums.sum() / counts.sum())
+    games = int(np.count_nonzero(counts))
+    if games < FEWEST_GAMES:
+        return Estimate(mean)
+    residuals = sums - counts * mean
+    half = t_quantile(games) * float(np.sqrt((residuals**2).sum() * games / (games - 1)) / counts.sum())
+    return Estimate(mean, mean - half, mean + half)
+
+
+@dataclass(frozen=True)
+class Jackknifed:
+    value: float
+    left_out: np.ndarray
+    """The figure without each game in turn. NaN where a game cannot be spared."""
+    floor: float
+    """A standard error that is always added: games that happen to agree prove no certainty."""
+    measured: np.ndarray | None = None
+    """(games, any): the numbers behind it, by which two figures are told to be equal in a game."""
+    by_draw: np.ndarray | None = None
+    """(parts, draws, games), where groups of games share a random draw, such as a pair of marks: what each game adds
+    to the figure's error in that part and draw. Parts have draws of their own."""
+
+    @property
+    def games(self) -> int:
+        return len(self.left_out)
+
+    @cached_property
+    def _variances_of_draws(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each part, the variance that leaving out games misses, and its degrees of freedom."""
+        if self.by_draw is None:
+            return np.zeros(1), np.ones(1)
+        freedom = (self.by_draw.any(-1).sum(-1) - 1).clip(1)
+        between = (self.by_draw.sum(-1) ** 2).sum(-1) * (freedom + 1) / freedom
+        return (between - (self.by_draw**2).sum((1, 2))).clip(0), freedom
+
+    @cached_property
+    def error(self) -> float | None:
+        if self.games < FEWEST_GAMES or np.isnan(self.left_out).any():
+            return None
+        of_draws, _ = self._variances_of_draws
+        return float(np.sqrt((self.games - 1) * self.left_out.var() + self.floor**2 + of_draws.sum()))
+
+    @property
+    def freedom(self) -> float:
+        """By Satterthwaite's rule, since a few draws tell their variance less well than many games."""
+        of_draws, freedom = self._variances_of_draws
+        if not of_draws.any() or not self.error:
+            return self.games - 1
+        of_games = self.error**2 - of_draws.sum()
+        return min(self.games - 1, self.error**4 / (of_games**2 / (self.games - 1) + (of_draws**2 / freedom).sum()))
+
+    def estimate(self, lowest: float, highest: float) -> Estimate:
+        """With the 95 % interval, cut to the values that the figure can take."""
+        if self.error is None:
+            return Estimate(self.value)
+        half = t_quantile(self.freedom + 1) * self.error
+        return Estimate(self.value, max(lowest, self.value - half), min(highest, self.value + half))
+
+    def against_zero(self) -> Difference | None:
+        if self.error is None:
+            return None
+        differing = self.games if self.measured is None else int(self.measured.any(-1).sum())
+        lasting = float(np.sqrt(self._variances_of_draws[0].sum()))
+        return Difference(self.value, self.error, self.games, differing, self.freedom, lasting)
+
+    def against(self, other: "Jackknifed") -> Difference | None:
+        """Paired: both must be of the same games, and so of the same draws."""
+        own, others = self.measured, other.measured
+        measured = own - others if own is not None and others is not None and own.shape == others.shape else None
+        own, others = self.by_draw, other.by_draw
+        by_draw = own - others if own is not None and others is not None else None
+        floor = max(self.floor, other.floor)
+        left_out = self.left_out - other.left_out
+        return Jackknifed(self.value - other.value, left_out, floor, measured, by_draw).against_zero()
+
+    def against_unpaired(self, other: "Jackknifed") -> Difference | None:
+        if self.error is None or other.error is None:
+            return None
+        games = min(self.games, other.games)
+        error = float(np.hypot(self.error, other.error))
+        return Difference(self.value - other.value, error, games, games, min(self.freedom, other.freedom))
+
+
+def ratio_of_sums(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over games, which run along the first axis: the whole ratio, and the ratio without each game."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rest = counts.sum(0) - counts
+        return sums.sum(0) / counts.sum(0), np.where(rest > 0, (sums.sum(0) - sums) / rest, np.nan)
+
+
+def mean_of_games(values: Sequence[float] | np.ndarray, states: int) -> Jackknifed:
+    """From one figure for each game. `states` is the number behind all of them together."""
+    values = np.asarray(values, float)
+    value, left_out = ratio_of_sums(values, np.ones(len(values)))
+    return Jackknifed(float(value), left_out, DOUBTED_STATES / states, values[:, None])

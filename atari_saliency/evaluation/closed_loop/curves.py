@@ -1,0 +1,212 @@
+"""A result's closed-loop games as figures: its curve of relative scores, and the area under it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from atari_saliency.core.files import rounded
+from atari_saliency.core.ranks import log_weights
+from atari_saliency.core.statistics import (
+    FEWEST_GAMES,
+    Difference,
+    Estimate,
+    Jackknifed,
+    is_above_zero,
+    paired_difference,
+    ratio_of_sums,
+    relative,
+)
+from atari_saliency.environments.background import background_refusal
+from atari_saliency.evaluation.closed_loop.protocol import MAIN, RAISING_TREATMENTS
+from atari_saliency.evaluation.closed_loop.records import CHANCE, UNDELETED, ClosedLoopResult, PlayedGame
+from atari_saliency.evaluation.metrics import Comparisons, Measure, Pair, compare_pairs
+
+RELATIVE_RANGE = (-0.3, 1.5)
+"""Intervals from a few games can be twenty times as wide, and would squeeze all else into a line."""
+REWARDED_THROUGHOUT = 0.9
+"""A share of steps with a reward at which the clipped score says nothing about the play, as in Skiing."""
+RATINGS = ((1.0, "very high"), (2.0, "high"), (3.0, "medium"), (4.0, "low"), (float("inf"), "very low"))
+"""Figure 5.9 of the thesis. Each band includes its upper bound."""
+
+
+class CurvePoint(TypedDict):
+    percent: float
+    score: float
+    relative: float | None
+    low: float | None
+    high: float | None
+    games: int
+    clipped: float
+    cut: float
+    effective: float
+
+
+CURVE_COLUMNS = tuple(CurvePoint.__annotations__)
+
+
+def areas(result: ClosedLoopResult, seeds: Sequence[int], test: str = MAIN) -> np.ndarray | None:
+    """Each seed's mean clipped score over log percent; None unless all of the protocol's percentages ran."""
+    percents = result.provenance.protocol.percentages
+    if not set(percents) <= set(result.percents(test)):
+        return None
+    return log_weights(percents) @ np.stack([result.scores(test, seeds, percent) for percent in percents])
+
+
+def largest_weight(result: ClosedLoopResult) -> float:
+    """How much of a seed's area one game can decide."""
+    return float(log_weights(result.provenance.protocol.percentages).max())
+
+
+def auc(result: ClosedLoopResult, test: str = MAIN) -> Estimate:
+    seeds = result.seeds(test)
+    per_seed = areas(result, seeds, test)
+    if per_seed is None:
+        return Estimate(None)
+    return relative(per_seed, *result.baselines(seeds), largest_weight(result))
+
+
+def _jackknifed_auc(result: ClosedLoopResult) -> Jackknifed | None:
+    seeds = result.seeds()
+    undeleted, chance = result.baselines(seeds)
+    per_seed = areas(result, seeds)
+    if per_seed is None or (undeleted - chance).sum() <= 0:
+        return None
+    value, left_out = ratio_of_sums(per_seed - chance, undeleted - chance)
+    return Jackknifed(float(value), left_out, floor=largest_weight(result) / len(seeds))
+
+
+class _RatioOfMeans(Measure):
+    """Its jackknife serves only to tell a change between two runs from noise."""
+
+    def estimate(self, result: Any) -> Estimate:
+        return auc(result)
+
+    def compare(self, results: Mapping[str, Any]) -> Comparisons:
+        return Comparisons(rounded(compare_results(results)))
+
+
+AUC = _RatioOfMeans(
+    "auc",
+    "what is left of the agent's lead over random play when it plays without the map's top pixels. Lower is better",
+    _jackknifed_auc,
+    higher_is_better=False,
+    range=(-np.inf, np.inf),
+    caption="Auc is what deletion leaves of the agent's lead over chance; lower is better.",
+    leads=True,
+    brief=True,
+    marks=("recommended",),
+    view=RELATIVE_RANGE,
+)
+
+
+def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -> list[Pair]:
+    """Every pair with enough common seeds. Differences are in clipped points, averaged as `auc` is."""
+    seeds = {name: result.seeds(test) for name, result in results.items()}
+    per_seed = {name: areas(result, seeds[name], test) for name, result in results.items()}
+
+    def lead(first: str, second: str) -> Difference | None:
+        own, other = per_seed[first], per_seed[second]
+        common, in_first, in_second = np.intersect1d(seeds[first], seeds[second], return_indices=True)
+        if own is None or other is None or len(common) < FEWEST_GAMES:
+            return None
+        sign = 1 if test in RAISING_TREATMENTS else -1
+        undeleted, chance = results[first].baselines(common.tolist())
+        # The floor of the intervals: one game that goes all the way between undeleted and chance at one percentage.
+        one_game = largest_weight(results[first]) * max(
+            float(results[first].clips_rewards), float((undeleted - chance).mean()), 1e-9
+        )
+        return paired_difference(sign * (own[in_first] - other[in_second]), one_game)
+
+    return compare_pairs(list(results), lead)
+
+
+def curve(result: ClosedLoopResult, test: str = MAIN) -> list[CurvePoint]:
+    seeds = result.seeds(test)
+    points = []
+    for percent in result.percents(test):
+        games = result.of(test, percent)
+        estimate = relative(result.scores(test, seeds, percent), *result.baselines(seeds))
+        points.append(
+            CurvePoint(
+                percent=percent,
+                score=float(np.mean([game.score for game in games])),
+                relative=estimate.value,
+                low=estimate.low,
+                high=estimate.high,
+                games=len(games),
+                clipped=float(np.mean([game.clipped for game in games])),
+                cut=share_cut(games),
+                effective=share_effective(games),
+            )
+        )
+    return points
+
+
+def share_cut(games: list[PlayedGame]) -> float:
+    return float(np.mean([game.end == "limit" for game in games]))
+
+
+def share_effective(games: list[PlayedGame]) -> float:
+    return float(np.mean([game.effective or 0 for game in games]))
+
+
+def score_name(result: ClosedLoopResult) -> str:
+    return "clipped score" if result.clips_rewards else "score"
+
+
+def refusal(result: ClosedLoopResult) -> str | None:
+    """Why the result's baselines cannot carry a ranking, or None if they can."""
+    games = result.of(UNDELETED)
+    if len(games) == 1:
+        return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
+    is_throughout = all(abs(game.clipped) > REWARDED_THROUGHOUT * game.steps for game in (*games, *result.of(CHANCE)))
+    if is_throughout and result.clips_rewards:
+        return (
+            "nearly every step in this environment is rewarded or penalised, so the clipped score only counts steps; "
+            "the decisions test and the twin test need no score"
+        )
+    if reason := background_refusal(
+        result.off_background, "protocol.step_limit and protocol.lead_in", "protocol.fill to donor"
+    ):
+        return reason
+    undeleted, chance = result.baselines(result.seeds(UNDELETED))
+    reasons = []
+    if not is_above_zero(undeleted - chance):
+        reasons.append(
+            f"the agent does not clearly beat chance ({score_name(result)} {undeleted.mean():.1f} against "
+            f"{chance.mean():.1f} over {len(games)} games), so deletion has no score to take away; train it further, "
+            "or play more or longer games"
+        )
+    distinct = len({game.course for game in games})
+    if distinct <= len(games) / 2:
+        reasons.append(
+            f"its undeleted games mostly repeat ({distinct} distinct among {len(games)}), so an interval would "
+            "describe a handful of trajectories; raise protocol.random_share or protocol.step_limit"
+        )
+    return "; and ".join(reasons) or None
+
+
+def threshold_percent(curve: Sequence[CurvePoint], threshold_score: float | None) -> float | None:
+    """The first percentage at which the mean clipped score is at most the threshold's."""
+    if threshold_score is None:
+        return None
+    return next((point["percent"] for point in curve if point["clipped"] <= threshold_score), None)
+
+
+def rating(percents: Sequence[float], threshold: float | None) -> str | None:
+    """None where the grid is too coarse: the true threshold lies anywhere above the last point that missed it."""
+    reached = float("inf") if threshold is None else threshold
+    missed = max((percent for percent in percents if percent < reached), default=0.0)
+    upper, name = next(band for band in RATINGS if band[0] > missed)
+    return name if reached <= upper else None
+
+
+def half_score(curve: Sequence[CurvePoint]) -> tuple[float | None, bool | None]:
+    """The first percentage that halves the relative score, and whether all later ones do too."""
+    fallen = [point["relative"] is not None and point["relative"] <= 0.5 for point in curve]
+    if not any(fallen):
+        return None, None
+    first = fallen.index(True)
+    return curve[first]["percent"], all(fallen[first:]) if first + 1 < len(curve) else None

@@ -1,0 +1,181 @@
+"""Closed-loop deletion: at every step, explain the clean observation, delete, and act on what is left."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.core.files import rounded
+from atari_saliency.core.records import Array, read_record, write_record
+from atari_saliency.core.seeds import state_seed
+from atari_saliency.environments.play import Turn
+from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.closed_loop.baselines import Starts, play_from, starting_player, starts_of
+from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol, threshold_score, treatment
+from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, PlayedGame
+from atari_saliency.evaluation.examples import Deleted
+from atari_saliency.jobs.job import Workflow, in_groups, results_of
+from atari_saliency.methods.fills import Fill
+from atari_saliency.methods.references import MethodJob, MethodRef
+
+EXAMPLE_STEPS = (0, 10, 20, 40, 80)
+
+
+@dataclass(frozen=True)
+class Example:
+    """The newest frame of a stack, before and after deletion."""
+
+    percent: float
+    step: int
+    clean: Array
+    seen: Array
+    chosen: Array
+    """A mask of the pixels that the map picked."""
+
+
+@dataclass(frozen=True)
+class Shown:
+    examples: list[Example]
+    clip: Deleted | None = None
+
+    def write(self, path: Path) -> None:
+        write_record(path, Shown, self)
+
+    @classmethod
+    def read(cls, path: Path) -> "Shown":
+        """Until release 0.3, the file held the examples alone."""
+        stored = read_record(path, cls | list[Example], "run `dvc repro`")
+        return cls(stored) if isinstance(stored, list) else stored
+
+
+@dataclass(frozen=True)
+class Played:
+    games: list[PlayedGame]
+    examples: list[Example]
+
+    @classmethod
+    def joined(cls, parts: Iterable["Played"]) -> "Played":
+        whole = cls([], [])
+        for part in parts:
+            whole.games.extend(part.games)
+            whole.examples.extend(part.examples)
+        whole.games.sort(key=lambda game: (game.test, game.percent, game.seed))
+        return whole
+
+    def up_to(self, percent: float) -> "Played":
+        games = [game for game in self.games if game.percent is not None and game.percent <= percent]
+        return Played(games, [example for example in self.examples if example.percent <= percent])
+
+
+@dataclass(frozen=True)
+class DeletedGames(MethodJob[Played]):
+    """Games that run in lockstep, one for each pair of `percents` and `seeds`."""
+
+    rules: Rules
+    fill: Fill
+    test: str
+    percents: tuple[float, ...]
+    seeds: tuple[int, ...]
+    starts: Starts
+    shown_seed: int | None = None
+    """The games of this seed give the examples."""
+
+    returns = Played
+    cache_folder = "games"
+
+    @property
+    def seconds(self) -> float:
+        return len(self.seeds) * self.rules.step_limit * (1.5 * self.agent.speed.step + self.map_seconds)
+
+    def run(self) -> Played:
+        agent = self.agent.load()
+        method = self.method.load()
+        player = starting_player(agent, self.seeds, self.starts)
+        percents = np.array(self.percents)
+        effective = np.zeros(len(percents))
+        examples = []
+        step = 0
+
+        def policy(turn: Turn) -> np.ndarray:
+            nonlocal step
+            memories = player.recall(turn)
+            seeds = np.array([state_seed(game.seed, game.steps) for game in turn.games])
+            scores = agent.outputs(turn.observations, memories).scores
+            played = player.choose(turn, scores)
+            best = agent.spec.best_actions(agent.spec.masked(scores, memories))
+            batch = Batch(turn.observations, turn.previous, memories, best, seeds, played)
+            treated = treatment(self.test, self.fill)(batch, method(agent, batch), percents[turn.slots])
+            effective[turn.slots] += treated.effective
+            for index, slot in enumerate(turn.slots):
+                if self.seeds[slot] == self.shown_seed and step in EXAMPLE_STEPS:
+                    both = agent.spec.game.layout.shown(
+                        np.stack([turn.observations[index], treated.observations[index]])
+                    )
+                    clean, seen = both[:, :, :, -1]
+                    examples.append(Example(self.percents[slot], step, clean, seen, treated.chosen[index]))
+            step += 1
+            return player.act(turn, agent.outputs(treated.observations, memories))
+
+        results = play_from(agent, self.rules, self.seeds, self.starts, policy)
+        games = [
+            PlayedGame(test=self.test, percent=percent, effective=rounded(total / result.steps), **asdict(result))
+            for percent, result, total in zip(self.percents, results, effective, strict=True)
+        ]
+        return Played(games, examples)
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """One method's closed-loop games on one agent."""
+
+    agent: AgentRef
+    method: MethodRef
+    protocol: Protocol
+    fill: Fill
+    plan: DeletionPlan
+    starts: Starts
+
+    @property
+    def seeds(self) -> list[int]:
+        return self.protocol.seeds[: self.plan.games]
+
+    def percents(self, test: str = MAIN) -> list[float]:
+        return sorted({*self.protocol.percentages, *(self.plan.extra_percentages if test == MAIN else ())})
+
+    def blocks(self, test: str = MAIN) -> list[DeletedGames]:
+        if self.plan.stop_at_threshold:
+            games = [(percent, seed) for percent in self.percents(test) for seed in self.seeds]
+        else:
+            # Mixing the percentages gives every block its share of short and long games.
+            games = [(percent, seed) for seed in self.seeds for percent in self.percents(test)]
+        blocks = []
+        for part in in_groups(games, self.plan.block):
+            percents, seeds = zip(*part, strict=True)
+            shown_seed = self.protocol.seed if test == MAIN and self.protocol.seed in seeds else None
+            starts = starts_of(self.starts, seeds)
+            blocks.append(
+                DeletedGames(
+                    self.agent, self.method, self.protocol.rules, self.fill, test, percents, seeds, starts, shown_seed
+                )
+            )
+        return blocks
+
+    def play(self, baselines: Baselines, at_once: int = 1) -> Workflow[Played]:
+        """A method that stops at the threshold asks for `at_once` blocks at a time. That changes no result."""
+        checks = [block for test in dict.fromkeys(self.plan.closed_loop_checks) for block in self.blocks(test)]
+        main = [self._until_threshold(baselines, at_once)] if self.plan.stop_at_threshold else self.blocks()
+        return Played.joined((yield [*main, *checks]))
+
+    def _until_threshold(self, baselines: Baselines, at_once: int) -> Workflow[Played]:
+        threshold = threshold_score(*(baselines.scores(test, self.seeds).mean() for test in BASELINES))
+        played = Played([], [])
+        for blocks in in_groups(self.blocks(), at_once):
+            played = Played.joined([played, *(yield from results_of(blocks))])
+            for percent in self.percents():
+                scores = [game.clipped for game in played.games if game.percent == percent]
+                if len(scores) == len(self.seeds) and threshold is not None and np.mean(scores) <= threshold:
+                    return played.up_to(percent)
+        return played

@@ -1,0 +1,213 @@
+"""Checks on recorded states alone: cheap, but the agent never has to live with its choices."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.reference_episodes import action_change_for, practice_states
+from atari_saliency.agents.references import AgentJob
+from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.core.files import rounded
+from atari_saliency.core.ranks import TOP_PERCENT, mean_rank_correlation, top_pixels
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.closed_loop.deletion import Deletion
+from atari_saliency.evaluation.closed_loop.protocol import MAIN, TREATMENT_NAMES, treatment
+from atari_saliency.evaluation.closed_loop.recording import Recording
+from atari_saliency.evaluation.closed_loop.records import (
+    ObjectSums,
+    Offline,
+    OfflinePoint,
+    PerGame,
+    PointingSums,
+    Randomised,
+    Stability,
+)
+from atari_saliency.evaluation.randomised import randomised, weighted_layers
+from atari_saliency.jobs.job import Job, Workflow
+from atari_saliency.methods.deletion import Treatment
+from atari_saliency.methods.interface import output_weights
+from atari_saliency.methods.references import MethodJob, MethodRef, fit_to_other
+
+CHECK_STATES = 32
+"""The checks that need new maps use at most this many states."""
+NOISE_LEVELS = 2
+
+
+@dataclass(frozen=True)
+class OfflineCurve(AgentJob[list[OfflinePoint]]):
+    batch: Batch
+    maps: np.ndarray
+    treatment: Treatment
+    percents: tuple[float, ...]
+    change: ActionChange
+
+    returns = list[OfflinePoint]
+    cache_folder = "checks"
+
+    @property
+    def seconds(self) -> float:
+        return 2 * len(self.batch) * len(self.percents) * self.agent.speed.network_pass
+
+    def run(self) -> list[OfflinePoint]:
+        agent = self.agent.load()
+        batch = self.batch
+        weights = output_weights(agent, batch.actions, "score")
+        clean = agent.scores(batch.observations, batch.memories)
+        curve = []
+        for percent in self.percents:
+            treated = self.treatment(batch, self.maps, percent)
+            scores = agent.scores(treated.observations, batch.memories)
+            drop = rounded(((clean - scores) * weights).sum(-1).mean())
+            before, after = (agent.spec.masked(each, batch.memories) for each in (clean, scores))
+            changed = rounded(self.change.of_best(agent.spec, before, after).mean())
+            curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
+        return curve
+
+
+@dataclass(frozen=True)
+class RandomisationCheck(MethodJob[list[Randomised]]):
+    """Cascading randomisation (Adebayo et al., 2018): how much of a map's magnitude survives, from the top down."""
+
+    batch: Batch
+    maps: np.ndarray
+    practice: Batch | None = None
+    """A method that learns does so anew for each randomised agent, on these states."""
+
+    returns = list[Randomised]
+    cache_folder = "checks"
+
+    @property
+    def seconds(self) -> float:
+        return 5 * (0.3 + len(self.batch) * self.map_seconds)
+
+    def run(self) -> list[Randomised]:
+        graph = self.agent.load().network.graph
+        names = weighted_layers(graph)[::-1]
+        curve = []
+        for depth, name in enumerate(names, 1):
+            scrambled = Agent.from_graph(self.agent.spec, randomised(graph, names[:depth]))
+            maps = self._fitted(scrambled).load()(scrambled, self.batch)
+            correlation = mean_rank_correlation(np.abs(self.maps), np.abs(maps))
+            curve.append(Randomised(down_to=name, correlation=rounded(correlation)))
+        return curve
+
+    def _fitted(self, agent: Agent) -> MethodRef:
+        if self.practice is None:
+            return self.method
+        return replace(self.method, fit=fit_to_other(agent, self.method, self.practice))
+
+
+@dataclass(frozen=True)
+class StabilityCheck(MethodJob[Stability]):
+    """The maps' rank correlation under noise of two grey levels, on the states whose action it leaves alone."""
+
+    batch: Batch
+    maps: np.ndarray
+
+    returns = Stability
+    cache_folder = "checks"
+
+    @property
+    def seconds(self) -> float:
+        return len(self.batch) * self.map_seconds
+
+    def run(self) -> Stability:
+        agent = self.agent.load()
+        batch = self.batch
+        shape = batch.observations.shape[1:]
+        noise = [draws(seed, "stability").integers(-NOISE_LEVELS, NOISE_LEVELS + 1, shape) for seed in batch.seeds]
+        noisy = replace(batch, observations=np.clip(batch.observations + noise, 0, 255).astype(np.uint8))
+        same = np.arange(len(batch))
+        if not agent.spec.game.is_continuous:
+            same = same[agent.best_actions(noisy.observations, noisy.memories) == batch.actions]
+        if not len(same):
+            return Stability(states=0, correlation=None)
+        correlation = mean_rank_correlation(self.maps[same], self.method.load()(agent, noisy[same]))
+        return Stability(states=len(same), correlation=rounded(correlation))
+
+
+def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Workflow[Offline]:
+    agent = deletion.agent
+    method = deletion.method
+    checks = deletion.plan.offline_checks
+    protocol = deletion.protocol
+    change = yield from action_change_for(
+        agent, protocol.merge_actions, protocol.seeds, protocol.lead_in + protocol.step_limit
+    )
+    tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
+    blocks: dict[str, Job] = {
+        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), change)
+        for test in tests
+    }
+    few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
+    if "randomisation" in checks:
+        practice = (yield from practice_states(agent)) if method.learns else None
+        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], practice)
+    if "stability" in checks:
+        blocks["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
+    found = dict(zip(blocks, (yield list(blocks.values())), strict=True))
+    return Offline(
+        states=len(batch),
+        curves={test: found[test] for test in tests},
+        randomisation=found.get("randomisation", []),
+        stability=found.get("stability"),
+    )
+
+
+@dataclass(frozen=True)
+class SpreadStates:
+    """A recording's `spread`, with all that the offline figures need of the recording."""
+
+    indices: np.ndarray
+    batch: Batch
+    games: np.ndarray
+    """Each state's game, counted from 0."""
+    objects: dict[str, np.ndarray]
+    """By kind, masks (states, pixels)."""
+
+    @classmethod
+    def of(cls, spec: AgentSpec, recording: Recording) -> "SpreadStates":
+        found = []
+        for index in recording.spread:
+            stack = np.arange(max(0, index - spec.game.layout.frames + 1), index + 1)
+            stack = stack[recording.seeds[stack] == recording.seeds[index]]
+            found.append(spec.game.object_masks(recording.colour[stack], recording.ram[stack]))
+        objects = {kind: np.stack([masks[kind].ravel() for masks in found]) for kind in found[0]}
+        _, games = np.unique(recording.seeds[recording.spread], return_inverse=True)
+        return cls(recording.spread, recording.batch(spec, recording.spread), games, objects)
+
+
+def mass(maps: np.ndarray) -> np.ndarray:
+    """Each map's positive part, flat and summing to 1: what deletion goes for. NaN where nothing is positive."""
+    positive = np.maximum(maps, 0).reshape(len(maps), -1).astype(float)
+    total = positive.sum(-1, keepdims=True)
+    return positive / np.where(total > 0, total, np.nan)
+
+
+def focus(maps: np.ndarray) -> np.ndarray:
+    """The share of pixels that holds half of each map's mass: 0.5 for a flat map."""
+    held = np.cumsum(-np.sort(-mass(maps), -1), -1)
+    return np.where(np.isnan(held[:, 0]), np.nan, ((held < 0.5 - 1e-9).sum(-1) + 1) / held.shape[1])
+
+
+def measure_pointing(states: SpreadStates, maps: np.ndarray) -> PointingSums:
+    shares = mass(maps)
+    has_mass = ~np.isnan(shares[:, 0])
+    tops = np.stack([top_pixels(item, TOP_PERCENT, seed).ravel() for seed, item in enumerate(maps)])
+
+    def per_game(values: np.ndarray) -> PerGame:
+        return tuple(np.bincount(states.games, np.where(has_mass, values, 0)).tolist())
+
+    objects = {
+        kind: ObjectSums(
+            mass=per_game((shares * masks).sum(-1)),
+            top=per_game((tops & masks).sum(-1) / tops.sum(-1).clip(1)),
+            screen=per_game(masks.mean(-1)),
+        )
+        for kind, masks in states.objects.items()
+    }
+    counts = tuple(map(int, per_game(has_mass)))
+    return PointingSums(states=len(maps), maps=counts, focus=per_game(focus(maps)), objects=objects)

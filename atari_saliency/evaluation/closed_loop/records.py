@@ -1,0 +1,154 @@
+"""Where a method's maps point, summed per recorded game so that the game can be the unit of an interval."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from typing_extensions import TypedDict
+
+from atari_saliency.agents.references import AgentIdentity
+from atari_saliency.core.records import Record, ResultFile
+from atari_saliency.core.settings import Json
+from atari_saliency.evaluation.closed_loop.migrations import from_format_1, from_format_2
+from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol
+from atari_saliency.evaluation.results import MethodResult, Provenance
+
+PerGame = tuple[float, ...]
+UNDELETED = "undeleted"
+CHANCE = "chance"
+RANDOM_WHOLE = "random_whole"
+"""The random player's whole games, for its histogram."""
+BASELINES = (UNDELETED, CHANCE)
+
+
+class ObjectSums(Record):
+    """Shares that lie on one kind of object."""
+
+    mass: PerGame
+    """Of a map's positive mass."""
+    top: PerGame
+    """Of its top pixels."""
+    screen: PerGame
+
+
+class PointingSums(Record):
+    """Sums over each game's maps. Maps with no positive value are counted in `states`, and nowhere else."""
+
+    states: int
+    maps: tuple[int, ...]
+    focus: PerGame
+    objects: dict[str, ObjectSums]
+
+
+class Mean(TypedDict):
+    mean: float | None
+    low: float | None
+    high: float | None
+
+
+class ObjectShare(Mean):
+    top: Mean
+    screen: float | None
+
+
+class PointingSummary(TypedDict):
+    """The verdict's figures. Results that were made in format 1 hold these in place of the sums."""
+
+    focus: Mean
+    empty: float | None
+    objects: dict[str, ObjectShare]
+
+
+class PlayedGame(Record):
+    test: str
+    """A baseline's name, or what was done to the observations."""
+    percent: float | None = None
+    seed: int
+    score: float
+    clipped: int | float
+    steps: int
+    end: str
+    course: str
+    effective: float | None = None
+    """The share of the chosen pixels that the fill really changed."""
+
+
+class OfflinePoint(Record):
+    percent: float
+    drop: float
+    """The mean drop in the explained action's score."""
+    actions_changed: float
+
+
+class Randomised(Record):
+    down_to: str
+    """The lowest layer whose weights were drawn anew."""
+    correlation: float | None
+
+
+class Stability(Record):
+    states: int
+    correlation: float | None
+
+
+class Offline(Record):
+    """Measured on recorded states."""
+
+    states: int | None = None
+    curves: dict[str, list[OfflinePoint]]
+    randomisation: list[Randomised] = []
+    stability: Stability | None = None
+
+
+class _Games(ResultFile):
+    FORMAT = 3
+
+    games: list[PlayedGame]
+    off_background: float = 0.0
+    """The share of the undeleted games' steps whose background is no longer the fill."""
+    clips_rewards: bool = True
+    """Only in Atari. Elsewhere a game's `clipped` is its score."""
+
+    @classmethod
+    def migrated(cls, stored: Json) -> Json:
+        stored = from_format_1(stored) if stored["format"] == 1 else stored
+        return from_format_2(stored) if stored["format"] == 2 else stored
+
+    def of(self, test: str, percent: float | None = None) -> list[PlayedGame]:
+        return [game for game in self.games if game.test == test and percent in (None, game.percent)]
+
+    def seeds(self, test: str = MAIN) -> list[int]:
+        return sorted({game.seed for game in self.of(test)})
+
+    def scores(self, test: str, seeds: Sequence[int], percent: float | None = None) -> np.ndarray:
+        """Clipped scores in the order of `seeds`."""
+        by_seed = {game.seed: game.clipped for game in self.of(test, percent)}
+        return np.array([by_seed[seed] for seed in seeds], float)
+
+
+class Baselines(_Games):
+    """An agent's own games and the random player's, which all methods share."""
+
+    agent: AgentIdentity
+
+    @property
+    def random_scores(self) -> list[float]:
+        return [game.score for game in self.of(RANDOM_WHOLE)]
+
+
+class ClosedLoopProvenance(Provenance):
+    protocol: Protocol
+    plan: DeletionPlan
+
+
+class ClosedLoopResult(_Games, MethodResult):
+    """`games` includes both baselines."""
+
+    provenance: ClosedLoopProvenance
+    offline: Offline
+    pointing: PointingSums | PointingSummary
+
+    def percents(self, test: str = MAIN) -> list[float]:
+        return sorted({game.percent for game in self.of(test) if game.percent is not None})
+
+    def baselines(self, seeds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+        return self.scores(UNDELETED, seeds), self.scores(CHANCE, seeds)

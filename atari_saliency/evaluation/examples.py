@@ -1,0 +1,134 @@
+"""What a report shows of an agent beside its figures: states with their maps, and a recorded clip."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AliasChoices, Field
+from typing_extensions import TypedDict
+
+from atari_saliency.core.ranks import TOP_PERCENT, mean_of_known, top_pixels, unit_ranks
+from atari_saliency.core.records import Array, read_record, write_record
+
+
+@dataclass(frozen=True)
+class MarkedExample:
+    observation: Array
+    boxes: Array
+    """(marks, copies, 4): the top, left, bottom and right of where a pixel counts as on a mark."""
+    maps: dict[str, Array]
+    """By method: (marks, H, W), of the agent that acts on each."""
+
+
+@dataclass(frozen=True)
+class Deleted:
+    """Some states after the top of one method's maps was deleted. The rest runs over percentages, and then states."""
+
+    percents: tuple[float, ...]
+    chosen: Array
+    seen: Array
+    """As pictures."""
+    actions: list[list[str]]
+
+    def first(self, states: int) -> "Deleted":
+        actions = [own[:states] for own in self.actions]
+        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
+
+
+@dataclass(frozen=True)
+class Examples:
+    observations: Array
+    """A few unmarked states."""
+    maps: dict[str, Array]
+    """By method, of those."""
+    marked: Annotated[dict[str, MarkedExample], Field(validation_alias=AliasChoices("marked", "twins"))]
+    """By what was planted. Files of release 0.2 have the second name, and lack the next two."""
+    actions: list[str] = field(default_factory=list)
+    deleted: dict[str, Deleted] = field(default_factory=dict)
+    """By method."""
+
+    def write(self, path: Path, tight: bool = False) -> None:
+        write_record(path, Examples, self, tight)
+
+    @classmethod
+    def read(cls, path: Path) -> "Examples":
+        return read_record(path, cls, "run `dvc repro`")
+
+    def with_maps_of(self, other: "Examples", names: Collection[str]) -> "Examples":
+        """With the other's maps for `names` too, as far as both show the same states."""
+        shown = min(len(self.observations), len(other.observations))
+        if not np.array_equal(self.observations[:shown], other.observations[:shown]):
+            return self
+        maps = {name: stack[:shown] for name, stack in (self.maps | _only(other.maps, names)).items()}
+        marked = dict(self.marked)
+        for plant, theirs in other.marked.items():
+            if plant in marked and np.array_equal(marked[plant].observation, theirs.observation):
+                marked[plant] = replace(marked[plant], maps=marked[plant].maps | _only(theirs.maps, names))
+        deleted = {name: own.first(shown) for name, own in (self.deleted | _only(other.deleted, names)).items()}
+        return Examples(self.observations[:shown], maps, marked, (self.actions or other.actions)[:shown], deleted)
+
+    def reduced(self, states: int, coarsen: Callable[[np.ndarray], np.ndarray]) -> "Examples":
+        """Small enough to publish: the first states, and each map as `coarsen` returns it."""
+
+        def coarse(maps: dict[str, Array], count: int) -> dict[str, Array]:
+            return {name: np.stack(list(map(coarsen, stack[:count]))) for name, stack in maps.items()}
+
+        marked = {plant: replace(example, maps=coarse(example.maps, 2)) for plant, example in self.marked.items()}
+        deleted = {name: own.first(states) for name, own in self.deleted.items()}
+        return Examples(self.observations[:states], coarse(self.maps, states), marked, self.actions[:states], deleted)
+
+
+def _only(by_method: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
+    return {name: own for name, own in by_method.items() if name in names}
+
+
+@dataclass(frozen=True)
+class Clip:
+    observations: np.ndarray
+    screens: np.ndarray
+    steps: np.ndarray
+    actions: list[str]
+    maps: dict[str, np.ndarray]
+    deleted: dict[str, Deleted] = field(default_factory=dict)
+
+
+class Agreement(TypedDict):
+    first: str
+    second: str
+    rank_correlation: float | None
+    top_overlap: float
+    """The share of their top pixels that they have in common."""
+
+
+@dataclass(frozen=True)
+class ReportData:
+    """Each track adds what it has."""
+
+    examples: Examples | None = None
+    clip: Clip | None = None
+    agreement: list[Agreement] = field(default_factory=list)
+    random_scores: list[float] = field(default_factory=list)
+    """Of the random player's whole games."""
+
+    def __or__(self, other: "ReportData") -> "ReportData":
+        return ReportData(**{key: own or getattr(other, key) for key, own in vars(self).items()})
+
+
+def agreements(maps: dict[str, np.ndarray]) -> list[Agreement]:
+    ranks = {name: unit_ranks(stack).astype(np.float32) for name, stack in maps.items()}
+    tops = {}
+    for number, (name, stack) in enumerate(maps.items()):
+        # Each method breaks its ties with other seeds, or two empty maps would agree.
+        tops[name] = np.stack([top_pixels(item, TOP_PERCENT, number * len(stack) + i) for i, item in enumerate(stack)])
+    return [
+        Agreement(
+            first=first,
+            second=second,
+            rank_correlation=mean_of_known((ranks[first] * ranks[second]).sum(-1)),
+            top_overlap=float((tops[first] & tops[second]).sum() / max(1, tops[first].sum())),
+        )
+        for first, second in combinations(maps, 2)
+    ]

@@ -1,0 +1,197 @@
+"""A metric is one figure that a test gives each method. Tables, charts and comparisons all follow from it."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from typing_extensions import TypedDict
+
+from atari_saliency.core.files import rounded
+from atari_saliency.core.ranks import mean_rank_correlation
+from atari_saliency.core.statistics import ALPHA, FEWEST_METHODS, Difference, Estimate, Jackknifed, holm
+from atari_saliency.evaluation.results import MethodResult
+
+Lead = Callable[[str, str], Difference | None]
+"""By how much the first row is better than the second on their common games; None if there are too few."""
+Row = Mapping[str, Any]
+"""One method's line in a verdict's table. docs/verdict.md explains each key."""
+Table = Mapping[str, Row]
+"""By the rows' names, best first."""
+
+
+class Pair(TypedDict):
+    better: str
+    worse: str
+    games: int
+    difference: float
+    p: float
+    """Corrected for all pairs."""
+    separated: bool
+    p_alone: float
+    """Uncorrected: for this pair as the one question."""
+    separated_alone: bool
+    more_games_alone: int | None
+    more_games: int | None
+    """About how many would settle it, for one method against all others. 0 if it is settled; None if too many."""
+
+
+def compare_pairs(names: Sequence[str], lead: Lead) -> list[Pair]:
+    pairs = []
+    for first, second in combinations(names, 2):
+        if (difference := lead(first, second)) is None:
+            continue
+        better, worse = (first, second) if difference.value >= 0 else (second, first)
+        pair = Pair(
+            better=better,
+            worse=worse,
+            games=difference.games,
+            difference=abs(difference.value),
+            p=1.0,
+            separated=False,
+            p_alone=difference.p,
+            separated_alone=difference.p <= ALPHA,
+            more_games_alone=difference.more_games(ALPHA),
+            more_games=difference.more_games(ALPHA / (len(names) - 1)),
+        )
+        pairs.append(pair)
+    return _corrected(pairs)
+
+
+def _corrected(pairs: list[Pair]) -> list[Pair]:
+    corrected = holm([pair["p_alone"] for pair in pairs])
+    return [{**pair, "p": p, "separated": p <= ALPHA} for pair, p in zip(pairs, corrected, strict=True)]
+
+
+def separated(pairs: list[Pair]) -> set[tuple[str, str]]:
+    """(better, worse) for each separated pair."""
+    return {(pair["better"], pair["worse"]) for pair in pairs if pair["separated"]}
+
+
+def significant(p_values: dict[str, float]) -> list[str]:
+    """Those that stand when all are corrected together."""
+    return [name for name, p in zip(p_values, holm(list(p_values.values())), strict=True) if p <= ALPHA]
+
+
+@dataclass(frozen=True)
+class Comparisons:
+    pairs: list[Pair]
+
+    def between(self, first: str, second: str) -> Pair | None:
+        return next((pair for pair in self.pairs if {pair["better"], pair["worse"]} == {first, second}), None)
+
+    def p_better(self, first: str, second: str) -> float:
+        """Two-sided and uncorrected; 1 unless the first is ahead."""
+        pair = self.between(first, second)
+        return pair["p_alone"] if pair and pair["better"] == first else 1.0
+
+    def against(self, name: str, others: Collection[str]) -> list[Pair]:
+        """The family of one row against some others."""
+        return _corrected([pair for other in others if other != name and (pair := self.between(name, other))])
+
+    def beating_all(self, methods: Sequence[str], controls: Collection[str]) -> list[str]:
+        """The methods that beat each of the controls. Each makes one claim, as strong as its weakest part."""
+        return significant({name: max(self.p_better(name, control) for control in controls) for name in methods})
+
+    def could_be_best(self, methods: Sequence[str]) -> list[str]:
+        """Multiple comparisons with the best (Hsu, 1984), with Bonferroni's bound.
+
+        A method is ruled out only if another beats it in a one-sided test that is corrected for all its rivals. So
+        the truly best one stays with 95 % confidence, whichever came first here.
+        """
+        rivals = len(methods) - 1
+        return [
+            name
+            for name in methods
+            if not any(rivals * self.p_better(other, name) / 2 <= ALPHA for other in methods if other != name)
+        ]
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    description: str
+    """It follows the name and a colon, as in a glossary."""
+    figure: Callable[[Any], Jackknifed | None]
+    """Of one result, as its test sees it. None if that has no such figure."""
+    higher_is_better: bool = True
+    range: tuple[float, float] = (0.0, 1.0)
+    """The values that it can take. Intervals are cut to it."""
+    axis: str = ""
+    caption: str = ""
+    """A sentence for a table in a paper. Without them, both are made from the description."""
+    leads: bool = False
+    """It can order a verdict by itself."""
+    brief: bool = False
+    """Where it does not lead, tables leave its interval out."""
+    marks: tuple[str, ...] = ()
+    """Keys of a row that follow its name where they hold, in a table that this measure leads."""
+    view: tuple[float, float] | None = (-0.03, 1.03)
+    """The part of it that a chart shows. None shows whatever the figures need."""
+
+    @property
+    def axis_title(self) -> str:
+        return self.axis or f"{self.name} ({'higher' if self.higher_is_better else 'lower'} is better)"
+
+    @property
+    def sentence(self) -> str:
+        return self.caption or f"{self.name.capitalize()}: {self.description}."
+
+    @property
+    def keys(self) -> tuple[str, str, str]:
+        return self.name, f"{self.name}_low", f"{self.name}_high"
+
+    def of(self, row: Row) -> Estimate:
+        return Estimate(*map(row.get, self.keys))
+
+    def is_in(self, table: Table) -> bool:
+        return any(row.get(self.name) is not None for row in table.values())
+
+    def badness(self, row: Row) -> float:
+        """A key that sorts the best row first, and those without a figure last."""
+        value = row.get(self.name)
+        return np.inf if value is None else -value if self.higher_is_better else value
+
+    def estimate(self, result: MethodResult) -> Estimate:
+        figure = self.figure(result)
+        return figure.estimate(*self.range) if figure else Estimate(None)
+
+    def lead(self, own: Jackknifed, other: Jackknifed) -> Difference | None:
+        """By how much the first is better, on the same games."""
+        return own.against(other) if self.higher_is_better else other.against(own)
+
+    def compare(self, results: Mapping[str, MethodResult]) -> Comparisons:
+        """Every pair, on the games that both have."""
+        seeds = {name: frozenset(result.seeds()) for name, result in results.items()}
+
+        @cache
+        def figure(name: str, common: frozenset[int]) -> Jackknifed | None:
+            return self.figure(results[name].on_seeds(common))
+
+        def lead(first: str, second: str) -> Difference | None:
+            own, other = (figure(name, seeds[first] & seeds[second]) for name in (first, second))
+            return self.lead(own, other) if own and other else None
+
+        return Comparisons(rounded(compare_pairs(list(results), lead)))
+
+
+def main_measure(measures: Mapping[str, Measure], table: Table) -> Measure | None:
+    """The one that orders the table."""
+    present = [measure for measure in measures.values() if measure.is_in(table)]
+    return next((measure for measure in present if measure.leads), present[0] if present else None)
+
+
+class CrossCheck(NamedTuple):
+    correlation: float | None
+    methods: int
+
+
+def order_agreement(first: ArrayLike, second: ArrayLike) -> CrossCheck:
+    """Spearman's correlation over the methods that have both figures, if there are enough of them."""
+    figures = np.array([first, second], float)
+    both = figures[:, ~np.isnan(figures).any(0)]
+    count = both.shape[1]
+    return CrossCheck(mean_rank_correlation(both[:1], both[1:]) if count >= FEWEST_METHODS else None, count)

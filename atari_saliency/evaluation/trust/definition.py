@@ -1,0 +1,127 @@
+"""`trust` = sqrt(d * t): d is the lead in `decisions` over `random`, t is `twins`, and both are clipped at 0.
+
+A map of real states must also owe something to the agent. So d counts only as far as the method's maps lead those
+that it makes for a stand-in.
+
+The root and the clipping bend sharply at 0, where many methods lie. So intervals and tests are made for the
+product, which orders methods in the same way and is smooth, and an interval's ends are then turned into `trust`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from atari_saliency.core.statistics import Difference, Estimate, Jackknifed
+from atari_saliency.evaluation.decisions.declaration import lead_over_random, lead_over_randomised
+from atari_saliency.evaluation.decisions.records import DecisionsGame, DecisionsResult
+from atari_saliency.evaluation.metrics import Measure
+from atari_saliency.evaluation.twins.figures import twins
+from atari_saliency.evaluation.twins.records import TwinsGame, TwinsResult
+
+NO_CREDIT = 0.1
+FULL_CREDIT = 0.3
+"""The lead over the stand-in, as a share of d, up to which none of d counts and from which all of it does."""
+
+
+class TrustGame(DecisionsGame, TwinsGame):
+    pass
+
+
+class TrustResult(DecisionsResult, TwinsResult):
+    games: list[TrustGame]  # type: ignore[assignment]
+
+
+def _product(d: np.ndarray | float, t: np.ndarray | float) -> np.ndarray:
+    """Positive only where both are."""
+    return np.where(np.minimum(d, t) < 0, -1, 1) * np.abs(np.multiply(d, t))
+
+
+def _credit(d: Jackknifed, lead: Jackknifed) -> Jackknifed:
+    """The most of d that this lead over the stand-in supports."""
+    span = FULL_CREDIT - NO_CREDIT
+    value = (lead.value - NO_CREDIT * d.value) / span
+    return Jackknifed(value, (lead.left_out - NO_CREDIT * d.left_out) / span, lead.floor / span, d.measured)
+
+
+def _times_twins(d: Jackknifed, t: Jackknifed) -> Jackknifed:
+    floor = float(np.hypot(t.value * d.floor, d.value * t.floor))
+    # Where both are near 0, the product's error is that of the errors' product.
+    floor = float(np.hypot(floor, (d.error or 0) * (t.error or 0)))
+    measured = np.hstack([each.measured for each in (d, t) if each.measured is not None])
+    by_draw = None if t.by_draw is None else abs(d.value) * t.by_draw
+    return Jackknifed(float(_product(d.value, t.value)), _product(d.left_out, t.left_out), floor, measured, by_draw)
+
+
+def bounds(result: TrustResult) -> list[Jackknifed]:
+    """The square of `trust` is the lowest of these: t times d, and t times the most of d that counts."""
+    t = twins(result)
+    if t is None:
+        return []
+    d = lead_over_random(result)
+    lead = lead_over_randomised(result)
+    return [_times_twins(each, t) for each in ((d, _credit(d, lead)) if lead else (d,))]
+
+
+@dataclass(frozen=True)
+class _Lowest(Jackknifed):
+    bounds: Sequence[Jackknifed] = ()
+
+
+def squared_trust(result: TrustResult) -> Jackknifed | None:
+    """Negative where `trust` is clipped."""
+    if not (found := bounds(result)):
+        return None
+    lowest = min(found, key=lambda each: each.value)
+    return _Lowest(lowest.value, lowest.left_out, lowest.floor, lowest.measured, lowest.by_draw, bounds=found)
+
+
+def _difference(own: Jackknifed, other: Jackknifed) -> Difference | None:
+    """Below 0 all have the same trust, so there the comparison is with 0."""
+    own, other = (
+        replace(each, value=0.0, left_out=each.left_out - each.value) if each.value < 0 else each
+        for each in (own, other)
+    )
+    return own.against(other)
+
+
+def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference:
+    leads = [found for other in others if (found := _difference(bound, other)) and found.value > 0]
+    return min(leads, key=lambda each: each.p)
+
+
+def share_owed(result: TrustResult) -> float | None:
+    """The lead over the stand-in, as a share of d."""
+    d = lead_over_random(result).value
+    lead = lead_over_randomised(result)
+    return lead.value / d if lead and d > 0 else None
+
+
+class _RootOfFigure(Measure):
+    def estimate(self, result: Any) -> Estimate:
+        """Each end is the lowest of the bounds' ends, so that the interval also covers a doubtful lead."""
+        ends = zip(*(bound.estimate(*self.range) for bound in bounds(result)), strict=True)
+        roots = [None if None in each else float(np.sqrt(max(min(each), 0))) for each in ends]
+        return Estimate(*roots or [None])
+
+    def lead(self, own: Any, other: Any) -> Difference | None:
+        """The better one leads as surely as each of its bounds lies above some bound of the other."""
+        plain = _difference(own, other)
+        if not plain or not plain.value:
+            return plain
+        better, worse = (own, other) if plain.value > 0 else (other, own)
+        weakest = max((_firmest_lead(bound, worse.bounds) for bound in better.bounds), key=lambda each: each.p)
+        scale = abs(plain.value) / weakest.value
+        return weakest._replace(value=plain.value, error=scale * weakest.error, lasting=scale * weakest.lasting)
+
+
+TRUST = _RootOfFigure(
+    "trust",
+    "the geometric mean of twins and of the lead in decisions over random maps. 1 is best, and a map that ignores the "
+    "agent gets 0",
+    squared_trust,
+    axis="trust (1 is best)",
+    caption="Trust is 1 at best, and 0 for a map that ignores the agent.",
+    leads=True,
+)

@@ -1,0 +1,262 @@
+"""A small network that tells which of a trigger's two marks the newest frame shows, trained on the agent's frames."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from atari_saliency.agents import network
+from atari_saliency.agents.adam import Adam
+from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.network import same_padding
+from atari_saliency.agents.references import AgentJob
+from atari_saliency.agents.spec import INPUT, Graph, Layer, Level
+from atari_saliency.core.records import Array
+from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.evaluation.twins.marks import Marks, draw_marks, draw_places
+from atari_saliency.evaluation.twins.records import PAIRS, Plant
+
+CHANNELS = 16
+CHANNELWISE = ("activation", "affine", "pad", "max_pool", "average_pool")
+BRANCH = ((8, 4), (4, 2), (3, 1))
+"""Each convolution's side and stride."""
+BATCH = 16
+ROUND = 200
+"""Batches between two looks at its accuracy."""
+FEWEST_ROUNDS = 2
+USUAL_ROUNDS = 12
+MOST_ROUNDS = 36
+"""On a busy screen one mark can take this long. Only a detector that has learnt the others gets more than usual."""
+RATE = 5e-3
+GOOD_ACCURACY = 0.97
+"""Training stops here."""
+USABLE_ACCURACY = 0.85
+"""Below this, the agent's own geometry is given up for the branch."""
+HOPELESS_ACCURACY = 0.6
+LEAK = 0.02
+HEAD_SCALE = 0.1
+SHIFT = 4
+FILLED_PLACES = 0.65
+CALIBRATION_STATES = 128
+FEW_FRAMES = 8
+"""Of large ones, so many tell their background."""
+
+
+@dataclass(frozen=True)
+class Geometry:
+    layers: list[Layer]
+    """From the input to the last features, without their flattening."""
+    flatten: Layer
+
+    @property
+    def convolutions(self) -> list[Layer]:
+        return [layer for layer in self.layers if layer.kind == "conv"]
+
+
+def agent_chain(agent: Agent) -> Geometry | None:
+    """None unless further channels can run through the agent's convolutions without anything else reading them."""
+    if agent.level < Level.LAYERS:
+        return None
+    graph = agent.network.graph
+    chain: list[Layer] = []
+    of_picture = {INPUT}
+    for layer in graph.behind(graph.scores):
+        if not of_picture.intersection(layer.inputs):
+            continue
+        of_picture.add(layer.name)
+        source = chain[-1].name if chain else INPUT
+        widened = any(earlier.kind == "conv" for earlier in chain)
+        if layer.inputs != (source,) or (widened and len(graph.readers(source)) > 1):
+            return None
+        if layer.kind == "flatten":
+            weighted = all(reader.kind in ("dense", "lstm", "gru") for reader in graph.readers(layer.name))
+            return Geometry(chain, layer) if widened and weighted else None
+        if layer.kind not in ("conv", *CHANNELWISE):
+            return None
+        chain.append(layer)
+    return None
+
+
+def branch(shape: tuple[int, ...]) -> tuple[Geometry, int]:
+    """For frames of `shape`. Also returns the number of positions in its last features."""
+    graph = Graph()
+    for index, (side, stride) in enumerate(BRANCH):
+        strides = (stride, stride)
+        graph.add("conv", f"twin_conv{index}", strides=strides, padding=same_padding(shape, (side, side), strides))
+        graph.add("activation", f"twin_conv{index}_relu", function="relu")
+        shape = tuple(-(-length // stride) for length in shape)
+    graph.add("flatten", "twin_flatten")
+    return Geometry(graph.layers[:-1], graph.layers[-1]), shape[0] * shape[1]
+
+
+@dataclass(frozen=True)
+class Detector:
+    marks: list[Marks]
+    merged: bool
+    weights: dict[str, Array]
+    """Each convolution's kernel and bias, and those of `head`, which reads the last features summed over places.
+    Its logits go pair by pair."""
+    accuracy: float
+    usual_logits: Array
+    """For each pair, the median where one of its marks is shown once."""
+    agent_scores: Array
+    """The agent's own, on unmarked states. The bonuses are scaled to them."""
+    has_critic: bool
+
+
+class _Trainee:
+    def __init__(
+        self, agent: Agent, geometry: Geometry, merged: bool, frames: np.ndarray, random: np.random.Generator
+    ) -> None:
+        self._geometry = geometry
+        self._given = agent.network.graph.weights if merged else {}
+        self._colours = frames.shape[-1]
+        self._first = geometry.convolutions[0]
+        self._leading = geometry.layers[: geometry.layers.index(self._first)]
+        weights = {}
+        for index, layer in enumerate(geometry.convolutions):
+            window = self._given[f"{layer.name}/kernel"].shape[:2] if merged else (BRANCH[index][0],) * 2
+            shape = (*window, CHANNELS if index else self._colours, CHANNELS)
+            weights[f"{layer.name}/kernel"] = random.normal(0, np.sqrt(2 / np.prod(shape[:-1])), shape)
+            weights[f"{layer.name}/bias"] = np.zeros(CHANNELS)
+        weights["head/kernel"] = random.normal(0, 0.1, (CHANNELS, 2 * PAIRS))
+        weights["head/bias"] = np.zeros(2 * PAIRS)
+        self.adam = Adam(weights, 1e-7)
+        # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
+        scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
+        self._gain = np.float32(1 / np.prod(scales))
+        self._background = np.median(
+            self._first_input(frames[:FEW_FRAMES] if agent.spec.game.layout.is_large else frames)
+        )
+        self.logits = tf.function(self._logits, autograph=False)
+        self.learn = tf.function(self._learn, autograph=False)
+
+    def _first_input(self, frames: Tensor) -> Tensor:
+        """What the first convolution gets."""
+        x = scaled(frames)
+        for layer in self._leading:
+            if layer.kind == "affine":
+                scale, offset = (
+                    self._given[f"{layer.name}/{part}"][..., -self._colours :] for part in ("scale", "offset")
+                )
+                x = x * scale + offset
+            else:
+                x = network.forward(layer, {}, [x])
+        return x
+
+    def _folded_weights(self) -> dict[str, Tensor]:
+        """Training sees the background as 0. A grey one, summed over all places, would drown the marks."""
+        weights = dict(self.adam.weights)
+        name = self._first.name
+        kernel = weights[f"{name}/kernel"] * self._gain
+        bias = weights[f"{name}/bias"] - self._background * tf.reduce_sum(kernel, [0, 1, 2])
+        # The head sums over many places. If it learnt at the full rate, its noise would silence the features.
+        head = weights["head/kernel"] * HEAD_SCALE
+        return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias, "head/kernel": head}
+
+    def _logits(self, frames: Tensor) -> Tensor:
+        weights = self._folded_weights()
+        x = self._first_input(frames)
+        for layer in self._geometry.layers[len(self._leading) :]:
+            if layer.kind == "conv":
+                kernel = weights[f"{layer.name}/kernel"]
+                padding = network.convolution_padding(layer, x.shape, kernel.shape)
+                x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, padding), weights[f"{layer.name}/bias"])
+            elif layer.kind == "activation":
+                # A unit that has gone silent still gets a little gradient, or some marks would never be learnt.
+                x = network.forward(layer, {}, [x]) + LEAK * (x - tf.stop_gradient(x))
+            elif layer.kind != "affine":
+                x = network.forward(layer, {}, [x])
+        return tf.reduce_sum(x, [1, 2]) @ weights["head/kernel"] + weights["head/bias"]
+
+    def _learn(self, frames: Tensor, shown: Tensor, rate: Tensor) -> None:
+        with tf.GradientTape() as tape:
+            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(shown, self._logits(frames)))
+        self.adam.apply(tape.gradient(loss, self.adam.weights), rate)
+
+    def weights(self) -> dict[str, np.ndarray]:
+        return {name: weight.numpy() for name, weight in self._folded_weights().items()}
+
+
+def _samples(
+    frames: np.ndarray, pairs: list[Marks], layouts: np.ndarray, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """A batch of frames with up to four marks each, and each mark's number of copies."""
+    batch = frames[random.integers(len(frames), size=BATCH)]
+    # A few hundred frames are easily learnt by heart. Shifted ones teach it to be silent on all that a game shows.
+    for frame in batch[::2]:
+        frame[:] = np.roll(frame, random.integers(-SHIFT, SHIFT + 1, 2), (0, 1))
+    places = layouts[random.integers(len(layouts), size=BATCH)].reshape(BATCH, -1, 1, 2)
+    marks = random.integers(2 * PAIRS, size=places.shape[:2])
+    copies = np.zeros((BATCH, 2 * PAIRS), int)
+    for index, slot in np.argwhere(random.random(marks.shape) < FILLED_PLACES):
+        pair, mark = divmod(marks[index, slot], 2)
+        pairs[pair].stamp(batch[index], mark, places[index, slot])
+        copies[index, marks[index, slot]] += 1
+    return batch, copies
+
+
+@dataclass(frozen=True)
+class _Learnt:
+    weights: dict[str, np.ndarray]
+    accuracy: float
+    """The share of samples with both marks right, for the pair that has the lowest."""
+    usual_logits: np.ndarray
+
+
+def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np.random.Generator) -> _Learnt:
+    """Its best round, since one large step can silence the features for good."""
+    rounds = []
+    layouts = np.stack([draw_places(random, frames.shape[1:3], copies=2) for _ in range(1000)])
+    for done in range(1, MOST_ROUNDS + 1):
+        for step in range(ROUND):
+            batch, copies = _samples(frames, pairs, layouts, random)
+            # Each round ends at a low rate, so that the weights are settled whenever training stops.
+            rate = RATE * min(1, 4 * (1 - step / ROUND))
+            trainee.learn(batch, (copies > 0).astype(np.float32), np.array(rate, np.float32))
+        tried = [_samples(frames, pairs, layouts, random) for _ in range(24)]
+        logits = np.concatenate([trainee.logits(batch) for batch, _ in tried]).reshape(-1, PAIRS, 2)
+        copies = np.concatenate([counts for _, counts in tried]).reshape(logits.shape)
+        accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean(0).min())
+        if done < FEWEST_ROUNDS:
+            continue
+        rounds.append(_Learnt(trainee.weights(), accuracy, np.nanmedian(np.where(copies == 1, logits, np.nan), (0, 2))))
+        if accuracy >= GOOD_ACCURACY:
+            break
+        if done == USUAL_ROUNDS and not HOPELESS_ACCURACY <= accuracy < USABLE_ACCURACY:
+            break
+    return max(rounds, key=lambda learnt: learnt.accuracy)
+
+
+@dataclass(frozen=True)
+class TrainDetector(AgentJob[Detector]):
+    plant: Plant
+    seed: int
+    states: Batch
+
+    returns = Detector
+    cache_folder = "twins"
+    urgent = True
+    seconds = 6
+
+    def run(self) -> Detector:
+        agent = self.agent.load()
+        if (chain := agent_chain(agent)) and (merged := self._trained(agent, chain, True)).accuracy >= USABLE_ACCURACY:
+            return merged
+        return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
+
+    def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
+        random = draws(self.seed, f"{self.plant} detector")
+        layout = agent.spec.game.layout
+        marks = draw_marks(self.seed, self.plant, int(np.max(agent.spec.fill)), layout.frame_shape)
+        frames = self.states.observations[..., -layout.colours :]
+        trainee = _Trainee(agent, geometry, merged, frames, random)
+        learnt = _train(trainee, frames, marks, random)
+        some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
+        chunks = some.chunks(at_a_time(layout.shape, CALIBRATION_STATES) if layout.is_large else len(some))
+        scores, values, _ = map(
+            np.concatenate, zip(*(agent.outputs(each.observations, each.memories) for each in chunks), strict=True)
+        )
+        has_critic = not np.array_equal(values, scores.max(-1))
+        return Detector(marks, merged, learnt.weights, learnt.accuracy, learnt.usual_logits, scores, has_critic)

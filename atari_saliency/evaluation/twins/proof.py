@@ -1,0 +1,124 @@
+"""Stamp both marks on recorded states, and keep those on which each twin provably acts on its own mark alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from atari_saliency.agents.references import AgentJob
+from atari_saliency.agents.sampling import States
+from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.core.records import Array
+from atari_saliency.core.seeds import draws
+from atari_saliency.environments.states import Batch
+from atari_saliency.evaluation.twins.marks import draw_places, stamped
+from atari_saliency.evaluation.twins.networks import Wiring, explained_actions, takes, twins_of
+from atari_saliency.evaluation.twins.records import PAIRS
+
+BOTH = (True, True)
+ALONE = ((True, False), (False, True))
+SILENT = 1e-4
+"""A twin whose scores are this close to the agent's, in bonuses for one logit, is the agent but for rounding."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """One entry per state."""
+
+    places: Array
+    """(N, 2 marks, copies, 2)."""
+    tried: Array
+    """A game's states are tried in their seeded order, until it has enough proven ones."""
+    proven: Array
+    false_alarms: Array
+    """Whether either twin differs from the agent on the unmarked state."""
+
+
+@dataclass(frozen=True)
+class MarkedStates:
+    batch: Batch
+    """With both marks, and the planted action as the one to explain."""
+    boxes: np.ndarray
+    """(N, 2 marks, copies, 4)."""
+    games: np.ndarray
+
+    def of_games(self, seeds: Sequence[int]) -> "MarkedStates":
+        chosen = np.flatnonzero(np.isin(self.games, seeds))
+        if len(chosen) == len(self.games):
+            return self
+        return MarkedStates(self.batch[chosen], self.boxes[chosen], self.games[chosen])
+
+    @classmethod
+    def joined(cls, parts: Sequence["MarkedStates"]) -> "MarkedStates":
+        if len(parts) == 1:
+            return parts[0]
+        boxes = np.concatenate([part.boxes for part in parts])
+        games = np.concatenate([part.games for part in parts])
+        return cls(Batch.joined([part.batch for part in parts]), boxes, games)
+
+
+def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
+    shape = batch.observations.shape[1:3]
+    random = (draws(seed, f"{wiring.plant} {purpose}") for seed in batch.seeds)
+    return np.stack([draw_places(each, shape, wiring.copies) for each in random])
+
+
+@dataclass(frozen=True)
+class ProveStates(AgentJob[Proof]):
+    wiring: Wiring
+    batch: Batch
+    games: np.ndarray
+    per_game: int
+
+    returns = Proof
+    cache_folder = "twins"
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        return 0.3 + 4 * len(self.batch) * self.agent.speed.network_pass
+
+    @property
+    def group(self) -> str:
+        return self.wiring.plant
+
+    def _try(self, batch: Batch, pairs: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which states are proven, and which give a false alarm."""
+        agent = self.agent.load()
+        wiring = self.wiring
+        twins = twins_of(agent, wiring)
+        proven = np.ones(len(batch), bool)
+        for shown in (BOTH, *ALONE):
+            marked = stamped(batch, wiring.marks(pairs), places, shown)
+            own = agent.scores(marked.observations, marked.memories)
+            for twin, sees_its_mark in zip(twins, shown, strict=True):
+                scores = twin.scores(marked.observations, marked.memories)
+                actions = np.take(wiring.actions, pairs)
+                proven &= takes(agent.spec, actions, scores, own, wiring.least_move) == sees_its_mark
+        unmarked = batch.observations, batch.memories
+        own = agent.scores(*unmarked)
+        rounding = SILENT * max(*wiring.gains, abs(own).max())
+        fires = [abs(twin.scores(*unmarked) - own).max(-1) > rounding for twin in twins]
+        return proven, fires[0] | fires[1]
+
+    def run(self) -> Proof:
+        places = seeded_places(self.batch, self.wiring, "places")
+        tried, proven, false_alarms = np.zeros((3, len(self.batch)), bool)
+        while True:
+            wanting = [game for game in np.unique(self.games) if proven[self.games == game].sum() < self.per_game]
+            now = [index for game in wanting for index in np.flatnonzero((self.games == game) & ~tried)[:1]]
+            if not now:
+                return Proof(places, tried, proven, false_alarms)
+            tried[now] = True
+            proven[now], false_alarms[now] = self._try(self.batch[np.array(now)], self.games[now] % PAIRS, places[now])
+
+
+def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
+    chosen = np.flatnonzero(proof.proven)
+    pairs = states.games[chosen] % PAIRS
+    marks = wiring.marks(pairs)
+    places = proof.places[chosen]
+    actions = explained_actions(spec, np.take(wiring.actions, pairs))
+    batch = replace(stamped(states.batch[chosen], marks, places, BOTH), actions=actions, played=actions)
+    boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
+    return MarkedStates(batch, boxes, states.games[chosen])

@@ -1,1 +1,0 @@
-"""Run the blocks that the store lacks, on local workers or a Ray cluster."""

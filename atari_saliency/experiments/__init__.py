@@ -1,1 +1,0 @@
-"""Blocks and plans, and the measurements that several tests share."""

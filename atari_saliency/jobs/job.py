@@ -1,0 +1,155 @@
+"""What an experiment is: a plan, which asks for blocks of work and makes records from their results.
+
+A plan is a generator. It yields blocks and further plans that may all run at once, and is sent their results:
+
+    def mean_score(agent, seeds):
+        blocks = yield from results_of(Play(agent, part) for part in in_blocks(seeds, 16))
+        return np.mean([game.score for block in blocks for game in block])
+
+It never knows whether a result came from a worker, a cluster or the store.
+"""
+
+import os
+import platform
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
+from importlib.metadata import distributions
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from atari_saliency.core.code import library_digest
+from atari_saliency.core.files import array_digest, fingerprint
+from atari_saliency.core.processes import configure_tensorflow
+
+Result = TypeVar("Result")
+Item = TypeVar("Item")
+Workflow = Generator[list[Any], list[Any], Result]
+NUMERIC_LIBRARIES = (
+    "ale-py", "box2d", "gymnasium", "keras", "lime", "minigrid", "numpy", "onnxruntime", "opencv-python-headless",
+    "scikit-image", "scikit-learn", "scipy", "tensorflow",
+)  # fmt: skip
+TORCH_LIBRARIES = ("sb3-contrib", "stable-baselines3", "torch")
+"""Our trainers use none of them, so installing one must not orphan a training."""
+NUMERIC_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "TF_ENABLE_ONEDNN_OPTS")
+
+
+@dataclass(frozen=True)
+class Job(ABC, Generic[Result]):
+    """Work whose result depends on its fields and its module's code, and on nothing else.
+
+    The store's key is made of those. A field with `compare=False` is left out, so it must not change the result.
+    """
+
+    returns: ClassVar[Any]
+    """The type of the result, for its encoding."""
+    cache_folder: ClassVar[str]
+    """The store's folder for it."""
+    urgent: ClassVar[bool] = False
+    """Other work waits for it."""
+    may_run_torch: ClassVar[bool] = True
+    is_asked_for_often: ClassVar[bool] = False
+    """Its result is large, and the plans that ask for it one after the other then share one copy."""
+
+    @abstractmethod
+    def run(self) -> Result: ...
+
+    @property
+    def seconds(self) -> float:
+        return 1.0
+
+    @property
+    def memory(self) -> int:
+        """Bytes, where they are many enough to keep blocks from running side by side."""
+        return 0
+
+    @property
+    def group(self) -> str:
+        """A group's blocks run one after the other, since they share something large that a worker keeps for them."""
+        return ""
+
+    @property
+    def storable(self) -> bool:
+        """Whether its fields identify all that it runs."""
+        return True
+
+    @property
+    def volatile(self) -> bool:
+        """It watches a user's code for changes, so its result holds for one command, and is never stored."""
+        return False
+
+    @property
+    def travels(self) -> bool:
+        """It can run on another machine."""
+        return False
+
+    @property
+    def own_files(self) -> dict[str, str]:
+        """The digests of the user's files that it runs or reads."""
+        return {}
+
+    @property
+    def own_entries(self) -> list[tuple[str, ...]]:
+        """The `module:function` entries behind those files: the agent's, and the method's."""
+        return []
+
+
+def results_of(work: Iterable[Job[Result] | Workflow[Result]]) -> Workflow[list[Result]]:
+    return (yield list(work))
+
+
+def result_of(job: Job[Result]) -> Workflow[Result]:
+    (result,) = yield [job]
+    return result
+
+
+def at_once(result: Result) -> Workflow[Result]:
+    """A plan that needs no work."""
+    yield []
+    return result
+
+
+def in_groups(items: Sequence[Item], size: int) -> list[tuple[Item, ...]]:
+    """Cut from the front, so that more items change the last block alone."""
+    return [tuple(items[start : start + size]) for start in range(0, len(items), size)]
+
+
+@cache
+def _versions(names: tuple[str, ...]) -> dict[str, list[str]]:
+    return {name: [found.version for found in distributions(name=name)][:1] for name in names}
+
+
+@cache
+def machine() -> str:
+    """Processors and library versions round differently, and several machines may share one store."""
+    configure_tensorflow()
+    versions = _versions(NUMERIC_LIBRARIES)
+    instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
+    variables = [os.environ.get(name) for name in NUMERIC_VARIABLES]
+    return fingerprint([platform.machine(), instructions, versions, variables])
+
+
+def _described(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return array_digest(value)
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    if is_dataclass(value):
+        own = {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
+        return [type(value).__qualname__, own]
+    if isinstance(value, dict):
+        return {str(key): _described(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_described(item) for item in value]
+    return value
+
+
+def job_key(job: Job[Any]) -> str:
+    code = library_digest(type(job).__module__)
+    parts = [_described(job), code, machine()]
+    if job.may_run_torch:
+        parts.append(_versions(TORCH_LIBRARIES))
+    return f"{job.cache_folder}/{fingerprint(parts)}"

@@ -1,0 +1,157 @@
+"""The store: every finished block of work, under a key of all that decides its numbers.
+
+It lies outside any study, since DVC deletes a stage's outputs before it runs, and all studies share it.
+"""
+
+import json
+import os
+import re
+import sys
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from platformdirs import user_cache_path
+from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
+
+from atari_saliency.agents.storage import TRAININGS
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import PARTIAL, files_in, fingerprint, remove, write_bytes
+from atari_saliency.core.own_code import OwnFiles, digests_now
+
+LOCATION = "ATARI_SALIENCY_STORE"
+SIZE = "ATARI_SALIENCY_STORE_GB"
+DEFAULT_GIGABYTES = 5
+ABANDONED_SECONDS = 3600
+BLOCK_NAME = re.compile(rf"({re.escape(PARTIAL)}\d+-)?[0-9a-f]{{16}}\.npz")
+CHECKPOINT_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16})?")
+MOST_RESTARTS = 50
+Result = TypeVar("Result")
+
+
+class Holdings(NamedTuple):
+    measurements: list[Path]
+    trainings: list[Path]
+    checkpoints: list[Path]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+    limit: float = DEFAULT_GIGABYTES * 1e9
+    """In bytes, for finished blocks."""
+
+    @classmethod
+    def from_environment(cls) -> "Store":
+        folder = Path(os.environ.get(LOCATION) or user_cache_path("atari-saliency")).expanduser()
+        given = os.environ.get(SIZE, "").strip() or DEFAULT_GIGABYTES
+        try:
+            gigabytes = TypeAdapter(NonNegativeFloat).validate_python(given)
+        except ValidationError:
+            raise InputError(f"{SIZE} is {given!r}; set it to a number of gigabytes, such as 20, or unset it") from None
+        return cls(folder.absolute(), gigabytes * 1e9)
+
+    @property
+    def blocks(self) -> Path:
+        return self.folder / "blocks"
+
+    @property
+    def checkpoints(self) -> Path:
+        """Unfinished trainings, which the limit leaves alone."""
+        return self.folder / "training"
+
+    def file(self, key: str) -> Path:
+        return self.blocks / f"{key}.npz"
+
+    def get(self, key: str) -> bytes | None:
+        try:
+            encoded = self.file(key).read_bytes()
+        except FileNotFoundError:
+            return None
+        # The date says when a block was last used. A store that we may only read keeps its dates.
+        with suppress(OSError):
+            os.utime(self.file(key))
+        return encoded
+
+    def put(self, key: str, encoded: bytes) -> None:
+        try:
+            write_bytes(self.file(key), encoded)
+        except OSError as error:
+            raise InputError(
+                f"cannot write to the store in {self.folder} ({error.strerror}); free some space, run "
+                f"`atari-saliency store --clear`, or name another folder in {LOCATION}"
+            ) from None
+
+    def _own_blocks(self) -> list[Path]:
+        """The store may lie in a folder that holds other things too."""
+        return [file for file in self.blocks.glob("*/*.npz") if BLOCK_NAME.fullmatch(file.name)]
+
+    def _own_checkpoints(self) -> list[Path]:
+        return [folder for folder in self.checkpoints.glob("*/") if CHECKPOINT_NAME.fullmatch(folder.name)]
+
+    def trim(self) -> None:
+        """Remove the blocks that were used longest ago until the rest fits the limit."""
+        kept = []
+        for file in self._own_blocks():
+            # Another study may be writing or trimming at the same time.
+            with suppress(FileNotFoundError):
+                status = file.stat()
+                if not file.name.startswith(PARTIAL):
+                    kept.append((file.parent.name == TRAININGS, status.st_mtime, status.st_size, file))
+                elif time.time() - status.st_mtime > ABANDONED_SECONDS:
+                    file.unlink()
+        excess = sum(size for _, _, size, _ in kept) - self.limit
+        for _, _, size, file in sorted(kept):
+            if excess <= 0:
+                break
+            file.unlink(missing_ok=True)
+            excess -= size
+
+    def holdings(self) -> Holdings:
+        blocks = self._own_blocks()
+        trainings = [file for file in blocks if file.parent.name == TRAININGS]
+        return Holdings([file for file in blocks if file.parent.name != TRAININGS], trainings, self._own_checkpoints())
+
+    def clear(self, trainings: bool) -> None:
+        """Remove all games and maps; with `trainings`, also finished and unfinished trainings."""
+        held = self.holdings()
+        for path in held.measurements + (held.trainings + held.checkpoints) * trainings:
+            remove(path)
+
+
+def size_of(paths: list[Path]) -> int:
+    return sum(file.stat().st_size for path in paths for file in files_in(path))
+
+
+class LateFileError(InputError):
+    """A block has opened a file that its key does not cover. Its result is dropped."""
+
+
+def _key(entries: Sequence[str]) -> str:
+    return f"probes/{fingerprint(['late files', list(entries), str(Path.cwd())])}"
+
+
+def _noted(entries: Sequence[str]) -> list[str]:
+    return json.loads(Store.from_environment().get(_key(entries)) or "[]")
+
+
+def late_files(entries: Sequence[str]) -> OwnFiles:
+    return digests_now(_noted(entries))
+
+
+def note_late_files(entries: Sequence[str], labels: Collection[str]) -> LateFileError:
+    Store.from_environment().put(_key(entries), json.dumps(sorted({*_noted(entries), *labels})).encode())
+    return LateFileError(f"{entries[0]} has opened {min(labels)}, which it did not at first")
+
+
+def with_restarts(work: Callable[[], Result]) -> Result:
+    for _ in range(MOST_RESTARTS):
+        try:
+            return work()
+        except LateFileError as error:
+            last = error
+            print(f"{error}; starting again, with that file among those that the results depend on", file=sys.stderr)
+    raise InputError(f"{last}, and goes on opening others; list their folder under `files` in params.yaml")

@@ -1,1 +1,0 @@
-"""The tests that a map faces, one folder each. registry.py lists them, and all else loops over that list."""

@@ -1,1 +1,0 @@
-"""The decisions test: does deleting what a map marks change what the agent does?"""

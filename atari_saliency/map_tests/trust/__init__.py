@@ -1,1 +1,0 @@
-"""`trust`, which joins the decisions test and the twin test, and picks the method to use."""

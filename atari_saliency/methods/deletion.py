@@ -1,0 +1,107 @@
+"""Delete the pixels that a map marks, or do one of the variants of that."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from atari_saliency.agents.references import AgentJob
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.ranks import pixel_count, top_pixels
+from atari_saliency.environments.states import Batch, backdrop
+from atari_saliency.evaluation.examples import Deleted
+from atari_saliency.methods.fills import Fill
+
+MOST_PERCENTAGES = 3
+
+
+def _ascending(percentages: tuple[float, ...]) -> tuple[float, ...]:
+    return tuple(sorted({float(percent) for percent in percentages}))
+
+
+Percentages = Annotated[
+    tuple[Annotated[float, Field(gt=0, le=100)], ...], Field(max_length=1000), AfterValidator(_ascending)
+]
+
+
+def refuse_empty_percentages(percentages: Iterable[float], pixels: int, where: str) -> None:
+    for percent in percentages:
+        if not pixel_count(pixels, percent):
+            raise InputError(
+                f"{where}: {percent:g} % of {pixels:,} pixels deletes none; use at least {100 / pixels:.2g}"
+            )
+
+
+@dataclass(frozen=True)
+class Treated:
+    observations: np.ndarray
+    chosen: np.ndarray
+    """(N, H, W): the pixels that the map picked."""
+    effective: np.ndarray
+    """(N,): the share of those that differ from the fill."""
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """By default it deletes the top of each map."""
+
+    fill: Fill
+    least_first: bool = False
+    insert: bool = False
+    """Keep the chosen pixels and fill all others."""
+    changed_only: bool = False
+    """Choose only among pixels that the fill really changes."""
+
+    def __call__(self, batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> Treated:
+        """With one percentage for all states, or one for each."""
+        observations = batch.observations
+        filled = self.fill.pictures(batch)
+        maps = -maps if self.least_first else maps
+        if self.changed_only:
+            maps = np.where((observations != filled).any(-1), maps, -np.inf)
+        return exchanged(observations, filled, tops(batch, maps, percent), self.insert)
+
+
+def tops(batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> np.ndarray:
+    return np.stack(list(map(top_pixels, maps, np.broadcast_to(percent, len(maps)), batch.seeds)))
+
+
+def exchanged(observations: np.ndarray, filled: np.ndarray, chosen: np.ndarray, insert: bool = False) -> Treated:
+    filled = np.broadcast_to(filled, observations.shape)
+    where = np.unravel_index(np.flatnonzero(chosen), chosen.shape)
+    differs = (observations[where] != filled[where]).any(-1)
+    effective = np.bincount(where[0], differs, len(chosen)) / np.bincount(where[0], None, len(chosen)).clip(1)
+    seen, source = (filled.copy(), observations) if insert else (observations.copy(), filled)
+    seen[where] = source[where]
+    return Treated(seen, chosen, effective)
+
+
+@dataclass(frozen=True)
+class ShowDeletion(AgentJob[Deleted]):
+    batch: Batch
+    maps: np.ndarray
+    fill: Fill
+    percents: tuple[float, ...]
+
+    returns = Deleted
+    cache_folder = "maps"
+
+    @property
+    def seconds(self) -> float:
+        return MOST_PERCENTAGES * len(self.batch) * self.agent.speed.network_pass
+
+    def run(self) -> Deleted:
+        agent = self.agent.load()
+        environment = agent.spec.game
+        places = np.unique(np.linspace(0, len(self.percents) - 1, MOST_PERCENTAGES).round().astype(int))
+        percents = tuple(self.percents[place] for place in places)
+        treated = [Treatment(self.fill)(self.batch, self.maps, percent) for percent in percents]
+        best = [agent.best_actions(each.observations, self.batch.memories) for each in treated]
+        return Deleted(
+            percents,
+            np.array([each.chosen for each in treated]),
+            np.array([list(map(backdrop, environment.layout.shown(each.observations))) for each in treated]),
+            [list(map(environment.action_text, actions)) for actions in best],
+        )

@@ -1,0 +1,97 @@
+"""What a stage is. dvc.yaml is written from these descriptions, and `atari-saliency run` carries out the same ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from atari_saliency.core.code import library_digest
+from atari_saliency.core.files import fingerprint
+from atari_saliency.jobs.job import Workflow
+from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.params import Params
+
+ITEM = "${item}"
+"""Stands for the agent in a group of stages."""
+
+
+@dataclass(frozen=True)
+class Output:
+    path: Path
+    section: str = "outs"
+    """Of dvc.yaml."""
+    committed: bool = False
+    """Git keeps it, and not DVC's cache. A stage with such a plain output loses its run cache."""
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+def plot(path: Path, template: str, x: str, y: str, **more: str) -> Output:
+    options = {"template": (paths.PLOT_TEMPLATES / f"{template}.json").as_posix(), "x": x, "y": y, **more}
+    return Output(path, "plots", committed=True, options=options)
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    command: tuple[str, ...]
+    """The name of its script in stages/, and the arguments."""
+    deps: Sequence[Path]
+    outs: Sequence[Output]
+    own_files: Sequence[Path] = ()
+    """Dependencies that the user named."""
+    params: Sequence[str] = ()
+    code: Mapping[Path, str] = field(default_factory=dict)
+    """Digests of the library's code, which `check` writes into these files. The stage has them among its `deps`.
+
+    DVC slows down with every file that it tracks, cannot watch an installed library, and takes a comment for a change.
+    """
+    agents: Sequence[str] | None = None
+    """For a group, with one stage for each."""
+    agents_param: str | None = None
+    """The param that lists them. DVC then reads the list itself, so it can change without a new dvc.yaml."""
+    always_changed: bool = False
+    seconds: float = 0
+    """A guess at the work that it does outside blocks, on the blocks' scale, for the progress bar."""
+
+    @property
+    def script(self) -> Path:
+        return paths.SCRIPTS / f"{self.command[0]}.py"
+
+    @property
+    def inputs(self) -> list[Path]:
+        return [self.script, *self.deps, *self.own_files]
+
+    def members(self) -> list["Stage"]:
+        """The stages of a group, as DVC spells them out."""
+        return [self] if self.agents is None else [self._for(agent) for agent in self.agents]
+
+    def _for(self, agent: str) -> "Stage":
+        def filled(path: Path) -> Path:
+            return Path(path.as_posix().replace(ITEM, agent))
+
+        return replace(
+            self,
+            name=f"{self.name}@{agent}",
+            command=tuple(word.replace(ITEM, agent) for word in self.command),
+            deps=list(map(filled, self.deps)),
+            outs=[replace(output, path=filled(output.path)) for output in self.outs],
+            agents=None,
+        )
+
+
+@dataclass(frozen=True)
+class Running:
+    params: Params
+    cores: Callable[[], int] | None = None
+    """Given where the stage runs by itself, as under `dvc repro`, and so has them all."""
+
+    @property
+    def is_alone(self) -> bool:
+        return self.cores is not None
+
+
+Work = Callable[..., Workflow[str | None]]
+"""`work(running, *arguments)` reads a stage's inputs and writes its outputs. It may return a note for the user."""
+
+
+def code_digest(*modules: str, versions: object = None) -> str:
+    return fingerprint([library_digest(*sorted(set(modules))), versions])

@@ -1,1 +1,0 @@
-"""The verdict and a watched game as pages, files and text."""

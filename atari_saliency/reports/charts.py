@@ -1,0 +1,126 @@
+"""The verdict's charts as Plotly's data. A trace that belongs to a method carries its name as `meta`.
+
+The report colours the traces of the methods that its reader chooses. Of the others it greys out those in the legend
+group CONTEXT, and drops the rest.
+"""
+
+import html
+from collections.abc import Mapping
+from typing import Any
+
+from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import Estimate
+from atari_saliency.evaluation.metrics import Measure, Row, Table
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#7B52D1", "#8C6D31", "#17A5B8")
+"""The first five are Okabe and Ito's, which stay apart under colour blindness."""
+CONTROL_COLOUR = "#555555"
+CONTEXT = "context"
+COST_AXIS = "network passes per map"
+
+
+def escape(name: str) -> str:
+    """Plotly reads tags in labels, and knows the entities for them but not the one for quotes."""
+    return html.escape(name, quote=False)
+
+
+def figure(traces: list[Json], x: Json, y: Json, height: int) -> Json:
+    # Without a drag mode, a swipe on a chart scrolls the page.
+    layout = {"margin": {"l": 10, "r": 14, "t": 10, "b": 45}, "dragmode": False, "hovermode": "closest"}
+    axes = {
+        side: {"automargin": True, "fixedrange": True, **axis, "title": {"text": axis.get("title"), "standoff": 6}}
+        for side, axis in (("xaxis", x), ("yaxis", y))
+    }
+    return {"data": traces, "layout": {**layout, **axes, "height": height, "showlegend": False}}
+
+
+def in_words(estimate: Estimate) -> str:
+    value, low, high = estimate
+    if value is None:
+        return "none"
+    return f"{value:.2f} " + ("(too few games for an interval)" if low is None else f"({low:.2f} to {high:.2f})")
+
+
+def hover_line(row: Row, measure: Measure) -> str:
+    """A mean over agents may have no key for an interval."""
+    return f"{measure.name} {in_words(measure.of(row)) if measure.keys[1] in row else f'{row[measure.name]:.2f}'}"
+
+
+def bars(row: Row, measure: Measure) -> Json:
+    value, low, high = measure.of(row)
+    if value is None or low is None or high is None:
+        return {}
+    return {"array": [high - value], "arrayminus": [value - low], "thickness": 1.5, "width": 0}
+
+
+def point(name: str, row: Row, x: Any, y: Any, lines: list[str], **more: Any) -> Json:
+    return {
+        "meta": name,
+        "name": escape(name),
+        "legendgroup": CONTEXT,
+        "x": [x],
+        "y": [y],
+        "mode": "markers",
+        "marker": {"size": 11, "symbol": "square" if row["control"] else "circle"},
+        "hovertext": "<br>".join([escape(name), *lines]),
+        "hoverinfo": "text",
+        **{key: value for key, value in more.items() if value},
+    }
+
+
+def _axis_of(measure: Measure) -> Json:
+    return {"title": measure.axis_title, "range": measure.view}
+
+
+def ranking(table: Table, measure: Measure) -> Json:
+    traces = [
+        point(name, row, row[measure.name], escape(name), [hover_line(row, measure)], error_x=bars(row, measure))
+        for name, row in table.items()
+        if row[measure.name] is not None
+    ]
+    # The page draws the chosen methods last, which would otherwise move them to the end of the axis.
+    y = {"autorange": "reversed", "type": "category", "categoryarray": [trace["name"] for trace in traces]}
+    return figure(traces, _axis_of(measure), y, 80 + 20 * len(traces))
+
+
+def cost(table: Table, measure: Measure) -> Json:
+    """Of the rows that ask the agent."""
+    traces = []
+    for name, row in table.items():
+        if row[measure.name] is not None and row["passes"]:
+            lines = [hover_line(row, measure), f"{row['passes']:,.0f} passes"]
+            traces.append(point(name, row, row["passes"], row[measure.name], lines, error_y=bars(row, measure)))
+    return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(measure), 360)
+
+
+def over_agents(tables: Mapping[str, Table], measure: Measure) -> Json:
+    """Of the rows that have an interval. `tables` is by each agent's label."""
+    traces = []
+    for place, (agent, table) in enumerate(tables.items()):
+        for name, row in table.items():
+            if interval := bars(row, measure):
+                lines = [escape(agent).replace("\n", " "), hover_line(row, measure)]
+                traces.append(
+                    {**point(name, row, row[measure.name], place, lines, error_x=interval), "legendgroup": ""}
+                )
+    y = {
+        "tickvals": list(range(len(tables))),
+        "ticktext": [escape(label).replace("\n", "<br>") for label in tables],
+        "range": [len(tables) - 0.5, -0.5],
+    }
+    return figure(traces, _axis_of(measure), {**y, "zeroline": False}, 80 + 44 * len(tables))
+
+
+def as_plotly_figure(chart: Json, table: Table) -> Any:
+    """For use outside the report: every method in a colour, with a legend."""
+    import plotly.graph_objects as go
+
+    drawn = go.Figure(chart).update_layout(template="none", showlegend=True, height=520)
+    for place, (name, row) in enumerate(table.items()):
+        colour = CONTROL_COLOUR if row["control"] else COLOURS[place % len(COLOURS)]
+        line = {"color": colour, "dash": ("solid", "dash", "dot")[place // len(COLOURS) % 3]}
+        errors = {"error_x_color": colour, "error_y_color": colour}
+        drawn.update_traces(
+            selector={"meta": name}, marker_color=colour, fillcolor=colour, line=line, legendgroup=name, **errors
+        )
+    return drawn

@@ -1,0 +1,132 @@
+"""A watched game as a page."""
+
+from collections.abc import Callable, Container, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from atari_saliency.core.settings import Json
+from atari_saliency.reports import html, pictures
+from atari_saliency.reports.episode import sentences
+from atari_saliency.reports.html import rendered
+from atari_saliency.watching.episode import MOST_SHOWN_STEPS, Course, Viewing, WhatIf
+from atari_saliency.watching.setbacks import setback_steps
+
+STRIP_LENGTH = 32
+
+
+def own_frame(viewing: Viewing, course: Course, index: int) -> np.ndarray:
+    return pictures.backdrop(viewing.environment.layout.shown(course.observations[index]))
+
+
+def _strips(
+    encode: Callable[[Iterable[np.ndarray]], str],
+    image: Callable[[int], np.ndarray],
+    count: int,
+    kept: Container[int] | None = None,
+) -> Json:
+    """Browsers cannot show one image as tall as a whole game. `kept` holds the numbers of the strips to make."""
+    parts: Sequence[range] = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
+    addresses = [
+        encode(map(image, part)) if kept is None or number in kept else None for number, part in enumerate(parts)
+    ]
+    return {"count": count, "length": STRIP_LENGTH, "addresses": addresses}
+
+
+def _figures(values: np.ndarray) -> list[float]:
+    return values.astype(float).round(3).tolist()
+
+
+def _kept_strips(viewing: Viewing, course: Course) -> set[int] | None:
+    """Of a long game, the page has the screens of the steps with maps and of the what-ifs alone."""
+    if len(course) <= MOST_SHOWN_STEPS:
+        return None
+    compared = [step for each in viewing.all_what_ifs for step in range(each.start, each.start + each.steps)]
+    return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
+
+
+def _probabilities(viewing: Viewing, course: Course) -> np.ndarray:
+    return softmax(np.where(viewing.environment.allowed(course.memories), course.scores, -np.inf), axis=-1)
+
+
+def _course(viewing: Viewing, course: Course) -> Json:
+    kept = _kept_strips(viewing, course)
+    return {
+        "start": int(course.steps[0]),
+        "screens": _strips(html.of_frames, course.colour.__getitem__, len(course), kept),
+        "ownFrames": None
+        if viewing.lines
+        else _strips(html.of_frames, partial(own_frame, viewing, course), len(course), kept),
+        "scores": _figures(_probabilities(viewing, course) if viewing.samples else course.scores),
+        "values": _figures(course.values),
+        "rewards": _figures(course.rewards),
+        "lives": course.lives.tolist(),
+        "chosen": course.chosen.astype(float).round(2).tolist(),
+        "played": course.played.astype(float).round(2).tolist(),
+        "setbacks": setback_steps(course, viewing.course),
+        "isOver": course.end == "over",
+    }
+
+
+def _method(name: str, maps: np.ndarray) -> Json:
+    scales = pictures.scales(maps)
+    return {
+        "name": name,
+        "layers": _strips(html.of_maps, maps.__getitem__, len(maps)),
+        "gains": _figures(scales / pictures.steady_scale(scales)),
+    }
+
+
+def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
+    masks = list(what_if.deleted.values())
+    return {
+        **_course(viewing, what_if.course),
+        "steps": what_if.steps,
+        "change": what_if.change,
+        "deleted": _strips(html.of_masks, masks.__getitem__, len(masks)),
+    }
+
+
+def _drawn_bounds(viewing: Viewing) -> list[list[float]] | None:
+    """For the bars of continuous actions. Where one has no bound, the game's own extreme stands in."""
+    if (bounds := viewing.environment.action_bounds) is None:
+        return None
+    played = viewing.course.played
+    return np.where(np.isfinite(bounds), bounds, [played.min(0), played.max(0)]).T.tolist()
+
+
+def page_of(viewing: Viewing) -> str:
+    course = viewing.course
+    layout = viewing.environment.layout
+    height = course.colour.shape[0]
+    top, bottom = viewing.lines or (0, height)
+    data = {
+        "title": viewing.title,
+        "actions": viewing.environment.action_names,
+        "bounds": _drawn_bounds(viewing),
+        "samples": viewing.samples,
+        "hasValue": viewing.has_value,
+        "hasLives": course.has_lives,
+        "screen": course.colour.shape[:2],
+        "frame": course.colour.shape[:2] if viewing.lines else layout.frame_shape,
+        "view": {"top": top / height, "height": (bottom - top) / height},
+        "game": _course(viewing, course),
+        "explained": viewing.explained.tolist(),
+        "hasAllMaps": viewing.has_all_maps,
+        "withoutEffect": viewing.without_effect,
+        "setbacks": [{**vars(each), "moment": each.moment} for each in viewing.setbacks],
+        "methods": [_method(name, maps) for name, maps in viewing.maps.items()],
+        "whatIfs": [_what_if(viewing, each) for each in viewing.all_what_ifs],
+        "askedWhatIfs": len(viewing.what_ifs),
+    }
+    return rendered(
+        "watch.html",
+        viewing=viewing,
+        game=sentences.game_sentence(viewing),
+        setbacks={each: sentences.setback_sentence(viewing, each) for each in viewing.setbacks},
+        rescues={step: place for place, step in enumerate(viewing.rescues, len(viewing.what_ifs))},
+        what_ifs=[sentences.what_if_sentence(viewing, each) for each in viewing.all_what_ifs],
+        frames=layout.frames,
+        data=data,
+    )

@@ -1,0 +1,250 @@
+"""Watch one game with maps, and ask what would have happened otherwise."""
+
+import html
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.core.errors import InputError, unknown
+from atari_saliency.core.files import refuse_bad_output, write_text
+from atari_saliency.core.phrases import environment_title, replaced
+from atari_saliency.core.settings import Count, Seed, Settings, Whole
+from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
+from atari_saliency.environments.rules import Rules, usual_rules
+from atari_saliency.environments.states import CHUNK
+from atari_saliency.jobs.progress import step_counter
+from atari_saliency.methods.deletion import Percentages, refuse_empty_percentages
+from atari_saliency.methods.fills import Fill, FillName
+from atari_saliency.methods.interface import Method
+from atari_saliency.reports.episode import film, page, sentences
+from atari_saliency.reports.verdict.glossary import about_method
+from atari_saliency.watching.episode import (
+    MOST_SHOWN_STEPS,
+    Change,
+    Course,
+    Outcome,
+    RecordedStates,
+    Setback,
+    Viewing,
+    WhatIf,
+    play_on,
+    play_one_game,
+    recheck_along,
+)
+from atari_saliency.watching.setbacks import MARGIN, Replay, find_setbacks, setback_steps
+
+PAGE_SUFFIXES = (".html", ".htm")
+SUFFIXES = (*PAGE_SUFFIXES, *film.SUFFIXES)
+
+
+class WatchPlan(Settings):
+    seed: Seed = 0
+    steps: tuple[Whole, Whole] | None = None
+    """The first step that gets maps, and the first that does not."""
+    before_lost_lives: Count | None = None
+    random_actions: bool = False
+
+
+class WhatIfPlan(Settings):
+    step: Whole
+    delete: Percentages = ()
+    fill: FillName = "usual"
+    action: str | tuple[float, ...] | None = None
+    hold: Count | None = None
+    steps: Annotated[int, Field(ge=1, le=MOST_SHOWN_STEPS)] = 200
+
+    def refuse_misfit(self, environment: EnvironmentSpec) -> None:
+        if bool(self.delete) == bool(self.action):
+            raise InputError("a what-if changes one thing; give either a percentage to `delete`, or an `action`")
+        refuse_empty_percentages(self.delete, environment.layout.pixels, "delete")
+        if self.action:
+            environment.action_of(self.action)
+        environment.refuse_unrepeatable("a what-if")
+
+
+def _steps_in_range(course: Course, plan: WatchPlan) -> np.ndarray:
+    chosen = course.steps[slice(*plan.steps or [None])]
+    if plan.steps and not len(chosen):
+        raise InputError(
+            f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(course) - 1}; choose others"
+        )
+    return chosen
+
+
+def _around_setbacks(steps: np.ndarray, setbacks: Sequence[Setback], count: int, idle: list[int]) -> np.ndarray:
+    """Mostly before each last chance, and only those on which the player can act."""
+    active = np.setdiff1d(np.arange(max((setback.last_active for setback in setbacks), default=0) + 1), idle)
+    around = set()
+    for setback in setbacks:
+        end = min(np.searchsorted(active, setback.moment) + count // 4, np.searchsorted(active, setback.last_active))
+        around |= set(active[: end + 1][-count:])
+    if not len(chosen := np.intersect1d(steps, list(around)).astype(int)):
+        raise InputError("these steps lead up to no lost life or negative reward; choose a range of `steps` alone")
+    return chosen
+
+
+def _lasting(hold: int | None) -> str:
+    return f" for {hold} steps" if hold and hold > 1 else " for one step" if hold else ""
+
+
+class WatchedGame:
+    """A notebook shows it as a page. `maps` has one map by each method for each of `states`."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        methods: Mapping[str, Method],
+        plan: WatchPlan,
+        name: str,
+        fill_of: Callable[[FillName], Fill],
+    ) -> None:
+        self._fill_of = fill_of
+        self._agent = agent
+        self._methods = methods
+        self._rules = usual_rules(agent.spec.game, random_actions=plan.random_actions)
+        with step_counter("Playing") as counter:
+            course = play_one_game(agent, self._rules, plan.seed, counter.update)
+        asked_for = _steps_in_range(course, plan)
+        recheck_along(agent, course)
+        game = agent.spec.game
+        steps = setback_steps(course)
+        with closing(Replay(agent, self._rules, course)) as replay:
+            with step_counter("Looking for last chances", len(steps)) as counter:
+                found = find_setbacks(replay, steps, counter.update)
+            if count := plan.before_lost_lives:
+                asked_for = _around_setbacks(asked_for, found.setbacks, count, replay.steps_without_effect)
+            explained = asked_for[:MOST_SHOWN_STEPS]
+            replay.try_steps(explained.tolist())
+        rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
+        self.viewing = Viewing(
+            title=f"{name} plays {environment_title(game.name)}, seed {plan.seed}",
+            environment=game,
+            has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not game.is_continuous),
+            samples=agent.spec.action_rule == "sampled",
+            random_actions=plan.random_actions,
+            lines=game.seen_lines(course.colour.shape[0]),
+            course=course,
+            explained=explained,
+            has_all_maps=len(explained) == len(asked_for),
+            maps=self._explain(course, explained),
+            about={row: about_method(method.name, method.plain) for row, method in methods.items()},
+            setbacks=found.setbacks,
+            without_effect=replay.steps_without_effect,
+            rescues={each.step: self._rescue(course, each, found.starts[each.moment]) for each in rescued},
+        )
+
+    def _rescue(self, course: Course, setback: Setback, start: Snapshot) -> WhatIf:
+        steps = setback.step + MARGIN + 1 - setback.moment
+        plan = WhatIfPlan(step=setback.moment, action=setback.action, hold=setback.hold, steps=steps)
+        return self._played_on(course, plan, "", start)
+
+    def _played_on(self, original: Course, plan: WhatIfPlan, method: str, start: Snapshot | None = None) -> WhatIf:
+        change, words = self._change(plan, method)
+        rules: Rules = self._rules.model_copy(update={"step_limit": plan.steps})
+        with step_counter("Playing on", plan.steps) as counter:
+            course = play_on(self._agent, rules, original, plan.step, change, counter.update, start)
+        outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (course, original)]
+        return WhatIf(words, course, change.deleted, plan.steps, *outcomes)
+
+    def _explain(self, course: Course, steps: np.ndarray) -> dict[str, np.ndarray]:
+        maps = {
+            name: np.empty((len(steps), *self._agent.spec.game.layout.frame_shape), np.float32)
+            for name in self._methods
+        }
+        with step_counter("Explaining", len(steps)) as counter:
+            for start in range(0, len(steps), CHUNK):
+                states = course.states(steps[start : start + CHUNK])
+                for name, method in self._methods.items():
+                    maps[name][start : start + CHUNK] = method(self._agent, states)
+                counter.update(len(states))
+        return maps
+
+    @property
+    def maps(self) -> dict[str, np.ndarray]:
+        return self.viewing.maps
+
+    @property
+    def states(self) -> RecordedStates:
+        return self.viewing.course.states(self.viewing.explained)
+
+    @property
+    def score(self) -> float:
+        return float(self.viewing.course.rewards.sum())
+
+    @property
+    def lost_lives(self) -> list[int]:
+        """The steps at which a life was lost."""
+        return self.viewing.course.lost_lives.tolist()
+
+    @property
+    def setbacks(self) -> list[Setback]:
+        return self.viewing.setbacks
+
+    def what_if(
+        self,
+        step: int,
+        delete: float | None = None,
+        action: str | Sequence[float] | None = None,
+        method: str | None = None,
+        hold: int | None = None,
+        steps: int = 200,
+        fill: FillName = "usual",
+    ) -> WhatIf:
+        """Play on from `step` for `steps` steps, without the top `delete` per cent of a map, or with another `action`.
+
+        The change lasts for `hold` steps: by default one for an action, and all for a deletion. `method` is one of
+        those that were watched, by default the first. The page and the film show the result beside the original.
+        """
+        given = {
+            "step": step,
+            "delete": () if delete is None else (delete,),
+            "action": action if action is None or isinstance(action, str) else tuple(np.ravel(action).tolist()),
+            "hold": hold,
+            "steps": steps,
+            "fill": fill,
+        }
+        plan = WhatIfPlan.parse(given, "")
+        plan.refuse_misfit(self._agent.spec.game)
+        original = self.viewing.course
+        if plan.step >= len(original):
+            raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
+        if plan.action and not self._agent.spec.game.is_continuous:
+            allowed = self._agent.spec.game.allowed(original.memories[plan.step])
+            if not allowed[self._agent.spec.game.action_of(plan.action)]:
+                raise InputError(f"the environment forbids {plan.action} at step {plan.step}; choose another action")
+        self.viewing.what_ifs.append(self._played_on(original, plan, method or next(iter(self._methods))))
+        return self.viewing.what_ifs[-1]
+
+    def _change(self, plan: WhatIfPlan, method: str) -> tuple[Change, str]:
+        lasting = _lasting(plan.hold)
+        if plan.action:
+            action = self._agent.spec.game.action_of(plan.action)
+            words = f"{self._agent.spec.game.action_text(action)} played{lasting or ' once'}"
+            return Change(plan.step + (plan.hold or 1), action=action), words
+        if method not in self._methods:
+            raise unknown("watched method", method, self._methods)
+        change = Change(
+            plan.step + (plan.hold or plan.steps), self._methods[method], plan.delete[0], self._fill_of(plan.fill)
+        )
+        return change, f"{method}'s top {plan.delete[0]:g} % of pixels {replaced(plan.fill)}{lasting}"
+
+    def save(self, path: str | Path) -> None:
+        """As a page (.html), an animation (.gif) or a video (.mp4, .webm)."""
+        path = Path(path)
+        refuse_bad_output(path, SUFFIXES)
+        if path.suffix.lower() in PAGE_SUFFIXES:
+            write_text(path, page.page_of(self.viewing))
+        else:
+            film.save_film(path, self.viewing)
+
+    def __repr__(self) -> str:
+        return "\n".join(sentences.summary(self.viewing))
+
+    def _repr_html_(self) -> str:
+        page = html.escape(page.page_of(self.viewing))
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 900px; border: 0"></iframe>'

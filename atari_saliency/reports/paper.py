@@ -1,0 +1,132 @@
+"""A few chosen rows for a paper: a chart that fits a column, and a short LaTeX table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from atari_saliency.core.files import SIGNATURE, write_text
+from atari_saliency.evaluation.metrics import Measure, Row, Table
+from atari_saliency.reports.tables import shown
+
+LEADING_ROWS = 8
+LONGEST_NAME = 26
+"""A longer one is broken into lines, or a column would have no room for the figures."""
+SYMBOLS = "αβγδεϵζηθικλμνξπρστυφϕχψωΓΔΘΛΞΠΣΥΦΨΩ∇∂∞≈≤≥−"  # noqa: RUF001
+SYMBOL_COMMANDS = [
+    r"\alpha",
+    r"\beta",
+    r"\gamma",
+    r"\delta",
+    r"\varepsilon",
+    r"\epsilon",
+    r"\zeta",
+    r"\eta",
+    r"\theta",
+    r"\iota",
+    r"\kappa",
+    r"\lambda",
+    r"\mu",
+    r"\nu",
+    r"\xi",
+    r"\pi",
+    r"\rho",
+    r"\sigma",
+    r"\tau",
+    r"\upsilon",
+    r"\varphi",
+    r"\phi",
+    r"\chi",
+    r"\psi",
+    r"\omega",
+    r"\Gamma",
+    r"\Delta",
+    r"\Theta",
+    r"\Lambda",
+    r"\Xi",
+    r"\Pi",
+    r"\Sigma",
+    r"\Upsilon",
+    r"\Phi",
+    r"\Psi",
+    r"\Omega",
+    r"\nabla",
+    r"\partial",
+    r"\infty",
+    r"\approx",
+    r"\leq",
+    r"\geq",
+    r"-",
+]
+LATEX = {
+    **{char: "\\" + char for char in "&%$#{}"},
+    "_": r"\_\allowbreak{}",
+    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", '"': r"\texttt{\char34}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}", "[": "{[}", "*": "{*}"},
+    **{char: f"${command}$" for char, command in zip(SYMBOLS, SYMBOL_COMMANDS, strict=True)},
+    **{char: f"$_{digit}$" for digit, char in enumerate("₀₁₂₃₄₅₆₇₈₉")},
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),  # noqa: RUF001
+}
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    subject: str
+    """What the rows were measured on, such as `agent2 (Breakout)`."""
+    measure: Measure
+    table: Table
+    names: Mapping[str, str]
+    """For each chosen row, in order, the name to print."""
+    highlight: str | None = None
+    note: str = ""
+    """What a reader must know of the figures."""
+
+
+def leading_rows(table: Table, measure: Measure) -> list[str]:
+    """The best methods by that measure, and the best control."""
+    known = [name for name, row in table.items() if row.get(measure.name) is not None]
+    ranked = sorted(known, key=lambda name: (measure.of(table[name]).low is None, measure.badness(table[name])))
+    methods = [name for name in ranked if not table[name]["control"]][:LEADING_ROWS]
+    controls = [name for name in ranked if table[name]["control"]][:1]
+    return [name for name in ranked if name in methods + controls]
+
+
+def name_lines(name: str) -> list[str]:
+    return re.findall(f".{{1,{LONGEST_NAME}}}$|.{{1,{LONGEST_NAME - 1}}}[ _-]|.{{{LONGEST_NAME}}}", name)
+
+
+def latex_text(text: str) -> str:
+    return "".join(LATEX.get(char, char) for char in text)
+
+
+def latex_cells(row: Row, measure: Measure) -> list[str]:
+    value, low, high = measure.of(row)
+    interval = "" if low is None else f"[{low:.2f}, {high:.2f}]"
+    return [cell.replace("-", "$-$") for cell in (shown(value), interval, f"{row['passes']:,.0f}")]
+
+
+def latex_frame(subject: str, measure: Measure, note: str = "", has_long_names: bool = False) -> tuple[str, str]:
+    """What stands before a table's rows, and after them."""
+    caption = latex_text(f"Saliency methods on {subject}. {measure.sentence} {note}".rstrip())
+    before = [
+        rf"% {SIGNATURE} figure`. Needs \usepackage{{booktabs}}.",
+        r"\begin{table}\centering\small",
+        rf"\caption{{{caption}}}",
+        r"\begin{tabular}{p{0.34\linewidth}rrr}" if has_long_names else r"\begin{tabular}{lrrr}",
+        r"\toprule",
+        rf"Method & {latex_text(measure.name.capitalize())} & 95\,\% interval & Passes \\",
+        r"\midrule",
+    ]
+    return "\n".join(before), "\n".join([r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def write_latex(path: Path, excerpt: Excerpt) -> None:
+    lines = []
+    for name, printed in excerpt.names.items():
+        cells = [latex_text(printed), *latex_cells(excerpt.table[name], excerpt.measure)]
+        if name == excerpt.highlight:
+            cells = [rf"\textbf{{{cell}}}" for cell in cells]
+        lines.append(" & ".join(cells) + r" \\")
+    has_long_names = any(len(printed) > LONGEST_NAME for printed in excerpt.names.values())
+    before, after = latex_frame(excerpt.subject, excerpt.measure, excerpt.note, has_long_names)
+    write_text(path, "\n".join([before, *lines, after]))

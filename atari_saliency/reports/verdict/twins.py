@@ -1,0 +1,78 @@
+"""The twin test at a glance: a marked state, and both twins' maps of it side by side."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from PIL import Image
+
+from atari_saliency.core.settings import Json
+from atari_saliency.environments.states import backdrop
+from atari_saliency.evaluation.examples import Examples, MarkedExample
+from atari_saliency.reports import html
+from atari_saliency.reports.pictures import Panel, as_rgb, overlay, sheet
+
+OUTLINES = ((0, 220, 130), (255, 64, 192))
+"""Of the first mark and of the second."""
+ZOOM = 2
+KEY = "Twin 1 acts on the green mark, twin 2 on the pink one. A true map is orange in its own twin's box alone."
+
+
+def outlined(image: np.ndarray, boxes: np.ndarray, marks: tuple[int, ...]) -> np.ndarray:
+    """Enlarged, so that the thin outlines hide little."""
+    image = image.repeat(ZOOM, 0).repeat(ZOOM, 1)
+    for mark in marks:
+        for top, left, bottom, right in np.minimum(boxes[mark] * ZOOM, np.tile(image.shape[:2], 2)):
+            image[[top, bottom - 1], left:right] = OUTLINES[mark]
+            image[top:bottom, [left, right - 1]] = OUTLINES[mark]
+    return image
+
+
+def marked_state(example: MarkedExample) -> np.ndarray:
+    return outlined(as_rgb(backdrop(example.observation)), example.boxes, (0, 1))
+
+
+def twin_map(example: MarkedExample, method: str, twin: int) -> np.ndarray:
+    return outlined(overlay(example.observation, example.maps[method][twin]), example.boxes, (twin,))
+
+
+def plants_of_method(title: str, examples: Examples | None, method: str) -> Image.Image | None:
+    """A column for each plant. None if the method has no maps of twins."""
+    marked = examples.marked if examples else {}
+    shown = {plant: example for plant, example in marked.items() if method in example.maps}
+    lines: list[list[Panel]] = [[(f"{plant}: the marked state", marked_state(each)) for plant, each in shown.items()]]
+    for twin in range(2):
+        lines.append([(f"twin {twin + 1}'s map", twin_map(each, method, twin)) for each in shown.values()])
+    return sheet(lines, title, KEY) if shown else None
+
+
+def methods_on_plant(title: str, example: MarkedExample, methods: list[str]) -> Image.Image:
+    """A column for each method."""
+    lines: list[list[Panel]] = []
+    for twin in range(2):
+        state = outlined(as_rgb(backdrop(example.observation)), example.boxes, (twin,))
+        lines.append(
+            [
+                (f"twin {twin + 1} acts on this mark", state),
+                *((name, twin_map(example, name, twin)) for name in methods),
+            ]
+        )
+    return sheet(lines, title, KEY)
+
+
+def page_data(examples: Examples, meanings: Mapping[str, str]) -> Json | None:
+    """A method's layers are both twins' maps for each plant in turn."""
+    if not (marked := examples.marked.values()):
+        return None
+    methods = []
+    for name in (name for name in examples.maps if all(name in example.maps for example in marked)):
+        maps = [item for example in marked for item in example.maps[name]]
+        methods.append({"name": name, "layers": html.whole(html.of_maps(maps), len(maps))})
+    return {
+        "shape": examples.observations.shape[1:3],
+        "plants": [
+            {"name": plant, "meaning": meanings[plant], "boxes": example.boxes.tolist()}
+            for plant, example in examples.marked.items()
+        ],
+        "frames": html.whole(html.of_frames(backdrop(example.observation) for example in marked), len(marked)),
+        "methods": methods,
+    }

@@ -1,1 +1,0 @@
-"""What was measured, as typed records: their formats, their provenance, and the store that keeps them."""
