@@ -17,7 +17,6 @@ from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.agents.importers.sources import Source, is_model
 from atari_saliency.agents.importers.trial_episodes import settled_by_play
 from atari_saliency.agents.references import AgentRef, load_folder, timed
-from atari_saliency.agents.sampling import spread_evenly
 from atari_saliency.auditing.measuring import audit_agents
 from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.auditing.subjects import Subject, checkpoints, distinct_names, with_cost
@@ -27,7 +26,7 @@ from atari_saliency.core.settings import Json, Seed, Settings
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import usual_rules
-from atari_saliency.environments.states import Batch
+from atari_saliency.environments.states import Batch, RecordedStates, spread_evenly
 from atari_saliency.evaluation.assessment.cost import assessment_cost
 from atari_saliency.evaluation.assessment.measuring import AssessmentRequest, FinishedAssessments
 from atari_saliency.evaluation.interface import AgentVerdict
@@ -48,7 +47,7 @@ from atari_saliency.reports.audit.outcome import Audit, load_audit
 from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.terminal import agent_table
-from atari_saliency.watching.episode import RecordedStates, play_one_game
+from atari_saliency.watching.episode import record_episode
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -148,8 +147,8 @@ def record_states(
     """
     plan = _StatesPlan.parse({"count": count, "steps": steps, "seed": seed}, "")
     agent = _loaded(agent)
-    course = play_one_game(agent, usual_rules(agent.spec.game, plan.steps, random_actions), plan.seed)
-    return course.states(spread_evenly(plan.count, len(course)))
+    course = record_episode(agent, usual_rules(agent.spec.game, plan.steps, random_actions), plan.seed)
+    return course.states[spread_evenly(plan.count, len(course))]
 
 
 def _function_name(function: Any) -> str:

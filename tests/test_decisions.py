@@ -8,9 +8,7 @@ from helpers import agent_of, batch_of, finish, loaded, method_ref, numpy_layers
 from scipy import stats
 
 import atari_saliency
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.reference_episodes import Surroundings, practice_of
-from atari_saliency.agents.sampling import sample_states
+from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes

@@ -5,14 +5,13 @@ from scipy.ndimage import gaussian_filter
 
 import atari_saliency
 from atari_saliency.agents.agent import Outputs
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.player import play_games
+from atari_saliency.agents.player import play
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.ranks import nested_tops, top_pixels
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop import offline
-from atari_saliency.evaluation.closed_loop.baselines import BaselineGames, find_starts, read_starts, write_starts
+from atari_saliency.evaluation.closed_loop.baselines import find_starts, read_starts, write_starts
 from atari_saliency.evaluation.closed_loop.curves import auc
 from atari_saliency.evaluation.closed_loop.deletion import DeletedGames, Deletion
 from atari_saliency.evaluation.closed_loop.findings import summarise_pointing
@@ -105,7 +104,7 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
 @pytest.mark.slow
 def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
-    whole = play_games(weak, rules, range(6))
+    whole = play(weak, rules, range(6))
     starts = finish(find_starts(loaded(weak), rules, range(6)))
     rest = BaselineGames(loaded(weak), "undeleted", rules, range(6), starts).run().games
     skipped = [game.steps - part.steps for game, part in zip(whole, rest, strict=True)]

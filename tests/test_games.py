@@ -7,7 +7,7 @@ from helpers import THESIS_BREAKOUT
 
 import atari_saliency
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.player import play_games
+from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
@@ -16,7 +16,7 @@ from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Step
-from atari_saliency.environments.play import distinct_games, play, random_policy
+from atari_saliency.environments.rollout import distinct_episodes
 from atari_saliency.environments.rules import Rules
 
 RECURRENT_VIEW = {"crop": (35, 195), "size": 80, "resize": "area", "stack": 1, "max_pool": True}
@@ -109,7 +109,7 @@ def test_games_are_distinct_if_their_rewards_come_at_other_steps():
 
     alike = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3), still)
     waited = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3), still)
-    assert (distinct_games(alike), distinct_games(waited), distinct_games(waited + waited[:1])) == (1, 3, 3)
+    assert (distinct_episodes(alike), distinct_episodes(waited), distinct_episodes(waited + waited[:1])) == (1, 3, 3)
 
 
 def test_other_games_need_no_fire_lives_black_or_positive_scores():
@@ -203,7 +203,7 @@ def test_an_agent_is_assessed_in_an_environment_that_is_not_atari():
     graph.add("flatten", "flatten")
     graph.linear("dense", "scores", np.eye(100)[:, [42, 47]], [0.5, 0])
     agent = Agent.from_graph(AgentSpec.model_construct(game=LampSpec(), actions=2), graph)
-    assert play_games(agent, Rules(random_share=0), [0])[0].score == 30
+    assert play(agent, Rules(random_share=0), [0])[0].score == 30
     table = atari_saliency.assess(agent, "vanilla_gradients", games=6, states=30, percentages=[1], fills=["grey"]).table
     assert table["vanilla_gradients"]["decisions"] == pytest.approx(0.5, abs=0.1), "only the right lamp is needed"
     assert table["random"]["decisions"] < 0.05

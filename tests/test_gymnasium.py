@@ -20,14 +20,12 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents import storage
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.player import play_games
+from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.shipped import door_key
-from atari_saliency.environments.play import play, random_policy
 from atari_saliency.environments.rules import Rules
 from atari_saliency.methods.registry import BUILT_IN, CONTROLS
 
@@ -246,7 +244,7 @@ def test_a_distribution_is_played_without_its_noise(ending, played):
 
 def test_scores_are_not_clipped_and_closed_loop_deletion_ranks_a_steering_agent(followers):
     agent = followers[True]
-    (game,) = play_games(agent, UNDISTURBED, [0])
+    (game,) = play(agent, UNDISTURBED, [0])
     assert game.clipped == game.score and game.score % 1 > 0
     ranking = atari_saliency.rank(agent, ["deeplift", "random"], games=6, percentages=[1], step_limit=40)
     assert ranking.table["deeplift"]["auc"] < 0.4 < ranking.table["random"]["auc"]
@@ -362,7 +360,7 @@ def test_a_shipped_agent_is_small_and_beats_chance_on_fresh_seeds(name, steps):
     assert (ROOT / storage.read_card(folder)["recipe"]).is_file()
     agent = atari_saliency.load_agent(name)
     rules = UNDISTURBED.model_copy(update={"step_limit": steps})
-    own = [game.score for game in play_games(agent, rules, [8, 9])]
+    own = [game.score for game in play(agent, rules, [8, 9])]
     assert min(own) > max(game.score for game in play(agent.spec.game, rules, [8, 9], random_policy)) + 0.5
 
 

@@ -25,7 +25,6 @@ from stable_baselines3.common.evaluation import evaluate_policy
 
 import atari_saliency
 from atari_saliency import InputError
-from atari_saliency.agents.reference_episodes import action_change_for
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files

@@ -9,9 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import ROOT
 
-from atari_saliency.agents.reference_episodes import SHIPPED_NAME
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import shipped_folder
 from atari_saliency.evaluation.assessment.measuring import BLOCK_GAMES, states_name
 from atari_saliency.evaluation.closed_loop.params import protocol_of, recording_plan
 from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS

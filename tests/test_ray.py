@@ -13,7 +13,7 @@ import ray
 from helpers import ROOT
 
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import SampleStates
+from atari_saliency.agents.sources import SampleStates
 from atari_saliency.core.errors import InputError
 from atari_saliency.evaluation.closed_loop.measuring import measure_agent
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol

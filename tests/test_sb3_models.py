@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNorm
 from torch import nn
 
 import atari_saliency
-from atari_saliency.agents.player import play_games
+from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
@@ -232,6 +232,6 @@ def test_what_only_the_environment_can_tell_is_refused_without_it_and_works_with
 @pytest.mark.parametrize("make", [atari, lambda: atari().envs[0]])
 def test_a_game_goes_on_where_the_wrappers_end_an_episode_at_each_lost_life(make):
     agent = atari_saliency.load_agent(lambda x: np.tile([0.0, 1, 0, 0], (len(x), 1)), env=make)
-    (game,) = play_games(agent, Rules(random_share=0.0), [0])
+    (game,) = play(agent, Rules(random_share=0.0), [0])
     lives = atari_saliency.record_states(agent, 1000, 1000, random_actions=False).lives
     assert game.end == "over" and sorted(set(lives)) == [1, 2, 3, 4, 5]

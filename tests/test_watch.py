@@ -13,7 +13,6 @@ from helpers import assert_close, finish, loaded
 from PIL import Image
 
 import atari_saliency
-from atari_saliency.agents.reference_episodes import practice_of
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
 from atari_saliency.watching import setbacks

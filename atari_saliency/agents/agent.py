@@ -149,8 +149,11 @@ class Agent:
     def uncounted(self) -> AbstractContextManager[None]:
         return self.counter.paused()
 
-    def blank_memories(self, count: int) -> np.ndarray:
-        return np.zeros((count, self.spec.memories_length), np.float32)
+    def blank_memories(self, count: int, vectors: np.ndarray | float = 0) -> np.ndarray:
+        """Return `memories` for the first step of `count` episodes, whose observations hold these `vectors`."""
+        memories = np.zeros((count, self.spec.memories_length), np.float32)
+        memories[:, self.spec.memory :] = vectors
+        return memories
 
     def outputs(self, observations: np.ndarray, memories: np.ndarray | None = None) -> Outputs:
         """For uint8 observations (N, H, W, frames), or float32 ones in [0, 1]. Memories default to blank."""
@@ -165,10 +168,10 @@ class Agent:
         return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
 
     def masked_scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        return self.spec.masked(self.scores(observations, memories), memories)
+        return self.spec.head.masked(self.scores(observations, memories), memories)
 
     def best_actions(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        return self.spec.best_actions(self.masked_scores(observations, memories))
+        return self.spec.head.best(self.masked_scores(observations, memories))
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
         """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""

@@ -1,37 +1,150 @@
-"""How far an agent's action changes from one picture to another, from 0 to 1."""
+"""An action head turns a network's scores into actions, and says what a map explains and how far an action changed."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, Self
 
 import numpy as np
 import scipy
 
-from atari_saliency.agents.spec import AgentSpec
+from atari_saliency.environments.interface import Action, EnvironmentSpec
+from atari_saliency.environments.states import States
 
+Output = Literal["score", "centred"]
 SMALLEST_SPREAD = 1e-6
+TIE = 1e-4
+"""Two scores that are closer than this share of the largest one may be ordered by rounding."""
+SAME_ACTION = 2e-3
+"""Continuous actions are the same if they are closer than this share of their ranges."""
 
 
 @dataclass(frozen=True)
-class ActionChange:
-    classes: np.ndarray
-    """For each discrete action, the first that does the same. A change counts only between classes."""
+class ActionHead:
+    """The head for discrete actions, whose scores are action values or logits."""
+
+    environment: EnvironmentSpec
+    width: int
+    """The number of scores."""
+    samples: bool = False
+    """Whether the policy draws its action from the softmax of its scores."""
+    classes: tuple[int, ...] | None = None
+    """For each action, the first one that does the same. A change counts only between classes."""
     spread: float = 0.0
     """The mean distance between the continuous actions of two unrelated states, which counts as a whole change."""
 
-    def of_best(self, spec: AgentSpec, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        if spec.game.is_continuous:
-            return np.minimum(spec.distances(before, after) / max(self.spread, SMALLEST_SPREAD), 1)
-        return (self.classes[before.argmax(-1)] != self.classes[after.argmax(-1)]).astype(float)
+    def calibrated(self, classes: Iterable[int], spread: float) -> Self:
+        """Return the same head with what reference episodes have shown of its actions."""
+        return replace(self, classes=tuple(map(int, classes)), spread=spread)
 
-    def of_policy(self, spec: AgentSpec, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """For an agent that samples, the total variation distance."""
-        if spec.action_rule == "greedy":
-            return self.of_best(spec, before, after)
+    def masked(self, scores: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """Return the scores that the policy chooses from. Those of forbidden actions are -inf."""
+        environment = self.environment
+        return np.where(environment.allowed(memories), scores, -np.inf) if environment.has_action_masks else scores
+
+    @property
+    def units(self) -> np.ndarray:
+        """What a whole step of each score is."""
+        return np.ones(self.width)
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        """Return the best action for each row of scores."""
+        return scores.argmax(-1)
+
+    def sample(self, scores: np.ndarray, generators: Iterable[np.random.Generator]) -> np.ndarray:
+        """Return the actions that the policy plays, each drawn with its own generator if the policy samples."""
+        if not self.samples:
+            return self.best(scores)
+        # The largest of logits plus Gumbel noise is a draw from their softmax.
+        return (scores + [random.gumbel(size=self.width) for random in generators]).argmax(-1)
+
+    def target(self, actions: np.ndarray, output: Output = "score") -> np.ndarray:
+        """Return the weights (N, width) that turn the scores into the output which a map of these actions explains."""
+        weights = np.eye(self.width, dtype=np.float32)[actions]
+        return weights - np.float32(1 / self.width) if output == "centred" else weights
+
+    def action_at(self, index: int) -> Action:
+        """Return the action whose map explains the score at this index."""
+        return index
+
+    def alternatives(self) -> list[Action]:
+        """Return the actions to try in place of the policy's own."""
+        return list(range(self.width))
+
+    def is_best(self, scores: np.ndarray, action: Any) -> bool:
+        """Say whether one state's scores choose this action, up to the rounding of floats."""
+        is_known = 0 <= action < len(scores)
+        return bool(is_known and scores[action] >= scores.max() - TIE * abs(scores[np.isfinite(scores)]).max())
+
+    def distance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """Return how far apart two actions are, which for discrete ones is 0 or 1."""
+        return np.not_equal(first, second).astype(float)
+
+    def change_of_best(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return how far the best action changes from some scores to others, from 0 to 1."""
+        classes = np.array(self.classes or range(self.width))
+        return self.distance(classes[self.best(before)], classes[self.best(after)])
+
+    def change(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return the same for what the policy plays. For one that samples, that is the total variation distance."""
+        if not self.samples:
+            return self.change_of_best(before, after)
         first, second = (scipy.special.softmax(scores.astype(float), axis=-1) for scores in (before, after))
-        return np.abs((first - second) @ np.eye(len(self.classes))[self.classes]).sum(-1) / 2
+        by_class = np.eye(self.width)[np.array(self.classes or range(self.width))]
+        return np.abs((first - second) @ by_class).sum(-1) / 2
 
-
-def action_spread(spec: AgentSpec, actions: np.ndarray, games: np.ndarray) -> float:
-    """Between states of different games. 0 for discrete actions."""
-    if not spec.game.is_continuous:
+    def spread_of(self, states: States) -> float:
+        """Return the mean distance between the actions of different episodes, which only continuous heads use."""
         return 0.0
-    return float(spec.distances(actions[:, None], actions)[games[:, None] != games].mean())
+
+
+@dataclass(frozen=True)
+class ContinuousHead(ActionHead):
+    """The head for continuous actions, whose scores are the actions before they are clipped to their bounds."""
+
+    usual: tuple[float, ...] = ()
+    """The policy's mean action. A map explains the way from it to the action in the state."""
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """The lowest and the highest action, (2, dimensions)."""
+        return np.asarray(self.environment.action_bounds)
+
+    @property
+    def units(self) -> np.ndarray:
+        """Dimensions are compared in shares of their ranges, where they have any."""
+        ranges = self.bounds[1] - self.bounds[0]
+        return np.where(np.isfinite(ranges) & (ranges > 0), ranges, 2)
+
+    def best(self, scores: np.ndarray) -> np.ndarray:
+        return scores.clip(*self.bounds)
+
+    def target(self, actions: np.ndarray, output: Output = "score") -> np.ndarray:
+        """Such an output is always centred. An agent that scores only the state's value has no usual action."""
+        if not self.usual:
+            return super().target(actions, output)
+        weights = (actions - np.array(self.usual, np.float32)) / self.units**2
+        lengths = np.linalg.norm(weights, axis=-1, keepdims=True)
+        return (weights / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+
+    def action_at(self, index: int) -> Action:
+        return np.array(self.usual, np.float32) + np.eye(self.width)[index]
+
+    def alternatives(self) -> list[Action]:
+        """They are the usual action with each dimension in turn at either end, or one step on where it has no end."""
+        usual = self.best(np.round(self.usual, 2))
+        ends = np.where(np.isfinite(self.bounds), self.bounds, [usual - 1, usual + 1])
+        return [np.where(is_moved, end, usual).astype(np.float32) for is_moved in np.eye(self.width) for end in ends]
+
+    def is_best(self, scores: np.ndarray, action: Any) -> bool:
+        return bool(self.distance(scores, np.ravel(action)) < SAME_ACTION)
+
+    def distance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.linalg.norm((self.best(first) - self.best(second)) / self.units, axis=-1)
+
+    def change_of_best(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return np.minimum(self.distance(before, after) / max(self.spread, SMALLEST_SPREAD), 1)
+
+    def spread_of(self, states: States) -> float:
+        distances = self.distance(states.actions[:, None], states.actions)
+        return float(distances[states.episodes[:, None] != states.episodes].mean())

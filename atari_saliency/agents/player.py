@@ -1,102 +1,100 @@
-"""We hold an image as 256 levels. Where that rounds it, every step checks that the agent's action stays the same."""
+"""An agent as a policy, and `play`, which rolls it out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, Outputs
-from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.gym.observations import as_levels
+from atari_saliency.environments.gym.observations import ObservationForm, as_levels
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.interface import Environment
-from atari_saliency.environments.play import Result, Turn, play
+from atari_saliency.environments.interface import Snapshot
+from atari_saliency.environments.rollout import Decision, Intervention, Policy, Trajectory, Turn, rollout
 from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import Inputs
 
-TIE = 1e-4
-"""Two scores that are closer than this share of the largest one may be ordered by rounding."""
-SAME_ACTION = 2e-3
-"""Continuous actions are the same if they are closer than this share of their ranges."""
 ROUND_IT = "round the image to 256 levels in a wrapper, so that your own loop plays the same"
+LEAST_ROUNDING = 0.01
+MOST_ROUNDING = 0.51
+"""In levels. A larger difference means that a snapshot was restored since the environment gave its image."""
 
 
-def is_same_choice(spec: AgentSpec, scores: np.ndarray, action: Any) -> bool:
-    """Whether an agent with these scores would play this action, up to the rounding of floats."""
-    if spec.game.is_continuous:
-        return bool(spec.distances(scores, np.ravel(action)) < SAME_ACTION)
-    is_known = 0 <= action < len(scores)
-    return bool(is_known and scores[action] >= scores.max() - TIE * abs(scores[np.isfinite(scores)]).max())
+def decide(agent: Agent, turn: Turn, outputs: Outputs) -> Decision:
+    """Return what the agent does on these outputs. An agent that samples draws by the episode's seed and step."""
+    head = agent.spec.head
+    scores = head.masked(outputs.scores, turn.vectors)
+    generators = (draws(each.seed, "action", each.steps) for each in turn.environments)
+    return Decision(head.sample(scores, generators), head.best(scores), outputs.scores, outputs.value)
 
 
-def _unrounded(spec: GymSpec, game: Any) -> np.ndarray | None:
-    """The image in [0, 1] as the environment gave it, or None if holding it has rounded nothing."""
-    form = spec.observation
-    given = np.asarray(game.given[form.key] if form.key else game.given)
-    if given.dtype == np.uint8:
-        return None
-    levels = as_levels(form.in_our_order(given), form.levels)
-    # A difference of over half a level means that a snapshot was restored since this image was given.
-    is_rounded = 0.01 < abs(levels - game.observation).max() < 0.51
-    return levels / np.float32(255) if is_rounded else None
+class Player(Policy):
+    """An agent as a policy. It keeps a hidden state for each episode, which follows from what the agent really got."""
 
-
-def refuse_harmful_rounding(
-    spec: AgentSpec, scores_of: Callable[[np.ndarray, np.ndarray], np.ndarray], turn: Turn, memories: np.ndarray
-) -> None:
-    """Raise an InputError if, in one of the turn's episodes, the agent acts otherwise on the unrounded image."""
-    if not isinstance(spec.game, GymSpec):
-        return
-    for game, memory in zip(turn.games, memories, strict=True):
-        unrounded = _unrounded(spec.game, game)
-        if unrounded is None:
-            continue
-        action = spec.best_actions(scores_of(game.observation[None], memory[None])[0])
-        scores = scores_of(unrounded, memory[None])[0]
-        # An agent that gives NaN is refused elsewhere, with that reason.
-        if not np.isnan(scores).any() and not is_same_choice(spec, scores, action):
-            raise InputError(
-                f"at step {game.steps}, the model acts otherwise once its image is rounded to our 256 levels; "
-                f"{ROUND_IT}"
-            )
-
-
-class Player:
-    """An agent as a policy. It keeps one memory per game, fed by what the agent really saw."""
-
-    def __init__(self, agent: Agent, memories: np.ndarray) -> None:
-        self.agent, self.memories = agent, memories.copy()
-
-    def __call__(self, turn: Turn) -> np.ndarray:
-        return self.act(turn, self.agent.outputs(turn.observations, self.recall(turn)))
-
-    def forgets(self, game: Environment) -> bool:
-        return game.restarted or (game.life_lost and self.agent.spec.forget_at_lost_life)
+    def __init__(self, agent: Agent, seeds: Sequence[int], starts: Mapping[int, Snapshot] | None = None) -> None:
+        self.agent = agent
+        self.memories = (
+            np.stack([starts[seed]["memory"] for seed in seeds]) if starts else agent.blank_memories(len(seeds))
+        )
 
     def recall(self, turn: Turn) -> np.ndarray:
-        """The memories with which the running games' observations are seen."""
-        self.memories[turn.slots[list(map(self.forgets, turn.games))]] = 0
-        self.memories[turn.slots, self.agent.spec.memory :] = turn.vectors
-        memories = self.memories[turn.slots]
-        with self.agent.uncounted():
-            refuse_harmful_rounding(self.agent.spec, self.agent.masked_scores, turn, memories)
-        return memories
+        spec = self.agent.spec
+        self.memories[turn.slots[list(map(spec.forgets, turn.environments))]] = 0
+        self.memories[turn.slots, spec.memory :] = turn.vectors
+        return self.memories[turn.slots]
 
-    def act(self, turn: Turn, outputs: Outputs) -> np.ndarray:
+    def act(self, turn: Turn, inputs: Inputs) -> Decision:
+        return self.act_on(turn, self.agent.outputs(*inputs))
+
+    def act_on(self, turn: Turn, outputs: Outputs) -> Decision:
+        """Act on outputs that the caller has computed, together with those of other players."""
         self.memories[turn.slots] = outputs.memories
-        return self.choose(turn, outputs.scores)
-
-    def choose(self, turn: Turn, scores: np.ndarray) -> np.ndarray:
-        if self.agent.spec.game.has_action_masks:
-            scores = self.agent.spec.masked(scores, turn.vectors)
-        if self.agent.spec.action_rule == "greedy":
-            return self.agent.spec.best_actions(scores)
-        # The largest of logits plus Gumbel noise is a draw from their softmax.
-        noise = [draws(game.seed, "action", game.steps).gumbel(size=self.agent.spec.actions) for game in turn.games]
-        return (scores + noise).argmax(-1)
+        return decide(self.agent, turn, outputs)
 
 
-def play_games(agent: Agent, rules: Rules, seeds: Sequence[int]) -> list[Result]:
-    """One block of undisturbed games from their beginnings."""
-    return play(agent.spec.game, rules, seeds, Player(agent, agent.blank_memories(len(seeds))))
+@dataclass(frozen=True)
+class _RoundingCheck(Intervention):
+    """We hold an image as 256 levels. Where that rounds it, every step checks that the agent's action is the same."""
+
+    agent: Agent
+    form: ObservationForm
+
+    def _unrounded(self, environment: Any) -> np.ndarray | None:
+        """Return the image in [0, 1] as the environment gave it, or None if holding it has rounded nothing."""
+        given = np.asarray(environment.given[self.form.key] if self.form.key else environment.given)
+        if given.dtype == np.uint8:
+            return None
+        levels = as_levels(self.form.in_our_order(given), self.form.levels)
+        is_rounded = LEAST_ROUNDING < abs(levels - environment.observation).max() < MOST_ROUNDING
+        return levels / np.float32(255) if is_rounded else None
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        images = {row: image for row, image in enumerate(map(self._unrounded, turn.environments)) if image is not None}
+        if not images:
+            return
+        rounded = true.only(list(images))
+        with self.agent.uncounted():
+            actions = self.agent.best_actions(*rounded)
+            scores = self.agent.masked_scores(np.concatenate(list(images.values())), rounded.memories)
+        for row, action, unrounded in zip(images, actions, scores, strict=True):
+            # An agent that gives NaN is refused elsewhere, with that reason.
+            if not np.isnan(unrounded).any() and not self.agent.spec.head.is_best(unrounded, action):
+                raise InputError(
+                    f"at step {turn.environments[row].steps}, the model acts otherwise once its image is rounded to "
+                    f"our 256 levels; {ROUND_IT}"
+                )
+
+
+def play(
+    agent: Agent, rules: Rules, seeds: Sequence[int], *interventions: Intervention, **options: Any
+) -> list[Trajectory]:
+    """Roll an agent out in its own environment. The options are those of `rollout`.
+
+    Each snapshot in `starts` also holds the agent's `memory` at that moment.
+    """
+    environment = agent.spec.game
+    if isinstance(environment, GymSpec):
+        interventions += (_RoundingCheck(agent, environment.observation),)
+    return rollout(Player(agent, seeds, options.get("starts")), environment, rules, seeds, *interventions, **options)

@@ -1,40 +1,42 @@
-"""How an agent plays beside a random player, on the same seeds."""
+"""An agent's reference episodes, from which fills and all that learns take their states. No test uses them."""
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.head import ActionChange, action_spread
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
-from atari_saliency.agents.sampling import States, sample_states, shipped_or
 from atari_saliency.core.records import Array, Record
 from atari_saliency.core.seeds import derived_seed
-from atari_saliency.environments.actions import action_classes, common_classes
-from atari_saliency.environments.play import Turn, play, random_policy
-from atari_saliency.environments.rollout import rollout
-from atari_saliency.environments.rules import usual_rules
-from atari_saliency.environments.states import Batch
-from atari_saliency.jobs.job import Workflow, in_groups, result_of, results_of
+from atari_saliency.environments.actions import action_classes
+from atari_saliency.environments.interface import Layout
+from atari_saliency.environments.rollout import (
+    RANDOM_POLICY,
+    Decision,
+    Intervention,
+    StateSampler,
+    Trajectory,
+    Turn,
+    rollout,
+)
+from atari_saliency.environments.rules import Rules, usual_rules
+from atari_saliency.environments.states import Batch, Inputs, States
+from atari_saliency.jobs.job import Workflow, result_of
 
-SHIPPED_NAME = "practice.npz"
-GAMES = 8
+EPISODES = 8
 STEPS = 1_500
 STATES = 64
-DONORS = 16
+RESAMPLED = 16
 FOR_METHODS = 2
-"""These three are from each game."""
-MOST_GAMES = 64
-"""Outside Atari, games can be so short that it takes more of them to see STEPS steps in all."""
-DONORS_IN_ALL = GAMES * DONORS
+"""So many states are kept of each episode: in all, to delete with, and for methods to use as baselines."""
+MOST_EPISODES = 64
+"""Outside Atari, episodes can be so short that it takes more of them to see STEPS steps in all."""
+RESAMPLED_IN_ALL = EPISODES * RESAMPLED
 FEWEST_STATES = 4
 BYTES_OF_STATES = 64 << 20
-BYTES_OF_DONORS = 32 << 20
+BYTES_OF_RESAMPLED = 32 << 20
 
 
 class ReturnsAgainstRandom(Record):
@@ -68,53 +70,41 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
-class Practice:
+class Reference:
+    """What an agent's reference episodes have shown. Its first three fields are those of `Surroundings`."""
+
     usual: Array
     unusual: Array
     for_methods: Array
-    donors: Array
+    resampled: Array
+    """The observations whose pixels the fill `donor` puts in place of deleted ones."""
     action_classes: Array
-    standing: ReturnsAgainstRandom
+    against_random: ReturnsAgainstRandom
     action_spread: float = 0.0
 
     @property
     def surroundings(self) -> Surroundings:
+        """The part of it that a method may know."""
         return Surroundings(self.usual, self.unusual, self.for_methods)
 
 
-@dataclass(frozen=True)
-class Practised:
-    states: States
-    practice: Practice
+class _PixelCounts(Intervention):
+    """Counts each pixel's values at every step, since a sample would take a ball's rarer places for background."""
 
-
-class _Tally:
-    """Of every step, since a sample of them would take a ball's rarer places for scenery."""
-
-    def __init__(self, agent: Agent) -> None:
-        self._layout = layout = agent.spec.game.layout
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._counts = np.zeros((layout.pixels * layout.colours, 256), np.uint16)
-        self.rewards: dict[int, list[float]] = defaultdict(list)
-        self.actions: dict[int, list[int]] = defaultdict(list)
-        """Both by seed."""
 
-    @property
-    def steps(self) -> int:
-        return sum(map(len, self.rewards.values()))
-
-    def __call__(self, turn: Turn, actions: np.ndarray, rewards: np.ndarray) -> None:
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
         for frame in turn.observations[..., -self._layout.colours :]:
             self._counts[np.arange(frame.size), frame.ravel()] += 1
-        for game, action, reward in zip(turn.games, actions, rewards, strict=True):
-            self.actions[game.seed].append(action)
-            self.rewards[game.seed].append(float(reward))
 
     def usual(self, observations: np.ndarray) -> np.ndarray:
         layout = self._layout
         frame = self._counts.argmax(-1).astype(np.uint8)
         if layout.colours > 1:
             # Each channel's commonest value might add up to a colour that never occurs.
-            seen = layout.frame(observations[:: -(-len(observations) // DONORS_IN_ALL)]).reshape(-1, frame.size)
+            seen = layout.frame(_thinned(observations, RESAMPLED_IN_ALL)).reshape(-1, frame.size)
             counts = self._counts[np.arange(frame.size), seen].reshape(len(seen), -1, layout.colours).min(-1)
             frame = seen.reshape(*counts.shape, -1)[counts.argmax(0), np.arange(layout.pixels)]
         return np.tile(frame.reshape(*layout.frame_shape, -1), layout.frames)
@@ -124,124 +114,81 @@ class _Tally:
         return shares.reshape(*self._layout.frame_shape, -1).max(-1).astype(np.float32)
 
 
+def _thinned(items: np.ndarray, most: int) -> np.ndarray:
+    return items[:: math.ceil(len(items) / most)]
+
+
 def _fitting(agent: Agent, wanted: int, most_bytes: int) -> int:
     """Of large observations we keep fewer."""
     return min(wanted, most_bytes // math.prod(agent.spec.game.layout.shape))
 
 
-def _play(agent: Agent, tally: _Tally, games: int, steps: int) -> States:
-    most = _fitting(agent, MOST_GAMES * STATES, BYTES_OF_STATES)
-    per_game = min(STATES, max(FEWEST_STATES, most // games))
+def _play(agent: Agent, rules: Rules, episodes: int, counts: _PixelCounts) -> tuple[list[Trajectory], States]:
+    most = _fitting(agent, MOST_EPISODES * STATES, BYTES_OF_STATES)
+    trajectories = []
     rounds: list[States] = []
-    for first in range(0, MOST_GAMES, games):
-        seeds = [derived_seed(0, "practice", first + index) for index in range(games)]
-        rounds.append(sample_states(agent, seeds, steps, per_game, tally))
-        if sum(len(each.games) for each in rounds) > most:
-            rounds = [each.first_of_each_game(max(1, most // (first + games))) for each in rounds]
-        if agent.spec.game.console or tally.steps >= steps:
+    for first in range(0, MOST_EPISODES, episodes):
+        seeds = [derived_seed(0, "practice", first + index) for index in range(episodes)]
+        sampler = StateSampler(seeds, min(STATES, max(FEWEST_STATES, most // episodes)))
+        trajectories += play(agent, rules, seeds, sampler, counts)
+        rounds.append(sampler.states)
+        if sum(map(len, rounds)) > most:
+            rounds = [each.first_of_each_episode(max(1, most // (first + episodes))) for each in rounds]
+        if agent.spec.game.console or sum(map(len, trajectories)) >= rules.step_limit:
             break
-    return States.joined(rounds)
+    return trajectories, States.joined(rounds)
 
 
-def _practise(agent: Agent, games: int, steps: int) -> Practised:
+def _reference_episodes(agent: Agent, episodes: int, steps: int) -> tuple[States, Reference]:
     environment = agent.spec.game
-    tally = _Tally(agent)
-    states = _play(agent, tally, games, steps)
-    seeds = list(tally.rewards)
-    by_chance = play(environment, usual_rules(environment, steps), seeds, random_policy)
-    by_game = [np.flatnonzero(states.games == seed) for seed in seeds]
-    for_methods = np.concatenate([own[:FOR_METHODS] for own in by_game[:GAMES]])
-    donors = np.concatenate([own[FOR_METHODS if game < GAMES else 0 :][:DONORS] for game, own in enumerate(by_game)])
+    rules = usual_rules(environment, steps)
+    counts = _PixelCounts(environment.layout)
+    trajectories, states = _play(agent, rules, episodes, counts)
+    seeds = [trajectory.seed for trajectory in trajectories]
+    by_episode = [np.flatnonzero(states.episodes == seed) for seed in seeds]
+    for_methods = np.concatenate([rows[:FOR_METHODS] for rows in by_episode[:EPISODES]])
+    resampled = np.concatenate([rows[~np.isin(rows, for_methods)][:RESAMPLED] for rows in by_episode])
     # Episodes of one or two steps leave no state over.
-    donors = donors if len(donors) else for_methods
-    practice = Practice(
-        usual=tally.usual(states.observations),
-        unusual=tally.unusual(),
+    resampled = resampled if len(resampled) else for_methods
+    by_chance = rollout(RANDOM_POLICY, environment, rules, seeds)
+    return states, Reference(
+        usual=counts.usual(states.observations),
+        unusual=counts.unusual(),
         for_methods=states.observations[for_methods],
-        donors=states.observations[donors[:: -(-len(donors) // _fitting(agent, DONORS_IN_ALL, BYTES_OF_DONORS))]],
-        action_classes=action_classes(environment, tally.actions),
-        standing=ReturnsAgainstRandom(
+        resampled=states.observations[_thinned(resampled, _fitting(agent, RESAMPLED_IN_ALL, BYTES_OF_RESAMPLED))],
+        action_classes=action_classes(environment, trajectories),
+        against_random=ReturnsAgainstRandom(
             steps=steps,
-            scores=[(sum(own), float(environment.clipped(np.array(own)).sum())) for own in tally.rewards.values()],
-            by_chance=[(game.score, game.clipped) for game in by_chance],
+            scores=[(each.episode_return, each.clipped_return) for each in trajectories],
+            by_chance=[(each.episode_return, each.clipped_return) for each in by_chance],
         ),
-        action_spread=action_spread(agent.spec, states.actions, states.games),
+        action_spread=agent.spec.head.spread_of(states),
     )
-    return Practised(states, practice)
 
 
 @dataclass(frozen=True)
-class Practise(AgentJob[Practised]):
-    games: int
+class ReferenceEpisodes(AgentJob[tuple[States, Reference]]):
+    """Plays the reference episodes, and returns a sample of their states with what they have shown."""
+
+    episodes: int
     steps: int
 
-    returns = Practised
-    cache_folder = "states"
     urgent = True
     is_asked_for_often = True
-
-    @classmethod
-    def of(cls, agent: AgentRef) -> "Practise":
-        return cls(agent, *agent.reference_episodes or (GAMES, STEPS))
 
     @property
     def seconds(self) -> float:
         speed = self.agent.speed
-        return self.games * min(self.steps, speed.episode_length or self.steps) * 1.6 * speed.step
+        return self.episodes * min(self.steps, speed.episode_length or self.steps) * 1.6 * speed.step
 
-    def run(self) -> Practised:
-        """Where no store keeps it, as under `rank`, a loaded agent still practises only once."""
+    def run(self) -> tuple[States, Reference]:
         agent = self.agent.load()
         if agent is self.agent.source:
-            return agent.once(_practise, self.games, self.steps)
-        return _practise(agent, self.games, self.steps)
+            # Where no store keeps the result, as under `rank`, a loaded agent still plays them only once.
+            return agent.once(_reference_episodes, self.episodes, self.steps)
+        return _reference_episodes(agent, self.episodes, self.steps)
 
 
-def practice_states(agent: AgentRef) -> Workflow[Batch]:
-    return (yield from result_of(Practise.of(agent))).states.batch
-
-
-def practice_of(agent: AgentRef) -> Workflow[Practice]:
-    def playing() -> Workflow[Practice]:
-        return (yield from result_of(Practise.of(agent))).practice
-
-    return playing() if agent.reference_episodes else shipped_or(agent, SHIPPED_NAME, Practice, playing())
-
-
-@dataclass(frozen=True)
-class AlikeInEpisodes(AgentJob[list[int]]):
-    """For each action, the first that does the same all along these episodes."""
-
-    seeds: tuple[int, ...]
-    steps: int
-
-    returns = list[int]
-    cache_folder = "states"
-    urgent = True
-
-    @property
-    def seconds(self) -> float:
-        return 3 * len(self.seeds) * self.steps * self.agent.speed.step
-
-    def run(self) -> list[int]:
-        agent = self.agent.load()
-        environment = agent.spec.game
-        player = Player(agent, agent.blank_memories(len(self.seeds)))
-        played = rollout(player, environment, usual_rules(environment, self.steps), self.seeds)
-        return action_classes(environment, {each.seed: each.actions for each in played}).tolist()
-
-
-def alike_in_episodes(agent: AgentRef, classes: np.ndarray, seeds: Sequence[int], steps: int) -> Workflow[np.ndarray]:
-    """Actions that did the same in the reference episodes stay merged only if they do so in the tested ones too."""
-    if agent.spec.game.console or len(set(classes)) == len(classes):
-        return classes
-    found = yield from results_of(AlikeInEpisodes(agent, some, steps) for some in in_groups(seeds, GAMES))
-    return reduce(common_classes, map(np.array, found), classes)
-
-
-def action_change_for(agent: AgentRef, merge_actions: bool, seeds: Sequence[int], steps: int) -> Workflow[ActionChange]:
-    if not merge_actions and not agent.spec.game.is_continuous:
-        return ActionChange(np.arange(agent.spec.actions))
-    practice = yield from practice_of(agent)
-    classes = yield from alike_in_episodes(agent, practice.action_classes, seeds, steps)
-    return ActionChange(classes, practice.action_spread)
+def play_reference_episodes(agent: AgentRef) -> Workflow[tuple[States, Reference]]:
+    """Play the agent's reference episodes, or take them from the store."""
+    return result_of(ReferenceEpisodes(agent, *agent.reference_episodes or (EPISODES, STEPS)))

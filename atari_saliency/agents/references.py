@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Level
 from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import array_digest, files_in, fingerprint
-from atari_saliency.core.own_code import OwnFiles, own_files, resolve
+from atari_saliency.core.own_code import MODULE, OwnFiles, own_files, resolve
 from atari_saliency.core.records import Record
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.background import random_observations
@@ -130,6 +130,21 @@ class AgentJob(Job[Result]):
         return not self.volatile
 
     @property
+    def owner(self) -> str:
+        return self.agent.identity.checksum if self.agent.is_identified else str(id(self.agent.source))
+
+    @property
+    def has_large_inputs(self) -> bool:
+        return self.agent.spec.game.layout.is_large
+
+    def for_another_machine(self) -> tuple[Self, dict[Path, Path]]:
+        assert isinstance(self.agent.source, Path)
+        folder = Path(".agents", self.agent.identity.checksum)
+        files = [Path(label).expanduser() for label in self.own_files if not label.startswith(MODULE)]
+        sources = {folder: self.agent.source, **{file: file for file in files}}
+        return replace(self, agent=replace(self.agent, source=folder)), sources
+
+    @property
     def own_files(self) -> OwnFiles:
         return self.agent.identity.files
 
@@ -144,8 +159,6 @@ class AgentJob(Job[Result]):
 
 @dataclass(frozen=True)
 class TimeAgent(AgentJob[Speed]):
-    returns = Speed
-    cache_folder = "probes"
     urgent = True
     volatile = True
     seconds = 0.0
@@ -164,8 +177,7 @@ class TimeAgent(AgentJob[Speed]):
             stepping = (time.perf_counter() - start) / game.steps
             count = at_a_time(environment.layout.shape, TIMED_STATES)
             observations = np.stack([game.observation] * count)
-            memories = agent.blank_memories(count)
-            memories[:, agent.spec.memory :] = game.vectors
+            memories = agent.blank_memories(count, game.vectors)
         times = []
         for _ in range(3):
             start = time.perf_counter()
@@ -178,7 +190,7 @@ def timed(agent: AgentRef) -> Workflow[AgentRef]:
     return replace(agent, speed=(yield from result_of(TimeAgent(agent))))
 
 
-Reference = TypeVar("Reference", bound=Any)
+Probeable = TypeVar("Probeable", bound=Any)
 
 
 @dataclass(frozen=True)
@@ -195,16 +207,13 @@ def files_of(reference: Any) -> OwnFiles:
 def fixed_states(agent: Agent) -> Batch:
     """Of a seeded random player."""
     seen = random_observations(agent.spec.game, STATES)
-    memories = agent.blank_memories(STATES)
-    memories[:, agent.spec.memory :] = seen.vectors
+    memories = agent.blank_memories(STATES, seen.vectors)
     actions = agent.best_actions(seen.observations, memories)
     return Batch(seen.observations, seen.previous, memories, actions, np.arange(STATES), actions)
 
 
 @dataclass(frozen=True)
 class AgentProbe(AgentJob[Probed]):
-    returns = Probed
-    cache_folder = "probes"
     urgent = True
     volatile = True
 
@@ -217,7 +226,7 @@ class AgentProbe(AgentJob[Probed]):
         return Probed(answer, files_of(self.agent))
 
 
-def probed(reference: Reference, probe: AgentJob[Probed]) -> Workflow[Reference]:
+def probed(reference: Probeable, probe: AgentJob[Probed]) -> Workflow[Probeable]:
     if not reference.own_entries:
         return reference
     found = yield from result_of(probe)

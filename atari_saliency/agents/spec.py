@@ -8,10 +8,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
+from atari_saliency.agents.head import ActionHead, ContinuousHead
 from atari_saliency.core.settings import Count, Settings, Whole
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.interface import Environment, EnvironmentSpec
 
 INPUT = "input"
 VECTORS = "vectors"
@@ -56,30 +57,15 @@ class AgentSpec(Settings):
         return self.memory + self.game.vector_length
 
     @property
-    def action_units(self) -> np.ndarray:
-        """Continuous dimensions are compared in shares of their ranges, where they have any."""
-        bounds = self.game.action_bounds
-        assert bounds is not None
-        ranges = bounds[1] - bounds[0]
-        return np.where(np.isfinite(ranges) & (ranges > 0), ranges, 2)
+    def head(self) -> ActionHead:
+        """What turns the agent's scores into actions."""
+        if self.game.is_continuous:
+            return ContinuousHead(self.game, self.actions, usual=self.usual_action)
+        return ActionHead(self.game, self.actions, samples=self.action_rule == "sampled")
 
-    def masked(self, scores: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        """The scores that the agent chooses from: those of actions that the environment forbids are -inf."""
-        return np.where(self.game.allowed(memories), scores, -np.inf) if self.game.has_action_masks else scores
-
-    def best_actions(self, scores: np.ndarray) -> np.ndarray:
-        bounds = self.game.action_bounds
-        return scores.argmax(-1) if bounds is None else scores.clip(*bounds)
-
-    def departures(self, actions: np.ndarray) -> np.ndarray:
-        """For continuous actions: weights that measure an action along the way from the usual one to each of these."""
-        weights = (actions - np.array(self.usual_action, np.float32)) / self.action_units**2
-        lengths = np.linalg.norm(weights, axis=-1, keepdims=True)
-        return (weights / np.where(lengths > 0, lengths, 1)).astype(np.float32)
-
-    def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """Between the continuous actions that these scores give."""
-        return np.linalg.norm((self.best_actions(first) - self.best_actions(second)) / self.action_units, axis=-1)
+    def forgets(self, environment: Environment) -> bool:
+        """Say whether the hidden state is cleared after the step that the environment has just taken."""
+        return environment.restarted or (environment.life_lost and self.forget_at_lost_life)
 
 
 @dataclass(frozen=True)

@@ -25,8 +25,6 @@ DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.j
 CHECKPOINTS = "checkpoints"
 LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "sb3": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
-TRAININGS = "trainings"
-"""The store's folder of finished trainings. They cost hours a megabyte, so they are the last to go."""
 
 
 def write_description(folder: Path, spec: AgentSpec, model: Json) -> None:

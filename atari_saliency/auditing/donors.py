@@ -1,22 +1,22 @@
 """Donors: the states of other episodes, from which an audit takes what it puts in a part's place."""
 
-import heapq
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from atari_saliency.agents.head import action_spread
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
-from atari_saliency.auditing.parts import LONG_EPISODE, Given, ThingPart
+from atari_saliency.auditing.parts import LONG_EPISODE, ThingPart
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.records import Array
-from atari_saliency.core.seeds import derived_seed, draws
+from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.edits import Edit, Place
-from atari_saliency.environments.play import Turn
-from atari_saliency.environments.rollout import Trajectory, rollout, whole_episodes
+from atari_saliency.environments.rollout import Decision, Intervention, StateSampler, Trajectory, Turn
+from atari_saliency.environments.rules import whole_episodes
+from atari_saliency.environments.states import Inputs, States
 from atari_saliency.jobs.job import Workflow, in_groups, result_of
 
 EPISODES = 8
@@ -42,8 +42,8 @@ class Donors:
     def __len__(self) -> int:
         return len(self.observations)
 
-    def given(self, chosen: Sequence[int]) -> Given:
-        return Given(self.observations[chosen], self.vectors[chosen])
+    def given(self, chosen: Sequence[int]) -> Inputs:
+        return Inputs(self.observations[chosen], self.vectors[chosen])
 
     def edit(self, things: Sequence[ThingPart], donor: int, steps_later: int) -> Edit:
         """The objects as they were so many steps after the donor's state, so that they keep moving."""
@@ -54,10 +54,7 @@ class Donors:
 @dataclass(frozen=True)
 class DonorEpisode:
     trajectory: Trajectory
-    steps: Array
-    observations: Array
-    actions: Array
-    """These three are of the states that were drawn."""
+    states: States
     vectors: Array
     paths: dict[str, Array]
     """These two are of every step."""
@@ -71,14 +68,24 @@ def _path(place: Place, values: list[np.ndarray]) -> np.ndarray:
         raise InputError(f"the attribute {place} changes its length; name attributes that keep theirs") from None
 
 
+class _Tracker(Intervention):
+    """Keeps each step's vectors, and the values at the objects' places."""
+
+    def __init__(self, places: Sequence[Place]) -> None:
+        self._places = places
+        self.rows: dict[int, list[list[np.ndarray]]] = defaultdict(list)
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        for environment in turn.environments:
+            self.rows[environment.seed].append([environment.vectors, *map(environment.read, self._places)])
+
+
 @dataclass(frozen=True)
 class DonorEpisodes(AgentJob[list[DonorEpisode]]):
     seeds: tuple[int, ...]
     step_limit: int
     places: tuple[Place, ...]
 
-    returns = list[DonorEpisode]
-    cache_folder = "audits"
     urgent = True
 
     @property
@@ -86,32 +93,16 @@ class DonorEpisodes(AgentJob[list[DonorEpisode]]):
         return len(self.seeds) * min(self.step_limit, LONG_EPISODE) * self.agent.speed.step
 
     def run(self) -> list[DonorEpisode]:
-        agent = self.agent.load()
-        player = Player(agent, agent.blank_memories(len(self.seeds)))
-        lots = [draws(seed, "audit donors") for seed in self.seeds]
-        drawn: list[list[tuple]] = [[] for _ in self.seeds]
-        steps: list[list[list[np.ndarray]]] = [[] for _ in self.seeds]
-
-        def policy(turn: Turn) -> np.ndarray:
-            actions = player(turn)
-            for slot, game, action in zip(turn.slots, turn.games, actions, strict=True):
-                steps[slot].append([game.vectors, *map(game.read, self.places)])
-                # Every step draws a lot, and an episode keeps its highest. So it is covered evenly, however long it is.
-                lot = lots[slot].random()
-                if len(drawn[slot]) < STATES_AN_EPISODE:
-                    heapq.heappush(drawn[slot], (lot, game.steps, game.observation, action))
-                elif lot > drawn[slot][0][0]:
-                    heapq.heapreplace(drawn[slot], (lot, game.steps, game.observation, action))
-            return actions
-
-        environment = agent.spec.game
-        trajectories = rollout(policy, environment, whole_episodes(environment, self.step_limit), self.seeds)
+        sampler = StateSampler(self.seeds, STATES_AN_EPISODE, "audit donors")
+        tracker = _Tracker(self.places)
+        rules = whole_episodes(self.agent.spec.game, self.step_limit)
         episodes = []
-        for trajectory, states, every_step in zip(trajectories, drawn, steps, strict=True):
-            _, at_steps, observations, actions = map(np.stack, zip(*sorted(states, reverse=True), strict=True))
-            vectors, *values = zip(*every_step, strict=True)
-            paths = {str(place): _path(place, list(own)) for place, own in zip(self.places, values, strict=True)}
-            episodes.append(DonorEpisode(trajectory, at_steps, observations, actions, np.stack(vectors), paths))
+        for trajectory in play(self.agent.load(), rules, self.seeds, sampler, tracker):
+            vectors, *values = zip(*tracker.rows[trajectory.seed], strict=True)
+            paths = {str(place): _path(place, list(path)) for place, path in zip(self.places, values, strict=True)}
+            episodes.append(
+                DonorEpisode(trajectory, sampler.states.of_episodes([trajectory.seed]), np.stack(vectors), paths)
+            )
         return episodes
 
 
@@ -123,11 +114,7 @@ def donor_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) ->
         episodes += yield from result_of(DonorEpisodes(agent, some, step_limit, tuple(places)))
         if sum(len(episode.trajectory) for episode in episodes) > len(episodes) * LONG_EPISODE:
             break
-    kept = slice(DONORS // len(episodes))
-    return [
-        replace(each, steps=each.steps[kept], observations=each.observations[kept].copy(), actions=each.actions[kept])
-        for each in episodes
-    ]
+    return [replace(each, states=each.states.first_of_each_episode(DONORS // len(episodes))) for each in episodes]
 
 
 def _copies(path: np.ndarray, vectors: np.ndarray) -> list[int]:
@@ -140,31 +127,23 @@ def _copies(path: np.ndarray, vectors: np.ndarray) -> list[int]:
 def donors_of(episodes: Sequence[DonorEpisode]) -> Donors:
     vectors = np.concatenate([episode.vectors for episode in episodes])
     starts = np.cumsum([0, *(len(episode.vectors) for episode in episodes[:-1])])
-    moments = np.concatenate([start + episode.steps for start, episode in zip(starts, episodes, strict=True)])
+    moments = np.concatenate([start + episode.states.steps for start, episode in zip(starts, episodes, strict=True)])
     paths = {
         place: _path(place, [value for episode in episodes for value in episode.paths[place]])
         for place in episodes[0].paths
     }
-    observations = np.concatenate([episode.observations for episode in episodes])
+    observations = np.concatenate([episode.states.observations for episode in episodes])
     copies = {place: _copies(path, vectors) for place, path in paths.items()}
     return Donors(observations, vectors[moments], moments, paths, copies)
 
 
-def spread_of(agent: AgentRef, episodes: Sequence[DonorEpisode]) -> float:
-    actions = np.concatenate([episode.actions for episode in episodes])
-    seeds = np.concatenate([np.full(len(episode.actions), episode.trajectory.seed) for episode in episodes])
-    return action_spread(agent.spec, actions, seeds)
-
-
 @dataclass(frozen=True)
-class AlikeActions(AgentJob[list[int]]):
+class AlikeInTrajectories(AgentJob[list[int]]):
     """For each action, the first that does the same."""
 
     trajectories: tuple[Trajectory, ...]
 
-    returns = list[int]
-    cache_folder = "audits"
     urgent = True
 
     def run(self) -> list[int]:
-        return action_classes(self.agent.spec.game, {each.seed: each.actions for each in self.trajectories}).tolist()
+        return action_classes(self.agent.spec.game, self.trajectories).tolist()

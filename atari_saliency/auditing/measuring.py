@@ -5,9 +5,8 @@ from typing import get_args
 
 import numpy as np
 
-from atari_saliency.agents.head import ActionChange
 from atari_saliency.agents.references import AgentRef, probed_agent
-from atari_saliency.auditing.donors import AlikeActions, donor_episodes, donors_of, spread_of
+from atari_saliency.auditing.donors import AlikeInTrajectories, donor_episodes, donors_of
 from atari_saliency.auditing.estimates import Evidence, beats_chance
 from atari_saliency.auditing.findings import finding_of_group, findings_alone, is_untested
 from atari_saliency.auditing.parts import (
@@ -38,8 +37,8 @@ from atari_saliency.auditing.trials import (
 )
 from atari_saliency.core.files import rounded
 from atari_saliency.core.statistics import ALPHA
-from atari_saliency.environments.rollout import whole_episodes
-from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.rules import Rules, whole_episodes
+from atari_saliency.environments.states import States
 from atari_saliency.jobs.job import Workflow, in_groups, result_of, results_of
 
 CLEAR_COST = 0.5
@@ -176,8 +175,8 @@ class _Audit:
             seed=played.seed,
             states=self._states[index],
             undisturbed=rounded(played.clipped_return),
-            chance=rounded(baseline.random_clipped),
-            returns=rounded((played.episode_return, baseline.random_return)),
+            chance=rounded(baseline.random.clipped_return),
+            returns=rounded((played.episode_return, baseline.random.episode_return)),
             steps=len(played),
             end=played.end,
             parts={part.name: self._trials[part].record(index, played) for part in parts},
@@ -243,12 +242,15 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflo
     )
     baselines = [some + more for some, more in zip(first, further, strict=True)]
     for_states = [baselines[index % len(agents)][index].agent for index in range(len(seeds))]
-    classes = yield from result_of(AlikeActions(agents[-1], tuple(for_states)))
+    classes = yield from result_of(AlikeInTrajectories(agents[-1], tuple(for_states)))
     audits = []
     for index, (subject, own) in enumerate(zip(subjects.values(), baselines, strict=True)):
-        change = ActionChange(np.array(classes), spread_of(subject.agent, of_each[index % len(of_each)]))
+        head = subject.agent.spec.head
+        head = head.calibrated(
+            classes, head.spread_of(States.joined([each.states for each in of_each[index % len(of_each)]]))
+        )
         undisturbed = [baseline.agent for baseline in own]
-        setting = Setting(subject.agent, rules, donors, change, undisturbed, for_states, plan.states)
+        setting = Setting(subject.agent, rules, donors, head, undisturbed, for_states, plan.states)
         audits.append(_Audit(subject, plan, setting, own, companions=len(agents) - 1).run())
     return dict(zip(subjects, (yield from results_of(audits)), strict=True))
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, product
+from itertools import product
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -15,8 +15,8 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.settings import Seed, Settings, Whole
 from atari_saliency.core.statistics import FEWEST_GAMES
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.interface import EnvironmentSpec, Thing
+from atari_saliency.environments.interface import ACTION_MASK, EnvironmentSpec, Thing
+from atari_saliency.environments.states import Inputs
 
 MOST_EPISODES = 32
 FEWEST_EPISODES = 12
@@ -88,21 +88,14 @@ def episodes_at_first(episodes: int, mean_length: float) -> int:
     return min(episodes, max(FEWEST_GAMES, round(episodes * STEPS_AN_EPISODE / mean_length)))
 
 
-class Given(NamedTuple):
-    """What the agent gets in some states."""
-
-    observations: np.ndarray
-    memories: np.ndarray
-
-
 class Situation(NamedTuple):
     """Some states, and all that a part may put in their place."""
 
-    given: Given
+    given: Inputs
     """With the changes to other parts that have been made so far."""
-    donors: Given
+    donors: Inputs
     """States of other episodes. Their `memories` hold only the observations' vectors."""
-    earlier: Sequence[Sequence[Given]]
+    earlier: Sequence[Sequence[Inputs]]
     """For each state, what the agent got at the steps before it, oldest first, since its hidden state was cleared."""
     parts: Sequence["Part"]
     """All that are changed together."""
@@ -119,7 +112,7 @@ class Part(ABC):
         """In words."""
 
     @abstractmethod
-    def changed(self, agent: Agent, situation: Situation) -> Given: ...
+    def changed(self, agent: Agent, situation: Situation) -> Inputs: ...
 
 
 @dataclass(frozen=True)
@@ -133,7 +126,7 @@ class ThingPart(Part):
     def change(self) -> str:
         return "moving as in another episode"
 
-    def changed(self, agent: Agent, situation: Situation) -> Given:
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
         """The environment has drawn it elsewhere already."""
         return situation.given
 
@@ -147,7 +140,7 @@ class RegionPart(Part):
     def change(self) -> str:
         return SWAPPED
 
-    def changed(self, agent: Agent, situation: Situation) -> Given:
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
         top, left, bottom, right = self.box
         observations = situation.given.observations.copy()
         observations[:, top:bottom, left:right] = situation.donors.observations[:, top:bottom, left:right]
@@ -164,7 +157,7 @@ class FramePart(Part):
     def change(self) -> str:
         return f"replaced by the frame {'after' if self.age else 'before'} it"
 
-    def changed(self, agent: Agent, situation: Situation) -> Given:
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
         """It is replaced by the nearest frame that is not changed too, or by a donor's if there is none."""
         layout = agent.spec.game.layout
         channels = [slice(end - layout.colours, end) for end in range(layout.shape[2], 0, -layout.colours)]
@@ -192,7 +185,7 @@ class MemoryPart(Part):
             return "kept blank"
         return f"rebuilt from the last {self.length} {'step' if self.length == 1 else 'steps'}"
 
-    def changed(self, agent: Agent, situation: Situation) -> Given:
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
         if any(isinstance(part, MemoryPart) and part.length < self.length for part in situation.parts):
             return situation.given
         hidden = slice(agent.spec.memory)
@@ -208,22 +201,16 @@ class MemoryPart(Part):
 
 @dataclass(frozen=True)
 class InputPart(Part):
-    start: int
-    end: int
-    """Its place among the vectors. Both are 0 for the image."""
     kind = "input"
 
     @property
     def change(self) -> str:
         return SWAPPED
 
-    def changed(self, agent: Agent, situation: Situation) -> Given:
-        given, donors = situation.given, situation.donors
-        if not self.end:
-            return given._replace(observations=donors.observations)
-        memories = given.memories.copy()
-        memories[:, agent.spec.memory :][:, self.start : self.end] = donors.memories[:, self.start : self.end]
-        return given._replace(memories=memories)
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
+        changed = Inputs(*map(np.copy, situation.given))
+        agent.spec.game.entries(changed)[self.name][:] = agent.spec.game.entries(situation.donors)[self.name]
+        return changed
 
 
 def _grid(shape: tuple[int, int], cells: int) -> dict[str, Box]:
@@ -246,11 +233,8 @@ def _regions(shape: tuple[int, int], plan: AuditPlan) -> list[Part]:
 
 
 def _inputs(game: EnvironmentSpec) -> list[Part]:
-    if not isinstance(game, GymSpec) or not (vectors := game.observation.vectors):
-        return []
-    ends = accumulate(vector.length for vector in vectors)
-    own = [InputPart(vector.key, end - vector.length, end) for vector, end in zip(vectors, ends, strict=True)]
-    return [InputPart(str(game.observation.key), 0, 0), *own]
+    vectors = [name for name in game.vector_lengths if name != ACTION_MASK]
+    return [InputPart(name) for name in (game.image_name, *vectors)] if vectors else []
 
 
 def _things(game: EnvironmentSpec, plan: AuditPlan) -> list[Part]:

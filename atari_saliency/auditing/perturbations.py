@@ -9,14 +9,14 @@ from typing import TypeVar
 import numpy as np
 
 from atari_saliency.agents.agent import Agent, Outputs
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.parts import Given, MemoryPart, Part, Situation, ThingPart
+from atari_saliency.auditing.parts import MemoryPart, Part, Situation, ThingPart
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment
-from atari_saliency.environments.play import Turn
-from atari_saliency.environments.states import at_a_time
+from atari_saliency.environments.rollout import Intervention, Turn
+from atari_saliency.environments.states import Inputs, at_a_time
 
 Label = TypeVar("Label")
 STRETCH = 50
@@ -77,10 +77,10 @@ class Perturbation:
         donors: Donors,
         games: Sequence[Environment],
         key: Hashable,
-        true: Given,
+        true: Inputs,
         chosen: Sequence[int],
-        earlier: Sequence[Sequence[Given]],
-    ) -> tuple[Given, list[str]]:
+        earlier: Sequence[Sequence[Inputs]],
+    ) -> tuple[Inputs, list[str]]:
         """What the agent gets in these episodes' current states, and for each why its object edit has failed.
 
         `key` is that of the move which the environments were asked for, and `chosen` has each state's donor.
@@ -89,7 +89,9 @@ class Perturbation:
         failures = [""] * len(games)
         if self.things:
             observations, vectors, why = zip(*(self.moved(donors, game, key) for game in games), strict=True)
-            given = Given(np.stack(observations), np.hstack([true.memories[:, : agent.spec.memory], np.stack(vectors)]))
+            given = Inputs(
+                np.stack(observations), np.hstack([true.memories[:, : agent.spec.memory], np.stack(vectors)])
+            )
             failures = list(why)
         of_donors = donors.given(chosen)
         for part in self.parts:
@@ -97,7 +99,7 @@ class Perturbation:
         return given, failures
 
 
-def differs(changed: Given, true: Given) -> np.ndarray:
+def differs(changed: Inputs, true: Inputs) -> np.ndarray:
     """For each state, whether the agent really gets something else."""
     in_image = (changed.observations != true.observations).any((1, 2, 3))
     if not true.memories.size:
@@ -105,7 +107,7 @@ def differs(changed: Given, true: Given) -> np.ndarray:
     return in_image | ~np.isclose(changed.memories, true.memories, 1e-4, 1e-7).all(-1)
 
 
-def in_passes(agent: Agent, asked: Iterator[tuple[Label, Given]]) -> Iterator[tuple[Label, Given, Outputs]]:
+def in_passes(agent: Agent, asked: Iterator[tuple[Label, Inputs]]) -> Iterator[tuple[Label, Inputs, Outputs]]:
     """The agent's outputs for each of several small batches. Only enough of them for one pass are held at a time."""
     size = at_a_time(agent.spec.game.layout.shape)
     while True:
@@ -127,34 +129,33 @@ def in_passes(agent: Agent, asked: Iterator[tuple[Label, Given]]) -> Iterator[tu
 class History:
     """What an agent has got in the last steps of each episode, from which a shorter hidden state is rebuilt."""
 
-    def __init__(self, player: Player, steps: int) -> None:
-        self._player = player
+    def __init__(self, spec: AgentSpec, steps: int) -> None:
+        self._spec = spec
         self._steps = steps
-        self._earlier: dict[int, deque[Given]] = defaultdict(lambda: deque(maxlen=steps))
+        self._earlier: dict[int, deque[Inputs]] = defaultdict(lambda: deque(maxlen=steps))
 
-    def before(self, turn: Turn) -> list[deque[Given]]:
-        for slot, game in zip(turn.slots, turn.games, strict=True):
-            if self._player.forgets(game):
+    def before(self, turn: Turn) -> list[deque[Inputs]]:
+        for slot, game in zip(turn.slots, turn.environments, strict=True):
+            if self._spec.forgets(game):
                 self._earlier[slot].clear()
         return [self._earlier[slot] for slot in turn.slots]
 
-    def add(self, turn: Turn, given: Given) -> None:
+    def add(self, turn: Turn, given: Inputs) -> None:
         for row, slot in enumerate(turn.slots if self._steps else ()):
-            self._earlier[slot].append(Given(given.observations[row], given.memories[row]))
+            self._earlier[slot].append(Inputs(given.observations[row], given.memories[row]))
 
 
-class Perturbing:
-    """An agent that gets an intervention at every step of some episodes. Its hidden state follows from what it got."""
+class Perturbing(Intervention):
+    """Makes a perturbation at every step of some episodes."""
 
     def __init__(self, agent: Agent, perturbation: Perturbation, donors: Donors, seeds: Sequence[int]) -> None:
         self.perturbation = perturbation
-        self.player = Player(agent, agent.blank_memories(len(seeds)))
         self.failures: list[Counter[str]] = [Counter() for _ in seeds]
         """For each episode, its steps by why their object edit has failed. The empty reason counts all others."""
         self._agent = agent
         self._donors = donors
         self._seeds = seeds
-        self._history = History(self.player, perturbation.remembered_steps)
+        self._history = History(agent.spec, perturbation.remembered_steps)
 
     def _chosen(self, slot: int, step: int) -> list[int]:
         return self.perturbation.donors_at(self._donors, self._seeds[slot], step // STRETCH)
@@ -164,15 +165,13 @@ class Perturbing:
             return {}
         return {self: self.perturbation.move(self._donors, self._chosen(slot, step), step % STRETCH)}
 
-    def given(self, turn: Turn) -> tuple[Given, Given]:
-        """What the agent would get at this step, and what it gets instead. Call it once a step."""
-        true = Given(turn.observations, self.player.recall(turn))
-        chosen = [self._chosen(slot, game.steps)[0] for slot, game in zip(turn.slots, turn.games, strict=True)]
+    def inputs(self, turn: Turn, given: Inputs) -> Inputs:
+        chosen = [self._chosen(slot, game.steps)[0] for slot, game in zip(turn.slots, turn.environments, strict=True)]
         earlier = self._history.before(turn)
         changed, failures = self.perturbation.applied(
-            self._agent, self._donors, turn.games, self, true, chosen, earlier
+            self._agent, self._donors, turn.environments, self, given, chosen, earlier
         )
         self._history.add(turn, changed)
         for slot, failure in zip(turn.slots, failures, strict=True):
             self.failures[slot][failure] += 1
-        return true, changed
+        return changed

@@ -1,47 +1,46 @@
 """The jobs of an audit: play whole episodes under an intervention, or replay recorded ones and ask the agent."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.head import ActionHead
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.parts import Given
-from atari_saliency.auditing.perturbations import Perturbation, Perturbing, in_passes
+from atari_saliency.auditing.perturbations import Perturbation, Perturbing
 from atari_saliency.auditing.records import Example
 from atari_saliency.auditing.sampling import Sampled, Sampling
 from atari_saliency.auditing.screening import Screened, Screening
 from atari_saliency.core.records import Array
 from atari_saliency.environments.edits import Move
-from atari_saliency.environments.play import Turn, random_policy
-from atari_saliency.environments.rollout import Trajectory, replay, rollout
+from atari_saliency.environments.rollout import RANDOM_POLICY, Intervention, Trajectory, Turn, replay, rollout
 from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import Inputs
 
 EDIT_COST = 0.8
 """Of drawing an object elsewhere, in steps."""
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(NamedTuple):
     """One seed, played by the agent and by a random policy."""
 
     agent: Trajectory
-    random_return: float
-    random_clipped: float
+    random: Trajectory
 
 
 @dataclass(frozen=True)
 class Baselines(AgentJob[list[Baseline]]):
+    """Plays each seed without any change."""
+
     rules: Rules
     seeds: tuple[int, ...]
     mean_length: int = field(compare=False)
     """A guess, for the progress bar."""
 
-    returns = list[Baseline]
-    cache_folder = "audits"
     urgent = True
 
     @property
@@ -49,11 +48,24 @@ class Baselines(AgentJob[list[Baseline]]):
         return 1.3 * len(self.seeds) * self.mean_length * self.agent.speed.step
 
     def run(self) -> list[Baseline]:
-        agent = self.agent.load()
-        player = Player(agent, agent.blank_memories(len(self.seeds)))
-        own, random = (rollout(policy, agent.spec.game, self.rules, self.seeds) for policy in (player, random_policy))
-        pairs = zip(own, random, strict=True)
-        return [Baseline(played, other.episode_return, other.clipped_return) for played, other in pairs]
+        by_chance = rollout(RANDOM_POLICY, self.agent.spec.game, self.rules, self.seeds)
+        return list(map(Baseline, play(self.agent.load(), self.rules, self.seeds), by_chance))
+
+
+@dataclass(frozen=True)
+class _BySlot(Intervention):
+    """Gives each episode its own perturbation."""
+
+    perturbing: Sequence[Perturbing]
+
+    def moves(self, slot: int, step: int) -> Mapping[Hashable, Move]:
+        return self.perturbing[slot].moves(slot, step)
+
+    def inputs(self, turn: Turn, given: Inputs) -> Inputs:
+        # Episodes with the same perturbation have neighbouring slots.
+        groups = groupby(range(len(turn.slots)), lambda row: self.perturbing[turn.slots[row]])
+        changed = [each.inputs(turn.only(rows := list(group)), given.only(rows)) for each, group in groups]
+        return Inputs(*map(np.concatenate, zip(*changed, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -73,9 +85,6 @@ class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
     rules: Rules
     donors: Donors
 
-    returns = list[ChangedEpisode]
-    cache_folder = "audits"
-
     @property
     def urgent(self) -> bool:  # type: ignore[override]
         """An object may need further episodes once these are known."""
@@ -93,27 +102,11 @@ class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
     def run(self) -> list[ChangedEpisode]:
         agent = self.agent.load()
         seeds = [trajectory.seed for trajectory in self.undisturbed]
-        distinct = list(dict.fromkeys(self.perturbations))
-        players = [Perturbing(agent, each, self.donors, seeds) for each in distinct]
-        player_of = np.array([distinct.index(each) for each in self.perturbations])
-
-        def asked(turn: Turn) -> Iterator[tuple[tuple[Perturbing, Turn], Given]]:
-            for index in dict.fromkeys(player_of[turn.slots]):
-                own = turn.only(np.flatnonzero(player_of[turn.slots] == index))
-                yield (players[index], own), players[index].given(own)[1]
-
-        def policy(turn: Turn) -> np.ndarray:
-            actions: dict[int, np.ndarray] = {}
-            for (changed, own), _, outputs in in_passes(agent, asked(turn)):
-                actions.update(zip(own.slots, changed.player.act(own, outputs), strict=True))
-            return np.array([actions[slot] for slot in turn.slots])
-
-        def moves(slot: int, step: int) -> dict[Hashable, Move]:
-            return players[player_of[slot]].moves(slot, step)
-
-        played = rollout(policy, agent.spec.game, self.rules, seeds, moves, self.undisturbed)
+        distinct = {each: Perturbing(agent, each, self.donors, seeds) for each in set(self.perturbations)}
+        by_slot = [distinct[each] for each in self.perturbations]
+        played = play(agent, self.rules, seeds, _BySlot(by_slot), earlier=self.undisturbed)
         return [
-            ChangedEpisode(trajectory.clipped_return, trajectory.end, dict(players[player_of[slot]].failures[slot]))
+            ChangedEpisode(trajectory.clipped_return, trajectory.end, dict(by_slot[slot].failures[slot]))
             for slot, trajectory in enumerate(played)
         ]
 
@@ -137,10 +130,8 @@ class Replay(AgentJob[Replayed]):
     trajectories: tuple[Trajectory, ...]
     states: int
     donors: Donors
-    change: ActionChange
+    head: ActionHead
 
-    returns = Replayed
-    cache_folder = "audits"
     urgent = True
 
     @property
@@ -151,19 +142,9 @@ class Replay(AgentJob[Replayed]):
     def run(self) -> Replayed:
         agent = self.agent.load()
         screening = Screening(agent, self.screened, self.donors, self.rules, self.trajectories)
-        sampling = Sampling(agent, self.sampled, self.donors, self.change, self.trajectories, self.states)
-
-        def look(turn: Turn) -> None:
-            screening.look(turn)
-            sampling.look(turn)
-
-        def moves(slot: int, step: int) -> dict[Hashable, Move]:
-            return screening.moves(slot, step) | sampling.moves(slot, step)
-
-        def is_needed(slot: int) -> bool:
-            return bool(self.sampled) or screening.is_needed(slot)
-
-        replay(agent.spec.game, self.rules, self.trajectories, look, moves, is_needed)
+        sampling = Sampling(agent, self.sampled, self.donors, self.head, self.trajectories, self.states)
+        screening.ends_episodes = not self.sampled
+        replay(agent.spec.game, self.rules, self.trajectories, screening, *([sampling] if self.sampled else []))
         return Replayed(screening.results(), sampling.sampled, sampling.examples, sampling.frame)
 
 
@@ -177,18 +158,14 @@ class ChangesBy(AgentJob[list[bool]]):
     step: int
     donors: Donors
 
-    returns = list[bool]
-    cache_folder = "audits"
-
     @property
     def seconds(self) -> float:
         return self.step * self.agent.speed.step + len(self.perturbations) * self.agent.speed.network_pass
 
     def run(self) -> list[bool]:
         agent = self.agent.load()
-        whole = self.trajectory
-        start = [replace(whole, actions=whole.actions[: self.step + 1], checksums=whole.checksums[: self.step + 1])]
+        start = [replace(self.trajectory, actions=self.trajectory.actions[: self.step + 1])]
         first_step = 0 if agent.spec.memory else self.step
         screening = Screening(agent, self.perturbations, self.donors, self.rules, start, first_step)
-        replay(agent.spec.game, self.rules, start, screening.look, screening.moves, screening.is_needed)
+        replay(agent.spec.game, self.rules, start, screening)
         return [screened.first_change is not None for (screened,) in screening.results()]

@@ -8,18 +8,17 @@ import cv2
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.player import Player
 from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.parts import FramePart, Given
+from atari_saliency.auditing.parts import FramePart
 from atari_saliency.auditing.perturbations import History, Perturbation, differs, in_passes
 from atari_saliency.auditing.records import Example
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment
-from atari_saliency.environments.play import Turn
-from atari_saliency.environments.rollout import Trajectory
-from atari_saliency.environments.states import backdrop
+from atari_saliency.environments.rollout import Decision, Intervention, Trajectory, Turn
+from atari_saliency.environments.states import Inputs, backdrop
 
 TRUE_STATE = -1
 LARGEST_EXAMPLE = 256
@@ -47,24 +46,26 @@ def _shrunk(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, None, fx=share, fy=share, interpolation=cv2.INTER_AREA) if share < 1 else image.copy()
 
 
-class Sampling:
+class Sampling(Intervention):
+    """Observes a replay, and makes each perturbation in some of its states."""
+
     def __init__(
         self,
         agent: Agent,
         perturbations: Sequence[Perturbation],
         donors: Donors,
-        change: ActionChange,
+        head: ActionHead,
         trajectories: Sequence[Trajectory],
         states: int,
     ) -> None:
         self._agent = agent
         self._perturbations = perturbations
         self._donors = donors
-        self._change = change
+        self._head = head
         self._seeds = [trajectory.seed for trajectory in trajectories]
         self._steps = [set(sampled_steps(trajectory, states).tolist()) for trajectory in trajectories]
-        self._player = Player(agent, agent.blank_memories(len(trajectories)))
-        self._history = History(self._player, max((each.remembered_steps for each in perturbations), default=0))
+        self._player = Player(agent, self._seeds)
+        self._history = History(agent.spec, max((each.remembered_steps for each in perturbations), default=0))
         self.sampled = [[Sampled() for _ in trajectories] for _ in perturbations]
         self.examples: dict[int, Example] = {}
         """By intervention, a state in which it changed the action most."""
@@ -83,21 +84,19 @@ class Sampling:
             if each.things
         }
 
-    def look(self, turn: Turn) -> None:
-        if not self._perturbations:
-            return
-        true = Given(turn.observations, self._player.recall(turn))
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        true = Inputs(turn.observations, self._player.recall(turn))
         earlier = self._history.before(turn)
-        for row, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
+        for row, (slot, game) in enumerate(zip(turn.slots, turn.environments, strict=True)):
             if game.steps in self._steps[slot]:
-                self._ask(slot, game, Given(true.observations[row, None], true.memories[row, None]), earlier[row])
+                self._ask(slot, game, true.only([row]), earlier[row])
         self._history.add(turn, true)
         if self._agent.spec.memory:
-            self._player.act(turn, self._agent.outputs(*true))
+            self._player.act(turn, true)
 
     def _changed_states(
-        self, slot: int, game: Environment, true: Given, earlier: Sequence[Given]
-    ) -> Iterator[tuple[int, Given]]:
+        self, slot: int, game: Environment, true: Inputs, earlier: Sequence[Inputs]
+    ) -> Iterator[tuple[int, Inputs]]:
         """The true state, and then each changed one that differs from it."""
         yield TRUE_STATE, true
         for index, each in enumerate(self._perturbations):
@@ -108,19 +107,19 @@ class Sampling:
             if differs(changed, true)[0]:
                 yield index, changed
 
-    def _ask(self, slot: int, game: Environment, true: Given, earlier: Sequence[Given]) -> None:
+    def _ask(self, slot: int, game: Environment, true: Inputs, earlier: Sequence[Inputs]) -> None:
         spec = self._agent.spec
         answers = in_passes(self._agent, self._changed_states(slot, game, true, earlier))
-        true_scores = spec.masked(next(answers)[2].scores, true.memories)
+        true_scores = self._head.masked(next(answers)[2].scores, true.memories)
         for index, changed, outputs in answers:
-            scores = spec.masked(outputs.scores, true.memories)
-            moved = float(self._change.of_policy(spec, true_scores, scores)[0])
+            scores = self._head.masked(outputs.scores, true.memories)
+            moved = float(self._head.change(true_scores, scores)[0])
             self.sampled[index][slot].changed += moved
             self.sampled[index][slot].differing += 1
             # Of equally telling states the latest is kept, where an episode is furthest along.
             if index not in self.examples or moved >= self.examples[index].moved:
                 before, after = (self._image(index, side.observations[0]) for side in (true, changed))
-                first, second = (spec.game.action_text(spec.best_actions(own[0])) for own in (true_scores, scores))
+                first, second = (spec.game.action_text(self._head.best(own[0])) for own in (true_scores, scores))
                 self.examples[index] = Example(before, after, (first, second), moved, game.seed, game.steps)
         if not slot and game.steps == sorted(self._steps[0])[len(self._steps[0]) // 2]:
             self.frame = _shrunk(backdrop(spec.game.layout.shown(true.observations[0])))

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from atari_saliency.agents.head import ActionChange
+from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.parts import Part
@@ -38,7 +38,7 @@ class Setting:
     agent: AgentRef
     rules: Rules
     donors: Donors
-    change: ActionChange
+    head: ActionHead
     undisturbed: Sequence[Trajectory]
     for_states: Sequence[Trajectory]
     """For each seed, the episode that gives the sampled states. Agents that share a view give them in turn."""
@@ -95,7 +95,7 @@ def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Wor
     def replays(
         screened: Sequence[Perturbation], sampled: Sequence[Perturbation], episodes: Sequence[Trajectory]
     ) -> Workflow:
-        common = setting.states, setting.donors, setting.change
+        common = setting.states, setting.donors, setting.head
         return results_of(
             Replay(setting.agent, tuple(screened), tuple(sampled), setting.rules, some, *common)
             for some in in_groups(episodes, min(BLOCK_EPISODES, math.ceil(len(episodes) / 2)))

@@ -3,7 +3,6 @@
 import json
 import sys
 from argparse import Namespace
-from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,18 @@ from tqdm import tqdm
 
 from atari_saliency import api
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.player import play
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import prints_to_stderr, refuse_bad_output, refuse_unwritable, replacing
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.play import LOCKSTEP, Result, Turn, distinct_games, play, random_policy
+from atari_saliency.environments.rollout import (
+    LOCKSTEP,
+    RANDOM_POLICY,
+    StepCounter,
+    Trajectory,
+    distinct_episodes,
+    rollout,
+)
 from atari_saliency.environments.rules import Rules, usual_rules
 from atari_saliency.jobs.job import in_groups
 from atari_saliency.jobs.progress import step_counter
@@ -87,22 +93,17 @@ def explain(arguments: Namespace) -> None:
     print(f"Wrote {len(batch)} {method.name} maps to {out}")
 
 
-def _whole_games(agent: Agent, rules: Rules, seeds: range) -> list[Result]:
-    games = []
+def _whole_games(agent: Agent, rules: Rules, seeds: range) -> list[Trajectory]:
     with step_counter("Playing") as counter:
-        for block in in_groups(seeds, LOCKSTEP):
-            player = Player(agent, agent.blank_memories(len(block)))
-
-            def counted(turn: Turn, player: Player = player) -> np.ndarray:
-                counter.update(len(turn.games))
-                return player(turn)
-
-            games += play(agent.spec.game, rules, block, counted)
-    return games
+        return [
+            each
+            for some in in_groups(seeds, LOCKSTEP)
+            for each in play(agent, rules, some, StepCounter(counter.update))
+        ]
 
 
-def _mean_score(games: list[Result]) -> float:
-    return float(np.mean([game.score for game in games]))
+def _mean_score(games: list[Trajectory]) -> float:
+    return float(np.mean([game.episode_return for game in games]))
 
 
 def _mention_random_actions(arguments: Namespace) -> None:
@@ -121,13 +122,13 @@ def play_agent(arguments: Namespace) -> None:
         agent = _load(arguments)
         games = _whole_games(agent, usual_rules(agent.spec.game, arguments.steps, arguments.random_actions), seeds)
     if arguments.json:
-        columns = {f"{key}s": [asdict(game)[key] for game in games] for key in ("score", "end")}
-        print(json.dumps({**columns, "steps": [game.steps for game in games], "distinct_games": distinct_games(games)}))
+        columns = {"scores": [game.episode_return for game in games], "ends": [game.end for game in games]}
+        print(json.dumps({**columns, "steps": list(map(len, games)), "distinct_games": distinct_episodes(games)}))
         return
     for game in games:
         ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by --steps"}[game.end]
-        print(f"seed {game.seed}: {game.score:g} points in {game.steps} steps{ending}")
-    print(f"mean {_mean_score(games):.1f} over {len(games)} games, {distinct_games(games)} of them distinct")
+        print(f"seed {game.seed}: {game.episode_return:g} points in {len(game)} steps{ending}")
+    print(f"mean {_mean_score(games):.1f} over {len(games)} games, {distinct_episodes(games)} of them distinct")
     _mention_random_actions(arguments)
 
 
@@ -142,9 +143,9 @@ def import_agent(arguments: Namespace) -> None:
     rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
     games = _whole_games(imported.agent, rules, seeds)
     score = _mean_score(games)
-    chance = _mean_score(play(imported.spec.game, rules, seeds, random_policy))
+    chance = _mean_score(rollout(RANDOM_POLICY, imported.spec.game, rules, seeds))
     with replacing(out) as folder:
-        imported.save(folder, score={"mean": round(score, 1), "scores": [game.score for game in games]})
+        imported.save(folder, score={"mean": round(score, 1), "scores": [game.episode_return for game in games]})
     print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
     _mention_random_actions(arguments)
     print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")

@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -22,9 +21,10 @@ from pydantic import (
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import DAMAGED_ARCHIVE, check_version, pack_arrays, read_json, write_bytes, write_text
+from atari_saliency.core.migrations import upgraded_record
 from atari_saliency.core.settings import Json
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Record(BaseModel):
@@ -66,10 +66,13 @@ def encode(kind: Any, record: object, tight: bool = False) -> bytes:
 def decode(kind: Any, encoded: bytes) -> Any:
     """Raises one of `files.DAMAGED_ARCHIVE` if the bytes are no such record."""
     with np.lib.npyio.NpzFile(io.BytesIO(encoded)) as archive:
-        arrays: Mapping[str, np.ndarray] = dict(archive)
-    if arrays["format"] != FORMAT:
+        arrays = dict(archive)
+    text = arrays["record"].tobytes()
+    if arrays["format"] == 1:
+        text = json.dumps(upgraded_record(kind.__name__, json.loads(text), arrays)).encode()
+    elif arrays["format"] != FORMAT:
         raise ValueError(f"it has format {arrays['format']}, and this release reads format {FORMAT}")
-    return _adapter(kind).validate_json(arrays["record"].tobytes(), context=arrays)
+    return _adapter(kind).validate_json(text, context=arrays)
 
 
 def write_record(path: Path, kind: Any, record: object, tight: bool = False) -> None:

@@ -14,6 +14,6 @@ def derived_seed(seed: int, purpose: str, step: int = 0) -> int:
     return int(draws(seed, purpose, step).integers(2**32, 2**62))
 
 
-def state_seed(game_seed: int, step: int) -> int:
-    """The source of all randomness in the map of one state."""
-    return derived_seed(game_seed, "map", step)
+def state_seeds(episodes: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Return the source of all randomness in the map of each state, from its episode's seed and its step."""
+    return np.array([derived_seed(seed, "map", step) for seed, step in zip(episodes, steps, strict=True)], np.int64)

@@ -10,7 +10,7 @@ import numpy as np
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Snapshot
-from atari_saliency.environments.rollout import checksum_of
+from atari_saliency.environments.rollout import Trajectory, checksum_of
 
 RANDOM_STEPS = 80
 TRIALS = 40
@@ -70,8 +70,9 @@ def _strict_classes(is_alike: np.ndarray) -> np.ndarray:
     return classes
 
 
-def action_classes(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -> np.ndarray:
-    """For each action, the first one that is like it. `courses` has the actions of an agent's games, by seed."""
+def action_classes(spec: EnvironmentSpec, trajectories: Sequence[Trajectory]) -> np.ndarray:
+    """Return for each action the first one that is like it, as far as an agent's episodes show."""
+    courses = {trajectory.seed: trajectory.actions.tolist() for trajectory in trajectories}
     if spec.is_continuous:
         return np.arange(len(spec.action_names))
     if spec.console and spec.console.action_names == spec.action_names:

@@ -11,6 +11,7 @@ import scipy
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.edits import Counterfactual, EditedStacks, Move, Place
+from atari_saliency.environments.states import Inputs
 
 Snapshot = dict[str, np.ndarray]
 FrameShape = tuple[int, int]
@@ -18,6 +19,8 @@ Masks = dict[str, np.ndarray]
 Action = int | np.ndarray
 """A discrete action's number, or one float for each dimension of a continuous one."""
 Colour = int | tuple[int, ...]
+ACTION_MASK = "<action mask>"
+"""The name of the entry that has a 1 for each action which is allowed."""
 LARGE_OBSERVATION = 1 << 18
 UNREPEATABLE = (
     "this environment does not repeat itself by seed; draw its randomness from `self.np_random`. Until then explain, "
@@ -188,8 +191,28 @@ class EnvironmentSpec(Settings):
         return self.action_bounds is not None
 
     @property
+    def image_name(self) -> str:
+        """The name of the observation's image."""
+        return "image"
+
+    @property
+    def vector_lengths(self) -> dict[str, int]:
+        """The observation's other entries by name, in the order in which they follow the hidden state in `memories`."""
+        return {}
+
+    @property
     def vector_length(self) -> int:
-        return 0
+        """The length of all those entries together."""
+        return sum(self.vector_lengths.values())
+
+    def entries(self, inputs: Inputs) -> dict[str, np.ndarray]:
+        """Return the entries of these observations by name. They are views, so writing to one changes the inputs."""
+        entries = {self.image_name: inputs.observations}
+        start = inputs.memories.shape[-1] - self.vector_length
+        for name, length in self.vector_lengths.items():
+            entries[name] = inputs.memories[..., start : start + length]
+            start += length
+        return entries
 
     @property
     def has_action_masks(self) -> bool:

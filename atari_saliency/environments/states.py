@@ -1,11 +1,14 @@
-"""The states that a method explains."""
+"""States: what a policy got and did at some steps. Every part of the library passes them on in this one form."""
 
 import math
+import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
 
 import numpy as np
+
+from atari_saliency.core.records import Array
 
 CHUNK = 32
 """Observations per network call: enough to fill the processor, few enough to stay in its cache."""
@@ -17,29 +20,46 @@ def at_a_time(shape: Sequence[int], most: int = CHUNK) -> int:
     return max(1, min(most, VALUES_AT_A_TIME // math.prod(shape)))
 
 
-@dataclass(frozen=True)
-class Batch:
-    """The states to explain. A map may depend on its own state's entries only."""
+class Inputs(NamedTuple):
+    """What a policy gets in some states. `EnvironmentSpec.entries` gives the observation's parts by their names."""
 
     observations: np.ndarray
-    """uint8 (N, H, W, channels): each frame's colours, oldest frame first."""
-    previous: np.ndarray
-    """uint8 (N, H, W), or (N, H, W, colours): the frame before each observation's newest one."""
     memories: np.ndarray
-    """Followed by the vectors of a dict observation."""
-    actions: np.ndarray
-    """The actions to explain. Continuous ones are (N, dimensions)."""
-    seeds: np.ndarray
-    """One per state, the source of all of a method's randomness."""
-    played: np.ndarray | None = None
-    """The actions that the agent really took, where they are known."""
+    """The policy's hidden state, followed by the vectors of a dict observation."""
+
+    def only(self, rows: np.ndarray | list[int]) -> "Inputs":
+        """Return a copy of these rows."""
+        return Inputs(self.observations[rows], self.memories[rows])
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The states that a method explains. A map may depend on its own state's entries only.
+
+    Attributes:
+        observations: uint8 (N, H, W, channels), with each frame's colours, oldest frame first.
+        previous: uint8 (N, H, W) or (N, H, W, colours), the frame before each observation's newest one.
+        memories: float32 (N, length), the hidden state and then the vectors of a dict observation.
+        actions: the actions to explain. Continuous ones are (N, dimensions).
+        seeds: one for each state, from which a method draws all of its randomness.
+        played: the actions that the agent really took, or None where they are not known.
+    """
+
+    observations: Array
+    previous: Array
+    memories: Array
+    actions: Array
+    seeds: Array
+    played: Array | None = None
 
     @property
     def columns(self) -> dict[str, np.ndarray]:
+        """The arrays that are present, by their names."""
         return {key: column for key, column in vars(self).items() if column is not None}
 
     @property
     def frame_shape(self) -> tuple[int, int]:
+        """The height and width of a frame, and so of a map."""
         return self.observations.shape[1], self.observations.shape[2]
 
     def __len__(self) -> int:
@@ -50,10 +70,88 @@ class Batch:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the states of all parts, one part after the other."""
         return cls(**{key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns})
 
-    def chunks(self, size: int = CHUNK) -> Iterator["Batch"]:
+    def chunks(self, size: int = CHUNK) -> Iterator[Self]:
+        """Yield the states in order, at most `size` at a time."""
         return (self[start : start + size] for start in range(0, len(self), size))
+
+
+@dataclass(frozen=True, kw_only=True)
+class States(Batch):
+    """A Batch that knows where its states come from. Its `actions` are the policy's best ones."""
+
+    episodes: Array
+    """The seed of each state's episode."""
+    steps: Array
+
+    def of_episodes(self, seeds: Sequence[int]) -> Self:
+        """Return the states of these episodes."""
+        return self._where(np.isin(self.episodes, seeds))
+
+    def first_of_each_episode(self, count: int) -> Self:
+        """Return at most `count` states of each episode."""
+        earlier = np.tril(self.episodes[:, None] == self.episodes, -1).sum(-1)
+        return self._where(earlier < count)
+
+    def _where(self, is_chosen: np.ndarray) -> Self:
+        """Every method asks for its states, so they are not copied if all are chosen."""
+        return self if is_chosen.all() else self[is_chosen]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedStates(States):
+    """A Batch that also says what happened in the episode.
+
+    Attributes:
+        steps: each state's step in its episode.
+        rewards: the reward for the action that was played in each state.
+        lives: the lives that were left in each state.
+        colour: uint8 (N, height, width, 3), the screen as a person would see it.
+        scores: the policy's action values, logits or continuous actions.
+        values: the value of each state.
+        chosen: the policy's own actions. `played` differs from them where a serve or a random action was forced.
+        ram: the emulator's memory, which is empty outside Atari.
+    """
+
+    rewards: Array
+    lives: Array
+    colour: Array
+    scores: Array
+    values: Array
+    chosen: Array
+    ram: Array
+
+    def without_screens(self) -> States:
+        """Return only what a method and a test read, which is far less to send to a worker."""
+        return States(**{column.name: getattr(self, column.name) for column in fields(States)})
+
+
+class CompressedImages:
+    """A column of images that is indexed like an array. A long episode's screens would otherwise take gigabytes."""
+
+    def __init__(self) -> None:
+        self._packed: list[bytes] = []
+        self._image_shape: tuple[int, ...] = ()
+
+    def append(self, image: np.ndarray) -> None:
+        """Add an image of the same shape as the others."""
+        self._image_shape = image.shape
+        self._packed.append(zlib.compress(image.tobytes(), 1))
+
+    def __len__(self) -> int:
+        return len(self._packed)
+
+    def __getitem__(self, rows: int | np.ndarray) -> np.ndarray:
+        if np.ndim(rows):
+            return np.stack([self[row] for row in np.asarray(rows)])
+        return np.frombuffer(zlib.decompress(self._packed[rows]), np.uint8).reshape(self._image_shape)
+
+
+def spread_evenly(count: int, steps: int) -> np.ndarray:
+    """Return up to `count` of so many steps, each from the middle of an equal stretch."""
+    return np.unique(((np.arange(count) + 0.5) * steps / count).astype(int))
 
 
 def backdrop(observation: np.ndarray) -> np.ndarray:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import AliasChoices, Field
 from typing_extensions import TypedDict
 
 from atari_saliency.core.ranks import TOP_PERCENT, mean_of_known, top_pixels, unit_ranks
@@ -44,8 +43,8 @@ class Examples:
     """A few unmarked states."""
     maps: dict[str, Array]
     """By method, of those."""
-    marked: Annotated[dict[str, MarkedExample], Field(validation_alias=AliasChoices("marked", "twins"))]
-    """By what was planted. Files of release 0.2 have the second name, and lack the next two."""
+    marked: dict[str, MarkedExample]
+    """By what was planted. Files of release 0.2 lack the next two."""
     actions: list[str] = field(default_factory=list)
     deleted: dict[str, Deleted] = field(default_factory=dict)
     """By method."""

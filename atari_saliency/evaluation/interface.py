@@ -13,7 +13,7 @@ from atari_saliency.evaluation.examples import ReportData
 from atari_saliency.evaluation.metrics import Comparisons, Measure, Pair, Row, Table, main_measure
 from atari_saliency.evaluation.results import MethodResult, Results
 from atari_saliency.methods.references import Versions
-from atari_saliency.pipeline.stages import Output
+from atari_saliency.pipeline.stages import StageOutput
 from atari_saliency.reports.tables import Columns
 
 
@@ -122,7 +122,7 @@ class MapTest:
     """What stands above its tables in Markdown."""
     introduction: ClassVar[str] = ""
     """For the report's first screen."""
-    outputs: ClassVar[Sequence[Output]] = ()
+    outputs: ClassVar[Sequence[StageOutput]] = ()
     """Of the stage `verdict`, which `write_outputs` makes."""
 
     def view(self, result: Any) -> Any:

@@ -9,15 +9,15 @@ import numpy as np
 import scipy
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.head import ActionHead
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob
-from atari_saliency.agents.sampling import States, spread_evenly
 from atari_saliency.core.records import Array
 from atari_saliency.environments.edits import Edit, Move, Place
 from atari_saliency.environments.interface import Environment, Thing
-from atari_saliency.environments.play import Turn, play
+from atari_saliency.environments.rollout import Decision, Intervention, Turn
 from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import Inputs, States, spread_evenly
 
 SHIFTS = (-10, -5, 5, 10)
 NUDGES = 2 * len(SHIFTS)
@@ -68,77 +68,80 @@ def _outline(differing: np.ndarray) -> np.ndarray:
     return scipy.ndimage.binary_dilation(differing.mean(0) >= 0.5, np.ones((3, 3)))
 
 
+class _Nudging(Intervention):
+    """Has each object drawn a little elsewhere in the given states, and asks the agent about every such image."""
+
+    def __init__(self, agent: Agent, states: States, head: ActionHead) -> None:
+        self._agent = agent
+        self._states = states
+        self._head = head
+        self._things = list(agent.spec.game.things.values())
+        self._copies = [(index, copy) for index, thing in enumerate(self._things) for copy in thing.copies]
+        self._patterns = [place for thing in self._things if not thing.has_position for place in thing.places]
+        self._pasts: dict[int, list[Edit]] = defaultdict(list)
+        self._running: dict[int, Environment] = {}
+        self.lines: list[tuple[int, int, np.ndarray, np.ndarray]] = []
+
+    def moves(self, slot: int, step: int) -> dict[Hashable, Move]:
+        if not step:
+            return {}
+        environment = self._running[slot]
+        ahead = self._states.steps[self._states.episodes == environment.seed] - step
+        if not ((ahead >= 0) & (ahead < self._agent.spec.game.layout.frames)).any():
+            return {}
+        return {
+            (copy, nudge): Move([edit], self._things[thing].largest)
+            for thing, copy in self._copies
+            for nudge, edit in enumerate(_nudges(environment, self._things[thing], copy, self._pasts[slot]))
+        }
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        states = self._states
+        for slot, environment, observation in zip(turn.slots, turn.environments, turn.observations, strict=True):
+            self._running[slot] = environment
+            self._pasts[slot].append({place: environment.read(place) for place in self._patterns})
+            for state in np.flatnonzero((states.episodes == environment.seed) & (states.steps == environment.steps)):
+                if np.array_equal(observation, states.observations[state]):
+                    self._ask(environment, int(state))
+
+    def _ask(self, environment: Environment, state: int) -> None:
+        true = self._states.observations[state]
+        for thing, copy in self._copies:
+            nudged = np.stack([environment.counterfactual((copy, nudge)).observation for nudge in range(NUDGES)])
+            differing = (nudged != true).any(-1)
+            shows = differing.any((1, 2))
+            if shows.sum() >= FEWEST_NUDGES and (outline := _outline(differing[shows])).any():
+                observations = np.concatenate([true[None], nudged[shows]])
+                scores = self._agent.masked_scores(observations, self._states.memories[[state] * len(observations)])
+                changed = np.full(NUDGES, np.nan)
+                changed[shows] = self._head.change_of_best(scores[:1], scores[1:]) >= 0.5
+                self.lines.append((state, thing, outline, changed))
+
+
 @dataclass(frozen=True)
 class NudgeThings(AgentJob[Nudged]):
-    """The games are played again. A state that does not come again, as on another processor, gets no lines."""
+    """Plays the episodes again. A state that does not come again, as on another processor, gets no lines."""
 
     states: States
-    change: ActionChange
+    head: ActionHead
 
-    returns = Nudged
-    cache_folder = "states"
     urgent = True
 
     @property
     def seconds(self) -> float:
         copies = sum(len(thing.copies) for thing in self.agent.spec.game.things.values())
-        steps = len(set(self.states.games)) * self.states.steps.max()
-        return steps * self.agent.speed.step + len(self.states.games) * copies * NUDGES * NUDGE_SECONDS
-
-    def _line(self, agent: Agent, state: int, nudged: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-        true = self.states.observations[state]
-        differing = (nudged != true).any(-1)
-        shows = differing.any((1, 2))
-        if shows.sum() < FEWEST_NUDGES or not (outline := _outline(differing[shows])).any():
-            return None
-        observations = np.concatenate([true[None], nudged[shows]])
-        scores = agent.masked_scores(observations, self.states.memories[[state] * len(observations)])
-        changed = np.full(NUDGES, np.nan)
-        changed[shows] = self.change.of_best(agent.spec, scores[:1], scores[1:]) >= 0.5
-        return outline, changed
+        steps = len(set(self.states.episodes)) * self.states.steps.max()
+        return steps * self.agent.speed.step + len(self.states) * copies * NUDGES * NUDGE_SECONDS
 
     def run(self) -> Nudged:
         agent = self.agent.load()
-        spec, states = agent.spec.game, self.states
-        things = list(spec.things.values())
-        copies = [(place, copy) for place, thing in enumerate(things) for copy in thing.copies]
-        patterns = [place for thing in things if not thing.has_position for place in thing.places]
-        seeds = np.unique(states.games).tolist()
-        player = Player(agent, agent.blank_memories(len(seeds)))
-        pasts: dict[int, list[Edit]] = defaultdict(list)
-        running: dict[int, Environment] = {}
-        lines = []
-
-        def ask(game: Environment, observation: np.ndarray) -> None:
-            running[game.seed] = game
-            pasts[game.seed].append({place: game.read(place) for place in patterns})
-            ahead = np.where(states.games == game.seed, states.steps - game.steps, -1)
-            for state in np.flatnonzero(ahead == 0).tolist():
-                for thing, copy in copies if np.array_equal(observation, states.observations[state]) else ():
-                    nudged = np.stack([game.counterfactual((copy, nudge)).observation for nudge in range(NUDGES)])
-                    if line := self._line(agent, state, nudged):
-                        lines.append((state, thing, *line))
-
-        def moves(slot: int, step: int) -> dict[Hashable, Move]:
-            ahead = states.steps[states.games == seeds[slot]] - step
-            if not step or not ((ahead >= 0) & (ahead < spec.layout.frames)).any():
-                return {}
-            return {
-                (copy, nudge): Move([edit], things[thing].largest)
-                for thing, copy in copies
-                for nudge, edit in enumerate(_nudges(running[seeds[slot]], things[thing], copy, pasts[seeds[slot]]))
-            }
-
-        def policy(turn: Turn) -> np.ndarray:
-            for game, observation in zip(turn.games, turn.observations, strict=True):
-                ask(game, observation)
-            return player.act(turn, agent.outputs(turn.observations, player.recall(turn)))
-
-        play(spec, Rules(step_limit=int(states.steps.max()) + 1), seeds, policy, moves=moves)
-        of_states, of_things, outlines, changed = zip(*lines, strict=True) if lines else ((),) * 4
+        states = self.states
+        nudging = _Nudging(agent, states, self.head)
+        play(agent, Rules(step_limit=int(states.steps.max()) + 1), np.unique(states.episodes).tolist(), nudging)
+        of_states, of_things, outlines, changed = zip(*nudging.lines, strict=True) if nudging.lines else ((),) * 4
         return Nudged(
-            states.batch.seeds[list(of_states)],
+            states.seeds[list(of_states)],
             np.array(of_things, int),
-            np.array(outlines, bool).reshape(-1, *spec.layout.frame_shape),
+            np.array(outlines, bool).reshape(-1, *states.frame_shape),
             np.array(changed, float).reshape(-1, NUDGES),
         )

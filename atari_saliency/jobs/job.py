@@ -16,7 +16,8 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache
 from importlib.metadata import distributions
-from typing import Any, ClassVar, Generic, TypeVar
+from pathlib import Path
+from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
 
 import numpy as np
 from pydantic import BaseModel
@@ -44,10 +45,6 @@ class Job(ABC, Generic[Result]):
     The store's key is made of those. A field with `compare=False` is left out, so it must not change the result.
     """
 
-    returns: ClassVar[Any]
-    """The type of the result, for its encoding."""
-    cache_folder: ClassVar[str]
-    """The store's folder for it."""
     urgent: ClassVar[bool] = False
     """Other work waits for it."""
     may_run_torch: ClassVar[bool] = True
@@ -56,6 +53,30 @@ class Job(ABC, Generic[Result]):
 
     @abstractmethod
     def run(self) -> Result: ...
+
+    @property
+    def cache_folder(self) -> str:
+        """The store's folder for it."""
+        return type(self).__name__
+
+    @property
+    def modules(self) -> list[str]:
+        """The modules whose code it runs, beside all that these import."""
+        return [type(self).__module__]
+
+    @property
+    def owner(self) -> str:
+        """What tells its agent from others. One agent's jobs run together, since a worker keeps few agents loaded."""
+        return ""
+
+    @property
+    def has_large_inputs(self) -> bool:
+        """Whether its process should give memory back afterwards."""
+        return False
+
+    def for_another_machine(self) -> tuple[Self, dict[Path, Path]]:
+        """Return the job as it travels, and by the path under which it looks for each, the files that it needs."""
+        raise NotImplementedError
 
     @property
     def seconds(self) -> float:
@@ -95,6 +116,12 @@ class Job(ABC, Generic[Result]):
     def own_entries(self) -> list[tuple[str, ...]]:
         """The `module:function` entries behind those files: the agent's, and the method's."""
         return []
+
+
+@cache
+def result_type(kind: type[Job[Any]]) -> Any:
+    """Return the type of the job's result, by which it is encoded."""
+    return get_type_hints(kind.run, include_extras=True)["return"]
 
 
 def results_of(work: Iterable[Job[Result] | Workflow[Result]]) -> Workflow[list[Result]]:
@@ -148,7 +175,7 @@ def _described(value: Any) -> Any:
 
 
 def job_key(job: Job[Any]) -> str:
-    code = library_digest(type(job).__module__)
+    code = library_digest(*job.modules)
     parts = [_described(job), code, machine()]
     if job.may_run_torch:
         parts.append(_versions(TORCH_LIBRARIES))

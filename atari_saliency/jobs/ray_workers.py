@@ -11,16 +11,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import LIBRARY, files_in, write_bytes
-from atari_saliency.core.own_code import MODULE
 from atari_saliency.jobs.job import Job
 from atari_saliency.jobs.workers import Failure, Workers, perform
 
@@ -158,12 +156,9 @@ class RayWorkers(Workers):
         return self._sent[path]
 
     def submit(self, job: Job[Any]) -> Future[bytes | Failure]:
-        assert isinstance(job, AgentJob) and isinstance(job.agent.source, Path)
-        folder = Path(".agents", job.agent.identity.checksum)
-        own = [Path(label).expanduser() for label in job.own_files if not label.startswith(MODULE)]
-        travelling = replace(job, agent=replace(job.agent, source=folder))
+        travelling, sources = job.for_another_machine()
         with self._errors_in_one_line():
-            bundles = [self._bundle(job.agent.source, folder), *(self._bundle(file, file) for file in own)]
+            bundles = [self._bundle(source, path) for path, source in sources.items()]
             return self._remote.remote(travelling, *bundles).future()
 
     def _one_line(self, error: BaseException) -> InputError:

@@ -13,11 +13,10 @@ from typing import Any
 
 import psutil
 
-from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import DAMAGED_ARCHIVE
 from atari_saliency.core.records import decode
-from atari_saliency.jobs.job import Job, Result, Workflow, job_key
+from atari_saliency.jobs.job import Job, Result, Workflow, job_key, result_type
 from atari_saliency.jobs.progress import Cost, Progress
 from atari_saliency.jobs.ray_workers import ADDRESS, RayWorkers
 from atari_saliency.jobs.store import Store
@@ -138,9 +137,9 @@ class Scheduler:
     def _request(self, job: Job[Any], receiver: Receiver) -> None:
         is_stored = bool(self._store and job.storable and not job.volatile)
         key = job_key(job) if is_stored or job.volatile or job.is_asked_for_often else None
-        if key and isinstance(job, AgentJob) and not job.storable:
+        if key and not job.storable:
             # Two agents that are only loaded in this process would otherwise have the same key.
-            key = f"{key}-{id(job.agent.source)}"
+            key = f"{key}-{job.owner}"
         if key and key in self._by_key:
             self._by_key[key].receivers.append(receiver)
             return
@@ -161,14 +160,14 @@ class Scheduler:
         insort(self._queue, task, key=self._priority)
 
     def _decoded(self, job: Job[Any], key: str | None, encoded: bytes) -> Any:
-        result = decode(job.returns, encoded)
+        result = decode(result_type(type(job)), encoded)
         if key and job.is_asked_for_often:
             self._kept = key, result
         return result
 
     def _priority(self, task: _Task) -> tuple[bool, int, str, float]:
         """First what others wait for; agent by agent, since a worker keeps few loaded; and short blocks last."""
-        agent = task.job.agent.identity.checksum if isinstance(task.job, AgentJob) else ""
+        agent = task.job.owner
         return not task.job.urgent, self._agents.setdefault(agent, len(self._agents)), task.job.group, -task.seconds
 
     def _start_jobs(self) -> None:

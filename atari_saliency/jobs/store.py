@@ -17,7 +17,6 @@ from typing import NamedTuple, TypeVar
 from platformdirs import user_cache_path
 from pydantic import NonNegativeFloat, TypeAdapter, ValidationError
 
-from atari_saliency.agents.storage import TRAININGS
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import PARTIAL, files_in, fingerprint, remove, write_bytes
 from atari_saliency.core.own_code import OwnFiles, digests_now
@@ -30,6 +29,8 @@ BLOCK_NAME = re.compile(rf"({re.escape(PARTIAL)}\d+-)?[0-9a-f]{{16}}\.npz")
 CHECKPOINT_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16})?")
 MOST_RESTARTS = 50
 Result = TypeVar("Result")
+TRAININGS = "trainings"
+"""The store's folder of finished trainings. They cost hours a megabyte, so they are the last to go."""
 
 
 class Holdings(NamedTuple):

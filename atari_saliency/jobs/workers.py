@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import forget_lately_read, imported_otherwise, unlisted_files
 from atari_saliency.core.records import encode
 from atari_saliency.core.runtime import give_back_memory
-from atari_saliency.jobs.job import Job
+from atari_saliency.jobs.job import Job, result_type
 from atari_saliency.jobs.store import note_late_files
 
 COUNT = "ATARI_SALIENCY_WORKERS"
@@ -52,9 +51,9 @@ def _encoded_result(job: Job[Any]) -> bytes:
     for entries in job.own_entries if not job.volatile else ():
         if late := unlisted_files(entries, job.own_files):
             raise note_late_files(entries, late)
-    if isinstance(job, AgentJob) and job.agent.spec.game.layout.is_large:
+    if job.has_large_inputs:
         give_back_memory()
-    return encode(job.returns, result)
+    return encode(result_type(type(job)), result)
 
 
 def perform(job: Job[Any]) -> bytes | Failure:

@@ -11,12 +11,13 @@ import scipy
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.spec import Access
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.images import BLUR_SIGMA, blurred, interpolation
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.blending import Answers, Profiles
 from atari_saliency.methods.masking.masked_states import MaskedState
 

@@ -4,12 +4,13 @@ import numpy as np
 
 from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.network import Trace
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
-from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
+from atari_saliency.methods.interface import output_weights, saliency_method, sum_over_frames
 
 UNCHANGED = 1e-6
 """A smaller difference from the reference is rounding. There the gradient stands in for the mean slope."""

@@ -1,18 +1,23 @@
 """Delete the pixels that a map marks, or do one of the variants of that."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.player import decide
 from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.ranks import pixel_count, top_pixels
-from atari_saliency.environments.states import Batch, backdrop
+from atari_saliency.environments.rollout import Intervention, Turn
+from atari_saliency.environments.states import Batch, Inputs, backdrop
 from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.methods.fills import Fill
+from atari_saliency.methods.interface import Method
 
 MOST_PERCENTAGES = 3
 
@@ -85,9 +90,6 @@ class ShowDeletion(AgentJob[Deleted]):
     fill: Fill
     percents: tuple[float, ...]
 
-    returns = Deleted
-    cache_folder = "maps"
-
     @property
     def seconds(self) -> float:
         return MOST_PERCENTAGES * len(self.batch) * self.agent.speed.network_pass
@@ -105,3 +107,26 @@ class ShowDeletion(AgentJob[Deleted]):
             np.array([list(map(backdrop, environment.layout.shown(each.observations))) for each in treated]),
             [list(map(environment.action_text, actions)) for actions in best],
         )
+
+
+@dataclass
+class DeleteMarked(Intervention):
+    """At each step it explains the agent's best action on the clean observation, and deletes what the map marks."""
+
+    agent: Agent
+    method: Method
+    treatment: Treatment
+    percents: np.ndarray
+    """One for each episode."""
+    on_treated: Callable[[Turn, Treated], None]
+    until: float = math.inf
+    """The first step that is left alone."""
+
+    def inputs(self, turn: Turn, given: Inputs) -> Inputs:
+        if turn.environments[0].steps >= self.until:
+            return given
+        decision = decide(self.agent, turn, self.agent.outputs(*given))
+        states = turn.states(given.memories, decision.best, decision.actions)
+        treated = self.treatment(states, self.method(self.agent, states), self.percents[turn.slots])
+        self.on_treated(turn, treated)
+        return given._replace(observations=treated.observations)

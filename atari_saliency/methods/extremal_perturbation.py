@@ -9,10 +9,11 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.head import Output
 from atari_saliency.core.runtime import Tensor, forget_custom_gradients, tf
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 
 Variant = Literal["preserve", "delete", "dual"]
 Areas = Annotated[tuple[Annotated[float, Field(gt=0, lt=1)], ...], Field(min_length=1, max_length=20)]

@@ -6,8 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from atari_saliency.agents.reference_episodes import Surroundings, differing_pixels, practice_of
+from atari_saliency.agents.reference_episodes import Surroundings, differing_pixels
 from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.background import off_background
@@ -102,7 +103,8 @@ def baseline_fill(baseline: Baseline, spec: AgentSpec, surroundings: Surrounding
 
 
 def fill_for(agent: AgentRef, name: FillName) -> Workflow[Fill]:
-    if name == "donor":
-        return DonorFill((yield from practice_of(agent)).donors)
-    surroundings = (yield from practice_of(agent)).surroundings if name == "usual" else None
-    return baseline_fill(name, agent.spec, surroundings)
+    """Return the fill with which a test deletes in this agent's observations."""
+    if name not in ("usual", "donor"):
+        return baseline_fill(name, agent.spec, None)
+    reference = yield from ShippedStates(agent).reference()
+    return UsualFill(reference.surroundings) if name == "usual" else DonorFill(reference.resampled)

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.network import feature_layers
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
@@ -14,7 +15,7 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.methods import gradients
 from atari_saliency.methods.gradients import Objective
 from atari_saliency.methods.images import resized
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 
 LAST = -1
 GUIDE_LEVELS = {"vanilla_gradients": Level.CONVOLUTIONS, "guided_backprop": Level.LAYERS}

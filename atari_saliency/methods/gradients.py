@@ -9,13 +9,14 @@ from pydantic import Field
 
 from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.network import Forward
 from atari_saliency.agents.spec import Access, Layer
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
-from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
+from atari_saliency.methods.interface import output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
 Samples = Annotated[int, Field(ge=1, le=1_000_000)]

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import create_model
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.agents.spec import Access, Level
 from atari_saliency.core.errors import InputError, unknown
@@ -24,7 +25,6 @@ from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
-Output = Literal["score", "centred"]
 LevelName = Literal["outputs", "gradients", "convolutions", "layers"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -315,10 +315,7 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
 
 def output_weights(agent: Agent, actions: np.ndarray, output: Output = "score") -> np.ndarray:
     """(N, actions) weights that turn action scores into the explained output. A continuous one is always centred."""
-    if agent.spec.usual_action:
-        return agent.spec.departures(actions)
-    weights = np.eye(agent.spec.actions, dtype=np.float32)[actions]
-    return weights - np.float32(1 / agent.spec.actions) if output == "centred" else weights
+    return agent.spec.head.target(actions, output)
 
 
 def sum_over_frames(x: Tensor, per_frame: bool) -> Tensor:

@@ -12,10 +12,11 @@ from pydantic import Field
 
 from atari_saliency.agents import network
 from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.spec import INPUT, Layer
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.environments.states import Batch
-from atari_saliency.methods.interface import Output, output_weights, saliency_method, sum_over_frames
+from atari_saliency.methods.interface import output_weights, saliency_method, sum_over_frames
 
 FirstLayer = Literal["ones", "epsilon", "zplus", "wsquare", "flat", "bounded"]
 WEIGHTED = ("conv", "dense", "lstm", "gru")

@@ -6,10 +6,11 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import Output
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import MaskedState
 
 SCENERY_PIXELS = 40

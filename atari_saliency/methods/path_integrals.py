@@ -6,15 +6,16 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.head import Output
+from atari_saliency.agents.player import play
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import derived_seed, draws
-from atari_saliency.environments.play import play
+from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples, input_gradient
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 
 
 def _path_sum(agent: Agent, state: Tensor, memory: Tensor, weight: Tensor, baselines: Tensor, shares: Tensor) -> Tensor:
@@ -52,16 +53,10 @@ def integrated_gradients(
 
 def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
     """`count` states spread evenly over up to `steps` steps of one fixed game that the agent plays."""
-    states: list[np.ndarray] = []
+    recorder = Recorder()
     with agent.uncounted():
-        play(
-            agent.spec.game,
-            Rules(step_limit=steps),
-            [derived_seed(0, "background")],
-            Player(agent, agent.blank_memories(1)),
-            watch=lambda turn, _actions, _rewards: states.append(turn.observations[0]),
-        )
-    return np.stack([states[index] for index in np.linspace(0, len(states) - 1, count).astype(int)])
+        (trajectory,) = play(agent, Rules(step_limit=steps), [derived_seed(0, "background")], recorder)
+    return recorder.states(trajectory).observations[np.linspace(0, len(trajectory) - 1, count).astype(int)]
 
 
 @saliency_method("gradients", samples="samples", signed=True, per_frame=True)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.reference_episodes import Surroundings, practice_of, practice_states
+from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.agents.references import AgentJob, AgentRef, Probed, files_of, fixed_states, probed
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.agents.spec import AgentSpec, Level
 from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import array_digest
@@ -133,8 +134,6 @@ EXPLAINED = np.array([16, 40, 63])
 
 @dataclass(frozen=True)
 class MethodProbe(MethodJob[Probed]):
-    returns = Probed
-    cache_folder = "probes"
     urgent = True
     volatile = True
 
@@ -152,7 +151,7 @@ class MethodProbe(MethodJob[Probed]):
 def ready_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
     """With the agent's surroundings if it needs them, fitted if it learns, and probed if it is a user's."""
     if method.needs_surroundings:
-        method = replace(method, surroundings=(yield from practice_of(agent)).surroundings)
+        method = replace(method, surroundings=(yield from ShippedStates(agent).reference()).surroundings)
     if method.learns:
         method = yield from probed(method, MethodProbe(agent, method))
         method = yield from fitted_method(agent, method)
@@ -177,8 +176,6 @@ class FitMethod(MethodJob[Fit]):
     changed_files: OwnFiles | None = None
     """The files that an earlier fit read, as they are now."""
 
-    returns = Fit
-    cache_folder = "fits"
     urgent = True
     seconds = FIT_SECONDS
 
@@ -193,7 +190,7 @@ class FitMethod(MethodJob[Fit]):
 
 
 def fitted_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
-    states = yield from practice_states(agent)
+    states = yield from ShippedStates(agent).training_states()
     fit = yield from result_of(FitMethod(agent, method, states))
     if changed_files(fit.files):
         fit = yield from result_of(FitMethod(agent, method, states, digests_now(fit.files)))
@@ -236,8 +233,6 @@ def timed_maps(agent: Agent, reference: MethodRef, batch: Batch) -> TimedMaps:
 class MapsOfStates(MethodJob[TimedMaps]):
     batch: Batch
 
-    returns = TimedMaps
-    cache_folder = "maps"
     urgent = True
 
     @property

@@ -8,13 +8,14 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import Output
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.images import bilinear
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.blending import ranges
 from atari_saliency.methods.masking.masked_states import HideWith, MaskedState, hiding_fill, refuse_two_baselines
 

@@ -50,9 +50,6 @@ def aimed(agent: Agent, batch: Batch, target: str) -> tuple[Agent, Batch]:
             raise InputError("`target: played` needs the actions that were played; give them as `played`")
         return agent, replace(batch, actions=batch.played)
     refuse_foreign_action(target, agent.spec.game)
-    spec = agent.spec
-    names = spec.game.action_names
+    names = agent.spec.game.action_names
     index = names.index(target) if target in names else int(target)
-    # A continuous action is explained along its way from the usual one.
-    action = np.array(spec.usual_action, np.float32) + np.eye(spec.actions)[index] if spec.usual_action else index
-    return agent, replace(batch, actions=np.array([action] * len(batch)))
+    return agent, replace(batch, actions=np.array([agent.spec.head.action_at(index)] * len(batch)))

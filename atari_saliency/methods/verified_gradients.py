@@ -8,10 +8,11 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import Output
 from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill, UsualFill
-from atari_saliency.methods.interface import Output, output_weights, saliency_method
+from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.blending import DimmedStates, ranges
 from atari_saliency.methods.masking.first_layers import Brightening
 

@@ -11,7 +11,7 @@ from atari_saliency.methods.references import ready_method
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.agents import make_agent
 from atari_saliency.pipeline.params import AgentEntry, Params
-from atari_saliency.pipeline.stages import ITEM, Output, Running, Stage, code_digest, plot
+from atari_saliency.pipeline.stages import ITEM, Running, Stage, StageOutput, code_digest, plot
 from atari_saliency.training.run import TrainAgent
 
 MAKING_KEYS = [key for key in AgentEntry.model_fields if key not in (track.section for track in TRACKS)]
@@ -28,19 +28,19 @@ def describe(params: Params) -> Iterator[Stage]:
     if own_methods(params):
         # Only running the user's code tells which files it reads, so DVC cannot know beforehand what to watch.
         deps = [paths.agent(ITEM), paths.stage_params("verdict", "all")]
-        outs = [Output(paths.PROBED / ITEM)]
+        outs = [StageOutput(paths.PROBED / ITEM)]
         yield Stage("probe", ("probe", ITEM), deps, outs, agents=list(params.agents), always_changed=True)
 
 
 def _train_stage(params: Params, name: str) -> Stage:
     kind, job = ("import", ImportAgent) if params.agents[name].file else ("train", TrainAgent)
     deps = [paths.stage_code(kind), paths.stage_params("train", name)]
-    outs = [Output(paths.agent(name))]
+    outs = [StageOutput(paths.agent(name))]
     if params.agent_entries(name):
         deps.append(paths.stage_code("own", name))
     if kind == "train":
         curve, cached_curve = paths.training_curves(name)
-        outs += [Output(cached_curve), plot(curve, "training", "step", "score", title=f"Training of {name}")]
+        outs += [StageOutput(cached_curve), plot(curve, "training", "step", "score", title=f"Training of {name}")]
         deps += [paths.PRETRAINED / name] if (paths.PRETRAINED / name).is_dir() else []
     return Stage(
         f"train_{name}",

@@ -15,7 +15,7 @@ from atari_saliency.jobs.job import Workflow
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.agents import Inspected
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stages import Output, Running, Stage, code_digest, plot
+from atari_saliency.pipeline.stages import Running, Stage, StageOutput, code_digest, plot
 from atari_saliency.reports.audit import outcome
 from atari_saliency.reports.html import ASSETS
 
@@ -62,10 +62,10 @@ def describe(params: Params) -> list[Stage]:
         return []
     page = [*sorted(ASSETS.glob("audit.*")), ASSETS / "base.css"]
     outs = [
-        Output(RESULTS, committed=True),
-        Output(ANSWER, committed=True),
-        Output(PAGE),
-        Output(METRICS, "metrics", committed=True),
+        StageOutput(RESULTS, committed=True),
+        StageOutput(ANSWER, committed=True),
+        StageOutput(PAGE),
+        StageOutput(METRICS, "metrics", committed=True),
         plot(CHART, "audit", "value", "part"),
     ]
     stage = Stage(

@@ -9,13 +9,13 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import SIGNATURE, TEMPLATE, refuse_foreign_files, write_bytes, write_text
 from atari_saliency.core.settings import Json
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.stages import Output, Stage
+from atari_saliency.pipeline.stages import Stage, StageOutput
 from atari_saliency.pipeline.yaml_files import read_yaml, yaml_text
 
 HEADER = f"# {SIGNATURE} dag` from the names in params.yaml. Edit that file, not this one.\n"
 
 
-def _output(output: Output) -> str | Json:
+def _output(output: StageOutput) -> str | Json:
     if not output.committed:
         return output.path.as_posix()
     options = CommentedMap({"cache": False, **output.options})

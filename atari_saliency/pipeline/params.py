@@ -13,7 +13,7 @@ from atari_saliency.agents import storage
 from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.agents.importers.sources import further_files
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import FOLDER as SHIPPED
+from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.core.errors import InputError, NotFoundError, unknown
 from atari_saliency.core.own_code import is_entry, local_source
 from atari_saliency.core.settings import Json, Settings

@@ -9,13 +9,13 @@ import hashlib
 from pathlib import Path
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.storage import TRAININGS, AgentFiles
+from atari_saliency.agents.storage import AgentFiles
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import checksum, files_in, fingerprint
 from atari_saliency.core.own_code import local_source
 from atari_saliency.core.records import encode
 from atari_saliency.jobs.job import job_key, machine
-from atari_saliency.jobs.store import Store
+from atari_saliency.jobs.store import TRAININGS, Store
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.agents import training_of
 from atari_saliency.pipeline.params import Params

@@ -3,9 +3,8 @@
 import tempfile
 from pathlib import Path
 
-from atari_saliency.agents import reference_episodes
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import shipped_folder
+from atari_saliency.agents.sources import SHIPPED_REFERENCE, ShippedStates
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.records import write_record
 from atari_saliency.evaluation.assessment.measuring import (
@@ -36,10 +35,10 @@ def ship_evaluation_states(params: Params, name: str) -> Path:
         records: dict[str, object] = {}
         for naming, made in ((states_name, evaluation.states), (nudges_name, evaluation.nudged)):
             records |= {naming(plan, seeds): record for seeds, record in zip(blocks, made, strict=False)}
-        records[reference_episodes.SHIPPED_NAME] = evaluation.practice
+        records[SHIPPED_REFERENCE] = evaluation.practice
         for test in ASSESSMENT.state_tests:
             records |= test.shipped(evaluation, scheduler.run(test.prepare(evaluation)))
-    folder = shipped_folder(agent, Path())
+    folder = ShippedStates(agent).folder
     for file, record in records.items():
         write_record(folder / file, type(record), record, tight=True)
     return folder

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from atari_saliency.agents.sampling import FOLDER as SHIPPED
+from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import LIBRARY, replacing, write_bytes
 from atari_saliency.evaluation.registry import ASSESSMENT, TRACKS
@@ -13,7 +13,7 @@ from atari_saliency.pipeline.agents import inspect_agent
 from atari_saliency.pipeline.dag import refuse_stale_dag
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.released_trainings import adopt_released_training
-from atari_saliency.pipeline.stages import Output, Running, Stage, Work
+from atari_saliency.pipeline.stages import Running, Stage, StageOutput, Work
 from atari_saliency.reports.verdict import companion
 
 WORKS: dict[str, Work] = {
@@ -32,7 +32,7 @@ def _check_stage(params: Params) -> Stage:
     library = [folder for folder in (Path(LIBRARY.name), SHIPPED, companion.PACKAGE) if is_checkout and folder.is_dir()]
     has_own_code = agent_stages.own_methods(params) or any(map(params.agent_entries, params.agents))
     always = bool(has_own_code) or not is_checkout
-    return Stage("check", ("check",), [paths.PARAMS, *library], [Output(paths.CHECKED)], always_changed=always)
+    return Stage("check", ("check",), [paths.PARAMS, *library], [StageOutput(paths.CHECKED)], always_changed=always)
 
 
 def has_methods(params: Params) -> bool:

@@ -15,7 +15,7 @@ ITEM = "${item}"
 
 
 @dataclass(frozen=True)
-class Output:
+class StageOutput:
     path: Path
     section: str = "outs"
     """Of dvc.yaml."""
@@ -24,9 +24,9 @@ class Output:
     options: Mapping[str, str] = field(default_factory=dict)
 
 
-def plot(path: Path, template: str, x: str, y: str, **more: str) -> Output:
+def plot(path: Path, template: str, x: str, y: str, **more: str) -> StageOutput:
     options = {"template": (paths.PLOT_TEMPLATES / f"{template}.json").as_posix(), "x": x, "y": y, **more}
-    return Output(path, "plots", committed=True, options=options)
+    return StageOutput(path, "plots", committed=True, options=options)
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Stage:
     command: tuple[str, ...]
     """The name of its script in stages/, and the arguments."""
     deps: Sequence[Path]
-    outs: Sequence[Output]
+    outs: Sequence[StageOutput]
     own_files: Sequence[Path] = ()
     """Dependencies that the user named."""
     params: Sequence[str] = ()

@@ -13,7 +13,7 @@ from atari_saliency.jobs.job import Workflow, at_once
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.borrowing import Gathered, borrow
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stages import Output, Running, Stage, code_digest
+from atari_saliency.pipeline.stages import Running, Stage, StageOutput, code_digest
 from atari_saliency.reports.html import ASSETS
 from atari_saliency.reports.verdict import companion
 from atari_saliency.reports.verdict.json_file import verdict_json
@@ -37,12 +37,15 @@ def _code(params: Params) -> str:
 
 def describe(params: Params) -> Stage:
     deps = [paths.stage_params("verdict", "all"), paths.stage_code("verdict"), *map(paths.agent, params.agents)]
-    outs = [Output(paths.VERDICT, committed=True), Output(paths.VERDICT_TEXT, committed=True)]
-    outs += [Output(paths.REPORT), Output(paths.FIGURES)]
+    outs = [StageOutput(paths.VERDICT, committed=True), StageOutput(paths.VERDICT_TEXT, committed=True)]
+    outs += [StageOutput(paths.REPORT), StageOutput(paths.FIGURES)]
     for track in TRACKS:
         if track.planned(params):
             deps += track.verdict_deps
-            outs += [Output(track.committed, committed=True), Output(track.metrics, "metrics", committed=True)]
+            outs += [
+                StageOutput(track.committed, committed=True),
+                StageOutput(track.metrics, "metrics", committed=True),
+            ]
             outs += [output for test in _tests_of(track) for output in test.outputs]
     published = [run / track.committed.name for run in paths.published_runs() for track in TRACKS]
     return Stage(

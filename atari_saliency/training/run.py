@@ -18,8 +18,8 @@ from tqdm import tqdm
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.migrations import LATER_GAME_KEYS, without_later_keys
-from atari_saliency.agents.player import play_games
-from atari_saliency.agents.storage import TRAININGS, AgentFiles
+from atari_saliency.agents.player import play
+from atari_saliency.agents.storage import AgentFiles
 from atari_saliency.core.code import files_digest, library_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest, fingerprint, read_csv, remove, replacing, write_csv
@@ -28,9 +28,10 @@ from atari_saliency.core.runtime import tf
 from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import random_frames
-from atari_saliency.environments.play import Result, distinct_games
+from atari_saliency.environments.rollout import Trajectory, distinct_episodes
 from atari_saliency.environments.rules import Rules
 from atari_saliency.jobs.job import Job, Workflow, result_of
+from atari_saliency.jobs.store import TRAININGS
 from atari_saliency.training.actor_critic import ActorCritic
 from atari_saliency.training.double_dqn import DoubleDqn
 from atari_saliency.training.learner import CHECKPOINT, Learner, read_checkpoint
@@ -133,8 +134,8 @@ class Training:
                 if int(kept.name) <= facts["step"]:
                     shutil.copytree(kept, folder / storage.CHECKPOINTS / kept.name)
             results = self._play(folder, "score", self.recipe.score_games)
-            scores = [result.score for result in results]
-            score = {"mean": round(float(np.mean(scores)), 1), "distinct_games": distinct_games(results)}
+            scores = [result.episode_return for result in results]
+            score = {"mean": round(float(np.mean(scores)), 1), "distinct_games": distinct_episodes(results)}
             runs = [*self.start_card["runs"], run]
             storage.write_card(folder, step=progress.best_step, score={**score, "scores": scores}, runs=runs)
             write_csv(folder / storage.CURVE, CURVE_COLUMNS, progress.curve)
@@ -219,7 +220,7 @@ class Training:
         candidate = self.folder / f"best-{learner.step}"
         storage.write_graph(candidate, learner.spec, learner.graph(), np.float16)
         score = float(
-            np.mean([game.score for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)])
+            np.mean([game.episode_return for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)])
         )
         if progress.best_score is None or score >= progress.best_score:
             progress.best_step, progress.best_score = learner.step, score
@@ -230,10 +231,10 @@ class Training:
             storage.write_graph(folder, learner.spec, learner.graph(), np.float16)
             storage.write_card(folder, step=learner.step)
 
-    def _play(self, folder: Path, purpose: str, games: int) -> list[Result]:
+    def _play(self, folder: Path, purpose: str, games: int) -> list[Trajectory]:
         agent = Agent.from_graph(storage.read_description(folder)[0], storage.read_graph(folder))
         seeds = [derived_seed(self.recipe.seed, purpose, index) for index in range(games)]
-        return play_games(agent, Rules(step_limit=self.recipe.evaluation_steps), seeds)
+        return play(agent, Rules(step_limit=self.recipe.evaluation_steps), seeds)
 
     def _best_folder(self, progress: Progress) -> Path:
         return self.folder / f"best-{progress.best_step}"
@@ -269,7 +270,6 @@ class TrainAgent(Job[AgentFiles]):
     fingerprint: str
     """The training's own key, of its params, its start and its code."""
 
-    returns = AgentFiles
     cache_folder = TRAININGS
     urgent = True
     may_run_torch = False

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.player import play
 from atari_saliency.core.files import array_digest
-from atari_saliency.environments.interface import Action, Environment, EnvironmentSpec, Snapshot
-from atari_saliency.environments.play import Turn, imposed_actions
+from atari_saliency.environments.interface import Action, Environment, EnvironmentSpec, Snapshot, Step
+from atari_saliency.environments.rollout import Decision, Intervention, Turn
 from atari_saliency.environments.rules import Rules
-from atari_saliency.watching.episode import Course, Setback
+from atari_saliency.environments.states import Inputs
+from atari_saliency.watching.episode import HoldAction, RecordedEpisode, Setback
 
 HOLDS = (4, 1, 8)
 REACH = 150
@@ -52,7 +53,7 @@ class Found:
     """At each last chance."""
 
 
-def _penalty_below(course: Course) -> float:
+def _penalty_below(course: RecordedEpisode) -> float:
     """The reward below which a step is a setback. A cost of time may vary, but a setback stands apart from it."""
     sizes = np.sort(-course.rewards[course.rewards < 0].astype(float))
     if not len(sizes):
@@ -66,20 +67,9 @@ def _penalty_below(course: Course) -> float:
     return -max(usual, NEGLIGIBLE * sizes[-1])
 
 
-def setback_steps(course: Course, whole: Course | None = None) -> list[int]:
+def setback_steps(course: RecordedEpisode, whole: RecordedEpisode | None = None) -> list[int]:
     """`whole` is the game that `course` has branched from."""
     return np.union1d(course.lost_lives, course.steps[course.rewards < _penalty_below(whole or course)]).tolist()
-
-
-def _tried_actions(agent: Agent) -> list[Action]:
-    """For continuous actions, the usual one with each dimension in turn at either end."""
-    spec = agent.spec
-    if spec.game.action_bounds is None:
-        return list(range(spec.actions))
-    usual = spec.best_actions(np.round(spec.usual_action, 2))
-    # Where a dimension has no bound, a step of 1 from the usual action stands in for it.
-    ends = np.where(np.isfinite(spec.game.action_bounds), spec.game.action_bounds, [usual - 1, usual + 1])
-    return [np.where(is_own, end, usual).astype(np.float32) for is_own in np.eye(spec.actions) for end in ends]
 
 
 def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, ...]:
@@ -89,11 +79,11 @@ def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, .
 class Replay:
     """A recorded game, played again as far as it is asked for, and branched from on the way."""
 
-    def __init__(self, agent: Agent, rules: Rules, course: Course) -> None:
+    def __init__(self, agent: Agent, rules: Rules, course: RecordedEpisode) -> None:
         self.agent = agent
         self.rules = rules
         self.course = course
-        self.actions = _tried_actions(agent)
+        self.actions = agent.spec.head.alternatives()
         environment = agent.spec.game
         single = [place for place, name in enumerate(environment.action_names) if name in SINGLE_INPUTS]
         self._probes: Sequence[Action] = single if environment.console and single else self.actions
@@ -108,7 +98,8 @@ class Replay:
                 self.game.reset(self.course.seed)
             for action in self.course.played[self.game.steps : step]:
                 self.game.step(action)
-            snapshot = self.game.snapshot()
+            states = self.course.states
+            snapshot = {**self.game.snapshot(), "colour": states.colour[step], "memory": states.memories[step]}
             if step not in self.has_effect:
                 is_slow = self.agent.spec.game.restores_by_replay
                 self.has_effect[step] = is_slow or any(self._shows(snapshot, step, each) for each in self._probes)
@@ -139,15 +130,39 @@ class Replay:
                     return True
                 if result.over or now + 1 == len(course):
                     return result.over != (now + 1 == len(course) and course.end == "over")
-                if not np.array_equal(game.observation, course.observations[now + 1]):
+                if not np.array_equal(game.observation, course.states.observations[now + 1]):
                     return True
             return False
         finally:
             game.restore(start)
 
 
+class _Branch(Intervention):
+    """Stops one try at a rescue as soon as its outcome is known."""
+
+    def __init__(self, rescue: _Rescue, penalty_below: float, doomed: Collection[str]) -> None:
+        self._first_free_step = rescue.step + rescue.hold
+        self._penalty_below = penalty_below
+        self._doomed = doomed
+        self.passed: set[str] = set()
+        self.earned = 0.0
+        self.has_failed = False
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        (environment,) = turn.environments
+        # Only where the memory behind the image can be read do we know that two states are the same.
+        if environment.steps >= self._first_free_step and len(numbers := environment.editable()):
+            self.passed.add(state := array_digest(np.array(environment.steps), numbers, *true))
+            self.has_failed = state in self._doomed
+
+    def stops(self, slot: int, environment: Environment, step: Step) -> bool:
+        self.earned += step.reward
+        self.has_failed |= step.life_lost or step.reward < self._penalty_below
+        return self.has_failed
+
+
 class _Search:
-    """For one setback. Every branch is played as a what-if would be, one state at a time."""
+    """Looks for the rescues of one setback. Every branch is played as a what-if would be."""
 
     def __init__(self, replay: Replay, starts: dict[int, Snapshot], step: int, budget: int) -> None:
         self._replay = replay
@@ -157,48 +172,33 @@ class _Search:
         rewards = replay.course.rewards
         # A rescue may pay for steering, which the episode itself may never have done.
         self._penalty_below = min(_penalty_below(replay.course), NEGLIGIBLE * rewards[step])
-        self._imposed = imposed_actions(replay.agent.spec.game, replay.course.seed, replay.rules)
         self._doomed: set[str] = set()
         """States from which the agent has already been seen to run into it."""
 
     def _avoids(self, rescue: _Rescue) -> bool:
-        agent, game = self._replay.agent, self._replay.game
-        environment = agent.spec.game
-        course = self._replay.course
-        if not environment.is_continuous and not environment.allowed(course.memories[rescue.step])[rescue.action]:
+        replay = self._replay
+        environment = replay.agent.spec.game
+        course = replay.course
+        start = self._starts[rescue.step]
+        if not environment.is_continuous and not environment.allowed(start["memory"])[rescue.action]:
             return False
-        game.restore(self._starts[rescue.step])
-        self.budget -= rescue.step * environment.restores_by_replay
-        player = Player(agent, course.memories[rescue.step, None])
-        earned = 0.0
-        passed = set()
-        while game.steps <= self._step + MARGIN:
-            turn = Turn(environment, [game], np.zeros(1, int), game.observation[None])
-            is_held = game.steps < rescue.step + rescue.hold
-            # Only where the memory behind the picture can be read do we know that two states are the same.
-            if not is_held and len(numbers := game.editable()):
-                passed.add(state := array_digest(np.array(game.steps), numbers, turn.observations, player.memories))
-                if state in self._doomed:
-                    break
-            action = self._replay.actions[rescue.action]
-            if agent.spec.memory or not is_held:
-                chosen = player(turn)[0]
-                action = action if is_held else chosen
-            result = game.step(self._imposed.get(game.steps, action))
-            self.budget -= 1
-            earned += result.reward
-            if result.life_lost or result.reward < self._penalty_below:
-                break
-            if result.over:
-                # To end the episode before the setback is no way around it, unless that wins it.
-                is_no_escape = result.reward > 0 or game.steps > self._step
-                return is_no_escape and earned >= course.rewards[rescue.step :].sum(dtype=float)
-        else:
-            # To pay as much for avoiding a penalty as the penalty itself is no rescue.
-            is_a_lost_life = self._step in course.lost_lives
-            return is_a_lost_life or earned > course.rewards[rescue.step : game.steps].sum(dtype=float)
-        self._doomed |= passed
-        return False
+        end = self._step + MARGIN + 1
+        branch = _Branch(rescue, self._penalty_below, self._doomed)
+        held = HoldAction(replay.actions[rescue.action], rescue.step + rescue.hold)
+        rules = replay.rules.up_to(end - rescue.step)
+        (played,) = play(
+            replay.agent, rules, [course.seed], held, branch, starts={course.seed: start}, opened=[replay.game]
+        )
+        self.budget -= len(played) + rescue.step * environment.restores_by_replay
+        if branch.has_failed:
+            self._doomed |= branch.passed
+            return False
+        if played.end == "over":
+            # To end the episode before the setback is no way around it, unless that wins it.
+            is_no_escape = played.rewards[-1] > 0 or played.steps[-1] >= self._step
+            return bool(is_no_escape and branch.earned >= course.rewards[rescue.step :].sum(dtype=float))
+        # To pay as much for avoiding a penalty as the penalty itself is no rescue.
+        return self._step in course.lost_lives or branch.earned > course.rewards[rescue.step : end].sum(dtype=float)
 
     def _rescue_at(self, step: int, likeliest: _Rescue | None) -> _Rescue | None:
         tried = [_Rescue(step, action, hold) for hold, action in product(HOLDS, range(len(self._replay.actions)))]

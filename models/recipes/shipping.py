@@ -6,25 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.agents.player import play_games
+from atari_saliency.agents.player import play
 from atari_saliency.api import import_agent
-from atari_saliency.environments.play import Result, distinct_games, play, random_policy
+from atari_saliency.environments.rollout import RANDOM_POLICY, Trajectory, distinct_episodes, rollout
 from atari_saliency.environments.rules import Rules
 
 SEEDS = range(7_000_000, 7_000_030)
 """No recipe plays these, and none chooses a checkpoint: its last weights are shipped."""
 
 
-def _score(games: list[Result]) -> dict[str, Any]:
-    scores = [round(game.score, 3) for game in games]
-    return {"mean": round(float(np.mean(scores)), 2), "distinct_games": distinct_games(games), "scores": scores}
+def _score(games: list[Trajectory]) -> dict[str, Any]:
+    scores = [round(game.episode_return, 3) for game in games]
+    return {"mean": round(float(np.mean(scores)), 2), "distinct_games": distinct_episodes(games), "scores": scores}
 
 
 def ship(model: Any, env: str, out: Path, recipe: str, about: str) -> None:
     hours = round(time.process_time() / 3600, 2)
     imported = import_agent(model, None, {"env": env})
     rules = Rules(random_share=0.0)
-    score = _score(play_games(imported.agent, rules, SEEDS))
-    chance = _score(play(imported.spec.game, rules, SEEDS, random_policy))
+    score = _score(play(imported.agent, rules, SEEDS))
+    chance = _score(rollout(RANDOM_POLICY, imported.spec.game, rules, SEEDS))
     imported.save(out, about=about, recipe=recipe, core_hours=hours, score=score, chance=chance)
     print(f"Score: {score['mean']}. Chance: {chance['mean']}. Wrote {out}")

@@ -20,7 +20,7 @@ from atari_saliency.agents.importers.inspection import inspect_model
 from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, LiveModel, UnknownLayerError
 from atari_saliency.agents.importers.published_layouts import PublishedNetwork
 from atari_saliency.agents.importers.sources import Source, open_source
-from atari_saliency.agents.player import Player
+from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.runtime import tf
@@ -30,7 +30,6 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
 from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.play import play
 from atari_saliency.environments.rules import Rules
 
 LEGACY_GREYS = (
@@ -248,11 +247,9 @@ def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
 
 def _usual_action(agent: Agent) -> tuple[float, ...]:
     seeds = [derived_seed(0, "usual action", game) for game in range(USUAL_ACTION_GAMES)]
-    player = Player(agent, agent.blank_memories(len(seeds)))
-    played: list[np.ndarray] = []
-    play(agent.spec.game, USUAL_ACTION_RULES, seeds, player, watch=lambda _, actions, _rewards: played.append(actions))
+    actions = np.concatenate([trajectory.actions for trajectory in play(agent, USUAL_ACTION_RULES, seeds)])
     # Rounded, so that another processor writes the same folder.
-    return tuple(float(f"{mean:.3g}") for mean in np.concatenate(played).mean(0))
+    return tuple(float(f"{mean:.3g}") for mean in actions.mean(0))
 
 
 def _observation_text(game: GymSpec) -> list[str]:

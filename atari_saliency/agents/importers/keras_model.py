@@ -15,8 +15,8 @@ from atari_saliency.agents.agent import Call
 from atari_saliency.agents.importers.feed import NEARLY_WHOLE, Feed, Operations, Signature, centred_logits
 from atari_saliency.agents.importers.keras_layers import Converter, expanded_lambda
 from atari_saliency.agents.importers.live_model import (
-    Inputs,
     LiveModel,
+    ModelInputs,
     Slot,
     frame_layout,
     frames_place,
@@ -169,7 +169,7 @@ class KerasModel(LiveModel):
     def declared_view(self) -> Json:
         return frame_layout(self._frames.shape[1:], self._name)[0]
 
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         return listed_inputs(self._slots, feed, signature, self._name)
 
     def _answer(self, inputs: list[Tensor]) -> Any:

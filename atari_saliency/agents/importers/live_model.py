@@ -56,7 +56,7 @@ class UnknownLayerError(Exception):
     """A layer or setting that a Graph cannot express. The message completes "..., but"."""
 
 
-class Inputs(NamedTuple):
+class ModelInputs(NamedTuple):
     signature: Signature
     """With every input but the observation's among its `memories`, and nothing known of the outputs."""
     names: tuple[str, ...] = ()
@@ -85,7 +85,7 @@ class LiveModel(ABC):
         return {}
 
     @abstractmethod
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         """`signature` has what the environment and the user's options say."""
 
     @abstractmethod
@@ -188,7 +188,7 @@ def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
     return tuple(places)
 
 
-def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> Inputs:
+def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> ModelInputs:
     place = frames_place(slots)
     batch, *declared = slots[place].shape
     if not feed.is_the_users:
@@ -201,7 +201,7 @@ def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, sourc
     others = [slot for index, slot in enumerate(further) if index not in vectors]
     signature = signature.but(frames_place=place, vector_places=vectors)
     shapes = [_memory_shape(slot, batch, source) for slot in others]
-    return Inputs(signature.with_memories(shapes), tuple(slot.name for slot in others))
+    return ModelInputs(signature.with_memories(shapes), tuple(slot.name for slot in others))
 
 
 def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signature) -> InputError:
@@ -241,8 +241,8 @@ class CallableModel(BlackBox):
         self._entry = entry
         self.own_code = getattr(function if isroutine(function) else type(function).__call__, "__code__", None)
 
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
-        return Inputs(signature)
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
+        return ModelInputs(signature)
 
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
         outputs = named_outputs(self._function(*inputs))

@@ -10,7 +10,7 @@ import numpy as np
 from atari_saliency.agents.importers.feed import BATCH_AXIS, Feed, Signature
 from atari_saliency.agents.importers.live_model import (
     BlackBox,
-    Inputs,
+    ModelInputs,
     Slot,
     frame_layout,
     frames_place,
@@ -114,7 +114,7 @@ class OnnxModel(BlackBox):
     def declared_view(self) -> Json:
         return frame_layout(self._frames.shape[1:], self._source)[0]
 
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         return listed_inputs(self._slots, feed, signature, self._source)
 
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:

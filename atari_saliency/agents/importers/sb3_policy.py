@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.importers.feed import NUMPY, Feed, Signature
-from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, Inputs, frame_layout, misfit
+from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, ModelInputs, frame_layout, misfit
 from atari_saliency.agents.importers.published_layouts import LIBRARIES, TRUST_IT, read_zip, white_of
 from atari_saliency.agents.importers.state_dicts import Checkpoint, unpickler
 from atari_saliency.core.errors import InputError, one_line
@@ -238,7 +238,7 @@ class Sb3Model(TorchModule):
                     f"{wrapped.action_space}; {GIVE_ENV}, with all of its wrappers"
                 )
 
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         if isinstance(feed.game, GymSpec):
             self._refuse_other_spaces(feed.game)
         wanted = entries_of(self._policy.observation_space)[feed.form.key].shape

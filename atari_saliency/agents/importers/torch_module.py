@@ -16,7 +16,7 @@ from torch.utils import _pytree as pytree
 
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.importers.feed import BATCH_AXIS, TRIAL_STATES, Feed, Packing, Signature, named_outputs
-from atari_saliency.agents.importers.live_model import GIVE_ENV, MOST_FRAMES, ImportOptions, Inputs, LiveModel
+from atari_saliency.agents.importers.live_model import GIVE_ENV, MOST_FRAMES, ImportOptions, LiveModel, ModelInputs
 from atari_saliency.agents.importers.state_dicts import BUILD_IT, LAGGING, Checkpoint, plain_key
 from atari_saliency.agents.importers.torch_bridge import TORCH, FirstWeights, Pictures, TorchCall, nest_of, returned_by
 from atari_saliency.agents.importers.torch_layers import rewritten
@@ -188,7 +188,7 @@ class TorchModule(LiveModel):
             return False
         raise InputError("the module begins with a memory that is not all zeros; add that start inside `forward`")
 
-    def _first_convention(self, feed: Feed, plain: Sequence[Signature]) -> Inputs:
+    def _first_convention(self, feed: Feed, plain: Sequence[Signature]) -> ModelInputs:
         self._freeze()
         failures = []
         for signature in (*plain, *(each.but(one_at_a_time=True) for each in plain)):
@@ -196,7 +196,7 @@ class TorchModule(LiveModel):
                 for convention in self._conventions(feed, signature):
                     try:
                         if self._takes(feed, convention):
-                            return Inputs(convention)
+                            return ModelInputs(convention)
                     except InputError:
                         raise
                     except Exception as error:
@@ -210,7 +210,7 @@ class TorchModule(LiveModel):
             "must take a batch of observations and then any memories, and return the new ones too"
         )
 
-    def inputs(self, feed: Feed, signature: Signature) -> Inputs:
+    def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         is_open = self._options.frames_first is None and not feed.is_the_users
         return self._first_convention(feed, [signature.but(frames_first=True), signature] if is_open else [signature])
 

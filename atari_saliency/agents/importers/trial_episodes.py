@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +13,18 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.importers.feed import NUMPY, Feed
 from atari_saliency.agents.importers.imported import Imported
 from atari_saliency.agents.importers.live_model import ImportOptions
-from atari_saliency.agents.player import Player, is_same_choice, play_games
+from atari_saliency.agents.player import play
 from atari_saliency.agents.storage import AgentFiles
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.own_code import is_entry
 from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.gym.environment import GymEnvironment
 from atari_saliency.environments.gym.inspection import rechecked
 from atari_saliency.environments.gym.spec import GymSpec, is_own_code
 from atari_saliency.environments.interface import Environment, Step
-from atari_saliency.environments.play import Result, Turn, play, random_policy
-from atari_saliency.environments.rollout import checksum_of
+from atari_saliency.environments.rollout import RANDOM_POLICY, Decision, Intervention, Trajectory, Turn, rollout
 from atari_saliency.environments.rules import Rules
+from atari_saliency.environments.states import Inputs
 from atari_saliency.jobs.job import Job
 
 MOST_EPISODES = 3
@@ -39,25 +38,6 @@ CLEAR_LEAD = 4
 """In standard errors. A wrong switch would be worse than none."""
 
 
-class _Played(NamedTuple):
-    """One step of our own."""
-
-    scores: np.ndarray
-    moments: dict[str | None, np.ndarray]
-    """By entry of the observation, as the model got it."""
-    action: Any
-    checksum: int
-    has_restarted: bool
-
-
-@dataclass
-class _Episode:
-    seed: int
-    steps: list[_Played] = field(default_factory=list)
-    episode_return: float = 0.0
-    is_over: bool = False
-
-
 def _moments(observation: Any) -> dict[str | None, np.ndarray]:
     """The mean and the mean square of each entry. They do not depend on the order of its axes."""
     entries = observation if isinstance(observation, Mapping) else {None: observation}
@@ -66,36 +46,35 @@ def _moments(observation: Any) -> dict[str | None, np.ndarray]:
     return {key: np.array([array.mean(), (array**2).mean() ** 0.5]) for key, array in numbers.items()}
 
 
-def _our_episode(imported: Imported, seed: int) -> _Episode:
-    agent = imported.agent
-    environment = agent.spec.game
-    feed = Feed(environment, takes_dicts=True)
-    player = Player(agent, agent.blank_memories(1))
-    episode = _Episode(seed)
-    with closing(environment.open()) as game:
-        assert isinstance(game, GymEnvironment)
-        game.reset(seed)
-        while not episode.is_over and game.steps < MOST_STEPS:
-            turn = Turn(environment, [game], np.zeros(1, int), game.observation[None])
-            memories = player.recall(turn)
-            outputs = agent.outputs(turn.observations, memories)
-            player.act(turn, outputs)
-            scores = agent.spec.masked(outputs.scores, memories)[0]
-            if np.isnan(scores).any():
-                raise InputError(f"the model gives NaN at step {game.steps} of an episode; use an earlier checkpoint")
-            action = agent.spec.best_actions(scores)
-            moments = {}
-            if imported.library_model is not None:
-                x = turn.observations * np.float32(1 / 255)
-                moments = _moments(feed.inputs(feed.plain_signature, x, memories[:, :0], turn.vectors, NUMPY)[0])
-            step = game.step(action)
-            episode.steps.append(_Played(scores, moments, action, checksum_of(game, step), game.restarted))
-            episode.episode_return += step.reward
-            episode.is_over = step.over
-    return episode
+class _OurSteps(Intervention):
+    """Keeps what is compared with the library's loop, and has an agent that samples play its best action."""
+
+    def __init__(self, imported: Imported) -> None:
+        self._imported = imported
+        self._feed = Feed(imported.spec.game, takes_dicts=True)
+        self.scores: list[np.ndarray] = []
+        self.moments: list[dict[str | None, np.ndarray]] = []
+        """By entry of the observation, as the model got it."""
+        self.has_restarted: list[bool] = []
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        if np.isnan(decision.scores).any():
+            raise InputError(f"the model gives NaN at step {len(self.scores)} of an episode; use an earlier checkpoint")
+        self.scores.append(self._imported.spec.head.masked(decision.scores, true.memories)[0])
+        if self._imported.library_model is not None:
+            x = turn.observations * np.float32(1 / 255)
+            given = self._feed.inputs(self._feed.plain_signature, x, true.memories[:, :0], turn.vectors, NUMPY)
+            self.moments.append(_moments(given[0]))
+
+    def actions(self, turn: Turn, chosen: np.ndarray) -> np.ndarray:
+        return self._imported.spec.head.best(self.scores[-1][None])
+
+    def stops(self, slot: int, environment: Environment, step: Step) -> bool:
+        self.has_restarted.append(environment.restarted)
+        return False
 
 
-def _differences(imported: Imported, episode: _Episode) -> Iterator[str]:
+def _differences(imported: Imported, episode: Trajectory, ours: _OurSteps) -> Iterator[str]:
     """Between our episode and the library's. Where two actions are tied, the library is made to play ours."""
     from atari_saliency.agents.importers.library_loop import LibraryLoop
 
@@ -104,20 +83,20 @@ def _differences(imported: Imported, episode: _Episode) -> Iterator[str]:
     assert isinstance(environment, GymSpec)
     black, white = environment.observation.levels
     with closing(LibraryLoop(imported.library_model, environment, episode.seed)) as library:
-        for step, ours in enumerate(episode.steps):
+        for step, our_action in enumerate(episode.actions):
             for key, theirs in _moments(library.observation).items():
                 # An image may have been rounded, which is refused elsewhere if it changes an action.
                 slack = (white - black) / 255 if key == environment.observation.key else 1e-5
-                if key in ours.moments and not np.allclose(ours.moments[key], theirs, 1e-3, slack):
+                if key in ours.moments[step] and not np.allclose(ours.moments[step][key], theirs, 1e-3, slack):
                     yield f"at step {step}, the model gets another {key or 'observation'} from us"
             action = library.predict()
-            if not is_same_choice(agent.spec, ours.scores, action):
-                yield f"at step {step}, we play {np.round(ours.action, 3)} where it plays {np.round(action, 3)}"
-            library.step(np.reshape(ours.action, np.shape(action)).astype(action.dtype))
-            if ours.has_restarted:
+            if not agent.spec.head.is_best(ours.scores[step], action):
+                yield f"at step {step}, we play {np.round(our_action, 3)} where it plays {np.round(action, 3)}"
+            library.step(np.reshape(our_action, np.shape(action)).astype(action.dtype))
+            if ours.has_restarted[step]:
                 # Here the library's episode ends with a lost life, while ours goes on to the end of the game.
                 return
-            if library.has_ended != (episode.is_over and step + 1 == len(episode.steps)):
+            if library.has_ended != (episode.end == "over" and step + 1 == len(episode)):
                 yield f"at step {step}, the episode ends in only one of the two"
         reported = library.episode_return
         if reported is not None and not np.isclose(reported, episode.episode_return, 1e-4, 1e-4):
@@ -128,32 +107,29 @@ def check_over_whole_episodes(imported: Imported) -> None:
     """Correct what the first look at the environment got wrong, or refuse an agent that we would play otherwise."""
     played = 0
     for index in range(MOST_EPISODES):
-        episode = _our_episode(imported, derived_seed(0, "import", index))
-
-        def is_as_before(game: Environment, step: Step, steps: list[_Played] = episode.steps) -> bool:
-            return checksum_of(game, step) == steps[game.steps - 1].checksum
-
         assert isinstance(imported.spec.game, GymSpec)
-        actions = [step.action for step in episode.steps]
-        environment, note = rechecked(imported.spec.game, episode.seed, actions, is_as_before)
+        ours = _OurSteps(imported)
+        rules = Rules(step_limit=MOST_STEPS, idle_limit=MOST_STEPS, random_steps=0)
+        (episode,) = play(imported.agent, rules, [derived_seed(0, "import", index)], ours)
+        environment, note = rechecked(imported.spec.game, episode)
         if note:
             imported.notes.append(note)
             imported.agent.spec = imported.spec.model_copy(update={"game": environment})
         if imported.library_model is not None and not environment.repeats:
             imported.notes.append("so its episodes could not be compared with those of the model's library")
             return
-        if imported.library_model is not None and (difference := next(_differences(imported, episode), None)):
+        if imported.library_model is not None and (difference := next(_differences(imported, episode, ours), None)):
             raise InputError(
                 f"we do not play {imported.name} as its own `predict` does: {difference}; give a PyTorch module that "
                 "returns the scores by which it chooses, in wrappers that do all the rest"
             )
-        played += len(episode.steps)
+        played += len(episode)
         if played >= ENOUGH_STEPS:
             return
 
 
-def _clipped(games: list[Result]) -> np.ndarray:
-    return np.array([game.clipped for game in games], float)
+def _clipped(games: list[Trajectory]) -> np.ndarray:
+    return np.array([game.clipped_return for game in games], float)
 
 
 def _clearly_above(scores: np.ndarray, others: np.ndarray) -> bool:
@@ -182,8 +158,8 @@ def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: N
         check_over_whole_episodes(imported)
     for key, value in list(imported.doubts):
         say(f"playing {len(SEEDS)} short games with and without {key} = {value}")
-        own = _clipped(play_games(imported.agent, Rules(step_limit=STEPS), SEEDS))
-        others = _clipped(play_games(_agent_with(imported, key, value), Rules(step_limit=STEPS), SEEDS))
+        own = _clipped(play(imported.agent, Rules(step_limit=STEPS), SEEDS))
+        others = _clipped(play(_agent_with(imported, key, value), Rules(step_limit=STEPS), SEEDS))
         rewards = f"{others.mean():.1f} rewards in short games against {own.mean():.1f}"
         if _clearly_above(own, others):
             imported.doubts.remove((key, value))
@@ -195,7 +171,7 @@ def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: N
 
 
 def _beats_chance(imported: Imported, scores: np.ndarray) -> bool:
-    return _clearly_above(scores, _clipped(play(imported.spec.game, Rules(step_limit=STEPS), SEEDS, random_policy)))
+    return _clearly_above(scores, _clipped(rollout(RANDOM_POLICY, imported.spec.game, Rules(step_limit=STEPS), SEEDS)))
 
 
 @dataclass(frozen=True)
@@ -209,8 +185,6 @@ class ImportAgent(Job[AgentFiles]):
     where: str = field(compare=False)
     """Its place in params.yaml, for errors."""
 
-    returns = AgentFiles
-    cache_folder = "imports"
     urgent = True
 
     @property

@@ -15,7 +15,7 @@ from atari_saliency.environments.atari.emulator import EditingEmulator
 from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.gym.attributes import RANDOM_STREAM, Reads, Site, changed_attributes, read_attribute
-from atari_saliency.environments.gym.layers import Layers, States
+from atari_saliency.environments.gym.layers import LayerAttributes, Layers
 from atari_saliency.environments.gym.observations import entries_of
 
 Answer = TypeVar("Answer", bound=Sequence[Any])
@@ -26,7 +26,7 @@ class Edited(NamedTuple):
     """One reset or step under a move. If the edit has failed, the observation means nothing."""
 
     observation: Any
-    wrappers: States
+    wrappers: LayerAttributes
     """Their attributes afterwards, which may hold earlier edited observations."""
     failure: str = ""
     is_overwritten: bool = False
@@ -45,9 +45,9 @@ class _Step(NamedTuple):
     """A true reset or step that has been taken, and all that is needed to take it again."""
 
     operation: Callable[[], Sequence[Any]]
-    before: States
+    before: LayerAttributes
     emulator_before: Any
-    after: States
+    after: LayerAttributes
     observation: Any
 
 
@@ -66,7 +66,7 @@ def _differing(first: Any, second: Any) -> set[tuple[Any, int]]:
 class Editor:
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
-        self._wrappers: dict[Hashable, States] = {}
+        self._wrappers: dict[Hashable, LayerAttributes] = {}
         """By move, if it has been asked for in the last step. A stack of vectors then shows it in all of them."""
         entries = entries_of(layers.inner.observation_space).values()
         self._image_sides = {side for entry in entries if len(entry.shape or ()) > 1 for side in entry.shape}

@@ -1,7 +1,7 @@
 """Find out what a user's environment gives and takes, and check those findings over whole episodes."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from enum import EnumType
 from typing import Any
@@ -17,14 +17,13 @@ from atari_saliency.environments.gym.making import label_of
 from atari_saliency.environments.gym.observations import picture_key, read_form
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
-from atari_saliency.environments.interface import UNREPEATABLE, Action, Environment, Step
+from atari_saliency.environments.interface import UNREPEATABLE, Environment
+from atari_saliency.environments.rollout import Trajectory, checksum_of
 
 MOST_SNAPSHOTS = 200
 INEXACT_COPIES = (
     "a copy of its attributes is no exact snapshot, so we replay episodes from their seeds, and can move no objects"
 )
-IsAsBefore = Callable[[Environment, Step], bool]
-"""Whether the step that has just been taken came out as it did when the episode was first played."""
 STEPS = 40
 FEWEST_CHANGES = 8
 MOST_STEPS = 1_000
@@ -33,8 +32,9 @@ NO_MASKS = "the model reads an action mask, but the environment has no action_ma
 KNOWN_DIMENSIONS = {"CarRacing": ("STEER", "GAS", "BRAKE")}
 
 
-def _replays_alike(spec: GymSpec, seed: int, actions: Sequence[Action], is_as_before: IsAsBefore) -> bool:
+def _replays_alike(spec: GymSpec, trajectory: Trajectory) -> bool:
     """With `copies`, it also steps aside from many snapshots and returns, which must leave no trace."""
+    seed, actions = trajectory.seed, trajectory.played
     aside = spec.random_actions(draws(seed, "step aside"), len(actions))
     stride = 1 + len(actions) // MOST_SNAPSHOTS
     with closing(spec.open()) as game:
@@ -44,26 +44,24 @@ def _replays_alike(spec: GymSpec, seed: int, actions: Sequence[Action], is_as_be
                 snapshot = game.snapshot()
                 game.step(aside[index])
                 game.restore(snapshot)
-            if not is_as_before(game, game.step(action)):
+            if checksum_of(game, game.step(action)) != trajectory.checksums[index]:
                 return False
     return True
 
 
-def rechecked(
-    spec: GymSpec, seed: int, actions: Sequence[Action], is_as_before: IsAsBefore
-) -> tuple[GymSpec, str | None]:
+def rechecked(spec: GymSpec, trajectory: Trajectory) -> tuple[GymSpec, str | None]:
     """The spec, less what this episode shows to be false, and in that case what to tell the user."""
     if not spec.repeats:
         return spec, None
     try:
-        if _replays_alike(spec, seed, actions, is_as_before):
+        if _replays_alike(spec, trajectory):
             return spec, None
     except Exception:
         # An attribute that appears late may not be copyable. The environment's own errors come again below.
         if not spec.copies:
             raise
     replayed = spec.model_copy(update={"copies": False})
-    if spec.copies and _replays_alike(replayed, seed, actions, is_as_before):
+    if spec.copies and _replays_alike(replayed, trajectory):
         return replayed, INEXACT_COPIES
     return replayed.model_copy(update={"repeats": False}), UNREPEATABLE
 

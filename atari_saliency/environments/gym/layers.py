@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-States = list[dict[str, Any]]
+LayerAttributes = list[dict[str, Any]]
 """The attributes of each layer, from the outermost wrapper to the environment itself."""
 BOUNDS = ("low", "high", "bounded_below", "bounded_above")
 
@@ -51,15 +51,15 @@ class Layers:
         members = [vars(layer).get("class_attributes") for layer in self.all if is_vector(layer)]
         self._shared = {id(kept): kept for kept in (*self.all, self.ale, *constants, *members)}
 
-    def states(self) -> States:
+    def states(self) -> LayerAttributes:
         """The attributes themselves, and no copies."""
         return [dict(vars(layer)) for layer in self.all]
 
-    def copied(self, states: States) -> States:
+    def copied(self, states: LayerAttributes) -> LayerAttributes:
         """It raises where an attribute cannot be copied, and may miss what a compiled one hides."""
         return copy.deepcopy(states, dict(self._shared))
 
-    def install(self, states: States) -> None:
+    def install(self, states: LayerAttributes) -> None:
         for layer, state in zip(self.all, states, strict=True):
             vars(layer).clear()
             vars(layer).update(state)

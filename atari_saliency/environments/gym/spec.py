@@ -15,7 +15,7 @@ from atari_saliency.environments.edits import Place
 from atari_saliency.environments.gym.environment import GymEnvironment, GymSettings
 from atari_saliency.environments.gym.making import is_from_a_library
 from atari_saliency.environments.gym.wrapped import MASKS
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Thing
+from atari_saliency.environments.interface import ACTION_MASK, Environment, EnvironmentSpec, Layout, Thing
 
 
 def is_own_code(env: object) -> bool:
@@ -63,9 +63,13 @@ class GymSpec(GymSettings, EnvironmentSpec):
         return self.action.bounds
 
     @property
-    def vector_length(self) -> int:
-        mask = len(self.action_names) if self.has_action_masks else 0
-        return sum(vector.length for vector in self.observation.vectors) + mask
+    def image_name(self) -> str:
+        return self.observation.key or "image"
+
+    @property
+    def vector_lengths(self) -> dict[str, int]:
+        lengths = {vector.key: vector.length for vector in self.observation.vectors}
+        return {**lengths, ACTION_MASK: len(self.action_names)} if self.has_action_masks else lengths
 
     @property
     def has_action_masks(self) -> bool:

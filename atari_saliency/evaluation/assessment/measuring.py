@@ -6,15 +6,15 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.reference_episodes import Practice, alike_in_episodes, practice_of
+from atari_saliency.agents.head import ActionHead
+from atari_saliency.agents.reference_episodes import Reference
 from atari_saliency.agents.references import AgentRef, probed_agent
-from atari_saliency.agents.sampling import SampleStates, States, shipped_name, shipped_or
+from atari_saliency.agents.sources import ShippedStates, shipped_name
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import rounded
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.interface import LARGE_OBSERVATION, Layout
-from atari_saliency.environments.states import Batch
+from atari_saliency.environments.states import Batch, States
 from atari_saliency.evaluation.assessment.records import AssessedGame, Assessment, AssessmentPlan, AssessmentProvenance
 from atari_saliency.evaluation.examples import Deleted, Examples, MarkedExample
 from atari_saliency.evaluation.object_edits import Nudged, NudgeThings
@@ -38,7 +38,8 @@ class EvaluationStates:
     plan: Json
     states: list[States]
     """In blocks of games."""
-    practice: Practice
+    practice: Reference
+    head: ActionHead
     states_per_game: int
     """Fewer than the plan's for a costly method."""
     nudged: list[Nudged]
@@ -55,16 +56,16 @@ class EvaluationStates:
 
     def with_states(self, count: int) -> "EvaluationStates":
         if count not in self._by_count:
-            states = [block.first_of_each_game(count) for block in self.states]
+            states = [block.first_of_each_episode(count) for block in self.states]
             self._by_count[count] = replace(self, states=states, states_per_game=count)
         return self._by_count[count]
 
     def states_of(self, seeds: Sequence[int]) -> list[States]:
-        return [own for block in self.states if len((own := block.of_games(seeds)).games)]
+        return [own for block in self.states if len((own := block.of_episodes(seeds)).episodes)]
 
     def games_of(self, seeds: Sequence[int]) -> np.ndarray:
         """The game of each of those states."""
-        return np.concatenate([block.games[np.isin(block.games, seeds)] for block in self.states])
+        return np.concatenate([block.episodes[np.isin(block.episodes, seeds)] for block in self.states])
 
 
 @dataclass(frozen=True)
@@ -165,25 +166,20 @@ def nudges_name(plan: AssessmentPlan, seeds: Sequence[int]) -> str:
 def gather_evaluation_states(agent: AgentRef, plan: Json) -> Workflow[EvaluationStates]:
     own = AssessmentPlan.within(plan)
     agent = replace(agent, reference_episodes=own.reference_episodes)
-    sampling = [
-        shipped_or(agent, states_name(own, seeds), States, result_of(SampleStates(agent, seeds, own.steps, own.states)))
-        for seeds in in_groups(own.seeds, BLOCK_GAMES)
-    ]
-    practice, *states = yield [practice_of(agent), *sampling]
-    classes = yield from alike_in_episodes(agent, practice.action_classes, own.seeds, own.steps)
-    practice = replace(practice, action_classes=classes)
-    change = ActionChange(practice.action_classes, practice.action_spread)
+    source = ShippedStates(agent)
+    sampling = [source.states(seeds, own.steps, own.states) for seeds in in_groups(own.seeds, BLOCK_GAMES)]
+    practice, change, *states = yield [source.reference(), source.head(own.seeds, own.steps), *sampling]
     nudged = yield from results_of(
-        shipped_or(agent, nudges_name(own, seeds), Nudged, result_of(NudgeThings(agent, block, change)))
+        source.shipped_or(nudges_name(own, seeds), Nudged, result_of(NudgeThings(agent, block, change)))
         for seeds, block in zip(in_groups(own.seeds, BLOCK_GAMES), states, strict=True)
         if agent.spec.game.things and not agent.spec.game.why_nothing_moves
     )
-    return EvaluationStates(agent, plan, states, practice, own.states, nudged)
+    return EvaluationStates(agent, plan, states, practice, change, own.states, nudged)
 
 
 def shown_states(states: States) -> tuple[int, ...]:
     count = SHOWN_LARGE if states.observations[0].size > LARGE_OBSERVATION else SHOWN_GAMES
-    return tuple(np.unique(states.games, return_index=True)[1][:count].tolist())
+    return tuple(np.unique(states.episodes, return_index=True)[1][:count].tolist())
 
 
 def _assess_method(
@@ -207,7 +203,7 @@ def _assess_method(
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(mapped.shown.passes / len(games)),
         fitting_passes=method.fit.passes if method.fit else None,
-        standing=evaluation.practice.standing,
+        standing=evaluation.practice.against_random,
         games=[
             AssessedGame(
                 seed=seed, states=int((games == seed).sum()), **_joined(each.games[index] for each in measured)

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 
 from pydantic import ConfigDict, Field
 
-from atari_saliency.agents.reference_episodes import GAMES, STEPS, ReturnsAgainstRandom
+from atari_saliency.agents.reference_episodes import EPISODES, STEPS, ReturnsAgainstRandom
 from atari_saliency.core.records import Record
 from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
 from atari_saliency.evaluation.results import MethodResult, Provenance
@@ -20,7 +20,7 @@ class AssessmentPlan(Settings):
     steps: Annotated[int, Field(ge=1, le=30_000)] = 1_200
     states: Annotated[int, Field(ge=1, le=100)] = 8
     """From each game."""
-    reference_games: Annotated[int, Field(ge=5, le=32)] = only_if_set(GAMES)
+    reference_games: Annotated[int, Field(ge=5, le=32)] = only_if_set(EPISODES)
     reference_steps: Annotated[int, Field(ge=1, le=2_000)] = only_if_set(STEPS)
     """The reference episodes, and the most steps in each. They give the fills, and the agent's return."""
 
@@ -28,7 +28,7 @@ class AssessmentPlan(Settings):
     def reference_episodes(self) -> tuple[int, int] | None:
         """None for the usual ones."""
         chosen = self.reference_games, self.reference_steps
-        return None if chosen == (GAMES, STEPS) else chosen
+        return None if chosen == (EPISODES, STEPS) else chosen
 
     @classmethod
     def within(cls, plan: Json) -> Self:

@@ -9,7 +9,7 @@ from pydantic import create_model
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import FOLDER as SHIPPED
+from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.agents.spec import Access
 from atari_saliency.core.code import files_digest
 from atari_saliency.core.errors import InputError
@@ -28,7 +28,7 @@ from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.agents import Inspected
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
-from atari_saliency.pipeline.stages import ITEM, Output, Running, Stage, Work, code_digest
+from atari_saliency.pipeline.stages import ITEM, Running, Stage, StageOutput, Work, code_digest
 from atari_saliency.reports import pictures
 
 EXAMPLES = "examples.npz"
@@ -167,7 +167,7 @@ class AssessmentTrack(Track):
             ("assess", ITEM),
             deps=[paths.stage_params("assess", ITEM), paths.stage_code("assess", ITEM), paths.agent(ITEM), *probes],
             own_files=list(dict.fromkeys(file for name in params.methods for file in params.method_sources(name))),
-            outs=[Output(self.made / ITEM)],
+            outs=[StageOutput(self.made / ITEM)],
             params=params.present(*(f"assessment.{key}" for key in self.plan_type.model_fields)),
             code=code,
             agents=agents,

@@ -21,7 +21,7 @@ from atari_saliency.evaluation.interface import AgentVerdict, Answer, Findings, 
 from atari_saliency.evaluation.metrics import Row
 from atari_saliency.evaluation.results import Results
 from atari_saliency.pipeline import paths as study
-from atari_saliency.pipeline.stages import Output, plot
+from atari_saliency.pipeline.stages import StageOutput, plot
 from atari_saliency.reports.pictures import save_maps
 from atari_saliency.reports.tables import plain
 from atari_saliency.reports.verdict import closed_loop, curves
@@ -53,8 +53,8 @@ class ClosedLoop(MapTest):
         "The auc is what is left of the agent's lead over random play when it plays without what the map marks."
     )
     outputs = (
-        Output(paths.OVERLAYS),
-        Output(paths.DELETED),
+        StageOutput(paths.OVERLAYS),
+        StageOutput(paths.DELETED),
         *(plot(_overview(name), name, *axes) for name, axes in OVERVIEWS.items()),
         plot(paths.CURVES, "curve", "percent", "relative"),
     )

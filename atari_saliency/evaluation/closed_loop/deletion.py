@@ -1,23 +1,24 @@
 """Closed-loop deletion: at every step, explain the clean observation, delete, and act on what is left."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.files import rounded
 from atari_saliency.core.records import Array, read_record, write_record
-from atari_saliency.core.seeds import state_seed
-from atari_saliency.environments.play import Turn
+from atari_saliency.environments.rollout import Turn
 from atari_saliency.environments.rules import Rules
-from atari_saliency.environments.states import Batch
-from atari_saliency.evaluation.closed_loop.baselines import Starts, play_from, starting_player, starts_of
+from atari_saliency.evaluation.closed_loop.baselines import Starts, starts_of
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol, threshold_score, treatment
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, PlayedGame
 from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.jobs.job import Workflow, in_groups, results_of
+from atari_saliency.methods.deletion import DeleteMarked, Treated
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.references import MethodJob, MethodRef
 
@@ -46,9 +47,7 @@ class Shown:
 
     @classmethod
     def read(cls, path: Path) -> "Shown":
-        """Until release 0.3, the file held the examples alone."""
-        stored = read_record(path, cls | list[Example], "run `dvc repro`")
-        return cls(stored) if isinstance(stored, list) else stored
+        return read_record(path, cls, "run `dvc repro`")
 
 
 @dataclass(frozen=True)
@@ -83,46 +82,32 @@ class DeletedGames(MethodJob[Played]):
     shown_seed: int | None = None
     """The games of this seed give the examples."""
 
-    returns = Played
-    cache_folder = "games"
-
     @property
     def seconds(self) -> float:
         return len(self.seeds) * self.rules.step_limit * (1.5 * self.agent.speed.step + self.map_seconds)
 
     def run(self) -> Played:
         agent = self.agent.load()
-        method = self.method.load()
-        player = starting_player(agent, self.seeds, self.starts)
-        percents = np.array(self.percents)
-        effective = np.zeros(len(percents))
+        effective = np.zeros(len(self.seeds))
         examples = []
-        step = 0
+        steps = count()
 
-        def policy(turn: Turn) -> np.ndarray:
-            nonlocal step
-            memories = player.recall(turn)
-            seeds = np.array([state_seed(game.seed, game.steps) for game in turn.games])
-            scores = agent.outputs(turn.observations, memories).scores
-            played = player.choose(turn, scores)
-            best = agent.spec.best_actions(agent.spec.masked(scores, memories))
-            batch = Batch(turn.observations, turn.previous, memories, best, seeds, played)
-            treated = treatment(self.test, self.fill)(batch, method(agent, batch), percents[turn.slots])
+        def note(turn: Turn, treated: Treated) -> None:
             effective[turn.slots] += treated.effective
-            for index, slot in enumerate(turn.slots):
+            step = next(steps)
+            for row, slot in enumerate(turn.slots):
                 if self.seeds[slot] == self.shown_seed and step in EXAMPLE_STEPS:
-                    both = agent.spec.game.layout.shown(
-                        np.stack([turn.observations[index], treated.observations[index]])
-                    )
+                    both = turn.spec.layout.shown(np.stack([turn.observations[row], treated.observations[row]]))
                     clean, seen = both[:, :, :, -1]
-                    examples.append(Example(self.percents[slot], step, clean, seen, treated.chosen[index]))
-            step += 1
-            return player.act(turn, agent.outputs(treated.observations, memories))
+                    examples.append(Example(self.percents[slot], step, clean, seen, treated.chosen[row]))
 
-        results = play_from(agent, self.rules, self.seeds, self.starts, policy)
+        deleting = DeleteMarked(
+            agent, self.method.load(), treatment(self.test, self.fill), np.array(self.percents), note
+        )
+        trajectories = play(agent, self.rules, self.seeds, deleting, starts=self.starts)
         games = [
-            PlayedGame(test=self.test, percent=percent, effective=rounded(total / result.steps), **asdict(result))
-            for percent, result, total in zip(self.percents, results, effective, strict=True)
+            PlayedGame.of(self.test, trajectory, percent=percent, effective=rounded(total / len(trajectory)))
+            for percent, trajectory, total in zip(self.percents, trajectories, effective, strict=True)
         ]
         return Played(games, examples)
 

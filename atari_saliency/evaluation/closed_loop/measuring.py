@@ -62,7 +62,12 @@ class Shared:
         indices = recording.explained
         clip = np.searchsorted(indices, recording.clip)
         return cls(
-            preparation.starts, preparation.baselines, spread, recording.batch(agent.spec, indices), indices, clip
+            preparation.starts,
+            preparation.baselines,
+            spread,
+            recording.states.without_screens()[indices],
+            indices,
+            clip,
         )
 
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.reference_episodes import action_change_for, practice_states
+from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.references import AgentJob
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import TOP_PERCENT, mean_rank_correlation, top_pixels
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.states import Batch
+from atari_saliency.environments.states import Batch, States
 from atari_saliency.evaluation.closed_loop.deletion import Deletion
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, TREATMENT_NAMES, treatment
 from atari_saliency.evaluation.closed_loop.recording import Recording
@@ -42,10 +42,7 @@ class OfflineCurve(AgentJob[list[OfflinePoint]]):
     maps: np.ndarray
     treatment: Treatment
     percents: tuple[float, ...]
-    change: ActionChange
-
-    returns = list[OfflinePoint]
-    cache_folder = "checks"
+    head: ActionHead
 
     @property
     def seconds(self) -> float:
@@ -61,8 +58,8 @@ class OfflineCurve(AgentJob[list[OfflinePoint]]):
             treated = self.treatment(batch, self.maps, percent)
             scores = agent.scores(treated.observations, batch.memories)
             drop = rounded(((clean - scores) * weights).sum(-1).mean())
-            before, after = (agent.spec.masked(each, batch.memories) for each in (clean, scores))
-            changed = rounded(self.change.of_best(agent.spec, before, after).mean())
+            before, after = (self.head.masked(each, batch.memories) for each in (clean, scores))
+            changed = rounded(self.head.change_of_best(before, after).mean())
             curve.append(OfflinePoint(percent=percent, drop=drop, actions_changed=changed))
         return curve
 
@@ -75,9 +72,6 @@ class RandomisationCheck(MethodJob[list[Randomised]]):
     maps: np.ndarray
     practice: Batch | None = None
     """A method that learns does so anew for each randomised agent, on these states."""
-
-    returns = list[Randomised]
-    cache_folder = "checks"
 
     @property
     def seconds(self) -> float:
@@ -107,9 +101,6 @@ class StabilityCheck(MethodJob[Stability]):
     batch: Batch
     maps: np.ndarray
 
-    returns = Stability
-    cache_folder = "checks"
-
     @property
     def seconds(self) -> float:
         return len(self.batch) * self.map_seconds
@@ -134,17 +125,17 @@ def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Workflo
     method = deletion.method
     checks = deletion.plan.offline_checks
     protocol = deletion.protocol
-    change = yield from action_change_for(
-        agent, protocol.merge_actions, protocol.seeds, protocol.lead_in + protocol.step_limit
-    )
+    head = agent.spec.head
+    if protocol.merge_actions or agent.spec.game.is_continuous:
+        head = yield from ShippedStates(agent).head(protocol.seeds, protocol.lead_in + protocol.step_limit)
     tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
     blocks: dict[str, Job] = {
-        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), change)
+        test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), head)
         for test in tests
     }
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
     if "randomisation" in checks:
-        practice = (yield from practice_states(agent)) if method.learns else None
+        practice = (yield from ShippedStates(agent).training_states()) if method.learns else None
         blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], practice)
     if "stability" in checks:
         blocks["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
@@ -162,22 +153,20 @@ class SpreadStates:
     """A recording's `spread`, with all that the offline figures need of the recording."""
 
     indices: np.ndarray
-    batch: Batch
-    games: np.ndarray
-    """Each state's game, counted from 0."""
+    batch: States
     objects: dict[str, np.ndarray]
     """By kind, masks (states, pixels)."""
 
     @classmethod
     def of(cls, spec: AgentSpec, recording: Recording) -> "SpreadStates":
+        states = recording.states
         found = []
         for index in recording.spread:
             stack = np.arange(max(0, index - spec.game.layout.frames + 1), index + 1)
-            stack = stack[recording.seeds[stack] == recording.seeds[index]]
-            found.append(spec.game.object_masks(recording.colour[stack], recording.ram[stack]))
+            stack = stack[states.episodes[stack] == states.episodes[index]]
+            found.append(spec.game.object_masks(states.colour[stack], states.ram[stack]))
         objects = {kind: np.stack([masks[kind].ravel() for masks in found]) for kind in found[0]}
-        _, games = np.unique(recording.seeds[recording.spread], return_inverse=True)
-        return cls(recording.spread, recording.batch(spec, recording.spread), games, objects)
+        return cls(recording.spread, states.without_screens()[recording.spread], objects)
 
 
 def mass(maps: np.ndarray) -> np.ndarray:
@@ -198,8 +187,10 @@ def measure_pointing(states: SpreadStates, maps: np.ndarray) -> PointingSums:
     has_mass = ~np.isnan(shares[:, 0])
     tops = np.stack([top_pixels(item, TOP_PERCENT, seed).ravel() for seed, item in enumerate(maps)])
 
+    _, episodes = np.unique(states.batch.episodes, return_inverse=True)
+
     def per_game(values: np.ndarray) -> PerGame:
-        return tuple(np.bincount(states.games, np.where(has_mass, values, 0)).tolist())
+        return tuple(np.bincount(episodes, np.where(has_mass, values, 0)).tolist())
 
     objects = {
         kind: ObjectSums(

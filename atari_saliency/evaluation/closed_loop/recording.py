@@ -1,79 +1,102 @@
-"""Recorded games, and the maps of the states that were picked from them."""
+"""Recorded episodes, and the maps of the states that are picked from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
-from atari_saliency.agents.sampling import spread_evenly
-from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_arrays, write_arrays
-from atari_saliency.core.records import Array
-from atari_saliency.core.seeds import state_seed
-from atari_saliency.environments.play import Turn
+from atari_saliency.core.seeds import state_seeds
+from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
-from atari_saliency.environments.states import Batch
-from atari_saliency.evaluation.closed_loop.baselines import Starts, play_from, starting_player, starts_of
+from atari_saliency.environments.states import RecordedStates, spread_evenly
+from atari_saliency.evaluation.closed_loop.baselines import Starts, starts_of
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.jobs.job import Workflow, result_of
 
 FORMAT = 1
 CLIP_STRIDE = 2
+STORED = ("steps", "observations", "previous", "memories", "scores", "values", "rewards", "colour", "ram")
+"""The columns that a recording's file holds under their own names."""
 
 
 @dataclass(frozen=True)
-class Steps:
-    """One entry per step, game after game."""
+class RecordEpisodes(AgentJob[RecordedStates]):
+    """Plays undisturbed episodes, and keeps all of their states."""
 
-    seeds: Array
-    steps: Array
-    observations: Array
-    previous: Array
-    memories: Array
-    """Before the step."""
-    scores: Array
-    values: Array
-    actions: Array
-    rewards: Array
-    colour: Array
-    ram: Array
+    rules: Rules
+    seeds: tuple[int, ...]
+    starts: Starts
 
-    def batch(self, spec: AgentSpec, indices: np.ndarray) -> Batch:
-        seeds = np.array([state_seed(self.seeds[index], self.steps[index]) for index in indices])
-        return Batch(
-            observations=self.observations[indices],
-            previous=self.previous[indices],
-            memories=self.memories[indices],
-            actions=spec.best_actions(spec.masked(self.scores[indices], self.memories[indices])),
-            seeds=seeds,
-            played=self.actions[indices],
-        )
+    urgent = True
+
+    @property
+    def seconds(self) -> float:
+        return 3 * len(self.seeds) * self.rules.step_limit * self.agent.speed.step
+
+    def run(self) -> RecordedStates:
+        recorder = Recorder()
+        trajectories = play(self.agent.load(), self.rules, self.seeds, recorder, starts=self.starts)
+        episodes = [replace(recorder.states(each), played=each.actions) for each in trajectories]
+        return RecordedStates.joined([states[np.arange(len(states))] for states in episodes])
 
 
 @dataclass(frozen=True)
-class Recording(Steps):
-    """`spread` and `clip` index the steps that get maps."""
+class Recording:
+    """Every state of a few episodes. `spread` and `clip` index those that get maps."""
 
-    spread: Array
-    clip: Array
+    states: RecordedStates
+    spread: np.ndarray
+    clip: np.ndarray
 
     @property
     def explained(self) -> np.ndarray:
+        """The indices of all states that get maps."""
         return np.union1d(self.spread, self.clip)
 
-    def write(self, path: Path, agent_checksum: str) -> None:
-        write_arrays(path, FORMAT, {**vars(self), "agent": agent_checksum})
+    def write(self, path: Path, agent: AgentRef) -> None:
+        """Write the recording as an .npz file, which names its agent."""
+        states = self.states
+        arrays = {"seeds": states.episodes, **{key: states.columns[key] for key in STORED}, "actions": states.played}
+        write_arrays(
+            path, FORMAT, {**arrays, "spread": self.spread, "clip": self.clip, "agent": agent.identity.checksum}
+        )
 
     @classmethod
-    def read(cls, path: Path, agent_checksum: str) -> "Recording":
+    def read(cls, path: Path, agent: AgentRef) -> "Recording":
+        """Read a recording of this agent. Its file holds no lives, and only the actions that were played."""
         fix = "run `dvc repro record_episode`"
         arrays = read_arrays(path, FORMAT, fix)
-        if str(arrays.pop("agent", None)) != agent_checksum or arrays.keys() != cls.__dataclass_fields__.keys():
+        if str(arrays.get("agent")) != agent.identity.checksum or not arrays.keys() > {*STORED, "seeds", "actions"}:
             raise InputError(f"{path} is not a recording of this agent; {fix}")
-        return cls(**arrays)
+        head = agent.spec.head
+        states = RecordedStates(
+            **{key: arrays[key] for key in STORED},
+            actions=head.best(head.masked(arrays["scores"], arrays["memories"])),
+            seeds=state_seeds(arrays["seeds"], arrays["steps"]),
+            episodes=arrays["seeds"],
+            played=arrays["actions"],
+            chosen=arrays["actions"],
+            lives=np.zeros_like(arrays["steps"]),
+        )
+        return cls(states, arrays["spread"], arrays["clip"])
+
+
+def record(
+    agent: AgentRef, rules: Rules, plan: RecordingPlan, seeds: Sequence[int], starts: Starts
+) -> Workflow[Recording]:
+    """Record these episodes, and pick the states that get maps."""
+    states = yield from result_of(
+        RecordEpisodes(agent, rules.up_to(plan.steps), tuple(seeds), starts_of(starts, seeds))
+    )
+    # The clip is the end of the longest episode, where its play is furthest along.
+    episodes, lengths = np.unique(states.episodes, return_counts=True)
+    longest = np.flatnonzero(states.episodes == episodes[lengths.argmax()])[::CLIP_STRIDE]
+    return Recording(states, spread_evenly(plan.spread, len(states)), longest[max(0, len(longest) - plan.clip) :])
 
 
 @dataclass(frozen=True)
@@ -98,67 +121,3 @@ class Maps:
         if str(arrays.get("recording")) != recording_checksum:
             raise InputError(f"{path} holds the maps of another recording; run `dvc repro`")
         return cls(arrays["maps"], arrays["indices"], float(arrays["passes"]))
-
-
-@dataclass(frozen=True)
-class RecordedGames(AgentJob[Steps]):
-    rules: Rules
-    seeds: tuple[int, ...]
-    starts: Starts
-
-    returns = Steps
-    cache_folder = "recordings"
-    urgent = True
-
-    @property
-    def seconds(self) -> float:
-        return 3 * len(self.seeds) * self.rules.step_limit * self.agent.speed.step
-
-    def run(self) -> Steps:
-        agent = self.agent.load()
-        player = starting_player(agent, self.seeds, self.starts)
-        games: list[list[dict[str, np.ndarray | int]]] = [[] for _ in self.seeds]
-
-        def policy(turn: Turn) -> np.ndarray:
-            memories = player.recall(turn)
-            outputs = agent.outputs(turn.observations, memories)
-            for index, (slot, game) in enumerate(zip(turn.slots, turn.games, strict=True)):
-                games[slot].append(
-                    {
-                        "seeds": game.seed,
-                        "steps": game.steps,
-                        "observations": turn.observations[index],
-                        "previous": game.frames[-2],
-                        "memories": memories[index],
-                        "scores": outputs.scores[index],
-                        "values": outputs.value[index],
-                        "colour": game.screen,
-                        "ram": game.editable(),
-                    }
-                )
-            return player.act(turn, outputs)
-
-        def watch(turn: Turn, actions: np.ndarray, rewards: np.ndarray) -> None:
-            for slot, action, reward in zip(turn.slots, actions, rewards, strict=True):
-                games[slot][-1].update(actions=action, rewards=reward)
-
-        play_from(agent, self.rules, self.seeds, self.starts, policy, watch)
-        steps = [step for game in games for step in game]
-        return Steps(**{key: np.stack([step[key] for step in steps]) for key in steps[0]})
-
-
-def pick_states(steps: Steps, plan: RecordingPlan) -> Recording:
-    spread = spread_evenly(plan.spread, len(steps.seeds))
-    # The clip is the end of the longest game, where its play is furthest along.
-    seeds, lengths = np.unique(steps.seeds, return_counts=True)
-    longest = np.flatnonzero(steps.seeds == seeds[lengths.argmax()])[::CLIP_STRIDE]
-    clip = longest[max(0, len(longest) - plan.clip) :]
-    return Recording(**vars(steps), spread=spread, clip=clip)
-
-
-def record(
-    agent: AgentRef, rules: Rules, plan: RecordingPlan, seeds: Sequence[int], starts: Starts
-) -> Workflow[Recording]:
-    rules = rules.model_copy(update={"step_limit": plan.steps})
-    steps = yield from result_of(RecordedGames(agent, rules, tuple(seeds), starts_of(starts, seeds)))
-    return pick_states(steps, plan)

@@ -1,6 +1,7 @@
 """Where a method's maps point, summed per recorded game so that the game can be the unit of an interval."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -8,6 +9,7 @@ from typing_extensions import TypedDict
 from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.core.records import Record, ResultFile
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.rollout import Trajectory
 from atari_saliency.evaluation.closed_loop.migrations import from_format_1, from_format_2
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol
 from atari_saliency.evaluation.results import MethodResult, Provenance
@@ -70,6 +72,20 @@ class PlayedGame(Record):
     course: str
     effective: float | None = None
     """The share of the chosen pixels that the fill really changed."""
+
+    @classmethod
+    def of(cls, test: str, trajectory: Trajectory, **more: float) -> Self:
+        """Return the line that a result keeps of this trajectory."""
+        return cls(
+            test=test,
+            seed=trajectory.seed,
+            score=trajectory.episode_return,
+            clipped=trajectory.clipped_return,
+            steps=len(trajectory),
+            end=trajectory.end,
+            course=trajectory.digest,
+            **more,
+        )
 
 
 class OfflinePoint(Record):

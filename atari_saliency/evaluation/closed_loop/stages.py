@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from atari_saliency.agents import references, storage
+from atari_saliency.agents import references
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.files import checksum, write_json, write_text
 from atari_saliency.evaluation.closed_loop import measuring, paths
 from atari_saliency.evaluation.closed_loop.baselines import read_starts, write_starts
@@ -17,7 +18,7 @@ from atari_saliency.jobs.job import Workflow
 from atari_saliency.methods import references as map_making
 from atari_saliency.pipeline import paths as study
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.stages import ITEM, Output, Running, Stage, code_digest
+from atari_saliency.pipeline.stages import ITEM, Running, Stage, StageOutput, code_digest
 from atari_saliency.reports.verdict import curves
 
 MOST_DECLARING_RESULTS = 40
@@ -29,7 +30,7 @@ def describe(params: Params) -> Iterator[Stage]:
         "record_episode",
         ("record", ITEM),
         deps=[study.stage_params("record", ITEM), study.stage_code("record"), study.agent(ITEM)],
-        outs=[Output(file(ITEM)) for file in (paths.recording, paths.starts, paths.baselines)],
+        outs=[StageOutput(file(ITEM)) for file in (paths.recording, paths.starts, paths.baselines)],
         params=params.present("protocol", "recording"),
         code={study.stage_code("record"): code_digest(measuring.__name__)},
         agents=list(params.agents),
@@ -51,7 +52,7 @@ def _method_stages(params: Params, name: str, declares: bool) -> Iterator[Stage]
             (kind, name, ITEM),
             deps=[study.stage_params(kind, name), study.stage_code(kind, name), *shared, *deps],
             own_files=params.method_sources(name),
-            outs=list(map(Output, outs)),
+            outs=list(map(StageOutput, outs)),
             params=params.present(*(f"{key}.{each}" for each in ("method", "settings", *keys))) if declares else [],
             code={study.stage_code(kind, name): code_digest(*modules, versions=params.method_code(name))},
             agents=params.methods[name].agents,
@@ -66,7 +67,7 @@ def _method_stages(params: Params, name: str, declares: bool) -> Iterator[Stage]
 
 
 def read_recording(agent: str) -> Recording:
-    return Recording.read(paths.recording(agent), storage.read_card(study.agent(agent))["checksum"])
+    return Recording.read(paths.recording(agent), AgentRef.of_folder(study.agent(agent)))
 
 
 def read_maps(agent: str, method: str) -> Maps:
@@ -91,7 +92,7 @@ def record(running: Running, agent: str) -> Workflow[str | None]:
         return note if running.is_alone else None
     reference = params.agent_ref(agent)
     laid = yield from measuring.prepare(reference, protocol_of(params, agent), recording_plan(params))
-    laid.recording.write(paths.recording(agent), reference.identity.checksum)
+    laid.recording.write(paths.recording(agent), reference)
     write_starts(paths.starts(agent), laid.starts)
     laid.baselines.write(paths.baselines(agent))
     return None

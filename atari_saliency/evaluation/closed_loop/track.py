@@ -48,12 +48,12 @@ def _maps_shown(agent: str, methods: Sequence[str], with_deletions: bool = True)
     spec, _ = storage.read_description(study.agent(agent))
     recording = stages.read_recording(agent)
     maps = {method: stages.read_maps(agent, method) for method in methods}
-    batch = recording.batch(spec, recording.clip)
+    batch = recording.states[recording.clip]
     files = {method: paths.examples(agent, method) for method in methods if with_deletions}
     clip = Clip(
         observations=spec.game.layout.shown(batch.observations),
-        screens=recording.colour[recording.clip],
-        steps=recording.steps[recording.clip],
+        screens=batch.colour,
+        steps=batch.steps,
         actions=[spec.game.action_text(action) for action in batch.actions],
         maps={method: stored.at(recording.clip) for method, stored in maps.items()},
         deleted={method: own for method, file in files.items() if (own := Shown.read(file).clip)},

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.head import ActionChange
-from atari_saliency.agents.reference_episodes import Surroundings, practice_states
+from atari_saliency.agents.head import ActionHead
+from atari_saliency.agents.reference_episodes import Surroundings
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.core.ranks import log_weights, nested_tops
 from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
@@ -43,7 +44,7 @@ class Deleting:
 
     fills: dict[FillName, Fill]
     percents: tuple[float, ...]
-    change: ActionChange
+    head: ActionHead
 
 
 @dataclass(frozen=True)
@@ -68,9 +69,6 @@ class DeleteAndAsk(MethodJob[Changes]):
     things: Nudged | None = None
     of_randomised: bool = False
     """The maps are made for the stand-in. It is still the agent that is asked."""
-
-    returns = Changes
-    cache_folder = "decisions"
 
     @property
     def seconds(self) -> float:
@@ -109,7 +107,7 @@ class DeleteAndAsk(MethodJob[Changes]):
                 if len(new := np.flatnonzero((treated.observations != seen).any((1, 2, 3)))):
                     scores[new] = agent.masked_scores(treated.observations[new], batch.memories[new])
                 seen = treated.observations
-                changed[:, place, percent] = deleting.change.of_policy(agent.spec, clean, scores)
+                changed[:, place, percent] = deleting.head.change(clean, scores)
                 effective[:, place, percent] = treated.effective
         on_scenery = (highest & self.surroundings.scenery(batch)).sum((1, 2)) / highest.sum((1, 2)).clip(1)
         return changed, effective, on_scenery
@@ -119,8 +117,6 @@ class DeleteAndAsk(MethodJob[Changes]):
 class FitToRandomised(MethodJob[Fit]):
     states: Batch
 
-    returns = Fit
-    cache_folder = "fits"
     urgent = True
     seconds = FIT_SECONDS
 
@@ -135,11 +131,11 @@ def _changes(
         DeleteAndAsk(
             evaluation.agent,
             method,
-            own.batch,
+            own,
             deleting,
             evaluation.practice.surroundings,
             shown=() if index else shown_states(own),
-            things=evaluation.things_in(own.batch),
+            things=evaluation.things_in(own),
         )
         for index, own in enumerate(evaluation.states_of(seeds))
     )
@@ -153,10 +149,10 @@ def _randomised_changes(
 ) -> Workflow[np.ndarray]:
     agent = evaluation.agent
     if method.learns:
-        states = yield from practice_states(agent)
+        states = yield from ShippedStates(agent).training_states()
         method = replace(method, fit=(yield from result_of(FitToRandomised(agent, replace(method, fit=None), states))))
     blocks = yield from results_of(
-        DeleteAndAsk(agent, method, own.batch, deleting, evaluation.practice.surroundings, of_randomised=True)
+        DeleteAndAsk(agent, method, own, deleting, evaluation.practice.surroundings, of_randomised=True)
         for own in evaluation.states_of(seeds)
     )
     return np.concatenate([block.changed for block in blocks])
@@ -182,11 +178,16 @@ class DecisionsExperiment(Experiment):
         )
         if not agent.spec.game.console and "donor" in fills and "usual" in fills:
             # Where the whole picture scrolls or turns, no picture is the usual one.
-            is_unreal = fills["usual"].paints(agent.spec, evaluation.practice.donors).mean() > MOST_OFF_BACKGROUND / 2
+            is_unreal = (
+                fills["usual"].paints(agent.spec, evaluation.practice.resampled).mean() > MOST_OFF_BACKGROUND / 2
+            )
             fills = {name: fill for name, fill in fills.items() if name != "usual" or not is_unreal}
-        practice = evaluation.practice
-        classes = practice.action_classes if plan.merge_actions else np.arange(agent.spec.actions)
-        return Deleting(fills, plan.percentages, ActionChange(classes, practice.action_spread))
+        head = (
+            evaluation.head
+            if plan.merge_actions
+            else replace(evaluation.head, classes=tuple(range(agent.spec.actions)))
+        )
+        return Deleting(fills, plan.percentages, head)
 
     def measure(
         self, evaluation: EvaluationStates, prepared: Deleting, method: MethodRef, seeds: list[int]
@@ -220,10 +221,10 @@ class DecisionsExperiment(Experiment):
         ]
         facts = {
             "off_background": max(each.mean() for each in painted),
-            "alike_actions": _alike_actions(spec.game.action_names, prepared.change.classes),
+            "alike_actions": _alike_actions(spec.game.action_names, np.array(prepared.head.classes)),
         }
         first = evaluation.states_of(seeds)[0]
         fill = next(iter(prepared.fills.values()))
-        shown = first[np.array(shown_states(first))].batch
+        shown = first[np.array(shown_states(first))]
         deleted = yield from result_of(ShowDeletion(evaluation.agent, shown, own.made.maps, fill, prepared.percents))
         return Measured(by_game, facts, Mapped(own.made, deleted, own.on_things))

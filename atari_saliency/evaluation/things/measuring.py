@@ -41,8 +41,8 @@ class ThingsExperiment(Experiment):
 
     def weigh(self, evaluation: EvaluationStates, on_things: np.ndarray, seeds: list[int]) -> Measured:
         blocks = evaluation.states_of(seeds)
-        nudged = Nudged.joined([things for block in blocks if (things := evaluation.things_in(block.batch))])
-        game_of = {state: game for block in blocks for state, game in zip(block.batch.seeds, block.games, strict=True)}
+        nudged = Nudged.joined([things for block in blocks if (things := evaluation.things_in(block))])
+        game_of = {state: game for block in blocks for state, game in zip(block.seeds, block.episodes, strict=True)}
         names = list(evaluation.agent.spec.game.things)
         by_game: dict[int, dict[str, dict[str, list[float]]]] = {seed: {"decisive": {}, "idle": {}} for seed in seeds}
         lines = zip(nudged.states, nudged.things, np.nanmean(nudged.changed, -1), on_things, strict=True)

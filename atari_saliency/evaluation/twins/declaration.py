@@ -13,7 +13,7 @@ from atari_saliency.evaluation.results import Results
 from atari_saliency.evaluation.twins import figures
 from atari_saliency.evaluation.twins.measuring import TwinsExperiment
 from atari_saliency.evaluation.twins.records import TOP_SIZES, TwinsResult
-from atari_saliency.pipeline.stages import Output
+from atari_saliency.pipeline.stages import StageOutput
 from atari_saliency.reports.pictures import save_picture
 from atari_saliency.reports.tables import Columns, shown
 from atari_saliency.reports.verdict import twins
@@ -73,7 +73,7 @@ class Twins(TwinsExperiment, StateTest):
     result = TwinsResult
     further_keys = {"plants": {}, "twins_narrow": None, "twins_wide": None}
     terms = {plant: f"twins when {meaning}; {MISS} marks a miss" for plant, meaning in PLANTS.items()}
-    outputs = (Output(PICTURES),)
+    outputs = (StageOutput(PICTURES),)
 
     def refusal(self, results: Mapping[str, TwinsResult]) -> str | None:
         return figures.refusal(_fullest(results))

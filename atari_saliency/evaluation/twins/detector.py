@@ -235,8 +235,6 @@ class TrainDetector(AgentJob[Detector]):
     seed: int
     states: Batch
 
-    returns = Detector
-    cache_folder = "twins"
     urgent = True
     seconds = 6
 

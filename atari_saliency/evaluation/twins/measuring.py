@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from atari_saliency.agents.reference_episodes import practice_states
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sampling import shipped_name, shipped_or
+from atari_saliency.agents.sources import ShippedStates, shipped_name
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.settings import Json
 from atari_saliency.evaluation.assessment.measuring import EvaluationStates, Experiment, Measured
@@ -60,10 +59,10 @@ def detector_name(seed: int, plant: Plant) -> str:
 
 def _detector(agent: AgentRef, seed: int, plant: Plant) -> Workflow[Detector]:
     def training() -> Workflow[Detector]:
-        states = yield from practice_states(agent)
+        states = yield from ShippedStates(agent).training_states()
         return (yield from result_of(TrainDetector(agent, plant, seed, states)))
 
-    return shipped_or(agent, detector_name(seed, plant), Detector, training())
+    return ShippedStates(agent).shipped_or(detector_name(seed, plant), Detector, training())
 
 
 def _plant(evaluation: EvaluationStates, plant: Plant) -> Workflow[Planted]:
@@ -71,7 +70,7 @@ def _plant(evaluation: EvaluationStates, plant: Plant) -> Workflow[Planted]:
     spec = evaluation.agent.spec
     wiring = wire(spec, plant, (yield from _detector(evaluation.agent, plan.seed, plant)), plan.seed)
     proofs = yield from results_of(
-        ProveStates(evaluation.agent, wiring, block.batch, block.games, plan.twin_states) for block in evaluation.states
+        ProveStates(evaluation.agent, wiring, block, block.episodes, plan.twin_states) for block in evaluation.states
     )
     facts = PlantFacts(
         action=", ".join(direction_names(spec)[action] for action in wiring.actions),
@@ -99,7 +98,7 @@ def _scores(
     unfitted = replace(method, fit=None)
     fits: Sequence[Fit | None] = (None, None)
     if method.learns and blocks:
-        states = yield from practice_states(agent)
+        states = yield from ShippedStates(agent).training_states()
         fits = yield from results_of(FitToTwin(agent, unfitted, wiring, twin, states) for twin in range(2))
     return (yield from results_of(ScoreTwins(agent, unfitted, wiring, own, tuple(fits)) for own in blocks))
 
@@ -153,7 +152,7 @@ class TwinsExperiment(Experiment):
                 )
         alike = any(scored) and all(block.alike for scores in scored for block in scores)
         owes_to_the_agent = alike and (
-            yield from result_of(OwesToTheAgent(evaluation.agent, method, evaluation.states[0].batch[:TRIED_STATES]))
+            yield from result_of(OwesToTheAgent(evaluation.agent, method, evaluation.states[0][:TRIED_STATES]))
         )
         facts = {
             "plants": {plant: each.facts.model_dump() for plant, each in prepared.items()},

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from atari_saliency.agents.references import AgentJob
-from atari_saliency.agents.sampling import States
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.states import Batch
+from atari_saliency.environments.states import Batch, States
 from atari_saliency.evaluation.twins.marks import draw_places, stamped
 from atari_saliency.evaluation.twins.networks import Wiring, explained_actions, takes, twins_of
 from atari_saliency.evaluation.twins.records import PAIRS
@@ -54,7 +53,7 @@ class MarkedStates:
             return parts[0]
         boxes = np.concatenate([part.boxes for part in parts])
         games = np.concatenate([part.games for part in parts])
-        return cls(Batch.joined([part.batch for part in parts]), boxes, games)
+        return cls(type(parts[0].batch).joined([part.batch for part in parts]), boxes, games)
 
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
@@ -70,8 +69,6 @@ class ProveStates(AgentJob[Proof]):
     games: np.ndarray
     per_game: int
 
-    returns = Proof
-    cache_folder = "twins"
     urgent = True
 
     @property
@@ -115,10 +112,10 @@ class ProveStates(AgentJob[Proof]):
 
 def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
     chosen = np.flatnonzero(proof.proven)
-    pairs = states.games[chosen] % PAIRS
+    pairs = states.episodes[chosen] % PAIRS
     marks = wiring.marks(pairs)
     places = proof.places[chosen]
     actions = explained_actions(spec, np.take(wiring.actions, pairs))
-    batch = replace(stamped(states.batch[chosen], marks, places, BOTH), actions=actions, played=actions)
+    batch = replace(stamped(states[chosen], marks, places, BOTH), actions=actions, played=actions)
     boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
-    return MarkedStates(batch, boxes, states.games[chosen])
+    return MarkedStates(batch, boxes, states.episodes[chosen])

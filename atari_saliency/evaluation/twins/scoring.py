@@ -24,7 +24,6 @@ TWIN_COST = 1.6
 """A twin's pass, in passes of the agent."""
 NETWORK_CALLS = {("torch", "_call_impl"), ("keras", "__call__"), ("onnxruntime", "run")}
 """The package and the function through which each library runs a model."""
-OUR_AGENTS = (LIBRARY / "agents", LIBRARY / "importers")
 
 
 @dataclass(frozen=True)
@@ -57,8 +56,6 @@ class FitToTwin(MethodJob[Fit]):
     twin: int
     states: Batch
 
-    returns = Fit
-    cache_folder = "fits"
     urgent = True
     seconds = TWIN_COST * FIT_SECONDS
 
@@ -79,9 +76,6 @@ class ScoreTwins(MethodJob[TwinScores]):
     wiring: Wiring
     marked: MarkedStates
     fits: tuple[Fit | None, ...] = (None, None)
-
-    returns = TwinScores
-    cache_folder = "twins"
 
     @property
     def seconds(self) -> float:
@@ -107,7 +101,7 @@ class ScoreTwins(MethodJob[TwinScores]):
 def _is_under_our_agent(frame: FrameType | None) -> bool:
     while frame:
         is_our_module = type(frame.f_locals.get("self")).__module__.startswith(f"{LIBRARY.name}.agents")
-        if is_our_module or Path(frame.f_code.co_filename).parent in OUR_AGENTS:
+        if is_our_module or Path(frame.f_code.co_filename).is_relative_to(LIBRARY / "agents"):
             return True
         frame = frame.f_back
     return False
@@ -136,9 +130,6 @@ class OwesToTheAgent(MethodJob[bool]):
     """Whether its maps differ for a stand-in, or it runs a network without asking the agent that it is given."""
 
     batch: Batch
-
-    returns = bool
-    cache_folder = "twins"
 
     def run(self) -> bool:
         agent = self.agent.load()

@@ -13,7 +13,7 @@ from atari_saliency.core.files import replacing
 from atari_saliency.reports import pictures
 from atari_saliency.reports.episode.page import own_frame
 from atari_saliency.reports.episode.sentences import what_if_sentence
-from atari_saliency.watching.episode import Course, Viewing, WhatIf
+from atari_saliency.watching.episode import RecordedEpisode, Viewing, WhatIf
 
 CODECS = {".mp4": "libx264", ".webm": "libvpx"}
 OPTIONS = {"libx264": {"crf": "18", "preset": "veryfast"}, "libvpx": {"b": "2M", "deadline": "realtime"}}
@@ -25,12 +25,12 @@ ACROSS = 4
 
 
 def _panel(
-    viewing: Viewing, course: Course, index: int, layer: np.ndarray | None = None, dim: float = 1
+    viewing: Viewing, course: RecordedEpisode, index: int, layer: np.ndarray | None = None, dim: float = 1
 ) -> Image.Image:
     """`layer` is RGBA, in the agent's own pixels."""
     is_screen = layer is None or viewing.lines
-    screen = course.colour[index] if is_screen else pictures.as_rgb(own_frame(viewing, course, index))
-    height, width = course.colour.shape[:2]
+    screen = course.states.colour[index] if is_screen else pictures.as_rgb(own_frame(viewing, course, index))
+    height, width = course.states.colour[0].shape[:2]
     # A video needs even sides, and all of its frames the same.
     size = PANEL_WIDTH, 2 * round(PANEL_WIDTH * height / width / 2)
     image = Image.fromarray((screen * dim).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
@@ -41,8 +41,8 @@ def _panel(
     return image
 
 
-def _caption(viewing: Viewing, course: Course, index: int) -> str:
-    value = f", value {course.values[index]:.2f}" if viewing.has_value else ""
+def _caption(viewing: Viewing, course: RecordedEpisode, index: int) -> str:
+    value = f", value {course.states.values[index]:.2f}" if viewing.has_value else ""
     lives = f", lives {course.lives[index]}" if viewing.course.has_lives else ""
     return f"step {course.steps[index]}{value}{lives}\n{viewing.environment.action_text(course.played[index])}"
 

@@ -10,14 +10,14 @@ from atari_saliency.core.settings import Json
 from atari_saliency.reports import html, pictures
 from atari_saliency.reports.episode import sentences
 from atari_saliency.reports.html import rendered
-from atari_saliency.watching.episode import MOST_SHOWN_STEPS, Course, Viewing, WhatIf
+from atari_saliency.watching.episode import MOST_SHOWN_STEPS, RecordedEpisode, Viewing, WhatIf
 from atari_saliency.watching.setbacks import setback_steps
 
 STRIP_LENGTH = 32
 
 
-def own_frame(viewing: Viewing, course: Course, index: int) -> np.ndarray:
-    return pictures.backdrop(viewing.environment.layout.shown(course.observations[index]))
+def own_frame(viewing: Viewing, course: RecordedEpisode, index: int) -> np.ndarray:
+    return pictures.backdrop(viewing.environment.layout.shown(course.states.observations[index]))
 
 
 def _strips(
@@ -38,7 +38,7 @@ def _figures(values: np.ndarray) -> list[float]:
     return values.astype(float).round(3).tolist()
 
 
-def _kept_strips(viewing: Viewing, course: Course) -> set[int] | None:
+def _kept_strips(viewing: Viewing, course: RecordedEpisode) -> set[int] | None:
     """Of a long game, the page has the screens of the steps with maps and of the what-ifs alone."""
     if len(course) <= MOST_SHOWN_STEPS:
         return None
@@ -46,23 +46,25 @@ def _kept_strips(viewing: Viewing, course: Course) -> set[int] | None:
     return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
 
 
-def _probabilities(viewing: Viewing, course: Course) -> np.ndarray:
-    return softmax(np.where(viewing.environment.allowed(course.memories), course.scores, -np.inf), axis=-1)
+def _probabilities(viewing: Viewing, course: RecordedEpisode) -> np.ndarray:
+    return softmax(
+        np.where(viewing.environment.allowed(course.states.memories), course.states.scores, -np.inf), axis=-1
+    )
 
 
-def _course(viewing: Viewing, course: Course) -> Json:
+def _course(viewing: Viewing, course: RecordedEpisode) -> Json:
     kept = _kept_strips(viewing, course)
     return {
         "start": int(course.steps[0]),
-        "screens": _strips(html.of_frames, course.colour.__getitem__, len(course), kept),
+        "screens": _strips(html.of_frames, course.states.colour.__getitem__, len(course), kept),
         "ownFrames": None
         if viewing.lines
         else _strips(html.of_frames, partial(own_frame, viewing, course), len(course), kept),
-        "scores": _figures(_probabilities(viewing, course) if viewing.samples else course.scores),
-        "values": _figures(course.values),
+        "scores": _figures(_probabilities(viewing, course) if viewing.samples else course.states.scores),
+        "values": _figures(course.states.values),
         "rewards": _figures(course.rewards),
         "lives": course.lives.tolist(),
-        "chosen": course.chosen.astype(float).round(2).tolist(),
+        "chosen": course.states.chosen.astype(float).round(2).tolist(),
         "played": course.played.astype(float).round(2).tolist(),
         "setbacks": setback_steps(course, viewing.course),
         "isOver": course.end == "over",
@@ -99,7 +101,7 @@ def _drawn_bounds(viewing: Viewing) -> list[list[float]] | None:
 def page_of(viewing: Viewing) -> str:
     course = viewing.course
     layout = viewing.environment.layout
-    height = course.colour.shape[0]
+    height = course.states.colour[0].shape[0]
     top, bottom = viewing.lines or (0, height)
     data = {
         "title": viewing.title,
@@ -108,8 +110,8 @@ def page_of(viewing: Viewing) -> str:
         "samples": viewing.samples,
         "hasValue": viewing.has_value,
         "hasLives": course.has_lives,
-        "screen": course.colour.shape[:2],
-        "frame": course.colour.shape[:2] if viewing.lines else layout.frame_shape,
+        "screen": course.states.colour[0].shape[:2],
+        "frame": course.states.colour[0].shape[:2] if viewing.lines else layout.frame_shape,
         "view": {"top": top / height, "height": (bottom - top) / height},
         "game": _course(viewing, course),
         "explained": viewing.explained.tolist(),

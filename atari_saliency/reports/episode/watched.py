@@ -15,26 +15,25 @@ from atari_saliency.core.files import refuse_bad_output, write_text
 from atari_saliency.core.phrases import environment_title, replaced
 from atari_saliency.core.settings import Count, Seed, Settings, Whole
 from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
-from atari_saliency.environments.rules import Rules, usual_rules
-from atari_saliency.environments.states import CHUNK
+from atari_saliency.environments.rollout import Intervention, StepCounter, Turn
+from atari_saliency.environments.rules import usual_rules
+from atari_saliency.environments.states import CHUNK, RecordedStates
 from atari_saliency.jobs.progress import step_counter
-from atari_saliency.methods.deletion import Percentages, refuse_empty_percentages
+from atari_saliency.methods.deletion import DeleteMarked, Percentages, Treated, Treatment, refuse_empty_percentages
 from atari_saliency.methods.fills import Fill, FillName
 from atari_saliency.methods.interface import Method
 from atari_saliency.reports.episode import film, page, sentences
 from atari_saliency.reports.verdict.glossary import about_method
 from atari_saliency.watching.episode import (
     MOST_SHOWN_STEPS,
-    Change,
-    Course,
+    HoldAction,
     Outcome,
-    RecordedStates,
+    RecordedEpisode,
     Setback,
     Viewing,
     WhatIf,
-    play_on,
-    play_one_game,
     recheck_along,
+    record_episode,
 )
 from atari_saliency.watching.setbacks import MARGIN, Replay, find_setbacks, setback_steps
 
@@ -67,7 +66,7 @@ class WhatIfPlan(Settings):
         environment.refuse_unrepeatable("a what-if")
 
 
-def _steps_in_range(course: Course, plan: WatchPlan) -> np.ndarray:
+def _steps_in_range(course: RecordedEpisode, plan: WatchPlan) -> np.ndarray:
     chosen = course.steps[slice(*plan.steps or [None])]
     if plan.steps and not len(chosen):
         raise InputError(
@@ -108,7 +107,7 @@ class WatchedGame:
         self._methods = methods
         self._rules = usual_rules(agent.spec.game, random_actions=plan.random_actions)
         with step_counter("Playing") as counter:
-            course = play_one_game(agent, self._rules, plan.seed, counter.update)
+            course = record_episode(agent, self._rules, plan.seed, StepCounter(counter.update))
         asked_for = _steps_in_range(course, plan)
         recheck_along(agent, course)
         game = agent.spec.game
@@ -127,7 +126,7 @@ class WatchedGame:
             has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not game.is_continuous),
             samples=agent.spec.action_rule == "sampled",
             random_actions=plan.random_actions,
-            lines=game.seen_lines(course.colour.shape[0]),
+            lines=game.seen_lines(len(course.states.colour[0])),
             course=course,
             explained=explained,
             has_all_maps=len(explained) == len(asked_for),
@@ -138,27 +137,34 @@ class WatchedGame:
             rescues={each.step: self._rescue(course, each, found.starts[each.moment]) for each in rescued},
         )
 
-    def _rescue(self, course: Course, setback: Setback, start: Snapshot) -> WhatIf:
+    def _rescue(self, course: RecordedEpisode, setback: Setback, start: Snapshot) -> WhatIf:
         steps = setback.step + MARGIN + 1 - setback.moment
         plan = WhatIfPlan(step=setback.moment, action=setback.action, hold=setback.hold, steps=steps)
         return self._played_on(course, plan, "", start)
 
-    def _played_on(self, original: Course, plan: WhatIfPlan, method: str, start: Snapshot | None = None) -> WhatIf:
-        change, words = self._change(plan, method)
-        rules: Rules = self._rules.model_copy(update={"step_limit": plan.steps})
+    def _played_on(
+        self, original: RecordedEpisode, plan: WhatIfPlan, method: str, start: Snapshot | None = None
+    ) -> WhatIf:
+        deleted: dict[int, np.ndarray] = {}
+        change, words = self._change(plan, method, deleted)
+        if start is None:
+            with closing(Replay(self._agent, self._rules, original)) as replay:
+                start = dict(replay.snapshots([plan.step]))[plan.step]
         with step_counter("Playing on", plan.steps) as counter:
-            course = play_on(self._agent, rules, original, plan.step, change, counter.update, start)
+            interventions = change, StepCounter(counter.update)
+            rules = self._rules.up_to(plan.steps)
+            course = record_episode(self._agent, rules, original.seed, *interventions, starts={original.seed: start})
         outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (course, original)]
-        return WhatIf(words, course, change.deleted, plan.steps, *outcomes)
+        return WhatIf(words, course, deleted, plan.steps, *outcomes)
 
-    def _explain(self, course: Course, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def _explain(self, course: RecordedEpisode, steps: np.ndarray) -> dict[str, np.ndarray]:
         maps = {
             name: np.empty((len(steps), *self._agent.spec.game.layout.frame_shape), np.float32)
             for name in self._methods
         }
         with step_counter("Explaining", len(steps)) as counter:
             for start in range(0, len(steps), CHUNK):
-                states = course.states(steps[start : start + CHUNK])
+                states = course.states[steps[start : start + CHUNK]]
                 for name, method in self._methods.items():
                     maps[name][start : start + CHUNK] = method(self._agent, states)
                 counter.update(len(states))
@@ -170,7 +176,7 @@ class WatchedGame:
 
     @property
     def states(self) -> RecordedStates:
-        return self.viewing.course.states(self.viewing.explained)
+        return self.viewing.course.states[self.viewing.explained]
 
     @property
     def score(self) -> float:
@@ -214,23 +220,27 @@ class WatchedGame:
         if plan.step >= len(original):
             raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
         if plan.action and not self._agent.spec.game.is_continuous:
-            allowed = self._agent.spec.game.allowed(original.memories[plan.step])
+            allowed = self._agent.spec.game.allowed(original.states.memories[plan.step])
             if not allowed[self._agent.spec.game.action_of(plan.action)]:
                 raise InputError(f"the environment forbids {plan.action} at step {plan.step}; choose another action")
         self.viewing.what_ifs.append(self._played_on(original, plan, method or next(iter(self._methods))))
         return self.viewing.what_ifs[-1]
 
-    def _change(self, plan: WhatIfPlan, method: str) -> tuple[Change, str]:
+    def _change(self, plan: WhatIfPlan, method: str, deleted: dict[int, np.ndarray]) -> tuple[Intervention, str]:
         lasting = _lasting(plan.hold)
         if plan.action:
             action = self._agent.spec.game.action_of(plan.action)
             words = f"{self._agent.spec.game.action_text(action)} played{lasting or ' once'}"
-            return Change(plan.step + (plan.hold or 1), action=action), words
+            return HoldAction(action, plan.step + (plan.hold or 1)), words
         if method not in self._methods:
             raise unknown("watched method", method, self._methods)
-        change = Change(
-            plan.step + (plan.hold or plan.steps), self._methods[method], plan.delete[0], self._fill_of(plan.fill)
-        )
+
+        def note(turn: Turn, treated: Treated) -> None:
+            deleted[turn.environments[0].steps] = treated.chosen[0]
+
+        until = plan.step + (plan.hold or plan.steps)
+        treatment = Treatment(self._fill_of(plan.fill))
+        change = DeleteMarked(self._agent, self._methods[method], treatment, np.array(plan.delete), note, until)
         return change, f"{method}'s top {plan.delete[0]:g} % of pixels {replaced(plan.fill)}{lasting}"
 
     def save(self, path: str | Path) -> None:

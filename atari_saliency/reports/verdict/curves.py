@@ -84,7 +84,11 @@ def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
 
 def draw_overlays(folder: Path, agent: str, method: str, layout: Layout, recording: Recording, maps: Maps) -> None:
     clip = recording.clip
-    shown = layout.shown(recording.observations[clip]), recording.colour[clip], recording.steps[clip]
+    shown = (
+        layout.shown(recording.states.observations[clip]),
+        recording.states.colour[clip],
+        recording.states.steps[clip],
+    )
     save_maps(folder / agent / method, f"{method} on {agent}", *shown, {method: maps.at(clip)})
 
 
