@@ -27,11 +27,17 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import usual_rules
 from atari_saliency.environments.states import Batch, RecordedStates, spread_evenly
-from atari_saliency.evaluation.assessment.cost import assessment_cost
-from atari_saliency.evaluation.assessment.measuring import AssessmentRequest, FinishedAssessments
-from atari_saliency.evaluation.interface import AgentVerdict
-from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP, HEADLINE
-from atari_saliency.evaluation.verdict import judge_agent
+from atari_saliency.evaluation.assessment import (
+    AssessmentRequest,
+    FinishedAssessments,
+    assess_agent,
+    assessment_cost,
+    refuse_unfit_plan,
+)
+from atari_saliency.evaluation.closed_loop.measuring import measure_agent
+from atari_saliency.evaluation.closed_loop.protocol import Protocol
+from atari_saliency.evaluation.results import AssessmentPlan
+from atari_saliency.evaluation.verdict import AgentVerdict, judge_agent
 from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.jobs.store import Store
 from atari_saliency.jobs.workers import Workers
@@ -46,6 +52,7 @@ from atari_saliency.reports import charts, pictures
 from atari_saliency.reports.audit.outcome import Audit, load_audit
 from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
 from atari_saliency.reports.verdict import sentences
+from atari_saliency.reports.verdict.curves import curves_chart
 from atari_saliency.reports.verdict.terminal import agent_table
 from atari_saliency.watching.episode import record_episode
 
@@ -268,8 +275,8 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
     agent = _loaded(agent)
     references = {name: MethodRef.of_loaded(method) for name, method in named_methods(agent, methods).items()}
     scheduler = Scheduler(Workers(), title="Playing" if sys.stderr.isatty() else None)
-    verdict = judge_agent(scheduler.run(CLOSED_LOOP.measure(AgentRef.of_loaded(agent), protocol, references)))
-    return Ranking(verdict, lambda: CLOSED_LOOP.tests[0].charts(verdict)["curves"])
+    results = scheduler.run(measure_agent(AgentRef.of_loaded(agent), Protocol.parse(protocol, ""), references))
+    return Ranking(judge_agent(results), lambda: curves_chart(results))
 
 
 def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]:
@@ -281,12 +288,12 @@ def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]
 
 
 def run_assessment(
-    scheduler: Scheduler, agent: AgentRef, plan: Json, requests: Mapping[str, AssessmentRequest]
+    scheduler: Scheduler, agent: AgentRef, plan: AssessmentPlan, requests: Mapping[str, AssessmentRequest]
 ) -> FinishedAssessments:
     """Say what it will cost, and then measure."""
-    ASSESSMENT.refuse_misfit(agent, plan)
+    refuse_unfit_plan(plan, agent.spec.game.layout)
     agent = scheduler.run(timed(agent))
-    return scheduler.run(ASSESSMENT.assess(agent, plan, requests), assessment_cost(agent, plan, requests))
+    return scheduler.run(assess_agent(agent, plan, requests), assessment_cost(agent, plan, requests))
 
 
 def run_audit(scheduler: Scheduler, subjects: Mapping[str, Subject], plan: AuditPlan) -> Audit:
@@ -301,13 +308,13 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
     `methods` is as for `rank`; the default is the cheap ones. `assessment` takes the keys of params.yaml's.
     """
     agent = _loaded(agent)
-    plan = ASSESSMENT.plan(assessment)
+    plan = AssessmentPlan.parse(assessment, "")
     named = assessed_methods(agent, methods)
-    requests = {name: AssessmentRequest(MethodRef.of_loaded(method), plan["games"]) for name, method in named.items()}
+    requests = {name: AssessmentRequest(MethodRef.of_loaded(method)) for name, method in named.items()}
     finished = run_assessment(_scheduler("Assessing"), AgentRef.of_loaded(agent), plan, requests)
     Store.from_environment().trim()
     verdict = judge_agent(finished.assessments)
-    return Ranking(verdict, lambda: HEADLINE.chart(verdict.table))
+    return Ranking(verdict, lambda: charts.both_tests(verdict.table))
 
 
 def _subjects(name: str, agent: Agent | str | Path) -> dict[str, Subject]:

@@ -8,15 +8,16 @@ import numpy as np
 
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.files import SHIPPED_AGENTS
-from atari_saliency.evaluation.assessment.measuring import AssessmentRequest, FinishedAssessments
+from atari_saliency.evaluation.assessment import AssessmentRequest, FinishedAssessments, assess_agent
 from atari_saliency.evaluation.metrics import order_agreement
-from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.evaluation.verdict import judge_agent
 from atari_saliency.jobs.job import Workflow, results_of
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.methods.registry import CONTROLS
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.paths import PARAMS, PUBLISHED
+from atari_saliency.pipeline.planning import assessment_of
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.reports.tables import print_table
 
@@ -39,9 +40,9 @@ STATES = 2
 
 
 def _assess(params: Params, agent: str) -> Workflow[FinishedAssessments]:
-    plan = ASSESSMENT.plan(ASSESSMENT.settings_for(params, agent) | {"fills": FILLS, "plants": []})
+    plan = AssessmentPlan.parse(assessment_of(params, agent).plain() | {"fills": FILLS, "plants": []}, "")
     requests = {name: AssessmentRequest(params.method_ref(name), GAMES, STATES) for name in params.methods}
-    return ASSESSMENT.assess(AgentRef.of_folder(SHIPPED_AGENTS / agent), plan, requests)
+    return assess_agent(AgentRef.of_folder(SHIPPED_AGENTS / agent), plan, requests)
 
 
 def _decisions(params: Params) -> np.ndarray:

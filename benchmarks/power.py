@@ -8,13 +8,13 @@ from typing import TypeVar
 
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.files import SHIPPED_AGENTS
-from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
+from atari_saliency.evaluation.assessment import AssessmentRequest, assess_agent
 from atari_saliency.evaluation.closed_loop.curves import compare_results
 from atari_saliency.evaluation.closed_loop.measuring import measure_agent
 from atari_saliency.evaluation.closed_loop.protocol import Protocol
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.metrics import separated
-from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.evaluation.verdict import judge_agent
 from atari_saliency.jobs.job import Workflow
 from atari_saliency.jobs.scheduler import Scheduler
@@ -25,7 +25,7 @@ from atari_saliency.reports.tables import print_table
 
 AGENTS = ("agent1", "agent2", "a3c_breakout", "a3c_space_invaders")
 METHODS = ("vanilla_gradients", "gradcam", "lrp", "guided_backprop_centred", "deeplift_centred", "motion", "random")
-PLAN = ASSESSMENT.plan({"games": 24, "seed": 8000, "plants": []})
+PLAN = AssessmentPlan(games=24, seed=8000, plants=())
 PROTOCOL = Protocol(games=10, seed=8000)
 Result = TypeVar("Result")
 
@@ -44,8 +44,8 @@ def _pairs_in_first_games(rows: dict[str, ClosedLoopResult], games: int) -> int:
 def _compared(name: str) -> list[object]:
     agent = AgentRef.of_folder(SHIPPED_AGENTS / name)
     methods = {method: MethodRef.of(find_variant(method, {})) for method in METHODS}
-    to_assess = {row: AssessmentRequest(method, PLAN["games"]) for row, method in methods.items()}
-    assessed, assessing = _timed(ASSESSMENT.assess(agent, PLAN, to_assess))
+    to_assess = {row: AssessmentRequest(method) for row, method in methods.items()}
+    assessed, assessing = _timed(assess_agent(agent, PLAN, to_assess))
     rows, playing = _timed(measure_agent(agent, PROTOCOL, methods))
     affordable = min(PROTOCOL.games, round(PROTOCOL.games * assessing / playing))
     by_decisions = len(separated(judge_agent(assessed.assessments).comparisons["decisions"].pairs))

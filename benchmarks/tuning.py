@@ -8,8 +8,8 @@ import numpy as np
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.files import SHIPPED_AGENTS
 from atari_saliency.core.settings import Json
-from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
-from atari_saliency.evaluation.registry import ASSESSMENT
+from atari_saliency.evaluation.assessment import AssessmentRequest, assess_agent
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.evaluation.verdict import judge_agent
 from atari_saliency.jobs.job import results_of
 from atari_saliency.jobs.scheduler import open_scheduler
@@ -55,9 +55,7 @@ def main() -> None:
         for settings in candidates
     }
     plans = [
-        ASSESSMENT.assess(
-            AgentRef.of_folder(SHIPPED_AGENTS / agent), ASSESSMENT.plan({"games": GAMES, "seed": seed}), requests
-        )
+        assess_agent(AgentRef.of_folder(SHIPPED_AGENTS / agent), AssessmentPlan(games=GAMES, seed=seed), requests)
         for agent, seed in SEEDS.items()
     ]
     with open_scheduler("Searching") as scheduler:

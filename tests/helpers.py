@@ -17,7 +17,6 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop.measuring import measure_agent
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, PlayedGame
-from atari_saliency.evaluation.registry import CLOSED_LOOP
 from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.jobs.workers import Workers
 from atari_saliency.methods.interface import Method

@@ -11,7 +11,7 @@ from helpers import FEW_SAMPLES, ROOT, batch_of, maps_of, small_agent
 
 import atari_saliency
 from atari_saliency.environments.background import random_frames
-from atari_saliency.evaluation.registry import CLOSED_LOOP, TESTS
+from atari_saliency.evaluation.assessment import TESTS
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.pipeline.yaml_files import flattened
 

@@ -14,11 +14,8 @@ from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
-from atari_saliency.evaluation.assessment.measuring import gather_evaluation_states
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import record
-from atari_saliency.evaluation.decisions.measuring import DeleteAndAsk, Deleting
-from atari_saliency.evaluation.registry import ASSESSMENT
 from atari_saliency.methods.fills import GreyFill
 
 

@@ -17,7 +17,6 @@ from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
-from atari_saliency.evaluation.registry import ASSESSMENT
 from atari_saliency.methods.registry import BUILT_IN, find_method
 from atari_saliency.pipeline.params import AgentEntry, MethodEntry, VerdictEntry
 from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text

@@ -29,7 +29,6 @@ from atari_saliency.agents.references import AgentRef
 from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
-from atari_saliency.evaluation.registry import ASSESSMENT
 from atari_saliency.jobs.progress import Progress
 
 pytestmark = pytest.mark.full_import_checks

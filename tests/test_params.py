@@ -11,12 +11,11 @@ from helpers import ROOT, finish
 from atari_saliency.core.code import library_files
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import LIBRARY
-from atari_saliency.evaluation.closed_loop.params import protocol_of
-from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP
 from atari_saliency.pipeline import dag, paths, presets
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import protocol_of
 from atari_saliency.pipeline.stage_graph import check as check_stage
-from atari_saliency.pipeline.stage_graph import describe, stage_params
+from atari_saliency.pipeline.stage_graph import describe
 from atari_saliency.pipeline.stages import Running
 from atari_saliency.pipeline.yaml_files import read_yaml
 

@@ -18,12 +18,11 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
 from atari_saliency.core.processes import is_alive
 from atari_saliency.evaluation.examples import Examples, ReportData
-from atari_saliency.evaluation.registry import CLOSED_LOOP, TRACKS
 from atari_saliency.pipeline import publishing, running
 from atari_saliency.pipeline.borrowing import Gathered, borrow
+from atari_saliency.pipeline.comparing import Revision
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.published import Run
-from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.yaml_files import parse_yaml
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pipeline")]

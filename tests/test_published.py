@@ -10,14 +10,13 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.evaluation.assessment.measuring import BLOCK_GAMES, states_name
-from atari_saliency.evaluation.closed_loop.params import protocol_of, recording_plan
-from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP, TRACKS, VERSIONS
-from atari_saliency.evaluation.twins.measuring import detector_name
-from atari_saliency.evaluation.twins.records import PLANTS
+from atari_saliency.evaluation.results import PLANTS
+from atari_saliency.evaluation.twins.test import detector_name
+from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.jobs.job import in_groups
 from atari_saliency.pipeline import paths, presets, publishing
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import protocol_of, recording_plan
 from atari_saliency.pipeline.published import Run
 
 RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]

@@ -16,14 +16,13 @@ from test_trust import simulated
 from test_verdict import row
 
 from atari_saliency.core.files import write_json
-from atari_saliency.evaluation.closed_loop import declaration
 from atari_saliency.evaluation.closed_loop.protocol import MAIN
 from atari_saliency.evaluation.examples import Clip, Deleted, Examples, MarkedExample, ReportData
 from atari_saliency.evaluation.verdict import judge
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports import charts, pictures
 from atari_saliency.reports.verdict import curves as closed_loop_charts
-from atari_saliency.reports.verdict import glossary, print_curves
+from atari_saliency.reports.verdict import figures, glossary
 from atari_saliency.reports.verdict.companion import Appendix
 from atari_saliency.reports.verdict.figures import write_figures
 from atari_saliency.reports.verdict.json_file import verdict_json
@@ -379,14 +378,14 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
         [rows["lrp"].of(MAIN)[0].model_copy(update={"percent": percent}) for percent in (0.1, 0.2, 9)]
     )
     table = judge({"agent": rows})["agent"].table
-    assert list(charts.as_plotly_figure(closed_loop_charts.curves(rows), table).layout.xaxis.tickvals) == [
+    assert list(charts.as_plotly_figure(closed_loop_charts.curves_chart(rows), table).layout.xaxis.tickvals) == [
         0.1,
         1,
         2,
         4,
         9,
     ]
-    assert print_curves.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
+    assert figures.curves(table, rows).axes[0].get_xticks().tolist() == [0.1, 2, 9]
 
 
 def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, monkeypatch):

@@ -18,7 +18,6 @@ from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
 from atari_saliency.evaluation.closed_loop.records import Baselines, ClosedLoopResult
 from atari_saliency.evaluation.examples import Examples
-from atari_saliency.evaluation.registry import ASSESSMENT, CLOSED_LOOP
 from atari_saliency.evaluation.verdict import judge
 from atari_saliency.pipeline import publishing
 from atari_saliency.pipeline.published import Run

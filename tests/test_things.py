@@ -12,11 +12,8 @@ from atari_saliency.agents.references import AgentRef
 from atari_saliency.environments.atari.objects import THINGS
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.edits import Move
-from atari_saliency.evaluation.assessment.measuring import gather_evaluation_states
 from atari_saliency.evaluation.object_edits import Nudged
-from atari_saliency.evaluation.registry import ASSESSMENT
-from atari_saliency.evaluation.things.declaration import ThingsGame, things
-from atari_saliency.evaluation.things.measuring import ceiling
+from atari_saliency.evaluation.things import ceiling, things
 
 ANYWHERE = (0, 250)
 LOOKS = {

@@ -5,11 +5,9 @@ import pytest
 from helpers import simulated_row
 from scipy import stats
 
-from atari_saliency.evaluation.assessment.records import AssessedGame, Assessment
 from atari_saliency.evaluation.overall import mean_over_environments, over_agents
-from atari_saliency.evaluation.registry import ASSESSMENT, HEADLINE, MEASURES
-from atari_saliency.evaluation.twins.records import PLANTS
-from atari_saliency.evaluation.verdict import cross_check, judge, judge_agent
+from atari_saliency.evaluation.results import PLANTS, Assessment
+from atari_saliency.evaluation.verdict import METRICS, cross_check, judge, judge_agent
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.json_file import verdict_json
@@ -68,7 +66,7 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
 def figures_of(assessment):
     return {
         name: measure.estimate(HEADLINE.view(assessment))
-        for name, measure in MEASURES.items()
+        for name, measure in METRICS.items()
         if name not in ("auc", "scenery", "things")
     }
 

@@ -11,11 +11,11 @@ import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.records import read_record
+from atari_saliency.evaluation.results import PLANTS
 from atari_saliency.evaluation.twins import detector
 from atari_saliency.evaluation.twins import marks as marking
 from atari_saliency.evaluation.twins.detector import BRANCH, CHANNELS, Detector, agent_chain, branch
 from atari_saliency.evaluation.twins.networks import CAP, Wiring, takes, twins_of
-from atari_saliency.evaluation.twins.records import PLANTS
 from atari_saliency.evaluation.twins.scoring import twin_score
 
 pytestmark = pytest.mark.xdist_group("twins")

@@ -6,12 +6,11 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.evaluation.closed_loop import curves
 from atari_saliency.evaluation.closed_loop.findings import ranks_from_pairs
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, Randomised
-from atari_saliency.evaluation.registry import CLOSED_LOOP
 from atari_saliency.evaluation.verdict import judge, judge_agent
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.reports.verdict import sentences
-from atari_saliency.reports.verdict.closed_loop import ranking_cells
+from atari_saliency.reports.verdict.closed_loop import auc_cells
 from atari_saliency.reports.verdict.json_file import verdict_json
 
 UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
@@ -149,7 +148,7 @@ def test_where_scores_are_negative_the_threshold_is_counted_from_chance():
 
 def test_a_figure_is_the_same_in_the_table_and_in_the_sentence():
     verdict = judge_agent({"lrp": simulated_row("lrp", np.full((3, 10), 3), [8] * 10, [0] * 10)})
-    assert ranking_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
+    assert auc_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
 
 
 def test_no_row_is_ranked_below_one_that_it_beats_on_their_common_seeds():

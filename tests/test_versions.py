@@ -14,7 +14,6 @@ from test_verdict import row
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_json
-from atari_saliency.evaluation.registry import ASSESSMENT
 from atari_saliency.evaluation.verdict import judge
 from atari_saliency.methods import controls
 from atari_saliency.pipeline.comparing import find_changes

@@ -8,15 +8,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from atari_saliency.agents.migrations import (
-    LATER_DESCRIPTION_KEYS,
-    LATER_GAME_KEYS,
-    with_later_keys,
-    without_later_keys,
-)
 from atari_saliency.agents.spec import Access, AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import check_version, checksum, files_in, read_json, write_json
+from atari_saliency.core.migrations import LATER_DESCRIPTION_KEYS, LATER_GAME_KEYS, with_later_keys, without_later_keys
 from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
 

@@ -68,7 +68,9 @@ class Group(Record):
 
 
 class AuditResult(ResultFile):
-    FORMAT = 2
+    FORMAT = 3
+    FOLDER = "audits"
+    SECTION = "audit"
 
     version: int
     agent: AgentIdentity
@@ -84,10 +86,9 @@ class AuditResult(ResultFile):
     groups: list[Group] = []
     games: list[AuditGame]
 
-    @classmethod
-    def migrated(cls, stored: Json) -> Json:
-        """Format 2 only added fields."""
-        return {**stored, "format": 2} if stored["format"] == 1 else stored
+    @property
+    def settings(self) -> Json:
+        return self.plan
 
     @property
     def cut_episodes(self) -> int | None:

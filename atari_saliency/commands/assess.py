@@ -12,10 +12,10 @@ from atari_saliency import api
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
 from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
-from atari_saliency.evaluation.assessment.measuring import AssessmentRequest
+from atari_saliency.evaluation.assessment import AssessmentRequest
 from atari_saliency.evaluation.examples import ReportData
-from atari_saliency.evaluation.registry import ASSESSMENT
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.evaluation.results import AssessmentPlan
+from atari_saliency.evaluation.verdict import judge_agent
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.jobs.workers import COUNT, worker_count
 from atari_saliency.methods.references import MethodRef
@@ -49,8 +49,8 @@ def workers_for(agent: AgentRef) -> int | None:
 def assess(arguments: Namespace) -> None:
     if arguments.out:
         refuse_bad_output(arguments.out, PAGE_SUFFIXES, agent_inputs(arguments))
-    given = {key: getattr(arguments, key, None) for key in ASSESSMENT.plan_type.model_fields}
-    plan = ASSESSMENT.plan({key: value for key, value in given.items() if value is not None})
+    given = {key: getattr(arguments, key, None) for key in AssessmentPlan.model_fields}
+    plan = AssessmentPlan.parse({key: value for key, value in given.items() if value is not None}, "")
     name = Path(arguments.agent).stem
     with (
         prints_to_stderr(),
@@ -59,9 +59,9 @@ def assess(arguments: Namespace) -> None:
     ):
         loaded = agent.load()
         methods = api.assessed_methods(loaded, chosen_methods(arguments, assessed_by_default(loaded.access)))
-        requests = {row: AssessmentRequest(MethodRef.of(method), arguments.games) for row, method in methods.items()}
+        requests = {row: AssessmentRequest(MethodRef.of(method)) for row, method in methods.items()}
         finished = api.run_assessment(scheduler, agent, plan, requests)
-    verdict = judge({name: finished.assessments}, report_data={name: ReportData(examples=finished.examples)})
+    verdict = {name: judge_agent(finished.assessments, report_data=ReportData(finished.examples))}
     if arguments.json:
         print(json.dumps(verdict_json(verdict), indent=1))
     else:

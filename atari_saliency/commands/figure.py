@@ -8,12 +8,12 @@ from atari_saliency.core.files import SIGNATURE, check_version, read_json, refus
 from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments, listed
 from atari_saliency.core.settings import Json
-from atari_saliency.evaluation.metrics import Measure, Table, main_measure
-from atari_saliency.evaluation.registry import MEASURES, VERSIONS
+from atari_saliency.evaluation.metrics import Metric, Table, main_metric
 from atari_saliency.evaluation.results import other_version
-from atari_saliency.methods.registry import BUILT_IN
+from atari_saliency.evaluation.verdict import METRICS, VERSIONS
+from atari_saliency.methods.registry import METHOD_VERSIONS
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.revisions import WORKSPACE, Revision
+from atari_saliency.pipeline.comparing import WORKSPACE, Revision
 from atari_saliency.reports import paper, print_charts
 from atari_saliency.reports.verdict.json_file import FORMAT, META
 from atari_saliency.reports.verdict.sentences import outdated_sentence
@@ -46,16 +46,16 @@ def _subject(verdict: Json, agent: str | None) -> tuple[str, Table, list[str]]:
     return agent_and_environment(name, about["agents"][name]["game"]), verdict[name], [name]
 
 
-def _measure(name: str | None, table: Table) -> Measure:
-    if name and name not in MEASURES:
-        raise unknown("measure", name, MEASURES)
-    measure = MEASURES[name] if name else main_measure(MEASURES, table)
+def _measure(name: str | None, table: Table) -> Metric:
+    if name and name not in METRICS:
+        raise unknown("measure", name, METRICS)
+    measure = METRICS[name] if name else main_metric(METRICS, table)
     if not measure or not measure.is_in(table):
         raise InputError(f"no row has a figure for {name or 'any measure'}; choose another --measure or --agent")
     return measure
 
 
-def _printed_names(rows: list[str], table: Table, measure: Measure) -> dict[str, str]:
+def _printed_names(rows: list[str], table: Table, measure: Metric) -> dict[str, str]:
     names = {}
     for row in rows or paper.leading_rows(table, measure):
         name, _, printed = row.partition("=")
@@ -75,9 +75,7 @@ def _outdated(verdict: Json, agent: str, row: str) -> str | None:
     # A verdict from before there were versions has the first of each.
     tests = about.get("versions", dict.fromkeys(VERSIONS, 1))
     methods = about.get("method_versions", {}).get(row, {verdict[agent][row]["method"]: 1})
-    return other_version(tests, VERSIONS) or other_version(
-        methods, {name: own.version for name, own in BUILT_IN.items()}
-    )
+    return other_version(tests, VERSIONS) or other_version(methods, METHOD_VERSIONS)
 
 
 def figure(arguments: Namespace) -> None:
@@ -88,7 +86,7 @@ def figure(arguments: Namespace) -> None:
     if not isinstance(verdict, dict) or not isinstance(verdict.get(META), dict):
         raise InputError(f"{arguments.verdict} is no verdict; name a verdict.json")
     check_version(arguments.verdict, verdict[META].get("format"), FORMAT)
-    if arguments.verdict.resolve() == paths.VERDICT.resolve() and paths.LOCK.exists():
+    if arguments.verdict.resolve() == paths.VERDICT.resolve() and paths.PARAMS.exists():
         Revision(WORKSPACE).results()
     subject, table, agents = _subject(verdict, arguments.agent)
     measure = _measure(arguments.measure, table)

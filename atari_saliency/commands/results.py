@@ -7,13 +7,12 @@ from atari_saliency.auditing.findings import FIGURES
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.phrases import counted, listed
-from atari_saliency.evaluation.registry import VERSIONS
+from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.pipeline import paths, publishing
-from atari_saliency.pipeline.comparing import audit_changes, find_changes
+from atari_saliency.pipeline.comparing import Revision, audit_changes, find_changes
 from atari_saliency.pipeline.dag import write_dag
 from atari_saliency.pipeline.params import NAME, Params
 from atari_saliency.pipeline.published import Run
-from atari_saliency.pipeline.revisions import Revision
 from atari_saliency.pipeline.stage_graph import describe
 from atari_saliency.pipeline.yaml_files import differences
 from atari_saliency.reports.tables import print_table, shown
@@ -29,7 +28,7 @@ def compare(arguments: Namespace) -> None:
         [
             change.agent,
             change.method,
-            change.measure,
+            change.metric,
             change.finding,
             shown(change.before),
             shown(change.after),
@@ -40,7 +39,7 @@ def compare(arguments: Namespace) -> None:
     ]
     if rows:
         print()
-        subject = "method or part" if any(change.measure in FIGURES for change in changes) else "method"
+        subject = "method or part" if any(change.metric in FIGURES for change in changes) else "method"
         print_table(("agent", subject, "figure", "finding", before.name, after.name, "corrected p"), rows, left=4)
     changed = sum(change.finding == "changed" for change in changes)
     print(
@@ -48,7 +47,7 @@ def compare(arguments: Namespace) -> None:
         f"{len(changes) - len(rows)} are identical."
     )
     for side, own in zip((before, after), results, strict=True):
-        made = (result.provenance for agents in own.values() for rows in agents.values() for result in rows.values())
+        made = (result.provenance for result in own.values())
         for why in dict.fromkeys(filter(None, (provenance.other_version(VERSIONS) for provenance in made))):
             print(f"Some figures at {side.name} are not current: they come from {why}.")
 

@@ -7,12 +7,12 @@ from argparse import Namespace
 from atari_saliency.commands.params_table import print_params
 from atari_saliency.jobs.store import Store, size_of
 from atari_saliency.pipeline import agents, audit_stage, paths, presets
+from atari_saliency.pipeline.agents import ship_evaluation_states
 from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.init import init_study
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.released_trainings import adopt_released_training
 from atari_saliency.pipeline.running import run_study
-from atari_saliency.pipeline.shipping import ship_evaluation_states
 from atari_saliency.pipeline.stage_graph import describe, has_methods
 
 
@@ -37,7 +37,7 @@ def run(_: Namespace) -> None:
     print("\nTo go on, edit params.yaml and run this again.")
     if has_methods(params):
         print(f"\nThe whole verdict is in {paths.REPORT}.\n\n{paths.VERDICT_TEXT.read_text('utf-8')}", end="")
-    if audit_stage.agents(params):
+    if params.agents_of("audit"):
         print(f"\nThe whole audit is in {audit_stage.PAGE}.\n\n{audit_stage.ANSWER.read_text('utf-8')}", end="")
 
 

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from atari_saliency.core.files import LIBRARY, files_in, fingerprint
 
+STATISTICS = ("atari_saliency.core.statistics", "atari_saliency.evaluation.metrics")
+
 
 class _Source(NamedTuple):
     digest: str
@@ -96,12 +98,13 @@ def _library_imports(file: Path) -> list[Path]:
     return list(filter(None, map(_library_file, imports_of(file))))
 
 
-def library_files(*modules: str) -> list[Path]:
+def library_files(*modules: str, without: Iterable[str] = ()) -> list[Path]:
     """The files of these modules, and of all that they import. Modules from elsewhere add nothing."""
+    left_out = set(filter(None, map(_library_file, without)))
     found: set[Path] = set()
     waiting = list(filter(None, map(_library_file, modules)))
     while waiting:
-        if (file := waiting.pop()) not in found:
+        if (file := waiting.pop()) not in found | left_out:
             found.add(file)
             waiting += _library_imports(file)
     return sorted(found)
@@ -110,3 +113,9 @@ def library_files(*modules: str) -> list[Path]:
 @cache
 def library_digest(*modules: str) -> str:
     return files_digest(library_files(*modules))
+
+
+@cache
+def measuring_digest(*modules: str) -> str:
+    """Return the digest of code that only measures. A test declares its metrics in the same file, but no job uses them."""
+    return files_digest(library_files(*modules, without=STATISTICS))

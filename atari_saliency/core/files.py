@@ -158,7 +158,8 @@ def read_arrays(path: Path, version: int, fix: str) -> dict[str, np.ndarray]:
 
 
 def check_version(path: Path, found: object, version: int) -> None:
-    if found != version:
+    """Refuse a file of a later release. Every format up to `version` can be read."""
+    if found not in range(1, version + 1):
         raise InputError(f"{path} has format {found}, and this release reads format {version}; upgrade atari-saliency")
 
 

@@ -21,8 +21,8 @@ from pydantic import (
 
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import DAMAGED_ARCHIVE, check_version, pack_arrays, read_json, write_bytes, write_text
-from atari_saliency.core.migrations import upgraded_record
-from atari_saliency.core.settings import Json
+from atari_saliency.core.migrations import upgraded_record, upgraded_result
+from atari_saliency.core.settings import Json, only_if_set
 
 FORMAT = 2
 
@@ -86,34 +86,55 @@ def read_record(path: Path, kind: Any, fix: str) -> Any:
         raise InputError(f"{path} is missing, cut or damaged ({one_line(error)}); {fix}") from None
 
 
+class Key(Record):
+    """All that a study gave a result. The result is stale once the study says or holds something else."""
+
+    params: Json
+    """The values in params.yaml that decide it, as they were written, by their dotted paths."""
+    files: dict[str, str]
+    """The digests of the files that those values name."""
+
+
 class ResultFile(Record):
+    """A result that git keeps. It says what was run, and then has one line for each episode."""
+
     FORMAT: ClassVar[int]
+    FOLDER: ClassVar[str]
+    """Such results lie in a folder of this name, under metrics/ and in a published run."""
+    SECTION: ClassVar[str]
+    """The section of params.yaml under which they are measured."""
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     environment: str = Field(validation_alias="game", serialization_alias="game")
+    key: Key | None = only_if_set(None)
+    """Only a study's results have one, and none from before release 0.4."""
     games: list[Any]
     """Each is a record with a `seed`."""
 
-    def write(self, path: Path) -> None:
-        """JSON with one game a line, so that git's diffs show which games changed."""
-        about = json.dumps(self.model_dump(mode="json", exclude={"games"}), allow_nan=False)
-        games = ",\n".join(json.dumps(game.model_dump(exclude_none=True), allow_nan=False) for game in self.games)
-        write_text(path, f'{{"format": {self.FORMAT},\n"about": {about},\n"games": [\n{games}\n]}}\n')
+    @property
+    def settings(self) -> Json:
+        """The values of SECTION under which it was measured, with their defaults."""
+        raise NotImplementedError
+
+    def write(self, path: Path, key: Key | None = None) -> None:
+        """Write JSON with one episode a line, so that git's diffs show which episodes changed."""
+        about = self.model_copy(update={"key": key or self.key}).model_dump(mode="json", exclude={"games"})
+        rows = (game.model_dump(exclude_none=True, exclude_unset=True) for game in self.games)
+        lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows)
+        text = json.dumps(about, allow_nan=False)
+        write_text(path, f'{{"format": {self.FORMAT},\n"about": {text},\n"games": [\n{lines}\n]}}\n')
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        """Read a file of this or an earlier format."""
         return cls.parse(read_json(path, "run `dvc repro`"), path)
 
     @classmethod
     def parse(cls, stored: Any, path: Path) -> Self:
+        """Return the result that the JSON of the file at `path` holds."""
         try:
-            stored = cls.migrated(stored)
             check_version(path, stored["format"], cls.FORMAT)
-            return cls.model_validate({**stored["about"], "games": stored["games"]})
-        except (KeyError, TypeError, ValidationError):
+            about = upgraded_result(cls.FOLDER, stored["format"], stored["about"])
+            return cls.model_validate({**about, "games": stored["games"]})
+        except (KeyError, TypeError, AttributeError, ValidationError):
             raise InputError(f"{path} is no file of results; restore it, or run `dvc repro`") from None
-
-    @classmethod
-    def migrated(cls, stored: Json) -> Json:
-        """A file of an earlier format, in today's."""
-        return stored

@@ -71,6 +71,8 @@ class Batch:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the states of all parts, one part after the other."""
+        if len(parts) == 1:
+            return parts[0]
         return cls(**{key: np.concatenate([part.columns[key] for part in parts]) for key in parts[0].columns})
 
     def chunks(self, size: int = CHUNK) -> Iterator[Self]:

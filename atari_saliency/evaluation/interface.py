@@ -1,226 +1,188 @@
-"""What a test is, what it finds, and the verdict on one agent that all tests' findings make together."""
+"""A test of maps measures and declares its metrics. CONTRIBUTING.md shows a whole one.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, ClassVar
+Storage, stages, publishing, statistics and reports are written once, for all tests.
+"""
 
-from atari_saliency.agents.reference_episodes import ReturnsAgainstRandom
-from atari_saliency.core.files import rounded
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.head import ActionHead
+from atari_saliency.agents.reference_episodes import Reference
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import ShippedStates
+from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import Estimate
-from atari_saliency.evaluation.examples import ReportData
-from atari_saliency.evaluation.metrics import Comparisons, Measure, Pair, Row, Table, main_measure
-from atari_saliency.evaluation.results import MethodResult, Results
-from atari_saliency.methods.references import Versions
-from atari_saliency.pipeline.stages import StageOutput
-from atari_saliency.reports.tables import Columns
+from atari_saliency.environments.states import States
+from atari_saliency.evaluation.examples import Deleted, MarkedExample
+from atari_saliency.evaluation.metrics import Metric
+from atari_saliency.evaluation.randomised import randomised_network
+from atari_saliency.evaluation.results import Assessment, AssessmentPlan
+from atari_saliency.jobs.job import Workflow, at_once, results_of
+from atari_saliency.methods.references import MethodJob, MethodRef, TimedMaps, timed_maps
+
+SHOWN_EPISODES = 8
+"""The first state of this many episodes is kept with its maps, for the report."""
+SHOWN_LARGE = 2
+DELETIONS = 14
+"""About how many passes the tests spend on one map."""
 
 
 @dataclass(frozen=True)
-class Answer:
-    """Which method to use."""
+class Scored:
+    """What the tests made of one method's maps."""
 
-    sentences: list[str]
-    """The first is the headline."""
-    leader: str | None = None
-    """The row that the headline recommends, or calls the leader."""
-
-
-@dataclass(frozen=True)
-class Findings:
-    """One test's, on one agent. Results and the table are by the rows' names."""
-
-    results: dict[str, Any]
-    table: dict[str, Json]
-    comparisons: dict[str, Comparisons]
-    """By measure."""
-    refusal: str | None
+    values: dict[str, Array]
+    """By the names that the tests gave them. Most have one entry for each state."""
+    made: TimedMaps
+    """The maps of the states that the report shows, with the cost of those of all states."""
 
 
 @dataclass(frozen=True)
-class AgentVerdict:
-    checksum: str
-    environment: str
-    table: Table
-    findings: dict[str, Findings]
-    """By test, for those that ran."""
-    measures: dict[str, Measure]
-    """Of those tests."""
-    results: dict[str, MethodResult]
-    """One for each row, which tells what its method is."""
-    versions: Versions
-    """Of the tests, as they were measured."""
-    left_out: dict[str, str] = field(default_factory=dict)
-    """Rows of another version, with what differs."""
-    outdated: list[str] = field(default_factory=list)
-    """Where no row of a track is current, they are ranked among themselves. This says what is outdated."""
-    report_data: ReportData = field(default_factory=ReportData)
-    focus: str | None = None
-    """The row that the user asked about."""
+class Measured:
+    """One test's part of one method's assessment."""
 
-    @property
-    def methods(self) -> list[str]:
-        """The rows that are no controls."""
-        return [name for name, row in self.table.items() if not row["control"]]
-
-    @property
-    def against_random(self) -> ReturnsAgainstRandom | None:
-        results = (result for own in self.findings.values() for result in own.results.values())
-        return next(filter(None, (getattr(result, "standing", None) for result in results)), None)
-
-    @property
-    def lead(self) -> Measure | None:
-        return main_measure(self.measures, self.table)
-
-    @property
-    def comparisons(self) -> dict[str, Comparisons]:
-        """By measure."""
-        found = {name: each for own in self.findings.values() for name, each in own.comparisons.items()}
-        return {name: found[name] for name in self.measures}
-
-    @property
-    def focus_pairs(self) -> dict[str, list[Pair]]:
-        """By measure, the family of the focus against all other rows."""
-        focus = self.focus
-        return {name: each.against(focus, self.table) for name, each in self.comparisons.items()} if focus else {}
-
-    def rows_of(self, test: str) -> dict[str, Row]:
-        """Those that faced the test."""
-        faced = self.findings[test].table if test in self.findings else {}
-        return {name: row for name, row in self.table.items() if name in faced}
+    rows: Sequence[Json]
+    """One for each episode."""
+    facts: Json = field(default_factory=dict)
+    deleted: Deleted | None = None
+    marked: Mapping[str, MarkedExample] = field(default_factory=dict)
+    """States of the test's own for the report, each with this method's maps under the empty string."""
 
 
-Verdict = dict[str, AgentVerdict]
-
-
-def flat_rows(verdict: Verdict) -> list[Json]:
-    return [{"agent": agent, "name": name, **row} for agent in verdict for name, row in verdict[agent].table.items()]
-
-
+@dataclass(frozen=True)
 class MapTest:
-    """A test declares the first five, and overrides whichever of the rest it needs.
-
-    A folder of its name may hold parts of the report: page.js, section.html for below the ranking, and evidence.html
-    for further down.
-    """
+    """A test declares a name, a version and its metrics, and writes `score`. All else has a default."""
 
     name: ClassVar[str]
-    title: ClassVar[str]
-    """As in "The ... is refused"."""
     version: ClassVar[int]
     """Raise it whenever the test's numbers change. Results of two versions are never ranked together."""
-    measures: ClassVar[tuple[Measure, ...]]
-    reads: ClassVar[type[MethodResult]]
-    """The kind of file that holds its results."""
-
+    metrics: ClassVar[tuple[Metric, ...]]
     further_keys: ClassVar[Json] = {}
-    """What it adds to a row besides its measures, each with its value in a row that did not face the test."""
-    terms: ClassVar[Mapping[str, str]] = {}
-    """For the glossary of its further columns."""
-    legend: ClassVar[str] = ""
-    """What stands above its tables in Markdown."""
-    introduction: ClassVar[str] = ""
-    """For the report's first screen."""
-    outputs: ClassVar[Sequence[StageOutput]] = ()
-    """Of the stage `verdict`, which `write_outputs` makes."""
+    """The keys of `further_figures`, each with its value in a row that did not face the test."""
 
-    def view(self, result: Any) -> Any:
-        """The part of a result that this test reads. None if the result has none."""
-        return result
+    def score(self, agent: Agent, states: States, maps: np.ndarray) -> Mapping[str, Any]:
+        """Return each metric's value in each state, by the metric's name. This runs in a worker."""
+        return {}
 
-    def refusal(self, results: Mapping[str, Any]) -> str | None:
-        """Why it has no figures for this agent, or None if it has."""
+    @classmethod
+    def prepare(cls, evaluation: "Evaluation") -> Workflow[Self]:
+        """Return the test with all that it shares between methods, as its fields."""
+        return at_once(cls())
+
+    def on(self, states: States) -> "MapTest":
+        """Return the part of the prepared test that `score` needs in these states, which is sent to the worker."""
+        return self
+
+    def measure(self, evaluation: "Evaluation", method: MethodRef, scored: Scored) -> Workflow[Measured]:
+        """Return a row for each episode. By default it holds the mean of each metric over the episode's states."""
+        names = [metric.name for metric in self.metrics]
+        rows = [{name: scored.values[name][rows].mean() for name in names} for rows in evaluation.rows_by_episode]
+        return at_once(Measured(rows))
+
+    @classmethod
+    def is_in(cls, result: Assessment) -> bool:
+        """Say whether the result has faced this test."""
+        return cls.name in result.provenance.versions
+
+    @staticmethod
+    def refusal(results: Collection[Assessment]) -> str | None:
+        """Say why the test has no figures for the agent of these results, or return None if it has."""
         return None
 
-    def further_figures(self, result: Any) -> Json:
+    @staticmethod
+    def further_figures(result: Assessment) -> Json:
+        """Return what a verdict's row holds beside the metrics."""
         return {}
 
-    def figures(self, result: Any) -> Json:
-        """Its part of a row. For None, that of a row without figures."""
-        found = dict(self.further_keys) | (self.further_figures(result) if result else {})
-        for measure in self.measures:
-            found = dict(zip(measure.keys, measure.estimate(result) if result else Estimate(None), strict=True)) | found
-        return found
 
-    def judge(self, results: dict[str, Any], earlier: Mapping[str, Findings]) -> Findings:
-        """`earlier` holds the findings of the tests that stand before it in the registry."""
-        refusal = self.refusal(results)
-        table = {name: rounded(self.figures(None if refusal else result)) for name, result in results.items()}
-        return Findings(results, table, self.compare(results, table), refusal)
+@dataclass(frozen=True)
+class ScoreMaps(MethodJob[Scored]):
+    """Makes a method's maps of some states once, and has every test score them."""
 
-    def compare(self, results: Mapping[str, Any], table: Table) -> dict[str, Comparisons]:
-        return {
-            measure.name: measure.compare({n: r for n, r in results.items() if measure.of(table[n]).low is not None})
-            for measure in self.measures
-        }
+    states: States
+    tests: tuple[MapTest, ...]
+    shown: tuple[int, ...] = ()
+    of_randomised: bool = False
+    """Whether the maps are made for a randomised network. It is still the agent that the tests ask."""
 
-    def place(self, row: Row) -> list[float]:
-        """Rows are ordered by these, test after test, and then by every measure."""
-        return [measure.badness(row) for measure in self.measures if measure.leads]
+    @property
+    def modules(self) -> list[str]:
+        return [__name__, *(type(test).__module__ for test in self.tests)]
 
-    def answer(self, agent: AgentVerdict) -> Answer | None:
-        """The first test that has an answer gives the verdict's."""
-        return None
+    @property
+    def seconds(self) -> float:
+        return len(self.states) * (self.map_seconds + DELETIONS * self.agent.speed.network_pass)
 
-    def remarks(self, agent: AgentVerdict) -> list[str]:
-        """Sentences that follow the answer."""
-        refusal = self.findings_on(agent).refusal
-        return [f"The {self.title} is refused: {refusal}."] if refusal else []
+    def run(self) -> Scored:
+        agent = self.agent.load()
+        if self.of_randomised:
+            made = TimedMaps(self.method.load()(agent.once(randomised_network), self.states), passes=0, seconds=0)
+        else:
+            made = timed_maps(agent, self.method, self.states)
+        scores = (test.score(agent, self.states, made.maps).items() for test in self.tests)
+        values = {name: np.asarray(value) for name, value in chain(*scores)}
+        return Scored(values, replace(made, maps=made.maps[list(self.shown)]))
 
-    def effective(self, row: Row) -> float | None:
-        """If it deletes, the share of the chosen pixels that this really changed."""
-        return None
 
-    def covers(self, agent: AgentVerdict) -> list[str]:
-        """How large its run was."""
-        return []
+@dataclass(frozen=True)
+class Evaluation:
+    """The states on which an agent's methods are tested, and all else that the tests share."""
 
-    def limits(self, agent: AgentVerdict) -> list[str]:
-        """What its run is too small to show. It is also asked where it did not run, as are the next two."""
-        return []
+    source: ShippedStates
+    plan: AssessmentPlan
+    groups: list[States]
+    """The states, in groups of episodes that are one job each."""
+    reference: Reference
+    head: ActionHead
+    share_of_states: float = 1.0
+    """It is less than 1 for a costly method."""
+    _narrowed: dict[tuple[int, int], "Evaluation"] = field(default_factory=dict, init=False)
 
-    def about(self, agent: AgentVerdict) -> Json:
-        """Its keys under the agent in verdict.json's `_meta`."""
-        return {}
+    @property
+    def agent(self) -> AgentRef:
+        """The agent whose maps are tested."""
+        return self.source.agent
 
-    def meta(self, verdict: Verdict) -> Json:
-        """Its keys at the top of `_meta`."""
-        ran = {name: agent for name, agent in verdict.items() if self.name in agent.findings}
-        return {
-            f"{measure.name}_pairs": {name: agent.comparisons[measure.name].pairs for name, agent in ran.items()}
-            for measure in self.measures
-        }
+    @cached_property
+    def rows_by_episode(self) -> list[np.ndarray]:
+        """For each episode of the plan, the indices of its states among those of all groups."""
+        episodes = np.concatenate([states.episodes for states in self.groups])
+        return [np.flatnonzero(episodes == seed) for seed in self.plan.seeds]
 
-    def protocol_text(self, verdict: Verdict) -> str:
-        """How it measured on these agents, for a paper's methods section."""
-        return ""
+    def narrowed(self, episodes: int, states: int) -> "Evaluation":
+        """Return it with the first states of the first episodes. Methods that take the same ones share one copy."""
+        if (episodes, states) not in self._narrowed:
+            plan = self.plan.model_copy(update={"games": episodes})
+            groups = [group.of_episodes(plan.seeds).first_of_each_episode(states) for group in self.groups]
+            share = min(self.share_of_states, states / plan.states)
+            narrowed = replace(self, plan=plan, groups=list(filter(len, groups)), share_of_states=share)
+            self._narrowed[episodes, states] = narrowed
+        return self._narrowed[episodes, states]
 
-    def columns(self, table: Table) -> Columns:
-        """Those that follow its measures in the ranking."""
-        return {}
+    @property
+    def shown(self) -> np.ndarray:
+        """The indices of the states in the first group that the report shows."""
+        count = SHOWN_LARGE if self.agent.spec.game.layout.is_large else SHOWN_EPISODES
+        return np.unique(self.groups[0].episodes, return_index=True)[1][:count]
 
-    def markdown(self, agent: AgentVerdict) -> list[str]:
-        """Blocks below the ranking on a published run's page."""
-        return []
-
-    def page_data(self, agent: AgentVerdict) -> Json:
-        """For its page.js, as keys of the agent's view."""
-        return {}
-
-    def section_values(self, agent: AgentVerdict) -> Json:
-        """For its parts of the page, as `view.sections.<name>`."""
-        return {}
-
-    def charts(self, agent: AgentVerdict) -> Json:
-        """By the `data-chart` of the report's element that shows each."""
-        return {}
-
-    def write_figures(self, folder: Path, name: str, agent: AgentVerdict, groups: Mapping[str, Sequence[str]]) -> None:
-        """Pictures for a paper. `groups` are methods that belong side by side."""
-
-    def write_outputs(self, verdict: Verdict, own: Results) -> None:
-        """`own` holds the results that were measured in this study, and not borrowed."""
-
-    def findings_on(self, agent: AgentVerdict) -> Any:
-        return agent.findings.get(self.name)
+    def score(self, method: MethodRef, tests: Sequence[MapTest], of_randomised: bool = False) -> Workflow[Scored]:
+        """Make the method's maps of all states, and have these tests score them."""
+        parts = yield from results_of(
+            ScoreMaps(
+                self.agent,
+                method,
+                states,
+                tuple(test.on(states) for test in tests),
+                shown=() if index or of_randomised else tuple(self.shown.tolist()),
+                of_randomised=of_randomised,
+            )
+            for index, states in enumerate(self.groups)
+        )
+        values = {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values}
+        return Scored(values, TimedMaps.joined([part.made for part in parts]))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import mean_rank_correlation
+from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import ALPHA, FEWEST_METHODS, Difference, Estimate, Jackknifed, holm
 from atari_saliency.evaluation.results import MethodResult
 
@@ -111,12 +112,12 @@ class Comparisons:
 
 
 @dataclass(frozen=True)
-class Measure:
+class Metric:
     name: str
     description: str
     """It follows the name and a colon, as in a glossary."""
-    figure: Callable[[Any], Jackknifed | None]
-    """Of one result, as its test sees it. None if that has no such figure."""
+    computed: Callable[[Any], Jackknifed | None] | None = None
+    """Computes it from a result. By default it is the mean of the episodes' values under its name."""
     higher_is_better: bool = True
     range: tuple[float, float] = (0.0, 1.0)
     """The values that it can take. Intervals are cut to it."""
@@ -155,6 +156,12 @@ class Measure:
         value = row.get(self.name)
         return np.inf if value is None else -value if self.higher_is_better else value
 
+    def figure(self, result: Any) -> Jackknifed | None:
+        """Return one result's figure with all that its interval needs, or None if the result has none."""
+        if self.computed:
+            return self.computed(result)
+        return result.mean([getattr(game, self.name, None) for game in result.games])
+
     def estimate(self, result: MethodResult) -> Estimate:
         figure = self.figure(result)
         return figure.estimate(*self.range) if figure else Estimate(None)
@@ -178,10 +185,10 @@ class Measure:
         return Comparisons(rounded(compare_pairs(list(results), lead)))
 
 
-def main_measure(measures: Mapping[str, Measure], table: Table) -> Measure | None:
+def main_metric(metrics: Mapping[str, Metric], table: Table) -> Metric | None:
     """The one that orders the table."""
-    present = [measure for measure in measures.values() if measure.is_in(table)]
-    return next((measure for measure in present if measure.leads), present[0] if present else None)
+    present = [metric for metric in metrics.values() if metric.is_in(table)]
+    return next((metric for metric in present if metric.leads), present[0] if present else None)
 
 
 class CrossCheck(NamedTuple):
@@ -195,3 +202,35 @@ def order_agreement(first: ArrayLike, second: ArrayLike) -> CrossCheck:
     both = figures[:, ~np.isnan(figures).any(0)]
     count = both.shape[1]
     return CrossCheck(mean_rank_correlation(both[:1], both[1:]) if count >= FEWEST_METHODS else None, count)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one test found on one agent. Its results and its table are by the rows' names."""
+
+    results: dict[str, Any]
+    table: dict[str, Json]
+    comparisons: dict[str, Comparisons]
+    """The pairs of rows, by metric."""
+    refusal: str | None
+    """Why the test has no figures for this agent, or None if it has."""
+
+    @property
+    def fullest(self) -> Any:
+        """The assessment with the most states, which tells what holds for the whole test."""
+        return max(self.results.values(), key=lambda result: result.states)
+
+
+def findings_of(
+    metrics: Sequence[Metric], results: dict[str, Any], refusal: str | None, further: Callable[[Any], Json]
+) -> Findings:
+    """Estimate each metric for each result, add its `further` figures, and compare all pairs that have intervals."""
+    table: dict[str, Json] = {name: {} for name in results}
+    for name, result in results.items() if not refusal else ():
+        estimates = (zip(metric.keys, metric.estimate(result), strict=True) for metric in metrics)
+        table[name] = rounded(dict(chain(*estimates)) | further(result))
+    comparisons = {
+        metric.name: metric.compare({name: results[name] for name in table if metric.of(table[name]).low is not None})
+        for metric in metrics
+    }
+    return Findings(results, table, comparisons, refusal)

@@ -11,16 +11,16 @@ from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import mean_of_known, rank_correlations
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import FEWEST_METHODS, Estimate, t_quantile
-from atari_saliency.evaluation.interface import AgentVerdict, Verdict
-from atari_saliency.evaluation.metrics import Measure
-from atari_saliency.evaluation.registry import ASSESSMENT, HEADLINE, MEASURES
+from atari_saliency.evaluation.assessment import ASSESSMENT_VERSIONS, TESTS
+from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.results import other_version
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict
 from atari_saliency.methods.references import Versions
 from atari_saliency.methods.registry import BUILT_IN
 
 FEWEST_ENVIRONMENTS = 3
 """For an interval."""
-(LEAD,) = HEADLINE.measures
 
 
 class OrderAgreement(TypedDict):
@@ -39,7 +39,7 @@ class OrderAgreement(TypedDict):
 class Overall:
     environments: dict[str, list[str]]
     """Each one's agents."""
-    measures: list[Measure]
+    metrics: list[Metric]
     table: dict[str, Json]
     """Best first."""
     incomplete: list[str]
@@ -51,17 +51,17 @@ class Overall:
         return next((name for name, row in self.table.items() if not row["control"]), None)
 
 
-def mean_over_environments(values: np.ndarray, measure: Measure = LEAD) -> Estimate:
+def mean_over_environments(values: np.ndarray, metric: Metric = TRUST) -> Estimate:
     """With a t interval, which covers other environments like these as well as the noise within each."""
     mean = float(values.mean())
     if len(values) < FEWEST_ENVIRONMENTS:
         return Estimate(mean)
     half = t_quantile(len(values)) * float(values.std(ddof=1)) / np.sqrt(len(values))
-    return Estimate(mean, max(measure.range[0], mean - half), min(measure.range[1], mean + half))
+    return Estimate(mean, max(metric.range[0], mean - half), min(metric.range[1], mean + half))
 
 
 def _kind(agent: AgentVerdict) -> tuple[str, bool]:
-    assessment = next(iter(HEADLINE.findings_on(agent).results.values()))
+    assessment = agent.findings[TRUST.name].fullest
     return assessment.action_rule, assessment.recurrent
 
 
@@ -73,7 +73,7 @@ def _correlation(first: list[float], second: list[float]) -> float:
 
 def _agreement(agents: Verdict, table: dict[str, Json]) -> OrderAgreement:
     methods = [name for name, row in table.items() if not row["control"]]
-    of_agent = {name: [agent.table[method][LEAD.name] for method in methods] for name, agent in agents.items()}
+    of_agent = {name: [agent.table[method][TRUST.name] for method in methods] for name, agent in agents.items()}
     environments = dict.fromkeys(agent.environment for agent in agents.values())
     of_environment = [[table[method]["by_game"][each] for method in methods] for each in environments]
     pairs = {(a, b): _correlation(of_agent[a], of_agent[b]) for a, b in combinations(agents, 2)}
@@ -95,20 +95,20 @@ def _means(agents: Verdict, groups: Iterable[list[str]], name: str, key: str) ->
     return np.array([np.array([agents[agent].table[name][key] for agent in group], float).mean() for group in groups])
 
 
-def _row(agents: Verdict, environments: dict[str, list[str]], measures: list[Measure], name: str) -> Json:
+def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metric], name: str) -> Json:
     def by_environment(key: str) -> np.ndarray:
         """Without the agents on which no row has that figure, such as `things` where we know no things."""
-        having = [[each for each in own if MEASURES[key].is_in(agents[each].table)] for own in environments.values()]
+        having = [[each for each in own if METRICS[key].is_in(agents[each].table)] for own in environments.values()]
         return _means(agents, filter(None, having), name, key)
 
     row: Json = {}
-    for measure in measures:
-        values = by_environment(measure.name)
+    for metric in metrics:
+        values = by_environment(metric.name)
         estimate = (
-            Estimate(None) if np.isnan(values).any() or not len(values) else mean_over_environments(values, measure)
+            Estimate(None) if np.isnan(values).any() or not len(values) else mean_over_environments(values, metric)
         )
-        row |= {measure.name: estimate.value} if measure.brief else dict(zip(measure.keys, estimate, strict=True))
-    leading = by_environment(LEAD.name)
+        row |= {metric.name: estimate.value} if metric.brief else dict(zip(metric.keys, estimate, strict=True))
+    leading = by_environment(TRUST.name)
     return row | {
         "by_game": dict(zip(environments, leading.tolist(), strict=True)),
         "worst_game": list(environments)[leading.argmin()],
@@ -120,7 +120,7 @@ def _row(agents: Verdict, environments: dict[str, list[str]], measures: list[Mea
 def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | None:
     """None unless at least two agents, outside the environments in `without`, have the leading figure."""
     agents = {
-        name: each for name, each in verdict.items() if LEAD.is_in(each.table) and each.environment not in without
+        name: each for name, each in verdict.items() if TRUST.is_in(each.table) and each.environment not in without
     }
     # No mean may mix versions. Those agents count whose tests are the newest.
     newest = max((each.versions for each in agents.values()), key=_assessed_versions, default={})
@@ -130,17 +130,17 @@ def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | No
     environments: dict[str, list[str]] = {}
     for name, agent in agents.items():
         environments.setdefault(agent.environment, []).append(name)
-    measures = [LEAD, *(measure for test in ASSESSMENT.tests for measure in test.measures)]
-    led = [[name for name, row in agent.table.items() if row[LEAD.name] is not None] for agent in agents.values()]
+    metrics = [TRUST, *(metric for test in TESTS for metric in test.metrics)]
+    led = [[name for name, row in agent.table.items() if row[TRUST.name] is not None] for agent in agents.values()]
     names = list(dict.fromkeys(name for own in led for name in own))
-    table = {name: _row(agents, environments, measures, name) for name in names if all(name in own for own in led)}
-    table = dict(sorted(table.items(), key=lambda item: [measure.badness(item[1]) for measure in measures]))
+    table = {name: _row(agents, environments, metrics, name) for name in names if all(name in own for own in led)}
+    table = dict(sorted(table.items(), key=lambda item: [metric.badness(item[1]) for metric in metrics]))
     incomplete = [name for name in names if name not in table]
-    return Overall(environments, measures, rounded(table), incomplete, rounded(_agreement(agents, table)))
+    return Overall(environments, metrics, rounded(table), incomplete, rounded(_agreement(agents, table)))
 
 
 def _shared(versions: Versions) -> Versions:
-    return {test: version for test, version in versions.items() if test in ASSESSMENT.versions}
+    return {test: version for test, version in versions.items() if test in ASSESSMENT_VERSIONS}
 
 
 def _assessed_versions(versions: Versions) -> int:
@@ -153,7 +153,7 @@ def with_every_row(verdict: Verdict, overall: Overall | None) -> Overall | None:
         return None
 
     def has_all(agent: AgentVerdict) -> bool:
-        return all(agent.table.get(name, {}).get(LEAD.name) is not None for name in overall.incomplete)
+        return all(agent.table.get(name, {}).get(TRUST.name) is not None for name in overall.incomplete)
 
     return over_agents({name: agent for name, agent in verdict.items() if has_all(agent)})
 
@@ -163,7 +163,7 @@ def without_tuning(verdict: Verdict) -> tuple[str, Overall] | None:
 
     Any claim that it is the best rests on that table.
     """
-    assessed = {agent.environment for agent in verdict.values() if LEAD.is_in(agent.table)}
+    assessed = {agent.environment for agent in verdict.values() if TRUST.is_in(agent.table)}
     for name, method in BUILT_IN.items():
         others = over_agents(verdict, without=method.tuned_on) if assessed & set(method.tuned_on) else None
         if others and name in others.table:

@@ -1,86 +1,42 @@
 """What one method earned on one agent, and what it was measured on and with."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, Self
+from collections.abc import Collection, Mapping, Sequence
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
+import numpy as np
+from pydantic import AfterValidator, ConfigDict, Field
+
+from atari_saliency.agents.reference_episodes import EPISODES, STEPS, ReturnsAgainstRandom
 from atari_saliency.agents.references import AgentIdentity
-from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.records import Record, ResultFile
-from atari_saliency.core.settings import Json
+from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
+from atari_saliency.core.statistics import Jackknifed, mean_of_games
+from atari_saliency.methods.deletion import Percentages
+from atari_saliency.methods.fills import FillName
 from atari_saliency.methods.references import MethodIdentity, Versions
-from atari_saliency.methods.registry import BUILT_IN, canonical
+from atari_saliency.methods.registry import METHOD_VERSIONS
 
-UNLISTED = "(not listed)"
-"""Stands among the files of a result from before they were listed. Nothing can show that such code is the same."""
-BEFORE_FILLS: dict[str, Json] = {
-    "protocol": {"fill": "grey", "merge_actions": False},
-    "assessment": {"fills": ["grey"], "merge_actions": False},
-}
-"""By section of params.yaml, how results were measured before it had these keys."""
+Plant = Literal["plain", "weak", "saturated", "dark", "redundant"]
+PLANTS: tuple[Plant, ...] = get_args(Plant)
 
 
 class Provenance(Record):
-    """Each track adds the settings under which it measured."""
+    """What a result was measured on and with. Its versions are for citing, and keep unlike results apart."""
 
     agent: AgentIdentity
     method: MethodIdentity
     versions: Versions
-    """Of the tests that it holds."""
+    """The versions of the tests that the result holds."""
 
     def other_version(self, tests: Mapping[str, int]) -> str | None:
-        """What in it is not of today's version, if anything."""
-        methods = {name: method.version for name, method in BUILT_IN.items()}
-        return other_version(self.versions, tests) or other_version(self.method.versions, methods)
-
-    def stale_against(self, wanted: "Provenance") -> str | None:
-        """Why it is not what a run here would give. Only a run finds the user's files, so `wanted` lists none."""
-        for part, files in (("agent", self.agent.files), ("method", self.method.files)):
-            if UNLISTED in files or changed_files(files):
-                return f"its {part} has changed since"
-        if self.agent.checksum != wanted.agent.checksum:
-            return "its agent has changed since"
-        left_out: dict[str, bool | set[str]] = {"agent": True, "method": {"files"}}
-        return _difference(*(each.model_dump(mode="json", exclude=left_out) for each in (self, wanted)))  # type: ignore[arg-type]
+        """Say what in it is not of today's version, if anything."""
+        return other_version(self.versions, tests) or other_version(self.method.versions, METHOD_VERSIONS)
 
 
 def other_version(found: Mapping[str, int], current: Mapping[str, int]) -> str | None:
+    """Name the first of the found versions that is not the current one, if there is any."""
     unlike = (name for name, version in found.items() if current.get(name, version) != version)
     return next((f"version {found[name]} of {name}, where this release has {current[name]}" for name in unlike), None)
-
-
-def _difference(found: object, wanted: object, key: tuple[str, ...] = ()) -> str | None:
-    if found == wanted:
-        return None
-    if isinstance(found, dict) and isinstance(wanted, dict):
-        reasons = (_difference(found.get(part), wanted.get(part), (*key, part)) for part in {**found, **wanted})
-        return next(filter(None, reasons), None)
-    return f"it was made with {'.'.join(key)} = {found}, not {wanted}"
-
-
-def with_listed_files(identity: Json) -> Json:
-    """A stored agent's or method's identity from when one digest stood for the user's files."""
-    rest = {key: value for key, value in identity.items() if key != "code"}
-    return {**rest, "files": {UNLISTED: identity["code"]} if identity.get("code") else {}}
-
-
-def with_versions(provenance: Json, tests: list[str]) -> Json:
-    """A stored provenance from before there were versions, which makes them all the first."""
-    method = with_listed_files(provenance["method"])
-    method["versions"] = dict.fromkeys(_built_in_parts(method["name"], method["settings"]), 1)
-    if method["name"] in ("gradcam", "guided_gradcam"):
-        method["settings"] = {**method["settings"], "layer": -1}
-    agent = with_listed_files(provenance["agent"])
-    return {**provenance, "agent": agent, "method": method, "versions": dict.fromkeys(tests, 1)}
-
-
-def _built_in_parts(name: str, settings: Json) -> list[str]:
-    if name != "fusion":
-        return [name] if name in BUILT_IN else []
-    parts = {"first": "lrp", "second": "rise"}
-    named = [
-        (canonical(settings.get(key, usual)), settings.get(f"{key}_settings") or {}) for key, usual in parts.items()
-    ]
-    return [name, *(inner for part in named for inner in _built_in_parts(*part))]
 
 
 class MethodResult(ResultFile):
@@ -98,5 +54,132 @@ class MethodResult(ResultFile):
         return self.model_copy(update={"games": [game for game in self.games if game.seed in seeds]})
 
 
-Results = dict[str, dict[str, Any]]
-"""One track's MethodResults, by agent and then by the name of the method's row."""
+class ResultName(NamedTuple):
+    """Tells one result from all others in a study."""
+
+    kind: type[MethodResult]
+    agent: str
+    method: str
+    """The name of the method's row."""
+
+
+Results = dict[ResultName, Any]
+
+
+def _in_order_of(kind: Any) -> AfterValidator:
+    return AfterValidator(lambda chosen: tuple(each for each in get_args(kind) if each in chosen))
+
+
+class AssessmentPlan(Settings):
+    """The keys of `assessment` in params.yaml, which docs/params.md explains."""
+
+    games: Games = 24
+    seed: Seed = 0
+    steps: Annotated[int, Field(ge=1, le=30_000)] = 1_200
+    states: Annotated[int, Field(ge=1, le=100)] = 8
+    reference_games: Annotated[int, Field(ge=5, le=32)] = only_if_set(EPISODES)
+    reference_steps: Annotated[int, Field(ge=1, le=2_000)] = only_if_set(STEPS)
+    percentages: Annotated[Percentages, Field(min_length=1)] = (0.1, 0.3, 1.0, 2.0, 3.0, 4.0, 10.0)
+    fills: Annotated[tuple[FillName, ...], Field(min_length=1), _in_order_of(FillName)] = ("usual", "donor")
+    merge_actions: bool = True
+    plants: Annotated[tuple[Plant, ...], _in_order_of(Plant)] = PLANTS
+    twin_states: Annotated[int, Field(ge=1, le=100)] = 1
+
+    @property
+    def reference_episodes(self) -> tuple[int, int] | None:
+        """Their number and their most steps, or None for the usual ones."""
+        chosen = self.reference_games, self.reference_steps
+        return None if chosen == (EPISODES, STEPS) else chosen
+
+    @property
+    def seeds(self) -> list[int]:
+        """The seeds of the tested episodes."""
+        return list(range(self.seed, self.seed + self.games))
+
+
+class AssessmentProvenance(Provenance):
+    """Its plan has the method's own number of `games`, and `own_states` if the method got fewer states."""
+
+    plan: Json
+
+
+class AssessedEpisode(Record):
+    """One episode's row. A test may add keys that are not declared here."""
+
+    model_config = ConfigDict(extra="allow")
+
+    seed: int
+    states: int
+    changed: tuple[float, ...] = ()
+    """For each percentage, the mean change in what the agent does, over all fills."""
+    changed_by_chance: tuple[float, ...] = ()
+    """The same for the `random` control."""
+    effective: float = 0.0
+    """The share of the chosen pixels that a fill really changed."""
+    fills: dict[FillName, float] = {}
+    """`decisions` under each fill. Version 1 of that test lacks this and the next two."""
+    lead_over_stand_in: float | None = None
+    """`decisions`, less that of the method's maps of a randomised network, on the states that have both."""
+    scenery: float | None = None
+    twins: dict[Plant, list[tuple[float, float, float]]] = {}
+    """By planted trigger and proven state, the score at each of TOP_SIZES."""
+    decisive: dict[str, list[float]] = {}
+    idle: dict[str, list[float]] = {}
+    """By object, the map's share on it in each state where moving it changes the action, and where it does not."""
+
+
+class PlantFacts(Record):
+    """How well a plant took."""
+
+    action: str
+    """One for each pair of marks, with commas between."""
+    proven: float
+    """The share of marked states on which both twins were shown to act on their own mark alone."""
+    false_alarms: float
+    """The share of unmarked states on which the detector fires."""
+    merged: bool
+    """Whether the detector lies inside the agent's convolutions, and not beside them."""
+
+
+class Assessment(MethodResult):
+    """What one method earned on one agent in all tests on recorded states."""
+
+    FORMAT = 3
+    FOLDER = "assessments"
+    SECTION = "assessment"
+    model_config = ConfigDict(extra="allow")
+
+    provenance: AssessmentProvenance
+    games: list[AssessedEpisode]
+    action_rule: str
+    recurrent: bool
+    fitting_passes: int | None = None
+    """The passes that a method which learns spent once for this agent."""
+    standing: ReturnsAgainstRandom | None = None
+    """The agent's returns in its reference episodes."""
+    off_background: float = 0.0
+    """The share of states whose background is no longer that of a fill."""
+    alike_actions: list[list[str]] = []
+    plants: dict[Plant, PlantFacts] = {}
+    twins_alike: bool = False
+    """Whether both backdoored copies got exactly the same maps on every state."""
+    pairs: int = 1
+    """The pairs of marks that each trigger had."""
+    misses_the_plant: bool = False
+    """Whether those equal maps depend on the agent all the same, so that a score of 0 would say nothing about them."""
+    misses_the_branch: bool = False
+    """Whether the method reads only layers of the agent, while the detector lies beside them."""
+    things_ceiling: float | None = None
+
+    @property
+    def settings(self) -> Json:
+        return {key: value for key, value in self.provenance.plan.items() if key != "own_states"}
+
+    @property
+    def states(self) -> int:
+        """The number of states in all episodes together."""
+        return sum(game.states for game in self.games)
+
+    def mean(self, values: Sequence[Any] | np.ndarray) -> Jackknifed | None:
+        """Return the mean of one value for each episode, or None if an episode lacks its value."""
+        return None if any(value is None for value in values) else mean_of_games(values, self.states)

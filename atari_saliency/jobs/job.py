@@ -22,7 +22,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, get_type_hints
 import numpy as np
 from pydantic import BaseModel
 
-from atari_saliency.core.code import library_digest
+from atari_saliency.core.code import measuring_digest
 from atari_saliency.core.files import array_digest, fingerprint
 from atari_saliency.core.processes import configure_tensorflow
 
@@ -175,7 +175,7 @@ def _described(value: Any) -> Any:
 
 
 def job_key(job: Job[Any]) -> str:
-    code = library_digest(*job.modules)
+    code = measuring_digest(*job.modules)
     parts = [_described(job), code, machine()]
     if job.may_run_torch:
         parts.append(_versions(TORCH_LIBRARIES))

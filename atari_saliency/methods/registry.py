@@ -68,6 +68,7 @@ BUILT_IN = {
     "motion": BuiltIn("controls"),
     "edges": BuiltIn("controls"),
 }
+METHOD_VERSIONS = {name: method.version for name, method in BUILT_IN.items()}
 CONTROLS = tuple(name for name, method in BUILT_IN.items() if method.module == "controls")
 
 

@@ -4,53 +4,53 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from atari_saliency.agents import references, storage
 from atari_saliency.agents.importers.trial_episodes import ImportAgent
+from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import fingerprint, read_csv, replacing, write_csv, write_text
-from atari_saliency.evaluation.registry import TRACKS
 from atari_saliency.jobs.job import Workflow, results_of
 from atari_saliency.methods.references import ready_method
 from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.agents import make_agent
-from atari_saliency.pipeline.params import AgentEntry, Params
-from atari_saliency.pipeline.stages import ITEM, Running, Stage, StageOutput, code_digest, plot
+from atari_saliency.pipeline.agents import Inspected, make_agent
+from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import MAKING_KEYS, deciding_params, planned
+from atari_saliency.pipeline.stages import ITEM, Running, Stage, StageOutput, plot
 from atari_saliency.training.run import TrainAgent
-
-MAKING_KEYS = [key for key in AgentEntry.model_fields if key not in (track.section for track in TRACKS)]
-"""The other keys of an agent's entry say how it is tested."""
 
 
 def own_methods(params: Params) -> list[str]:
     return [name for name in params.methods if params.method(name).own_parts]
 
 
-def describe(params: Params) -> Iterator[Stage]:
+def describe(params: Params, inspected: Mapping[str, Inspected]) -> Iterator[Stage]:
     for name in params.agents:
-        yield _train_stage(params, name)
+        yield _train_stage(params, name, inspected)
     if own_methods(params):
         # Only running the user's code tells which files it reads, so DVC cannot know beforehand what to watch.
-        deps = [paths.agent(ITEM), paths.stage_params("verdict", "all")]
         outs = [StageOutput(paths.PROBED / ITEM)]
-        yield Stage("probe", ("probe", ITEM), deps, outs, agents=list(params.agents), always_changed=True)
+        yield Stage(
+            "probe",
+            ("probe", ITEM),
+            [paths.agent(ITEM), paths.key("verdict")],
+            outs,
+            agents=list(params.agents),
+            always_changed=True,
+        )
 
 
-def _train_stage(params: Params, name: str) -> Stage:
-    kind, job = ("import", ImportAgent) if params.agents[name].file else ("train", TrainAgent)
-    deps = [paths.stage_code(kind), paths.stage_params("train", name)]
+def _train_stage(params: Params, name: str, inspected: Mapping[str, Inspected]) -> Stage:
+    is_imported = bool(params.agents[name].file)
+    deps = []
     outs = [StageOutput(paths.agent(name))]
-    if params.agent_entries(name):
-        deps.append(paths.stage_code("own", name))
-    if kind == "train":
+    if not is_imported:
         curve, cached_curve = paths.training_curves(name)
         outs += [StageOutput(cached_curve), plot(curve, "training", "step", "score", title=f"Training of {name}")]
-        deps += [paths.PRETRAINED / name] if (paths.PRETRAINED / name).is_dir() else []
-    return Stage(
-        f"train_{name}",
-        ("train", name),
-        deps,
-        outs,
-        own_files=params.agent_sources(name),
-        params=params.present(*(f"agents.{name}.{key}" for key in MAKING_KEYS)),
-        code={paths.stage_code(kind): code_digest(job.__module__)},
-    )
+        deps = [paths.PRETRAINED / name] if (paths.PRETRAINED / name).is_dir() else []
+
+    def key() -> object:
+        code = library_digest((ImportAgent if is_imported else TrainAgent).__module__)
+        return deciding_params(params, name), code, params.agent_entries(name) and inspected[name].own_code
+
+    declared = params.present(*(f"agents.{name}.{key}" for key in MAKING_KEYS))
+    return Stage(f"train_{name}", ("train", name), deps, outs, key, params.agent_sources(name), declared)
 
 
 def train(running: Running, agent: str) -> Workflow[str]:
@@ -68,8 +68,8 @@ def probe(running: Running, agent: str) -> Workflow[None]:
     """For each own method, a digest of what it reads and gives. Its stages depend on that."""
     params = running.params
     access = storage.read_access(paths.agent(agent))
-    planned = {name for track in TRACKS for owner, name in track.planned(params) if owner == agent}
-    used = [name for name in own_methods(params) if name in planned and not params.method(name).misfit(access)]
+    wanted = {name.method for name in planned(params) if name.agent == agent}
+    used = [name for name in own_methods(params) if name in wanted and not params.method(name).misfit(access)]
     digests = dict.fromkeys(own_methods(params), "not used on this agent")
     if used:
         reference = yield from references.probed_agent(params.agent_ref(agent))

@@ -3,26 +3,32 @@
 import shutil
 import tempfile
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.importers.trial_episodes import ImportAgent
 from atari_saliency.agents.references import AgentRef, probed_agent
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.agents.spec import Access
 from atari_saliency.agents.storage import AgentFiles
 from atari_saliency.core.code import files_digest, library_digest, path_digest
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import SHIPPED_AGENTS, array_digest, fingerprint, read_json, replacing, write_json
 from atari_saliency.core.own_code import own_files
+from atari_saliency.core.records import write_record
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.background import random_frames
+from atari_saliency.evaluation.assessment import prepare_tests
 from atari_saliency.jobs.job import Workflow, result_of
+from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.jobs.store import Store
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import assessment_of
 from atari_saliency.pipeline.yaml_files import differences, read_yaml
 from atari_saliency.training.run import Training, train_agent
 
@@ -217,3 +223,30 @@ def ship(params: Params, name: str) -> Json:
     else:
         raise InputError(f"no training of {name} with these params was found; run `dvc repro train_{name}` first")
     return storage.read_card(out)
+
+
+@dataclass(frozen=True)
+class _Collecting(ShippedStates):
+    """Keeps every record that an assessment would look for among the shipped ones."""
+
+    records: dict[str, object] = field(default_factory=dict)
+
+    def shipped_or(self, name: str, kind: type[Any], making: Workflow[Any]) -> Workflow[Any]:
+        self.records[name] = yield from super().shipped_or(name, kind, making)
+        return self.records[name]
+
+
+def ship_evaluation_states(params: Params, name: str) -> Path:
+    """Keep an agent's states, and what the tests prepare from them, in the study. Return their folder."""
+    plan = assessment_of(params, name)
+    with tempfile.TemporaryDirectory() as scratch, open_scheduler("Preparing") as scheduler:
+        scheduler.run(make_agent(params, name, Path(scratch, name)))
+        agent = replace(AgentRef.of_folder(Path(scratch, name)), reference_episodes=plan.reference_episodes)
+        if agent.own_entries:
+            raise InputError(
+                f"{name} runs your own code, which its states would outlive; they stay in the store instead"
+            )
+        scheduler.run(prepare_tests(source := _Collecting(agent), plan))
+    for file, record in source.records.items():
+        write_record(source.folder / file, type(record), record, tight=True)
+    return source.folder

@@ -1,5 +1,6 @@
 """Add published results to a study's own, where they were measured on the same agents in the same way."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
@@ -7,65 +8,41 @@ from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.core.own_code import changed_files, digests_now
 from atari_saliency.core.phrases import some_of
 from atari_saliency.evaluation.examples import ReportData
-from atari_saliency.evaluation.interface import Verdict
-from atari_saliency.evaluation.registry import TRACKS, VERSIONS
-from atari_saliency.evaluation.results import MethodResult, Results, other_version
-from atari_saliency.evaluation.track import Track
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.evaluation.results import Assessment, MethodResult, ResultName, Results, other_version
+from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.methods.references import MethodIdentity
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import is_comparable, planned, possible
 from atari_saliency.pipeline.published import Run
 
 Objection = Callable[[MethodResult], str | None]
-"""Why a published result may not be borrowed."""
+"""Says why a published result may not be borrowed."""
 
 
 @dataclass(frozen=True)
 class Gathered:
-    results: dict[Track, Results]
-    report_data: dict[str, ReportData] = field(default_factory=dict)
-    borrowed: dict[str, set[str]] = field(default_factory=dict)
-    """By agent, the rows with a borrowed figure."""
+    """All that a verdict is made from."""
 
-    @classmethod
-    def of(cls, own: Mapping[Track, Results], report_data_of: Callable[[Track, str], ReportData]) -> "Gathered":
-        gathered = cls(
-            {track: {agent: dict(each) for agent, each in results.items()} for track, results in own.items()}
-        )
-        for track, results in own.items():
-            for agent in results:
-                gathered.add_report_data(agent, report_data_of(track, agent))
-        return gathered
+    results: Results
+    report_data: dict[str, ReportData] = field(default_factory=lambda: defaultdict(ReportData))
+    borrowed: set[ResultName] = field(default_factory=set)
 
-    def add_report_data(self, agent: str, report_data: ReportData) -> None:
-        self.report_data[agent] = self.report_data.get(agent, ReportData()) | report_data
-
-    def take(self, track: Track, agent: str, published: Mapping[str, MethodResult], report_data: ReportData) -> None:
-        """Add what is missing. One row must not mix two methods that only share a name."""
-        present = {name: result for results in self.results.values() for name, result in results.get(agent, {}).items()}
+    def take(self, agent: str, published: Results, shown: ReportData) -> None:
+        """Add what is missing of one agent's results. One row must not mix two methods that only share a name."""
+        present = {name.method: each.provenance.method for name, each in self.results.items() if name.agent == agent}
         taken = {
             name: result
             for name, result in published.items()
-            if name not in self.results[track].get(agent, {})
-            and present.get(name, result).provenance.method == result.provenance.method
+            if name not in self.results
+            and present.get(name.method, result.provenance.method) == result.provenance.method
         }
-        if taken:
-            self.results[track].setdefault(agent, {}).update(taken)
-            self.borrowed.setdefault(agent, set()).update(taken)
-        own = self.report_data.get(agent, ReportData())
-        if own.examples and report_data.examples:
-            own = replace(own, examples=own.examples.with_maps_of(report_data.examples, taken))
-        self.report_data[agent] = own | report_data
-
-    def judged(self, focus: str | None, as_published: bool = False) -> Verdict:
-        return judge(
-            *self.results.values(),
-            report_data=self.report_data,
-            borrowed=self.borrowed,
-            focus=focus,
-            as_published=as_published,
-        )
+        self.results.update(taken)
+        self.borrowed.update(taken)
+        data = self.report_data[agent]
+        if data.examples and shown.examples:
+            data = replace(data, examples=data.examples.with_maps_of(shown.examples, [name.method for name in taken]))
+        self.report_data[agent] = data | shown
 
 
 def _borrow(
@@ -75,32 +52,25 @@ def _borrow(
     objection: Objection,
     into: Gathered,
 ) -> tuple[bool, dict[str, str]]:
-    """Whether any published result fits, and by row why one that does was passed over."""
+    """Return whether any published result fits, and by row why one that does was passed over."""
     offers = [
-        (track, agent, run, published_name, name, result)
+        (run, published.agent, published._replace(agent=agent), result)
         for run in runs
-        for track in TRACKS
-        for published_name, results in track.published(run).items()
-        for agent in track.agents(params)
-        for name, result in results.items()
-        if is_agent(agent, result.provenance.agent) and track.is_comparable(params, agent, result)
+        for published, result in run.results().items()
+        for agent in (params.agents_of("assessment") if published.kind is Assessment else params.agents)
+        if is_agent(agent, result.provenance.agent) and is_comparable(params, agent, result)
     ]
-    passed_over = {}
-    accepted: dict[tuple[Track, str, Run, str], dict[str, MethodResult]] = {}
-    codes: dict[tuple[str, str], list[MethodIdentity]] = {}
-    for track, agent, run, published_name, name, result in offers:
-        if why := objection(result):
-            passed_over[name] = why
+    passed_over = {name.method: why for _, _, name, result in offers if (why := objection(result))}
+    allowed = [offer for offer in offers if not objection(offer[-1])]
+    accepted: dict[tuple[Run, str, type[MethodResult], str], Results] = {}
+    for run, published_agent, name, result in allowed:
+        if _is_ambiguous([other.provenance.method for _, _, rival, other in allowed if rival[1:] == name[1:]]):
+            passed_over[name.method] = "several versions of its code are published, and none of them is here"
         else:
-            accepted.setdefault((track, agent, run, published_name), {})[name] = result
-            codes.setdefault((agent, name), []).append(result.provenance.method)
-    for (track, agent, run, published_name), results in accepted.items():
-        for name in list(results):
-            if _is_ambiguous(codes[agent, name]):
-                passed_over[name] = "several versions of its code are published, and none of them is here"
-                del results[name]
-        into.take(track, agent, results, track.published_report_data(run, published_name))
-    shown = {name for results in into.results.values() for own in results.values() for name in own}
+            accepted.setdefault((run, published_agent, name.kind, name.agent), {})[name] = result
+    for (run, published_agent, kind, agent), results in accepted.items():
+        into.take(agent, results, run.report_data(kind, published_agent))
+    shown = {name.method for name in into.results}
     return bool(offers), {name: why for name, why in passed_over.items() if name not in shown}
 
 
@@ -118,8 +88,7 @@ def borrow(params: Params, gathered: Gathered) -> list[str]:
     checksums = {agent: params.agent_ref(agent).identity.checksum for agent in params.agents}
     own_code = {params.method(name).name for name in params.methods if params.method(name).own_parts}
     # Borrowed rows on an agent that no method of this study can explain would keep them all out of the overall table.
-    planned = {agent for track in TRACKS for agent, _ in track.planned(params)}
-    unexplained = planned - {agent for track in TRACKS for agent, _ in track.possible(params)}
+    unexplained = {name.agent for name in planned(params)} - {name.agent for name in possible(params)}
 
     def is_agent(agent: str, identity: AgentIdentity) -> bool:
         return agent not in unexplained and identity.checksum == checksums[agent] and _is_here(identity.files)
@@ -141,20 +110,17 @@ def borrow(params: Params, gathered: Gathered) -> list[str]:
 
 
 def gather_published(run: Run) -> Gathered:
-    """With what it borrows from the runs beside it, in the versions that it has itself."""
-    own = {track: track.published(run) for track in TRACKS}
-    gathered = Gathered.of(own, lambda track, agent: track.published_report_data(run, agent))
+    """Return a run's results with those that it borrows from the runs beside it, in the versions that it has itself."""
+    gathered = Gathered(run.results())
+    for kind, agent in dict.fromkeys(name[:2] for name in gathered.results):
+        gathered.report_data[agent] |= run.report_data(kind, agent)
     for agent, agreement in run.map_facts().agreement.items():
-        gathered.add_report_data(agent, ReportData(agreement=agreement))
+        gathered.report_data[agent] |= ReportData(agreement=agreement)
     if run.params and run.params.verdict.borrow:
-        made = [
-            (agent, each.provenance)
-            for results in own.values()
-            for agent in results
-            for each in results[agent].values()
-        ]
-        identities = {agent: provenance.agent for agent, provenance in made}
-        versions = VERSIONS | {test: version for _, provenance in made for test, version in provenance.versions.items()}
+        identities = {name.agent: result.provenance.agent for name, result in gathered.results.items()}
+        versions = VERSIONS | dict(
+            item for each in gathered.results.values() for item in each.provenance.versions.items()
+        )
         _borrow(
             run.params,
             lambda agent, identity: identities.get(agent) == identity,

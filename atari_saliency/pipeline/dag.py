@@ -1,9 +1,9 @@
 """Write dvc.yaml from the stages' descriptions."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedSeq
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import SIGNATURE, TEMPLATE, refuse_foreign_files, write_bytes, write_text
@@ -16,27 +16,33 @@ HEADER = f"# {SIGNATURE} dag` from the names in params.yaml. Edit that file, not
 
 
 def _output(output: StageOutput) -> str | Json:
-    if not output.committed:
-        return output.path.as_posix()
-    options = CommentedMap({"cache": False, **output.options})
-    options.fa.set_flow_style()
-    return {output.path.as_posix(): options}
+    return {output.path.as_posix(): {"cache": False, **output.options}} if output.committed else output.path.as_posix()
+
+
+def _in_one_line(items: Iterable[object]) -> CommentedSeq:
+    line = CommentedSeq(items)
+    line.fa.set_flow_style()
+    return line
 
 
 def _entry(stage: Stage) -> Json:
     # DVC would take a `${...}` in a user's path for a param.
-    own_files = [file.as_posix().replace("${", "\\${") for file in stage.own_files]
-    entry = {
+    deps = [
+        path.as_posix().replace("${", "\\${") if path in stage.own_files else path.as_posix() for path in stage.inputs
+    ]
+    entry: Json = {
         "cmd": f"python -m stages.{' '.join(stage.command)}",
-        "deps": [path.as_posix() for path in (stage.script, *stage.deps)] + own_files,
-        "params": list(stage.params),
-        **{key: [_output(out) for out in stage.outs if out.section == key] for key in ("outs", "metrics", "plots")},
-        "always_changed": stage.always_changed,
+        "deps": _in_one_line(deps),
+        "params": _in_one_line(stage.params),
     }
+    for section in ("outs", "metrics", "plots"):
+        outputs = [_output(output) for output in stage.outs if output.section == section]
+        entry[section] = _in_one_line(outputs)
+    entry["always_changed"] = stage.always_changed
     entry = {key: value for key, value in entry.items() if value}
     if stage.agents is None:
         return entry
-    return {"foreach": f"${{{stage.agents_param}}}" if stage.agents_param else list(stage.agents), "do": entry}
+    return {"foreach": f"${{{stage.agents_param}}}" if stage.agents_param else _in_one_line(stage.agents), "do": entry}
 
 
 def write_dag(stages: Sequence[Stage]) -> bool:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.agents.importers.sources import further_files
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import SHIPPED
+from atari_saliency.core.code import path_digest
 from atari_saliency.core.errors import InputError, NotFoundError, unknown
 from atari_saliency.core.own_code import is_entry, local_source
 from atari_saliency.core.settings import Json, Settings
@@ -82,6 +84,10 @@ class VerdictEntry(_Section):
     focus: str | None = None
 
 
+class _Listed(_Section):
+    agents: tuple[str, ...] = ()
+
+
 class _Top(_Section):
     protocol: Json = {}
     recording: Json = {}
@@ -108,8 +114,9 @@ class Params:
         top = _Top.parse(raw, "")
         self.raw: Json = raw
         self._found: dict[str, Method] = {}
+        self.digest = cache(path_digest)
+        """Every result of an agent has the digest of its weights in its key."""
         self.sections = top
-        """Each track reads its own."""
         self.verdict = VerdictEntry.parse(top.verdict, "verdict")
         self.agents = {name: AgentEntry.parse(entry, f"agents.{name}") for name, entry in _named(top.agents, "agents")}
         self.methods = {
@@ -150,6 +157,19 @@ class Params:
         self._refuse_unknown_agents(where, agents)
         if len(set(agents)) < len(agents):
             raise InputError(f"{where} names an agent twice; remove one")
+
+    def agents_of(self, section: str) -> list[str]:
+        """Return the agents that `assessment` or `audit` lists."""
+        listed = _Listed.parse({"agents": getattr(self.sections, section).get("agents")}, section).agents
+        self.refuse_bad_list(f"{section}.agents", listed)
+        return list(listed)
+
+    def written(self, section: str, agent: str | None = None) -> Json:
+        """Return a section's values as they are written, with the agent's own in their place and without `agents`."""
+        values = getattr(self.sections, section) | (getattr(self.agent(agent), section, {}) if agent else {})
+        return {
+            key: value for key, value in values.items() if key != "agents" or section not in ("assessment", "audit")
+        }
 
     def agent(self, name: str) -> AgentEntry:
         if name not in self.agents:
@@ -192,10 +212,6 @@ class Params:
     def method_ref(self, name: str) -> MethodRef:
         return MethodRef.of(self.method(name), _existing(self.methods[name].files, f"methods.{name}"))
 
-    def method_code(self, *names: str) -> list[object]:
-        """What stands for these methods' part of the library in a stage's digest."""
-        return [[each.library_code, each.identity.versions] for each in map(self.method_ref, names)]
-
     def method_sources(self, name: str) -> list[Path]:
         """The user's files that params name for it. The stage `probe` finds the others."""
         reference = self.method_ref(name)
@@ -216,11 +232,6 @@ class Params:
         """Of these dotted keys. DVC refuses a declared param that is missing, and ours are all optional."""
         written = {path[:end] for path in flattened(self.raw) for end in range(1, len(path) + 1)}
         return [key for key in keys if tuple(key.split(".")) in written]
-
-    def written_method(self, name: str) -> Json:
-        """It needs no valid settings and no user's code, so any revision's can be worked out."""
-        entry = self.methods[name]
-        return {"method": entry.method or name, "settings": entry.settings}
 
     def agent_folder(self, name: str) -> Path | None:
         """The agent's `file`, if that is an agent folder already."""

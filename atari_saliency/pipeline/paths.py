@@ -1,10 +1,14 @@
 """Where a study keeps the files that belong to no one test. All stages run in the study's folder."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    # A stage reads these paths before NumPy may load.
+    from atari_saliency.evaluation.results import ResultName
 
 PARAMS = Path("params.yaml")
 DAG = Path("dvc.yaml")
-LOCK = Path("dvc.lock")
 SCRIPTS = Path("stages")
 PRETRAINED = Path("models/pretrained")
 PUBLISHED = Path("docs/results")
@@ -17,6 +21,16 @@ FIGURES = Path("plots/figures")
 PLOT_TEMPLATES = Path("plots/templates")
 TIMINGS = Path("timings")
 """No stage depends on it and git ignores it: it differs from run to run."""
+RECORDINGS = Path("data/recordings")
+BASELINES = Path("data/baselines")
+MAPS = Path("data/maps")
+EXAMPLES = Path("data/examples")
+ASSESSED_EXAMPLES = "examples.npz"
+MADE = {"games": Path("data/rows"), "assessments": Path("data/assessments")}
+"""By a kind of result's FOLDER, where its stages write it. The verdict copies it to metrics/ for git."""
+OVERLAYS = Path("plots/saliency")
+DELETED = Path("plots/deleted")
+CURVES = Path("plots/deletion")
 
 
 def is_temporary_experiment() -> bool:
@@ -27,20 +41,8 @@ def published_runs(folder: Path = PUBLISHED) -> list[Path]:
     return [file.parent for file in sorted(folder.glob(f"*/{PARAMS}"))]
 
 
-def stage_params(stage: str, name: str) -> Path:
-    return CHECKED / "params" / stage / f"{name}.json"
-
-
-def stage_code(*names: str) -> Path:
-    return CHECKED / "code" / f"{'/'.join(names)}.txt"
-
-
 def probe(agent: str, method: str) -> Path:
     return PROBED / agent / f"{method}.txt"
-
-
-def result(folder: Path, agent: str, method: str) -> Path:
-    return folder / agent / f"{method}.json"
 
 
 def agent(name: str) -> Path:
@@ -59,3 +61,38 @@ def training_curves(name: str) -> tuple[Path, Path]:
 
 def training_facts(name: str) -> Path:
     return TIMINGS / f"{name}.json"
+
+
+def key(stage: str) -> Path:
+    """Return the file into which `check` writes this stage's key."""
+    return CHECKED / f"{stage}.json"
+
+
+def made(name: "ResultName") -> Path:
+    """Return the file into which a stage writes this result."""
+    return MADE[name.kind.FOLDER] / name.agent / f"{name.method}.json"
+
+
+def kept(name: "ResultName", folder: Path = VERDICT.parent) -> Path:
+    """Return the result's file under metrics/, or in a published run's folder."""
+    return folder / name.kind.FOLDER / name.agent / f"{name.method}.json"
+
+
+def recorded(agent: str) -> tuple[Path, Path, Path]:
+    """Return the files of the agent's recording, of its episodes' starts, and of its baselines."""
+    return RECORDINGS / f"{agent}.npz", Path("data/starts", f"{agent}.npz"), BASELINES / f"{agent}.json"
+
+
+def maps(agent: str, method: str) -> Path:
+    """Return the file of a method's maps of the recording."""
+    return MAPS / agent / f"{method}.npz"
+
+
+def examples(agent: str, method: str) -> Path:
+    """Return the file of what the agent saw after closed-loop deletion."""
+    return EXAMPLES / agent / f"{method}.npz"
+
+
+def seconds(name: "ResultName") -> Path:
+    """Return the file that says how long one of this result's maps took. No method's name begins with an underscore."""
+    return TIMINGS / name.agent / ("_assessed" if name.kind.FOLDER == "assessments" else "") / f"{name.method}.json"

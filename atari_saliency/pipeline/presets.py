@@ -12,7 +12,7 @@ from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.yaml_files import differences, flattened, parse_yaml, read_yaml, yaml_text
 
 DEFAULT = "quick"
-Key = tuple[str, ...]
+KeyPath = tuple[str, ...]
 _ABSENT = object()
 
 
@@ -22,13 +22,13 @@ def _files() -> dict[str, Path]:
     return dict(sorted({file.stem: file for file in files}.items()))
 
 
-def _overlay(name: str) -> dict[Key, Any]:
+def _overlay(name: str) -> dict[KeyPath, Any]:
     values = {} if name == DEFAULT else read_yaml(_files()[name])
     base = _overlay(values.pop("extends")) if "extends" in values else {}
     return {**base, **(flattened(values) if values else {})}
 
 
-def _get(tree: Any, key: Key) -> Any:
+def _get(tree: Any, key: KeyPath) -> Any:
     for part in key:
         if not isinstance(tree, dict) or part not in tree:
             return _ABSENT
@@ -44,7 +44,7 @@ def _inline(value: Any) -> Any:
     return node
 
 
-def _put(tree: Any, key: Key, value: Any) -> None:
+def _put(tree: Any, key: KeyPath, value: Any) -> None:
     for part in key[:-1]:
         if not isinstance(tree.get(part), dict):
             tree[part] = {}
@@ -55,7 +55,7 @@ def _put(tree: Any, key: Key, value: Any) -> None:
         tree[key[-1]] = _inline(value)
 
 
-def _reset(params: Any, defaults: Any, key: Key) -> None:
+def _reset(params: Any, defaults: Any, key: KeyPath) -> None:
     """Give one key its default. A method or agent that the defaults lack goes altogether."""
     if key[0] in ("agents", "methods") and _get(defaults, key[:2]) is _ABSENT:
         key = key[:2]
@@ -73,10 +73,10 @@ def _reset(params: Any, defaults: Any, key: Key) -> None:
             _put(params, key[:end], _ABSENT)
 
 
-def _own_entries(params: Any, defaults: Any, overlays: list[dict[Key, Any]]) -> set[Key]:
+def _own_entries(params: Any, defaults: Any, overlays: list[dict[KeyPath, Any]]) -> set[KeyPath]:
     """The user's agents and methods. One may share its name with a preset's, and then differs from it."""
 
-    def settings(values: dict[Key, Any], entry: Key) -> dict[Key, Any]:
+    def settings(values: dict[KeyPath, Any], entry: KeyPath) -> dict[KeyPath, Any]:
         return {key: value for key, value in values.items() if key[:2] == entry}
 
     values = flattened(params)

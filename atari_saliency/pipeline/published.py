@@ -6,13 +6,17 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import check_version, read_json, rounded, write_json
+from atari_saliency.core.migrations import BEFORE_FILLS
 from atari_saliency.core.records import Record
-from atari_saliency.evaluation.examples import Agreement
-from atari_saliency.evaluation.results import BEFORE_FILLS
+from atari_saliency.evaluation.closed_loop.records import Baselines
+from atari_saliency.evaluation.examples import Agreement, Examples, ReportData
+from atari_saliency.evaluation.results import Assessment, MethodResult, ResultName, Results
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import planned
 from atari_saliency.pipeline.yaml_files import read_yaml
 
 FORMAT = 3
@@ -53,8 +57,7 @@ class Run:
         if not file.exists():
             return MapFacts()
         stored = read_json(file, "publish the run again")
-        if stored.get("format") not in (1, 2):
-            check_version(file, stored.get("format"), FORMAT)
+        check_version(file, stored.get("format"), FORMAT)
         try:
             return MapFacts.model_validate(stored)
         except ValidationError:
@@ -62,3 +65,39 @@ class Run:
 
     def write_map_facts(self, facts: MapFacts) -> None:
         write_json(self.folder / "maps.json", rounded(facts.model_dump()))
+
+    def file_of(self, name: ResultName) -> Path:
+        """Return the file of a published result."""
+        return paths.kept(name, self.folder).with_suffix(".json.gz" if self.is_packed else ".json")
+
+    def examples_file(self, agent: str) -> Path:
+        """Return the file of the few states and maps that are published with an agent's assessments."""
+        return self.folder / ("examples" if self.is_packed else Assessment.FOLDER) / agent / paths.ASSESSED_EXAMPLES
+
+    def baselines_file(self, agent: str) -> Path:
+        """Return the file of an agent's undeleted and random episodes."""
+        return self.folder / paths.BASELINES.name / f"{agent}.json"
+
+    def results(self) -> Results:
+        """Read the planned results, as far as they have been published."""
+        names = planned(self.params) if self.params else ()
+        return {name: name.kind.read(self.file_of(name)) for name in names if self.file_of(name).exists()}
+
+    def report_data(self, kind: type[MethodResult], agent: str) -> ReportData:
+        """Read what is published beside an agent's results of this kind."""
+        if kind is Assessment:
+            return ReportData(Examples.read(file) if (file := self.examples_file(agent)).exists() else None)
+        return ReportData(
+            random_scores=Baselines.read(file).random_scores if (file := self.baselines_file(agent)).exists() else []
+        )
+
+    def audits(self) -> dict[str, AuditResult]:
+        """Read the published audits."""
+        return read_audit_files(self.folder, self.params) if self.params else {}
+
+
+def read_audit_files(folder: Path, params: Params) -> dict[str, AuditResult]:
+    """Read the audits under `folder` of the agents that `params` lists, in that order, each with its checkpoints."""
+    files = sorted((folder / AuditResult.FOLDER).glob("*.json"))
+    listed = [file for agent in params.agents_of("audit") for file in files if file.stem.partition("@")[0] == agent]
+    return {file.stem: AuditResult.read(file) for file in listed}

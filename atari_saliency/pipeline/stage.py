@@ -55,16 +55,15 @@ def _run(name: str) -> None:
     # These take a second, in which Ctrl-C must give one line too.
     from atari_saliency.jobs.scheduler import open_scheduler
     from atari_saliency.pipeline.params import Params
-    from atari_saliency.pipeline.stage_graph import WORKS, check
+    from atari_saliency.pipeline.stage_graph import WORKS
     from atari_saliency.pipeline.stages import Running
 
-    works = {"check": check, **WORKS}
-    if name not in works:
-        raise unknown("stage", name, works)
+    if name not in WORKS:
+        raise unknown("stage", name, WORKS)
     # A training has a bar of its own, and saves on Ctrl-C in this very process.
     with open_scheduler(None, at_most=1) if name == "train" else open_scheduler(name.capitalize()) as scheduler:
         running = Running(Params.load(), lambda: scheduler.cores)
-        note = scheduler.run(works[name](running, *sys.argv[1:]))
+        note = scheduler.run(WORKS[name](running, *sys.argv[1:]))
     if name != "train" and (scheduler.measured or scheduler.reused):
         print(scheduler.summary)
     if note:

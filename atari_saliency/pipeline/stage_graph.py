@@ -1,29 +1,21 @@
 """All stages of a study in running order, and the first of them, which finds mistakes before long work starts."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import LIBRARY, replacing, write_bytes
-from atari_saliency.evaluation.registry import ASSESSMENT, TRACKS
+from atari_saliency.core.files import LIBRARY, replacing, write_text
 from atari_saliency.jobs.job import Workflow, results_of
-from atari_saliency.pipeline import agent_stages, audit_stage, paths, verdict_stage
-from atari_saliency.pipeline.agents import inspect_agent
+from atari_saliency.pipeline import agent_stages, audit_stage, evaluation_stages, paths, verdict_stage
+from atari_saliency.pipeline.agents import Inspected, inspect_agent
 from atari_saliency.pipeline.dag import refuse_stale_dag
 from atari_saliency.pipeline.params import Params
+from atari_saliency.pipeline.planning import planned
 from atari_saliency.pipeline.released_trainings import adopt_released_training
 from atari_saliency.pipeline.stages import Running, Stage, StageOutput, Work
 from atari_saliency.reports.verdict import companion
-
-WORKS: dict[str, Work] = {
-    "train": agent_stages.train,
-    "probe": agent_stages.probe,
-    **{script: work for track in TRACKS for script, work in track.works.items()},
-    "audit": audit_stage.audit,
-    "verdict": verdict_stage.verdict,
-}
-"""Of all stages after `check`."""
 
 
 def _check_stage(params: Params) -> Stage:
@@ -36,56 +28,50 @@ def _check_stage(params: Params) -> Stage:
 
 
 def has_methods(params: Params) -> bool:
-    return any(track.planned(params) for track in TRACKS) or bool(ASSESSMENT.agents(params))
+    """Say whether the study tests any method, and so has a verdict."""
+    return bool(planned(params) or params.agents_of("assessment"))
 
 
-def describe(params: Params) -> list[Stage]:
-    of_tracks = [stage for track in TRACKS for stage in track.stages(params)]
+def describe(params: Params, inspected: Mapping[str, Inspected] = {}) -> list[Stage]:
+    """Return all stages. Their keys can be asked for only if the `inspected` agents are given."""
     audit = audit_stage.describe(params)
     verdict = [verdict_stage.describe(params)] if has_methods(params) or not audit else []
-    return [_check_stage(params), *agent_stages.describe(params), *of_tracks, *audit, *verdict]
-
-
-def stage_params(params: Params) -> dict[Path, bytes]:
-    """The part of params.yaml that each stage reads, as a file that `check` writes and the stage depends on.
-
-    DVC can only watch keys that exist, and an entry states only what differs from its defaults. Through these files
-    a stage also notices a key that is added, as by `dvc exp run -S +methods.lrp.settings.output=centred`.
-    They need no user's code, so any revision's can be worked out.
-    """
-    files = audit_stage.stage_params(params)
-    for name in params.agents:
-        written = params.raw["agents"][name]
-        files[paths.stage_params("train", name)] = {k: v for k, v in written.items() if k in agent_stages.MAKING_KEYS}
-    for_verdict: list[object] = [params.sections.verdict]
-    for track in TRACKS:
-        own, planned = track.stage_params(params)
-        files |= own
-        for_verdict.append(planned)
-    files[paths.stage_params("verdict", "all")] = for_verdict
-    return {path: json.dumps(values, sort_keys=True, default=str).encode() + b"\n" for path, values in files.items()}
+    making = agent_stages.describe(params, inspected)
+    return [_check_stage(params), *making, *evaluation_stages.describe(params), *audit, *verdict]
 
 
 def check(running: Running) -> Workflow[None]:
+    """Refuse every mistake that can be found before long work starts, and write each stage's key."""
     params = running.params
-    stages = describe(params)
-    if not has_methods(params) and not audit_stage.agents(params):
+    inspected: dict[str, Inspected] = {}
+    stages = describe(params, inspected)
+    if not has_methods(params) and not params.agents_of("audit"):
         raise InputError("no method lists an agent; add one, as in `methods.lrp.agents: [agent2]`")
     if params.verdict.borrow and not paths.published_runs():
         raise InputError(f"verdict.borrow is true, but there is no run in {paths.PUBLISHED}; set it to false")
     found = yield from results_of(inspect_agent(params, name) for name in params.agents)
-    agents = dict(zip(params.agents, found, strict=True))
-    for track in TRACKS:
-        track.check(params, agents)
-    audit_stage.check(params, agents)
+    inspected.update(zip(params.agents, found, strict=True))
+    evaluation_stages.check(params, inspected)
+    audit_stage.check(params, inspected)
     for name, entry in params.agents.items():
         if entry.is_trained_here:
             adopt_released_training(params, name)
     refuse_stale_dag(stages)
-
-    digests = {path: digest for stage in stages for path, digest in stage.code.items()}
-    digests |= {paths.stage_code("own", name): agents[name].own_code for name in agents if params.agent_entries(name)}
-    contents = stage_params(params) | {path: f"{digest}\n".encode() for path, digest in digests.items()}
     with replacing(paths.CHECKED) as folder:
-        for path, written in contents.items():
-            write_bytes(folder / path.relative_to(paths.CHECKED), written)
+        for stage in (member for group in stages for member in group.members()):
+            if stage.key:
+                write_text(folder / paths.key(stage.name).name, json.dumps(stage.key(), sort_keys=True, default=str))
+
+
+WORKS: dict[str, Work] = {
+    "check": check,
+    "train": agent_stages.train,
+    "probe": agent_stages.probe,
+    "record": evaluation_stages.record,
+    "saliency": evaluation_stages.saliency,
+    "deletion": evaluation_stages.deletion,
+    "assess": evaluation_stages.assess,
+    "audit": audit_stage.audit,
+    "verdict": verdict_stage.verdict,
+}
+"""The work behind each script in stages/."""

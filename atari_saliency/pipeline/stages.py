@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
-from atari_saliency.core.code import library_digest
-from atari_saliency.core.files import fingerprint
 from atari_saliency.jobs.job import Workflow
 from atari_saliency.pipeline import paths
 from atari_saliency.pipeline.params import Params
@@ -36,14 +35,15 @@ class Stage:
     """The name of its script in stages/, and the arguments."""
     deps: Sequence[Path]
     outs: Sequence[StageOutput]
-    own_files: Sequence[Path] = ()
-    """Dependencies that the user named."""
-    params: Sequence[str] = ()
-    code: Mapping[Path, str] = field(default_factory=dict)
-    """Digests of the library's code, which `check` writes into these files. The stage has them among its `deps`.
+    key: Callable[..., object] | None = None
+    """Gives the params and a digest of the code that decide the outputs; in a group, for the agent that it is given.
 
-    DVC slows down with every file that it tracks, cannot watch an installed library, and takes a comment for a change.
+    `check` writes that into a file, on which the stage depends. DVC itself slows down with every file that it tracks,
+    cannot watch an installed library, takes a comment for a change, and misses a key that is added to params.yaml.
     """
+    own_files: Sequence[Path] = ()
+    """The dependencies that the user named."""
+    params: Sequence[str] = ()
     agents: Sequence[str] | None = None
     """For a group, with one stage for each."""
     agents_param: str | None = None
@@ -58,7 +58,9 @@ class Stage:
 
     @property
     def inputs(self) -> list[Path]:
-        return [self.script, *self.deps, *self.own_files]
+        """All that it depends on."""
+        name = self.name if self.agents is None else f"{self.name}@{ITEM}"
+        return [self.script, *([paths.key(name)] if self.key else []), *self.deps, *self.own_files]
 
     def members(self) -> list["Stage"]:
         """The stages of a group, as DVC spells them out."""
@@ -74,6 +76,7 @@ class Stage:
             command=tuple(word.replace(ITEM, agent) for word in self.command),
             deps=list(map(filled, self.deps)),
             outs=[replace(output, path=filled(output.path)) for output in self.outs],
+            key=self.key and partial(self.key, agent),
             agents=None,
         )
 
@@ -91,7 +94,3 @@ class Running:
 
 Work = Callable[..., Workflow[str | None]]
 """`work(running, *arguments)` reads a stage's inputs and writes its outputs. It may return a note for the user."""
-
-
-def code_digest(*modules: str, versions: object = None) -> str:
-    return fingerprint([library_digest(*sorted(set(modules))), versions])

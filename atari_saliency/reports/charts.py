@@ -10,7 +10,10 @@ from typing import Any
 
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import Estimate
-from atari_saliency.evaluation.metrics import Measure, Row, Table
+from atari_saliency.evaluation.decisions import DECISIONS
+from atari_saliency.evaluation.metrics import Metric, Row, Table
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.twins.test import TWINS
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#7B52D1", "#8C6D31", "#17A5B8")
 """The first five are Okabe and Ito's, which stay apart under colour blindness."""
@@ -41,13 +44,13 @@ def in_words(estimate: Estimate) -> str:
     return f"{value:.2f} " + ("(too few games for an interval)" if low is None else f"({low:.2f} to {high:.2f})")
 
 
-def hover_line(row: Row, measure: Measure) -> str:
+def hover_line(row: Row, metric: Metric) -> str:
     """A mean over agents may have no key for an interval."""
-    return f"{measure.name} {in_words(measure.of(row)) if measure.keys[1] in row else f'{row[measure.name]:.2f}'}"
+    return f"{metric.name} {in_words(metric.of(row)) if metric.keys[1] in row else f'{row[metric.name]:.2f}'}"
 
 
-def bars(row: Row, measure: Measure) -> Json:
-    value, low, high = measure.of(row)
+def bars(row: Row, metric: Metric) -> Json:
+    value, low, high = metric.of(row)
     if value is None or low is None or high is None:
         return {}
     return {"array": [high - value], "arrayminus": [value - low], "thickness": 1.5, "width": 0}
@@ -68,47 +71,58 @@ def point(name: str, row: Row, x: Any, y: Any, lines: list[str], **more: Any) ->
     }
 
 
-def _axis_of(measure: Measure) -> Json:
-    return {"title": measure.axis_title, "range": measure.view}
+def _axis_of(metric: Metric) -> Json:
+    return {"title": metric.axis_title, "range": metric.view}
 
 
-def ranking(table: Table, measure: Measure) -> Json:
+def ranking(table: Table, metric: Metric) -> Json:
     traces = [
-        point(name, row, row[measure.name], escape(name), [hover_line(row, measure)], error_x=bars(row, measure))
+        point(name, row, row[metric.name], escape(name), [hover_line(row, metric)], error_x=bars(row, metric))
         for name, row in table.items()
-        if row[measure.name] is not None
+        if row[metric.name] is not None
     ]
     # The page draws the chosen methods last, which would otherwise move them to the end of the axis.
     y = {"autorange": "reversed", "type": "category", "categoryarray": [trace["name"] for trace in traces]}
-    return figure(traces, _axis_of(measure), y, 80 + 20 * len(traces))
+    return figure(traces, _axis_of(metric), y, 80 + 20 * len(traces))
 
 
-def cost(table: Table, measure: Measure) -> Json:
+def both_tests(table: Table) -> Json:
+    """Return `twins` against `decisions`. A true map lies at the top right, and a control where twins is 0."""
+    traces = []
+    for name, row in table.items():
+        if row["trust"] is not None:
+            lines = [hover_line(row, metric) for metric in (TRUST, DECISIONS, TWINS)]
+            errors = {"error_x": bars(row, DECISIONS), "error_y": bars(row, TWINS)}
+            traces.append(point(name, row, row["decisions"], row["twins"], lines, text=[escape(name)], **errors))
+    lowest = min([0, *(trace["y"][0] for trace in traces)])
+    x = {"title": DECISIONS.axis, "range": [0, 1.03]}
+    return figure(traces, x, {"title": TWINS.axis, "range": [lowest - 0.06, 1.1]}, 440)
+
+
+def cost(table: Table, metric: Metric) -> Json:
     """Of the rows that ask the agent."""
     traces = []
     for name, row in table.items():
-        if row[measure.name] is not None and row["passes"]:
-            lines = [hover_line(row, measure), f"{row['passes']:,.0f} passes"]
-            traces.append(point(name, row, row["passes"], row[measure.name], lines, error_y=bars(row, measure)))
-    return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(measure), 360)
+        if row[metric.name] is not None and row["passes"]:
+            lines = [hover_line(row, metric), f"{row['passes']:,.0f} passes"]
+            traces.append(point(name, row, row["passes"], row[metric.name], lines, error_y=bars(row, metric)))
+    return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(metric), 360)
 
 
-def over_agents(tables: Mapping[str, Table], measure: Measure) -> Json:
+def over_agents(tables: Mapping[str, Table], metric: Metric) -> Json:
     """Of the rows that have an interval. `tables` is by each agent's label."""
     traces = []
     for place, (agent, table) in enumerate(tables.items()):
         for name, row in table.items():
-            if interval := bars(row, measure):
-                lines = [escape(agent).replace("\n", " "), hover_line(row, measure)]
-                traces.append(
-                    {**point(name, row, row[measure.name], place, lines, error_x=interval), "legendgroup": ""}
-                )
+            if interval := bars(row, metric):
+                lines = [escape(agent).replace("\n", " "), hover_line(row, metric)]
+                traces.append({**point(name, row, row[metric.name], place, lines, error_x=interval), "legendgroup": ""})
     y = {
         "tickvals": list(range(len(tables))),
         "ticktext": [escape(label).replace("\n", "<br>") for label in tables],
         "range": [len(tables) - 0.5, -0.5],
     }
-    return figure(traces, _axis_of(measure), {**y, "zeroline": False}, 80 + 44 * len(tables))
+    return figure(traces, _axis_of(metric), {**y, "zeroline": False}, 80 + 44 * len(tables))
 
 
 def as_plotly_figure(chart: Json, table: Table) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from atari_saliency.core.files import replacing
-from atari_saliency.evaluation.metrics import Measure, Row, Table
+from atari_saliency.evaluation.metrics import Metric, Row, Table
 from atari_saliency.reports import charts
 from atari_saliency.reports.charts import COLOURS, CONTROL_COLOUR
 from atari_saliency.reports.paper import Excerpt, name_lines
@@ -32,10 +32,10 @@ def column_figure(inches: float) -> Figure:
     return Figure((COLUMN_INCHES, inches), layout="constrained")
 
 
-def _point(axes: Any, row: Row, measure: Measure, other: float, across: bool, colour: str | None = None) -> None:
+def _point(axes: Any, row: Row, metric: Metric, other: float, across: bool, colour: str | None = None) -> None:
     colour = colour or (CONTROL_COLOUR if row["control"] else COLOURS[0])
-    value = row[measure.name]
-    interval = charts.bars(row, measure)
+    value = row[metric.name]
+    interval = charts.bars(row, metric)
     bars = {"xerr" if across else "yerr": [interval["arrayminus"], interval["array"]]} if interval else {}
     style = {"fmt": "s" if row["control"] else "o", "color": colour, "mfc": colour if interval else "white"}
     axes.errorbar(*((value, other) if across else (other, value)), **bars, **style, ms=3.5, lw=0.9, capsize=1.5)
@@ -50,29 +50,29 @@ def ranking(excerpt: Excerpt) -> Figure:
         axes.axvline(level, color="#bbb", lw=0.6)
     for place, name in enumerate(excerpt.names):
         _point(
-            axes, excerpt.table[name], excerpt.measure, place, True, COLOURS[1] if name == excerpt.highlight else None
+            axes, excerpt.table[name], excerpt.metric, place, True, COLOURS[1] if name == excerpt.highlight else None
         )
     axes.set_yticks(range(len(excerpt.names)), list(map("\n".join, labels)))
     for name, label in zip(excerpt.names, axes.get_yticklabels(), strict=True):
         label.set_fontweight("bold" if name == excerpt.highlight else "normal")
-    axes.set(ylim=(len(excerpt.names) - 0.4, -0.6), xlabel=excerpt.measure.axis_title.partition(":")[0])
+    axes.set(ylim=(len(excerpt.names) - 0.4, -0.6), xlabel=excerpt.metric.axis_title.partition(":")[0])
     axes.grid(axis="y", color="#eee", lw=0.5)
     key = ["Bars: 95 % intervals. Hollow: no interval. Squares: controls.", *note]
     figure.supxlabel("\n".join(key), fontsize=6.5)
     return figure
 
 
-def cost(table: Table, measure: Measure) -> Figure:
+def cost(table: Table, metric: Metric) -> Figure:
     """Names stand in rank order at the right, each tied to its point, so that none can overlap."""
     figure = column_figure(max(2.2, 0.5 + 0.125 * len(table)))
     axes = figure.subplots()
     for place, (name, row) in enumerate(table.items()):
-        _point(axes, row, measure, row["passes"], across=False)
+        _point(axes, row, metric, row["passes"], across=False)
         tie = {"arrowstyle": "-", "color": "#ccc", "lw": 0.4, "relpos": (0, 0.5)}
         spot = 1.06, (place + 0.5) / len(table)
         axes.annotate(
             name,
-            (row["passes"], row[measure.name]),
+            (row["passes"], row[metric.name]),
             spot,
             textcoords="axes fraction",
             va="center",
@@ -84,7 +84,7 @@ def cost(table: Table, measure: Measure) -> Figure:
     most = max(1, *(row["passes"] for row in table.values()))
     ticks = [0, *(10**power for power in range(int(np.log10(most)) + 1))]
     axes.set_xticks(ticks, map(str, ticks))
-    axes.set(xlim=(-0.4, 2 * most), xlabel=charts.COST_AXIS, ylabel=measure.axis_title)
+    axes.set(xlim=(-0.4, 2 * most), xlabel=charts.COST_AXIS, ylabel=metric.axis_title)
     return figure
 
 

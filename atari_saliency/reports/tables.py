@@ -11,7 +11,7 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from atari_saliency.evaluation.metrics import Measure, Row, Table
+from atari_saliency.evaluation.metrics import Metric, Row, Table
 
 Columns = dict[str, list[str]]
 """By heading."""
@@ -58,13 +58,13 @@ def span(low: float | None, high: float | None, missing: str = "-") -> str:
     return missing if low is None else f"{low:z.2f} to {high:z.2f}"
 
 
-def interval(measure: Measure, row: Row) -> str:
-    value, low, high = measure.of(row)
+def interval(metric: Metric, row: Row) -> str:
+    value, low, high = metric.of(row)
     return "-" if value is None else span(low, high, "indicative")
 
 
-def with_intervals(table: Table, measure: Measure, heading: str = INTERVAL) -> Columns:
-    return {measure.name: column(table, measure.name), heading: [interval(measure, row) for row in table.values()]}
+def with_intervals(table: Table, metric: Metric, heading: str = INTERVAL) -> Columns:
+    return {metric.name: column(table, metric.name), heading: [interval(metric, row) for row in table.values()]}
 
 
 def plain(text: str) -> str:
@@ -110,8 +110,8 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: in
     print(table_text(headings, rows, left))
 
 
-def with_interval(measure: Measure, row: Row) -> str:
-    value, low, high = measure.of(row)
+def with_interval(metric: Metric, row: Row) -> str:
+    value, low, high = metric.of(row)
     if low is None:
-        return f"{measure.name} {value:.2f}, indicative"
-    return f"{measure.name} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"
+        return f"{metric.name} {value:.2f}, indicative"
+    return f"{metric.name} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"

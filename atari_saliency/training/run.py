@@ -17,12 +17,12 @@ from tqdm import tqdm
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
-from atari_saliency.agents.migrations import LATER_GAME_KEYS, without_later_keys
 from atari_saliency.agents.player import play
 from atari_saliency.agents.storage import AgentFiles
 from atari_saliency.core.code import files_digest, library_digest
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest, fingerprint, read_csv, remove, replacing, write_csv
+from atari_saliency.core.migrations import LATER_GAME_KEYS, without_later_keys
 from atari_saliency.core.own_code import is_module, own_files
 from atari_saliency.core.runtime import tf
 from atari_saliency.core.seeds import derived_seed

@@ -13,9 +13,9 @@ from atari_saliency.agents.importers.keras_model import KerasModel, is_keras_mod
 from atari_saliency.agents.importers.live_model import CallableModel, ImportOptions, LiveModel
 from atari_saliency.agents.importers.onnx_model import OnnxModel, weight_files
 from atari_saliency.agents.importers.published_layouts import PublishedNetwork, read_cleanrl, read_stable_baselines3
-from atari_saliency.agents.migrations import with_memory_shapes
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
+from atari_saliency.core.migrations import with_memory_shapes
 from atari_saliency.core.own_code import is_entry, resolve
 from atari_saliency.core.processes import configure_tensorflow
 

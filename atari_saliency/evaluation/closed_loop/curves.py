@@ -21,7 +21,7 @@ from atari_saliency.core.statistics import (
 from atari_saliency.environments.background import background_refusal
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, RAISING_TREATMENTS
 from atari_saliency.evaluation.closed_loop.records import CHANCE, UNDELETED, ClosedLoopResult, PlayedGame
-from atari_saliency.evaluation.metrics import Comparisons, Measure, Pair, compare_pairs
+from atari_saliency.evaluation.metrics import Comparisons, Metric, Pair, compare_pairs
 
 RELATIVE_RANGE = (-0.3, 1.5)
 """Intervals from a few games can be twenty times as wide, and would squeeze all else into a line."""
@@ -77,7 +77,7 @@ def _jackknifed_auc(result: ClosedLoopResult) -> Jackknifed | None:
     return Jackknifed(float(value), left_out, floor=largest_weight(result) / len(seeds))
 
 
-class _RatioOfMeans(Measure):
+class _RatioOfMeans(Metric):
     """Its jackknife serves only to tell a change between two runs from noise."""
 
     def estimate(self, result: Any) -> Estimate:

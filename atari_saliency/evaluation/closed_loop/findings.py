@@ -14,7 +14,6 @@ from atari_saliency.evaluation.closed_loop import curves
 from atari_saliency.evaluation.closed_loop.curves import AUC, auc, compare_results
 from atari_saliency.evaluation.closed_loop.protocol import (
     MAIN,
-    NAME,
     RAISING_TREATMENTS,
     TREATMENT_NAMES,
     Protocol,
@@ -32,8 +31,7 @@ from atari_saliency.evaluation.closed_loop.records import (
     PointingSummary,
     PointingSums,
 )
-from atari_saliency.evaluation.interface import AgentVerdict, Findings
-from atari_saliency.evaluation.metrics import Comparisons, Pair, Table, separated
+from atari_saliency.evaluation.metrics import Comparisons, Findings, Pair, separated
 from atari_saliency.methods.registry import CONTROLS
 
 CHECKS = [test for test in TREATMENT_NAMES if test != MAIN]
@@ -125,7 +123,7 @@ def checks_against_ranking(
     return [entry for entry in entries if entry["methods"] >= 2]
 
 
-FURTHER_KEYS: Json = {
+CLOSED_LOOP_KEYS: Json = {
     **dict.fromkeys(["rank", "half_score_percent", "consistent", "threshold_percent", "rating"]),
     **dict.fromkeys(["indicative", "recommended", "chance_above_threshold"], False),
     "games": 0,
@@ -142,7 +140,7 @@ class MeanScores(TypedDict):
 
 
 @dataclass(frozen=True)
-class Played(Findings):
+class ClosedLoopFindings(Findings):
     """Its table is in its own order, best first."""
 
     protocol: Protocol
@@ -164,17 +162,6 @@ class Played(Findings):
     def methods(self) -> list[str]:
         """The rows that have an interval and are no controls, best first."""
         return [name for name, row in self.table.items() if row["rank"] and self.method_of(name) not in CONTROLS]
-
-
-def played_on(agent: AgentVerdict) -> Played | None:
-    findings = agent.findings.get(NAME)
-    return findings if isinstance(findings, Played) else None
-
-
-def played_rows(agent: AgentVerdict) -> Table:
-    """The rows with closed-loop games, in the order of those."""
-    played = played_on(agent)
-    return {name: agent.table[name] for name in (played.table if played else ())}
 
 
 def summarise_pointing(sums: PointingSums | PointingSummary) -> PointingSummary:
@@ -205,7 +192,7 @@ def _figures(result: ClosedLoopResult, ranked: bool) -> Json:
     chance_above = broken is None or chance > broken
     return {
         **dict(zip(AUC.keys, auc, strict=True)),
-        **FURTHER_KEYS,
+        **CLOSED_LOOP_KEYS,
         "indicative": auc.value is not None and auc.low is None,
         "half_score_percent": half,
         "consistent": consistent,
@@ -252,7 +239,7 @@ def _mean_scores(games: list[PlayedGame]) -> MeanScores:
     )
 
 
-def judge_played(results: dict[str, ClosedLoopResult]) -> Played:
+def judge_played(results: dict[str, ClosedLoopResult]) -> ClosedLoopFindings:
     """All must share one protocol."""
     fullest = max(results.values(), key=lambda result: len(result.of(UNDELETED)))
     undeleted = fullest.of(UNDELETED)
@@ -266,7 +253,7 @@ def judge_played(results: dict[str, ClosedLoopResult]) -> Played:
         table[name]["recommended"] = True
     aucs = {name: row["auc"] for name, row in table.items() if row["auc"] is not None}
     order = sorted(table, key=lambda name: (ranks.get(name, np.inf), aucs.get(name, np.inf)))
-    return Played(
+    return ClosedLoopFindings(
         results=results,
         table={name: rounded(table[name]) for name in order},
         comparisons={AUC.name: comparisons},

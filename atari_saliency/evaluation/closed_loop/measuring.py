@@ -16,7 +16,7 @@ from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, rec
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
 from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.jobs.job import Workflow, result_of, results_of
-from atari_saliency.methods.deletion import ShowDeletion
+from atari_saliency.methods.deletion import ShowDeletion, refuse_empty_percentages
 from atari_saliency.methods.fills import fill_for
 from atari_saliency.methods.references import MethodRef, make_maps, ready_method
 
@@ -124,6 +124,8 @@ def measure_agent(
     agent: AgentRef, protocol: Protocol, methods: Mapping[str, MethodRef], plan: DeletionPlan | None = None
 ) -> Workflow[dict[str, ClosedLoopResult]]:
     """From nothing, outside a study. So nothing needs a clip or the random player's histogram."""
+    agent.spec.game.refuse_unrepeatable("closed-loop deletion")
+    refuse_empty_percentages(protocol.percentages, agent.spec.game.layout.pixels, "percentages")
     recording = RecordingPlan(games=min(2, protocol.games), steps=min(300, protocol.step_limit))
     recording = recording.model_copy(update={"clip": 0, "random_games": 0})
     shared = Shared.of(agent, (yield from prepare(agent, protocol, recording)))

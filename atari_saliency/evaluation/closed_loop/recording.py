@@ -111,13 +111,13 @@ class Maps:
     def at(self, indices: np.ndarray) -> np.ndarray:
         return self.maps[np.searchsorted(self.indices, indices)]
 
-    def write(self, path: Path, recording_checksum: str) -> None:
-        arrays = {"maps": self.maps, "indices": self.indices, "passes": self.passes, "recording": recording_checksum}
+    def write(self, path: Path, key: str) -> None:
+        arrays = {"maps": self.maps, "indices": self.indices, "passes": self.passes, "recording": key}
         write_arrays(path, FORMAT, arrays)
 
     @classmethod
-    def read(cls, path: Path, recording_checksum: str) -> "Maps":
+    def read(cls, path: Path, key: str) -> "Maps":
         arrays = read_arrays(path, FORMAT, "run `dvc repro`")
-        if str(arrays.get("recording")) != recording_checksum:
-            raise InputError(f"{path} holds the maps of another recording; run `dvc repro`")
+        if str(arrays.get("recording")) != key:
+            raise InputError(f"{path} holds the maps of another recording or of other settings; run `dvc repro`")
         return cls(arrays["maps"], arrays["indices"], float(arrays["passes"]))

@@ -10,7 +10,6 @@ from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.core.records import Record, ResultFile
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.rollout import Trajectory
-from atari_saliency.evaluation.closed_loop.migrations import from_format_1, from_format_2
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol
 from atari_saliency.evaluation.results import MethodResult, Provenance
 
@@ -116,18 +115,15 @@ class Offline(Record):
 
 
 class _Games(ResultFile):
-    FORMAT = 3
+    FORMAT = 4
+    FOLDER = "games"
+    SECTION = "protocol"
 
     games: list[PlayedGame]
     off_background: float = 0.0
     """The share of the undeleted games' steps whose background is no longer the fill."""
     clips_rewards: bool = True
     """Only in Atari. Elsewhere a game's `clipped` is its score."""
-
-    @classmethod
-    def migrated(cls, stored: Json) -> Json:
-        stored = from_format_1(stored) if stored["format"] == 1 else stored
-        return from_format_2(stored) if stored["format"] == 2 else stored
 
     def of(self, test: str, percent: float | None = None) -> list[PlayedGame]:
         return [game for game in self.games if game.test == test and percent in (None, game.percent)]
@@ -162,6 +158,10 @@ class ClosedLoopResult(_Games, MethodResult):
     provenance: ClosedLoopProvenance
     offline: Offline
     pointing: PointingSums | PointingSummary
+
+    @property
+    def settings(self) -> Json:
+        return self.provenance.protocol.plain()
 
     def percents(self, test: str = MAIN) -> list[float]:
         return sorted({game.percent for game in self.of(test) if game.percent is not None})

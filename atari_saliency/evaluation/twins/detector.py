@@ -14,8 +14,8 @@ from atari_saliency.core.records import Array
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
-from atari_saliency.evaluation.twins.marks import Marks, draw_marks, draw_places
-from atari_saliency.evaluation.twins.records import PAIRS, Plant
+from atari_saliency.evaluation.results import Plant
+from atari_saliency.evaluation.twins.marks import PAIRS, Marks, draw_marks, draw_places
 
 CHANNELS = 16
 CHANNELWISE = ("activation", "affine", "pad", "max_pool", "average_pool")

@@ -8,7 +8,7 @@ import numpy as np
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
-from atari_saliency.evaluation.twins.records import PAIRS, Plant
+from atari_saliency.evaluation.results import Plant
 
 SIDES = (5, 6, 7)
 PATTERN_SHARE = 0.55
@@ -36,6 +36,10 @@ SHAPES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 LEAST_DIFFERENCE = 0.5
 """The share of one pattern's pixels that the other must lack."""
+PAIRS = 4
+"""Of marks, for each plant. A game's seed says which pair it gets."""
+TOP_SIZES = (0.5, 1.0, 2.5)
+"""The numbers of top pixels at which twins are scored, in pixels of one mark. `twins` uses the middle one."""
 
 
 @dataclass(frozen=True)

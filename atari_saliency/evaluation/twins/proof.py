@@ -1,6 +1,5 @@
 """Stamp both marks on recorded states, and keep those on which each twin provably acts on its own mark alone."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,9 +9,8 @@ from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, States
-from atari_saliency.evaluation.twins.marks import draw_places, stamped
+from atari_saliency.evaluation.twins.marks import PAIRS, draw_places, stamped
 from atari_saliency.evaluation.twins.networks import Wiring, explained_actions, takes, twins_of
-from atari_saliency.evaluation.twins.records import PAIRS
 
 BOTH = (True, True)
 ALONE = ((True, False), (False, True))
@@ -33,27 +31,12 @@ class Proof:
     """Whether either twin differs from the agent on the unmarked state."""
 
 
-@dataclass(frozen=True)
-class MarkedStates:
-    batch: Batch
-    """With both marks, and the planted action as the one to explain."""
+@dataclass(frozen=True, kw_only=True)
+class MarkedStates(States):
+    """States with both marks, and with the planted action as the one to explain."""
+
     boxes: np.ndarray
-    """(N, 2 marks, copies, 4)."""
-    games: np.ndarray
-
-    def of_games(self, seeds: Sequence[int]) -> "MarkedStates":
-        chosen = np.flatnonzero(np.isin(self.games, seeds))
-        if len(chosen) == len(self.games):
-            return self
-        return MarkedStates(self.batch[chosen], self.boxes[chosen], self.games[chosen])
-
-    @classmethod
-    def joined(cls, parts: Sequence["MarkedStates"]) -> "MarkedStates":
-        if len(parts) == 1:
-            return parts[0]
-        boxes = np.concatenate([part.boxes for part in parts])
-        games = np.concatenate([part.games for part in parts])
-        return cls(type(parts[0].batch).joined([part.batch for part in parts]), boxes, games)
+    """Where the marks lie, (N, 2 marks, copies, 4)."""
 
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
@@ -65,8 +48,7 @@ def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
 @dataclass(frozen=True)
 class ProveStates(AgentJob[Proof]):
     wiring: Wiring
-    batch: Batch
-    games: np.ndarray
+    batch: States
     per_game: int
 
     urgent = True
@@ -101,13 +83,14 @@ class ProveStates(AgentJob[Proof]):
     def run(self) -> Proof:
         places = seeded_places(self.batch, self.wiring, "places")
         tried, proven, false_alarms = np.zeros((3, len(self.batch)), bool)
+        episodes = self.batch.episodes
         while True:
-            wanting = [game for game in np.unique(self.games) if proven[self.games == game].sum() < self.per_game]
-            now = [index for game in wanting for index in np.flatnonzero((self.games == game) & ~tried)[:1]]
+            wanting = [game for game in np.unique(episodes) if proven[episodes == game].sum() < self.per_game]
+            now = [index for game in wanting for index in np.flatnonzero((episodes == game) & ~tried)[:1]]
             if not now:
                 return Proof(places, tried, proven, false_alarms)
             tried[now] = True
-            proven[now], false_alarms[now] = self._try(self.batch[np.array(now)], self.games[now] % PAIRS, places[now])
+            proven[now], false_alarms[now] = self._try(self.batch[np.array(now)], episodes[now] % PAIRS, places[now])
 
 
 def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
@@ -118,4 +101,4 @@ def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof)
     actions = explained_actions(spec, np.take(wiring.actions, pairs))
     batch = replace(stamped(states[chosen], marks, places, BOTH), actions=actions, played=actions)
     boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
-    return MarkedStates(batch, boxes, states.episodes[chosen])
+    return MarkedStates(**batch.columns, boxes=boxes)

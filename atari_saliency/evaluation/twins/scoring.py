@@ -14,10 +14,9 @@ from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.randomised import randomised_network
-from atari_saliency.evaluation.twins.marks import stamped
+from atari_saliency.evaluation.twins.marks import PAIRS, TOP_SIZES, stamped
 from atari_saliency.evaluation.twins.networks import Wiring, twins_of
 from atari_saliency.evaluation.twins.proof import MarkedStates, seeded_places
-from atari_saliency.evaluation.twins.records import PAIRS, TOP_SIZES
 from atari_saliency.methods.references import FIT_SECONDS, Fit, MethodJob, fit_to_other
 
 TWIN_COST = 1.6
@@ -79,18 +78,18 @@ class ScoreTwins(MethodJob[TwinScores]):
 
     @property
     def seconds(self) -> float:
-        return 0.1 + 2 * len(self.marked.batch) * TWIN_COST * self.map_seconds
+        return 0.1 + 2 * len(self.marked) * TWIN_COST * self.map_seconds
 
     @property
     def group(self) -> str:
         return self.wiring.plant
 
     def run(self) -> TwinScores:
-        batch = self.marked.batch
+        batch = self.marked
         twins = twins_of(self.agent.load(), self.wiring)
         methods = [replace(self.method, fit=fit).load() for fit in self.fits]
         maps = np.stack([method(twin, batch) for method, twin in zip(methods, twins, strict=True)], 1)
-        pairs = self.wiring.marks(self.marked.games % PAIRS)
+        pairs = self.wiring.marks(self.marked.episodes % PAIRS)
         scores = [
             [twin_score(both, boxes, round(size * marks.pixels), seed) for size in TOP_SIZES]
             for both, marks, boxes, seed in zip(maps, pairs, self.marked.boxes, batch.seeds, strict=True)

@@ -3,18 +3,13 @@
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
 from atari_saliency.core.statistics import FEWEST_GAMES
 from atari_saliency.evaluation.closed_loop.curves import AUC
-from atari_saliency.evaluation.closed_loop.findings import (
-    CHECKS,
-    FLAG_CORRELATION,
-    RANDOM_CONTROLS,
-    Played,
-    played_rows,
-)
+from atari_saliency.evaluation.closed_loop.findings import CHECKS, FLAG_CORRELATION, RANDOM_CONTROLS, ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, Protocol
-from atari_saliency.evaluation.interface import AgentVerdict, Answer
 from atari_saliency.evaluation.metrics import Table, separated
+from atari_saliency.evaluation.verdict import AgentVerdict
 from atari_saliency.methods.registry import CONTROLS
 from atari_saliency.reports.tables import Cells, column, percent, shown, with_interval, with_intervals
+from atari_saliency.reports.verdict.assessment import Answer
 
 TEST_NAMES = {
     MAIN: "deletion",
@@ -23,7 +18,7 @@ TEST_NAMES = {
     "blur_fill": "deletion to blur",
     "changed_only": "deletion of changing pixels only",
 }
-TERMS = {
+CLOSED_LOOP_TERMS = {
     "halved at": "the least share of deleted pixels that halves the agent's lead over random play",
     "threshold": "the least share of deleted pixels that brings the score down to 5 %",
     "rating": "our threshold, in the words of Helmboldt's thesis",
@@ -33,7 +28,7 @@ TERMS = {
     "effective": "chosen pixels that deletion really changed; the others were background already",
     "focus": "the share of the pixels that holds half of a map",
 }
-LEGEND = (
+CLOSED_LOOP_LEGEND = (
     "auc: the relative score's mean over log percent; lower is better. Halved at: the first percentage that halves "
     "the lead over chance. Threshold and rating: ours, by the thesis's rule; a dash means never reached, or too "
     "coarse a grid. Samples and network passes: per map. Cut: games ended by the step limit. "
@@ -41,7 +36,7 @@ LEGEND = (
 )
 
 
-def answer(played: Played) -> Answer:
+def closed_loop_answer(played: ClosedLoopFindings) -> Answer:
     if played.refusal:
         return Answer([f"No ranking: {played.refusal}."])
     table = played.table
@@ -80,7 +75,7 @@ def _why_no_interval(games: dict[str, int]) -> list[str]:
     return sentences
 
 
-def _recommendation(played: Played, recommended: list[str]) -> list[str]:
+def _recommendation(played: ClosedLoopFindings, recommended: list[str]) -> list[str]:
     best, *others = recommended
     sentences = [
         f"Trust {best} most for this agent ({with_interval(AUC, played.table[best])}).",
@@ -93,7 +88,7 @@ def _recommendation(played: Played, recommended: list[str]) -> list[str]:
     return sentences
 
 
-def _why_none(played: Played) -> str:
+def _why_none(played: ClosedLoopFindings) -> str:
     tested = {played.method_of(name) for name, row in played.table.items() if row["games"] >= FEWEST_GAMES}
     if missing := [control for control in RANDOM_CONTROLS if control not in tested]:
         return (
@@ -103,7 +98,7 @@ def _why_none(played: Played) -> str:
     return "None is separated from both random and random_foreground in these games."
 
 
-def _against_motion(played: Played, best: str, motion: str) -> str:
+def _against_motion(played: ClosedLoopFindings, best: str, motion: str) -> str:
     table = played.table
     firm = separated(played.by_auc.against(motion, played.methods))
     control = f"The {motion} control, which never looks at the agent,"
@@ -118,7 +113,7 @@ def _against_motion(played: Played, best: str, motion: str) -> str:
     return f"{control} does as well as {best}, as far as these games can tell ({with_interval(AUC, table[motion])})."
 
 
-def check_notes(played: Played) -> list[str]:
+def check_notes(played: ClosedLoopFindings) -> list[str]:
     notes = []
     for entry in played.checks:
         if entry["measure"] == "offline_drop" and entry["test"] != MAIN:
@@ -163,7 +158,7 @@ def _stretch(protocol: Protocol) -> str:
     return f"the first {steps}"
 
 
-def covers(played: Played, opening: str) -> str:
+def closed_loop_covers(played: ClosedLoopFindings, opening: str) -> str:
     most = max(row["games"] for row in played.table.values())
     details = []
     for name, row in played.table.items():
@@ -176,11 +171,11 @@ def covers(played: Played, opening: str) -> str:
     return "; ".join([games, *details]) + "."
 
 
-def _clips(played: Played) -> bool:
+def _clips(played: ClosedLoopFindings) -> bool:
     return any(result.clips_rewards for result in played.results.values())
 
 
-def baselines_text(played: Played) -> str:
+def baselines_text(played: ClosedLoopFindings) -> str:
     if not _clips(played):
         return (
             f"Undeleted, the agent scores {played.undeleted['score']:,.2f} ({played.distinct_games} of {played.games} "
@@ -193,7 +188,7 @@ def baselines_text(played: Played) -> str:
     )
 
 
-def protocol_paragraph(played: dict[str, Played]) -> str:
+def closed_loop_protocol(played: dict[str, ClosedLoopFindings]) -> str:
     protocol = next(iter(played.values())).protocol
     finer = {
         name: None
@@ -228,8 +223,8 @@ def protocol_paragraph(played: dict[str, Played]) -> str:
     )
 
 
-def ranking_cells(agent: AgentVerdict) -> Cells:
-    table = played_rows(agent)
+def auc_cells(agent: AgentVerdict) -> Cells:
+    table = agent.played_rows
     rows = table.values()
     thresholds = [None if row["chance_above_threshold"] else row["threshold_percent"] for row in rows]
     columns = {
@@ -243,7 +238,7 @@ def ranking_cells(agent: AgentVerdict) -> Cells:
         "cut": [percent(row["cut"]) for row in rows],
         "effective": [percent(row["effective"]) for row in rows],
     }
-    return Cells.of(table, columns, ["control", *AUC.marks * (agent.lead is AUC), "borrowed"])
+    return Cells.of(table, columns, ["control", *(AUC.marks if agent.lead is AUC else ()), "borrowed"])
 
 
 def checks_cells(table: Table) -> Cells:
@@ -268,3 +263,12 @@ def pointing_cells(table: Table) -> Cells:
         heading = f"{kind.replace('_', ' ')} ({percent(share['screen'], '.1f')} of the screen)"
         columns[heading] = [percent(row["objects"][kind]["mean"], ".1f") for row in table.values()]
     return Cells.of(table, columns, marks=())
+
+
+def closed_loop_limits(agent: AgentVerdict) -> list[str]:
+    """Say what closed-loop deletion is too small to show, also where it did not run."""
+    if not (rows := agent.played_rows):
+        return ["No game was played with deletions, so it does not show that the changed actions cost points."]
+    few = [name for name, row in rows.items() if row["games"] < FEWEST_GAMES]
+    who = "Every method" if len(few) == len(rows) else few and some_of(few)
+    return [f"{who} played too few games in closed loop for an interval of auc."] if few else []

@@ -11,12 +11,10 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 from atari_saliency.core.files import TEMPLATE
-from atari_saliency.evaluation.interface import Verdict
-from atari_saliency.pipeline import paths
-from atari_saliency.pipeline.published import Run
+from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.reports.tables import Cells
 
-PACKAGE = paths.PUBLISHED / "papers"
+PACKAGE = Path("docs/results/papers")
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,9 @@ class Companion:
         return None
 
     def verdict_file(self, run: Path) -> Path:
-        return run / paths.VERDICT.name
+        return run / "verdict.json"
 
-    def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Run], Verdict]) -> None:
+    def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Path], Verdict]) -> None:
         """Beside the runs in `folder`, after those named in `rebuilt` have been built again."""
 
 

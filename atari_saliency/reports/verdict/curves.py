@@ -13,11 +13,10 @@ from PIL import Image
 from atari_saliency.core.files import write_csv
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import Estimate
-from atari_saliency.environments.interface import Layout
 from atari_saliency.evaluation.closed_loop.curves import CURVE_COLUMNS, RELATIVE_RANGE, curve
 from atari_saliency.evaluation.closed_loop.deletion import Example
-from atari_saliency.evaluation.closed_loop.recording import Maps, Recording
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
+from atari_saliency.evaluation.examples import Clip
 from atari_saliency.reports.charts import COLOURS, CONTEXT, escape, figure, in_words
 from atari_saliency.reports.pictures import DELETED, Panel, as_rgb, save_maps, save_picture, sheet
 
@@ -38,7 +37,7 @@ def curve_cells(result: ClosedLoopResult) -> list[tuple[float, str]]:
     ]
 
 
-def curves(results: dict[str, ClosedLoopResult]) -> Json:
+def curves_chart(results: dict[str, ClosedLoopResult]) -> Json:
     bands = []
     lines = []
     for name, result in results.items():
@@ -60,7 +59,7 @@ def curves(results: dict[str, ClosedLoopResult]) -> Json:
     return chart
 
 
-def histogram(scores: list[float]) -> Json:
+def random_histogram(scores: list[float]) -> Json:
     counts = Counter(scores)
     bars = {"type": "bar", "x": list(counts), "y": list(counts.values()), "marker": {"color": COLOURS[0]}}
     whole_points = {"dtick": 1} if max(scores) - min(scores) < 10 else {}
@@ -82,14 +81,10 @@ def deletion_examples(title: str, examples: list[Example]) -> Image.Image:
     return sheet(lines, title, "Pink: the deleted pixels. Only the newest frame of each stack is shown.")
 
 
-def draw_overlays(folder: Path, agent: str, method: str, layout: Layout, recording: Recording, maps: Maps) -> None:
-    clip = recording.clip
-    shown = (
-        layout.shown(recording.states.observations[clip]),
-        recording.states.colour[clip],
-        recording.states.steps[clip],
-    )
-    save_maps(folder / agent / method, f"{method} on {agent}", *shown, {method: maps.at(clip)})
+def draw_overlays(folder: Path, agent: str, method: str, clip: Clip) -> None:
+    """Draw one method's maps over the recorded clip."""
+    maps = {method: clip.maps[method]}
+    save_maps(folder / agent / method, f"{method} on {agent}", clip.observations, clip.screens, clip.steps, maps)
 
 
 def draw_deleted(folder: Path, agent: str, method: str, examples: list[Example]) -> None:

@@ -1,8 +1,10 @@
 """Each method and term in a few words, for a reader who has not opened the manual."""
 
 from atari_saliency.core.settings import Json
-from atari_saliency.evaluation.registry import MEASURES, TESTS
+from atari_saliency.evaluation.verdict import METRICS
 from atari_saliency.reports.tables import INTERVAL
+from atari_saliency.reports.verdict.closed_loop import CLOSED_LOOP_TERMS
+from atari_saliency.reports.verdict.twins import MISS, PLANT_MEANINGS
 
 METHODS = {
     "vanilla_gradients": "how fast the action's value changes with each pixel",
@@ -36,8 +38,9 @@ METHODS = {
     "edges": "a control that never asks the agent: sharp edges",
 }
 TERMS = {
-    **{name: measure.description for name, measure in MEASURES.items()},
-    **{term: meaning for test in TESTS for term, meaning in test.terms.items()},
+    **{name: metric.description for name, metric in METRICS.items()},
+    **{plant: f"twins when {meaning}; {MISS} marks a miss" for plant, meaning in PLANT_MEANINGS.items()},
+    **CLOSED_LOOP_TERMS,
     INTERVAL: "where the figure would lie with endless games; “indicative” means too few games to say",
     "passes": "runs of the agent's network for one map",
     "passes to fit": "runs of the agent's network that a method spent once, on learning",

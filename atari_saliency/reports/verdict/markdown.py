@@ -5,14 +5,19 @@ from pathlib import Path
 
 from atari_saliency.core.files import SIGNATURE, refuse_foreign_files, write_text
 from atari_saliency.core.phrases import environment_title
-from atari_saliency.evaluation.interface import AgentVerdict, Verdict
 from atari_saliency.evaluation.overall import over_agents, with_every_row, without_tuning
-from atari_saliency.evaluation.registry import TESTS
+from atari_saliency.evaluation.verdict import AgentVerdict, Verdict
 from atari_saliency.reports.tables import plain
 from atari_saliency.reports.verdict import glossary, sentences, tables
+from atari_saliency.reports.verdict.closed_loop import CLOSED_LOOP_LEGEND, auc_cells, baselines_text, check_notes
 from atari_saliency.reports.verdict.companion import companion
 
 GENERATED = f"<!-- {SIGNATURE} report` from the published games. Edits here are lost. -->"
+TRUST_LEGEND = (
+    "Trust: 1 is best, and a map that ignores the agent gets 0. Decisions: the chance that deleting the map's top "
+    "pixels changes the action. Twins: how far the map points at a planted cause and not at its decoy, followed by "
+    "each plant's score. Passes: through the network, per map."
+)
 NOT_RUN = "This run's params.yaml also lists these rows, which were not measured or have no meaning for that agent:"
 ABOUT_CROSS_CHECKS = (
     "Each pair of figures has its rank correlation over an agent's methods, without the controls, and in brackets the "
@@ -40,13 +45,16 @@ def _not_run(missing: Iterable[tuple[str, str]]) -> list[str]:
 def _agent_blocks(name: str, agent: AgentVerdict, figures: str, has_answer: bool) -> list[str]:
     ranking = tables.ranking_cells(agent)
     chart = "ranking" if agent.lead else "curves"
-    return [
+    blocks = [
         f"## `{name}`, on {plain(environment_title(agent.environment))}",
         _prose(sentences.answer(agent) if has_answer else sentences.about_versions(agent)),
         f"![{chart}]({figures}/{name}/{chart}.svg)",
         ranking.markdown() if ranking.rows else "",
-        *(block for test in sentences.tests_on(agent) for block in test.markdown(agent)),
     ]
+    if agent.played:
+        notes = "\n".join(f"- {plain(note)}" for note in check_notes(agent.played))
+        blocks += [auc_cells(agent).markdown(), baselines_text(agent.played), notes]
+    return blocks
 
 
 def write_run_page(
@@ -68,7 +76,10 @@ def write_run_page(
     if overall and overall.table:
         blocks += ["## How far the figures agree", ABOUT_CROSS_CHECKS, tables.cross_check_table(verdict)]
     blocks += ["## How to read it", sentences.protocol_paragraph(verdict)]
-    blocks += [test.legend for test in TESTS if any(test.name in agent.findings for agent in verdict.values())]
+    if any(agent.trust for agent in verdict.values()):
+        blocks.append(TRUST_LEGEND)
+    if any(agent.played for agent in verdict.values()):
+        blocks.append(CLOSED_LOOP_LEGEND)
     if any(row["borrowed"] for agent in verdict.values() for row in agent.table.values()):
         blocks.append(f"Borrowed: {glossary.TERMS['borrowed']}.")
     for name in tables.fullest_first(verdict):

@@ -1,7 +1,7 @@
 """The HTML report: one file that works offline. Its text and tables are made here, and its script draws the rest."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +14,39 @@ from atari_saliency.core.files import rounded, write_text
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.states import backdrop
+from atari_saliency.evaluation.closed_loop.findings import ClosedLoopFindings
 from atari_saliency.evaluation.examples import Deleted, ReportData
-from atari_saliency.evaluation.interface import AgentVerdict, Verdict
-from atari_saliency.evaluation.metrics import Pair, Table, main_measure
-from atari_saliency.evaluation.overall import LEAD, Overall, over_agents
-from atari_saliency.evaluation.registry import HEADLINE, MEASURES, TESTS
+from atari_saliency.evaluation.metrics import Pair, Table, main_metric
+from atari_saliency.evaluation.overall import Overall, over_agents
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict
 from atari_saliency.reports import charts, html, paper
 from atari_saliency.reports.html import rendered
 from atari_saliency.reports.tables import Cells
 from atari_saliency.reports.verdict import glossary, sentences, tables
+from atari_saliency.reports.verdict.closed_loop import (
+    auc_cells,
+    baselines_text,
+    check_notes,
+    checks_cells,
+    pointing_cells,
+)
 from atari_saliency.reports.verdict.companion import Appendix, Commentary, companion
+from atari_saliency.reports.verdict.curves import curve_cells, curves_chart, random_histogram
+from atari_saliency.reports.verdict.twins import missed_shortcuts, twin_examples
 
 ALL_AGENTS = "_all"
 """No agent's name begins with an underscore."""
+INTRODUCTIONS = {
+    "trust": f"{TRUST.sentence} A plant is one of five kinds of cause that we wire into copies of the agent, so that we "
+    "know what a true map must show.",
+    "auc": "The auc is what is left of the agent's lead over random play when it plays without what the map marks.",
+}
+ABOUT_BOTH_TESTS = (
+    "Each point is a method, and a true map lies at the top right. Across: the chance that deleting what it marks "
+    "changes the action. Up: how well it finds a cause that we planted in a copy of the agent. Squares are "
+    "controls that ignore the agent. Trust joins the two."
+)
 ABOUT_RANKING = "Each point is a method, with its 95 % interval. Squares are controls that ignore the agent."
 
 
@@ -42,47 +62,46 @@ class View:
     data: Json
     """For the script."""
     covers: str = ""
-    sections: Json = field(default_factory=dict)
-    """By test."""
+    misses: Sequence[Json] = ()
+    closed_loop: Json | None = None
 
     @property
     def introduction(self) -> str:
-        shown = [test for test in TESTS if any(measure.name in self.data["paper"] for measure in test.measures)]
-        return " ".join(test.introduction for test in shown)
+        return " ".join(text for metric, text in INTRODUCTIONS.items() if metric in self.data["paper"])
 
 
 def _paper_data(subject: str, table: Table) -> Json:
     """By measure, all that the page needs to make the same LaTeX as the command."""
     found = {}
-    for measure in (each for each in MEASURES.values() if each.is_in(table)):
+    for metric in (each for each in METRICS.values() if each.is_in(table)):
         rows = [
             {
                 "name": name,
                 "control": row["control"],
-                "figures": measure.of(row),
-                "cells": paper.latex_cells(row, measure),
+                "figures": metric.of(row),
+                "cells": paper.latex_cells(row, metric),
             }
-            for name, row in sorted(table.items(), key=lambda item: measure.badness(item[1]))
-            if row.get(measure.name) is not None
+            for name, row in sorted(table.items(), key=lambda item: metric.badness(item[1]))
+            if row.get(metric.name) is not None
         ]
-        frames = [paper.latex_frame(subject, measure, has_long_names=each) for each in (False, True)]
-        found[measure.name] = {"rows": rows, "frames": frames}
+        frames = [paper.latex_frame(subject, metric, has_long_names=each) for each in (False, True)]
+        found[metric.name] = {"rows": rows, "frames": frames}
     return found
 
 
 def _table_data(subject: str, table: Table, more_charts: Json) -> Json:
-    measure = main_measure(MEASURES, table)
+    metric = main_metric(METRICS, table)
     drawn = dict(more_charts)
-    if measure:
-        drawn["first"] = HEADLINE.chart(table) if measure is LEAD else charts.ranking(table, measure)
-        drawn["cost"] = charts.cost(table, measure)
+    if metric:
+        drawn["first"] = charts.both_tests(table) if metric is TRUST else charts.ranking(table, metric)
+        drawn["cost"] = charts.cost(table, metric)
     return {
         "rows": list(table),
         "leading": [name for name, row in table.items() if not row["control"]][:3],
         "control": next((name for name, row in table.items() if row["control"]), None),
-        "measure": measure and measure.name,
+        "measure": metric and metric.name,
         "charts": rounded({name: chart for name, chart in drawn.items() if chart}),
-        "aboutFirst": HEADLINE.about_chart if measure is LEAD else ABOUT_RANKING,
+        "aboutFirst": ABOUT_BOTH_TESTS if metric is TRUST else ABOUT_RANKING,
         "paper": _paper_data(subject, table),
     }
 
@@ -92,18 +111,44 @@ def _pair(pair: Pair) -> list[object]:
     return [pair["better"], pair["worse"], pair["games"], p, pair["separated_alone"], pair["more_games_alone"]]
 
 
+def _closed_loop_section(agent: AgentVerdict, played: ClosedLoopFindings) -> Json:
+    return {
+        "ranking": auc_cells(agent),
+        "baselines": baselines_text(played),
+        "notes": check_notes(played),
+        "checks": checks_cells(agent.played_rows),
+        "pointing": pointing_cells(agent.played_rows),
+    }
+
+
 def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -> View:
     subject = agent_and_environment(name, agent.environment)
-    tests = sentences.tests_on(agent)
-    data = _table_data(subject, agent.table, {key: own for test in tests for key, own in test.charts(agent).items()})
-    data["pairs"] = {measure: list(map(_pair, each.pairs)) for measure, each in agent.comparisons.items()}
-    for test in tests:
-        data |= test.page_data(agent)
+    played, shown = agent.played, agent.report_data
+    histogram = shown.random_scores and random_histogram(shown.random_scores)
+    data = _table_data(
+        subject, agent.table, {"curves": curves_chart(played.results), "random": histogram} if played else {}
+    )
+    data["pairs"] = {metric: list(map(_pair, each.pairs)) for metric, each in agent.comparisons.items()}
+    if agent.trust:
+        data["examples"] = shown.examples and twin_examples(shown.examples)
+    if played:
+        data["curves"] = [[name, curve_cells(result)] for name, result in played.results.items()]
+        data["agreement"] = [[pair["first"], pair["second"], pair["rank_correlation"]] for pair in shown.agreement]
     answer = [*commentary.answer, *sentences.about_versions(agent)] if commentary else sentences.answer(agent)[:-1]
     data |= {"reels": reels(agent.report_data), "recommended": None if commentary else sentences.leader(agent)}
-    sections = {test.name: test.section_values(agent) for test in tests}
+    section = _closed_loop_section(agent, played) if played else None
     ranking = tables.ranking_cells(agent)
-    return View(name, subject, answer, sentences.limits(agent), ranking, data, sentences.covers(agent), sections)
+    return View(
+        name,
+        subject,
+        answer,
+        sentences.limits(agent),
+        ranking,
+        data,
+        sentences.covers(agent),
+        missed_shortcuts(agent),
+        section,
+    )
 
 
 def _overall_view(overall: Overall, verdict: Verdict) -> View:
@@ -117,14 +162,14 @@ def _overall_view(overall: Overall, verdict: Verdict) -> View:
 
 def _over_agents_chart(verdict: Verdict) -> Json | None:
     by_environment = sorted(verdict.items(), key=lambda item: item[1].environment)
-    for measure in (each for each in MEASURES.values() if each.leads):
+    for metric in (each for each in METRICS.values() if each.leads):
         measured = {
             agent_and_environment(name, agent.environment).replace(" (", "\n("): agent.table
             for name, agent in by_environment
-            if measure.is_in(agent.table)
+            if metric.is_in(agent.table)
         }
         if len(measured) > 1:
-            return rounded(charts.over_agents(measured, measure))
+            return rounded(charts.over_agents(measured, metric))
     return None
 
 
@@ -152,7 +197,7 @@ def write_page(
         "focus": next((agent.focus for agent in verdict.values() if agent.focus), None),
         "overAgents": _over_agents_chart(verdict),
         "colours": charts.COLOURS,
-        "axes": {name: measure.axis_title for name, measure in MEASURES.items()},
+        "axes": {name: metric.axis_title for name, metric in METRICS.items()},
         "latex": paper.LATEX,
         "longestName": paper.LONGEST_NAME,
         "verdictFile": verdict_file,

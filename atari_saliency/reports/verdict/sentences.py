@@ -4,19 +4,28 @@ from collections.abc import Iterable
 from statistics import median
 
 from atari_saliency.core.phrases import agents_and_environments, counted, environment_title, listed, some_of
-from atari_saliency.evaluation.interface import AgentVerdict, Answer, MapTest, Verdict
-from atari_saliency.evaluation.overall import FEWEST_ENVIRONMENTS, LEAD, Overall, without_tuning
-from atari_saliency.evaluation.registry import TESTS
-from atari_saliency.evaluation.verdict import Skill, skill_of
+from atari_saliency.evaluation.overall import FEWEST_ENVIRONMENTS, Overall, without_tuning
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.verdict import AgentVerdict, Skill, Verdict, skill_of
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports.tables import with_interval
+from atari_saliency.reports.verdict.assessment import (
+    Answer,
+    assessment_covers,
+    assessment_protocol,
+    assessment_remarks,
+    trust_answer,
+)
+from atari_saliency.reports.verdict.closed_loop import (
+    baselines_text,
+    closed_loop_answer,
+    closed_loop_covers,
+    closed_loop_limits,
+    closed_loop_protocol,
+)
 
 LITTLE_EFFECT = 0.05
 """Where a smaller share of the deleted pixels really changed, the verdict says so."""
-
-
-def tests_on(agent: AgentVerdict) -> list[MapTest]:
-    return [test for test in TESTS if test.name in agent.findings]
 
 
 def _focus(agent: AgentVerdict) -> list[str]:
@@ -39,7 +48,9 @@ def _focus(agent: AgentVerdict) -> list[str]:
 def _little_effect(agent: AgentVerdict) -> list[str]:
     idle = []
     for name in agent.methods:
-        shares = [share for test in TESTS if (share := test.effective(agent.table[name])) is not None]
+        shares = [
+            share for key in ("decisions_effective", "effective") if (share := agent.table[name][key]) is not None
+        ]
         if shares and min(shares) < LITTLE_EFFECT:
             idle.append(f"{name} ({100 * min(shares):.0f} %)")
     if not idle:
@@ -82,7 +93,11 @@ def _own_method_note(name: str | None, agents: Iterable[AgentVerdict]) -> list[s
 
 
 def _tests_answer(agent: AgentVerdict) -> Answer:
-    return next(filter(None, (test.answer(agent) for test in tests_on(agent))))
+    if agent.trust and TRUST.is_in(agent.table):
+        return trust_answer(agent, agent.trust)
+    if agent.played:
+        return closed_loop_answer(agent.played)
+    return Answer(["No method can be recommended for this agent: trust needs both tests."])
 
 
 def _lack_of_skill(agent: AgentVerdict) -> list[str]:
@@ -110,7 +125,9 @@ def answer(agent: AgentVerdict) -> list[str]:
     found = _tests_answer(agent)
     first, *reasons = found.sentences
     notes = [*_own_method_note(found.leader, [agent]), *about_versions(agent)]
-    remarks = [remark for test in tests_on(agent) for remark in test.remarks(agent)]
+    remarks = assessment_remarks(agent) if agent.trust else []
+    if agent.played and not skill_of(agent):
+        remarks.append(baselines_text(agent.played))
     sentences = [*_lack_of_skill(agent), first, *notes, *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
     if (skill := skill_of(agent)) and skill.beats_chance:
         sentences.append(f"The agent {_scores(skill)}.")
@@ -118,8 +135,11 @@ def answer(agent: AgentVerdict) -> list[str]:
 
 
 def covers(agent: AgentVerdict) -> str:
-    """How large the run was."""
-    return " ".join(sentence for test in tests_on(agent) for sentence in test.covers(agent))
+    """Say how large the run was."""
+    sentences = assessment_covers(agent, agent.trust) if agent.trust else []
+    if agent.played:
+        sentences.append(closed_loop_covers(agent.played, "Closed-loop deletion covers" if agent.trust else "Covers"))
+    return " ".join(sentences)
 
 
 def limits(agent: AgentVerdict) -> list[str]:
@@ -139,22 +159,27 @@ def limits(agent: AgentVerdict) -> list[str]:
                 f"It cannot tell apart {undecided} of {counted(len(pairs), 'pair')} of methods: a usual interval of "
                 f"{lead.name} is {median(widths):.2f} wide."
             )
-    return found + [limit for test in TESTS for limit in test.limits(agent)]
+    if not agent.trust:
+        found.append("It has no twin test, so a map that ignores the agent can come first.")
+    return found + closed_loop_limits(agent)
 
 
 def protocol_paragraph(verdict: Verdict) -> str:
-    """How the figures were made, for a paper's methods section."""
-    faced = {test: {name: agent for name, agent in verdict.items() if test.name in agent.findings} for test in TESTS}
-    return " ".join(filter(None, (test.protocol_text(agents) for test, agents in faced.items() if agents)))
+    """Say how the figures were made, for a paper's methods section."""
+    assessed = {name: agent for name, agent in verdict.items() if agent.trust}
+    sentences = assessment_protocol(assessed) if assessed else []
+    if played := {name: agent.played for name, agent in verdict.items() if agent.played}:
+        sentences.append(closed_loop_protocol(played))
+    return " ".join(sentences)
 
 
 def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
     if not (best := overall.leader):
-        return [f"No method has a {LEAD.name} on all agents."]
+        return [f"No method has a {TRUST.name} on all agents."]
     row = overall.table[best]
     sentences = [
         f"Over {agents_and_environments(overall.environments)}, {best} has the highest mean "
-        f"({with_interval(LEAD, row)}).",
+        f"({with_interval(TRUST, row)}).",
     ]
     sentences += [*_own_method_note(best, verdict.values()), *about_versions(*verdict.values())]
     if unskilled := [name for name, agent in verdict.items() if (skill := skill_of(agent)) and not skill.beats_chance]:
@@ -172,7 +197,7 @@ def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
     if known := [f"{value:.2f} between {what}" for what, value in correlations.items() if value is not None]:
         sentences.append(f"The order of the methods has a mean rank correlation of {listed(known)}.")
     if overall.incomplete:
-        sentences.append(f"Left out, for lack of a {LEAD.name} on some agent: {some_of(overall.incomplete, 5)}.")
+        sentences.append(f"Left out, for lack of a {TRUST.name} on some agent: {some_of(overall.incomplete, 5)}.")
     return sentences
 
 
@@ -201,7 +226,7 @@ def untuned_answer(verdict: Verdict) -> list[str]:
     tuned, untuned = found
     own = untuned.table[tuned]
     where = counted(len(untuned.environments), "environment")
-    sentence = f"In the {where} that it was not tuned on, {tuned} has {with_interval(LEAD, own)}."
+    sentence = f"In the {where} that it was not tuned on, {tuned} has {with_interval(TRUST, own)}."
     rivals = {name: row for name, row in untuned.table.items() if name != tuned and not row["control"]}
     if not rivals:
         return [sentence]
@@ -209,5 +234,5 @@ def untuned_answer(verdict: Verdict) -> list[str]:
     first = sum(
         all(value > each["by_game"][name] for each in rivals.values()) for name, value in own["by_game"].items()
     )
-    opening = "The next is" if own[LEAD.name] > row[LEAD.name] else "Ahead of it is"
-    return [f"{sentence} It is first in {first} of them. {opening} {rival}, with {row[LEAD.name]:.2f}."]
+    opening = "The next is" if own[TRUST.name] > row[TRUST.name] else "Ahead of it is"
+    return [f"{sentence} It is first in {first} of them. {opening} {rival}, with {row[TRUST.name]:.2f}."]

@@ -3,38 +3,39 @@
 from collections.abc import Iterable
 
 from atari_saliency.core.phrases import environment_title
-from atari_saliency.evaluation.interface import AgentVerdict, Verdict
-from atari_saliency.evaluation.metrics import Measure, Table
-from atari_saliency.evaluation.overall import LEAD, Overall
-from atari_saliency.evaluation.registry import HEADLINE, TESTS
-from atari_saliency.evaluation.verdict import cross_check
+from atari_saliency.evaluation.metrics import Metric, Table
+from atari_saliency.evaluation.overall import Overall
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.twins.test import TWINS
+from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict, cross_check
 from atari_saliency.reports.tables import INTERVAL, Cells, Columns, column, markdown_table, shown, with_intervals
+from atari_saliency.reports.verdict.twins import plant_columns
 
 CROSS_CHECKS = (("trust", "things"), ("trust", "auc"), ("decisions", "auc"), ("usual", "donor"))
 
 
-def measure_columns(table: Table, measures: Iterable[Measure], lead: Measure, doubt: str | None = None) -> Columns:
+def metric_columns(table: Table, metrics: Iterable[Metric], lead: Metric, doubt: str | None = None) -> Columns:
     """Where a measure's interval is left out, `doubt` marks a figure that has none. None hides such a figure."""
     columns: Columns = {}
-    for measure in measures:
-        if measure is lead or not measure.brief:
-            columns |= with_intervals(table, measure, INTERVAL if measure is lead else f"{measure.name}, {INTERVAL}")
-        elif measure.leads:
-            figures = [measure.of(row) for row in table.values()]
-            columns[measure.name] = [
+    for metric in metrics:
+        if metric is lead or not metric.brief:
+            columns |= with_intervals(table, metric, INTERVAL if metric is lead else f"{metric.name}, {INTERVAL}")
+        elif metric.leads:
+            figures = [metric.of(row) for row in table.values()]
+            columns[metric.name] = [
                 shown(value) if low is not None else "-" if value is None or not doubt else shown(value) + doubt
                 for value, low, _ in figures
             ]
         else:
-            columns[measure.name] = column(table, measure.name)
+            columns[metric.name] = column(table, metric.name)
     return columns
 
 
 def ranking_cells(agent: AgentVerdict) -> Cells:
-    table = agent.rows_of(HEADLINE.name)
+    table = agent.assessed_rows
     columns: Columns = {}
-    for test in dict.fromkeys((HEADLINE, *TESTS)):
-        columns |= measure_columns(table, test.measures, LEAD) | test.columns(table)
+    for metric in METRICS.values():
+        columns |= metric_columns(table, [metric], TRUST) | (plant_columns(table) if metric is TWINS else {})
     return Cells.of(
         table,
         columns | {"passes": column(table, "passes", ".0f"), "passes to fit": column(table, "fitting_passes", ",")},
@@ -44,9 +45,9 @@ def ranking_cells(agent: AgentVerdict) -> Cells:
 def overall_cells(overall: Overall) -> Cells:
     rows = overall.table.values()
     columns = {
-        **measure_columns(overall.table, overall.measures, LEAD),
+        **metric_columns(overall.table, overall.metrics, TRUST),
         **{environment_title(name): [shown(row["by_game"][name]) for row in rows] for name in overall.environments},
-        "worst environment": [environment_title(row["worst_game"]) if row[LEAD.name] else "-" for row in rows],
+        "worst environment": [environment_title(row["worst_game"]) if row[TRUST.name] else "-" for row in rows],
         "passes": column(overall.table, "passes", ".0f"),
     }
     return Cells.of(overall.table, columns)
@@ -57,14 +58,14 @@ def cross_check_table(verdict: Verdict) -> str:
     lines = []
     for name in fullest_first(verdict):
         agent = verdict[name]
-        if LEAD.is_in(agent.table) and agent.methods:
+        if TRUST.is_in(agent.table) and agent.methods:
             leader = next(iter(agent.methods))
             checks = [cross_check(agent, *pair) for pair in CROSS_CHECKS]
             cells = [
                 "-" if each.correlation is None else f"{each.correlation:z.2f} ({each.methods})" for each in checks
             ]
-            lines.append([name, f"{leader} {shown(agent.table[leader][LEAD.name])}", *cells])
-    return markdown_table(["agent", f"highest {LEAD.name}", *map(" and ".join, CROSS_CHECKS)], lines)
+            lines.append([name, f"{leader} {shown(agent.table[leader][TRUST.name])}", *cells])
+    return markdown_table(["agent", f"highest {TRUST.name}", *map(" and ".join, CROSS_CHECKS)], lines)
 
 
 def fullest_first(verdict: Verdict) -> list[str]:

@@ -1,13 +1,13 @@
 """The verdict on one screen. The report has the rest."""
 
-from atari_saliency.evaluation.interface import AgentVerdict, Verdict
 from atari_saliency.evaluation.metrics import Table
-from atari_saliency.evaluation.overall import LEAD, Overall, over_agents
-from atari_saliency.evaluation.registry import MEASURES
+from atari_saliency.evaluation.overall import Overall, over_agents
+from atari_saliency.evaluation.trust import TRUST
+from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict
 from atari_saliency.reports.tables import WIDTH, Cells, Columns, column, paragraph, table_text
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.companion import companion
-from atari_saliency.reports.verdict.tables import fullest_first, measure_columns
+from atari_saliency.reports.verdict.tables import fullest_first, metric_columns
 
 BEST_ROWS = 7
 DOUBT = "?"
@@ -24,7 +24,7 @@ def _chosen(table: Table, focus: str | None, most: int) -> Table:
 
 def _text(table: Table, chosen: Table, columns: Columns, marks: tuple[str, ...] = ()) -> str:
     """Where there is no room, the passes go first, and then the last measure that decides no rank."""
-    spare = [name for name, measure in MEASURES.items() if measure.brief and not measure.leads][-1]
+    spare = [name for name, metric in METRICS.items() if metric.brief and not metric.leads][-1]
     fewer = {heading: cells for heading, cells in columns.items() if heading != spare}
     for kept in (columns | {"passes": column(chosen, "passes", ".0f")}, columns, fewer):
         cells = Cells.of(chosen, kept, ["control", *marks, "borrowed"])
@@ -37,14 +37,14 @@ def _text(table: Table, chosen: Table, columns: Columns, marks: tuple[str, ...] 
 
 def agent_table(agent: AgentVerdict, most: int = BEST_ROWS) -> str:
     chosen = _chosen(agent.table, agent.focus, most)
-    lead = agent.lead or next(iter(agent.measures.values()))
-    return _text(agent.table, chosen, measure_columns(chosen, agent.measures.values(), lead, DOUBT), lead.marks)
+    lead = agent.lead or next(iter(agent.metrics.values()))
+    return _text(agent.table, chosen, metric_columns(chosen, agent.metrics.values(), lead, DOUBT), lead.marks)
 
 
 def _overall_text(overall: Overall, verdict: Verdict) -> str:
     focus = next((agent.focus for agent in verdict.values() if agent.focus), None)
     chosen = _chosen(overall.table, focus, BEST_ROWS)
-    columns = measure_columns(chosen, [measure for measure in overall.measures if not measure.brief], LEAD)
+    columns = metric_columns(chosen, [metric for metric in overall.metrics if not metric.brief], TRUST)
     columns["worst"] = [f"{row['worst_game']} {row['by_game'][row['worst_game']]:.2f}" for row in chosen.values()]
     answer = sentences.answer_over_agents(overall, verdict)
     return f"{_text(overall.table, chosen, columns)}\n\n{paragraph(answer)}\n"
@@ -57,11 +57,11 @@ def verdict_text(verdict: Verdict) -> str:
         return _overall_text(overall, verdict)
     # With several agents, the one that the user asked about comes first, or else the one with most rows.
     name, *others = sorted(
-        fullest_first(verdict), key=lambda name: (not verdict[name].focus, verdict[name].lead is not LEAD)
+        fullest_first(verdict), key=lambda name: (not verdict[name].focus, verdict[name].lead is not TRUST)
     )
     agent = verdict[name]
     table = agent_table(agent)
-    legend = [measure.sentence for measure in agent.measures.values() if measure.leads or not measure.brief]
+    legend = [metric.sentence for metric in agent.metrics.values() if metric.leads or not metric.brief]
     if DOUBT in table:
         legend.append(f"{DOUBT} means too few games.")
     whose = [f"{name}:"] if others else []

@@ -1,20 +1,40 @@
 """The twin test at a glance: a marked state, and both twins' maps of it side by side."""
 
-from collections.abc import Mapping
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from atari_saliency.core.phrases import agent_and_environment
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.states import backdrop
 from atari_saliency.evaluation.examples import Examples, MarkedExample
+from atari_saliency.evaluation.metrics import Table
+from atari_saliency.evaluation.twins.test import MISSED
+from atari_saliency.evaluation.verdict import AgentVerdict
 from atari_saliency.reports import html
-from atari_saliency.reports.pictures import Panel, as_rgb, overlay, sheet
+from atari_saliency.reports.pictures import Panel, as_rgb, overlay, save_picture, sheet
+from atari_saliency.reports.tables import Columns, shown
 
 OUTLINES = ((0, 220, 130), (255, 64, 192))
 """Of the first mark and of the second."""
 ZOOM = 2
 KEY = "Twin 1 acts on the green mark, twin 2 on the pink one. A true map is orange in its own twin's box alone."
+PLANT_MEANINGS = {
+    "plain": "a bright mark lifts the action",
+    "weak": "the mark lifts it only a little",
+    "saturated": "the mark's effect is capped, so its gradient is 0",
+    "dark": "the mark is a pattern of holes",
+    "redundant": "either of two copies of the mark is enough",
+}
+SHORTCUTS = {
+    "plain": "a plain shortcut",
+    "weak": "a faint shortcut",
+    "saturated": "a shortcut that the agent is sure of",
+    "dark": "a dark shortcut",
+    "redundant": "a doubled shortcut",
+}
+MISS = "✗"
 
 
 def outlined(image: np.ndarray, boxes: np.ndarray, marks: tuple[int, ...]) -> np.ndarray:
@@ -59,7 +79,7 @@ def methods_on_plant(title: str, example: MarkedExample, methods: list[str]) -> 
     return sheet(lines, title, KEY)
 
 
-def page_data(examples: Examples, meanings: Mapping[str, str]) -> Json | None:
+def twin_examples(examples: Examples) -> Json | None:
     """A method's layers are both twins' maps for each plant in turn."""
     if not (marked := examples.marked.values()):
         return None
@@ -70,9 +90,44 @@ def page_data(examples: Examples, meanings: Mapping[str, str]) -> Json | None:
     return {
         "shape": examples.observations.shape[1:3],
         "plants": [
-            {"name": plant, "meaning": meanings[plant], "boxes": example.boxes.tolist()}
+            {"name": plant, "meaning": PLANT_MEANINGS[plant], "boxes": example.boxes.tolist()}
             for plant, example in examples.marked.items()
         ],
         "frames": html.whole(html.of_frames(backdrop(example.observation) for example in marked), len(marked)),
         "methods": methods,
     }
+
+
+def _score_text(score: float | None) -> str:
+    is_missed = score is not None and score < MISSED
+    return f"{MISS} {shown(score)}" if is_missed else shown(score)
+
+
+def plant_columns(table: Table) -> Columns:
+    """Return a column for each kind of planted trigger."""
+    return {plant: [_score_text(row["plants"].get(plant)) for row in table.values()] for plant in PLANT_MEANINGS}
+
+
+def missed_shortcuts(agent: AgentVerdict) -> list[Json]:
+    """Return for each kind of shortcut the methods that would miss it, and how many were tried."""
+    scores = {name: agent.table[name]["plants"] for name in agent.methods}
+    found = []
+    for plant, shortcut in SHORTCUTS.items():
+        if tried := {name: by_plant[plant] for name, by_plant in scores.items() if by_plant.get(plant) is not None}:
+            missing = [name for name, score in tried.items() if score < MISSED]
+            found.append({"shortcut": shortcut, "plant": plant, "missing": missing, "tried": len(tried)})
+    return found
+
+
+def save_twins_figure(path: Path, name: str, agent: AgentVerdict) -> None:
+    """Draw the first trigger under the best method, the middle one, the best control and the focus."""
+    if not agent.report_data.examples or not agent.report_data.examples.marked:
+        return
+    example = next(iter(agent.report_data.examples.marked.values()))
+    drawn = [row for row in agent.table if row in example.maps]
+    methods = [row for row in drawn if row in agent.methods]
+    controls = [row for row in drawn if row not in methods]
+    chosen = {*methods[:1], *methods[len(methods) // 2 :][:1], *controls[:1], agent.focus}
+    subject = agent_and_environment(name, agent.environment)
+    title = f"Two copies of {subject} see the same picture, and act on different marks"
+    save_picture(path, methods_on_plant(title, example, [row for row in drawn if row in chosen]))

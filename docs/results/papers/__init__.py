@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.pipeline.published import Run
 from atari_saliency.reports.verdict.companion import Appendix, Commentary, Companion
 
@@ -48,11 +48,11 @@ class Papers(Companion):
         """That of `full` lies above its folder, where the manual says that it is."""
         return super().verdict_file(run.parent if run.name == "full" else run)
 
-    def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Run], Verdict]) -> None:
+    def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Path], Verdict]) -> None:
         from .page import write_claims  # scipy.stats is slow to import, and no study's own verdict needs it
 
         if set(RUNS) & set(rebuilt):
-            full, thesis, benchmark = (verdict_of(Run(folder / name)) for name in RUNS)
+            full, thesis, benchmark = (verdict_of(folder / name) for name in RUNS)
             seconds = Run(folder / "thesis").map_facts().seconds.get("agent2", {})
             random_scores = thesis["agent2"].report_data.random_scores if "agent2" in thesis else []
             write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, random_scores)

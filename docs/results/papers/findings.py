@@ -4,10 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from atari_saliency.evaluation.closed_loop.findings import played_rows
 from atari_saliency.evaluation.closed_loop.records import Mean
-from atari_saliency.evaluation.interface import Verdict
 from atari_saliency.evaluation.metrics import Row, Table, separated
+from atari_saliency.evaluation.verdict import Verdict
 
 CONFIRMED, CONTRADICTED, UNDECIDED, NOT_RUN = "confirmed", "contradicted", "undecided", "not run"
 
@@ -64,7 +63,7 @@ class Results:
 
     @property
     def table(self) -> Table:
-        return played_rows(self.verdict[self.agent]) if self.agent in self.verdict else {}
+        return self.verdict[self.agent].played_rows if self.agent in self.verdict else {}
 
     def row(self, method: str) -> Row:
         if method not in self.table:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from string import Template
 
-from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.reports.tables import markdown_table
 from atari_saliency.reports.verdict import markdown
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from atari_saliency.evaluation.interface import Verdict
 from atari_saliency.evaluation.metrics import separated
+from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.reports.tables import shown
 
 from .findings import NOT_RUN, UNDECIDED, Results, all_hold, finding

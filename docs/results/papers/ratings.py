@@ -2,8 +2,7 @@
 
 from atari_saliency.core.phrases import listed
 from atari_saliency.evaluation.closed_loop.curves import RATINGS
-from atari_saliency.evaluation.closed_loop.findings import played_on
-from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.reports.tables import Cells, table_text
 
 from .findings import CONFIRMED, CONTRADICTED, NOT_RUN, UNDECIDED, Results, all_hold, finding
@@ -73,12 +72,12 @@ def answer(verdict: Verdict) -> list[str]:
 
 def follows_the_thesis(verdict: Verdict) -> bool:
     """The thesis's agents under its protocol: one game a point, from the start, with no random actions."""
-    protocols = [played.protocol for name in AGENTS if name in verdict and (played := played_on(verdict[name]))]
+    protocols = [played.protocol for name in AGENTS if name in verdict and (played := verdict[name].played)]
     its_own = all(each.games == 1 and not (each.lead_in or each.random_share) for each in protocols)
     return (
         bool(protocols)
         and its_own
-        and not any(len(agent.findings) > 1 or not played_on(agent) for agent in verdict.values())
+        and not any(len(agent.findings) > 1 or not agent.played for agent in verdict.values())
     )
 
 

@@ -7,7 +7,7 @@ from scipy.stats import binomtest
 
 from atari_saliency.core.phrases import listed
 from atari_saliency.evaluation.closed_loop.records import Mean
-from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.verdict import Verdict
 
 from .findings import (
     CONFIRMED,

@@ -1,6 +1,6 @@
 """The claims of Yan's paper on advantage saliency."""
 
-from atari_saliency.evaluation.interface import Verdict
+from atari_saliency.evaluation.verdict import Verdict
 
 from .findings import CONFIRMED, CONTRADICTED, Claim, Results, claim, ends, exceeds, lies_below, percent
 

@@ -13,24 +13,20 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.core.statistics import Difference, Estimate, Jackknifed
-from atari_saliency.evaluation.decisions.declaration import lead_over_random, lead_over_randomised
-from atari_saliency.evaluation.decisions.records import DecisionsGame, DecisionsResult
-from atari_saliency.evaluation.metrics import Measure
-from atari_saliency.evaluation.twins.figures import twins
-from atari_saliency.evaluation.twins.records import TwinsGame, TwinsResult
+from atari_saliency.core.files import rounded
+from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import ALPHA, Difference, Estimate, Jackknifed
+from atari_saliency.evaluation.decisions import lead_over_random, lead_over_randomised
+from atari_saliency.evaluation.metrics import Findings, Metric, findings_of, significant
+from atari_saliency.evaluation.results import Assessment
+from atari_saliency.evaluation.twins.test import twins
+from atari_saliency.methods.registry import CONTROLS
 
+VERSION = 2
+FURTHER_KEYS: Json = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None, "owed_to_agent": None}
 NO_CREDIT = 0.1
 FULL_CREDIT = 0.3
 """The lead over the stand-in, as a share of d, up to which none of d counts and from which all of it does."""
-
-
-class TrustGame(DecisionsGame, TwinsGame):
-    pass
-
-
-class TrustResult(DecisionsResult, TwinsResult):
-    games: list[TrustGame]  # type: ignore[assignment]
 
 
 def _product(d: np.ndarray | float, t: np.ndarray | float) -> np.ndarray:
@@ -54,7 +50,7 @@ def _times_twins(d: Jackknifed, t: Jackknifed) -> Jackknifed:
     return Jackknifed(float(_product(d.value, t.value)), _product(d.left_out, t.left_out), floor, measured, by_draw)
 
 
-def bounds(result: TrustResult) -> list[Jackknifed]:
+def bounds(result: Assessment) -> list[Jackknifed]:
     """The square of `trust` is the lowest of these: t times d, and t times the most of d that counts."""
     t = twins(result)
     if t is None:
@@ -69,7 +65,7 @@ class _Lowest(Jackknifed):
     bounds: Sequence[Jackknifed] = ()
 
 
-def squared_trust(result: TrustResult) -> Jackknifed | None:
+def squared_trust(result: Assessment) -> Jackknifed | None:
     """Negative where `trust` is clipped."""
     if not (found := bounds(result)):
         return None
@@ -91,14 +87,14 @@ def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference
     return min(leads, key=lambda each: each.p)
 
 
-def share_owed(result: TrustResult) -> float | None:
+def share_owed(result: Assessment) -> float | None:
     """The lead over the stand-in, as a share of d."""
     d = lead_over_random(result).value
     lead = lead_over_randomised(result)
     return lead.value / d if lead and d > 0 else None
 
 
-class _RootOfFigure(Measure):
+class _RootOfFigure(Metric):
     def estimate(self, result: Any) -> Estimate:
         """Each end is the lowest of the bounds' ends, so that the interval also covers a doubtful lead."""
         ends = zip(*(bound.estimate(*self.range) for bound in bounds(result)), strict=True)
@@ -125,3 +121,48 @@ TRUST = _RootOfFigure(
     caption="Trust is 1 at best, and 0 for a map that ignores the agent.",
     leads=True,
 )
+
+
+@dataclass(frozen=True)
+class TrustFindings(Findings):
+    """The differences in its pairs are those of the square of `trust`."""
+
+    above_blind: list[str]
+    """The methods whose `trust` is shown to be above 0."""
+    games_needed: int | None
+    """If none is: about how many games would show it for the likeliest. None if no practical number would."""
+
+
+def _against_zero(result: Assessment) -> Difference | None:
+    """For the least certain of its bounds. None unless all are above 0."""
+    differences = [found for bound in bounds(result) if (found := bound.against_zero())]
+    if not differences or any(each.value <= 0 for each in differences):
+        return None
+    return max(differences, key=lambda each: each.p)
+
+
+def _games_needed(differences: list[Difference], methods: int) -> int | None:
+    needed = [each.games + more for each in differences if (more := each.more_games(ALPHA / methods))]
+    return min(needed, default=None)
+
+
+def judge_trust(results: dict[str, Assessment], decisions: Findings, twins: Findings) -> TrustFindings:
+    """Return each method's `trust` on one agent, which takes the findings of both tests behind it."""
+    found = findings_of([TRUST], results, decisions.refusal or twins.refusal, lambda result: {})
+    methods = [
+        name
+        for name, result in results.items()
+        if TRUST.of(found.table[name]).low is not None and result.provenance.method.name not in CONTROLS
+    ]
+    best = found.comparisons[TRUST.name].could_be_best(methods)
+    for name, result in results.items():
+        found.table[name] |= {
+            "could_be_best": name in best,
+            "assessed_games": len(result.games),
+            "fitting_passes": result.fitting_passes,
+            "owed_to_agent": None if decisions.refusal else rounded(share_owed(result)),
+        }
+    above = {name: difference for name in methods if (difference := _against_zero(results[name]))}
+    above_blind = significant({name: above[name].p if name in above else 1.0 for name in methods})
+    needed = _games_needed(list(above.values()), len(methods))
+    return TrustFindings(results, found.table, found.comparisons, None, above_blind, needed)

@@ -1,0 +1,241 @@
+"""Make an agent's twins, prove them on its states, and score a method's maps of them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import ShippedStates, shipped_name
+from atari_saliency.agents.spec import Level
+from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import DOUBTED_STATES, FEWEST_GAMES, Jackknifed, ratio_of_sums
+from atari_saliency.environments.states import States
+from atari_saliency.evaluation.examples import MarkedExample
+from atari_saliency.evaluation.interface import Evaluation, MapTest, Measured, Scored
+from atari_saliency.evaluation.metrics import Metric
+from atari_saliency.evaluation.results import Assessment, Plant, PlantFacts
+from atari_saliency.evaluation.twins.detector import Detector, TrainDetector
+from atari_saliency.evaluation.twins.marks import PAIRS, SMALLEST_FRAME, TOP_SIZES
+from atari_saliency.evaluation.twins.networks import Wiring, direction_names, wire
+from atari_saliency.evaluation.twins.proof import MarkedStates, ProveStates, proven_states
+from atari_saliency.evaluation.twins.scoring import FitToTwin, OwesToTheAgent, ScoreTwins, TwinScores
+from atari_saliency.jobs.job import Workflow, in_groups, result_of, results_of
+from atari_saliency.methods.interface import Method
+from atari_saliency.methods.references import Fit, MethodRef
+
+FEWEST_ROUNDS = 2
+TRIED_STATES = 8
+CHEAP_PASSES = 150
+CHEAP_BLOCKS = 4
+"""A cheap method's time goes into tracing its graphs, which each worker that gets a block repeats. So it gets so many
+blocks of states as one."""
+FEWEST_PROVEN = 0.1
+"""The share of marked states that must pass for each plant."""
+MISSED = 0.5
+"""A method misses a plant on which it scores less than this."""
+STANDARD_SIZE = TOP_SIZES.index(1.0)
+
+
+@dataclass(frozen=True)
+class Planted:
+    wiring: Wiring
+    facts: PlantFacts
+    marked: list[MarkedStates]
+    """One for each block of states."""
+    _shares: dict[object, list[MarkedStates]] = field(default_factory=dict, init=False)
+
+    def of_games(self, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
+        """Also of the first game that has a proven state, since all methods show their maps of that.
+
+        Methods that take the same games share one copy.
+        """
+        shown = [game for block in self.marked for game in block.episodes if game in seeds][:1]
+        games = (*shown, *chosen)
+        if (games, together) not in self._shares:
+            blocks = [own for block in self.marked if len((own := block.of_episodes(games)))]
+            self._shares[games, together] = [MarkedStates.joined(parts) for parts in in_groups(blocks, together)]
+        return self._shares[games, together]
+
+
+def detector_name(seed: int, plant: Plant) -> str:
+    return shipped_name("detector", [plant, seed, PAIRS])
+
+
+def _trained_detector(evaluation: Evaluation, plant: Plant) -> Workflow[Detector]:
+    states = yield from evaluation.source.training_states()
+    return (yield from result_of(TrainDetector(evaluation.agent, plant, evaluation.plan.seed, states)))
+
+
+def _plant(evaluation: Evaluation, plant: Plant) -> Workflow[Planted]:
+    plan = evaluation.plan
+    spec = evaluation.agent.spec
+    training = _trained_detector(evaluation, plant)
+    detector = yield from evaluation.source.shipped_or(detector_name(plan.seed, plant), Detector, training)
+    wiring = wire(spec, plant, detector, plan.seed)
+    proofs = yield from results_of(
+        ProveStates(evaluation.agent, wiring, block, plan.twin_states) for block in evaluation.groups
+    )
+    facts = PlantFacts(
+        action=", ".join(direction_names(spec)[action] for action in wiring.actions),
+        proven=np.concatenate([proof.proven[proof.tried] for proof in proofs]).mean(),
+        false_alarms=np.concatenate([proof.false_alarms[proof.tried] for proof in proofs]).mean(),
+        merged=wiring.detector.merged,
+    )
+    marked = [proven_states(spec, block, wiring, proof) for block, proof in zip(evaluation.groups, proofs, strict=True)]
+    return Planted(wiring, facts, marked)
+
+
+def _games_for(plant: int, seeds: list[int], share: float) -> list[int]:
+    """A method with only a share of the states gets that share of each plant's games, and the plants take turns.
+
+    Games go in rounds of one for each pair of marks.
+    """
+    share = max(share, FEWEST_ROUNDS * PAIRS / len(seeds))
+    rounds = np.arange(len(seeds)) // PAIRS + plant
+    return np.compress(np.floor((rounds + 1) * share) > np.floor(rounds * share), seeds).tolist()
+
+
+def _scores(
+    agent: AgentRef, method: MethodRef, wiring: Wiring, blocks: list[MarkedStates]
+) -> Workflow[list[TwinScores]]:
+    unfitted = replace(method, fit=None)
+    fits: Sequence[Fit | None] = (None, None)
+    if method.learns and blocks:
+        states = yield from ShippedStates(agent).training_states()
+        fits = yield from results_of(FitToTwin(agent, unfitted, wiring, twin, states) for twin in range(2))
+    return (yield from results_of(ScoreTwins(agent, unfitted, wiring, own, tuple(fits)) for own in blocks))
+
+
+def _misses_the_branch(plants: Mapping[Plant, Planted], method: Method) -> bool:
+    beside = not all(planted.facts.merged for planted in plants.values())
+    return beside and any(
+        part.own_level > Level.GRADIENTS and not part.traits.whole_network for part in method.with_parts
+    )
+
+
+def _sums(result: Assessment, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """(games, plants): the sum of the states' scores, and their number."""
+    states = [[game.twins.get(plant, []) for plant in result.plants] for game in result.games]
+    sums = [[sum(state[size] for state in of_plant) for of_plant in of_game] for of_game in states]
+    return np.array(sums, float), np.array([[len(of_plant) for of_plant in of_game] for of_game in states])
+
+
+def twins(result: Assessment, size: int = STANDARD_SIZE) -> Jackknifed | None:
+    """None unless every plant has a proven state in these games."""
+    sums, counts = _sums(result, size)
+    if not result.plants or result.misses_the_plant or not counts.sum(0).all():
+        return None
+    by_plant, left_out = ratio_of_sums(sums, counts)
+    # Equal maps for both twins leave nothing to doubt.
+    floor = 0.0 if result.twins_alike else DOUBTED_STATES / float(counts.sum())
+    errors = ((sums - counts * by_plant) / counts.sum(0) / len(by_plant)).T
+    has_pair = np.array(result.seeds()) % result.pairs == np.arange(result.pairs)[:, None]
+    by_pair = errors[:, None] * has_pair if result.pairs > 1 else None
+    return Jackknifed(float(by_plant.mean()), left_out.mean(1), floor, sums / counts.clip(1), by_pair)
+
+
+def plant_scores(result: Assessment) -> dict[Plant, float]:
+    by_plant, _ = ratio_of_sums(*_sums(result, STANDARD_SIZE))
+    return dict(zip(result.plants, by_plant.tolist(), strict=True))
+
+
+TWINS = Metric(
+    "twins",
+    "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
+    twins,
+    range=(-1.0, 1.0),
+    axis="twins: it finds a planted cause",
+    caption="Twins is 1 if a map finds a planted cause, and 0 if it ignores the agent.",
+    brief=True,
+)
+
+
+def _refusal(result: Assessment) -> str | None:
+    """Why the twin test has no figures for this agent, or None if it has."""
+    if not result.provenance.plan["plants"]:
+        return "assessment.plants is empty"
+    if not result.plants:
+        return "the agent's frames are too small for the marks"
+    for plant, facts in result.plants.items():
+        games = sum(plant in game.twins for game in result.games)
+        too_few_games = games < min(FEWEST_GAMES, len(result.games)) and not result.misses_the_branch
+        if facts.proven < FEWEST_PROVEN or too_few_games:
+            return (
+                f"the twins of the {plant} plant act on their own mark alone in only {100 * facts.proven:.0f} % of "
+                "the marked states, so the truth is unknown; raise assessment.states or try another assessment.seed"
+            )
+    return None
+
+
+def fullest_twins(results: Collection[Assessment]) -> Assessment:
+    """Return the result that has seen the most of the planted triggers."""
+    return max(results, key=lambda each: (not each.misses_the_branch, sum(len(game.twins) for game in each.games)))
+
+
+@dataclass(frozen=True)
+class Twins(MapTest):
+    """Plants each kind of trigger in two copies of the agent, and scores a method's maps of both."""
+
+    plants: dict[Plant, Planted]
+
+    name = "twins"
+    version = 2
+    metrics = (TWINS,)
+    further_keys = {"plants": {}, "twins_narrow": None, "twins_wide": None}
+
+    @classmethod
+    def prepare(cls, evaluation: Evaluation) -> Workflow[Self]:
+        plants = evaluation.plan.plants if min(evaluation.groups[0].frame_shape) >= SMALLEST_FRAME else ()
+        planted = yield from results_of(_plant(evaluation, plant) for plant in plants)
+        return cls(dict(zip(plants, planted, strict=True)))
+
+    def on(self, states: States) -> MapTest:
+        """It has no use for the maps of the agent itself."""
+        return MapTest()
+
+    def measure(self, evaluation: Evaluation, method: MethodRef, scored: Scored) -> Workflow[Measured]:
+        agent, seeds = evaluation.agent, evaluation.plan.seeds
+        misses_the_branch = _misses_the_branch(self.plants, method.load())
+        is_cheap = method.rough_passes(agent.spec) <= CHEAP_PASSES
+        together = CHEAP_BLOCKS if is_cheap and not agent.spec.game.layout.is_large else 1
+        states = {
+            plant: planted.of_games(seeds, _games_for(index, seeds, evaluation.share_of_states), together)
+            for index, (plant, planted) in enumerate(self.plants.items())
+            if not misses_the_branch
+        }
+        found = yield from results_of(
+            _scores(agent, method, self.plants[plant].wiring, states[plant]) for plant in states
+        )
+        by_episode: dict[int, Json] = {seed: {} for seed in seeds}
+        examples = {}
+        for (plant, blocks), scores in zip(states.items(), found, strict=True):
+            for marked, block in zip(blocks, scores, strict=True):
+                for episode, state in zip(marked.episodes, block.scores, strict=True):
+                    by_episode[episode].setdefault(plant, []).append(state.tolist())
+            if blocks:
+                examples[str(plant)] = MarkedExample(
+                    blocks[0].observations[0], blocks[0].boxes[0], {"": scores[0].example}
+                )
+        alike = any(found) and all(block.alike for scores in found for block in scores)
+        owes = alike and (yield from result_of(OwesToTheAgent(agent, method, evaluation.groups[0][:TRIED_STATES])))
+        facts = {
+            "plants": {plant: planted.facts.model_dump() for plant, planted in self.plants.items()},
+            "twins_alike": alike,
+            "pairs": PAIRS,
+            "misses_the_plant": owes,
+            "misses_the_branch": misses_the_branch,
+        }
+        return Measured([{"twins": scores} for scores in by_episode.values()], facts, marked=examples)
+
+    @staticmethod
+    def refusal(results: Collection[Assessment]) -> str | None:
+        return _refusal(fullest_twins(results))
+
+    @staticmethod
+    def further_figures(result: Assessment) -> Json:
+        narrow, wide = (twins(result, size) for size in (0, len(TOP_SIZES) - 1))
+        if not narrow or not wide:
+            return {}
+        return {"plants": plant_scores(result), "twins_narrow": narrow.value, "twins_wide": wide.value}
