@@ -17,8 +17,9 @@ from test_verdict import row
 
 from atari_saliency.core.files import write_json
 from atari_saliency.evaluation.closed_loop.protocol import MAIN
-from atari_saliency.evaluation.examples import Clip, Deleted, Examples, MarkedExample, ReportData
+from atari_saliency.evaluation.examples import Clip, Examples, MarkedExample, ReportData
 from atari_saliency.evaluation.verdict import judge
+from atari_saliency.methods.deletion import Deleted
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports import charts, pictures
 from atari_saliency.reports.verdict import curves as closed_loop_charts

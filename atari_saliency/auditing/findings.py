@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 from atari_saliency.auditing.estimates import Evidence
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.files import rounded
-from atari_saliency.core.statistics import ALPHA, Estimate, holm
-from atari_saliency.evaluation.metrics import Row, Table
-from atari_saliency.reports.tables import INTERVAL, shown, span
+from atari_saliency.core.statistics import ALPHA, Estimate, Row, Table, holm
 
 Finding = Literal[
     "relies", "misled", "redundant", "reacts", "reacts, cost unknown", "ignores", "never differs", "not tested",
@@ -25,7 +23,6 @@ SELDOM = 0.05
 MOST_FAILED = 0.2
 """An object of whose edits a larger share has failed is not tested."""
 FIGURES = ("changes", "score")
-HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
 
 
 class Found(NamedTuple):
@@ -145,14 +142,3 @@ def redundant_groups(result: AuditResult) -> list[Row]:
                 {"parts": group.members, "finding": finding, **_figures(Evidence.of_group(result, index), True)}
             )
     return rows
-
-
-def cells(table: Table) -> list[list[str]]:
-    """Under HEADINGS."""
-    lines = []
-    for name, row in table.items():
-        line = [name, row["finding"]]
-        for figure in FIGURES:
-            line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
-        lines.append(line)
-    return lines

@@ -12,7 +12,7 @@ from atari_saliency.auditing.contrasts import RETURN
 from atari_saliency.auditing.estimates import mean_returns
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.evaluation.metrics import Table
+from atari_saliency.core.statistics import Table
 
 FORM = re.compile(
     r"\s*(?:(?P<part>.+)\.)?(?P<figure>\w+)\s*(?P<relation>[<>]=?)\s*(?P<bound>[-+]?[\d.]+(?:[eE][-+]?\d+)?)\s*"

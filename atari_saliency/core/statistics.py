@@ -1,9 +1,9 @@
 """Intervals and tests, all with the episode as the unit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
@@ -18,6 +18,10 @@ MOST_GAMES = 5_000
 """A pair that would take more is too close to settle."""
 DOUBTED_STATES = 2
 """A floor is the effect of this many states. With one, the intervals of a figure near 1 cover too seldom."""
+Row = Mapping[str, Any]
+"""One method's line in a verdict's table. docs/verdict.md explains each key."""
+Table = Mapping[str, Row]
+"""By the rows' names, best first."""
 
 
 class Estimate(NamedTuple):

@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 
 from atari_saliency.core.ranks import TOP_PERCENT, mean_of_known, top_pixels, unit_ranks
 from atari_saliency.core.records import Array, read_record, write_record
+from atari_saliency.methods.deletion import Deleted
 
 
 @dataclass(frozen=True)
@@ -20,21 +21,6 @@ class MarkedExample:
     """(marks, copies, 4): the top, left, bottom and right of where a pixel counts as on a mark."""
     maps: dict[str, Array]
     """By method: (marks, H, W), of the agent that acts on each."""
-
-
-@dataclass(frozen=True)
-class Deleted:
-    """Some states after the top of one method's maps was deleted. The rest runs over percentages, and then states."""
-
-    percents: tuple[float, ...]
-    chosen: Array
-    seen: Array
-    """As pictures."""
-    actions: list[list[str]]
-
-    def first(self, states: int) -> "Deleted":
-        actions = [own[:states] for own in self.actions]
-        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
 
 
 @dataclass(frozen=True)

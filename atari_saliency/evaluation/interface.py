@@ -19,11 +19,12 @@ from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.states import States
-from atari_saliency.evaluation.examples import Deleted, MarkedExample
+from atari_saliency.evaluation.examples import MarkedExample
 from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.randomised import randomised_network
 from atari_saliency.evaluation.results import Assessment, AssessmentPlan
 from atari_saliency.jobs.job import Workflow, at_once, results_of
+from atari_saliency.methods.deletion import Deleted
 from atari_saliency.methods.references import MethodJob, MethodRef, TimedMaps, timed_maps
 
 SHOWN_EPISODES = 8

@@ -13,15 +13,11 @@ from typing_extensions import TypedDict
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import mean_rank_correlation
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import ALPHA, FEWEST_METHODS, Difference, Estimate, Jackknifed, holm
+from atari_saliency.core.statistics import ALPHA, FEWEST_METHODS, Difference, Estimate, Jackknifed, Row, Table, holm
 from atari_saliency.evaluation.results import MethodResult
 
 Lead = Callable[[str, str], Difference | None]
 """By how much the first row is better than the second on their common games; None if there are too few."""
-Row = Mapping[str, Any]
-"""One method's line in a verdict's table. docs/verdict.md explains each key."""
-Table = Mapping[str, Row]
-"""By the rows' names, best first."""
 
 
 class Pair(TypedDict):

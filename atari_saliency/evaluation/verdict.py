@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import mean_rank_correlation
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import FEWEST_METHODS, is_above_zero
+from atari_saliency.core.statistics import FEWEST_METHODS, Row, Table, is_above_zero
 from atari_saliency.evaluation import trust
 from atari_saliency.evaluation.assessment import ASSESSMENT_VERSIONS, TESTS
 from atari_saliency.evaluation.closed_loop import protocol
@@ -24,8 +24,6 @@ from atari_saliency.evaluation.metrics import (
     Findings,
     Metric,
     Pair,
-    Row,
-    Table,
     findings_of,
     main_metric,
     order_agreement,

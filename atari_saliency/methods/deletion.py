@@ -13,9 +13,9 @@ from atari_saliency.agents.player import decide
 from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.ranks import pixel_count, top_pixels
+from atari_saliency.core.records import Array
 from atari_saliency.environments.rollout import Intervention, Turn
 from atari_saliency.environments.states import Batch, Inputs, backdrop
-from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import Method
 
@@ -81,6 +81,21 @@ def exchanged(observations: np.ndarray, filled: np.ndarray, chosen: np.ndarray, 
     seen, source = (filled.copy(), observations) if insert else (observations.copy(), filled)
     seen[where] = source[where]
     return Treated(seen, chosen, effective)
+
+
+@dataclass(frozen=True)
+class Deleted:
+    """Some states after the top of one method's maps was deleted. The rest runs over percentages, and then states."""
+
+    percents: tuple[float, ...]
+    chosen: Array
+    seen: Array
+    """As pictures."""
+    actions: list[list[str]]
+
+    def first(self, states: int) -> "Deleted":
+        actions = [own[:states] for own in self.actions]
+        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from atari_saliency.jobs.job import Workflow
 from atari_saliency.jobs.progress import Progress
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.pipeline import paths
+from atari_saliency.pipeline.dag import write_dag, write_missing_files
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.stage_graph import WORKS, check, describe
 from atari_saliency.pipeline.stages import Running, Stage
@@ -116,3 +117,11 @@ def run_study(params: Params) -> int:
     # The stages call `python`, which must be this one.
     search_path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
     return subprocess.run([*DVC, "repro"], env={**os.environ, "PATH": search_path}, check=False).returncode
+
+
+def update_study_files(params: Params) -> bool:
+    """Whether dvc.yaml had to change."""
+    changed = write_dag(describe(params))
+    for file in write_missing_files():
+        print(f"Wrote {file}")
+    return changed

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import Estimate
+from atari_saliency.core.statistics import Estimate, Row, Table
 from atari_saliency.evaluation.decisions import DECISIONS
-from atari_saliency.evaluation.metrics import Metric, Row, Table
+from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.twins.test import TWINS
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from atari_saliency.core.files import SIGNATURE, write_text
-from atari_saliency.evaluation.metrics import Metric, Row, Table
+from atari_saliency.core.statistics import Row, Table
+from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.reports.tables import shown
 
 LEADING_ROWS = 8

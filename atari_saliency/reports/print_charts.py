@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from atari_saliency.core.files import replacing
-from atari_saliency.evaluation.metrics import Metric, Row, Table
+from atari_saliency.core.statistics import Row, Table
+from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.reports import charts
 from atari_saliency.reports.charts import COLOURS, CONTROL_COLOUR
 from atari_saliency.reports.paper import Excerpt, name_lines

@@ -11,7 +11,8 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from atari_saliency.evaluation.metrics import Metric, Row, Table
+from atari_saliency.core.statistics import Row, Table
+from atari_saliency.evaluation.metrics import Metric
 
 Columns = dict[str, list[str]]
 """By heading."""
@@ -115,3 +116,11 @@ def with_interval(metric: Metric, row: Row) -> str:
     if low is None:
         return f"{metric.name} {value:.2f}, indicative"
     return f"{metric.name} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"
+
+
+def print_params(changes: list[tuple[str, object, object]], before: str, after: str) -> None:
+    rows = [[key, *("-" if value is None else str(value) for value in values)] for key, *values in changes]
+    if rows:
+        print_table(("param", before, after), rows, left=3)
+    else:
+        print("No params differ.")

@@ -16,9 +16,8 @@ from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.baselines import Starts, starts_of
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol, threshold_score, treatment
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, PlayedGame
-from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.jobs.job import Workflow, in_groups, results_of
-from atari_saliency.methods.deletion import DeleteMarked, Treated
+from atari_saliency.methods.deletion import Deleted, DeleteMarked, Treated
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.references import MethodJob, MethodRef
 

@@ -14,9 +14,8 @@ from atari_saliency.evaluation.closed_loop.offline import SpreadStates, check_of
 from atari_saliency.evaluation.closed_loop.protocol import NAME, VERSION, DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
-from atari_saliency.evaluation.examples import Deleted
 from atari_saliency.jobs.job import Workflow, result_of, results_of
-from atari_saliency.methods.deletion import ShowDeletion, refuse_empty_percentages
+from atari_saliency.methods.deletion import Deleted, ShowDeletion, refuse_empty_percentages
 from atari_saliency.methods.fills import fill_for
 from atari_saliency.methods.references import MethodRef, make_maps, ready_method
 

@@ -27,7 +27,7 @@ from atari_saliency.core.files import (
 )
 from atari_saliency.core.records import decode, encode
 from atari_saliency.core.settings import Json
-from atari_saliency.evaluation.metrics import Row, Table
+from atari_saliency.core.statistics import Row, Table
 from atari_saliency.reports.audit import pages, sentences
 from atari_saliency.reports.tables import paragraph, shown, table_text
 
@@ -157,7 +157,7 @@ class Audit:
 
     def _table_text(self) -> str:
         if len(self.agents) == 1:
-            return table_text(findings.HEADINGS, findings.cells(self.table), left=2)
+            return table_text(sentences.HEADINGS, sentences.cells(self.table), left=2)
         tables = [self.tables[name] for name in self.agents]
         lines = [
             [

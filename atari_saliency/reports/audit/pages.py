@@ -16,7 +16,7 @@ from atari_saliency.auditing.perturbations import STRETCH
 from atari_saliency.auditing.records import Audited, AuditResult
 from atari_saliency.core.files import write_bytes
 from atari_saliency.core.phrases import agent_and_environment, environment_title, listed
-from atari_saliency.evaluation.metrics import Row, Table
+from atari_saliency.core.statistics import Row, Table
 from atari_saliency.reports import html
 from atari_saliency.reports.audit import sentences
 from atari_saliency.reports.charts import COLOURS
@@ -171,7 +171,7 @@ def write_audits_page(path: Path, results: Mapping[str, AuditResult]) -> None:
             blocks += [
                 f"## `{name}`, on {literal(environment_title(result.environment))}",
                 literal(" ".join(sentences.answer(result, tables[name]))),
-                markdown_table(findings.HEADINGS, findings.cells(tables[name]), literal),
+                markdown_table(sentences.HEADINGS, sentences.cells(tables[name]), literal),
                 *_charts(path.parent, name, checkpoint_tables(results, tables, name)),
             ]
     if pairs := pairs_to_compare(results):

@@ -7,7 +7,8 @@ from atari_saliency.auditing.estimates import beats_chance, mean_returns
 from atari_saliency.auditing.findings import FREE, IGNORED, MATTERS, UNHARMED, Finding, redundant_groups
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.phrases import counted, listed, some_of
-from atari_saliency.evaluation.metrics import Row, Table
+from atari_saliency.core.statistics import Row, Table
+from atari_saliency.reports.tables import INTERVAL, shown, span
 
 MOST_NAMED = 6
 MOST_BY_COST = 18
@@ -24,6 +25,7 @@ OPENINGS: dict[Finding, str] = {
     "never differs": "Nothing can be said of {}, which hardly differed between episodes.",
 }
 WITH_REASONS: dict[Finding, str] = {"not tested": "Not tested: ", "undecided": "Undecided: "}
+HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
 
 
 def _named(name: str, row: Row) -> str:
@@ -206,3 +208,14 @@ def differences(tables: Mapping[str, Table], pairs: list[tuple[str, str]], found
             f"{listed(named)}."
         )
     return sentences
+
+
+def cells(table: Table) -> list[list[str]]:
+    """Under HEADINGS."""
+    lines = []
+    for name, row in table.items():
+        line = [name, row["finding"]]
+        for figure in FIGURES:
+            line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
+        lines.append(line)
+    return lines

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
-from atari_saliency.core.statistics import ALPHA, FEWEST_GAMES
+from atari_saliency.core.statistics import ALPHA, FEWEST_GAMES, Row
 from atari_saliency.evaluation.assessment import TESTS
 from atari_saliency.evaluation.decisions import fills_of
-from atari_saliency.evaluation.metrics import Row
 from atari_saliency.evaluation.results import Assessment
 from atari_saliency.evaluation.things import THINGS
 from atari_saliency.evaluation.trust import FULL_CREDIT, NO_CREDIT, TRUST, TrustFindings

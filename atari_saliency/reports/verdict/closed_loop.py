@@ -1,11 +1,11 @@
 """What closed-loop deletion found, in sentences and tables."""
 
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
-from atari_saliency.core.statistics import FEWEST_GAMES
+from atari_saliency.core.statistics import FEWEST_GAMES, Table
 from atari_saliency.evaluation.closed_loop.curves import AUC
 from atari_saliency.evaluation.closed_loop.findings import CHECKS, FLAG_CORRELATION, RANDOM_CONTROLS, ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, Protocol
-from atari_saliency.evaluation.metrics import Table, separated
+from atari_saliency.evaluation.metrics import separated
 from atari_saliency.evaluation.verdict import AgentVerdict
 from atari_saliency.methods.registry import CONTROLS
 from atari_saliency.reports.tables import Cells, column, percent, shown, with_interval, with_intervals

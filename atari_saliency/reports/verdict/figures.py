@@ -10,11 +10,12 @@ from matplotlib.ticker import NullLocator
 
 from atari_saliency.core.files import write_csv
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments
+from atari_saliency.core.statistics import Table
 from atari_saliency.evaluation.closed_loop.curves import AUC, RELATIVE_RANGE, curve
 from atari_saliency.evaluation.closed_loop.findings import ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip
-from atari_saliency.evaluation.metrics import Table, main_metric
+from atari_saliency.evaluation.metrics import main_metric
 from atari_saliency.evaluation.overall import over_agents
 from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict, flat_rows
 from atari_saliency.reports import paper, print_charts

@@ -13,13 +13,15 @@ from plotly.offline import get_plotlyjs
 from atari_saliency.core.files import rounded, write_text
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments
 from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import Table
 from atari_saliency.environments.states import backdrop
 from atari_saliency.evaluation.closed_loop.findings import ClosedLoopFindings
-from atari_saliency.evaluation.examples import Deleted, ReportData
-from atari_saliency.evaluation.metrics import Pair, Table, main_metric
+from atari_saliency.evaluation.examples import ReportData
+from atari_saliency.evaluation.metrics import Pair, main_metric
 from atari_saliency.evaluation.overall import Overall, over_agents
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict
+from atari_saliency.methods.deletion import Deleted
 from atari_saliency.reports import charts, html, paper
 from atari_saliency.reports.html import rendered
 from atari_saliency.reports.tables import Cells

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from atari_saliency.core.phrases import environment_title
-from atari_saliency.evaluation.metrics import Metric, Table
+from atari_saliency.core.statistics import Table
+from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.overall import Overall
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.twins.test import TWINS

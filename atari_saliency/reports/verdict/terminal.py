@@ -1,6 +1,6 @@
 """The verdict on one screen. The report has the rest."""
 
-from atari_saliency.evaluation.metrics import Table
+from atari_saliency.core.statistics import Table
 from atari_saliency.evaluation.overall import Overall, over_agents
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict

@@ -7,9 +7,9 @@ from PIL import Image
 
 from atari_saliency.core.phrases import agent_and_environment
 from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import Table
 from atari_saliency.environments.states import backdrop
 from atari_saliency.evaluation.examples import Examples, MarkedExample
-from atari_saliency.evaluation.metrics import Table
 from atari_saliency.evaluation.twins.test import MISSED
 from atari_saliency.evaluation.verdict import AgentVerdict
 from atari_saliency.reports import html

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from atari_saliency.core.statistics import Row, Table
 from atari_saliency.evaluation.closed_loop.records import Mean
-from atari_saliency.evaluation.metrics import Row, Table, separated
+from atari_saliency.evaluation.metrics import separated
 from atari_saliency.evaluation.verdict import Verdict
 
 CONFIRMED, CONTRADICTED, UNDECIDED, NOT_RUN = "confirmed", "contradicted", "undecided", "not run"

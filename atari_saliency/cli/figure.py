@@ -1,6 +1,6 @@
-"""`atari-saliency figure`: chosen rows of a verdict, as a chart and a table for a paper."""
+"""`atari-saliency figure` writes chosen rows of a verdict as a chart and a table for a paper."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from atari_saliency.core.errors import InputError, unknown
@@ -8,7 +8,8 @@ from atari_saliency.core.files import SIGNATURE, check_version, read_json, refus
 from atari_saliency.core.own_code import changed_files
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments, listed
 from atari_saliency.core.settings import Json
-from atari_saliency.evaluation.metrics import Metric, Table, main_metric
+from atari_saliency.core.statistics import Table
+from atari_saliency.evaluation.metrics import Metric, main_metric
 from atari_saliency.evaluation.results import other_version
 from atari_saliency.evaluation.verdict import METRICS, VERSIONS
 from atari_saliency.methods.registry import METHOD_VERSIONS
@@ -78,7 +79,24 @@ def _outdated(verdict: Json, agent: str, row: str) -> str | None:
     return other_version(tests, VERSIONS) or other_version(methods, METHOD_VERSIONS)
 
 
-def figure(arguments: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add = parser.add_argument
+    add("--verdict", type=Path, default=Path("metrics/verdict.json"), help="default: metrics/verdict.json")
+    add("--agent", help="default: the only one, or the mean over all")
+    add("--measure", help="a figure in the verdict's rows (default: the one that orders them)")
+    add("--row", action="append", default=[], metavar="NAME[=PRINTED]", help="default: the best eight, and a control")
+    add("--highlight", metavar="NAME")
+    add(
+        "--out",
+        type=Path,
+        default=Path("ranking"),
+        help="one .svg, .pdf or .tex file, or a name that gets all three (default: ranking)",
+    )
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
     files = _files(arguments.out)
     for file in files:
         refuse_bad_output(file, SUFFIXES, [arguments.verdict])

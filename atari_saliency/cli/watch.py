@@ -1,10 +1,18 @@
-"""`atari-saliency watch`: one game with maps, as a page or a film."""
+"""`atari-saliency watch` shows one episode with maps, as a page or a film."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from atari_saliency import api
-from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
+from atari_saliency.cli.agent_arguments import (
+    add_agent,
+    add_methods,
+    add_random_actions,
+    agent_inputs,
+    agent_settings,
+    chosen_methods,
+    whole,
+)
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import refuse_bad_output, refuse_foreign_files
 from atari_saliency.methods.registry import watched_by_default
@@ -28,7 +36,29 @@ def _changes(arguments: Namespace) -> list[WhatIfPlan]:
     return [WhatIfPlan.parse({**shared, **change}, "") for change in changes]
 
 
-def watch(arguments: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add = parser.add_argument
+    step = whole(0, 1_000_000)
+    count = whole(1, 1_000_000)
+    add_agent(parser)
+    add_methods(parser, "a quick, good one")
+    add_random_actions(parser, default=False)
+    add("--seed", type=whole(0, 2**62), default=0)
+    add("--out", type=Path, help=".html, .gif, .mp4 or .webm (default: game.html)")
+    add("--steps", type=step, nargs=2, metavar=("FROM", "TO"), help="explain only these steps, without the last")
+    add("--before-lost-lives", type=count, metavar="N", help="explain only N steps around each last chance")
+    add = parser.add_argument_group("what if").add_argument
+    add("--what-if", type=step, metavar="STEP", help="play on from this step, once for each change below")
+    add("--delete", type=float, action="append", default=[], metavar="PERCENT", help="the top of each method's map")
+    add("--delete-to", default="usual", metavar="FILL", help="usual (the default), donor, grey or blur")
+    add("--action", action="append", default=[], help="play this instead, as in LEFT, or --action=-1,0,0")
+    add("--hold", type=count, metavar="N", help="steps that a change lasts (default: all for --delete, 1 for --action)")
+    add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
     out = arguments.out or DEFAULT_OUT
     refuse_bad_output(out, SUFFIXES, agent_inputs(arguments))
     if not arguments.out:

@@ -1,21 +1,23 @@
-"""`atari-saliency audit`: what one agent or several depend on, without a study."""
+"""`atari-saliency audit` finds out what one agent or several depend on, without a study."""
 
 import json
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack
+from pathlib import Path
 
 from atari_saliency.api import run_audit
 from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.auditing.requirements import Requirement
 from atari_saliency.auditing.subjects import Subject, distinct_names, with_checkpoints
-from atari_saliency.commands.assess import agent_for_workers
+from atari_saliency.cli.agent_arguments import add_agent, agent_for_workers
+from atari_saliency.cli.figure import SUFFIXES
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
 from atari_saliency.core.settings import Json
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.reports.audit.gate import Gate
-from atari_saliency.reports.audit.outcome import SUFFIXES, load_audit
+from atari_saliency.reports.audit.outcome import load_audit
 
 GATE_FAILED = 3
 
@@ -39,7 +41,27 @@ def _plan(arguments: Namespace, usual: Json) -> AuditPlan:
     return AuditPlan.parse(usual | {key: value for key, value in given.items() if value is not None}, "")
 
 
-def audit(arguments: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add = parser.add_argument
+    add_agent(parser, "agents", nargs="+")
+    add("--region", action="append", default=[], metavar="NAME=T,L,B,R", help="in pixels of the agent's own frame")
+    add("--grid", type=int, metavar="N", help="without --region, so many regions along each side (default: 3)")
+    add("--thing", action="append", default=[], metavar="NAME=PLACE,...", help="its addresses, or attributes of --env")
+    add("--only", action="append", default=[], metavar="PART", help="audit this part alone, in all episodes; repeat it")
+    add("--games", type=int, help="episodes (default: 32, and down to 12 if they are long)")
+    add("--steps", type=int, help="cut an episode that has not ended after so many (default: 10,000)")
+    add("--states", type=int, help="sampled from each episode for `changes` (default: 16)")
+    add("--seed", type=int, help="of the first episode (default: 0)")
+    add("--json", action="store_true", help="print all figures")
+    add("--out", type=Path, action="append", default=[], metavar="FILE", help="the page (.html), or the audit (.json)")
+    add = parser.add_argument_group("for continuous integration; the exit status is 3 if one fails").add_argument
+    add("--require", action="append", default=[], metavar="RULE", help="as in 'opponent.changes<0.05' or 'return>15'")
+    add("--against", type=Path, metavar="AUDIT.json", help="fail where the agent is shown to be worse than in this one")
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
     for out in arguments.out:
         refuse_bad_output(out, SUFFIXES, [*arguments.agents, arguments.checkpoint, arguments.against])
     reference = load_audit(arguments.against) if arguments.against else None

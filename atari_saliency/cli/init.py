@@ -1,9 +1,11 @@
-"""Create a working study in an empty folder."""
+"""`atari-saliency init` creates a study in an empty folder."""
 
 import contextlib
+import shlex
 import shutil
 import subprocess
 import sys
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from atari_saliency.core.errors import InputError, one_line
@@ -32,7 +34,7 @@ def _run(*command: str) -> None:
         raise InputError(f"`{' '.join(command[-3:])}` failed: {one_line(Exception(done.stderr))}")
 
 
-def init_study(folder: Path) -> None:
+def _create(folder: Path) -> None:
     if folder.exists() and (
         not folder.is_dir() or any(item.name not in (".git", ".venv") for item in folder.iterdir())
     ):
@@ -57,3 +59,14 @@ def init_study(folder: Path) -> None:
         write_dag(describe(Params.load()))
         # With the files known to git, `git checkout` undoes an edit and `dvc exp` sees them.
         _run("git", "add", "--all")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    parser.add_argument("folder", metavar="DIR", type=Path)
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
+    _create(arguments.folder)
+    print(f"Created a study. Run it with:\n  cd {shlex.quote(str(arguments.folder))}\n  atari-saliency run")

@@ -1,16 +1,21 @@
-"""`atari-saliency assess`: a verdict on one agent, without a study."""
+"""`atari-saliency assess` gives a verdict on one agent, without a study."""
 
+import argparse
 import json
 import sys
-import tempfile
-from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from atari_saliency import api
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.commands.agents import agent_inputs, agent_settings, chosen_methods
+from atari_saliency.cli.agent_arguments import (
+    add_agent,
+    add_methods,
+    agent_for_workers,
+    agent_inputs,
+    chosen_methods,
+    whole,
+)
 from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
 from atari_saliency.evaluation.assessment import AssessmentRequest
 from atari_saliency.evaluation.examples import ReportData
@@ -28,16 +33,6 @@ from atari_saliency.reports.verdict.page import write_page
 from atari_saliency.reports.verdict.terminal import agent_table
 
 
-@contextmanager
-def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
-    """They load an agent from a folder."""
-    settings = agent_settings(arguments)
-    with tempfile.TemporaryDirectory() as scratch:
-        if not (folder := api.agent_folder(source, arguments.game, settings)):
-            api.import_agent(source, arguments.game, settings).save(folder := Path(scratch))
-        yield AgentRef.of_folder(folder)
-
-
 def workers_for(agent: AgentRef) -> int | None:
     """Each worker holds its own copies of the states, so with large ones a further worker must be asked for."""
     if not agent.spec.game.layout.is_large or worker_count():
@@ -46,7 +41,29 @@ def workers_for(agent: AgentRef) -> int | None:
     return 1
 
 
-def assess(arguments: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add = parser.add_argument
+    add_agent(parser)
+    add_methods(parser, "the cheap ones")
+    add("--games", type=whole(1, 10_000), default=24)
+    add("--seed", type=whole(0, 2**62), default=0, help="of the first game, and of all that the tests draw")
+    add("--json", action="store_true", help="print the verdict as verdict.json has it")
+    add("--out", type=Path, metavar="REPORT.html", help="also write the report")
+    add = parser.add_argument_group("the other keys of `assessment` in docs/params.md").add_argument
+    add("--steps", type=int, help="the states come from so many first steps of each episode (default: 1,200)")
+    add("--states", type=int, help="from each episode (default: 8)")
+    add("--percentages", type=float, nargs="+", metavar="PERCENT", help="of the pixels, to delete")
+    add("--fills", nargs="+", metavar="FILL", help="any of usual, donor, grey and blur (default: usual donor)")
+    add("--merge-actions", action=argparse.BooleanOptionalAction, help="count actions that do the same as one")
+    add("--plants", nargs="*", metavar="PLANT", help="the kinds of planted trigger; none leaves out the twin test")
+    add("--twin-states", type=int, metavar="N", help="from each episode, for each planted trigger (default: 1)")
+    add("--reference-games", type=int, metavar="N", help="episodes that give the fills and the return (default: 8)")
+    add("--reference-steps", type=int, metavar="N", help="the most steps in each of those (default: 1,500)")
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
     if arguments.out:
         refuse_bad_output(arguments.out, PAGE_SUFFIXES, agent_inputs(arguments))
     given = {key: getattr(arguments, key, None) for key in AssessmentPlan.model_fields}

@@ -1,15 +1,23 @@
-"""`atari-saliency pilot`: how long a closed-loop stretch must be for an agent."""
+"""`atari-saliency pilot` finds how many steps closed-loop deletion needs on an agent."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 
-from atari_saliency.commands.assess import agent_for_workers
+from atari_saliency.cli.agent_arguments import add_agent, agent_for_workers, whole
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.pilot import ENOUGH_ERRORS, SEEDS, pilot
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.reports.tables import print_table
 
 
-def size_stretch(arguments: Namespace) -> None:
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add_agent(parser)
+    parser.add_argument("--games", type=whole(5, 10_000), default=10, help="the fewest that a method will play")
+    parser.add_argument("--lead-in", type=whole(0, 1_000_000), default=0, help="as protocol.lead_in")
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
     with agent_for_workers(arguments.agent, arguments) as agent, open_scheduler("Playing") as scheduler:
         stretches = scheduler.run(pilot(agent, Rules(lead_in=arguments.lead_in), arguments.games))
     rows = [

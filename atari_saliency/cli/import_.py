@@ -1,0 +1,43 @@
+"""`atari-saliency import` turns an agent that was trained elsewhere into an agent folder."""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from atari_saliency import api
+from atari_saliency.cli.agent_arguments import add_agent, agent_settings
+from atari_saliency.cli.play import add_episodes, mean_return, mention_random_actions, whole_episodes_of
+from atari_saliency.core.errors import InputError
+from atari_saliency.core.files import refuse_unwritable, replacing
+from atari_saliency.environments.rollout import RANDOM_POLICY, rollout
+from atari_saliency.environments.rules import usual_rules
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    """Declare the command's arguments."""
+    add_agent(parser, "file", metavar="FILE", help="Keras, Stable-Baselines3, CleanRL or ONNX file, or module:function")
+    parser.add_argument("--out", type=Path, help="the new folder (default: agents/<the file's name>)")
+    add_episodes(parser, usual=3, most=200)
+
+
+def run(arguments: Namespace) -> None:
+    """Carry out the command."""
+    out = arguments.out or Path("agents", Path(arguments.file.partition(":")[0]).stem)
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} exists already; remove it, or name another folder with --out")
+    refuse_unwritable(out)
+    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
+    seeds = range(arguments.games)
+    print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
+    rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
+    games = whole_episodes_of(imported.agent, rules, seeds)
+    score = mean_return(games)
+    chance = mean_return(rollout(RANDOM_POLICY, imported.spec.game, rules, seeds))
+    with replacing(out) as folder:
+        imported.save(folder, score={"mean": round(score, 1), "scores": [game.episode_return for game in games]})
+    print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
+    mention_random_actions(arguments)
+    print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
+    if imported.agent.limit:
+        print(f"Some methods will refuse it: {imported.agent.limit}.")
+    print(f"Wrote {out}")

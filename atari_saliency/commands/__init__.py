@@ -1,1 +1,0 @@
-"""What the commands of `atari-saliency` do. `cli` holds their arguments."""
