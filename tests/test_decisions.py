@@ -8,11 +8,14 @@ from helpers import agent_of, batch_of, finish, loaded, method_ref, numpy_layers
 from scipy import stats
 
 import atari_saliency
+from atari_saliency.agents.player import play
 from atari_saliency.agents.reference_episodes import Surroundings
+from atari_saliency.agents.sources import SampleStates, ShippedStates
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.seeds import derived_seed, draws
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import record
@@ -33,7 +36,7 @@ def test_the_change_against_a_worked_network(rule, change):
         return np.roll(-np.arange(100), 35).reshape(1, 10, 10)
 
     for classes, expected in (([0, 1], change), ([0, 0], 0)):
-        deleting = Deleting({"grey": GreyFill(0)}, (1, 2, 3, 50), ActionChange(np.array(classes)))
+        deleting = Deleting({"grey": GreyFill(0)}, (1, 2, 3, 50), agent.spec.head.calibrated(classes, 0))
         surroundings = Surroundings(batch.observations[0], np.ones((10, 10)), batch.observations)
         found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, surroundings)
         assert found.run().changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
@@ -58,7 +61,7 @@ def test_decisions_under_each_fill_against_a_plain_count(agent2):
     for state, order, seed in zip(batch.observations, jittered_motion(None, batch), batch.seeds, strict=True):
         pictures = {
             "usual": practice.usual,
-            "donor": practice.donors[draws(seed, "donor").integers(len(practice.donors))],
+            "donor": practice.resampled[draws(seed, "donor").integers(len(practice.resampled))],
             "grey": np.zeros_like(state),
             "blur": np.rint(gaussian_filter(state.astype(float), (3, 3, 0))),
         }
@@ -72,18 +75,19 @@ def test_decisions_under_each_fill_against_a_plain_count(agent2):
 
 
 def test_the_usual_picture_and_the_scenery_against_every_frame_of_practice():
-    agent, frames = small_agent(), []
+    agent, recorder = small_agent(), Recorder()
     seeds = [derived_seed(0, "practice", index) for index in range(8)]
-    sample_states(agent, seeds, 100, 1, lambda turn, *_: frames.extend(turn.observations[..., -1]))
-    practice = finish(practice_of(loaded(agent)))
+    episodes = map(recorder.states, play(agent, Rules(step_limit=100), seeds, recorder))
+    frames = np.concatenate([states.observations[np.arange(len(states))][..., -1] for states in episodes])
+    practice = finish(ShippedStates(loaded(agent)).reference())
     assert np.array_equal(practice.usual[..., 0], stats.mode(frames).mode)
     assert np.array_equal(practice.unusual == 0, np.ptp(frames, axis=0) == 0) and practice.unusual.any()
-    assert not np.ptp([*practice.donors, practice.usual], axis=0)[practice.unusual == 0].any()
+    assert not np.ptp([*practice.resampled, practice.usual], axis=0)[practice.unusual == 0].any()
 
 
 @pytest.mark.slow
 def test_a_map_of_scenery_wins_only_under_the_grey_fill(agent2):
-    is_scenery = finish(practice_of(loaded(agent2))).unusual == 0
+    is_scenery = finish(ShippedStates(loaded(agent2)).reference()).unusual == 0
 
     def scenery(agent, batch):
         return np.where(is_scenery, 1e3 + atari_saliency.explain(agent, "deeplift_centred", batch), 0)
@@ -118,12 +122,12 @@ def test_a_verdict_opens_with_an_agent_that_cannot_play():
 
 
 def test_sampled_states_are_those_of_the_whole_game_with_its_memories(recurrent):
-    states = sample_states(recurrent, [4], steps=150, per_game=30)
-    whole = finish(record(loaded(recurrent), Rules(), RecordingPlan(steps=150), [4], {}))
+    states = SampleStates(loaded(recurrent), (4,), 150, 30).run()
+    whole = finish(record(loaded(recurrent), Rules(), RecordingPlan(steps=150), [4], {})).states
     assert len(set(states.steps)) == 30 and states.steps.min() < 30 and states.steps.max() > 120
     assert np.array_equal(states.observations, whole.observations[states.steps])
     assert np.array_equal(states.memories, whole.memories[states.steps])
-    assert np.array_equal(sample_states(recurrent, [4], 150, 10).steps, states.steps[:10])
+    assert np.array_equal(SampleStates(loaded(recurrent), (4,), 150, 10).run().steps, states.steps[:10])
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from scipy.ndimage import gaussian_filter
 
 import atari_saliency
 from atari_saliency.agents.agent import Outputs
-from atari_saliency.agents.player import play
+from atari_saliency.agents.player import decide, play
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.ranks import nested_tops, top_pixels
 from atari_saliency.environments.rules import Rules
@@ -75,12 +75,12 @@ def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp
     agent, rules, seeds = request.getfixturevalue(name), Rules(step_limit=120, lead_in=lead_in), (0, 1, 2)
     write_starts(tmp_path / "starts.npz", finish(find_starts(loaded(agent), rules, seeds)))
     starts = read_starts(tmp_path / "starts.npz")
-    undeleted = BaselineGames(loaded(agent), "undeleted", rules, seeds, starts).run().games
+    undeleted = play(agent, rules, seeds, starts=starts)
     played = DeletedGames(
         loaded(agent), method_ref("vanilla_gradients"), rules, GreyFill(0), "deletion", (0.0,) * 3, seeds, starts
     ).run()
-    assert [game.course for game in played.games] == [game.course for game in undeleted]
-    assert sum(game.clipped for game in undeleted) > 0
+    assert [game.course for game in played.games] == [each.digest for each in undeleted]
+    assert sum(each.clipped_return for each in undeleted) > 0
 
 
 def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recurrent):
@@ -106,9 +106,9 @@ def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     weak, rules = small_agent(), Rules(lead_in=2000, step_limit=2000)
     whole = play(weak, rules, range(6))
     starts = finish(find_starts(loaded(weak), rules, range(6)))
-    rest = BaselineGames(loaded(weak), "undeleted", rules, range(6), starts).run().games
-    skipped = [game.steps - part.steps for game, part in zip(whole, rest, strict=True)]
-    assert all(part.end == "over" and part.steps > 0 for part in rest)
+    rest = play(weak, rules, range(6), starts=starts)
+    skipped = [len(game) - len(part) for game, part in zip(whole, rest, strict=True)]
+    assert all(part.end == "over" and len(part) > 0 for part in rest)
     assert min(skipped) >= 0
     assert len(set(skipped)) > 3
 
@@ -140,12 +140,10 @@ def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games
 def test_sampled_actions_follow_the_softmax():
     from types import SimpleNamespace
 
-    from atari_saliency.agents.player import Player
-
     agent, count = small_agent(action_rule="sampled"), 4000
-    turn = SimpleNamespace(slots=np.arange(count), games=[SimpleNamespace(seed=0, steps=step) for step in range(count)])
+    environments = [SimpleNamespace(seed=0, steps=step) for step in range(count)]
     outputs = Outputs(np.log(np.tile([0.1, 0.2, 0.3, 0.4], (count, 1))), None, agent.blank_memories(count))
-    actions = Player(agent, outputs.memories).act(turn, outputs)
+    actions = decide(agent, SimpleNamespace(environments=environments, vectors=None), outputs).actions
     assert np.bincount(actions) / count == pytest.approx([0.1, 0.2, 0.3, 0.4], abs=0.025)
 
 
@@ -216,7 +214,7 @@ def test_offline_curves_against_deleting_everything():
         np.zeros((40, 12, 12)),
         Treatment(GreyFill(agent.spec.fill)),
         (0, 100),
-        ActionChange(np.arange(4)),
+        agent.spec.head,
     ).run()
     assert (nothing.drop, nothing.actions_changed) == (0, 0)
     assert_close(everything.drop, (clean.max(-1) - blank[range(40), batch.actions]).mean())

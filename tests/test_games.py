@@ -16,7 +16,7 @@ from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
 from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Step
-from atari_saliency.environments.rollout import distinct_episodes
+from atari_saliency.environments.rollout import RANDOM_POLICY, Decision, Policy, distinct_episodes, rollout
 from atari_saliency.environments.rules import Rules
 
 RECURRENT_VIEW = {"crop": (35, 195), "size": 80, "resize": "area", "stack": 1, "max_pool": True}
@@ -60,10 +60,16 @@ def test_observations_follow_the_thesis_built_from_gymnasium_and_tensorflow():
     assert info["lives"] < 5
 
 
+class Still(Policy):
+    def act(self, turn, inputs):
+        return Decision(np.zeros(len(turn.slots), int))
+
+
 def test_a_game_depends_on_its_seed_alone():
-    together = play(THESIS_BREAKOUT, Rules(), [1, 2, 3, 4], random_policy)
-    assert play(THESIS_BREAKOUT, Rules(), [3], random_policy) == together[2:3]
-    assert len({game.steps for game in together}) > 1
+    together = rollout(RANDOM_POLICY, THESIS_BREAKOUT, Rules(), [1, 2, 3, 4])
+    (alone,) = rollout(RANDOM_POLICY, THESIS_BREAKOUT, Rules(), [3])
+    np.testing.assert_equal(vars(alone), vars(together[2]))
+    assert len(set(map(len, together))) > 1
 
 
 @pytest.mark.parametrize("spec", [THESIS_BREAKOUT, AtariSpec(rom="space_invaders", sticky=0.25, max_pool=True)])
@@ -80,42 +86,30 @@ def test_a_restored_game_goes_on_as_the_original(spec):
 
 
 def test_games_end_when_over_idle_or_at_the_limit():
-    def still(turn):
-        return np.zeros(len(turn.games), int)
-
     never_served, calm = AtariSpec(rom="breakout"), {"random_share": 0.0}
-    assert play(THESIS_BREAKOUT, Rules(**calm), [0], still)[0].end == "over"
-    idle, cut = (play(never_served, Rules(**calm, **{key: 30}), [0], still)[0] for key in ("idle_limit", "step_limit"))
-    assert (idle.end, idle.steps, cut.end, cut.steps) == ("idle", 30, "limit", 30)
+    assert rollout(Still(), THESIS_BREAKOUT, Rules(**calm), [0])[0].end == "over"
+    (idle,) = rollout(Still(), never_served, Rules(**calm, idle_limit=30), [0])
+    (cut,) = rollout(Still(), never_served, Rules(**calm, step_limit=30), [0])
+    assert (idle.end, len(idle), cut.end, len(cut)) == ("idle", 30, "limit", 30)
 
 
 def test_random_actions_are_a_tenth_of_the_first_steps_only():
-    sent = []
-    rules = Rules(random_steps=100, step_limit=130)
-    play(
-        AtariSpec(rom="pong"),
-        rules,
-        range(8),
-        lambda turn: np.zeros(8, int),
-        watch=lambda _, actions, __: sent.append(actions),
-    )
-    assert np.mean(np.array(sent[:100]) != 0) == pytest.approx(0.1 * 5 / 6, abs=0.03)
-    assert not np.any(sent[100:])
+    played = rollout(Still(), AtariSpec(rom="pong"), Rules(random_steps=100, step_limit=130), range(8))
+    sent = np.array([trajectory.actions for trajectory in played])
+    assert np.mean(sent[:, :100] != 0) == pytest.approx(0.1 * 5 / 6, abs=0.03)
+    assert not sent[:, 100:].any()
 
 
 def test_games_are_distinct_if_their_rewards_come_at_other_steps():
-    def still(turn):
-        return np.zeros(len(turn.games), int)
-
-    alike = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3), still)
-    waited = play(AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3), still)
+    alike = rollout(Still(), AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=0, random_share=0.0), range(3))
+    waited = rollout(Still(), AtariSpec(rom="pong"), Rules(step_limit=150, wait_frames=200, random_share=0.0), range(3))
     assert (distinct_episodes(alike), distinct_episodes(waited), distinct_episodes(waited + waited[:1])) == (1, 3, 3)
 
 
 def test_other_games_need_no_fire_lives_black_or_positive_scores():
     pong = AtariSpec(rom="pong")
-    games = play(pong, Rules(step_limit=150), [0, 1], random_policy)
-    assert all(game.clipped == game.score < 0 for game in games)
+    games = rollout(RANDOM_POLICY, pong, Rules(step_limit=150), [0, 1])
+    assert all(game.clipped_return == game.episode_return < 0 for game in games)
     assert background(pong) == 87
     assert background(THESIS_BREAKOUT) == 0
     assert (len(AtariSpec(rom="freeway").action_names), len(AtariSpec(rom="seaquest").action_names)) == (3, 18)
@@ -203,7 +197,7 @@ def test_an_agent_is_assessed_in_an_environment_that_is_not_atari():
     graph.add("flatten", "flatten")
     graph.linear("dense", "scores", np.eye(100)[:, [42, 47]], [0.5, 0])
     agent = Agent.from_graph(AgentSpec.model_construct(game=LampSpec(), actions=2), graph)
-    assert play(agent, Rules(random_share=0), [0])[0].score == 30
+    assert play(agent, Rules(random_share=0), [0])[0].episode_return == 30
     table = atari_saliency.assess(agent, "vanilla_gradients", games=6, states=30, percentages=[1], fills=["grey"]).table
     assert table["vanilla_gradients"]["decisions"] == pytest.approx(0.5, abs=0.1), "only the right lamp is needed"
     assert table["random"]["decisions"] < 0.05

@@ -26,6 +26,7 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.shipped import door_key
+from atari_saliency.environments.rollout import RANDOM_POLICY, rollout
 from atari_saliency.environments.rules import Rules
 from atari_saliency.methods.registry import BUILT_IN, CONTROLS
 
@@ -216,8 +217,8 @@ def test_a_continuous_map_explains_the_way_from_the_usual_action_or_one_dimensio
 def test_a_continuous_change_is_the_distance_moved_within_the_bounds_capped_at_that_of_unrelated_states(followers):
     before = np.array([[0, 0], [0, 0], [2.5, 0]], np.float32)
     after = np.array([[0.6, 0.8], [2, 2], [9, 0]], np.float32)
-    change = ActionChange(np.arange(2), spread=2 / 4)
-    assert_close(change.of_policy(followers[True].spec, before, after), [0.5, 1, 0])
+    change = followers[True].spec.head.calibrated(range(2), spread=2 / 4)
+    assert_close(change.change(before, after), [0.5, 1, 0])
 
 
 @pytest.mark.parametrize(("ending", "played"), [
@@ -360,8 +361,8 @@ def test_a_shipped_agent_is_small_and_beats_chance_on_fresh_seeds(name, steps):
     assert (ROOT / storage.read_card(folder)["recipe"]).is_file()
     agent = atari_saliency.load_agent(name)
     rules = UNDISTURBED.model_copy(update={"step_limit": steps})
-    own = [game.score for game in play(agent, rules, [8, 9])]
-    assert min(own) > max(game.score for game in play(agent.spec.game, rules, [8, 9], random_policy)) + 0.5
+    own = [game.episode_return for game in play(agent, rules, [8, 9])]
+    assert min(own) > max(game.episode_return for game in rollout(RANDOM_POLICY, agent.spec.game, rules, [8, 9])) + 0.5
 
 
 STUDY = """

@@ -26,6 +26,7 @@ from stable_baselines3.common.evaluation import evaluate_policy
 import atari_saliency
 from atari_saliency import InputError
 from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import StateSource
 from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
@@ -276,8 +277,8 @@ def test_actions_that_differ_once_and_late_are_not_merged_and_copies_are():
         return np.pad(follow(images), [(0, 0), (0, 2)])
 
     agent = atari_saliency.load_agent(policy, env=Once)
-    change = finish(action_change_for(AgentRef.of_loaded(agent), True, range(5), 80))
-    assert change.classes.tolist() == [0, 1, 2, 1]
+    change = finish(StateSource(AgentRef.of_loaded(agent)).head(range(5), 80))
+    assert change.classes == (0, 1, 2, 1)
 
 
 @pytest.mark.parametrize(("low", "high"), [(2, np.inf), (-np.inf, -3), (-np.inf, np.inf), (1, 5)])

@@ -10,6 +10,7 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import SHIPPED_REFERENCE, ShippedStates
 from atari_saliency.evaluation.results import PLANTS
 from atari_saliency.evaluation.twins.test import detector_name
 from atari_saliency.evaluation.verdict import VERSIONS
@@ -62,8 +63,8 @@ def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shi
         assert not any(each.provenance.other_version(VERSIONS) for each in assessments.values())
         plan = assessments["random"].plan
         needed = {states_name(plan, seeds) for seeds in in_groups(plan.seeds, BLOCK_GAMES)}
-        needed |= {SHIPPED_NAME, *(detector_name(plan.seed, plant) for plant in PLANTS)}
-        folder = shipped_folder(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent), ROOT)
+        needed |= {SHIPPED_REFERENCE, *(detector_name(plan.seed, plant) for plant in PLANTS)}
+        folder = ROOT / ShippedStates(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent)).folder
         assert needed <= {file.name for file in folder.iterdir()}
 
 

@@ -13,6 +13,7 @@ from helpers import assert_close, finish, loaded
 from PIL import Image
 
 import atari_saliency
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
 from atari_saliency.watching import setbacks
@@ -48,13 +49,15 @@ def watched(follower):
 def test_the_record_is_what_the_emulator_gives_for_those_actions_and_none_is_random(follower, watched):
     course, game = watched.viewing.course, follower.spec.game.open(15, keep_screen=True)
     game.reset(3)
-    for step, action in enumerate(course.chosen):
-        assert np.array_equal(course.observations[step], game.observation)
-        assert np.array_equal(course.colour[step], game.screen) and course.lives[step] == game.lives
+    for step, action in enumerate(course.states.chosen):
+        assert np.array_equal(course.states.observations[step], game.observation)
+        assert np.array_equal(course.states.colour[step], game.screen) and course.lives[step] == game.lives
         result = game.step(action)
         assert (result.reward, result.life_lost) == (course.rewards[step], step in watched.lost_lives)
     assert result.over and len(watched.lost_lives) == 5
-    assert set(np.flatnonzero(course.played != course.chosen) - 1) <= set(watched.lost_lives), "only serves are forced"
+    assert set(np.flatnonzero(course.played != course.states.chosen) - 1) <= set(watched.lost_lives), (
+        "only serves are forced"
+    )
     assert {setback.moment for setback in watched.setbacks} <= set(watched.states.steps)
 
 
@@ -78,14 +81,14 @@ def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monk
 
     course = game.viewing.course
     same = game.what_if(30, action=recurrent.spec.game.action_names[course.played[30]], steps=30)
-    assert np.array_equal(same.course.scores, course.scores[30:]) and same.outcome == same.original
+    assert np.array_equal(same.course.states.scores, course.states.scores[30:]) and same.outcome == same.original
     blind = game.what_if(30, delete=100, hold=2, steps=5, fill="grey")
-    blank = recurrent.outputs(0 * states.observations[:1], course.memories[30, None])
-    assert_close(blind.course.scores[0], blank.scores[0])
+    blank = recurrent.outputs(0 * states.observations[:1], course.states.memories[30, None])
+    assert_close(blind.course.states.scores[0], blank.scores[0])
     assert list(blind.deleted) == [30, 31]
-    usual = finish(practice_of(loaded(recurrent))).usual[None]
+    usual = finish(ShippedStates(loaded(recurrent)).reference()).usual[None]
     erased = game.what_if(30, delete=100, steps=1)
-    assert_close(erased.course.scores[0], recurrent.outputs(usual, course.memories[30, None]).scores[0])
+    assert_close(erased.course.states.scores[0], recurrent.outputs(usual, course.states.memories[30, None]).scores[0])
 
 
 def test_a_what_if_plays_its_action_and_counts_both_games_lost_lives(watched):

@@ -117,5 +117,5 @@ def library_digest(*modules: str) -> str:
 
 @cache
 def measuring_digest(*modules: str) -> str:
-    """Return the digest of code that only measures. A test declares its metrics in the same file, but no job uses them."""
+    """Return the digest of code that only measures. A test declares its metrics beside that, but no job uses them."""
     return files_digest(library_files(*modules, without=STATISTICS))

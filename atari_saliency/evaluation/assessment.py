@@ -152,7 +152,8 @@ def assess_agent(
         found.assessments[name] = assessment
         found.seconds[name] = made.seconds / assessment.states
         examples.maps[name] = made.maps[:shown]
-        examples.deleted.update({name: each.deleted.first(shown) for each in measured if each.deleted})
+        if deleted := next((each.deleted for each in measured if each.deleted), None):
+            examples.deleted[name] = deleted.first(shown)
         for kind, example in (item for each in measured for item in each.marked.items()):
             examples.marked.setdefault(kind, MarkedExample(layout.shown(example.observation), example.boxes, {}))
             examples.marked[kind].maps[name] = example.maps[""]

@@ -76,10 +76,11 @@ def _axis_of(metric: Metric) -> Json:
 
 
 def ranking(table: Table, metric: Metric) -> Json:
+    """Return a point with its interval for each row. The page, its export and the printed chart all draw these."""
     traces = [
         point(name, row, row[metric.name], escape(name), [hover_line(row, metric)], error_x=bars(row, metric))
         for name, row in table.items()
-        if row[metric.name] is not None
+        if row.get(metric.name) is not None
     ]
     # The page draws the chosen methods last, which would otherwise move them to the end of the axis.
     y = {"autorange": "reversed", "type": "category", "categoryarray": [trace["name"] for trace in traces]}
@@ -99,13 +100,17 @@ def both_tests(table: Table) -> Json:
     return figure(traces, x, {"title": TWINS.axis, "range": [lowest - 0.06, 1.1]}, 440)
 
 
+def cost_point(name: str, row: Row, metric: Metric) -> Json:
+    """Return a row's figure over the network passes that one of its maps takes."""
+    lines = [hover_line(row, metric), f"{row['passes']:,.0f} passes"]
+    return point(name, row, row["passes"], row[metric.name], lines, error_y=bars(row, metric))
+
+
 def cost(table: Table, metric: Metric) -> Json:
-    """Of the rows that ask the agent."""
-    traces = []
-    for name, row in table.items():
-        if row[metric.name] is not None and row["passes"]:
-            lines = [hover_line(row, metric), f"{row['passes']:,.0f} passes"]
-            traces.append(point(name, row, row["passes"], row[metric.name], lines, error_y=bars(row, metric)))
+    """Return the figure against the cost, for the rows that ask the agent."""
+    traces = [
+        cost_point(name, row, metric) for name, row in table.items() if row[metric.name] is not None and row["passes"]
+    ]
     return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(metric), 360)
 
 

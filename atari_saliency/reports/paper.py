@@ -1,6 +1,7 @@
 """A few chosen rows for a paper: a chart that fits a column, and a short LaTeX table."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,58 +14,21 @@ from atari_saliency.reports.tables import shown
 LEADING_ROWS = 8
 LONGEST_NAME = 26
 """A longer one is broken into lines, or a column would have no room for the figures."""
-SYMBOLS = "αβγδεϵζηθικλμνξπρστυφϕχψωΓΔΘΛΞΠΣΥΦΨΩ∇∂∞≈≤≥−"  # noqa: RUF001
-SYMBOL_COMMANDS = [
-    r"\alpha",
-    r"\beta",
-    r"\gamma",
-    r"\delta",
-    r"\varepsilon",
-    r"\epsilon",
-    r"\zeta",
-    r"\eta",
-    r"\theta",
-    r"\iota",
-    r"\kappa",
-    r"\lambda",
-    r"\mu",
-    r"\nu",
-    r"\xi",
-    r"\pi",
-    r"\rho",
-    r"\sigma",
-    r"\tau",
-    r"\upsilon",
-    r"\varphi",
-    r"\phi",
-    r"\chi",
-    r"\psi",
-    r"\omega",
-    r"\Gamma",
-    r"\Delta",
-    r"\Theta",
-    r"\Lambda",
-    r"\Xi",
-    r"\Pi",
-    r"\Sigma",
-    r"\Upsilon",
-    r"\Phi",
-    r"\Psi",
-    r"\Omega",
-    r"\nabla",
-    r"\partial",
-    r"\infty",
-    r"\approx",
-    r"\leq",
-    r"\geq",
-    r"-",
-]
+GREEK = "αβγδζηθικμνξπρστυχψωΓΔΘΞΠΣΥΦΨΩ"
+"""LaTeX calls these letters what Unicode calls them."""
+SYMBOLS = {
+    **{char: unicodedata.name(char).split()[-1].title() for char in GREEK if char.isupper()},
+    **{char: unicodedata.name(char).split()[-1].lower() for char in GREEK if char.islower()},
+    **{"ε": "varepsilon", "ϵ": "epsilon", "λ": "lambda", "Λ": "Lambda", "φ": "varphi", "ϕ": "phi"},
+    **{"∇": "nabla", "∂": "partial", "∞": "infty", "≈": "approx", "≤": "leq", "≥": "geq"},
+}
 LATEX = {
     **{char: "\\" + char for char in "&%$#{}"},
     "_": r"\_\allowbreak{}",
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", '"': r"\texttt{\char34}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "-{}", "[": "{[}", "*": "{*}"},
-    **{char: f"${command}$" for char, command in zip(SYMBOLS, SYMBOL_COMMANDS, strict=True)},
+    **{char: f"$\\{command}$" for char, command in SYMBOLS.items()},
+    "−": "$-$",  # noqa: RUF001
     **{char: f"$_{digit}$" for digit, char in enumerate("₀₁₂₃₄₅₆₇₈₉")},
     **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),  # noqa: RUF001
 }

@@ -10,7 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from atari_saliency.core.files import replacing
-from atari_saliency.core.statistics import Row, Table
+from atari_saliency.core.settings import Json
+from atari_saliency.core.statistics import Table
 from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.reports import charts
 from atari_saliency.reports.charts import COLOURS, CONTROL_COLOUR
@@ -33,13 +34,13 @@ def column_figure(inches: float) -> Figure:
     return Figure((COLUMN_INCHES, inches), layout="constrained")
 
 
-def _point(axes: Any, row: Row, metric: Metric, other: float, across: bool, colour: str | None = None) -> None:
-    colour = colour or (CONTROL_COLOUR if row["control"] else COLOURS[0])
-    value = row[metric.name]
-    interval = charts.bars(row, metric)
-    bars = {"xerr" if across else "yerr": [interval["arrayminus"], interval["array"]]} if interval else {}
-    style = {"fmt": "s" if row["control"] else "o", "color": colour, "mfc": colour if interval else "white"}
-    axes.errorbar(*((value, other) if across else (other, value)), **bars, **style, ms=3.5, lw=0.9, capsize=1.5)
+def _draw_point(axes: Any, trace: Json, x: float, y: float, colour: str | None = None) -> None:
+    """Draw one of the points that charts.py describes. One without an interval is hollow."""
+    is_control = trace["marker"]["symbol"] == "square"
+    colour = colour or (CONTROL_COLOUR if is_control else COLOURS[0])
+    errors = {f"{side}err": [bar["arrayminus"], bar["array"]] for side in "xy" if (bar := trace.get(f"error_{side}"))}
+    style = {"fmt": "s" if is_control else "o", "color": colour, "mfc": colour if errors else "white"}
+    axes.errorbar(x, y, **errors, **style, ms=3.5, lw=0.9, capsize=1.5)
 
 
 def ranking(excerpt: Excerpt) -> Figure:
@@ -49,10 +50,9 @@ def ranking(excerpt: Excerpt) -> Figure:
     axes = figure.subplots()
     for level in (0, 1):
         axes.axvline(level, color="#bbb", lw=0.6)
-    for place, name in enumerate(excerpt.names):
-        _point(
-            axes, excerpt.table[name], excerpt.metric, place, True, COLOURS[1] if name == excerpt.highlight else None
-        )
+    chart = charts.ranking({name: excerpt.table[name] for name in excerpt.names}, excerpt.metric)
+    for place, trace in enumerate(chart["data"]):
+        _draw_point(axes, trace, trace["x"][0], place, COLOURS[1] if trace["meta"] == excerpt.highlight else None)
     axes.set_yticks(range(len(excerpt.names)), list(map("\n".join, labels)))
     for name, label in zip(excerpt.names, axes.get_yticklabels(), strict=True):
         label.set_fontweight("bold" if name == excerpt.highlight else "normal")
@@ -68,7 +68,7 @@ def cost(table: Table, metric: Metric) -> Figure:
     figure = column_figure(max(2.2, 0.5 + 0.125 * len(table)))
     axes = figure.subplots()
     for place, (name, row) in enumerate(table.items()):
-        _point(axes, row, metric, row["passes"], across=False)
+        _draw_point(axes, charts.cost_point(name, row, metric), row["passes"], row[metric.name])
         tie = {"arrowstyle": "-", "color": "#ccc", "lw": 0.4, "relpos": (0, 0.5)}
         spot = 1.06, (place + 0.5) / len(table)
         axes.annotate(

@@ -54,7 +54,7 @@ class Planted:
         shown = [game for block in self.marked for game in block.episodes if game in seeds][:1]
         games = (*shown, *chosen)
         if (games, together) not in self._shares:
-            blocks = [own for block in self.marked if len((own := block.of_episodes(games)))]
+            blocks = [own for block in self.marked if len(own := block.of_episodes(games))]
             self._shares[games, together] = [MarkedStates.joined(parts) for parts in in_groups(blocks, together)]
         return self._shares[games, together]
 

@@ -3,7 +3,7 @@
 const ofBoth = (entries, first, second) => entries.find(([a, b]) => (a === first && b === second) || (a === second && b === first));
 
 function findingOn(view, measure, first, second) {
-  const figures = [first, second].map((name) => view.paper[measure]?.rows.find((row) => row.name === name)?.figures[0]);
+  const figures = [first, second].map((name) => view.paper[measure]?.rows.find((row) => row.name === name)?.trace.x[0]);
   if (figures.includes(undefined)) return null;
   const opening = `By ${measure}, ${figures[0].toFixed(2)} against ${figures[1].toFixed(2)}`;
   const pair = ofBoth(view.pairs[measure] ?? [], first, second);

@@ -51,11 +51,10 @@ function drawPaperChart({ measure, chosen, printed, highlight }) {
     const text = wrapped(printed.get(name), data.longestName);
     return name === highlight ? `<b>${text}</b>` : text;
   };
-  const traces = chosen.map(({ name, control, figures: [value, low, high] }, place) => {
-    const color = name === highlight ? data.colours[1] : control ? "#555" : data.colours[0];
-    const bars = low === null ? {} : { error_x: { array: [high - value], arrayminus: [value - low], color, thickness: 1.2, width: 2 } };
-    const symbol = (control ? "square" : "circle") + (low === null ? "-open" : "");
-    return { x: [value], y: [place], mode: "markers", marker: { color, symbol, size: 6 }, ...bars };
+  const traces = chosen.map(({ name, trace: { x, error_x: bars, marker } }, place) => {
+    const color = name === highlight ? data.colours[1] : marker.symbol === "square" ? "#555" : data.colours[0];
+    const symbol = marker.symbol + (bars ? "" : "-open");
+    return { x, y: [place], mode: "markers", marker: { color, symbol, size: 6 }, error_x: bars && { ...bars, color, thickness: 1.2, width: 2 } };
   });
   const layout = {
     width: COLUMN_PIXELS,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from atari_saliency.auditing.contrasts import Contrast
 from atari_saliency.auditing.estimates import beats_chance, mean_returns
-from atari_saliency.auditing.findings import FREE, IGNORED, MATTERS, UNHARMED, Finding, redundant_groups
+from atari_saliency.auditing.findings import FIGURES, FREE, IGNORED, MATTERS, UNHARMED, Finding, redundant_groups
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.phrases import counted, listed, some_of
 from atari_saliency.core.statistics import Row, Table

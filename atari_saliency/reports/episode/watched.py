@@ -256,5 +256,5 @@ class WatchedGame:
         return "\n".join(sentences.summary(self.viewing))
 
     def _repr_html_(self) -> str:
-        page = html.escape(page.page_of(self.viewing))
-        return f'<iframe srcdoc="{page}" style="width: 100%; height: 900px; border: 0"></iframe>'
+        escaped = html.escape(page.page_of(self.viewing))
+        return f'<iframe srcdoc="{escaped}" style="width: 100%; height: 900px; border: 0"></iframe>'

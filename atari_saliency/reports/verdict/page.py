@@ -40,8 +40,8 @@ from atari_saliency.reports.verdict.twins import missed_shortcuts, twin_examples
 ALL_AGENTS = "_all"
 """No agent's name begins with an underscore."""
 INTRODUCTIONS = {
-    "trust": f"{TRUST.sentence} A plant is one of five kinds of cause that we wire into copies of the agent, so that we "
-    "know what a true map must show.",
+    "trust": f"{TRUST.sentence} A plant is one of five kinds of cause that we wire into copies of the agent, so that "
+    "we know what a true map must show.",
     "auc": "The auc is what is left of the agent's lead over random play when it plays without what the map marks.",
 }
 ABOUT_BOTH_TESTS = (
@@ -76,15 +76,10 @@ def _paper_data(subject: str, table: Table) -> Json:
     """By measure, all that the page needs to make the same LaTeX as the command."""
     found = {}
     for metric in (each for each in METRICS.values() if each.is_in(table)):
+        traces = charts.ranking(dict(sorted(table.items(), key=lambda item: metric.badness(item[1]))), metric)["data"]
         rows = [
-            {
-                "name": name,
-                "control": row["control"],
-                "figures": metric.of(row),
-                "cells": paper.latex_cells(row, metric),
-            }
-            for name, row in sorted(table.items(), key=lambda item: metric.badness(item[1]))
-            if row.get(metric.name) is not None
+            {"name": trace["meta"], "trace": rounded(trace), "cells": paper.latex_cells(table[trace["meta"]], metric)}
+            for trace in traces
         ]
         frames = [paper.latex_frame(subject, metric, has_long_names=each) for each in (False, True)]
         found[metric.name] = {"rows": rows, "frames": frames}
