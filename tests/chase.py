@@ -78,3 +78,10 @@ def continuous():
 
 def steering():
     return Follower(continuous=True)
+
+
+def spaces_only(high=255, dtype=np.uint8, actions=4, shape=(4, 84, 84)):
+    env = gymnasium.Env()
+    env.observation_space = gymnasium.spaces.Box(0, high, shape, dtype)
+    env.action_space = gymnasium.spaces.Discrete(actions)
+    return env

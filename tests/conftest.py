@@ -1,5 +1,7 @@
 import random
+import shutil
 import sys
+from contextlib import contextmanager
 
 import pytest
 
@@ -79,3 +81,37 @@ def brief_practice(monkeypatch):
     """For agents whose practice is not shipped."""
     monkeypatch.setattr("atari_saliency.agents.reference_episodes.STEPS", 100)
     monkeypatch.setattr("atari_saliency.agents.reference_episodes.STATES", 24)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """A real Chromium with no network. Without one these tests fail, and say how to get it."""
+    from playwright.sync_api import Error, sync_playwright
+
+    installed = next(filter(None, map(shutil.which, ("chromium", "google-chrome"))), None)
+    with sync_playwright() as playwright:
+        try:
+            yield playwright.chromium.launch(executable_path=installed)
+        except Error as error:
+            pytest.fail(f"install Chromium, or run `.venv/bin/playwright install chromium` ({error.message[:80]})")
+
+
+@pytest.fixture
+def opened(browser):
+    """Open a page, which must raise no error and ask the network for nothing."""
+
+    @contextmanager
+    def open_page(address, width=1280, height=800, **options):
+        context = browser.new_context(viewport={"width": width, "height": height}, offline=True, **options)
+        page, problems = context.new_page(), []
+        page.on("console", lambda message: problems.append(message.text) if message.type == "error" else None)
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on(
+            "request", lambda asked: asked.url.startswith(("file:", "data:", "blob:")) or problems.append(asked.url)
+        )
+        page.goto(address)
+        yield page
+        assert problems == []
+        context.close()
+
+    return open_page

@@ -16,13 +16,13 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop.measuring import measure_agent
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan
-from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, PlayedGame
 from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.jobs.workers import Workers
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import find_method
 
+ODD = "</script><b>a_b</b> & $x^2$ 100%, \"q\" 'r'"
 ROOT = Path(__file__).resolve().parents[1]
 THESIS_BREAKOUT = AtariSpec(rom="breakout", serve="FIRE", crop=(34, 194))
 FEW_SAMPLES = {
@@ -159,43 +159,6 @@ def assert_close(found, expected, tolerance=1e-4):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * np.abs(expected).max() + 1e-12)
 
 
-def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), checks=None, first_seed=0, **about):
-    """A row from clipped scores of shape (percentages, games). `checks` maps further tests to such scores."""
-
-    def game(test, index, points, **more):
-        seed, course = first_seed + index, f"{test}{index}"
-        return PlayedGame(
-            test=test, seed=seed, score=points, clipped=int(points), steps=200, end="limit", course=course, **more
-        )
-
-    games = [
-        game(test, index, points)
-        for test, values in (("undeleted", undeleted), ("chance", chance))
-        for index, points in enumerate(values)
-    ]
-    for test, table in {"deletion": scores, **(checks or {})}.items():
-        for percent, values in zip(percents, table, strict=True):
-            games += [game(test, index, points, percent=percent, effective=0.5) for index, points in enumerate(values)]
-    level = float(np.mean(scores) / max(1, np.mean(undeleted)))
-    curve = [{"percent": percent, "drop": 1 - level, "actions_changed": 1 - level} for percent in percents]
-    provenance = {
-        "agent": {"checksum": "c0ffee"},
-        "method": {"name": method, "settings": {}},
-        "versions": CLOSED_LOOP.versions,
-        "protocol": {"percentages": tuple(percents), "games": len(undeleted), **about.pop("protocol", {})},
-        "plan": {"games": len(scores[0])},
-    }
-    facts = {
-        "game": "breakout",
-        "provenance": provenance,
-        "samples": None,
-        "passes": 1.0,
-        "offline": {"curves": {"deletion": curve}, **about.pop("offline", {})},
-        "pointing": {"states": 1, "maps": [0], "focus": [0], "objects": {}},
-    }
-    return ClosedLoopResult(**facts | about, games=games)
-
-
 def finish(plan):
     """A plan's result, measured in this process and without the store."""
     return Scheduler(Workers()).run(plan)
@@ -240,3 +203,38 @@ def page(name):
 
 def example(name, file):
     return re.search(rf"```\w+\n(# {re.escape(file)}\n.*?)```", page(name), re.DOTALL)[1]
+
+
+def measured(said):
+    """How many blocks each stage, and before them a `run`, had to measure."""
+    return [int(count) for count in re.findall(r"Blocks measured: (\d+)", said)]
+
+
+def edit(file, old, new):
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def commit(folder):
+    run("git", "add", "-A", cwd=folder)
+    run("git", "commit", "-qm", "results", cwd=folder)
+
+
+def break_at(monkeypatch, learner, step, how):
+    advance = learner.advance
+
+    def breaking(self):
+        advance(self)
+        if self.step == step:
+            how()
+
+    monkeypatch.setattr(learner, "advance", breaking)
+
+
+def crash():
+    raise MemoryError
+
+
+def settled_address(page, part):
+    page.wait_for_function("part => location.hash.includes(part)", arg=part)
+    return page.evaluate("location.href")

@@ -11,7 +11,11 @@ from helpers import FEW_SAMPLES, ROOT, batch_of, maps_of, small_agent
 
 import atari_saliency
 from atari_saliency.environments.background import random_frames
+from atari_saliency.evaluation import trust
 from atari_saliency.evaluation.assessment import TESTS
+from atari_saliency.evaluation.closed_loop.curves import AUC
+from atari_saliency.evaluation.closed_loop.findings import CLOSED_LOOP_KEYS
+from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.pipeline.yaml_files import flattened
 
@@ -54,19 +58,26 @@ def _rows():
     return [assessed["guided_backprop_centred"], assessed["_moving"], _played(fill="grey", merge_actions=False)]
 
 
-def figures_of_test(test, rows=_rows):
-    keys = [*(key for measure in test.measures for key in measure.keys), *sorted(test.further_keys)]
+def figures_of_test(metrics, further_keys, rows=_rows):
+    keys = [*(key for metric in metrics for key in metric.keys), *sorted(further_keys)]
     values = [value for row in rows() for value in flattened({key: row[key] for key in keys}).values()]
     return [value for value in values if isinstance(value, float)]
 
 
+KEYS_OF_TESTS = {
+    **{test.name: (test.metrics, test.further_keys) for test in TESTS},
+    "trust": ([trust.TRUST], trust.FURTHER_KEYS),
+    "closed_loop": ([AUC], CLOSED_LOOP_KEYS),
+}
 PINNED = {
     **{f"method {name}, version {own.version}": partial(method_figures, name) for name, own in BUILT_IN.items()},
-    **{f"test {test.name}, version {test.version}": partial(figures_of_test, test) for test in TESTS},
     **{
-        f"test {test.name}, version {test.version}, by default": partial(figures_of_test, test, lambda: [_played()])
-        for test in CLOSED_LOOP.tests
+        f"test {name}, version {VERSIONS[name]}": partial(figures_of_test, *keys)
+        for name, keys in KEYS_OF_TESTS.items()
     },
+    f"test closed_loop, version {VERSIONS['closed_loop']}, by default": partial(
+        figures_of_test, *KEYS_OF_TESTS["closed_loop"], lambda: [_played()]
+    ),
 }
 
 

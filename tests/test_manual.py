@@ -8,15 +8,15 @@ import sys
 import pytest
 import stable_baselines3 as sb3
 import torch
-from helpers import ROOT, example, page, run
+from chase import spaces_only
+from helpers import ROOT, edit, example, measured, page, run
 from PIL import Image
-from test_pipeline import edit, measured
-from test_torch_import import spaces_only
 
 from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.methods.registry import BUILT_IN, find_method
 from atari_saliency.pipeline.params import AgentEntry, MethodEntry, VerdictEntry
 from atari_saliency.pipeline.yaml_files import parse_yaml, yaml_text
@@ -149,7 +149,7 @@ def test_the_python_example_draws_and_ranks(tmp_path):
         (
             "params.md",
             [
-                ASSESSMENT.plan_type,
+                AssessmentPlan,
                 AuditPlan,
                 VerdictEntry,
                 Protocol,

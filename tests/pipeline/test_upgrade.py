@@ -4,8 +4,7 @@ import json
 import shutil
 
 import pytest
-from helpers import ROOT, run
-from test_training import break_at, crash
+from helpers import ROOT, break_at, crash, run
 
 from atari_saliency.agents.storage import read_card
 from atari_saliency.pipeline.agents import training_of

@@ -9,16 +9,13 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from browser import ODD, browser, opened, settled_address  # noqa: F401
-from helpers import simulated_row
+from helpers import ODD, settled_address
 from PIL import Image
-from test_trust import simulated
-from test_verdict import row
+from simulated import judged, row, simulated, simulated_row
 
 from atari_saliency.core.files import write_json
 from atari_saliency.evaluation.closed_loop.protocol import MAIN
 from atari_saliency.evaluation.examples import Clip, Examples, MarkedExample, ReportData
-from atari_saliency.evaluation.verdict import judge
 from atari_saliency.methods.deletion import Deleted
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports import charts, pictures
@@ -31,7 +28,6 @@ from atari_saliency.reports.verdict.markdown import write_run_page
 from atari_saliency.reports.verdict.page import write_page
 from atari_saliency.reports.verdict.terminal import verdict_text
 
-# ruff: noqa: F811
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
 LEVELS = {ODD: 0.9, "rise": 0.6, "sarfa": 0.58, "iyer": 0.3, "greydanus": 0.2, "advantage": 0.2}
 ODD_AGENT = '<i>x</i> & "y"'
@@ -67,7 +63,7 @@ def report(tmp_path_factory):
     )
     examples = Examples(frames, {name: maps[name] for name in LEVELS}, {"plain": twin}, actions, deleted)
     shown = ReportData(examples, clip, agreement, [0, 1, 1, 3])
-    verdict = judge(study, assessments, report_data={"agent2": shown})
+    verdict = judged(study, assessments, report_data={"agent2": shown})
     appendix = Appendix("The claims", "| Claim |\n|---|\n| [LRP](../lrp.md) wins <b>it</b> |")
     write_page(folder / "report.html", f"Title {ODD}", verdict, appendix)
     write_figures(folder / "figures", {"agent2": verdict["agent2"]})
@@ -94,8 +90,8 @@ def pixels_of(element):
 
 @pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (390, "dark")])
 @pytest.mark.slow
-def test_the_first_screen_answers_and_names_stay_text(browser, address, width, scheme):
-    with opened(browser, f"{address}#agent=agent2", width, color_scheme=scheme) as page:
+def test_the_first_screen_answers_and_names_stay_text(opened, address, width, scheme):
+    with opened(f"{address}#agent=agent2", width, color_scheme=scheme) as page:
         assert page.locator("h1").inner_text() == f"Title {ODD}"
         assert headline(page).startswith(f"Use {ODD} for this agent")
         assert page.locator("#agent option:checked").inner_text() == "agent2 (Breakout)"
@@ -112,8 +108,8 @@ def test_the_first_screen_answers_and_names_stay_text(browser, address, width, s
 
 
 @pytest.mark.slow
-def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
-    with opened(browser, address) as page:
+def test_back_a_reload_and_a_shared_address_keep_the_view(opened, address):
+    with opened(address) as page:
         assert headline(page).startswith("Over 2 agents in 2 environments")
         page.locator("#agent").select_option("constructor")
         page.go_back()
@@ -138,17 +134,17 @@ def test_back_a_reload_and_a_shared_address_keep_the_view(browser, address):
         assert_same_view(page)
         page.reload()
         assert_same_view(page)
-    with opened(browser, shared) as page:
+    with opened(shared) as page:
         assert_same_view(page)
-    with opened(browser, f"{address}#agent=gone&show=gone&step=-5&percent=x&measure=y&first=z&row=q") as page:
+    with opened(f"{address}#agent=gone&show=gone&step=-5&percent=x&measure=y&first=z&row=q") as page:
         assert headline(page).startswith("Over 2 agents")
 
 
 @pytest.mark.slow
-def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(browser, tmp_path):
+def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(opened, tmp_path):
     rows = {name: row(name, level) for name, level in (("lrp", 0.1), ("rise", 0.4), ("iyer", 0.7))}
-    write_page(tmp_path / "report.html", "", judge({"agent2": rows}))
-    with opened(browser, f"{(tmp_path / 'report.html').as_uri()}#show=lrp") as page:
+    write_page(tmp_path / "report.html", "", judged({"agent2": rows}))
+    with opened(f"{(tmp_path / 'report.html').as_uri()}#show=lrp") as page:
         ticks = page.locator("[data-chart=first] .ytick")
         ticks.first.wait_for()
         from_the_top = sorted(ticks.all(), key=lambda tick: tick.bounding_box()["y"])
@@ -156,8 +152,8 @@ def test_the_best_row_stays_on_top_of_a_ranking_whichever_are_chosen(browser, tm
 
 
 @pytest.mark.slow
-def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
-    with opened(browser, address, 390, has_touch=True, is_mobile=True) as page:
+def test_a_swipe_on_a_chart_scrolls_the_page(opened, address):
+    with opened(address, 390, has_touch=True, is_mobile=True) as page:
         box = page.locator("[data-chart=first] .chart").bounding_box()
         session = page.context.new_cdp_session(page)
         for kind, rise in (("touchStart", 0), *(("touchMove", 20 * step) for step in range(1, 8))):
@@ -168,14 +164,14 @@ def test_a_swipe_on_a_chart_scrolls_the_page(browser, address):
 
 
 @pytest.mark.slow
-def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(browser, address):
+def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(opened, address):
     def colours(chart):
         traces = page.locator(f"[data-chart={chart}] .chart").evaluate(
             "chart => chart.data.filter(trace => trace.isChosen)"
         )
         return {(trace["meta"], trace["marker"]["color"]) for trace in traces}
 
-    with opened(browser, f"{address}#agent=agent2") as page:
+    with opened(f"{address}#agent=agent2") as page:
         page.locator("#none").click()
         for name in ("iyer", "sarfa", "rise"):
             page.locator(f"table .pick[data-method={name}]:visible").first.click()
@@ -195,8 +191,8 @@ def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(bro
 
 
 @pytest.mark.slow
-def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(browser, address):
-    with opened(browser, f"{address}#agent=agent2&show=rise&step=2&percent=1") as page:
+def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(opened, address):
+    with opened(f"{address}#agent=agent2&show=rise&step=2&percent=1") as page:
         for twin in range(2):
             picture = page.locator("#examples .pair", has_text="rise").locator(".picture").nth(twin)
             assert picture.bounding_box()["width"] > 250
@@ -213,8 +209,8 @@ def test_the_pictures_show_each_twins_map_in_its_box_and_what_deletion_takes(bro
 
 
 @pytest.mark.slow
-def test_the_viewer_shows_the_chosen_methods_side_by_side_and_no_other(browser, address):
-    with opened(browser, f"{address}#agent=agent2&reel=states&show=iyer&show=random_foreground&show=rise") as page:
+def test_the_viewer_shows_the_chosen_methods_side_by_side_and_no_other(opened, address):
+    with opened(f"{address}#agent=agent2&reel=states&show=iyer&show=random_foreground&show=rise") as page:
         columns = page.locator("#viewer .pair")
         assert columns.locator("h3").all_inner_texts() == ["agent2 (Breakout)", "iyer", "random_foreground", "rise"]
         assert len({column.bounding_box()["y"] for column in columns.all()}) == 1
@@ -224,8 +220,8 @@ def test_the_viewer_shows_the_chosen_methods_side_by_side_and_no_other(browser, 
 
 
 @pytest.mark.slow
-def test_pointing_at_a_chosen_curve_gives_its_value_as_the_table_and_the_saved_chart_do(browser, address):
-    with opened(browser, f"{address}#agent=agent2&show=iyer") as page:
+def test_pointing_at_a_chosen_curve_gives_its_value_as_the_table_and_the_saved_chart_do(opened, address):
+    with opened(f"{address}#agent=agent2&show=iyer") as page:
         cells = page.locator("#curve-values tbody td").all_inner_texts()
         points = page.locator("[data-chart=curves] .trace").last.locator(".point").all()
         assert len(points) == 3
@@ -240,9 +236,9 @@ def test_pointing_at_a_chosen_curve_gives_its_value_as_the_table_and_the_saved_c
 
 
 @pytest.mark.slow
-def test_the_paper_starts_from_the_chosen_and_keeps_rows_and_long_names(browser, address):
+def test_the_paper_starts_from_the_chosen_and_keeps_rows_and_long_names(opened, address):
     long = "Randomized Input Sampling for Explanation of Black-box Models"
-    with opened(browser, f"{address}#agent=agent2&show=rise&show=random_foreground&show=iyer") as page:
+    with opened(f"{address}#agent=agent2&show=rise&show=random_foreground&show=iyer") as page:
         ticks = page.locator("#paper-chart .ytick")
         assert ticks.all_text_contents() == ["rise", "iyer"]
         page.get_by_label("Name to print for rise").fill(long)
@@ -256,9 +252,9 @@ def test_the_paper_starts_from_the_chosen_and_keeps_rows_and_long_names(browser,
 
 @pytest.mark.parametrize("width", [1366, 390])
 @pytest.mark.slow
-def test_no_label_covers_a_point_and_a_tap_toggles_it_once(browser, address, width):
+def test_no_label_covers_a_point_and_a_tap_toggles_it_once(opened, address, width):
     every = "".join(f"&show={name}" for name in ("rise", "sarfa", "iyer", "greydanus", "advantage", "random"))
-    with opened(browser, f"{address}#agent=agent2{every}", width, has_touch=True) as page:
+    with opened(f"{address}#agent=agent2{every}", width, has_touch=True) as page:
         chart = page.locator("[data-chart=first] .chart")
         labels, points = (
             [each.bounding_box() for each in chart.locator(kind).all()] for kind in (".annotation-text", ".point")
@@ -276,8 +272,8 @@ def test_no_label_covers_a_point_and_a_tap_toggles_it_once(browser, address, wid
 
 
 @pytest.mark.slow
-def test_keys_focus_contents_and_terms(browser, address):
-    with opened(browser, f"{address}#agent=agent2&show=rise", 1366, 650) as page:
+def test_keys_focus_contents_and_terms(opened, address):
+    with opened(f"{address}#agent=agent2&show=rise", 1366, 650) as page:
         page.locator("#add").focus()
         for key in ("ArrowDown", "ArrowDown"):
             page.keyboard.press(key)
@@ -304,8 +300,8 @@ def test_keys_focus_contents_and_terms(browser, address):
 
 
 @pytest.mark.slow
-def test_a_dark_page_prints_its_charts_in_dark_ink(browser, address):
-    with opened(browser, address, color_scheme="dark") as page:
+def test_a_dark_page_prints_its_charts_in_dark_ink(opened, address):
+    with opened(address, color_scheme="dark") as page:
         page.emulate_media(media="print")
         fills = page.locator(".chart text").evaluate_all("texts => texts.map(text => getComputedStyle(text).fill)")
         assert set(fills) == {"rgb(26, 26, 26)"}
@@ -318,14 +314,14 @@ def test_our_own_method_is_called_ours_wherever_it_is_recommended():
         return {name: simulated(random, level, level, method=name, game=game) for name, level in levels.items()}
 
     for results in ({"a": agent("pong")}, {"a": agent("pong"), "b": agent("seaquest")}):
-        said = " ".join(verdict_text(judge(results)).split())
+        said = " ".join(verdict_text(judged(results)).split())
         assert "verified_gradients is our own method, and we tuned it on" in said
         assert "in Breakout and Space Invaders" in said
 
 
 @pytest.mark.slow
-def test_the_page_exports_what_its_command_writes(browser, address, report, cli, monkeypatch):
-    with opened(browser, f"{address}#agent=agent2&show=iyer&show=rise&show=sarfa") as page:
+def test_the_page_exports_what_its_command_writes(opened, address, report, cli, monkeypatch):
+    with opened(f"{address}#agent=agent2&show=iyer&show=rise&show=sarfa") as page:
         page.locator("#paper-rows").get_by_role("checkbox", name="iyer").uncheck()
         page.get_by_label("Name to print for rise").fill("RISE & <co> 'x' $1")
         page.locator("#highlight").select_option("rise")
@@ -378,7 +374,7 @@ def test_the_percent_axis_is_labelled_as_far_as_extra_percentages_reach():
     rows["lrp"].games.extend(
         [rows["lrp"].of(MAIN)[0].model_copy(update={"percent": percent}) for percent in (0.1, 0.2, 9)]
     )
-    table = judge({"agent": rows})["agent"].table
+    table = judged({"agent": rows})["agent"].table
     assert list(charts.as_plotly_figure(closed_loop_charts.curves_chart(rows), table).layout.xaxis.tickvals) == [
         0.1,
         1,
@@ -393,9 +389,9 @@ def test_the_extremes_leave_out_controls_and_rows_without_an_interval(tmp_path, 
     levels = {"motion": 0.0, "iyer": 0.5, "lrp": 0.1, "sarfa": 0.3, "gradcam": 0.9, "advantage": 0.7, "random": 1.0}
     rows = {name: row(name, level) for name, level in levels.items()} | {"rise": row("rise", 0.0, games=2)}
     drawn = {}
-    monkeypatch.setattr(declaration, "save_maps", lambda stem, *more: drawn.update({stem.name: list(more[-1])}))
+    monkeypatch.setattr(figures, "save_maps", lambda stem, *more: drawn.update({stem.name: list(more[-1])}))
     clip = Clip(None, None, None, [], dict.fromkeys(rows))
-    write_figures(tmp_path, judge({"agent2": rows}, report_data={"agent2": ReportData(clip=clip)}))
+    write_figures(tmp_path, judged({"agent2": rows}, report_data={"agent2": ReportData(clip=clip)}))
     assert drawn["extremes"] == ["lrp", "sarfa", "advantage", "gradcam"] and "yan" not in drawn
 
 
@@ -411,7 +407,7 @@ def test_signed_maps_diverge_around_zero():
 
 def test_the_pages_explain_a_borrowed_row_and_name_a_row_that_has_only_its_trust(tmp_path):
     assessed = {name: simulated(np.random.default_rng(0), 0.5, 0.5, method=name) for name in ("rise", "lrp")}
-    verdict = judge({"a": {"rise": row("rise", 0.4)}}, {"a": assessed}, borrowed={"a": ["rise"]})
+    verdict = judged({"a": {"rise": row("rise", 0.4)}}, {"a": assessed}, borrowed={"a": ["rise"]})
     write_page(tmp_path / "report.html", "", verdict)
     write_run_page(tmp_path / "README.md", verdict, {}, "figures", [("a", "lrp")])
     assert "<dfn>borrowed</dfn>" in (tmp_path / "report.html").read_text()

@@ -30,6 +30,7 @@ from atari_saliency.agents.sources import StateSource
 from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.jobs.progress import Progress
 
 pytestmark = pytest.mark.full_import_checks
@@ -396,7 +397,7 @@ def test_assess_has_a_flag_for_every_key(cli, capsys):
         cli("assess", "--help")
     flags = capsys.readouterr().out
     assert [
-        key for key in ASSESSMENT.plan_type.model_fields if f"--{key.replace('_', '-')} " not in flags.replace(",", " ")
+        key for key in AssessmentPlan.model_fields if f"--{key.replace('_', '-')} " not in flags.replace(",", " ")
     ] == []
 
 

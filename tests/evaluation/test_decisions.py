@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import agent_of, batch_of, finish, loaded, method_ref, numpy_layers, small_agent
+from helpers import agent_of, batch_of, finish, loaded, numpy_layers, small_agent
 from scipy import stats
 
 import atari_saliency
@@ -17,8 +17,11 @@ from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
+from atari_saliency.evaluation.assessment import prepare_tests
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import record
+from atari_saliency.evaluation.decisions import Decisions
+from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.methods.fills import GreyFill
 
 
@@ -36,10 +39,10 @@ def test_the_change_against_a_worked_network(rule, change):
         return np.roll(-np.arange(100), 35).reshape(1, 10, 10)
 
     for classes, expected in (([0, 1], change), ([0, 0], 0)):
-        deleting = Deleting({"grey": GreyFill(0)}, (1, 2, 3, 50), agent.spec.head.calibrated(classes, 0))
         surroundings = Surroundings(batch.observations[0], np.ones((10, 10)), batch.observations)
-        found = DeleteAndAsk(loaded(agent), method_ref(third_highest), batch, deleting, surroundings)
-        assert found.run().changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
+        test = Decisions({"grey": GreyFill(0)}, (1, 2, 3, 50), agent.spec.head.calibrated(classes, 0), surroundings)
+        changed = test.score(agent, batch, third_highest(agent, batch))["changed"]
+        assert changed[0, 0] == pytest.approx([0, 0, expected, expected], abs=1e-6)
 
 
 def jittered_motion(agent, batch):
@@ -54,8 +57,8 @@ def test_decisions_under_each_fill_against_a_plain_count(agent2):
 
     plan = {"games": 8, "percentages": [0.3, 3], "plants": [], "fills": ["usual", "donor", "grey", "blur"]}
     row = atari_saliency.assess(agent2, [jittered_motion], **plan).table["jittered_motion"]
-    evaluation = finish(gather_evaluation_states(loaded(agent2), ASSESSMENT.plan(plan)))
-    batch, practice = evaluation.states[0].batch, evaluation.practice
+    evaluation, _ = finish(prepare_tests(ShippedStates(loaded(agent2)), AssessmentPlan.parse(plan, "")))
+    batch, practice = evaluation.groups[0], evaluation.reference
     moves = ["stay", "stay", "right", "left"]
     counts = dict.fromkeys(plan["fills"], 0)
     for state, order, seed in zip(batch.observations, jittered_motion(None, batch), batch.seeds, strict=True):

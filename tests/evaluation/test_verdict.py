@@ -1,38 +1,28 @@
 import numpy as np
 import pytest
-from helpers import ROOT, simulated_row
+from helpers import ROOT
+from simulated import CHANCE, UNDELETED, judged, results_of_agents, row, scores, simulated_row
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.evaluation.closed_loop import curves
 from atari_saliency.evaluation.closed_loop.findings import ranks_from_pairs
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, Randomised
-from atari_saliency.evaluation.verdict import judge, judge_agent
+from atari_saliency.evaluation.verdict import judge_agent
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.closed_loop import auc_cells
 from atari_saliency.reports.verdict.json_file import verdict_json
 
-UNDELETED, CHANCE = np.array([18, 22, 20, 19, 21, 23, 17, 20, 22, 18]), np.array([0, 1, 0, 2, 1, 0, 1, 0, 0, 1])
-
-
-def scores(kept, games=10, seed=0):
-    noise = np.random.default_rng([seed, int(100 * np.sum(kept))]).integers(-1, 2, (3, 10))
-    return np.rint(CHANCE + np.broadcast_to(kept, 3)[:, None] * (UNDELETED - CHANCE) + noise)[:, :games]
-
-
-def row(method, kept, games=10, seed=0, **more):
-    return simulated_row(method, scores(kept, games, seed), UNDELETED, CHANCE, **more)
-
 
 def changes_between(before, after):
-    return find_changes({CLOSED_LOOP: before}, {CLOSED_LOOP: after})
+    return find_changes(results_of_agents(before), results_of_agents(after))
 
 
 def verdict_of(**levels):
     """The table, `_meta` and the answer, as verdict.json has them."""
     rows = {name: level if isinstance(level, ClosedLoopResult) else row(name, level) for name, level in levels.items()}
-    verdict = verdict_json(judge({"agent": rows}))
+    verdict = verdict_json(judged({"agent": rows}))
     return verdict["agent"], verdict["_meta"], " ".join(verdict["_meta"]["agents"]["agent"]["answer"])
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, batch_of, finish, method_ref, run, small_agent
-from test_pipeline import commit, edit
+from helpers import ROOT, batch_of, commit, edit, finish, method_ref, run, small_agent
 
 import atari_saliency
 from atari_saliency.agents.references import AgentRef

@@ -8,8 +8,7 @@ import av
 import chase
 import numpy as np
 import pytest
-from browser import ODD, browser, opened, settled_address  # noqa: F401
-from helpers import assert_close, finish, loaded
+from helpers import ODD, assert_close, finish, loaded, settled_address
 from PIL import Image
 
 import atari_saliency
@@ -18,8 +17,6 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
 from atari_saliency.watching import setbacks
 from atari_saliency.watching.setbacks import HOLDS, MARGIN
-
-# ruff: noqa: F811
 
 
 @atari_saliency.saliency_method(continuous=True)
@@ -216,9 +213,9 @@ def pixels_of(element):
     return np.array(Image.open(io.BytesIO(element.screenshot())).convert("RGB"))
 
 
-def test_the_page_follows_its_timeline_and_keys_and_keeps_names_as_text(browser, watched, address):
+def test_the_page_follows_its_timeline_and_keys_and_keeps_names_as_text(opened, watched, address):
     lost = watched.lost_lives
-    with opened(browser, address) as page:
+    with opened(address) as page:
         last = int(page.locator("#step").get_attribute("max"))
         assert page.locator("h1").inner_text().startswith(f"{ODD} plays Breakout") and page.locator("b").count() == 0
         assert page.locator("#panels figcaption").last.inner_text() == ODD
@@ -235,20 +232,20 @@ def test_the_page_follows_its_timeline_and_keys_and_keeps_names_as_text(browser,
         place = (tick.bounding_box()["x"] - box["x"]) / box["width"]
         assert int(tick.inner_text()) == pytest.approx(place * last, abs=1)
 
-    with opened(browser, "data:text/html,") as page:
+    with opened("data:text/html,") as page:
         page.set_content(watched._repr_html_())
         page.frame_locator("iframe").locator("#forward").click()
         assert page.frame_locator("iframe").locator("#moment").inner_text().startswith(f"step {lost[0] - 14}")
 
 
-def test_one_scale_tells_weak_maps_from_strong_and_leaves_most_visible(browser, watched, address):
+def test_one_scale_tells_weak_maps_from_strong_and_leaves_most_visible(opened, watched, address):
     def lit():
         """The brightness at the map's pixels, which lie in rows 34 to 194 of the screen's 210."""
         image = pixels_of(page.locator("#panels .picture").last)
         return int(image[round(len(image) * (34 + 11 * 160 / 84) / 210), round(image.shape[1] * 21 / 84), 0])
 
     steps = watched.states.steps
-    with opened(browser, f"{address}#step={steps[3]}") as page:
+    with opened(f"{address}#step={steps[3]}") as page:
         assert lit() == 255
         page.locator("#steady").check()
         assert lit() < 180
@@ -260,8 +257,8 @@ def test_one_scale_tells_weak_maps_from_strong_and_leaves_most_visible(browser, 
 
 
 @pytest.mark.parametrize(("width", "height"), [(1366, 650), (390, 720)])
-def test_the_first_screen_has_the_pictures_side_by_side_the_values_and_the_key(browser, address, width, height):
-    with opened(browser, address, width, height) as page:
+def test_the_first_screen_has_the_pictures_side_by_side_the_values_and_the_key(opened, address, width, height):
+    with opened(address, width, height) as page:
         first, second = (picture.bounding_box() for picture in page.locator("#panels .picture").all())
         assert first["x"] + first["width"] < second["x"] < width - second["width"]
         assert abs(first["y"] - second["y"]) < 50
@@ -273,9 +270,9 @@ def test_the_first_screen_has_the_pictures_side_by_side_the_values_and_the_key(b
         assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_no_lost_life_is_skipped_and_back_returns_to_the_last_jump(browser, watched, address):
+def test_no_lost_life_is_skipped_and_back_returns_to_the_last_jump(opened, watched, address):
     first, second, *others = watched.setbacks
-    with opened(browser, f"{address}#step={first.step - 1}", 390, has_touch=True) as page:
+    with opened(f"{address}#step={first.step - 1}", 390, has_touch=True) as page:
         visited = []
         while (button := page.locator("#later-loss")).is_enabled():
             button.tap()
@@ -289,8 +286,8 @@ def test_no_lost_life_is_skipped_and_back_returns_to_the_last_jump(browser, watc
             page.wait_for_function("at => document.getElementById('step').valueAsNumber === at", arg=expected)
 
 
-def test_space_plays_at_the_chosen_speed_whichever_button_was_used_last(browser, address):
-    with opened(browser, f"{address}#step=0") as page:
+def test_space_plays_at_the_chosen_speed_whichever_button_was_used_last(opened, address):
+    with opened(f"{address}#step=0") as page:
         page.clock.install()
         page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 5)
         for speed, steps in (("0.25", 3), ("4", 59)):
@@ -303,11 +300,11 @@ def test_space_plays_at_the_chosen_speed_whichever_button_was_used_last(browser,
             assert step_of(page) - start == pytest.approx(steps, rel=0.1)
 
 
-def test_the_moment_can_be_saved_and_printed(browser, watched, address):
+def test_the_moment_can_be_saved_and_printed(opened, watched, address):
     def has_orange(image):
         return (np.array(image.convert("RGB")) == (255, 176, 0)).all(-1).any()
 
-    with opened(browser, f"{address}#step={watched.setbacks[1].moment}&whatif=0") as page:
+    with opened(f"{address}#step={watched.setbacks[1].moment}&whatif=0") as page:
         with page.expect_download() as download:
             page.locator("#save").click()
         picture = Image.open(download.value.path())
@@ -319,9 +316,9 @@ def test_the_moment_can_be_saved_and_printed(browser, watched, address):
         assert page.pdf(print_background=False).count(b"/Subtype /Image") >= 2
 
 
-def test_a_what_if_names_itself_marks_the_timeline_and_keeps_the_step(browser, watched, address):
+def test_a_what_if_names_itself_marks_the_timeline_and_keeps_the_step(opened, watched, address):
     start = watched.viewing.what_ifs[0].start
-    with opened(browser, f"{address}#step={start + 9}") as page:
+    with opened(f"{address}#step={start + 9}") as page:
         for number, what_if in enumerate(watched.viewing.what_ifs):
             page.locator("#what-ifs").select_option(str(number))
             assert step_of(page) == start + 9
@@ -335,12 +332,12 @@ def test_a_what_if_names_itself_marks_the_timeline_and_keeps_the_step(browser, w
         assert f"with {rescued.action} played" in page.locator("#what-if figcaption").last.inner_text()
 
 
-def test_an_ended_game_has_no_lives_and_a_step_without_maps_leads_to_the_nearest(browser, watched, tmp_path):
+def test_an_ended_game_has_no_lives_and_a_step_without_maps_leads_to_the_nearest(opened, watched, tmp_path):
     end = watched.lost_lives[-1]
     ending = watched.what_if(end, action="NOOP", steps=10)
     watched.save(tmp_path / "game.html")
     watched.viewing.what_ifs.remove(ending)
-    with opened(browser, f"{(tmp_path / 'game.html').as_uri()}#step={end + 1}&whatif=2") as page:
+    with opened(f"{(tmp_path / 'game.html').as_uri()}#step={end + 1}&whatif=2") as page:
         assert page.locator("#what-if figcaption").last.inner_text().endswith("lives 0, game over")
         page.locator("#step").fill(str(watched.lost_lives[0]))
         assert "No map: " in page.locator("#panels .absent:visible").inner_text()
@@ -348,17 +345,17 @@ def test_an_ended_game_has_no_lives_and_a_step_without_maps_leads_to_the_nearest
         assert step_of(page) == min(watched.states.steps, key=lambda step: abs(step - watched.lost_lives[0]))
 
 
-def test_a_colour_page_with_continuous_actions_speaks_of_no_lives(browser, steered, tmp_path):
+def test_a_colour_page_with_continuous_actions_speaks_of_no_lives(opened, steered, tmp_path):
     steered.save(tmp_path / "game.html")
-    with opened(browser, (tmp_path / "game.html").as_uri()) as page:
+    with opened((tmp_path / "game.html").as_uri()) as page:
         assert step_of(page) == 10 and "last chance" in page.locator("#moment").inner_text()
         assert not re.search(r"\b(life|lives|value)\b", page.locator("body").inner_text())
         assert (pixels_of(page.locator("#panels .picture").first) == chase.RED).all(-1).any()
 
 
 @pytest.mark.parametrize("name", ["game.mp4", "game.webm"])
-def test_the_film_plays_in_a_browser(browser, steered, tmp_path, name):
+def test_the_film_plays_in_a_browser(opened, steered, tmp_path, name):
     steered.save(tmp_path / name)
     (tmp_path / "film.html").write_text(f'<link rel="icon" href="data:,"><video src="{name}" muted autoplay></video>')
-    with opened(browser, (tmp_path / "film.html").as_uri()) as page:
+    with opened((tmp_path / "film.html").as_uri()) as page:
         page.wait_for_function("document.querySelector('video').currentTime > 0.2")

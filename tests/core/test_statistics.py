@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from helpers import simulated_row
 from scipy import stats
+from simulated import simulated_row
 
 from atari_saliency.core import statistics
 from atari_saliency.core.ranks import log_weights, rank_correlations

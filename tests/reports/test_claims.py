@@ -5,11 +5,9 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from helpers import simulated_row
-from test_trust import simulated
+from simulated import judged, simulated, simulated_row
 
 from atari_saliency.evaluation.examples import ReportData
-from atari_saliency.evaluation.verdict import judge
 from atari_saliency.reports.tables import plain
 from atari_saliency.reports.verdict import markdown
 from atari_saliency.reports.verdict.companion import companion
@@ -51,13 +49,13 @@ def findings(claims):
     [({"lrp": 5}, "confirmed"), ({"lrp": 5, "rise": 5}, "undecided"), ({"lrp": 10, "rise": 2}, "contradicted")],
 )
 def test_the_best_method_must_be_separated_from_every_other(special, expected):
-    found = findings(thesis.correctness(judge({"agent2": levels(**special), "agent1": levels(**special)})))
+    found = findings(thesis.correctness(judged({"agent2": levels(**special), "agent1": levels(**special)})))
     assert found["LRP is the most correct of the eight methods (agent2)"] == expected
     assert found["Correctness depends on the agent"] == "undecided"
 
 
 def test_the_agent_matters_once_two_intervals_lie_apart():
-    last = thesis.correctness(judge({"agent2": levels(gradcam=2), "agent1": levels()}))[-1]
+    last = thesis.correctness(judged({"agent2": levels(gradcam=2), "agent1": levels()}))[-1]
     assert last.finding == "confirmed" and last.ours.startswith("gradcam 0.0") and "lrp" not in last.ours
 
 
@@ -66,7 +64,7 @@ def test_the_agent_matters_once_two_intervals_lie_apart():
     [({"lrp": 5, "rise": 5}, "confirmed"), ({"lrp": 5}, "undecided"), ({"lrp": 16, "gradcam": 2}, "contradicted")],
 )
 def test_the_advice_needs_both_methods_to_beat_the_controls(special, expected):
-    verdict = judge({"agent2": levels(random=20, random_foreground=20, **special)})
+    verdict = judged({"agent2": levels(random=20, random_foreground=20, **special)})
     assert findings(thesis.recommendation(verdict))["Use LRP with RISE (agent2)"] == expected
 
 
@@ -78,7 +76,7 @@ def test_the_advice_needs_both_methods_to_beat_the_controls(special, expected):
     ({"bricks": 0.7, "upper_right_bricks": 0.6, "half": None}, "confirmed"),
 ])  # fmt: skip
 def test_the_upper_right_bricks_must_outweigh_every_other_object(where, expected):
-    claims = thesis.highlights({}, judge({"agent2": {"rise": row("rise", 5, **where)}}))
+    claims = thesis.highlights({}, judged({"agent2": {"rise": row("rise", 5, **where)}}))
     assert [claim.finding for claim in claims if claim.ours != "not run"] == [expected]
 
 
@@ -90,7 +88,7 @@ def test_families_differ_if_they_share_fewer_top_pixels(across, expected):
         for b in EIGHT
     ]
     found = findings(
-        thesis.highlights(judge({"agent2": levels()}, report_data={"agent2": ReportData(agreement=pairs)}), {})
+        thesis.highlights(judged({"agent2": levels()}, report_data={"agent2": ReportData(agreement=pairs)}), {})
     )
     assert found["Each family agrees within, and differs from the other (agent2)"] == expected
 
@@ -112,7 +110,7 @@ def test_yans_claims_follow_focus_deletion_and_objects():
         "sarfa": row("sarfa", 20, focus=0.2),
         "iyer": row("iyer", 20),
     }
-    found = [claim.finding for claim in yan.claims(judge({"a3c_space_invaders": rows}))]
+    found = [claim.finding for claim in yan.claims(judged({"a3c_space_invaders": rows}))]
     assert found[:3] == ["undecided"] * 3, "Breakout was not run"
     assert found[3:] == [
         "contradicted",
@@ -132,7 +130,7 @@ def test_ratings_agree_by_band_and_name_what_was_not_run():
         )
 
     rows = {name: falling_at(name, at) for name, at in (("lrp", 1), ("rise", 3), ("vanilla_gradients", 9))}
-    verdict = judge({"agent1": rows, "agent2": rows})
+    verdict = judged({"agent1": rows, "agent2": rows})
     table = {cells[0]: cells[1:] for cells in ratings.rating_rows(verdict)}
     assert table["lrp"] == ["very high (0.3 %)", "very high (1 %)", "very high (0.5 %)", "very high (1 %)", "confirmed"]
     assert table["rise"][-1] == "undecided"
@@ -145,7 +143,7 @@ def test_ratings_agree_by_band_and_name_what_was_not_run():
     assert flagged["vanilla_gradients"] == ["very low (not reached)", "undecided"]
     assert flagged["lrp"] == ["very high (1 %)", "undecided"]
     assert not ratings.follows_the_thesis(verdict), "random starts are not the thesis's protocol"
-    assert "not run" in verdict_text(judge({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
+    assert "not run" in verdict_text(judged({"agent2": {"lrp": falling_at("lrp", 1, protocol={"random_share": 0})}}))
 
 
 @pytest.mark.parametrize(("findings", "expected"), [
@@ -168,7 +166,7 @@ def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
     # On these agents it explains a critic, and so has decisions but no trust.
     for own in assessed.values():
         own["greydanus"] = own["greydanus"].model_copy(update={"misses_the_plant": True})
-    rows, changes = rankings.ranking_rows({}, judge({}, assessed))
+    rows, changes = rankings.ranking_rows({}, judged({}, assessed))
     assert re.search(r"greydanus 0\.\d\d \(-\)", rows[-1][-1])
     assert [row[1:4:2] for row in rows[-2:]] == [["**not run**", "confirmed"], ["**not run**", "contradicted"]]
     assert len(changes) == 2
@@ -186,5 +184,5 @@ def test_a_name_stays_text_in_markdown():
 
 def test_a_runs_page_names_the_planned_rows_that_it_lacks(tmp_path):
     missing = [("agent2", "fusion"), ("agent1", "rise"), ("agent2", "iyer")]
-    markdown.write_run_page(tmp_path / "README.md", judge({"agent2": levels()}), {}, "figures", missing)
+    markdown.write_run_page(tmp_path / "README.md", judged({"agent2": levels()}), {}, "figures", missing)
     assert (tmp_path / "README.md").read_text().endswith("- `agent2`: fusion, iyer\n- `agent1`: rise\n")

@@ -2,77 +2,28 @@
 
 import numpy as np
 import pytest
-from helpers import simulated_row
 from scipy import stats
+from simulated import CHANGED_BY_CHANCE, judged, results_of_agents, simulated, simulated_row
 
 from atari_saliency.evaluation.overall import mean_over_environments, over_agents
-from atari_saliency.evaluation.results import PLANTS, Assessment
-from atari_saliency.evaluation.verdict import METRICS, cross_check, judge, judge_agent
+from atari_saliency.evaluation.results import PLANTS
+from atari_saliency.evaluation.verdict import METRICS, cross_check, judge_agent
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.json_file import verdict_json
 from atari_saliency.reports.verdict.terminal import verdict_text
 
-CHANCE = 0.1
-
-
-def simulated(random, decisions, twins, games=24, method="lrp", game="breakout", plants=None, **about):
-    """Games differ in how easy they are. A state changes from some percentage on, or never.
-
-    A twin's map hits or misses as a whole: the hardest case for an interval. A tenth of the games lack a plant.
-    """
-
-    def changed(mean):
-        level = random.beta(20 * mean + 1e-9, 20 * (1 - mean) + 1e-9)
-        return tuple(np.full(7, (random.random(8) < level).mean()))
-
-    def scores(mean):
-        hit = random.random()
-        return [(float(hit < mean + 0.01) - float(hit > 0.99) if mean else 0.0,) * 3]
-
-    means = dict.fromkeys(PLANTS, twins) | (plants or {})
-    facts = {
-        "game": game,
-        "provenance": {
-            "agent": {"checksum": "c0ffee"},
-            "method": {"name": method, "settings": {}},
-            "versions": ASSESSMENT.versions,
-            "plan": ASSESSMENT.plan({"games": games}),
-        },
-        "action_rule": "greedy",
-        "recurrent": False,
-        "samples": None,
-        "passes": 8.0,
-        "plants": dict.fromkeys(PLANTS, {"action": "FIRE", "proven": 0.6, "false_alarms": 0.0, "merged": True}),  # noqa: RUF024
-        "twins_alike": twins == 0 and not plants,
-    }
-    played = [
-        AssessedGame(
-            seed=seed,
-            states=8,
-            changed=changed(decisions),
-            changed_by_chance=changed(CHANCE),
-            fills={"usual": decisions, "donor": decisions},
-            scenery=0.0,
-            effective=about.get("effective", 0.5),
-            twins={plant: scores(mean) for plant, mean in means.items() if seed < 5 or random.random() > 0.1},
-        )
-        for seed in range(games)
-    ]
-    about.pop("effective", None)
-    return Assessment(**facts | about, games=played)
-
 
 def figures_of(assessment):
     return {
-        name: measure.estimate(HEADLINE.view(assessment))
+        name: measure.estimate(assessment)
         for name, measure in METRICS.items()
         if name not in ("auc", "scenery", "things")
     }
 
 
 def true_trust(decisions, twins):
-    return np.sqrt(max(0, (decisions - CHANCE) / (1 - CHANCE)) * twins)
+    return np.sqrt(max(0, (decisions - CHANGED_BY_CHANCE) / (1 - CHANGED_BY_CHANCE)) * twins)
 
 
 @pytest.mark.parametrize("games", [12, 24])
@@ -217,7 +168,7 @@ def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverse
         name: simulated_row(name, np.tile(undeleted - 40 + level, (3, 1)), undeleted, np.zeros(20))
         for name, level in levels.items()
     }
-    verdict = verdict_json(judge({"agent": rows}, {"agent": assessments}))
+    verdict = verdict_json(judged({"agent": rows}, {"agent": assessments}))
     table, facts = verdict["agent"], verdict["_meta"]["agents"]["agent"]
     both = [row for row in table.values() if row["auc"] is not None and row["decisions"] is not None]
     expected = -stats.spearmanr([row["auc"] for row in both], [row["decisions"] for row in both]).statistic
@@ -231,7 +182,7 @@ def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverse
 def test_the_terminals_verdict_fits_on_a_screen_however_many_rows_there_are(assessments):
     many = {f"{name}_with_a_long_name{copy}": each for name, each in assessments.items() for copy in range(6)}
     for agents in (["agent"], [f"agent{number}" for number in range(13)]):
-        lines = verdict_text(judge({}, dict.fromkeys(agents, many))).splitlines()
+        lines = verdict_text(judged({}, dict.fromkeys(agents, many))).splitlines()
         assert len(lines) <= 30 and max(map(len, lines)) <= 80, "\n".join(lines)
 
 
@@ -247,7 +198,7 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     agents = {"run1": agent("breakout", falling), "run2": agent("breakout", falling), "pong": agent("pong", falling)}
     agents |= {"lstm": agent("breakout", rising, recurrent=True), "qbert": agent("qbert", falling)}
     agents["pong"]["only_here"] = agents["pong"]["a"]
-    verdict = judge({}, agents)
+    verdict = judged({}, agents)
     overall, trust = over_agents(verdict), {name: each.table["a"]["trust"] for name, each in verdict.items()}
     by_game = [(trust["run1"] + trust["run2"] + trust["lstm"]) / 3, trust["pong"], trust["qbert"]]
     assert overall.table["a"]["trust"] == pytest.approx(np.mean(by_game), rel=1e-5)
@@ -262,10 +213,10 @@ def test_a_row_that_some_agents_lack_gets_a_table_without_those_agents():
     random = np.random.default_rng(0)
     games = ("pong", "qbert", "CarRacing-v3")
     agents = {game: {name: simulated(random, 0.8, 0.6, game=game) for name in ("lrp", "sarfa")} for game in games}
-    assert verdict_json(judge({}, agents))["_meta"]["every_row"] is None
+    assert verdict_json(judged({}, agents))["_meta"]["every_row"] is None
     del agents["CarRacing-v3"]["sarfa"]
     agents["other_pong"] = {"lrp": agents["pong"]["lrp"]}
-    meta = verdict_json(judge({}, agents))["_meta"]
+    meta = verdict_json(judged({}, agents))["_meta"]
     assert (list(meta["overall"]["table"]), len(meta["overall"]["games"])) == (["lrp"], 3)
     assert (set(meta["every_row"]["table"]), meta["every_row"]["games"]) == (
         {"lrp", "sarfa"},
@@ -276,7 +227,7 @@ def test_a_row_that_some_agents_lack_gets_a_table_without_those_agents():
 def test_a_cross_check_is_spearmans_correlation_without_the_controls_and_with_lower_auc_as_better():
     random = np.random.default_rng(1)
     names = ("a", "b", "c", "d", "e", "f", "motion")
-    agent = judge({}, {"own": {name: simulated(random, *random.uniform(0.3, 0.9, 2), method=name) for name in names}})[
+    agent = judged({}, {"own": {name: simulated(random, *random.uniform(0.3, 0.9, 2), method=name) for name in names}})[
         "own"
     ]
     for row in agent.table.values():
@@ -290,7 +241,7 @@ def test_the_methods_paragraph_names_the_agents_that_had_seeds_of_their_own():
     usual = simulated(np.random.default_rng(0), 0.8, 0.8)
     plan = usual.provenance.plan | {"seed": 500}
     own = usual.model_copy(update={"provenance": usual.provenance.model_copy(update={"plan": plan})})
-    verdict = judge({}, {"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
+    verdict = judged({}, {"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
     assert sentences.protocol_paragraph(verdict).endswith("as the unit. b and c ran with seed 500.")
 
 
@@ -304,7 +255,7 @@ def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
         }
         for game, own in ours.items()
     }
-    meta = verdict_json(judge({}, assessed))["_meta"]
+    meta = verdict_json(judged({}, assessed))["_meta"]
     assert (next(iter(meta["overall"]["table"])), list(meta["untuned"]["games"])) == (
         "verified_gradients",
         ["pong", "seaquest"],
@@ -320,7 +271,7 @@ def test_the_interval_over_seven_environments_covers_as_the_manual_says(shape, l
 
 def test_compare_tells_a_change_in_twins_from_noise_in_decisions(assessments):
     after = {**assessments, "ours": simulated(np.random.default_rng(6), 0.9, 0.3)}
-    changes = find_changes({ASSESSMENT: {"agent": assessments}}, {ASSESSMENT: {"agent": after}})
-    found = {change.measure: change.finding for change in changes if change.method == "ours"}
+    changes = find_changes(results_of_agents({"agent": assessments}), results_of_agents({"agent": after}))
+    found = {change.metric: change.finding for change in changes if change.method == "ours"}
     assert found == {"trust": "changed", "decisions": "within noise", "scenery": "within noise", "twins": "changed"}
     assert {change.finding for change in changes if change.method != "ours"} == {"identical"}

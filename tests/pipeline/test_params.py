@@ -13,7 +13,7 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import LIBRARY
 from atari_saliency.pipeline import dag, paths, presets
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.planning import protocol_of
+from atari_saliency.pipeline.planning import assessed_share, assessment_of, planned, protocol_of
 from atari_saliency.pipeline.stage_graph import check as check_stage
 from atari_saliency.pipeline.stage_graph import describe
 from atari_saliency.pipeline.stages import Running
@@ -149,7 +149,7 @@ def test_capitals_and_quoted_numbers_are_read_as_meant():
     Path("params.yaml").write_text(text.replace("masks: 128", "masks: '128'").replace("games: 24", 'games: "24"'))
     params = Params.load()
     assert (params.agents["agent2"].mode, params.method("rise").settings["masks"]) == ("shipped", 128)
-    assert (protocol_of(params, None).percentages, ASSESSMENT.settings_for(params, "agent2")["games"]) == (
+    assert (protocol_of(params, None).percentages, assessment_of(params, "agent2").games) == (
         (0.3, 2, 10),
         24,
     )
@@ -167,16 +167,20 @@ def test_lists_and_values_leave_the_dag_alone():
     check()
 
 
+def stage_keys(params):
+    return {stage.name: stage.key() for group in describe(params) for stage in group.members() if stage.key}
+
+
 def test_an_agent_s_own_assessment_reaches_its_assess_stage_and_no_other():
     raw = Params.load().raw
     raw["assessment"]["agents"] = ["agent1", "agent2"]
-    before = stage_params(Params(deepcopy(raw)))
+    before = stage_keys(Params(deepcopy(raw)))
     raw["agents"]["agent1"]["assessment"] = {"seed": 500, "games": 10}
     params = Params(raw)
-    changed = {path for path, contents in stage_params(params).items() if before[path] != contents}
-    assert changed == {paths.stage_params("assess", "agent1"), paths.stage_params("verdict", "all")}
-    assert [ASSESSMENT.settings_for(params, agent)["seed"] for agent in ("agent1", "agent2")] == [500, 0]
-    assert [ASSESSMENT._share(params, "rise", agent).games for agent in ("agent1", "agent2")] == [10, 24]
+    changed = {name for name, key in stage_keys(params).items() if before[name] != key}
+    assert changed == {"assess@agent1", "verdict"}
+    assert [assessment_of(params, agent).seed for agent in ("agent1", "agent2")] == [500, 0]
+    assert [assessed_share(params, agent, "rise")[0] for agent in ("agent1", "agent2")] == [10, 24]
 
 
 def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
@@ -288,4 +292,4 @@ def test_the_thesis_presets_hold_the_thesis_settings():
         (30_000_000, False, False),
         (30_000_000, False, True),
     ]
-    assert len(CLOSED_LOOP.planned(params)) == 17
+    assert len(planned(params)) == 17

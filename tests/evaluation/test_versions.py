@@ -7,14 +7,11 @@ import shutil
 import numpy as np
 import pins
 import pytest
-from helpers import ROOT, run
-from test_pipeline import commit, edit
-from test_trust import simulated
-from test_verdict import row
+from helpers import ROOT, commit, edit, run
+from simulated import judged, results_of_agents, row, simulated
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_json
-from atari_saliency.evaluation.verdict import judge
 from atari_saliency.methods import controls
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.reports.verdict.json_file import verdict_json
@@ -57,7 +54,7 @@ def assessed(level, **about):
 
 @pytest.mark.parametrize("age", [{"tests": {"twins": 0}}, {"method": {"lrp": 0}}])
 def test_a_result_of_another_version_is_named_and_not_ranked_beside_current_ones(age):
-    verdict = judge({"agent": {"old": aged(assessed(0.9), **age), "new": assessed(0.6)}})
+    verdict = judged({"agent": {"old": aged(assessed(0.9), **age), "new": assessed(0.6)}})
     assert list(verdict["agent"].table) == ["new"]
     said = " ".join(verdict_text(verdict).split())
     assert "Use new" in said and re.search("Not ranked: old, made with version 0 of (twins|lrp)", said)
@@ -65,14 +62,14 @@ def test_a_result_of_another_version_is_named_and_not_ranked_beside_current_ones
 
 def test_a_published_run_stays_whole_when_one_of_its_methods_moves_on():
     rows = {"old": aged(assessed(0.9), method={"lrp": 0}), "other": assessed(0.6)}
-    verdict = judge({"agent": rows}, as_published=True)
+    verdict = judged({"agent": rows}, as_published=True)
     assert list(verdict["agent"].table) == ["old", "other"]
     assert "not current: they come from version 0 of lrp" in " ".join(verdict_text(verdict).split())
 
 
 def test_a_run_that_is_wholly_of_another_version_opens_and_says_so_everywhere(cli, tmp_path, monkeypatch):
     old = {name: aged(row("lrp", level), {"closed_loop": 0}) for name, level in (("a", 0.1), ("b", 0.6))}
-    verdict = judge({"agent": {**old, "older": aged(row("lrp", 0.0), {"closed_loop": -1})}})
+    verdict = judged({"agent": {**old, "older": aged(row("lrp", 0.0), {"closed_loop": -1})}})
     assert [row["rank"] for row in verdict["agent"].table.values()] == [1, 2]
     notice = "These figures are not current: they come from version 0 of closed"
     assert notice in " ".join(verdict_text(verdict).split())
@@ -84,9 +81,9 @@ def test_a_run_that_is_wholly_of_another_version_opens_and_says_so_everywhere(cl
 def test_no_mean_over_agents_and_no_comparison_mixes_two_versions_of_a_test():
     agents = {game: {"lrp": assessed(0.8, game=game)} for game in ("pong", "qbert", "breakout")}
     agents["breakout"] = {"lrp": aged(agents["breakout"]["lrp"], {"decisions": 0})}
-    assert list(verdict_json(judge(agents))["_meta"]["overall"]["games"]) == ["pong", "qbert"]
+    assert list(verdict_json(judged(agents))["_meta"]["overall"]["games"]) == ["pong", "qbert"]
     with pytest.raises(InputError, match="version 0 of decisions"):
-        find_changes({ASSESSMENT: {"a": agents["breakout"]}}, {ASSESSMENT: {"a": agents["pong"]}})
+        find_changes(results_of_agents({"a": agents["breakout"]}), results_of_agents({"a": agents["pong"]}))
 
 
 @pytest.mark.slow
@@ -94,13 +91,14 @@ def test_no_mean_over_agents_and_no_comparison_mixes_two_versions_of_a_test():
 def test_the_toy_test_of_the_contributors_page_shows_up_everywhere(tmp_path):
     """With one new file and one line, in a copy of the library."""
     page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
-    file, source = re.search(r"```python\n# (atari_saliency/map_tests/\S+)\n(.*?)```", page, re.DOTALL).groups()
+    file, source = re.search(r"```python\n# (atari_saliency/evaluation/\S+)\n(.*?)```", page, re.DOTALL).groups()
+    assert len(source.splitlines()) <= 15 and source.count("from atari_saliency") <= 2
     (line,) = re.findall(r'^ +"brightness:\w+",\n', page, re.MULTILINE)
     run("atari-saliency", "init", tmp_path, cwd=ROOT)
     shutil.copytree(ROOT / "atari_saliency", tmp_path / "atari_saliency")
     shutil.copytree(ROOT / "models/assessments", tmp_path / "models/assessments")
     (tmp_path / file).write_text(source)
-    edit(tmp_path / "atari_saliency/map_tests/registry.py", "STATE_TESTS = (\n", f"STATE_TESTS = (\n{line}")
+    edit(tmp_path / "atari_saliency/evaluation/assessment.py", "TEST_NAMES = (\n", f"TEST_NAMES = (\n{line}")
     (tmp_path / "params.yaml").write_text(
         "assessment: {agents: [agent2], games: 8, plants: [plain]}\n"
         "methods: {mine: {method: random_foreground}, lrp: {}}\nagents: {agent2: {file: models/pretrained/agent2}}"

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 from helpers import ROOT, assert_close, finish, loaded, maps_of
+from simulated import judged
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.references import load_folder
-from atari_saliency.agents.storage import read_card
+from atari_saliency.agents.references import AgentRef, load_folder
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import checksum
 from atari_saliency.environments.rules import Rules
@@ -18,7 +18,7 @@ from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
 from atari_saliency.evaluation.closed_loop.records import Baselines, ClosedLoopResult
 from atari_saliency.evaluation.examples import Examples
-from atari_saliency.evaluation.verdict import judge
+from atari_saliency.evaluation.results import Assessment
 from atari_saliency.pipeline import publishing
 from atari_saliency.pipeline.published import Run
 
@@ -27,16 +27,16 @@ STORED = ROOT / "tests/stored/1"
 
 def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
     agent = load_folder(STORED / "agent")
-    recording = Recording.read(STORED / "recording.npz", read_card(STORED / "agent")["checksum"])
+    recording = Recording.read(STORED / "recording.npz", AgentRef.of_folder(STORED / "agent"))
     again = finish(record(loaded(agent), Rules(), RecordingPlan(steps=4), [0], read_starts(STORED / "starts.npz")))
-    assert (again.observations == recording.observations).all()
+    assert (again.states.observations == recording.states.observations).all()
     assert_close(again.scores, recording.scores)
     maps = Maps.read(STORED / "maps.npz", checksum(STORED / "recording.npz"))
     assert_close(maps_of("lrp", agent, recording.batch(agent.spec, maps.indices)), maps.maps, 1e-3)
 
 
 def test_a_stored_row_gets_its_worked_auc():
-    auc = judge({"agent": {"lrp": ClosedLoopResult.read(STORED / "row.json")}})["agent"].table["lrp"]["auc"]
+    auc = judged({"agent": {"lrp": ClosedLoopResult.read(STORED / "row.json")}})["agent"].table["lrp"]["auc"]
     assert auc == pytest.approx(0.25 * 0.9 + 0.5 * 0.5 + 0.25 * 0.1)
 
 
@@ -51,7 +51,7 @@ def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_pa
         return [value]
 
     stored = json.loads((STORED.parent / file).read_text())
-    (ASSESSMENT if "assessment" in file else CLOSED_LOOP).read(STORED.parent / file).write(tmp_path / "row.json")
+    (Assessment if "assessment" in file else ClosedLoopResult).read(STORED.parent / file).write(tmp_path / "row.json")
     again = json.loads((tmp_path / "row.json").read_text())
     assert again["games"] == stored["games"]
     assert (Counter(leaves(stored["about"])) - Counter(leaves(again["about"]))).keys() <= {None}

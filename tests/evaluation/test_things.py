@@ -9,10 +9,13 @@ from sklearn.metrics import roc_auc_score
 
 import atari_saliency
 from atari_saliency.agents.references import AgentRef
+from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.environments.atari.objects import THINGS
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.edits import Move
+from atari_saliency.evaluation.assessment import prepare_tests
 from atari_saliency.evaluation.object_edits import Nudged
+from atari_saliency.evaluation.results import AssessedEpisode, AssessmentPlan
 from atari_saliency.evaluation.things import ceiling, things
 
 ANYWHERE = (0, 250)
@@ -99,7 +102,7 @@ def test_an_edit_shows_in_a_counterfactual_frame_and_the_game_never_feels_it():
 
 def games_of(decisive, idle):
     return [
-        ThingsGame(seed=seed, states=1, decisive=first, idle=second)
+        AssessedEpisode(seed=seed, states=1, decisive=first, idle=second)
         for seed, (first, second) in enumerate(zip(decisive, idle, strict=True))
     ]
 
@@ -139,8 +142,8 @@ def test_the_ceiling_is_one_where_nudges_agree_and_a_half_where_they_are_luck():
 @pytest.mark.slow
 @pytest.mark.long
 def test_a_map_of_the_decisive_things_own_pixels_reaches_the_ceiling(agent2):
-    evaluation = finish(gather_evaluation_states(AgentRef.of_loaded(agent2), ASSESSMENT.plan({})))
-    nudged = Nudged.joined(evaluation.nudged)
+    _, tests = finish(prepare_tests(ShippedStates(AgentRef.of_loaded(agent2)), AssessmentPlan()))
+    nudged = tests[-1].nudged
     decisive = np.nanmean(nudged.changed, -1) >= 0.5
 
     def oracle(agent, batch):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import THESIS_BREAKOUT, assert_close
+from helpers import THESIS_BREAKOUT, assert_close, break_at, crash
 
 import atari_saliency
 from atari_saliency.agents import storage
@@ -96,21 +96,6 @@ def test_returns_against_worked_values():
 def test_the_learning_rate_holds_and_then_falls_to_zero():
     recipe = ActorCriticRecipe(steps=100, learning_rate=1.0)
     assert [recipe.rate_at(step) for step in (0, 60, 80, 100)] == pytest.approx([1, 1, 0.5, 0])
-
-
-def break_at(monkeypatch, learner, step, how):
-    advance = learner.advance
-
-    def breaking(self):
-        advance(self)
-        if self.step == step:
-            how()
-
-    monkeypatch.setattr(learner, "advance", breaking)
-
-
-def crash():
-    raise MemoryError
 
 
 @pytest.mark.parametrize(("learner", "recipe"), [(DoubleDqn, DQN), (ActorCritic, ACTOR_CRITIC)])

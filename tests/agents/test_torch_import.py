@@ -11,6 +11,7 @@ import sb3_contrib
 import stable_baselines3 as sb3
 import torch
 from captum import attr
+from chase import spaces_only
 from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
 from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv, WarpFrame
 from stable_baselines3.common.env_util import make_atari_env
@@ -77,13 +78,6 @@ def test_stable_baselines3_zips_give_their_own_outputs(algorithm, options, tmp_p
         "sb3",
         "greedy" if algorithm == "DQN" else "sampled",
     )
-
-
-def spaces_only(high=255, dtype=np.uint8, actions=4, shape=(4, 84, 84)):
-    env = gymnasium.Env()
-    env.observation_space = gymnasium.spaces.Box(0, high, shape, dtype)
-    env.action_space = gymnasium.spaces.Discrete(actions)
-    return env
 
 
 @pytest.mark.parametrize(("high", "dtype", "white"), [(1, np.float32, 1), (255, np.uint8, 255), (255, np.float32, 255)])

@@ -8,15 +8,17 @@ import shutil
 import signal
 import subprocess
 import time
+from collections import defaultdict
 
 import numpy as np
 import psutil
 import pytest
-from helpers import ROOT, environment, run
+from helpers import ROOT, commit, edit, environment, measured, run
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import read_csv
 from atari_saliency.core.processes import is_alive
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Examples, ReportData
 from atari_saliency.pipeline import publishing, running
 from atari_saliency.pipeline.borrowing import Gathered, borrow
@@ -62,21 +64,6 @@ agents:
 def repro(folder, *arguments, **variables):
     """The stages that really ran."""
     return re.findall(r"Running stage '(.+)'", run("dvc", "repro", *arguments, cwd=folder, **variables).stdout)
-
-
-def measured(said):
-    """How many blocks each stage, and before them a `run`, had to measure."""
-    return [int(count) for count in re.findall(r"Blocks measured: (\d+)", said)]
-
-
-def edit(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new))
-
-
-def commit(folder):
-    run("git", "add", "-A", cwd=folder)
-    run("git", "commit", "-qm", "results", cwd=folder)
 
 
 @pytest.fixture(scope="module")
@@ -148,9 +135,9 @@ def test_editing_every_docstring_and_comment_reruns_no_stage(study):
 
 @pytest.mark.long
 def test_editing_a_colour_or_an_interval_reruns_the_verdict_alone(study):
-    edit(study / "atari_saliency/presentation/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
-    edit(study / "atari_saliency/analysis/statistics.py", "1 - alpha / 2", "1 - alpha / 4")
-    edit(study / "atari_saliency/importers/keras_model.py", "import numpy", "import os\nimport numpy")
+    edit(study / "atari_saliency/reports/pictures.py", "(255, 176, 0)", "(255, 0, 0)")
+    edit(study / "atari_saliency/core/statistics.py", "1 - alpha / 2", "1 - alpha / 4")
+    edit(study / "atari_saliency/agents/importers/keras_model.py", "import numpy", "import os\nimport numpy")
     picture = (study / "plots/saliency/agent2/rise.png").read_bytes()
     assert repro(study) == ["check", "train_agent2", "train_unused", "verdict"]
     assert (study / "plots/saliency/agent2/rise.png").read_bytes() != picture
@@ -223,7 +210,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
     repro(study)
     edit(study / "params.yaml", "plants: [plain]", "plants: [plain], twin_states: 2")
-    with pytest.raises(InputError, match="assess@agent2 ran with other params"):
+    with pytest.raises(InputError, match=r"assessment\.twin_states = None, but params.yaml has 2"):
         Revision("workspace").results()
 
 
@@ -256,7 +243,7 @@ def test_run_records_nothing_under_params_that_were_edited_meanwhile(study, fini
     assert json.loads((study / "metrics/verdict.json").read_text())["agent2"]["rise"]["samples"] == 4
 
 
-@pytest.mark.parametrize(("file", "text"), [("params.yaml", ""), ("params.yaml", "methods: [lrp]"), ("dvc.lock", "")])
+@pytest.mark.parametrize(("file", "text"), [("params.yaml", ""), ("params.yaml", "methods: [lrp]")])
 def test_a_damaged_study_gets_one_line_from_every_command_that_reads_it(study, refused, file, text):
     (study / file).write_text(text)
     for command in (["compare", "HEAD"], ["publish", "mine"], ["figure"]):
@@ -289,7 +276,7 @@ def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes
     dvc = psutil.Popen(
         command, cwd=study, env=environment(**variables), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while dvc.poll() is None and not list(store.glob("blocks/games/[!.]*")):
+    while dvc.poll() is None and not list(store.glob("blocks/DeletedGames/[!.]*")):
         time.sleep(0.02)
     children = dvc.children(recursive=True)
     # Frozen workers finish no further block, so the stage is still waiting when it finds DVC gone.
@@ -341,9 +328,11 @@ def test_published_rows_are_rebuilt_and_borrowed_where_the_protocol_matches(stud
     ):
         packed.write_bytes(gzip.compress(original.replace(key.encode(), value.encode())))
         examples = {"agent2": Examples.read(study / "data/assessments/agent2/examples.npz")}
-        gathered = Gathered({track: {} for track in TRACKS}, {"agent2": ReportData(examples["agent2"])})
+        gathered = Gathered({}, defaultdict(ReportData, agent2=ReportData(examples["agent2"])))
         notes = borrow(Params.load(), gathered)
-        assert list(gathered.results[CLOSED_LOOP]["agent2"]) == ["lrp_epsilon"]
+        assert [
+            method for kind, agent, method in gathered.results if (kind, agent) == (ClosedLoopResult, "agent2")
+        ] == ["lrp_epsilon"]
         assert ("Not borrowed: rise, since it was made with version 0" in "".join(notes)) == value.endswith(" 0")
         assert "gradcam" in gathered.report_data["agent2"].examples.maps
 
@@ -367,6 +356,8 @@ def test_a_study_that_went_on_elsewhere_needs_only_the_maps_of_its_earlier_rows(
     assert (study / "docs/results/verdict.json").read_text() == whole
     timed = json.loads((study / "docs/results/full/maps.json").read_text())["seconds"]["agent2"]
     assert timed.keys() == json.loads(whole)["agent2"].keys()
-    edit(study / "dvc.lock", "masks: 2", "masks: 3")
+    edit(study / "params.yaml", "masks: 2", "masks: 3")
+    repro(study, "saliency_rise")
+    edit(study / "params.yaml", "masks: 3", "masks: 2")
     clips = publishing.publish(Params.load(), Run(study / "docs/results/full")).shown
     assert list(clips) == ["pong"], "maps from other settings must not count"

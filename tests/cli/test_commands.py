@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, run, small_agent
-from test_verdict import row
+from simulated import judged, row
 
 import atari_saliency
 from atari_saliency.agents.storage import read_card
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import write_json
-from atari_saliency.evaluation.verdict import judge
 from atari_saliency.reports.verdict.json_file import verdict_json
 
 SHIPPED = ROOT / "models/pretrained"
@@ -53,7 +52,7 @@ def test_a_name_means_the_studys_own_agent_and_a_path_never_a_shipped_one(monkey
 
 
 def test_no_command_replaces_a_file_that_was_not_named(cli, refused):
-    write_json(Path("metrics/verdict.json"), verdict_json(judge({"agent": {"lrp": row("lrp", 0.2)}})))
+    write_json(Path("metrics/verdict.json"), verdict_json(judged({"agent": {"lrp": row("lrp", 0.2)}})))
     shutil.copy(ROOT / "presets/quick.yaml", "params.yaml")
     mine = [Path(name) for name in ("paper.tex", "paper.pdf", "game.html", "dvc.yaml", "docs/results/a/README.md")]
     for file in mine:

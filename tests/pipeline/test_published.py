@@ -10,14 +10,23 @@ import pytest
 from helpers import ROOT
 
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.agents.sources import SHIPPED_REFERENCE, ShippedStates
-from atari_saliency.evaluation.results import PLANTS
+from atari_saliency.agents.sources import SHIPPED_REFERENCE, ShippedStates, shipped_name
+from atari_saliency.evaluation.assessment import GROUP_EPISODES
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
+from atari_saliency.evaluation.results import PLANTS, Assessment, AssessmentPlan
 from atari_saliency.evaluation.twins.test import detector_name
 from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.jobs.job import in_groups
 from atari_saliency.pipeline import paths, presets, publishing
 from atari_saliency.pipeline.params import Params
-from atari_saliency.pipeline.planning import protocol_of, recording_plan
+from atari_saliency.pipeline.planning import (
+    assessed_share,
+    deletion_plan,
+    is_comparable,
+    planned,
+    protocol_of,
+    recording_plan,
+)
 from atari_saliency.pipeline.published import Run
 
 RUNS = [file.parent.name for file in sorted((ROOT / paths.PUBLISHED).glob("*/params.yaml"))]
@@ -40,29 +49,32 @@ def test_every_result_was_made_with_its_preset_and_a_shipped_agent(name):
     Path("models").symlink_to(ROOT / paths.PRETRAINED)
     published = Run(ROOT / paths.PUBLISHED / name)
     params = with_preset(name)
-    for track in TRACKS:
-        found = [(agent, *item) for agent, results in track.published(published).items() for item in results.items()]
-        assert len(found) == len(list(Path(published.folder, track.committed.name).glob("*/*.json*")))
-        assert found or track is not (ASSESSMENT if name == "benchmark" else CLOSED_LOOP)
-        for agent, method, result in found:
-            wanted = track.provenance(params, agent, method)
-            if result.provenance.other_version(VERSIONS):
-                wanted = wanted.model_copy(update={"versions": result.provenance.versions})
-                assert result.provenance.model_dump(exclude={"method"}) == wanted.model_dump(exclude={"method"})
-            else:
-                assert result.provenance == wanted
+    results = published.results()
+    assert len(results) == sum(len(list(published.folder.glob(f"{kind}/*/*.json*"))) for kind in paths.MADE)
+    assert (Assessment if name == "benchmark" else ClosedLoopResult) in {kind for kind, _, _ in results}
+    for (kind, agent, method), result in results.items():
+        made = result.provenance
+        assert made.agent == params.agent_ref(agent).identity and is_comparable(params, agent, result)
+        assert made.other_version(VERSIONS) or made.method == params.method_ref(method).identity
+        if kind is Assessment:
+            share = made.plan["games"], made.plan.get("own_states", made.plan["states"])
+            assert share == assessed_share(params, agent, method)
+        else:
+            assert (made.protocol, made.plan) == (protocol_of(params, agent), deletion_plan(params, agent, method))
 
 
 def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shipped():
     entry = with_preset("benchmark_entry")
-    assert (CLOSED_LOOP.planned(entry), ASSESSMENT.planned(entry), entry.verdict.borrow) == ([], [], True)
-    published = ASSESSMENT.published(Run(ROOT / paths.PUBLISHED / "benchmark"))
-    assert set(published) == set(ASSESSMENT.agents(entry))
-    for agent, assessments in published.items():
-        assert all(ASSESSMENT.is_comparable(entry, agent, each) for each in assessments.values())
-        assert not any(each.provenance.other_version(VERSIONS) for each in assessments.values())
-        plan = assessments["random"].plan
-        needed = {states_name(plan, seeds) for seeds in in_groups(plan.seeds, BLOCK_GAMES)}
+    assert (planned(entry), entry.verdict.borrow) == ([], True)
+    results = Run(ROOT / paths.PUBLISHED / "benchmark").results()
+    assessments = {name: result for name, result in results.items() if name.kind is Assessment}
+    assert {name.agent for name in assessments} == set(entry.agents_of("assessment"))
+    assert all(is_comparable(entry, name.agent, result) for name, result in assessments.items())
+    assert not any(result.provenance.other_version(VERSIONS) for result in assessments.values())
+    for agent in entry.agents_of("assessment"):
+        plan = AssessmentPlan.parse(assessments[Assessment, agent, "random"].settings, "")
+        groups = in_groups(plan.seeds, GROUP_EPISODES)
+        needed = {shipped_name("states", [list(seeds), plan.steps, plan.states]) for seeds in groups}
         needed |= {SHIPPED_REFERENCE, *(detector_name(plan.seed, plant) for plant in PLANTS)}
         folder = ROOT / ShippedStates(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent)).folder
         assert needed <= {file.name for file in folder.iterdir()}
@@ -70,7 +82,7 @@ def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shi
 
 def test_an_entry_plays_the_studys_games_and_explains_its_states():
     entry, full = with_preset("entry"), with_preset("full")
-    assert (CLOSED_LOOP.planned(entry), entry.verdict.borrow) == ([], True)
+    assert (planned(entry), entry.verdict.borrow) == ([], True)
     assert protocol_of(entry, None) == protocol_of(full, None)
     ours, theirs = (recording_plan(each).model_dump(exclude={"random_games"}) for each in (entry, full))
     assert ours == theirs
