@@ -216,7 +216,7 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
     observations = (
         states.observations
         if isinstance(states, Batch)
-        else as_states(game.pictures_and_vectors(states)[0], game.layout.shape)
+        else as_states(game.images_and_vectors(states)[0], game.layout.shape)
     )
     for name, stack in maps.items():
         if stack.shape != observations.shape[:3]:
@@ -319,7 +319,7 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
 
 def _subjects(name: str, agent: Agent | str | Path) -> dict[str, Subject]:
     folder = agent_folder(agent, None, {}) if isinstance(agent, str | Path) else None
-    kept = checkpoints(name, folder, lambda own: AgentRef.of_loaded(_loaded(own))) if folder else {}
+    kept = checkpoints(name, folder, lambda checkpoint: AgentRef.of_loaded(_loaded(checkpoint))) if folder else {}
     return {**kept, name: Subject(AgentRef.of_loaded(_loaded(agent)))}
 
 

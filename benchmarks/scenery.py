@@ -4,7 +4,7 @@ import numpy as np
 
 import atari_saliency
 from atari_saliency.core.files import SHIPPED_AGENTS
-from atari_saliency.methods.fills import Fill, UsualFill
+from atari_saliency.methods.fills import Fill, ModeFill
 from atari_saliency.pipeline.yaml_files import read_yaml
 from atari_saliency.reports.tables import print_table
 
@@ -14,7 +14,7 @@ PRESET = read_yaml(SHIPPED_AGENTS.parents[1] / "presets/benchmark_entry.yaml")
 @atari_saliency.saliency_method("layers", baseline="usual")
 def scenery(agent: atari_saliency.Agent, batch: atari_saliency.Batch, baseline: Fill) -> np.ndarray:
     """DeepLIFT's order on the pixels that never changed in practice, and all other pixels last."""
-    assert isinstance(baseline, UsualFill)
+    assert isinstance(baseline, ModeFill)
     values = atari_saliency.explain(agent, "deeplift_centred", batch)
     return np.where(baseline.surroundings.unusual == 0, values, values.min() - 1)
 

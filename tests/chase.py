@@ -22,7 +22,7 @@ class Chase(gymnasium.Env):
     def _place(self):
         return self.np_random.uniform(3, SIDE - 4, 2)
 
-    def _picture(self):
+    def _image(self):
         picture = np.full((SIDE, SIDE, 3), GROUND, np.uint8)
         for place, colour in ((self.decoy, GREEN), (self.target, RED)):
             top, left = place.round().astype(int) - 1
@@ -32,7 +32,7 @@ class Chase(gymnasium.Env):
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
         self.target, self.decoy, self.steps = self._place(), self._place(), 0
-        return self._picture(), {}
+        return self._image(), {}
 
     def step(self, action):
         move = 2 * MOVES[action] if isinstance(self.action_space, spaces.Discrete) else np.clip(action, -2, 2)
@@ -41,7 +41,7 @@ class Chase(gymnasium.Env):
         if is_caught:
             self.target, self.decoy = self._place(), self._place()
         self.steps += 1
-        return self._picture(), 0.25 * is_caught, False, self.steps >= self.limit, {}
+        return self._image(), 0.25 * is_caught, False, self.steps >= self.limit, {}
 
 
 class WithVectors(gymnasium.ObservationWrapper):

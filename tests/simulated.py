@@ -3,8 +3,8 @@
 import numpy as np
 
 from atari_saliency.evaluation.assessment import ASSESSMENT_VERSIONS
-from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, PlayedGame
-from atari_saliency.evaluation.results import PLANTS, AssessedEpisode, Assessment, AssessmentPlan, ResultName
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult, PlayedEpisode
+from atari_saliency.evaluation.results import TRIGGERS, AssessedEpisode, Assessment, AssessmentPlan, ResultName
 from atari_saliency.evaluation.verdict import VERSIONS, judge
 
 CHANGED_BY_CHANCE = 0.1
@@ -25,7 +25,7 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
         hit = random.random()
         return [(float(hit < mean + 0.01) - float(hit > 0.99) if mean else 0.0,) * 3]
 
-    means = dict.fromkeys(PLANTS, twins) | (plants or {})
+    means = dict.fromkeys(TRIGGERS, twins) | (plants or {})
     facts = {
         "game": game,
         "provenance": {
@@ -38,7 +38,7 @@ def simulated(random, decisions, twins, games=24, method="lrp", game="breakout",
         "recurrent": False,
         "samples": None,
         "passes": 8.0,
-        "plants": dict.fromkeys(PLANTS, {"action": "FIRE", "proven": 0.6, "false_alarms": 0.0, "merged": True}),  # noqa: RUF024
+        "plants": dict.fromkeys(TRIGGERS, {"action": "FIRE", "proven": 0.6, "false_alarms": 0.0, "merged": True}),  # noqa: RUF024
         "twins_alike": twins == 0 and not plants,
     }
     played = [
@@ -63,7 +63,7 @@ def simulated_row(method, scores, undeleted, chance, percents=(0.3, 2.0, 10.0), 
 
     def game(test, index, points, **more):
         seed, course = first_seed + index, f"{test}{index}"
-        return PlayedGame(
+        return PlayedEpisode(
             test=test, seed=seed, score=points, clipped=int(points), steps=200, end="limit", course=course, **more
         )
 

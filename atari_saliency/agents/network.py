@@ -134,8 +134,8 @@ def lstm(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
 def gru_gates(weights: Weights, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
     """The update gate, and the candidate before its tanh. Weights are in the order update, reset, candidate."""
     update, reset, candidate = tf.split(x @ weights["kernel"] + weights["bias"], 3, -1)
-    own_update, own_reset, own = tf.split(hidden @ weights["recurrent"] + weights["recurrent_bias"], 3, -1)
-    return tf.sigmoid(update + own_update), candidate + tf.sigmoid(reset + own_reset) * own
+    own_update, own_reset, from_hidden = tf.split(hidden @ weights["recurrent"] + weights["recurrent_bias"], 3, -1)
+    return tf.sigmoid(update + own_update), candidate + tf.sigmoid(reset + own_reset) * from_hidden
 
 
 def gru(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
@@ -199,8 +199,8 @@ class Network:
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
         sizes = self.graph.memory_sizes()
         lengths = [*sizes.values(), memories.shape[-1] - sum(sizes.values())]
-        *own, vectors = tf.split(memories, lengths, -1) if sizes else [memories]
-        old = dict(zip(sizes, own, strict=True))
+        *cell_states, vectors = tf.split(memories, lengths, -1) if sizes else [memories]
+        old = dict(zip(sizes, cell_states, strict=True))
         outputs = {INPUT: x, VECTORS: vectors}
         new = []
         for layer in self.graph.layers:

@@ -167,17 +167,17 @@ class TimeAgent(AgentJob[Speed]):
         agent = self.agent.load()
         environment = agent.spec.game
         length = None
-        with closing(environment.open()) as game:
-            game.reset(0)
+        with closing(environment.open()) as env:
+            env.reset(0)
             start = time.perf_counter()
             for action in environment.random_actions(draws(0, "timing"), TIMED_STEPS):
-                if game.step(action).over:
-                    length = game.steps
+                if env.step(action).over:
+                    length = env.steps
                     break
-            stepping = (time.perf_counter() - start) / game.steps
+            stepping = (time.perf_counter() - start) / env.steps
             count = at_a_time(environment.layout.shape, TIMED_STATES)
-            observations = np.stack([game.observation] * count)
-            memories = agent.blank_memories(count, game.vectors)
+            observations = np.stack([env.observation] * count)
+            memories = agent.blank_memories(count, env.vectors)
         times = []
         for _ in range(3):
             start = time.perf_counter()

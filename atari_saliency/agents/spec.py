@@ -30,13 +30,13 @@ class Level(IntEnum):
     LAYERS = 4
 
 
-def _kind_of_game(game: Any) -> str:
+def _kind_of_environment(game: Any) -> str:
     return "<gym>" if isinstance(game, GymSpec) or (isinstance(game, dict) and "env" in game) else "<atari>"
 
 
 class AgentSpec(Settings):
     game: Annotated[
-        Annotated[AtariSpec, Tag("<atari>")] | Annotated[GymSpec, Tag("<gym>")], Discriminator(_kind_of_game)
+        Annotated[AtariSpec, Tag("<atari>")] | Annotated[GymSpec, Tag("<gym>")], Discriminator(_kind_of_environment)
     ]
     actions: Count
     """Or the dimensions of a continuous action."""

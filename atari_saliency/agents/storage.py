@@ -72,7 +72,8 @@ def read_access(folder: Path) -> Access:
 def checkpoint_folders(folder: Path) -> list[Path]:
     """Those that its training kept, the earliest first. Each is an agent folder, named by its step."""
     return sorted(
-        (own for own in (folder / CHECKPOINTS).glob("*/") if own.name.isdecimal()), key=lambda own: int(own.name)
+        (checkpoint for checkpoint in (folder / CHECKPOINTS).glob("*/") if checkpoint.name.isdecimal()),
+        key=lambda checkpoint: int(checkpoint.name),
     )
 
 

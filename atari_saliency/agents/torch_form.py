@@ -129,8 +129,8 @@ class LayerModule(nn.Module):
         self._counter.charge(len(x), 0)
         sizes = self._graph.memory_sizes()
         lengths = [*sizes.values(), self._memories_length - sum(sizes.values())]
-        *own, vectors = _memories(x, memories, self._memories_length).split(lengths, -1)
-        old = dict(zip(sizes, own, strict=True))
+        *cell_states, vectors = _memories(x, memories, self._memories_length).split(lengths, -1)
+        old = dict(zip(sizes, cell_states, strict=True))
         outputs = {INPUT: x, VECTORS: vectors}
         for layer in self._path:
             outputs[layer.name] = self._output(layer, [outputs[name] for name in layer.inputs], old.get(layer.name))

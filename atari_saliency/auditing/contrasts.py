@@ -55,7 +55,7 @@ def refuse_unlike(version: int, plan: Json, other: AuditResult) -> None:
 
 def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknifed, list[int]]]:
     """By part and figure, each with the seeds that it comes from."""
-    seeds = [game.seed for game in result.games]
+    seeds = [episode.seed for episode in result.games]
     figures: dict[tuple[str | None, str], tuple[Jackknifed, list[int]]] = {}
     figures[None, RETURN] = mean_returns(result)["agent"], seeds
     for part, facts in result.parts.items():
@@ -70,12 +70,12 @@ def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknif
 def contrasts_between(names: tuple[str, str], first: AuditResult, second: AuditResult) -> Iterator[Contrast]:
     """Uncorrected. Figures from the same seeds are compared in pairs."""
     of_second = _figures(second)
-    for (part, figure), (own, seeds) in _figures(first).items():
+    for (part, figure), (of_first, seeds) in _figures(first).items():
         if (part, figure) not in of_second or (part and first.parts[part].box != second.parts[part].box):
             continue
         other, other_seeds = of_second[part, figure]
-        if difference := own.against(other) if seeds == other_seeds else own.against_unpaired(other):
-            yield Contrast(*names, part, figure, (own.value, other.value), difference.p)
+        if difference := of_first.against(other) if seeds == other_seeds else of_first.against_unpaired(other):
+            yield Contrast(*names, part, figure, (of_first.value, other.value), difference.p)
 
 
 def contrasts(results: Mapping[str, AuditResult], pairs: list[tuple[str, str]]) -> list[Contrast]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaincinv, stdtr
 
 from atari_saliency.auditing.parts import Kind
-from atari_saliency.auditing.records import AuditGame, AuditResult, PartGame
+from atari_saliency.auditing.records import AuditedEpisode, AuditResult, PartInEpisode
 from atari_saliency.core.statistics import (
     ALPHA,
     DOUBTED_STATES,
@@ -22,8 +22,8 @@ from atari_saliency.core.statistics import (
 )
 
 
-def beats_chance(games: Sequence[AuditGame]) -> bool:
-    return bool(is_above_zero(np.array([game.undisturbed - game.chance for game in games])))
+def beats_chance(episodes: Sequence[AuditedEpisode]) -> bool:
+    return bool(is_above_zero(np.array([episode.undisturbed - episode.chance for episode in episodes])))
 
 
 def _smallest_gap(returns: np.ndarray) -> float:
@@ -33,7 +33,7 @@ def _smallest_gap(returns: np.ndarray) -> float:
 
 def mean_returns(result: AuditResult) -> dict[str, Jackknifed]:
     """The agent's and the random policy's. An Atari audit of version 1 has only the clipped ones."""
-    both = np.array([game.returns or (game.undisturbed, game.chance) for game in result.games])
+    both = np.array([episode.returns or (episode.undisturbed, episode.chance) for episode in result.games])
     means = {}
     for name, returns in zip(("agent", "random"), both.T, strict=True):
         mean, left_out = ratio_of_sums(returns, np.ones(len(returns)))
@@ -45,8 +45,8 @@ def mean_returns(result: AuditResult) -> dict[str, Jackknifed]:
 class Evidence:
     """All that is known of one part, or of one group of parts."""
 
-    games: Sequence[AuditGame]
-    changed: Sequence[PartGame]
+    games: Sequence[AuditedEpisode]
+    changed: Sequence[PartInEpisode]
     """The same episodes under the change."""
     kind: Kind | None = None
     alpha_share: float = 1.0
@@ -54,20 +54,20 @@ class Evidence:
     @classmethod
     def of_part(cls, result: AuditResult, part: str) -> "Evidence":
         facts = result.parts[part]
-        return cls(result.games, [game.parts[part] for game in result.games], facts.kind, facts.alpha_share)
+        return cls(result.games, [episode.parts[part] for episode in result.games], facts.kind, facts.alpha_share)
 
     @classmethod
     def of_group(cls, result: AuditResult, index: int) -> "Evidence":
         has_memory = any(result.parts[name].kind == "memory" for name in result.groups[index].members)
-        return cls(result.games, [game.groups[index] for game in result.games], "memory" if has_memory else None)
+        return cls(result.games, [episode.groups[index] for episode in result.games], "memory" if has_memory else None)
 
     def _column(self, key: str) -> np.ndarray:
         """NaN where a value is missing."""
-        return np.array([getattr(game, key) for game in self.changed], float)
+        return np.array([getattr(episode, key) for episode in self.changed], float)
 
     @cached_property
     def _states(self) -> np.ndarray:
-        return np.array([game.states for game in self.games], float)
+        return np.array([episode.states for episode in self.games], float)
 
     @property
     def differs(self) -> float:
@@ -90,7 +90,9 @@ class Evidence:
 
     @property
     def has_cut_episodes(self) -> bool:
-        return any(game.end in (None, "limit") for game in self.games) or any(game.is_cut for game in self.changed)
+        return any(episode.end in (None, "limit") for episode in self.games) or any(
+            episode.is_cut for episode in self.changed
+        )
 
     def _share(self, counts: np.ndarray, floor: float) -> Jackknifed:
         changed = self._column("changed")
@@ -131,7 +133,7 @@ class Evidence:
     def _played(self) -> np.ndarray:
         """(3, episodes): the returns under the change, undisturbed and at random, where there is one of each."""
         returns = np.stack(
-            [self._column("score"), *np.array([(game.undisturbed, game.chance) for game in self.games]).T]
+            [self._column("score"), *np.array([(episode.undisturbed, episode.chance) for episode in self.games]).T]
         )
         return returns[:, ~np.isnan(returns[0])]
 

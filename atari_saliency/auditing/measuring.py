@@ -6,7 +6,6 @@ from typing import get_args
 import numpy as np
 
 from atari_saliency.agents.references import AgentRef, probed_agent
-from atari_saliency.auditing.donors import AlikeInTrajectories, donor_episodes, donors_of
 from atari_saliency.auditing.estimates import Evidence, beats_chance
 from atari_saliency.auditing.findings import finding_of_group, findings_alone, is_untested
 from atari_saliency.auditing.parts import (
@@ -14,21 +13,22 @@ from atari_saliency.auditing.parts import (
     AuditPlan,
     Kind,
     MemoryPart,
+    ObjectPart,
     Part,
     RegionPart,
-    ThingPart,
     episodes_at_first,
     parts_of,
 )
 from atari_saliency.auditing.perturbations import Perturbation
 from atari_saliency.auditing.playing import Baseline, Baselines
-from atari_saliency.auditing.records import VERSION, Audited, AuditGame, AuditResult, Group, PartFacts, Pictures
+from atari_saliency.auditing.pool import AlikeInTrajectories, pool_episodes, pool_of
+from atari_saliency.auditing.records import VERSION, Audited, AuditedEpisode, AuditResult, Group, PartFacts, Pictures
 from atari_saliency.auditing.sampling import Sampled, sampled_steps
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.auditing.subjects import Subject
 from atari_saliency.auditing.trials import (
-    BLOCK_EPISODES,
     FEWEST_SIDE_BY_SIDE,
+    JOB_EPISODES,
     Setting,
     Trial,
     begin_trials,
@@ -77,7 +77,7 @@ class _Audit:
         return Audited(self._result(), Pictures(examples, self._frame))
 
     def _cannot_move(self, part: Part) -> str:
-        return self._subject.agent.spec.game.why_nothing_moves if isinstance(part, ThingPart) else ""
+        return self._subject.agent.spec.game.why_nothing_moves if isinstance(part, ObjectPart) else ""
 
     def _measure(self, parts: Sequence[Part]) -> Workflow[None]:
         episodes = len(self._baselines)
@@ -168,10 +168,10 @@ class _Audit:
             failure=self._cannot_move(part) or self._trials[part].failure,
         )
 
-    def _game(self, index: int, parts: Sequence[Part]) -> AuditGame:
+    def _game(self, index: int, parts: Sequence[Part]) -> AuditedEpisode:
         baseline = self._baselines[index]
         played = baseline.agent
-        return AuditGame(
+        return AuditedEpisode(
             seed=played.seed,
             states=self._states[index],
             undisturbed=rounded(played.clipped_return),
@@ -220,38 +220,38 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflo
     """Agents that share a view get the same donors, and their episodes take turns in giving the states."""
     agents = [subject.agent for subject in subjects.values()]
     environment = agents[0].spec.game
-    things = [part for part in _parts(agents[0], plan) if isinstance(part, ThingPart)]
+    things = [part for part in _parts(agents[0], plan) if isinstance(part, ObjectPart)]
     places = list(dict.fromkeys(place for part in things for place in (*part.thing.places, *part.others)))
     # A continuous action's change is measured against the spread of the agent's own actions.
-    with_donors = agents if environment.is_continuous else agents[-1:]
+    with_pools = agents if environment.is_continuous else agents[-1:]
     rules = whole_episodes(environment, plan.steps)
     # The number of episodes depends on the donors' length, but the first ones are needed in any case.
     first_seeds = plan.seeds(mean_length=np.inf)
     of_each, first = yield [
-        results_of(donor_episodes(agent, plan.steps, places) for agent in with_donors),
+        results_of(pool_episodes(agent, plan.steps, places) for agent in with_pools),
         results_of(
             _baselines(agent, rules, first_seeds, min(plan.steps, LONG_EPISODE), FEWEST_SIDE_BY_SIDE)
             for agent in agents
         ),
     ]
-    donors = donors_of(of_each[-1])
+    pool = pool_of(of_each[-1])
     mean_length = sum(len(episode.trajectory) for episode in of_each[-1]) // len(of_each[-1])
     seeds = plan.seeds(mean_length)
     further = yield from results_of(
-        _baselines(agent, rules, seeds[len(first_seeds) :], mean_length, BLOCK_EPISODES) for agent in agents
+        _baselines(agent, rules, seeds[len(first_seeds) :], mean_length, JOB_EPISODES) for agent in agents
     )
     baselines = [some + more for some, more in zip(first, further, strict=True)]
     for_states = [baselines[index % len(agents)][index].agent for index in range(len(seeds))]
     classes = yield from result_of(AlikeInTrajectories(agents[-1], tuple(for_states)))
     audits = []
-    for index, (subject, own) in enumerate(zip(subjects.values(), baselines, strict=True)):
+    for index, (subject, its_baselines) in enumerate(zip(subjects.values(), baselines, strict=True)):
         head = subject.agent.spec.head
         head = head.calibrated(
             classes, head.spread_of(States.joined([each.states for each in of_each[index % len(of_each)]]))
         )
-        undisturbed = [baseline.agent for baseline in own]
-        setting = Setting(subject.agent, rules, donors, head, undisturbed, for_states, plan.states)
-        audits.append(_Audit(subject, plan, setting, own, companions=len(agents) - 1).run())
+        undisturbed = [baseline.agent for baseline in its_baselines]
+        setting = Setting(subject.agent, rules, pool, head, undisturbed, for_states, plan.states)
+        audits.append(_Audit(subject, plan, setting, its_baselines, companions=len(agents) - 1).run())
     return dict(zip(subjects, (yield from results_of(audits)), strict=True))
 
 
@@ -263,5 +263,5 @@ def audit_agents(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[d
     for (name, subject), agent in zip(subjects.items(), probed, strict=True):
         by_view.setdefault(repr(agent.spec.game), {})[name] = Subject(agent, subject.step)
     groups = yield from results_of(_audit_together(group, plan) for group in by_view.values())
-    audited = {name: own for group in groups for name, own in group.items()}
+    audited = {name: finished for group in groups for name, finished in group.items()}
     return {name: audited[name] for name in subjects}

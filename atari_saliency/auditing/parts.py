@@ -13,9 +13,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.settings import Seed, Settings, Whole
-from atari_saliency.core.statistics import FEWEST_GAMES
+from atari_saliency.core.statistics import FEWEST_EPISODES_FOR_INTERVAL
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.interface import ACTION_MASK, EnvironmentSpec, Thing
+from atari_saliency.environments.interface import ACTION_MASK, EnvironmentSpec, SceneObject
 from atari_saliency.environments.states import Inputs
 
 MOST_EPISODES = 32
@@ -28,7 +28,7 @@ Box = tuple[Whole, Whole, Whole, Whole]
 """Top, left, bottom and right, in pixels of the agent's own frame. The last two lie just outside it."""
 Kind = Literal["thing", "region", "frame", "memory", "input"]
 MEMORY_LENGTHS = (0, 1, 2, 4, 8, 16)
-OWN_THING = 0.25
+USERS_OBJECT = 0.25
 """The share of an Atari frame that a user's object may change. Elsewhere its side effects can be seen directly."""
 SWAPPED = "swapped with that of another episode"
 THIRDS = (("top", "middle", "bottom"), ("left", "centre", "right"))
@@ -39,10 +39,10 @@ def _as_tuples(values: Any) -> Any:
     if not isinstance(values, dict):
         return values
     return {
-        name: tuple(np.asarray(own, object).tolist())
-        if hasattr(own, "__iter__") and not isinstance(own, str)
-        else (own,)
-        for name, own in values.items()
+        name: tuple(np.asarray(numbers, object).tolist())
+        if hasattr(numbers, "__iter__") and not isinstance(numbers, str)
+        else (numbers,)
+        for name, numbers in values.items()
     }
 
 
@@ -60,7 +60,7 @@ def _as_names(names: Any) -> Any:
 
 
 class AuditPlan(Settings):
-    games: Annotated[int, Field(ge=FEWEST_GAMES, le=1_000)] | None = None
+    games: Annotated[int, Field(ge=FEWEST_EPISODES_FOR_INTERVAL, le=1_000)] | None = None
     """The number of episodes. By default it depends on their length."""
     seed: Seed = 0
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = STEP_LIMIT
@@ -85,7 +85,7 @@ class AuditPlan(Settings):
 
 def episodes_at_first(episodes: int, mean_length: float) -> int:
     """How many of an audit's episodes every part is played in: all of them, unless they are long."""
-    return min(episodes, max(FEWEST_GAMES, round(episodes * STEPS_AN_EPISODE / mean_length)))
+    return min(episodes, max(FEWEST_EPISODES_FOR_INTERVAL, round(episodes * STEPS_AN_EPISODE / mean_length)))
 
 
 class Situation(NamedTuple):
@@ -93,7 +93,7 @@ class Situation(NamedTuple):
 
     given: Inputs
     """With the changes to other parts that have been made so far."""
-    donors: Inputs
+    pool: Inputs
     """States of other episodes. Their `memories` hold only the observations' vectors."""
     earlier: Sequence[Sequence[Inputs]]
     """For each state, what the agent got at the steps before it, oldest first, since its hidden state was cleared."""
@@ -116,8 +116,8 @@ class Part(ABC):
 
 
 @dataclass(frozen=True)
-class ThingPart(Part):
-    thing: Thing
+class ObjectPart(Part):
+    thing: SceneObject
     others: tuple[Place, ...]
     """The places of all other objects."""
     kind = "thing"
@@ -143,7 +143,7 @@ class RegionPart(Part):
     def changed(self, agent: Agent, situation: Situation) -> Inputs:
         top, left, bottom, right = self.box
         observations = situation.given.observations.copy()
-        observations[:, top:bottom, left:right] = situation.donors.observations[:, top:bottom, left:right]
+        observations[:, top:bottom, left:right] = situation.pool.observations[:, top:bottom, left:right]
         return situation.given._replace(observations=observations)
 
 
@@ -163,7 +163,7 @@ class FramePart(Part):
         channels = [slice(end - layout.colours, end) for end in range(layout.shape[2], 0, -layout.colours)]
         changed_ages = {part.age for part in situation.parts if isinstance(part, FramePart)}
         kept_ages = [age for age in range(layout.frames) if age not in changed_ages]
-        source = situation.given if kept_ages else situation.donors
+        source = situation.given if kept_ages else situation.pool
         nearest = min(kept_ages, key=lambda age: abs(age - self.age), default=self.age)
         observations = situation.given.observations.copy()
         observations[..., channels[self.age]] = source.observations[..., channels[nearest]]
@@ -209,7 +209,7 @@ class InputPart(Part):
 
     def changed(self, agent: Agent, situation: Situation) -> Inputs:
         changed = Inputs(*map(np.copy, situation.given))
-        agent.spec.game.entries(changed)[self.name][:] = agent.spec.game.entries(situation.donors)[self.name]
+        agent.spec.game.entries(changed)[self.name][:] = agent.spec.game.entries(situation.pool)[self.name]
         return changed
 
 
@@ -232,19 +232,19 @@ def _regions(shape: tuple[int, int], plan: AuditPlan) -> list[Part]:
     return [RegionPart(name, box) for name, box in (plan.regions or _grid(shape, plan.grid)).items()]
 
 
-def _inputs(game: EnvironmentSpec) -> list[Part]:
-    vectors = [name for name in game.vector_lengths if name != ACTION_MASK]
-    return [InputPart(name) for name in (game.image_name, *vectors)] if vectors else []
+def _inputs(environment: EnvironmentSpec) -> list[Part]:
+    vectors = [name for name in environment.vector_lengths if name != ACTION_MASK]
+    return [InputPart(name) for name in (environment.image_name, *vectors)] if vectors else []
 
 
-def _things(game: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
+def _things(environment: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
     if plan.things:
-        game.refuse_unknown_places([place for places in plan.things.values() for place in places])
-    largest = OWN_THING if game.console else 1.0
-    things = {**game.things, **{name: Thing((places,), largest) for name, places in plan.things.items()}}
+        environment.refuse_unknown_places([place for places in plan.things.values() for place in places])
+    largest = USERS_OBJECT if environment.console else 1.0
+    things = {**environment.things, **{name: SceneObject((places,), largest) for name, places in plan.things.items()}}
     places = dict.fromkeys(place for thing in things.values() for place in thing.places)
     return [
-        ThingPart(name, thing, tuple(place for place in places if place not in thing.places))
+        ObjectPart(name, thing, tuple(place for place in places if place not in thing.places))
         for name, thing in things.items()
     ]
 
@@ -260,16 +260,16 @@ def _chosen(parts: list[Part], only: Sequence[str], has_memory: bool) -> list[Pa
     return [part for name, part in by_name.items() if name in only]
 
 
-def parts_of(game: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[Part]:
+def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[Part]:
     """The parts that the plan audits. It refuses a plan that does not fit the agent."""
-    game.refuse_unrepeatable("an audit")
-    ages = range(game.layout.frames)[::-1] if game.layout.frames > 1 else ()
+    environment.refuse_unrepeatable("an audit")
+    ages = range(environment.layout.frames)[::-1] if environment.layout.frames > 1 else ()
     parts = [
-        *_things(game, plan),
-        *_regions(game.layout.frame_shape, plan),
+        *_things(environment, plan),
+        *_regions(environment.layout.frame_shape, plan),
         *(FramePart(f"frame t-{age}" if age else "frame t", age) for age in ages),
         *(map(MemoryPart.of, MEMORY_LENGTHS) if has_memory else ()),
-        *_inputs(game),
+        *_inputs(environment),
     ]
     names = [part.name for part in parts]
     if twice := [name for name in names if names.count(name) > 1]:

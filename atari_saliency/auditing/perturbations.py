@@ -10,8 +10,8 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent, Outputs
 from atari_saliency.agents.spec import AgentSpec
-from atari_saliency.auditing.donors import Donors
-from atari_saliency.auditing.parts import MemoryPart, Part, Situation, ThingPart
+from atari_saliency.auditing.parts import MemoryPart, ObjectPart, Part, Situation
+from atari_saliency.auditing.pool import ResamplingPool
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment
@@ -26,8 +26,8 @@ NOT_REACHED = "does not reach a vector of the observation that holds a copy of t
 
 
 @lru_cache(maxsize=4096)
-def _drawn(seed: int, purpose: str, step: int, donors: int) -> list[int]:
-    return draws(seed, purpose, step).integers(donors, size=EDITS_TRIED).tolist()
+def _drawn(seed: int, purpose: str, step: int, pool: int) -> list[int]:
+    return draws(seed, purpose, step).integers(pool, size=EDITS_TRIED).tolist()
 
 
 @dataclass(frozen=True)
@@ -37,8 +37,8 @@ class Perturbation:
     """Interventions with the same purpose take the same donor at the same step."""
 
     @cached_property
-    def things(self) -> list[ThingPart]:
-        return [part for part in self.parts if isinstance(part, ThingPart)]
+    def things(self) -> list[ObjectPart]:
+        return [part for part in self.parts if isinstance(part, ObjectPart)]
 
     @cached_property
     def remembered_steps(self) -> int:
@@ -49,33 +49,33 @@ class Perturbation:
         moved = {place for part in self.things for place in part.thing.places}
         return tuple(place for place in self.things[0].others if place not in moved)
 
-    def donors_at(self, donors: Donors, seed: int, step: int) -> list[int]:
+    def drawn_at(self, pool: ResamplingPool, seed: int, step: int) -> list[int]:
         """The donor that is drawn at this step, and those that an object falls back on."""
-        return _drawn(seed, self.purpose, step, len(donors))
+        return _drawn(seed, self.purpose, step, len(pool))
 
-    def move(self, donors: Donors, chosen: Sequence[int], steps_later: int) -> Move:
-        edits = [donors.edit(self.things, donor, steps_later) for donor in chosen]
+    def move(self, pool: ResamplingPool, chosen: Sequence[int], steps_later: int) -> Move:
+        edits = [pool.edit(self.things, drawn_state, steps_later) for drawn_state in chosen]
         return Move(edits, sum(part.thing.largest for part in self.things), self._other_places)
 
-    def moved(self, donors: Donors, game: Environment, key: Hashable) -> tuple[np.ndarray, np.ndarray, str]:
+    def moved(self, pool: ResamplingPool, env: Environment, key: Hashable) -> tuple[np.ndarray, np.ndarray, str]:
         """The observation and the vectors with the objects elsewhere, and why that has failed, if it has."""
-        observation, vectors, failure = game.counterfactual(key)
-        if failure or key not in game.moves or not len(vectors):
+        observation, vectors, failure = env.counterfactual(key)
+        if failure or key not in env.moves or not len(vectors):
             return observation, vectors, failure
         # A feature that copies another object too may belong to that one, which follows this one.
-        of_others = {feature for place in self._other_places for feature in donors.copies[str(place)]}
-        for place, value in game.moves[key].edits[0].items():
-            features = list(set(donors.copies[str(place)]) - of_others)
-            is_moved = features and np.any(abs(value - game.read(place)) > 1e-4 * np.nanmax(abs(value)))
-            if is_moved and np.array_equal(vectors[features], game.vectors[features]):
-                return game.observation, game.vectors, NOT_REACHED
+        of_others = {feature for place in self._other_places for feature in pool.copies[str(place)]}
+        for place, value in env.moves[key].edits[0].items():
+            features = list(set(pool.copies[str(place)]) - of_others)
+            is_moved = features and np.any(abs(value - env.read(place)) > 1e-4 * np.nanmax(abs(value)))
+            if is_moved and np.array_equal(vectors[features], env.vectors[features]):
+                return env.observation, env.vectors, NOT_REACHED
         return observation, vectors, ""
 
     def applied(
         self,
         agent: Agent,
-        donors: Donors,
-        games: Sequence[Environment],
+        pool: ResamplingPool,
+        envs: Sequence[Environment],
         key: Hashable,
         true: Inputs,
         chosen: Sequence[int],
@@ -86,16 +86,16 @@ class Perturbation:
         `key` is that of the move which the environments were asked for, and `chosen` has each state's donor.
         """
         given = true
-        failures = [""] * len(games)
+        failures = [""] * len(envs)
         if self.things:
-            observations, vectors, why = zip(*(self.moved(donors, game, key) for game in games), strict=True)
+            observations, vectors, why = zip(*(self.moved(pool, episode, key) for episode in envs), strict=True)
             given = Inputs(
                 np.stack(observations), np.hstack([true.memories[:, : agent.spec.memory], np.stack(vectors)])
             )
             failures = list(why)
-        of_donors = donors.given(chosen)
+        drawn = pool.given(chosen)
         for part in self.parts:
-            given = part.changed(agent, Situation(given, of_donors, earlier, self.parts))
+            given = part.changed(agent, Situation(given, drawn, earlier, self.parts))
         return given, failures
 
 
@@ -135,8 +135,8 @@ class History:
         self._earlier: dict[int, deque[Inputs]] = defaultdict(lambda: deque(maxlen=steps))
 
     def before(self, turn: Turn) -> list[deque[Inputs]]:
-        for slot, game in zip(turn.slots, turn.environments, strict=True):
-            if self._spec.forgets(game):
+        for slot, episode in zip(turn.slots, turn.environments, strict=True):
+            if self._spec.forgets(episode):
                 self._earlier[slot].clear()
         return [self._earlier[slot] for slot in turn.slots]
 
@@ -148,28 +148,30 @@ class History:
 class Perturbing(Intervention):
     """Makes a perturbation at every step of some episodes."""
 
-    def __init__(self, agent: Agent, perturbation: Perturbation, donors: Donors, seeds: Sequence[int]) -> None:
+    def __init__(self, agent: Agent, perturbation: Perturbation, pool: ResamplingPool, seeds: Sequence[int]) -> None:
         self.perturbation = perturbation
         self.failures: list[Counter[str]] = [Counter() for _ in seeds]
         """For each episode, its steps by why their object edit has failed. The empty reason counts all others."""
         self._agent = agent
-        self._donors = donors
+        self._pool = pool
         self._seeds = seeds
         self._history = History(agent.spec, perturbation.remembered_steps)
 
     def _chosen(self, slot: int, step: int) -> list[int]:
-        return self.perturbation.donors_at(self._donors, self._seeds[slot], step // STRETCH)
+        return self.perturbation.drawn_at(self._pool, self._seeds[slot], step // STRETCH)
 
     def moves(self, slot: int, step: int) -> dict[Hashable, Move]:
         if not self.perturbation.things:
             return {}
-        return {self: self.perturbation.move(self._donors, self._chosen(slot, step), step % STRETCH)}
+        return {self: self.perturbation.move(self._pool, self._chosen(slot, step), step % STRETCH)}
 
     def inputs(self, turn: Turn, given: Inputs) -> Inputs:
-        chosen = [self._chosen(slot, game.steps)[0] for slot, game in zip(turn.slots, turn.environments, strict=True)]
+        chosen = [
+            self._chosen(slot, episode.steps)[0] for slot, episode in zip(turn.slots, turn.environments, strict=True)
+        ]
         earlier = self._history.before(turn)
         changed, failures = self.perturbation.applied(
-            self._agent, self._donors, turn.environments, self, given, chosen, earlier
+            self._agent, self._pool, turn.environments, self, given, chosen, earlier
         )
         self._history.add(turn, changed)
         for slot, failure in zip(turn.slots, failures, strict=True):

@@ -10,8 +10,8 @@ import numpy as np
 from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob
-from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.perturbations import Perturbation, Perturbing
+from atari_saliency.auditing.pool import ResamplingPool
 from atari_saliency.auditing.records import Example
 from atari_saliency.auditing.sampling import Sampled, Sampling
 from atari_saliency.auditing.screening import Screened, Screening
@@ -83,7 +83,7 @@ class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
     perturbations: tuple[Perturbation, ...]
     undisturbed: tuple[Trajectory, ...]
     rules: Rules
-    donors: Donors
+    pool: ResamplingPool
 
     @property
     def urgent(self) -> bool:  # type: ignore[override]
@@ -95,14 +95,14 @@ class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
         speed = self.agent.speed
         return sum(
             len(trajectory)
-            * (speed.step * (1 + EDIT_COST * bool(each.things)) + each.remembered_steps * speed.network_pass)
+            * (speed.step * (1 + EDIT_COST if each.things else 1) + each.remembered_steps * speed.network_pass)
             for each, trajectory in zip(self.perturbations, self.undisturbed, strict=True)
         )
 
     def run(self) -> list[ChangedEpisode]:
         agent = self.agent.load()
         seeds = [trajectory.seed for trajectory in self.undisturbed]
-        distinct = {each: Perturbing(agent, each, self.donors, seeds) for each in set(self.perturbations)}
+        distinct = {each: Perturbing(agent, each, self.pool, seeds) for each in set(self.perturbations)}
         by_slot = [distinct[each] for each in self.perturbations]
         played = play(agent, self.rules, seeds, _BySlot(by_slot), earlier=self.undisturbed)
         return [
@@ -129,7 +129,7 @@ class Replay(AgentJob[Replayed]):
     rules: Rules
     trajectories: tuple[Trajectory, ...]
     states: int
-    donors: Donors
+    pool: ResamplingPool
     head: ActionHead
 
     urgent = True
@@ -141,8 +141,8 @@ class Replay(AgentJob[Replayed]):
 
     def run(self) -> Replayed:
         agent = self.agent.load()
-        screening = Screening(agent, self.screened, self.donors, self.rules, self.trajectories)
-        sampling = Sampling(agent, self.sampled, self.donors, self.head, self.trajectories, self.states)
+        screening = Screening(agent, self.screened, self.pool, self.rules, self.trajectories)
+        sampling = Sampling(agent, self.sampled, self.pool, self.head, self.trajectories, self.states)
         screening.ends_episodes = not self.sampled
         replay(agent.spec.game, self.rules, self.trajectories, screening, *([sampling] if self.sampled else []))
         return Replayed(screening.results(), sampling.sampled, sampling.examples, sampling.frame)
@@ -156,7 +156,7 @@ class ChangesBy(AgentJob[list[bool]]):
     rules: Rules
     trajectory: Trajectory
     step: int
-    donors: Donors
+    pool: ResamplingPool
 
     @property
     def seconds(self) -> float:
@@ -166,6 +166,6 @@ class ChangesBy(AgentJob[list[bool]]):
         agent = self.agent.load()
         start = [replace(self.trajectory, actions=self.trajectory.actions[: self.step + 1])]
         first_step = 0 if agent.spec.memory else self.step
-        screening = Screening(agent, self.perturbations, self.donors, self.rules, start, first_step)
+        screening = Screening(agent, self.perturbations, self.pool, self.rules, start, first_step)
         replay(agent.spec.game, self.rules, start, screening)
         return [screened.first_change is not None for (screened,) in screening.results()]

@@ -11,7 +11,7 @@ VERSION = 2
 """Raise it whenever an audit's numbers change."""
 
 
-class PartGame(Record):
+class PartInEpisode(Record):
     """One part, or one group of parts, in one episode. Version 1 recorded only the first three fields."""
 
     changed: float
@@ -31,7 +31,7 @@ class PartGame(Record):
     """For an object, how many edits were tried, and how many of them could not be isolated."""
 
 
-class AuditGame(Record):
+class AuditedEpisode(Record):
     seed: int
     states: int
     undisturbed: float
@@ -42,8 +42,8 @@ class AuditGame(Record):
     steps: int | None = None
     end: str | None = None
     """As in a Trajectory. Version 1 recorded none of these three."""
-    parts: dict[str, PartGame]
-    groups: list[PartGame] = []
+    parts: dict[str, PartInEpisode]
+    groups: list[PartInEpisode] = []
 
 
 class PartFacts(Record):
@@ -84,7 +84,7 @@ class AuditResult(ResultFile):
     frame_shape: tuple[int, int] | None = None
     parts: dict[str, PartFacts]
     groups: list[Group] = []
-    games: list[AuditGame]
+    games: list[AuditedEpisode]
 
     @property
     def settings(self) -> Json:
@@ -93,7 +93,7 @@ class AuditResult(ResultFile):
     @property
     def cut_episodes(self) -> int | None:
         """How many the step limit cut, or None if that was not recorded."""
-        ends = [game.end for game in self.games]
+        ends = [episode.end for episode in self.games]
         return None if None in ends else ends.count("limit")
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.player import Player
-from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.parts import FramePart
 from atari_saliency.auditing.perturbations import History, Perturbation, differs, in_passes
+from atari_saliency.auditing.pool import ResamplingPool
 from atari_saliency.auditing.records import Example
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
@@ -53,14 +53,14 @@ class Sampling(Intervention):
         self,
         agent: Agent,
         perturbations: Sequence[Perturbation],
-        donors: Donors,
+        pool: ResamplingPool,
         head: ActionHead,
         trajectories: Sequence[Trajectory],
         states: int,
     ) -> None:
         self._agent = agent
         self._perturbations = perturbations
-        self._donors = donors
+        self._pool = pool
         self._head = head
         self._seeds = [trajectory.seed for trajectory in trajectories]
         self._steps = [set(sampled_steps(trajectory, states).tolist()) for trajectory in trajectories]
@@ -76,9 +76,7 @@ class Sampling(Intervention):
         """An object must be drawn elsewhere in every frame of a sampled state's stack."""
         coming = self._steps[slot].intersection(range(step, step + self._agent.spec.game.layout.frames))
         return {
-            (state, index): each.move(
-                self._donors, each.donors_at(self._donors, self._seeds[slot], state), step - state
-            )
+            (state, index): each.move(self._pool, each.drawn_at(self._pool, self._seeds[slot], state), step - state)
             for state in sorted(coming)
             for index, each in enumerate(self._perturbations)
             if each.things
@@ -87,29 +85,29 @@ class Sampling(Intervention):
     def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
         true = Inputs(turn.observations, self._player.recall(turn))
         earlier = self._history.before(turn)
-        for row, (slot, game) in enumerate(zip(turn.slots, turn.environments, strict=True)):
-            if game.steps in self._steps[slot]:
-                self._ask(slot, game, true.only([row]), earlier[row])
+        for row, (slot, episode) in enumerate(zip(turn.slots, turn.environments, strict=True)):
+            if episode.steps in self._steps[slot]:
+                self._ask(slot, episode, true.only([row]), earlier[row])
         self._history.add(turn, true)
         if self._agent.spec.memory:
             self._player.act(turn, true)
 
     def _changed_states(
-        self, slot: int, game: Environment, true: Inputs, earlier: Sequence[Inputs]
+        self, slot: int, env: Environment, true: Inputs, earlier: Sequence[Inputs]
     ) -> Iterator[tuple[int, Inputs]]:
         """The true state, and then each changed one that differs from it."""
         yield TRUE_STATE, true
         for index, each in enumerate(self._perturbations):
-            donor = each.donors_at(self._donors, game.seed, game.steps)[:1]
-            key = game.steps, index
-            changed, (failure,) = each.applied(self._agent, self._donors, [game], key, true, donor, [earlier])
+            drawn_state = each.drawn_at(self._pool, env.seed, env.steps)[:1]
+            key = env.steps, index
+            changed, (failure,) = each.applied(self._agent, self._pool, [env], key, true, drawn_state, [earlier])
             self.sampled[index][slot].failures[failure] += 1
             if differs(changed, true)[0]:
                 yield index, changed
 
-    def _ask(self, slot: int, game: Environment, true: Inputs, earlier: Sequence[Inputs]) -> None:
+    def _ask(self, slot: int, env: Environment, true: Inputs, earlier: Sequence[Inputs]) -> None:
         spec = self._agent.spec
-        answers = in_passes(self._agent, self._changed_states(slot, game, true, earlier))
+        answers = in_passes(self._agent, self._changed_states(slot, env, true, earlier))
         true_scores = self._head.masked(next(answers)[2].scores, true.memories)
         for index, changed, outputs in answers:
             scores = self._head.masked(outputs.scores, true.memories)
@@ -119,9 +117,11 @@ class Sampling(Intervention):
             # Of equally telling states the latest is kept, where an episode is furthest along.
             if index not in self.examples or moved >= self.examples[index].moved:
                 before, after = (self._image(index, side.observations[0]) for side in (true, changed))
-                first, second = (spec.game.action_text(self._head.best(own[0])) for own in (true_scores, scores))
-                self.examples[index] = Example(before, after, (first, second), moved, game.seed, game.steps)
-        if not slot and game.steps == sorted(self._steps[0])[len(self._steps[0]) // 2]:
+                first, second = (
+                    spec.game.action_text(self._head.best(scores_there[0])) for scores_there in (true_scores, scores)
+                )
+                self.examples[index] = Example(before, after, (first, second), moved, env.seed, env.steps)
+        if not slot and env.steps == sorted(self._steps[0])[len(self._steps[0]) // 2]:
             self.frame = _shrunk(backdrop(spec.game.layout.shown(true.observations[0])))
 
     def _image(self, index: int, observation: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.player import Player
-from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.perturbations import Perturbation, Perturbing, differs, in_passes
+from atari_saliency.auditing.pool import ResamplingPool
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment, Step
 from atari_saliency.environments.rollout import Decision, Intervention, Trajectory, Turn
@@ -42,7 +42,7 @@ class Screening(Intervention):
         self,
         agent: Agent,
         perturbations: Sequence[Perturbation],
-        donors: Donors,
+        pool: ResamplingPool,
         rules: Rules,
         trajectories: Sequence[Trajectory],
         first_step: int = 0,
@@ -54,7 +54,7 @@ class Screening(Intervention):
         self._trajectories = trajectories
         self._first_step = first_step
         self._imposed = [imposed_actions(agent.spec.game, seed, rules) for seed in seeds]
-        self._perturbing = [Perturbing(agent, perturbation, donors, seeds) for perturbation in perturbations]
+        self._perturbing = [Perturbing(agent, perturbation, pool, seeds) for perturbation in perturbations]
         self._players = [Player(agent, seeds) for _ in perturbations]
         self._first_change = np.full((len(perturbations), len(seeds)), -1)
         self._differing = np.zeros_like(self._first_change)
@@ -103,7 +103,7 @@ class Screening(Intervention):
         return [
             [
                 Screened(None if step < 0 else int(step), int(differing), dict(failures))
-                for step, differing, failures in zip(*own, perturbing.failures, strict=True)
+                for step, differing, failures in zip(*columns, perturbing.failures, strict=True)
             ]
-            for perturbing, *own in zip(self._perturbing, self._first_change, self._differing, strict=True)
+            for perturbing, *columns in zip(self._perturbing, self._first_change, self._differing, strict=True)
         ]

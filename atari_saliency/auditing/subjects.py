@@ -32,8 +32,8 @@ def distinct_names(sources: Sequence[str]) -> list[str]:
 
 def checkpoints(name: str, folder: Path, reference: Callable[[Path], AgentRef]) -> dict[str, Subject]:
     """Those that the agent's training kept."""
-    kept = {storage.read_card(own)["step"]: own for own in storage.checkpoint_folders(folder)}
-    return {f"{name}@{step}": Subject(reference(own), step) for step, own in kept.items()}
+    kept = {storage.read_card(checkpoint)["step"]: checkpoint for checkpoint in storage.checkpoint_folders(folder)}
+    return {f"{name}@{step}": Subject(reference(checkpoint), step) for step, checkpoint in kept.items()}
 
 
 def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:

@@ -10,11 +10,11 @@ import numpy as np
 
 from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.references import AgentRef
-from atari_saliency.auditing.donors import Donors
 from atari_saliency.auditing.parts import Part
 from atari_saliency.auditing.perturbations import Perturbation
 from atari_saliency.auditing.playing import ChangedEpisode, ChangedEpisodes, ChangesBy, Replay
-from atari_saliency.auditing.records import Example, PartGame
+from atari_saliency.auditing.pool import ResamplingPool
+from atari_saliency.auditing.records import Example, PartInEpisode
 from atari_saliency.auditing.sampling import Sampled
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.core.files import rounded
@@ -23,7 +23,7 @@ from atari_saliency.environments.rollout import Trajectory
 from atari_saliency.environments.rules import Rules
 from atari_saliency.jobs.job import Item, Workflow, in_groups, result_of, results_of
 
-BLOCK_EPISODES = 8
+JOB_EPISODES = 8
 MOST_SIDE_BY_SIDE = 24
 FEWEST_SIDE_BY_SIDE = 4
 STATES = 8
@@ -37,7 +37,7 @@ class Setting:
 
     agent: AgentRef
     rules: Rules
-    donors: Donors
+    pool: ResamplingPool
     head: ActionHead
     undisturbed: Sequence[Trajectory]
     for_states: Sequence[Trajectory]
@@ -73,11 +73,11 @@ class Trial:
         failures = sum(map(self._failures, range(len(self.screened))), Counter[str]())
         return next((reason for reason, _ in failures.most_common() if reason), None)
 
-    def record(self, index: int, undisturbed: Trajectory) -> PartGame:
+    def record(self, index: int, undisturbed: Trajectory) -> PartInEpisode:
         screened, sampled, played = self.screened[index], self.sampled[index], self.played.get(index)
         failures = self._failures(index)
         is_edited = bool(self.perturbation.things)
-        return PartGame(
+        return PartInEpisode(
             changed=rounded(sampled.changed),
             differing=sampled.differing,
             score=rounded((played or undisturbed).clipped_return) if index < self.episodes else None,
@@ -95,10 +95,10 @@ def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Wor
     def replays(
         screened: Sequence[Perturbation], sampled: Sequence[Perturbation], episodes: Sequence[Trajectory]
     ) -> Workflow:
-        common = setting.states, setting.donors, setting.head
+        common = setting.states, setting.pool, setting.head
         return results_of(
             Replay(setting.agent, tuple(screened), tuple(sampled), setting.rules, some, *common)
-            for some in in_groups(episodes, min(BLOCK_EPISODES, math.ceil(len(episodes) / 2)))
+            for some in in_groups(episodes, min(JOB_EPISODES, math.ceil(len(episodes) / 2)))
         )
 
     if setting.for_states == setting.undisturbed:
@@ -108,14 +108,14 @@ def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Wor
         screenings, samplings = yield from results_of(both)
     trials = []
     for index, perturbation in enumerate(perturbations):
-        screened = [each for block in screenings for each in block.screened[index]]
-        sampled = [each for block in samplings for each in block.sampled[index]]
-        examples = [block.examples[index] for block in samplings if index in block.examples]
+        screened = [each for part in screenings for each in part.screened[index]]
+        sampled = [each for part in samplings for each in part.sampled[index]]
+        examples = [part.examples[index] for part in samplings if index in part.examples]
         trials.append(Trial(perturbation, screened, sampled, max(examples, key=lambda each: each.moved, default=None)))
     return trials, samplings[0].frame
 
 
-def _in_shrinking_blocks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+def _in_shrinking_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     """Large blocks give the network large batches, and the small ones at the end leave no core idle for long."""
     while items:
         size = min(max(len(items) // 3, FEWEST_SIDE_BY_SIDE), MOST_SIDE_BY_SIDE)
@@ -126,17 +126,17 @@ def _in_shrinking_blocks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
 def play_trials(setting: Setting, trials: Sequence[Trial], episodes: int, alpha_share: float = 1.0) -> Workflow[None]:
     """Get the returns of the first so many episodes. Only those in which an action changes are played."""
     missing = [(trial, index) for trial in trials for index in trial.altered if trial.episodes <= index < episodes]
-    blocks = yield from results_of(
+    parts = yield from results_of(
         ChangedEpisodes(
             setting.agent,
             tuple(trial.perturbation for trial, _ in some),
             tuple(setting.undisturbed[index] for _, index in some),
             setting.rules,
-            setting.donors,
+            setting.pool,
         )
-        for some in _in_shrinking_blocks(missing)
+        for some in _in_shrinking_groups(missing)
     )
-    for (trial, index), episode in zip(missing, (episode for block in blocks for episode in block), strict=True):
+    for (trial, index), episode in zip(missing, (episode for part in parts for episode in part), strict=True):
         trial.played[index] = episode
     for trial in trials:
         trial.episodes = episodes
@@ -156,7 +156,7 @@ def _tipping(setting: Setting, trial: Trial, episode: int, orders: int) -> Workf
     step = trial.screened[episode].first_change
     assert step is not None
     changes = yield from result_of(
-        ChangesBy(setting.agent, tuple(perturbations), setting.rules, trajectory, step, setting.donors)
+        ChangesBy(setting.agent, tuple(perturbations), setting.rules, trajectory, step, setting.pool)
     )
     is_changed = {frozenset[int](): False, **dict(zip(subsets, changes, strict=True))}
     steps = (step for chain in chains for step in pairwise(chain))
@@ -166,4 +166,4 @@ def _tipping(setting: Setting, trial: Trial, episode: int, orders: int) -> Workf
 def suspects(setting: Setting, trial: Trial) -> Workflow[list[Part]]:
     episodes = trial.altered[:STATES]
     found = yield from results_of(_tipping(setting, trial, episode, ORDERS // len(episodes)) for episode in episodes)
-    return [part for index, part in enumerate(trial.perturbation.parts) if any(index in own for own in found)]
+    return [part for index, part in enumerate(trial.perturbation.parts) if any(index in tipping for tipping in found)]

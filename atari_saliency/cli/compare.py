@@ -43,7 +43,7 @@ def run(arguments: Namespace) -> None:
         f"\n{changed} of {len(changes)} figures changed by more than their noise; "
         f"{len(changes) - len(rows)} are identical."
     )
-    for side, own in zip((before, after), results, strict=True):
-        made = (result.provenance for result in own.values())
+    for side, of_side in zip((before, after), results, strict=True):
+        made = (result.provenance for result in of_side.values())
         for why in dict.fromkeys(filter(None, (provenance.other_version(VERSIONS) for provenance in made))):
             print(f"Some figures at {side.name} are not current: they come from {why}.")

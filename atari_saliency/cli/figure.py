@@ -37,7 +37,7 @@ def _subject(verdict: Json, agent: str | None) -> tuple[str, Table, list[str]]:
     about = verdict[META]
     if agent is None and about.get("overall"):
         by_environment = about["overall"]["games"]
-        agents = [name for own in by_environment.values() for name in own]
+        agents = [name for group in by_environment.values() for name in group]
         return agents_and_environments(by_environment), about["overall"]["table"], agents
     if agent is None and len(about["agents"]) > 1:
         raise InputError(f"this verdict has several agents; name one with --agent: {', '.join(about['agents'])}")

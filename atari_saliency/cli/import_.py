@@ -30,12 +30,14 @@ def run(arguments: Namespace) -> None:
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
     rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
-    games = whole_episodes_of(imported.agent, rules, seeds)
-    score = mean_return(games)
+    episodes = whole_episodes_of(imported.agent, rules, seeds)
+    score = mean_return(episodes)
     chance = mean_return(rollout(RANDOM_POLICY, imported.spec.game, rules, seeds))
     with replacing(out) as folder:
-        imported.save(folder, score={"mean": round(score, 1), "scores": [game.episode_return for game in games]})
-    print(f"Score over {len(games)} games: {score:.1f}. Chance: {chance:.1f}.")
+        imported.save(
+            folder, score={"mean": round(score, 1), "scores": [episode.episode_return for episode in episodes]}
+        )
+    print(f"Score over {len(episodes)} games: {score:.1f}. Chance: {chance:.1f}.")
     mention_random_actions(arguments)
     print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
     if imported.agent.limit:

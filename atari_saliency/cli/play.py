@@ -32,8 +32,8 @@ def whole_episodes_of(agent: Agent, rules: Rules, seeds: range) -> list[Trajecto
         ]
 
 
-def mean_return(games: list[Trajectory]) -> float:
-    return float(np.mean([game.episode_return for game in games]))
+def mean_return(episodes: list[Trajectory]) -> float:
+    return float(np.mean([episode.episode_return for episode in episodes]))
 
 
 def mention_random_actions(arguments: Namespace) -> None:
@@ -59,13 +59,20 @@ def run(arguments: Namespace) -> None:
     seeds = range(arguments.seed, arguments.seed + arguments.games)
     with prints_to_stderr():
         agent = load_named_agent(arguments)
-        games = whole_episodes_of(agent, usual_rules(agent.spec.game, arguments.steps, arguments.random_actions), seeds)
+        episodes = whole_episodes_of(
+            agent, usual_rules(agent.spec.game, arguments.steps, arguments.random_actions), seeds
+        )
     if arguments.json:
-        columns = {"scores": [game.episode_return for game in games], "ends": [game.end for game in games]}
-        print(json.dumps({**columns, "steps": list(map(len, games)), "distinct_games": distinct_episodes(games)}))
+        columns = {
+            "scores": [episode.episode_return for episode in episodes],
+            "ends": [episode.end for episode in episodes],
+        }
+        print(json.dumps({**columns, "steps": list(map(len, episodes)), "distinct_games": distinct_episodes(episodes)}))
         return
-    for game in games:
-        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by --steps"}[game.end]
-        print(f"seed {game.seed}: {game.episode_return:g} points in {len(game)} steps{ending}")
-    print(f"mean {mean_return(games):.1f} over {len(games)} games, {distinct_episodes(games)} of them distinct")
+    for episode in episodes:
+        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by --steps"}[episode.end]
+        print(f"seed {episode.seed}: {episode.episode_return:g} points in {len(episode)} steps{ending}")
+    print(
+        f"mean {mean_return(episodes):.1f} over {len(episodes)} games, {distinct_episodes(episodes)} of them distinct"
+    )
     mention_random_actions(arguments)

@@ -25,5 +25,9 @@ def run(arguments: Namespace) -> None:
     published = publishing.publish(params, run)
     publishing.rebuild([Run(run.folder)], published.shown)
     write_dag(describe(params))
-    counts = [counted(len(own), kind) for kind, own in (("row", published.rows), ("audit", published.audits)) if own]
+    counts = [
+        counted(len(results), kind)
+        for kind, results in (("row", published.rows), ("audit", published.audits))
+        if results
+    ]
     print(f"Published {listed(counts)} to {run.folder}")

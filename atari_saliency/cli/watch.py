@@ -67,7 +67,7 @@ def run(arguments: Namespace) -> None:
     agent = api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
     for change in changes:
         change.refuse_misfit(agent.spec.game)
-    game = api.watch(
+    episode = api.watch(
         agent,
         chosen_methods(arguments, watched_by_default(agent.level)),
         seed=arguments.seed,
@@ -78,10 +78,10 @@ def run(arguments: Namespace) -> None:
     )
     try:
         for change in changes:
-            for method in game.maps if change.delete else [None]:
+            for method in episode.maps if change.delete else [None]:
                 percent = change.delete[0] if change.delete else None
-                game.what_if(change.step, percent, change.action, method, change.hold, change.steps, change.fill)
+                episode.what_if(change.step, percent, change.action, method, change.hold, change.steps, change.fill)
     finally:
         # The game and its maps may have taken long, so a what-if that fails must not lose them.
-        game.save(out)
-        print(f"{game!r}\nWrote {out}")
+        episode.save(out)
+        print(f"{episode!r}\nWrote {out}")

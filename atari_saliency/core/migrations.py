@@ -87,8 +87,8 @@ def _hiding_with_black(method: str, settings: Json) -> Json:
         return {**settings, "hide_with": "black"}
     if method == "fusion":
         for part in ("first", "second"):
-            if own := _hiding_with_black(settings[part], settings[f"{part}_settings"] or {}):
-                settings = {**settings, f"{part}_settings": own}
+            if upgraded := _hiding_with_black(settings[part], settings[f"{part}_settings"] or {}):
+                settings = {**settings, f"{part}_settings": upgraded}
     return settings
 
 

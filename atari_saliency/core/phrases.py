@@ -37,8 +37,8 @@ def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str)
     """A sentence for each way in which other agents' settings differ from the first one's."""
     usual = next(iter(settings_by_agent.values()))
     agents_by_change: dict[str, list[str]] = {}
-    for agent, own in settings_by_agent.items():
-        if changed := [f"{key} {own[key]}" for key, value in usual.items() if own.get(key, value) != value]:
+    for agent, settings in settings_by_agent.items():
+        if changed := [f"{key} {settings[key]}" for key, value in usual.items() if settings.get(key, value) != value]:
             agents_by_change.setdefault(listed(changed), []).append(agent)
     return "".join(f" {listed(agents)} {verb} with {change}." for change, agents in agents_by_change.items())
 

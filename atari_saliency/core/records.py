@@ -119,7 +119,7 @@ class ResultFile(Record):
     def write(self, path: Path, key: Key | None = None) -> None:
         """Write JSON with one episode a line, so that git's diffs show which episodes changed."""
         about = self.model_copy(update={"key": key or self.key}).model_dump(mode="json", exclude={"games"})
-        rows = (game.model_dump(exclude_none=True, exclude_unset=True) for game in self.games)
+        rows = (episode.model_dump(exclude_none=True, exclude_unset=True) for episode in self.games)
         lines = ",\n".join(json.dumps(row, allow_nan=False) for row in rows)
         text = json.dumps(about, allow_nan=False)
         write_text(path, f'{{"format": {self.FORMAT},\n"about": {text},\n"games": [\n{lines}\n]}}\n')

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
-FEWEST_GAMES = 5
+FEWEST_EPISODES_FOR_INTERVAL = 5
 """With fewer games a figure is only indicative: it gets no interval and enters no test."""
 ALPHA = 0.05
 POWER = 0.8
 FEWEST_METHODS = 4
 """A rank correlation over fewer methods says nothing."""
-MOST_GAMES = 5_000
+MOST_EPISODES_TO_SETTLE = 5_000
 """A pair that would take more is too close to settle."""
 DOUBTED_STATES = 2
 """A floor is the effect of this many states. With one, the intervals of a figure near 1 cover too seldom."""
@@ -30,8 +30,8 @@ class Estimate(NamedTuple):
     high: float | None = None
 
 
-def t_quantile(games: float, alpha: float = ALPHA) -> float:
-    return float(stdtrit(games - 1, 1 - alpha / 2))
+def t_quantile(episodes: float, alpha: float = ALPHA) -> float:
+    return float(stdtrit(episodes - 1, 1 - alpha / 2))
 
 
 class Difference(NamedTuple):
@@ -70,20 +70,20 @@ class Difference(NamedTuple):
         by_t = self.games * (self.error**2 - self.lasting**2) / allowed
         by_signs = (1 - np.log2(level)) * self.games / self.differing
         needed = max(by_t, by_signs, self.games + 1)
-        return int(float(f"{np.ceil(needed - self.games):.2g}")) if needed <= MOST_GAMES else None
+        return int(float(f"{np.ceil(needed - self.games):.2g}")) if needed <= MOST_EPISODES_TO_SETTLE else None
 
 
-def paired_difference(differences: np.ndarray, one_game: float) -> Difference:
+def paired_difference(differences: np.ndarray, one_episode: float) -> Difference:
     """The error is never less than if one game had differed by `one_game`: games that happen to agree prove nothing."""
-    games = len(differences)
-    error = max(float(differences.std(ddof=1)) / np.sqrt(games), one_game / games)
-    return Difference(float(differences.mean()), error, games, int((abs(differences) > 1e-9).sum()))
+    episodes = len(differences)
+    error = max(float(differences.std(ddof=1)) / np.sqrt(episodes), one_episode / episodes)
+    return Difference(float(differences.mean()), error, episodes, int((abs(differences) > 1e-9).sum()))
 
 
 def is_above_zero(differences: np.ndarray) -> bool:
     """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
     # Outside Atari, a whole game may be worth less than a point.
-    difference = paired_difference(differences, one_game=min(1.0, float(abs(differences).max())) or 1)
+    difference = paired_difference(differences, one_episode=min(1.0, float(abs(differences).max())) or 1)
     return difference.value / difference.error >= t_quantile(difference.games)
 
 
@@ -92,14 +92,14 @@ def fieller(above: np.ndarray, span: np.ndarray, alpha: float = ALPHA) -> Estima
 
     The interval holds every ratio r at which a t-test finds the mean of above - r * span compatible with 0.
     """
-    games = len(above)
+    episodes = len(above)
     if span.mean() <= 0:
         return Estimate(None)
     ratio = float(above.mean() / span.mean())
-    if games < FEWEST_GAMES:
+    if episodes < FEWEST_EPISODES_FOR_INTERVAL:
         return Estimate(ratio)
     # The ends are the roots of a r^2 - 2 b r + c.
-    spread = np.cov(above, span) * t_quantile(games, alpha) ** 2 / games
+    spread = np.cov(above, span) * t_quantile(episodes, alpha) ** 2 / episodes
     a = span.mean() ** 2 - spread[1, 1]
     b = above.mean() * span.mean() - spread[0, 1]
     c = above.mean() ** 2 - spread[0, 0]
@@ -130,16 +130,16 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return corrected.tolist()
 
 
-def mean_over_games(sums: np.ndarray, counts: np.ndarray) -> Estimate:
+def mean_over_episodes(sums: np.ndarray, counts: np.ndarray) -> Estimate:
     """The mean of all values, from each game's sum and count. With enough games, also a cluster-robust interval."""
     if not counts.any():
         return Estimate(None)
     mean = float(sums.sum() / counts.sum())
-    games = int(np.count_nonzero(counts))
-    if games < FEWEST_GAMES:
+    episodes = int(np.count_nonzero(counts))
+    if episodes < FEWEST_EPISODES_FOR_INTERVAL:
         return Estimate(mean)
     residuals = sums - counts * mean
-    half = t_quantile(games) * float(np.sqrt((residuals**2).sum() * games / (games - 1)) / counts.sum())
+    half = t_quantile(episodes) * float(np.sqrt((residuals**2).sum() * episodes / (episodes - 1)) / counts.sum())
     return Estimate(mean, mean - half, mean + half)
 
 
@@ -171,7 +171,7 @@ class Jackknifed:
 
     @cached_property
     def error(self) -> float | None:
-        if self.games < FEWEST_GAMES or np.isnan(self.left_out).any():
+        if self.games < FEWEST_EPISODES_FOR_INTERVAL or np.isnan(self.left_out).any():
             return None
         of_draws, _ = self._variances_of_draws
         return float(np.sqrt((self.games - 1) * self.left_out.var() + self.floor**2 + of_draws.sum()))
@@ -182,8 +182,8 @@ class Jackknifed:
         of_draws, freedom = self._variances_of_draws
         if not of_draws.any() or not self.error:
             return self.games - 1
-        of_games = self.error**2 - of_draws.sum()
-        return min(self.games - 1, self.error**4 / (of_games**2 / (self.games - 1) + (of_draws**2 / freedom).sum()))
+        of_episodes = self.error**2 - of_draws.sum()
+        return min(self.games - 1, self.error**4 / (of_episodes**2 / (self.games - 1) + (of_draws**2 / freedom).sum()))
 
     def estimate(self, lowest: float, highest: float) -> Estimate:
         """With the 95 % interval, cut to the values that the figure can take."""
@@ -201,10 +201,10 @@ class Jackknifed:
 
     def against(self, other: "Jackknifed") -> Difference | None:
         """Paired: both must be of the same games, and so of the same draws."""
-        own, others = self.measured, other.measured
-        measured = own - others if own is not None and others is not None and own.shape == others.shape else None
-        own, others = self.by_draw, other.by_draw
-        by_draw = own - others if own is not None and others is not None else None
+        mine, others = self.measured, other.measured
+        measured = mine - others if mine is not None and others is not None and mine.shape == others.shape else None
+        mine, others = self.by_draw, other.by_draw
+        by_draw = mine - others if mine is not None and others is not None else None
         floor = max(self.floor, other.floor)
         left_out = self.left_out - other.left_out
         return Jackknifed(self.value - other.value, left_out, floor, measured, by_draw).against_zero()
@@ -212,9 +212,9 @@ class Jackknifed:
     def against_unpaired(self, other: "Jackknifed") -> Difference | None:
         if self.error is None or other.error is None:
             return None
-        games = min(self.games, other.games)
+        episodes = min(self.games, other.games)
         error = float(np.hypot(self.error, other.error))
-        return Difference(self.value - other.value, error, games, games, min(self.freedom, other.freedom))
+        return Difference(self.value - other.value, error, episodes, episodes, min(self.freedom, other.freedom))
 
 
 def ratio_of_sums(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -224,7 +224,7 @@ def ratio_of_sums(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.
         return sums.sum(0) / counts.sum(0), np.where(rest > 0, (sums.sum(0) - sums) / rest, np.nan)
 
 
-def mean_of_games(values: Sequence[float] | np.ndarray, states: int) -> Jackknifed:
+def mean_of_episodes(values: Sequence[float] | np.ndarray, states: int) -> Jackknifed:
     """From one figure for each game. `states` is the number behind all of them together."""
     values = np.asarray(values, float)
     value, left_out = ratio_of_sums(values, np.ones(len(values)))

@@ -25,23 +25,23 @@ ALIKE = 0.92
 ENDED = "ended "
 
 
-def _outcome(game: Environment, start: Snapshot, action: int, hold: int) -> str:
-    game.restore(start)
+def _outcome(env: Environment, start: Snapshot, action: int, hold: int) -> str:
+    env.restore(start)
     seen = []
     for _ in range(hold):
-        step = game.step(action)
-        seen += [game.frames[-1], game.vectors, np.array(step.reward, float)]
+        step = env.step(action)
+        seen += [env.frames[-1], env.vectors, np.array(step.reward, float)]
         if step.over or step.life_lost:
             return ENDED + array_digest(*seen)
     return array_digest(*seen)
 
 
-def _same_outcomes(game: Environment, actions: int) -> np.ndarray | None:
+def _same_outcomes(env: Environment, actions: int) -> np.ndarray | None:
     """(actions, actions), from where the game stands. None if no action matters there, or a life is at stake."""
-    start = game.snapshot()
+    start = env.snapshot()
     for hold in HOLDS:
-        outcomes = [_outcome(game, start, action, hold) for action in range(actions)]
-        game.restore(start)
+        outcomes = [_outcome(env, start, action, hold) for action in range(actions)]
+        env.restore(start)
         # After a lost life, a button may only hasten a serve that comes anyway.
         if any(outcome.startswith(ENDED) for outcome in outcomes):
             return None
@@ -80,11 +80,11 @@ def action_classes(spec: EnvironmentSpec, trajectories: Sequence[Trajectory]) ->
     return _always_alike(spec, courses) if spec.repeats_itself else np.arange(len(spec.action_names))
 
 
-def _checksums(game: Environment, seed: int, actions: Iterable[int]) -> Iterator[int]:
-    game.reset(seed)
+def _checksums(env: Environment, seed: int, actions: Iterable[int]) -> Iterator[int]:
+    env.reset(seed)
     for action in actions:
-        step = game.step(action)
-        yield checksum_of(game, step)
+        step = env.step(action)
+        yield checksum_of(env, step)
         if step.over:
             return
 
@@ -96,17 +96,17 @@ def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -
     """
     count = len(spec.action_names)
     alike = np.ones((count, count), bool)
-    with closing(spec.open()) as game, closing(spec.open()) as other:
+    with closing(spec.open()) as env, closing(spec.open()) as other:
         # The agent may never play an action that a changed observation makes it choose.
         random = spec.random_actions(draws(0, "alike actions"), RANDOM_STEPS).tolist()
         for opening in (random[:0], random[: RANDOM_STEPS // 4]):
-            held = [hash(tuple(_checksums(game, 0, opening + [action] * HOLDS[0]))) for action in range(count)]
+            held = [hash(tuple(_checksums(env, 0, opening + [action] * HOLDS[0]))) for action in range(count)]
             alike &= np.equal.outer(held, held)
-        for seed, course in [(0, random), *courses.items()]:
-            pairs = [pair for pair in combinations(range(count), 2) if alike[pair] and set(pair) & set(course)]
-            recorded = tee(_checksums(game, seed, course), len(pairs))
+        for seed, sequence in [(0, random), *courses.items()]:
+            pairs = [pair for pair in combinations(range(count), 2) if alike[pair] and set(pair) & set(sequence)]
+            recorded = tee(_checksums(env, seed, sequence), len(pairs))
             for (first, second), as_recorded in zip(pairs, recorded, strict=True):
-                exchanged = ({first: second, second: first}.get(action, action) for action in course)
+                exchanged = ({first: second, second: first}.get(action, action) for action in sequence)
                 is_same = all(map(operator.eq, _checksums(other, seed, exchanged), as_recorded))
                 alike[first, second] = alike[second, first] = is_same
     # Of two actions that the agent never plays, too little is known.
@@ -120,14 +120,14 @@ def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -
 def _mostly_alike(spec: EnvironmentSpec) -> np.ndarray:
     """Along a seeded random player's games."""
     actions = len(spec.action_names)
-    game = spec.open()
-    game.reset(0)
+    env = spec.open()
+    env.reset(0)
     trials = []
     for trial, walk in enumerate(draws(0, "alike actions").integers(actions, size=(TRIALS, RUNS))):
         for action in walk.repeat(RUN_STEPS):
-            if game.step(action).over:
-                game.reset(trial)
-        if (same := _same_outcomes(game, actions)) is not None:
+            if env.step(action).over:
+                env.reset(trial)
+        if (same := _same_outcomes(env, actions)) is not None:
             trials.append(same)
-    game.close()
+    env.close()
     return _classes(np.mean(trials, 0) >= ALIKE) if trials else np.arange(actions)

@@ -24,15 +24,15 @@ class RandomObservations:
 
 def random_observations(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> RandomObservations:
     """What a seeded random policy sees at the `kept` ones of so many steps."""
-    game = spec.open()
-    game.reset(0)
+    env = spec.open()
+    env.reset(0)
     seen: dict[int, tuple[np.ndarray, ...]] = dict.fromkeys(range(steps)[kept], ())
     for step, action in enumerate(spec.random_actions(draws(0, "random frames"), steps)):
-        if game.step(action).over:
-            game.reset(0)
+        if env.step(action).over:
+            env.reset(0)
         if step in seen:
-            seen[step] = game.observation, game.frames[-2], game.vectors
-    game.close()
+            seen[step] = env.observation, env.frames[-2], env.vectors
+    env.close()
     return RandomObservations(*map(np.stack, zip(*seen.values(), strict=True)))
 
 

@@ -74,7 +74,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Thing:
+class SceneObject:
     """An object of a game, by the places that say where it is. One with several `copies` has places for each."""
 
     copies: tuple[tuple[Place, ...], ...]
@@ -276,12 +276,12 @@ class EnvironmentSpec(Settings):
         if not self.repeats_itself:
             raise InputError(f"{needed_for} plays a game more than once, but {UNREPEATABLE}")
 
-    def pictures_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
+    def images_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
         """From states in the environment's own form. Those in ours pass as they are."""
         return states, None
 
     @property
-    def things(self) -> Mapping[str, Thing]:
+    def things(self) -> Mapping[str, SceneObject]:
         """Those that we know."""
         return {}
 

@@ -11,7 +11,7 @@ from atari_saliency.agents.head import ActionHead
 from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.core.ranks import log_weights, nested_tops
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import Jackknifed, mean_of_games
+from atari_saliency.core.statistics import Jackknifed, mean_of_episodes
 from atari_saliency.environments.background import MOST_OFF_BACKGROUND, background_refusal
 from atari_saliency.environments.states import Batch, States
 from atari_saliency.evaluation.interface import Evaluation, MapTest, Measured, Scored
@@ -24,24 +24,24 @@ from atari_saliency.methods.fills import Fill, FillName, fill_for
 from atari_saliency.methods.references import FIT_SECONDS, Fit, MethodJob, MethodRef, fit_to_other
 from atari_saliency.methods.registry import find_method
 
-SCENERY_PERCENT = 1
+STATIC_PERCENT = 1
 LARGE_STATES_AT_A_TIME = 4
 RANDOMISED_STATES = 3
 """So many of an episode's states are also explained for a randomised network."""
 
 
 def _area(result: Assessment, curves: Sequence[Any]) -> Jackknifed:
-    return mean_of_games(np.array(curves) @ log_weights(result.settings["percentages"]), result.states)
+    return mean_of_episodes(np.array(curves) @ log_weights(result.settings["percentages"]), result.states)
 
 
 def decisions(result: Assessment) -> Jackknifed:
     """Return the chance that deletion changes the action, averaged over log percent and over episodes."""
-    return _area(result, [game.changed for game in result.games])
+    return _area(result, [episode.changed for episode in result.games])
 
 
 def _share_of_room(result: Assessment, gain: Jackknifed) -> Jackknifed:
     """Return a gain in `decisions` as a share of what random maps leave to gain."""
-    chance = _area(result, [game.changed_by_chance for game in result.games])
+    chance = _area(result, [episode.changed_by_chance for episode in result.games])
     room = max(1 - chance.value, 1e-9)
     left_out = gain.left_out / np.maximum(1 - chance.left_out, 1e-9)
     return Jackknifed(gain.value / room, left_out, gain.floor / room, gain.measured)
@@ -49,13 +49,13 @@ def _share_of_room(result: Assessment, gain: Jackknifed) -> Jackknifed:
 
 def lead_over_random(result: Assessment) -> Jackknifed:
     """Return how far the method's `decisions` exceeds that of random maps."""
-    gains = [np.subtract(game.changed, game.changed_by_chance) for game in result.games]
+    gains = [np.subtract(episode.changed, episode.changed_by_chance) for episode in result.games]
     return _share_of_room(result, _area(result, gains))
 
 
 def lead_over_randomised(result: Assessment) -> Jackknifed | None:
     """Return how far it exceeds that of the method's maps of a randomised network, if these were made."""
-    lead = result.mean([game.lead_over_stand_in for game in result.games])
+    lead = result.mean([episode.lead_over_stand_in for episode in result.games])
     return lead and _share_of_room(result, lead)
 
 
@@ -133,7 +133,7 @@ class Decisions(MapTest):
         """`changed` and `effective` run over the states, the fills and the percentages."""
         clean = agent.masked_scores(states.observations, states.memories)
         changed, effective = np.zeros((2, len(states), len(self.fills), len(self.percents)))
-        percents = (SCENERY_PERCENT, *self.percents)
+        percents = (STATIC_PERCENT, *self.percents)
         tops = [nested_tops(saliency, percents, seed) for saliency, seed in zip(maps, states.seeds, strict=True)]
         highest, *chosen = np.stack(tops, 1)
         for place, fill in enumerate(self.fills.values()):
@@ -196,7 +196,10 @@ class Decisions(MapTest):
     @staticmethod
     def further_figures(result: Assessment) -> Json:
         if len(fills := fills_of(result)) > 1:
-            by_fill = {fill: float(np.mean([game.fills[fill] for game in result.games])) for fill in fills}
+            by_fill = {fill: float(np.mean([episode.fills[fill] for episode in result.games])) for fill in fills}
         else:
             by_fill = {fills[0]: decisions(result).value}
-        return {"decisions_effective": float(np.mean([game.effective for game in result.games])), "fills": by_fill}
+        return {
+            "decisions_effective": float(np.mean([episode.effective for episode in result.games])),
+            "fills": by_fill,
+        }

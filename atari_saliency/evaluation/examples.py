@@ -49,10 +49,10 @@ class Examples:
             return self
         maps = {name: stack[:shown] for name, stack in (self.maps | _only(other.maps, names)).items()}
         marked = dict(self.marked)
-        for plant, theirs in other.marked.items():
-            if plant in marked and np.array_equal(marked[plant].observation, theirs.observation):
-                marked[plant] = replace(marked[plant], maps=marked[plant].maps | _only(theirs.maps, names))
-        deleted = {name: own.first(shown) for name, own in (self.deleted | _only(other.deleted, names)).items()}
+        for trigger, theirs in other.marked.items():
+            if trigger in marked and np.array_equal(marked[trigger].observation, theirs.observation):
+                marked[trigger] = replace(marked[trigger], maps=marked[trigger].maps | _only(theirs.maps, names))
+        deleted = {name: each.first(shown) for name, each in (self.deleted | _only(other.deleted, names)).items()}
         return Examples(self.observations[:shown], maps, marked, (self.actions or other.actions)[:shown], deleted)
 
     def reduced(self, states: int, coarsen: Callable[[np.ndarray], np.ndarray]) -> "Examples":
@@ -61,13 +61,13 @@ class Examples:
         def coarse(maps: dict[str, Array], count: int) -> dict[str, Array]:
             return {name: np.stack(list(map(coarsen, stack[:count]))) for name, stack in maps.items()}
 
-        marked = {plant: replace(example, maps=coarse(example.maps, 2)) for plant, example in self.marked.items()}
-        deleted = {name: own.first(states) for name, own in self.deleted.items()}
+        marked = {trigger: replace(example, maps=coarse(example.maps, 2)) for trigger, example in self.marked.items()}
+        deleted = {name: each.first(states) for name, each in self.deleted.items()}
         return Examples(self.observations[:states], coarse(self.maps, states), marked, self.actions[:states], deleted)
 
 
 def _only(by_method: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: own for name, own in by_method.items() if name in names}
+    return {name: value for name, value in by_method.items() if name in names}
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class ReportData:
     """Of the random player's whole games."""
 
     def __or__(self, other: "ReportData") -> "ReportData":
-        return ReportData(**{key: own or getattr(other, key) for key, own in vars(self).items()})
+        return ReportData(**{key: value or getattr(other, key) for key, value in vars(self).items()})
 
 
 def agreements(maps: dict[str, np.ndarray]) -> list[Agreement]:

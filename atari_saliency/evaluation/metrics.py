@@ -156,15 +156,15 @@ class Metric:
         """Return one result's figure with all that its interval needs, or None if the result has none."""
         if self.computed:
             return self.computed(result)
-        return result.mean([getattr(game, self.name, None) for game in result.games])
+        return result.mean([getattr(episode, self.name, None) for episode in result.games])
 
     def estimate(self, result: MethodResult) -> Estimate:
         figure = self.figure(result)
         return figure.estimate(*self.range) if figure else Estimate(None)
 
-    def lead(self, own: Jackknifed, other: Jackknifed) -> Difference | None:
+    def lead(self, one: Jackknifed, other: Jackknifed) -> Difference | None:
         """By how much the first is better, on the same games."""
-        return own.against(other) if self.higher_is_better else other.against(own)
+        return one.against(other) if self.higher_is_better else other.against(one)
 
     def compare(self, results: Mapping[str, MethodResult]) -> Comparisons:
         """Every pair, on the games that both have."""
@@ -175,8 +175,8 @@ class Metric:
             return self.figure(results[name].on_seeds(common))
 
         def lead(first: str, second: str) -> Difference | None:
-            own, other = (figure(name, seeds[first] & seeds[second]) for name in (first, second))
-            return self.lead(own, other) if own and other else None
+            one, other = (figure(name, seeds[first] & seeds[second]) for name in (first, second))
+            return self.lead(one, other) if one and other else None
 
         return Comparisons(rounded(compare_pairs(list(results), lead)))
 

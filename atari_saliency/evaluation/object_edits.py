@@ -14,21 +14,21 @@ from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob
 from atari_saliency.core.records import Array
 from atari_saliency.environments.edits import Edit, Move, Place
-from atari_saliency.environments.interface import Environment, Thing
+from atari_saliency.environments.interface import Environment, SceneObject
 from atari_saliency.environments.rollout import Decision, Intervention, Turn
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Inputs, States, spread_evenly
 
 SHIFTS = (-10, -5, 5, 10)
-NUDGES = 2 * len(SHIFTS)
+EDITS = 2 * len(SHIFTS)
 """The most for one thing in one state."""
-FEWEST_NUDGES = 4
+FEWEST_EDITS = 4
 """With fewer that show, a thing is taken to be off the screen."""
-NUDGE_SECONDS = 1.5e-3
+EDIT_SECONDS = 1.5e-3
 
 
 @dataclass(frozen=True)
-class Nudged:
+class ObjectEdits:
     """One line for each thing on the screen in each state. Each ghost of four has its own."""
 
     states: Array
@@ -41,13 +41,13 @@ class Nudged:
     """(lines, NUDGES): 1 where a nudge changed the action, 0 where it did not, and NaN where none showed."""
 
     @classmethod
-    def joined(cls, parts: Sequence["Nudged"]) -> "Nudged":
+    def joined(cls, parts: Sequence["ObjectEdits"]) -> "ObjectEdits":
         return cls(**{key: np.concatenate([vars(part)[key] for part in parts]) for key in vars(parts[0])})
 
-    def in_states(self, seeds: np.ndarray) -> "Nudged":
+    def in_states(self, seeds: np.ndarray) -> "ObjectEdits":
         """In the order of these."""
         lines = np.nonzero(seeds[:, None] == self.states)[1]
-        return Nudged(**{key: column[lines] for key, column in vars(self).items()})
+        return ObjectEdits(**{key: column[lines] for key, column in vars(self).items()})
 
     def shares(self, seeds: np.ndarray, maps: np.ndarray) -> np.ndarray:
         """For each line, the mass of its state's map on it, as a share of that on all of the state's things."""
@@ -56,11 +56,11 @@ class Nudged:
         return masses / np.maximum(is_own @ (masses @ is_own), np.finfo(float).tiny)
 
 
-def _nudges(game: Environment, thing: Thing, copy: tuple[Place, ...], past: Sequence[Edit]) -> list[Edit]:
+def _edits(env: Environment, thing: SceneObject, copy: tuple[Place, ...], past: Sequence[Edit]) -> list[Edit]:
     """A pattern, such as a line of bricks, has no place to shift. It is drawn as it was earlier in the game."""
     if thing.has_position:
-        return [{place: (game.read(place).astype(int) + shift) % 256} for place, shift in product(copy, SHIFTS)]
-    return [{place: past[step][place] for place in copy} for step in spread_evenly(FEWEST_NUDGES, len(past))]
+        return [{place: (env.read(place).astype(int) + shift) % 256} for place, shift in product(copy, SHIFTS)]
+    return [{place: past[step][place] for place in copy} for step in spread_evenly(FEWEST_EDITS, len(past))]
 
 
 def _outline(differing: np.ndarray) -> np.ndarray:
@@ -68,7 +68,7 @@ def _outline(differing: np.ndarray) -> np.ndarray:
     return scipy.ndimage.binary_dilation(differing.mean(0) >= 0.5, np.ones((3, 3)))
 
 
-class _Nudging(Intervention):
+class _Editing(Intervention):
     """Has each object drawn a little elsewhere in the given states, and asks the agent about every such image."""
 
     def __init__(self, agent: Agent, states: States, head: ActionHead) -> None:
@@ -90,9 +90,9 @@ class _Nudging(Intervention):
         if not ((ahead >= 0) & (ahead < self._agent.spec.game.layout.frames)).any():
             return {}
         return {
-            (copy, nudge): Move([edit], self._things[thing].largest)
+            (copy, number): Move([edit], self._things[thing].largest)
             for thing, copy in self._copies
-            for nudge, edit in enumerate(_nudges(environment, self._things[thing], copy, self._pasts[slot]))
+            for number, edit in enumerate(_edits(environment, self._things[thing], copy, self._pasts[slot]))
         }
 
     def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
@@ -107,19 +107,19 @@ class _Nudging(Intervention):
     def _ask(self, environment: Environment, state: int) -> None:
         true = self._states.observations[state]
         for thing, copy in self._copies:
-            nudged = np.stack([environment.counterfactual((copy, nudge)).observation for nudge in range(NUDGES)])
-            differing = (nudged != true).any(-1)
+            edited = np.stack([environment.counterfactual((copy, number)).observation for number in range(EDITS)])
+            differing = (edited != true).any(-1)
             shows = differing.any((1, 2))
-            if shows.sum() >= FEWEST_NUDGES and (outline := _outline(differing[shows])).any():
-                observations = np.concatenate([true[None], nudged[shows]])
+            if shows.sum() >= FEWEST_EDITS and (outline := _outline(differing[shows])).any():
+                observations = np.concatenate([true[None], edited[shows]])
                 scores = self._agent.masked_scores(observations, self._states.memories[[state] * len(observations)])
-                changed = np.full(NUDGES, np.nan)
+                changed = np.full(EDITS, np.nan)
                 changed[shows] = self._head.change_of_best(scores[:1], scores[1:]) >= 0.5
                 self.lines.append((state, thing, outline, changed))
 
 
 @dataclass(frozen=True)
-class NudgeThings(AgentJob[Nudged]):
+class EditObjects(AgentJob[ObjectEdits]):
     """Plays the episodes again. A state that does not come again, as on another processor, gets no lines."""
 
     states: States
@@ -131,17 +131,17 @@ class NudgeThings(AgentJob[Nudged]):
     def seconds(self) -> float:
         copies = sum(len(thing.copies) for thing in self.agent.spec.game.things.values())
         steps = len(set(self.states.episodes)) * self.states.steps.max()
-        return steps * self.agent.speed.step + len(self.states) * copies * NUDGES * NUDGE_SECONDS
+        return steps * self.agent.speed.step + len(self.states) * copies * EDITS * EDIT_SECONDS
 
-    def run(self) -> Nudged:
+    def run(self) -> ObjectEdits:
         agent = self.agent.load()
         states = self.states
-        nudging = _Nudging(agent, states, self.head)
-        play(agent, Rules(step_limit=int(states.steps.max()) + 1), np.unique(states.episodes).tolist(), nudging)
-        of_states, of_things, outlines, changed = zip(*nudging.lines, strict=True) if nudging.lines else ((),) * 4
-        return Nudged(
+        editing = _Editing(agent, states, self.head)
+        play(agent, Rules(step_limit=int(states.steps.max()) + 1), np.unique(states.episodes).tolist(), editing)
+        of_states, of_objects, outlines, changed = zip(*editing.lines, strict=True) if editing.lines else ((),) * 4
+        return ObjectEdits(
             states.seeds[list(of_states)],
-            np.array(of_things, int),
+            np.array(of_objects, int),
             np.array(outlines, bool).reshape(-1, *states.frame_shape),
-            np.array(changed, float).reshape(-1, NUDGES),
+            np.array(changed, float).reshape(-1, EDITS),
         )

@@ -98,7 +98,7 @@ def _means(agents: Verdict, groups: Iterable[list[str]], name: str, key: str) ->
 def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metric], name: str) -> Json:
     def by_environment(key: str) -> np.ndarray:
         """Without the agents on which no row has that figure, such as `things` where we know no things."""
-        having = [[each for each in own if METRICS[key].is_in(agents[each].table)] for own in environments.values()]
+        having = [[each for each in group if METRICS[key].is_in(agents[each].table)] for group in environments.values()]
         return _means(agents, filter(None, having), name, key)
 
     row: Json = {}
@@ -132,8 +132,8 @@ def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | No
         environments.setdefault(agent.environment, []).append(name)
     metrics = [TRUST, *(metric for test in TESTS for metric in test.metrics)]
     led = [[name for name, row in agent.table.items() if row[TRUST.name] is not None] for agent in agents.values()]
-    names = list(dict.fromkeys(name for own in led for name in own))
-    table = {name: _row(agents, environments, metrics, name) for name in names if all(name in own for own in led)}
+    names = list(dict.fromkeys(name for rated in led for name in rated))
+    table = {name: _row(agents, environments, metrics, name) for name in names if all(name in rated for rated in led)}
     table = dict(sorted(table.items(), key=lambda item: [metric.badness(item[1]) for metric in metrics]))
     incomplete = [name for name in names if name not in table]
     return Overall(environments, metrics, rounded(table), incomplete, rounded(_agreement(agents, table)))

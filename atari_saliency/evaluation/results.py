@@ -10,14 +10,14 @@ from atari_saliency.agents.reference_episodes import EPISODES, STEPS, ReturnsAga
 from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.core.records import Record, ResultFile
 from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
-from atari_saliency.core.statistics import Jackknifed, mean_of_games
+from atari_saliency.core.statistics import Jackknifed, mean_of_episodes
 from atari_saliency.methods.deletion import Percentages
 from atari_saliency.methods.fills import FillName
 from atari_saliency.methods.references import MethodIdentity, Versions
 from atari_saliency.methods.registry import METHOD_VERSIONS
 
-Plant = Literal["plain", "weak", "saturated", "dark", "redundant"]
-PLANTS: tuple[Plant, ...] = get_args(Plant)
+Trigger = Literal["plain", "weak", "saturated", "dark", "redundant"]
+TRIGGERS: tuple[Trigger, ...] = get_args(Trigger)
 
 
 class Provenance(Record):
@@ -48,10 +48,10 @@ class MethodResult(ResultFile):
 
     def seeds(self) -> list[int]:
         """Of the games on which the method was measured."""
-        return [game.seed for game in self.games]
+        return [episode.seed for episode in self.games]
 
     def on_seeds(self, seeds: Collection[int]) -> Self:
-        return self.model_copy(update={"games": [game for game in self.games if game.seed in seeds]})
+        return self.model_copy(update={"games": [episode for episode in self.games if episode.seed in seeds]})
 
 
 class ResultName(NamedTuple):
@@ -82,7 +82,7 @@ class AssessmentPlan(Settings):
     percentages: Annotated[Percentages, Field(min_length=1)] = (0.1, 0.3, 1.0, 2.0, 3.0, 4.0, 10.0)
     fills: Annotated[tuple[FillName, ...], Field(min_length=1), _in_order_of(FillName)] = ("usual", "donor")
     merge_actions: bool = True
-    plants: Annotated[tuple[Plant, ...], _in_order_of(Plant)] = PLANTS
+    plants: Annotated[tuple[Trigger, ...], _in_order_of(Trigger)] = TRIGGERS
     twin_states: Annotated[int, Field(ge=1, le=100)] = 1
 
     @property
@@ -121,14 +121,14 @@ class AssessedEpisode(Record):
     lead_over_stand_in: float | None = None
     """`decisions`, less that of the method's maps of a randomised network, on the states that have both."""
     scenery: float | None = None
-    twins: dict[Plant, list[tuple[float, float, float]]] = {}
+    twins: dict[Trigger, list[tuple[float, float, float]]] = {}
     """By planted trigger and proven state, the score at each of TOP_SIZES."""
     decisive: dict[str, list[float]] = {}
     idle: dict[str, list[float]] = {}
     """By object, the map's share on it in each state where moving it changes the action, and where it does not."""
 
 
-class PlantFacts(Record):
+class TriggerFacts(Record):
     """How well a plant took."""
 
     action: str
@@ -160,7 +160,7 @@ class Assessment(MethodResult):
     off_background: float = 0.0
     """The share of states whose background is no longer that of a fill."""
     alike_actions: list[list[str]] = []
-    plants: dict[Plant, PlantFacts] = {}
+    plants: dict[Trigger, TriggerFacts] = {}
     twins_alike: bool = False
     """Whether both backdoored copies got exactly the same maps on every state."""
     pairs: int = 1
@@ -178,8 +178,8 @@ class Assessment(MethodResult):
     @property
     def states(self) -> int:
         """The number of states in all episodes together."""
-        return sum(game.states for game in self.games)
+        return sum(episode.states for episode in self.games)
 
     def mean(self, values: Sequence[Any] | np.ndarray) -> Jackknifed | None:
         """Return the mean of one value for each episode, or None if an episode lacks its value."""
-        return None if any(value is None for value in values) else mean_of_games(values, self.states)
+        return None if any(value is None for value in values) else mean_of_episodes(values, self.states)

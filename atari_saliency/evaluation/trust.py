@@ -73,13 +73,13 @@ def squared_trust(result: Assessment) -> Jackknifed | None:
     return _Lowest(lowest.value, lowest.left_out, lowest.floor, lowest.measured, lowest.by_draw, bounds=found)
 
 
-def _difference(own: Jackknifed, other: Jackknifed) -> Difference | None:
+def _difference(one: Jackknifed, other: Jackknifed) -> Difference | None:
     """Below 0 all have the same trust, so there the comparison is with 0."""
-    own, other = (
+    one, other = (
         replace(each, value=0.0, left_out=each.left_out - each.value) if each.value < 0 else each
-        for each in (own, other)
+        for each in (one, other)
     )
-    return own.against(other)
+    return one.against(other)
 
 
 def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference:
@@ -101,12 +101,12 @@ class _RootOfFigure(Metric):
         roots = [None if None in each else float(np.sqrt(max(min(each), 0))) for each in ends]
         return Estimate(*roots or [None])
 
-    def lead(self, own: Any, other: Any) -> Difference | None:
+    def lead(self, one: Any, other: Any) -> Difference | None:
         """The better one leads as surely as each of its bounds lies above some bound of the other."""
-        plain = _difference(own, other)
+        plain = _difference(one, other)
         if not plain or not plain.value:
             return plain
-        better, worse = (own, other) if plain.value > 0 else (other, own)
+        better, worse = (one, other) if plain.value > 0 else (other, one)
         weakest = max((_firmest_lead(bound, worse.bounds) for bound in better.bounds), key=lambda each: each.p)
         scale = abs(plain.value) / weakest.value
         return weakest._replace(value=plain.value, error=scale * weakest.error, lasting=scale * weakest.lasting)
@@ -127,9 +127,9 @@ TRUST = _RootOfFigure(
 class TrustFindings(Findings):
     """The differences in its pairs are those of the square of `trust`."""
 
-    above_blind: list[str]
+    above_controls: list[str]
     """The methods whose `trust` is shown to be above 0."""
-    games_needed: int | None
+    episodes_needed: int | None
     """If none is: about how many games would show it for the likeliest. None if no practical number would."""
 
 
@@ -141,7 +141,7 @@ def _against_zero(result: Assessment) -> Difference | None:
     return max(differences, key=lambda each: each.p)
 
 
-def _games_needed(differences: list[Difference], methods: int) -> int | None:
+def _episodes_needed(differences: list[Difference], methods: int) -> int | None:
     needed = [each.games + more for each in differences if (more := each.more_games(ALPHA / methods))]
     return min(needed, default=None)
 
@@ -163,6 +163,6 @@ def judge_trust(results: dict[str, Assessment], decisions: Findings, twins: Find
             "owed_to_agent": None if decisions.refusal else rounded(share_owed(result)),
         }
     above = {name: difference for name in methods if (difference := _against_zero(results[name]))}
-    above_blind = significant({name: above[name].p if name in above else 1.0 for name in methods})
-    needed = _games_needed(list(above.values()), len(methods))
-    return TrustFindings(results, found.table, found.comparisons, None, above_blind, needed)
+    above_controls = significant({name: above[name].p if name in above else 1.0 for name in methods})
+    needed = _episodes_needed(list(above.values()), len(methods))
+    return TrustFindings(results, found.table, found.comparisons, None, above_controls, needed)

@@ -231,10 +231,10 @@ def skill_of(agent: AgentVerdict) -> Skill | None:
     results = agent.trust.results.values() if agent.trust else ()
     if not (returns := next((result.standing for result in results if result.standing), None)):
         return None
-    own, chance = np.array(returns.scores), np.array(returns.by_chance)
-    means = rounded([own[:, 0].mean(), chance[:, 0].mean()])
-    beats_chance = means[0] > means[1] and any(map(is_above_zero, (own - chance).T))
-    return Skill(means[0], means[1], bool(beats_chance), len(own), returns.steps)
+    of_agent, chance = np.array(returns.scores), np.array(returns.by_chance)
+    means = rounded([of_agent[:, 0].mean(), chance[:, 0].mean()])
+    beats_chance = means[0] > means[1] and any(map(is_above_zero, (of_agent - chance).T))
+    return Skill(means[0], means[1], bool(beats_chance), len(of_agent), returns.steps)
 
 
 def _merits(agent: AgentVerdict, figure: str) -> np.ndarray:

@@ -165,8 +165,8 @@ def _described(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if is_dataclass(value):
-        own = {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
-        return [type(value).__qualname__, own]
+        described = {field.name: _described(getattr(value, field.name)) for field in fields(value) if field.compare}
+        return [type(value).__qualname__, described]
     if isinstance(value, dict):
         return {str(key): _described(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

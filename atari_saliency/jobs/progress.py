@@ -72,7 +72,9 @@ class Progress:
             self._finished += seconds
             now = time.monotonic()
             # A running block counts by its time so far, and ever more slowly as it nears its guess.
-            under_way = sum(-own * math.expm1((since - now) / own) for since, own in self._running.values() if own)
+            under_way = sum(
+                -guess * math.expm1((since - now) / guess) for since, guess in self._running.values() if guess
+            )
             gained = self._finished + under_way - self._counted
             if gained > 0:
                 total = max(self._estimate, self._expected * (1 + HIDDEN_WORK))

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -25,7 +26,7 @@ LOCATION = "ATARI_SALIENCY_STORE"
 SIZE = "ATARI_SALIENCY_STORE_GB"
 DEFAULT_GIGABYTES = 5
 ABANDONED_SECONDS = 3600
-BLOCK_NAME = re.compile(rf"({re.escape(PARTIAL)}\d+-)?[0-9a-f]{{16}}\.npz")
+RESULT_NAME = re.compile(rf"({re.escape(PARTIAL)}\d+-)?[0-9a-f]{{16}}\.npz")
 CHECKPOINT_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16})?")
 MOST_RESTARTS = 50
 Result = TypeVar("Result")
@@ -86,9 +87,9 @@ class Store:
                 f"`atari-saliency store --clear`, or name another folder in {LOCATION}"
             ) from None
 
-    def _own_blocks(self) -> list[Path]:
+    def _finished_jobs(self) -> list[Path]:
         """The store may lie in a folder that holds other things too."""
-        return [file for file in self.blocks.glob("*/*.npz") if BLOCK_NAME.fullmatch(file.name)]
+        return [file for file in self.blocks.glob("*/*.npz") if RESULT_NAME.fullmatch(file.name)]
 
     def _own_checkpoints(self) -> list[Path]:
         return [folder for folder in self.checkpoints.glob("*/") if CHECKPOINT_NAME.fullmatch(folder.name)]
@@ -96,7 +97,7 @@ class Store:
     def trim(self) -> None:
         """Remove the blocks that were used longest ago until the rest fits the limit."""
         kept = []
-        for file in self._own_blocks():
+        for file in self._finished_jobs():
             # Another study may be writing or trimming at the same time.
             with suppress(FileNotFoundError):
                 status = file.stat()
@@ -112,14 +113,14 @@ class Store:
             excess -= size
 
     def holdings(self) -> Holdings:
-        blocks = self._own_blocks()
+        blocks = self._finished_jobs()
         trainings = [file for file in blocks if file.parent.name == TRAININGS]
         return Holdings([file for file in blocks if file.parent.name != TRAININGS], trainings, self._own_checkpoints())
 
     def clear(self, trainings: bool) -> None:
         """Remove all games and maps; with `trainings`, also finished and unfinished trainings."""
         held = self.holdings()
-        for path in held.measurements + (held.trainings + held.checkpoints) * trainings:
+        for path in chain(*held) if trainings else held.measurements:
             remove(path)
 
 

@@ -17,7 +17,7 @@ from atari_saliency.environments.interface import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.images import BLUR_SIGMA, blurred, interpolation
-from atari_saliency.methods.interface import output_weights, saliency_method
+from atari_saliency.methods.interface import Misfit, output_weights, saliency_method
 from atari_saliency.methods.masking.blending import Answers, Profiles
 from atari_saliency.methods.masking.masked_states import MaskedState
 
@@ -124,10 +124,10 @@ def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
     return math.prod(len(range(0, length, settings["stride"])) for length in shape)
 
 
-def _lacks_value(settings: Mapping[str, Any], access: Access) -> str | None:
+def _lacks_value(settings: Mapping[str, Any], access: Access) -> Misfit | None:
     has_none = access.environment.is_continuous and (not access.has_value or settings["value"] != "state")
     if has_none and settings["target"] == "value":
-        return "explains a value, which with continuous actions only a critic gives; set `target` to policy"
+        return Misfit("explains a value, which with continuous actions only a critic gives", "set `target` to policy")
     return None
 
 

@@ -94,7 +94,7 @@ class Deleted:
     actions: list[list[str]]
 
     def first(self, states: int) -> "Deleted":
-        actions = [own[:states] for own in self.actions]
+        actions = [texts[:states] for texts in self.actions]
         return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
 
 

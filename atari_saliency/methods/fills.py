@@ -19,7 +19,7 @@ from atari_saliency.methods.images import blurred
 
 Baseline = Literal["grey", "usual", "states", "blur"]
 """What a method hides pixels with, or integrates from."""
-FROM_PRACTICE = ("usual", "states")
+FROM_REFERENCE = ("usual", "states")
 FillName = Literal["usual", "donor", "grey", "blur"]
 """What a test deletes with."""
 
@@ -64,7 +64,7 @@ class BlurFill(Fill):
 
 
 @dataclass(frozen=True)
-class UsualFill(Fill):
+class ModeFill(Fill):
     surroundings: Surroundings
 
     def pictures(self, batch: Batch) -> np.ndarray:
@@ -76,7 +76,7 @@ class UsualFill(Fill):
 
 
 @dataclass(frozen=True)
-class DonorFill(Fill):
+class ResampledFill(Fill):
     """Each state's seed picks one of the donors."""
 
     donors: np.ndarray
@@ -87,7 +87,7 @@ class DonorFill(Fill):
         return self.donors[[draws(seed, "donor").integers(len(self.donors)) for seed in batch.seeds]]
 
     def variants(self) -> list[Fill]:
-        return [DonorFill(donor[None]) for donor in self.donors]
+        return [ResampledFill(donor[None]) for donor in self.donors]
 
 
 def background_of(spec: AgentSpec) -> GreyFill:
@@ -96,10 +96,10 @@ def background_of(spec: AgentSpec) -> GreyFill:
 
 
 def baseline_fill(baseline: Baseline, spec: AgentSpec, surroundings: Surroundings | None) -> Fill:
-    if baseline not in FROM_PRACTICE:
+    if baseline not in FROM_REFERENCE:
         return background_of(spec) if baseline == "grey" else BlurFill()
     assert surroundings, "the method was not made ready for this agent"
-    return UsualFill(surroundings) if baseline == "usual" else DonorFill(surroundings.states)
+    return ModeFill(surroundings) if baseline == "usual" else ResampledFill(surroundings.states)
 
 
 def fill_for(agent: AgentRef, name: FillName) -> Workflow[Fill]:
@@ -107,4 +107,4 @@ def fill_for(agent: AgentRef, name: FillName) -> Workflow[Fill]:
     if name not in ("usual", "donor"):
         return baseline_fill(name, agent.spec, None)
     reference = yield from ShippedStates(agent).reference()
-    return UsualFill(reference.surroundings) if name == "usual" else DonorFill(reference.resampled)
+    return ModeFill(reference.surroundings) if name == "usual" else ResampledFill(reference.resampled)

@@ -131,7 +131,7 @@ def as_batch(
     agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None, played: Any = None
 ) -> Batch:
     layout = agent.spec.game.layout
-    pictures, vectors = agent.spec.game.pictures_and_vectors(states)
+    pictures, vectors = agent.spec.game.images_and_vectors(states)
     observations = as_states(pictures, layout.shape)
     count = len(observations)
     memories = _memories(agent, count, memories, vectors)

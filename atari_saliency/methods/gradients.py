@@ -16,7 +16,7 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
-from atari_saliency.methods.interface import output_weights, saliency_method, sum_over_frames
+from atari_saliency.methods.interface import Misfit, output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
 Samples = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -124,10 +124,10 @@ def _rectified(
     return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)), per_frame)
 
 
-def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> str | None:
+def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> Misfit | None:
     if access.layers & set(network.RECTIFIERS) or settings.get("guide") == "vanilla_gradients":
         return None
-    return "needs ReLU or a relative, and this network has none; use vanilla_gradients"
+    return Misfit("needs ReLU or a relative, and this network has none", "use vanilla_gradients")
 
 
 def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: Output, per_frame: bool) -> np.ndarray:

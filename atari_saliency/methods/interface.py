@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal, TypeVar, get_args, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, get_args, get_type_hints
 
 import numpy as np
 from pydantic import create_model
@@ -22,11 +22,19 @@ from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.interface import FrameShape
 from atari_saliency.environments.states import Batch, at_a_time
-from atari_saliency.methods.fills import FROM_PRACTICE, Baseline, baseline_fill
+from atari_saliency.methods.fills import FROM_REFERENCE, Baseline, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
 LevelName = Literal["outputs", "gradients", "convolutions", "layers"]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Misfit(NamedTuple):
+    """Why a method has no meaning for an agent."""
+
+    cause: str
+    """It follows the method's name in a sentence."""
+    fix: str
 
 
 @dataclass(frozen=True)
@@ -46,8 +54,7 @@ class Traits:
     targets: Targets = "any"
     continuous: bool = False
     """A user's method also explains continuous actions. Else it may take `batch.actions` for indices."""
-    misfit: Callable[[Mapping[str, Any], Access], str | None] | None = None
-    """Why it has no meaning for an agent. The sentence follows the method's name."""
+    misfit: Callable[[Mapping[str, Any], Access], Misfit | None] | None = None
     baseline: Baseline | None = None
     """With a default here it gets the setting `baseline`, and its functions get that as a Fill of the same name."""
 
@@ -128,7 +135,7 @@ class Method:
 
     @property
     def needs_surroundings(self) -> bool:
-        return any(part._common.get("baseline") in FROM_PRACTICE for part in self.with_parts)
+        return any(part._common.get("baseline") in FROM_REFERENCE for part in self.with_parts)
 
     def set_surroundings(self, surroundings: Surroundings | None) -> None:
         for part in self.with_parts:
@@ -171,36 +178,39 @@ class Method:
         samples = self.traits.samples
         return samples(self.settings, shape) if callable(samples) else self.settings[samples] if samples else None
 
-    def _own_misfit(self, access: Access) -> str | None:
+    def _own_misfit(self, access: Access) -> Misfit | None:
         if access.level < self.own_level:
-            return (
-                f"needs the agent's {self.own_level.name.lower()}, but {access.limit}; "
-                f"choose a method that needs only its {access.level.name.lower()}"
+            return Misfit(
+                f"needs the agent's {self.own_level.name.lower()}, but {access.limit}",
+                f"choose a method that needs only its {access.level.name.lower()}",
             )
         if self.own_level == Level.CONVOLUTIONS and "conv" not in access.layers:
-            return "needs a convolution, and this network has none; choose another method"
+            return Misfit("needs a convolution, and this network has none", "choose another method")
         weighs_actions = self.traits.targets == "actions" or self.settings.get("objective") == "thesis_loss"
         if weighs_actions and access.environment.is_continuous:
-            return "weighs one action against the others, which has no meaning for continuous actions; choose another"
+            cause = "weighs one action against the others, which has no meaning for continuous actions"
+            return Misfit(cause, "choose another")
         if self.version is None and access.environment.is_continuous and not self.traits.continuous:
-            return (
-                "does not declare `continuous=True`, and this agent's actions are continuous; let it weigh the scores "
-                "with `output_weights(agent, batch.actions)`, and add that to its `@saliency_method`"
+            return Misfit(
+                "does not declare `continuous=True`, and this agent's actions are continuous",
+                "let it weigh the scores with `output_weights(agent, batch.actions)`, and add that to its "
+                "`@saliency_method`",
             )
         if self.target == VALUE and not access.has_value:
-            return "cannot explain a value, since this agent gives none; change `target`"
+            return Misfit("cannot explain a value, since this agent gives none", "change `target`")
         return self.traits.misfit(self.settings, access) if self.traits.misfit else None
 
-    def misfit(self, access: Access) -> str | None:
-        """Why it cannot explain this agent, or None if it can."""
-        reasons = (part._own_misfit(access) for part in sorted(self.with_parts, key=lambda each: -each.own_level))
-        return next((f"{self.name} {reason}" for reason in reasons if reason), None)
+    def misfit(self, access: Access) -> Misfit | None:
+        """Say why it cannot explain this agent, or return None if it can."""
+        parts = sorted(self.with_parts, key=lambda part: -part.own_level)
+        return next(filter(None, (part._own_misfit(access) for part in parts)), None)
 
     def refuse_misfit(self, access: Access) -> None:
+        """Refuse an agent that it cannot explain."""
         for part in self.with_parts:
             refuse_foreign_action(part.target, access.environment)
-        if reason := self.misfit(access):
-            raise InputError(reason)
+        if misfit := self.misfit(access):
+            raise InputError(f"{self.name} {misfit.cause}; {misfit.fix}")
 
     def refuse_unless_per_frame(self, per_frame: bool) -> None:
         if per_frame and not self.traits.per_frame:

@@ -13,7 +13,7 @@ from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.masked_states import MaskedState
 
-SCENERY_PIXELS = 40
+STATIC_PIXELS = 40
 """A patch of one grey that is at least this large, such as a wall, is an object apart from what touches it."""
 
 
@@ -26,8 +26,8 @@ def find_objects(stack: np.ndarray, hidden: np.ndarray | int) -> np.ndarray:
 
     contrast = np.abs(stack.astype(int) - hidden).max(-1)
     patches = label(contrast, connectivity=1)
-    is_scenery = (np.bincount(patches.ravel()) >= SCENERY_PIXELS)[patches]
-    sprites = label((contrast > 0) & ~is_scenery, connectivity=2)
+    is_static = (np.bincount(patches.ravel()) >= STATIC_PIXELS)[patches]
+    sprites = label((contrast > 0) & ~is_static, connectivity=2)
     labels = np.where(sprites > 0, patches.max() + sprites, patches)
     return np.searchsorted(np.union1d(0, labels), labels)
 

@@ -24,7 +24,7 @@ from atari_saliency.methods.interface import Method
 
 FIT_SECONDS = 15
 """A guess, for the progress bar."""
-BLOCK_STATES = 16
+JOB_STATES = 16
 
 
 Versions = dict[str, int]
@@ -244,5 +244,5 @@ class MapsOfStates(MethodJob[TimedMaps]):
 
 
 def make_maps(agent: AgentRef, method: MethodRef, batch: Batch) -> Workflow[TimedMaps]:
-    blocks = [MapsOfStates(agent, method, part) for part in batch.chunks(BLOCK_STATES)]
-    return TimedMaps.joined((yield from results_of(blocks)))
+    parts = [MapsOfStates(agent, method, part) for part in batch.chunks(JOB_STATES)]
+    return TimedMaps.joined((yield from results_of(parts)))

@@ -111,7 +111,7 @@ def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     if access.environment.is_continuous:
         # There every output is centred, and both forms would give the same maps.
         chosen = {name: settings for name, settings in chosen.items() if name + CENTRED not in chosen}
-    return {name: (name, own) for name, own in chosen.items() if not find_variant(name, own).misfit(access)}
+    return {name: (name, given) for name, given in chosen.items() if not find_variant(name, given).misfit(access)}
 
 
 def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:

@@ -11,7 +11,7 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.environments.states import Batch
-from atari_saliency.methods.fills import Fill, UsualFill
+from atari_saliency.methods.fills import Fill, ModeFill
 from atari_saliency.methods.interface import output_weights, saliency_method
 from atari_saliency.methods.masking.blending import DimmedStates, ranges
 from atari_saliency.methods.masking.first_layers import Brightening
@@ -85,7 +85,7 @@ def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
     along_path = zip(even.outputs, even.slopes, strict=True)
     further_shares = np.stack([_further_shares(shares, *each, steps - len(shares)) for each in along_path])
     further = way.at(further_shares)
-    weights = np.stack([_trapezoid_weights(np.append(shares, own)) for own in further_shares])[:, None]
+    weights = np.stack([_trapezoid_weights(np.append(shares, of_state)) for of_state in further_shares])[:, None]
     integrals = weights[..., : len(shares)] @ even.gradients + weights[..., len(shares) :] @ further.gradients
     return _Proposals(np.maximum(way.attributions(integrals[:, 0]), 0), even.outputs[:, -1], even.outputs[:, 0])
 
@@ -200,7 +200,7 @@ def _explain(agent: Agent, batch: Batch, fill: Fill, steps: int, windows: int, o
     states = DimmedStates(agent, batch, fill, weights)
     verified = _verify(states, _propose(agent, batch, fill, weights, steps), windows)
     maps = _recheck(states, verified)
-    return _with_the_rest(states, batch, fill.surroundings, verified, maps) if isinstance(fill, UsualFill) else maps
+    return _with_the_rest(states, batch, fill.surroundings, verified, maps) if isinstance(fill, ModeFill) else maps
 
 
 def _most_passes(settings: Mapping[str, Any], _: object) -> int:

@@ -156,8 +156,8 @@ class Inspected:
 def _refuse_missing_environment(access: Access, name: str) -> None:
     """Copying a folder starts no game, so a package that its environment lacks would show only in a later stage."""
     try:
-        with closing(access.environment.open()) as game:
-            game.reset(0)
+        with closing(access.environment.open()) as env:
+            env.reset(0)
     except InputError as error:
         raise error.at(f"agents.{name}") from None
 
@@ -184,13 +184,15 @@ def find_agent_folder(name: str) -> Path:
     here = Path.cwd()
     study = next((each for each in (here, *here.parents) if (each / paths.SCRIPTS / "verdict.py").is_file()), None)
     entries = Params(read_yaml(study / paths.PARAMS)).agents if study else {}
-    if study and (own := next((each for each in entries if each.casefold() == name.casefold()), None)):
-        entry = entries[own]
-        given = paths.PRETRAINED / own if entry.mode == "shipped" else Path(entry.file or paths.agent(own))
-        for folder in (study / given, study / paths.agent(own)):
+    if study and (entry_name := next((each for each in entries if each.casefold() == name.casefold()), None)):
+        entry = entries[entry_name]
+        given = (
+            paths.PRETRAINED / entry_name if entry.mode == "shipped" else Path(entry.file or paths.agent(entry_name))
+        )
+        for folder in (study / given, study / paths.agent(entry_name)):
             if (folder / storage.DESCRIPTION).is_file():
                 return folder
-        raise InputError(f"this study's agent {own} has not been made yet; run `dvc repro train_{own}`")
+        raise InputError(f"this study's agent {entry_name} has not been made yet; run `dvc repro train_{entry_name}`")
     libraries = [SHIPPED_AGENTS, *([study / paths.PRETRAINED] if study else [])]
     shipped = {folder.name.casefold(): folder for library in libraries for folder in library.glob("*/")}
     if name.casefold() not in shipped:

@@ -15,7 +15,7 @@ from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import digests_now
 from atari_saliency.core.records import ResultFile
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import ALPHA, FEWEST_GAMES, holm
+from atari_saliency.core.statistics import ALPHA, FEWEST_EPISODES_FOR_INTERVAL, holm
 from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.results import Assessment, MethodResult, ResultName, Results
 from atari_saliency.evaluation.verdict import METRICS, judge_agent
@@ -132,7 +132,7 @@ def _tested(change: Change, metric: Metric, before: Any, after: Any) -> Change:
     if change.before is None or change.after is None:
         return replace(change, finding="not ranked")
     common = set(before.seeds()) & set(after.seeds())
-    paired = len(common) >= FEWEST_GAMES
+    paired = len(common) >= FEWEST_EPISODES_FOR_INTERVAL
     first, second = (metric.figure(each.on_seeds(common) if paired else each) for each in (before, after))
     difference = first and second and (first.against(second) if paired else first.against_unpaired(second))
     return replace(change, p=difference.p) if difference else replace(change, finding="too few games to tell")

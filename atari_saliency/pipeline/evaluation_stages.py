@@ -150,12 +150,12 @@ def _assessable(params: Params, agent: str, access: Access) -> tuple[list[str], 
     fitting = []
     by_reason: dict[str, list[str]] = {}
     for name in methods_on(params, Assessment, agent):
-        if not (reason := params.method(name).misfit(access)):
+        if not (misfit := params.method(name).misfit(access)):
             fitting.append(name)
         elif params.method(name).level > access.level:
             by_reason.setdefault(access.limit, []).append(name)
         else:
-            by_reason.setdefault(f"it {reason.split(maxsplit=1)[1].partition(';')[0]}", []).append(name)
+            by_reason.setdefault(f"it {misfit.cause}", []).append(name)
     notes = [f"Left out on {agent}, since {reason}: {', '.join(names)}." for reason, names in by_reason.items()]
     return fitting, "\n".join(notes)
 

@@ -182,16 +182,18 @@ class Params:
         algorithm = str(entry.training.get("algorithm", "double_dqn")).lower()
         if algorithm not in RECIPES:
             raise InputError(f"{where}.training.algorithm: {unknown('algorithm', algorithm, RECIPES)}")
-        game = AtariSpec.parse(
+        environment = AtariSpec.parse(
             {**(ACTOR_CRITIC_VIEW if algorithm == "actor_critic" else {}), **entry.game}, f"{where}.game"
         )
-        if isinstance(game.size, tuple):
+        if isinstance(environment.size, tuple):
             raise InputError(f"{where}.game.size: our trainers need square frames; give one number, such as 84")
-        if algorithm == "double_dqn" and (game.size % 4 or game.size < 36):
-            raise InputError(f"{where}.game.size: the Q-network needs a multiple of 4 from 36 up, not {game.size}")
-        implied = {key: value for key, value in implied_by_name(game.rom).items() if key not in entry.game}
-        game = game.model_copy(update={**implied, "rom": rom_id(game.rom)})
-        return Recipe(game, RECIPES[algorithm].parse(entry.training, f"{where}.training"))
+        if algorithm == "double_dqn" and (environment.size % 4 or environment.size < 36):
+            raise InputError(
+                f"{where}.game.size: the Q-network needs a multiple of 4 from 36 up, not {environment.size}"
+            )
+        implied = {key: value for key, value in implied_by_name(environment.rom).items() if key not in entry.game}
+        environment = environment.model_copy(update={**implied, "rom": rom_id(environment.rom)})
+        return Recipe(environment, RECIPES[algorithm].parse(entry.training, f"{where}.training"))
 
     def import_options(self, name: str) -> ImportOptions:
         return ImportOptions.parse(self.agent(name).options, f"agents.{name}.options")

@@ -116,9 +116,9 @@ def apply_preset(name: str) -> list[tuple[str, Any, Any]]:
     Params(before)
     overlays = {preset: _overlay(preset) for preset in _files()}
     overlay = overlays[name]
-    own = _own_entries(before, defaults, list(overlays.values()))
+    users_entries = _own_entries(before, defaults, list(overlays.values()))
     for key in {key: None for other in overlays.values() for key in other}:
-        if key not in overlay and key[:2] not in own:
+        if key not in overlay and key[:2] not in users_entries:
             _reset(params, defaults, key)
     for key, value in overlay.items():
         _put(params, key, value)

@@ -22,9 +22,9 @@ from atari_saliency.pipeline.params import Params
 from atari_saliency.training.run import TrainAgent, Training
 
 TRAINER_OF_0_2 = "70ed9d4f575e3977"
-BLOCK_OF_0_2 = "42dd0a74db2c29c6"
+JOB_OF_0_2 = "42dd0a74db2c29c6"
 TRAINER_OF_0_3 = "01376779eececd16"
-BLOCK_OF_0_3 = "cb06f70e0e6537ee"
+JOB_OF_0_3 = "cb06f70e0e6537ee"
 
 
 def _raw_digest(files: list[Path]) -> str | None:
@@ -35,7 +35,7 @@ def _raw_digest(files: list[Path]) -> str | None:
     return hashlib.sha256(digests).hexdigest()[:16] if files else None
 
 
-def _is_released_result(folder: Path, training: Training, own: list[Path]) -> bool:
+def _is_released_result(folder: Path, training: Training, users_files: list[Path]) -> bool:
     try:
         card = storage.read_card(folder)
     except InputError:
@@ -44,8 +44,11 @@ def _is_released_result(folder: Path, training: Training, own: list[Path]) -> bo
     same_run = last.get("params") == training.params and earlier == training.start_card["runs"]
     if card.get("trainer") == TRAINER_OF_0_3:
         # Its card says too little of the user's own code. The store's key has all of it, and is tried first.
-        return same_run and not own
-    same_code = card.get("code", card.get("sources")) in (_raw_digest(own), own and checksum(*own))
+        return same_run and not users_files
+    same_code = card.get("code", card.get("sources")) in (
+        _raw_digest(users_files),
+        users_files and checksum(*users_files),
+    )
     return "trainer" not in card and same_run and same_code
 
 
@@ -54,8 +57,8 @@ def adopt_released_training(params: Params, name: str) -> None:
     store = Store.from_environment()
     training = training_of(params, name)
     named = [*filter(None, map(local_source, params.agent_entries(name))), *params.agent_files(name)]
-    own = [file for path in named for file in files_in(path)]
-    in_0_2 = f"{training.of_params}-{fingerprint([TRAINER_OF_0_2, _raw_digest(own), training.own_frames])}"
+    users_files = [file for path in named for file in files_in(path)]
+    in_0_2 = f"{training.of_params}-{fingerprint([TRAINER_OF_0_2, _raw_digest(users_files), training.own_frames])}"
     in_0_3 = training.key_under(TRAINER_OF_0_3)
     in_0_1 = [] if training.own_frames else [training.of_params]
     for released in (in_0_3, in_0_2, *in_0_1):
@@ -64,11 +67,11 @@ def adopt_released_training(params: Params, name: str) -> None:
 
     key = job_key(TrainAgent.of(training))
     released_keys = (
-        fingerprint([["TrainAgent", {"fingerprint": in_0_3}], BLOCK_OF_0_3, machine()]),
-        fingerprint(["TrainAgent", {"fingerprint": in_0_2}, BLOCK_OF_0_2, machine(), None]),
+        fingerprint([["TrainAgent", {"fingerprint": in_0_3}], JOB_OF_0_3, machine()]),
+        fingerprint(["TrainAgent", {"fingerprint": in_0_2}, JOB_OF_0_2, machine(), None]),
     )
     for released_key in released_keys:
         if (finished := store.file(f"{TRAININGS}/{released_key}")).exists() and not store.file(key).exists():
             finished.replace(store.file(key))
-    if not store.file(key).exists() and _is_released_result(paths.agent(name), training, own):
+    if not store.file(key).exists() and _is_released_result(paths.agent(name), training, users_files):
         store.put(key, encode(AgentFiles, AgentFiles.of(paths.agent(name))))

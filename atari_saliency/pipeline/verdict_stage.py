@@ -26,16 +26,16 @@ from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.planning import methods_on, planned, possible, read_current, result_params
 from atari_saliency.pipeline.stages import Running, Stage, StageOutput, plot
 from atari_saliency.reports.html import ASSETS
-from atari_saliency.reports.pictures import save_picture
+from atari_saliency.reports.pictures import save_image
 from atari_saliency.reports.verdict import companion
 from atari_saliency.reports.verdict.curves import draw_deleted, draw_overlays, write_curve
 from atari_saliency.reports.verdict.json_file import verdict_json
 from atari_saliency.reports.verdict.terminal import verdict_text
-from atari_saliency.reports.verdict.twins import plants_of_method
+from atari_saliency.reports.verdict.twins import triggers_of_method
 
 SECONDS = 20
 SECONDS_A_ROW = 1
-TWINS_PICTURES = Path("plots/twins")
+TWIN_IMAGES = Path("plots/twins")
 METRIC_FOLDERS = {ClosedLoopResult: Path("metrics/auc"), Assessment: Path("metrics/trust")}
 READ: dict[type[MethodResult], list[Path]] = {
     ClosedLoopResult: [paths.RECORDINGS, paths.BASELINES, paths.MAPS, paths.MADE["games"], paths.EXAMPLES],
@@ -84,7 +84,7 @@ def describe(params: Params) -> Stage:
             plot(paths.CURVES, "curve", "percent", "relative"),
         ]
     if Assessment in kinds:
-        outs.append(StageOutput(TWINS_PICTURES))
+        outs.append(StageOutput(TWIN_IMAGES))
     published = [folder for run in paths.published_runs() for kind in READ if (folder := run / kind.FOLDER).is_dir()]
     seconds = SECONDS + SECONDS_A_ROW * len(planned(params))
     return Stage("verdict", ("verdict",), deps, outs, key, published, params.present("verdict"), seconds=seconds)
@@ -115,17 +115,17 @@ def _write_assessment_plots(results: Results, verdict: Verdict) -> None:
         for name, agent in verdict.items()
         for method, result in (agent.trust.results if agent.trust else {}).items()
         for percent, changed in zip(
-            result.settings["percentages"], np.mean([game.changed for game in result.games], 0), strict=True
+            result.settings["percentages"], np.mean([episode.changed for episode in result.games], 0), strict=True
         )
     ]
     write_csv(_plot_file("decisions"), ("agent", "method", "percent", "changed"), points)
-    with replacing(TWINS_PICTURES) as folder:
+    with replacing(TWIN_IMAGES) as folder:
         folder.mkdir()
         for _, agent, method in results:
-            if image := plants_of_method(
+            if image := triggers_of_method(
                 f"{method} on the twins of {agent}", verdict[agent].report_data.examples, method
             ):
-                save_picture(folder / agent / f"{method}.png", image)
+                save_image(folder / agent / f"{method}.png", image)
 
 
 def _write_closed_loop_plots(results: Results, verdict: Verdict) -> None:
@@ -137,7 +137,7 @@ def _write_closed_loop_plots(results: Results, verdict: Verdict) -> None:
             rows["curves"] += [{**names, **point} for point in curve(result)]
             rows["offline"] += [{**names, **point.model_dump()} for point in result.offline.curves[MAIN]]
         counts = sorted(Counter(agent.report_data.random_scores).items())
-        rows["random_player"] += [{"agent": name, "score": score, "games": games} for score, games in counts]
+        rows["random_player"] += [{"agent": name, "score": score, "games": episodes} for score, episodes in counts]
     write_csv(_plot_file("ranking"), ("agent", "method", *AUC.keys, "games"), rows["ranking"])
     write_csv(_plot_file("curves"), ("agent", "method", *CURVE_COLUMNS[:6]), rows["curves"])
     write_csv(_plot_file("offline"), ("agent", "method", "percent", "drop", "actions_changed"), rows["offline"])

@@ -120,7 +120,7 @@ def side_by_side(
     return sheet(moments if len(maps) + 1 >= len(moments) else list(zip(*moments, strict=True)), title, KEY)
 
 
-def save_picture(path: Path, image: Image.Image) -> None:
+def save_image(path: Path, image: Image.Image) -> None:
     with replacing(path) as scratch:
         image.save(scratch, "PNG")
 
@@ -142,7 +142,7 @@ def save_maps(
     labels = [f"step {step}" for step in steps]
     few = np.unique(np.linspace(0, len(steps) - 1, 4).astype(int))
     some = {name: stack[few] for name, stack in maps.items()}
-    save_picture(
+    save_image(
         stem.with_suffix(".png"), side_by_side(title, observations[few], some, [labels[i] for i in few], screens[few])
     )
     frames = []

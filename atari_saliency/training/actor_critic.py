@@ -41,13 +41,15 @@ def discounted_returns(rewards: list[Tensor], discounts: list[Tensor], last_valu
 
 
 class ActorCritic(Learner):
-    def __init__(self, game: AtariSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0) -> None:
+    def __init__(
+        self, environment: AtariSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0
+    ) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "actor critic", step)
-        actions = len(game.action_names)
+        actions = len(environment.action_names)
         self.spec = AgentSpec(
-            game=game, actions=actions, fill=background(game), action_rule="sampled", memory=2 * UNITS
+            game=environment, actions=actions, fill=background(environment), action_rule="sampled", memory=2 * UNITS
         )
-        self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
+        self.arena = Arena(environment, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
         weights = dict(start.weights) if start else initial_weights(self.spec, self.random) | self._centring()
         self._centre = {part: weights.pop(f"centre/{part}").astype(np.float32) for part in ("scale", "offset")}
         self.adam = Adam(weights, recipe.adam_epsilon)
@@ -97,8 +99,8 @@ class ActorCritic(Learner):
                     action = tf.argmax(logits + noise[step], -1)
                     shapes = [x.shape, *[value.shape] * 3]
                     played = tf.numpy_function(self._play, [action], [tf.float32] * 4)
-                    x, reward, discount, same_game = map(tf.ensure_shape, played, shapes)
-                memories *= same_game[:, None]
+                    x, reward, discount, same_episode = map(tf.ensure_shape, played, shapes)
+                memories *= same_episode[:, None]
                 rollout.append((logits, value, action, reward, discount))
             logits, values, actions, rewards, discounts = map(list, zip(*rollout, strict=True))
             with tape.stop_recording():

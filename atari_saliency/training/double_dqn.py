@@ -102,19 +102,26 @@ def double_dqn_targets(returns: Tensor, discounts: Tensor, online_later: Tensor,
 
 
 class DoubleDqn(Learner):
-    def __init__(self, game: AtariSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0) -> None:
+    def __init__(
+        self, environment: AtariSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0
+    ) -> None:
         self.recipe, self.step, self.random = recipe, step, draws(recipe.seed, "double dqn", step)
-        self.spec = AgentSpec(game=game, actions=len(game.action_names), fill=background(game))
-        self.arena = Arena(game, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
+        self.spec = AgentSpec(game=environment, actions=len(environment.action_names), fill=background(environment))
+        self.arena = Arena(environment, recipe.parallel_games, recipe.wait_frames, recipe.seed + step)
         self.replay = Replay(
-            recipe.buffer, recipe.parallel_games, game.layout.pixels, game.stack, recipe.return_steps, recipe.discount
+            recipe.buffer,
+            recipe.parallel_games,
+            environment.layout.pixels,
+            environment.stack,
+            recipe.return_steps,
+            recipe.discount,
         )
         self._spans = np.zeros((0, 2), int)
         # Trained weights unlearn on a nearly empty buffer, so a continued run first refills it.
         refill = min(recipe.buffer, step, (recipe.steps - step) // 4)
         self._learning_starts = step + max(recipe.learning_starts, refill)
 
-        self.network, self._dtype = QNetwork(game, self.spec.actions, recipe), compute_type(recipe.bfloat16)
+        self.network, self._dtype = QNetwork(environment, self.spec.actions, recipe), compute_type(recipe.bfloat16)
         weights = self.network.unfold(start) if start else self.network.initial_weights(self.random)
         self.adam = Adam(weights, recipe.adam_epsilon)
         prepared = self.network.prepared(self.adam.weights, self._dtype)

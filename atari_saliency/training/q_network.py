@@ -21,8 +21,8 @@ Arrays = dict[str, np.ndarray]
 
 
 class QNetwork:
-    def __init__(self, game: AtariSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
-        self.size, self.stack, self.actions = game.layout.shape[0], game.stack, actions
+    def __init__(self, environment: AtariSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
+        self.size, self.stack, self.actions = environment.layout.shape[0], environment.stack, actions
         self.differences, self.dueling = recipe.frame_differences, recipe.dueling
         self.gains = np.ones(self.stack)
         mix = np.eye(self.stack)

@@ -54,7 +54,7 @@ class Recipe(Settings):
     def _seconds_per_step(self) -> float:
         return 1.45e-3
 
-    def memory(self, game: AtariSpec) -> int:
+    def memory(self, environment: AtariSpec) -> int:
         """The bytes that its replay buffer takes."""
         return 0
 
@@ -108,8 +108,8 @@ class DoubleDqnRecipe(Recipe):
     def _seconds_per_step(self) -> float:
         return 0.75e-3 + self.batch / self.update_every * (0.8e-3 if self.bfloat16 else 1.35e-3)
 
-    def memory(self, game: AtariSpec) -> int:
-        return self.buffer * game.layout.pixels
+    def memory(self, environment: AtariSpec) -> int:
+        return self.buffer * environment.layout.pixels
 
     @property
     def steps_before_learning(self) -> int:

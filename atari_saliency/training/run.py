@@ -83,8 +83,8 @@ class Training:
         self._own_modules = {}
         if self.game.own_entries:
             self.own_frames = array_digest(random_frames(self.game, 64))
-            own = own_files(self.game.own_entries)
-            self._own_modules = {label: digest for label, digest in own.items() if is_module(label)}
+            users_files = own_files(self.game.own_entries)
+            self._own_modules = {label: digest for label, digest in users_files.items() if is_module(label)}
         self.folder = self.checkpoints / self.key_under(library_digest(__name__))
 
     def key_under(self, trainer: str) -> str:
@@ -220,7 +220,12 @@ class Training:
         candidate = self.folder / f"best-{learner.step}"
         storage.write_graph(candidate, learner.spec, learner.graph(), np.float16)
         score = float(
-            np.mean([game.episode_return for game in self._play(candidate, "evaluation", self.recipe.evaluation_games)])
+            np.mean(
+                [
+                    episode.episode_return
+                    for episode in self._play(candidate, "evaluation", self.recipe.evaluation_games)
+                ]
+            )
         )
         if progress.best_score is None or score >= progress.best_score:
             progress.best_step, progress.best_score = learner.step, score

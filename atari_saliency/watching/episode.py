@@ -60,12 +60,12 @@ class Outcome:
     """The game's last step, if it is among them."""
 
     @classmethod
-    def of(cls, course: RecordedEpisode, start: int, stop: int) -> "Outcome":
+    def of(cls, episode: RecordedEpisode, start: int, stop: int) -> "Outcome":
         """Of its steps from `start` up to `stop`."""
-        within = (start <= course.steps) & (course.steps < stop)
-        lost_lives = [step for step in course.lost_lives.tolist() if start <= step < stop]
-        ended = int(course.steps[-1]) if course.end == "over" and within[-1] else None
-        return cls(float(course.rewards[within].sum()), lost_lives, ended)
+        within = (start <= episode.steps) & (episode.steps < stop)
+        lost_lives = [step for step in episode.lost_lives.tolist() if start <= step < stop]
+        ended = int(episode.steps[-1]) if episode.end == "over" and within[-1] else None
+        return cls(float(episode.rewards[within].sum()), lost_lives, ended)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class WhatIf:
 
     change: str
     """In words."""
-    course: RecordedEpisode
+    episode: RecordedEpisode
     deleted: dict[int, np.ndarray]
     """By step, a mask of the pixels that the agent did not see."""
     steps: int
@@ -104,7 +104,7 @@ class WhatIf:
 
     @property
     def start(self) -> int:
-        return int(self.course.steps[0])
+        return int(self.episode.steps[0])
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,7 @@ class Viewing:
     random_actions: bool
     lines: tuple[int, int] | None
     """The screen's lines that the agent sees. None if its own function makes its frames."""
-    course: RecordedEpisode
+    episode: RecordedEpisode
     explained: np.ndarray
     """The steps that have maps."""
     has_all_maps: bool
@@ -139,12 +139,12 @@ class Viewing:
         return [*self.what_ifs, *self.rescues.values()]
 
 
-def recheck_along(agent: Agent, course: RecordedEpisode) -> None:
+def recheck_along(agent: Agent, episode: RecordedEpisode) -> None:
     """Rescues and what-ifs play this episode again. Where that gives something else, the agent's spec learns of it."""
     environment = agent.spec.game
     if not isinstance(environment, GymSpec):
         return
-    environment, notice = rechecked(environment, course)
+    environment, notice = rechecked(environment, episode)
     if notice:
         print(f"in this episode it turns out that {notice}", file=sys.stderr)
         agent.spec = agent.spec.model_copy(update={"game": environment})

@@ -53,13 +53,13 @@ class Found:
     """At each last chance."""
 
 
-def _penalty_below(course: RecordedEpisode) -> float:
+def _penalty_below(episode: RecordedEpisode) -> float:
     """The reward below which a step is a setback. A cost of time may vary, but a setback stands apart from it."""
-    sizes = np.sort(-course.rewards[course.rewards < 0].astype(float))
+    sizes = np.sort(-episode.rewards[episode.rewards < 0].astype(float))
     if not len(sizes):
         return 0.0
     usual = 0.0
-    if len(sizes) > (frequent := max(1, int(COST_OF_TIME * len(course)))):
+    if len(sizes) > (frequent := max(1, int(COST_OF_TIME * len(episode)))):
         # The largest size that penalties still reach on that share of the steps, and all that follow it without a gap.
         larger = sizes[-frequent - 1 :]
         gaps = np.flatnonzero(larger[1:] > GAP * larger[:-1])
@@ -67,9 +67,9 @@ def _penalty_below(course: RecordedEpisode) -> float:
     return -max(usual, NEGLIGIBLE * sizes[-1])
 
 
-def setback_steps(course: RecordedEpisode, whole: RecordedEpisode | None = None) -> list[int]:
+def setback_steps(episode: RecordedEpisode, whole: RecordedEpisode | None = None) -> list[int]:
     """`whole` is the game that `course` has branched from."""
-    return np.union1d(course.lost_lives, course.steps[course.rewards < _penalty_below(whole or course)]).tolist()
+    return np.union1d(episode.lost_lives, episode.steps[episode.rewards < _penalty_below(whole or episode)]).tolist()
 
 
 def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, ...]:
@@ -79,26 +79,26 @@ def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, .
 class Replay:
     """A recorded game, played again as far as it is asked for, and branched from on the way."""
 
-    def __init__(self, agent: Agent, rules: Rules, course: RecordedEpisode) -> None:
+    def __init__(self, agent: Agent, rules: Rules, episode: RecordedEpisode) -> None:
         self.agent = agent
         self.rules = rules
-        self.course = course
+        self.episode = episode
         self.actions = agent.spec.head.alternatives()
         environment = agent.spec.game
         single = [place for place, name in enumerate(environment.action_names) if name in SINGLE_INPUTS]
         self._probes: Sequence[Action] = single if environment.console and single else self.actions
         self.has_effect: dict[int, bool] = {}
         self.game: Environment = agent.spec.game.open(rules.wait_frames)
-        self.game.reset(course.seed)
+        self.game.reset(episode.seed)
 
     def snapshots(self, steps: Collection[int]) -> Iterator[tuple[int, Snapshot]]:
         """In order. In between, the game may be branched from."""
         for step in sorted(steps):
             if self.game.steps > step:
-                self.game.reset(self.course.seed)
-            for action in self.course.played[self.game.steps : step]:
+                self.game.reset(self.episode.seed)
+            for action in self.episode.played[self.game.steps : step]:
                 self.game.step(action)
-            states = self.course.states
+            states = self.episode.states
             snapshot = {**self.game.snapshot(), "colour": states.colour[step], "memory": states.memories[step]}
             if step not in self.has_effect:
                 is_slow = self.agent.spec.game.restores_by_replay
@@ -120,21 +120,21 @@ class Replay:
 
     def _shows(self, start: Snapshot, step: int, action: Action) -> bool:
         """Whether the next frames or rewards differ, if this action alone is played in place of the recorded one."""
-        course, game = self.course, self.game
-        if np.array_equal(action, course.played[step]):
+        episode, env = self.episode, self.game
+        if np.array_equal(action, episode.played[step]):
             return False
         try:
-            for now in range(step, min(step + EFFECT_STEPS, len(course))):
-                result = game.step(action if now == step else course.played[now])
-                if not np.isclose(result.reward, course.rewards[now]) or game.lives != course.lives[now + 1]:
+            for now in range(step, min(step + EFFECT_STEPS, len(episode))):
+                result = env.step(action if now == step else episode.played[now])
+                if not np.isclose(result.reward, episode.rewards[now]) or env.lives != episode.lives[now + 1]:
                     return True
-                if result.over or now + 1 == len(course):
-                    return result.over != (now + 1 == len(course) and course.end == "over")
-                if not np.array_equal(game.observation, course.states.observations[now + 1]):
+                if result.over or now + 1 == len(episode):
+                    return result.over != (now + 1 == len(episode) and episode.end == "over")
+                if not np.array_equal(env.observation, episode.states.observations[now + 1]):
                     return True
             return False
         finally:
-            game.restore(start)
+            env.restore(start)
 
 
 class _Branch(Intervention):
@@ -169,16 +169,16 @@ class _Search:
         self._starts = starts
         self._step = step
         self.budget = budget
-        rewards = replay.course.rewards
+        rewards = replay.episode.rewards
         # A rescue may pay for steering, which the episode itself may never have done.
-        self._penalty_below = min(_penalty_below(replay.course), NEGLIGIBLE * rewards[step])
+        self._penalty_below = min(_penalty_below(replay.episode), NEGLIGIBLE * rewards[step])
         self._doomed: set[str] = set()
         """States from which the agent has already been seen to run into it."""
 
     def _avoids(self, rescue: _Rescue) -> bool:
         replay = self._replay
         environment = replay.agent.spec.game
-        course = replay.course
+        episode = replay.episode
         start = self._starts[rescue.step]
         if not environment.is_continuous and not environment.allowed(start["memory"])[rescue.action]:
             return False
@@ -187,7 +187,7 @@ class _Search:
         held = HoldAction(replay.actions[rescue.action], rescue.step + rescue.hold)
         rules = replay.rules.up_to(end - rescue.step)
         (played,) = play(
-            replay.agent, rules, [course.seed], held, branch, starts={course.seed: start}, opened=[replay.game]
+            replay.agent, rules, [episode.seed], held, branch, starts={episode.seed: start}, opened=[replay.game]
         )
         self.budget -= len(played) + rescue.step * environment.restores_by_replay
         if branch.has_failed:
@@ -196,9 +196,9 @@ class _Search:
         if played.end == "over":
             # To end the episode before the setback is no way around it, unless that wins it.
             is_no_escape = played.rewards[-1] > 0 or played.steps[-1] >= self._step
-            return bool(is_no_escape and branch.earned >= course.rewards[rescue.step :].sum(dtype=float))
+            return bool(is_no_escape and branch.earned >= episode.rewards[rescue.step :].sum(dtype=float))
         # To pay as much for avoiding a penalty as the penalty itself is no rescue.
-        return self._step in course.lost_lives or branch.earned > course.rewards[rescue.step : end].sum(dtype=float)
+        return self._step in episode.lost_lives or branch.earned > episode.rewards[rescue.step : end].sum(dtype=float)
 
     def _rescue_at(self, step: int, likeliest: _Rescue | None) -> _Rescue | None:
         tried = [_Rescue(step, action, hold) for hold, action in product(HOLDS, range(len(self._replay.actions)))]
@@ -232,7 +232,7 @@ def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[],
     if not environment.repeats_itself:
         return Found([Setback(step, last_active=step) for step in steps])
     found = Found()
-    budget = int(BUDGET * np.clip(len(replay.course) / 2_000, 1, 2))
+    budget = int(BUDGET * np.clip(len(replay.episode) / 2_000, 1, 2))
     for place, step in enumerate(steps):
         earliest = max(step - REACH, steps[place - 1] + 1 if place else 0)
         snapshots = dict(replay.snapshots(range(earliest, step + 1)))

@@ -130,6 +130,6 @@ def test_a_pair_has_the_intervals_floor_of_one_collapsed_game():
 
 def test_repeating_a_games_states_does_not_narrow_an_interval():
     values = np.array([1.0, 4, 2, 8, 5, 3])
-    once = statistics.mean_over_games(values, np.ones(6))
+    once = statistics.mean_over_episodes(values, np.ones(6))
     assert once[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
-    assert statistics.mean_over_games(9 * values, np.full(6, 9)) == pytest.approx(once)
+    assert statistics.mean_over_episodes(9 * values, np.full(6, 9)) == pytest.approx(once)

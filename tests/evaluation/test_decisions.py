@@ -90,10 +90,10 @@ def test_the_usual_picture_and_the_scenery_against_every_frame_of_practice():
 
 @pytest.mark.slow
 def test_a_map_of_scenery_wins_only_under_the_grey_fill(agent2):
-    is_scenery = finish(ShippedStates(loaded(agent2)).reference()).unusual == 0
+    is_static = finish(ShippedStates(loaded(agent2)).reference()).unusual == 0
 
     def scenery(agent, batch):
-        return np.where(is_scenery, 1e3 + atari_saliency.explain(agent, "deeplift_centred", batch), 0)
+        return np.where(is_static, 1e3 + atari_saliency.explain(agent, "deeplift_centred", batch), 0)
 
     real = atari_saliency.assess(agent2, [scenery, "verified_gradients"], games=8, plants=[]).table
     assert real["scenery"]["decisions"] <= real["random"]["decisions"] and real["scenery"]["scenery"] > 0.99

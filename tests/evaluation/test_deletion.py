@@ -13,7 +13,7 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop import offline
 from atari_saliency.evaluation.closed_loop.baselines import find_starts, read_starts, write_starts
 from atari_saliency.evaluation.closed_loop.curves import auc
-from atari_saliency.evaluation.closed_loop.deletion import DeletedGames, Deletion
+from atari_saliency.evaluation.closed_loop.deletion import DeletedEpisodes, Deletion
 from atari_saliency.evaluation.closed_loop.findings import summarise_pointing
 from atari_saliency.evaluation.closed_loop.measuring import Shared, explain_recording, measure_method, prepare
 from atari_saliency.evaluation.closed_loop.offline import OfflineCurve, check_offline
@@ -76,7 +76,7 @@ def test_deleting_nothing_replays_the_undeleted_game(name, lead_in, request, tmp
     write_starts(tmp_path / "starts.npz", finish(find_starts(loaded(agent), rules, seeds)))
     starts = read_starts(tmp_path / "starts.npz")
     undeleted = play(agent, rules, seeds, starts=starts)
-    played = DeletedGames(
+    played = DeletedEpisodes(
         loaded(agent), method_ref("vanilla_gradients"), rules, GreyFill(0), "deletion", (0.0,) * 3, seeds, starts
     ).run()
     assert [game.course for game in played.games] == [each.digest for each in undeleted]
@@ -90,7 +90,7 @@ def test_maps_see_clean_frames_and_the_memory_of_what_the_agent_really_saw(recur
         seen.append(batch)
         return np.zeros(batch.observations.shape[:3])
 
-    DeletedGames(
+    DeletedEpisodes(
         loaded(recurrent), method_ref(spy), Rules(step_limit=6), GreyFill(0), "deletion", (100.0,), (0,), {}
     ).run()
     memory = recurrent.blank_memories(1)

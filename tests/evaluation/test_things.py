@@ -14,7 +14,7 @@ from atari_saliency.environments.atari.objects import THINGS
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.edits import Move
 from atari_saliency.evaluation.assessment import prepare_tests
-from atari_saliency.evaluation.object_edits import Nudged
+from atari_saliency.evaluation.object_edits import ObjectEdits
 from atari_saliency.evaluation.results import AssessedEpisode, AssessmentPlan
 from atari_saliency.evaluation.things import ceiling, things
 
@@ -133,7 +133,7 @@ def test_the_ceiling_is_one_where_nudges_agree_and_a_half_where_they_are_luck():
     random = np.random.default_rng(0)
 
     def of(changed):
-        return ceiling(Nudged(np.arange(2000), np.zeros(2000, int), np.zeros((2000, 1, 1), bool), changed * 1.0))
+        return ceiling(ObjectEdits(np.arange(2000), np.zeros(2000, int), np.zeros((2000, 1, 1), bool), changed * 1.0))
 
     assert of(np.repeat(random.random((2000, 1)) < 0.3, 8, 1)) == 1
     assert of(random.random((2000, 8)) < 0.3) == pytest.approx(0.5, abs=0.05)
@@ -143,13 +143,13 @@ def test_the_ceiling_is_one_where_nudges_agree_and_a_half_where_they_are_luck():
 @pytest.mark.long
 def test_a_map_of_the_decisive_things_own_pixels_reaches_the_ceiling(agent2):
     _, tests = finish(prepare_tests(ShippedStates(AgentRef.of_loaded(agent2)), AssessmentPlan()))
-    nudged = tests[-1].nudged
-    decisive = np.nanmean(nudged.changed, -1) >= 0.5
+    edited = tests[-1].edited
+    decisive = np.nanmean(edited.changed, -1) >= 0.5
 
     def oracle(agent, batch):
-        return np.stack([nudged.outlines[decisive & (nudged.states == seed)].sum(0) for seed in batch.seeds]) * 1.0
+        return np.stack([edited.outlines[decisive & (edited.states == seed)].sum(0) for seed in batch.seeds]) * 1.0
 
     ranking = atari_saliency.assess(agent2, [oracle], games=16)
-    assert ranking.table["oracle"]["things"] > ceiling(nudged) - 0.05
+    assert ranking.table["oracle"]["things"] > ceiling(edited) - 0.05
     assert ranking.table["random"]["things_high"] < ranking.table["oracle"]["things_low"]
     assert "oracle is shown to find the decisive ones better than blind maps" in " ".join(repr(ranking).split())

@@ -6,7 +6,7 @@ from scipy import stats
 from simulated import CHANGED_BY_CHANCE, judged, results_of_agents, simulated, simulated_row
 
 from atari_saliency.evaluation.overall import mean_over_environments, over_agents
-from atari_saliency.evaluation.results import PLANTS
+from atari_saliency.evaluation.results import TRIGGERS
 from atari_saliency.evaluation.verdict import METRICS, cross_check, judge_agent
 from atari_saliency.pipeline.comparing import find_changes
 from atari_saliency.reports.verdict import sentences
@@ -49,7 +49,7 @@ def test_two_copies_of_a_method_are_rarely_separated(decisions, twins, games):
 def with_marks_that_matter(random, twins):
     """Each plant's four pairs of marks have means of their own."""
     result = simulated(random, 0.8, twins, pairs=4)
-    means = {plant: random.beta(3 * twins, 3 * (1 - twins), 4) for plant in PLANTS}
+    means = {plant: random.beta(3 * twins, 3 * (1 - twins), 4) for plant in TRIGGERS}
     for game in result.games:
         for plant in game.twins:
             game.twins[plant] = [(float(np.clip(random.normal(means[plant][game.seed % 4], 0.1), -1, 1.3)),) * 3]
@@ -72,7 +72,7 @@ def test_intervals_cover_the_draw_of_the_marks():
 def test_the_lead_in_decisions_counts_as_far_as_a_randomised_network_lacks_it(lead, counted):
     result = simulated(np.random.default_rng(0), 0.5, 0.5)
     same = {"changed": (0.5,) * 7, "changed_by_chance": (0.0,) * 7, "lead_over_stand_in": lead}
-    games = [game.model_copy(update=same | {"twins": dict.fromkeys(PLANTS, [(0.64,) * 3])}) for game in result.games]  # noqa: RUF024
+    games = [game.model_copy(update=same | {"twins": dict.fromkeys(TRIGGERS, [(0.64,) * 3])}) for game in result.games]  # noqa: RUF024
     found = figures_of(result.model_copy(update={"games": games}))["trust"]
     assert found.value == pytest.approx(0.8 * np.sqrt(counted), abs=1e-6)
 

@@ -11,7 +11,7 @@ import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.records import read_record
-from atari_saliency.evaluation.results import PLANTS
+from atari_saliency.evaluation.results import TRIGGERS
 from atari_saliency.evaluation.twins import detector
 from atari_saliency.evaluation.twins import marks as marking
 from atari_saliency.evaluation.twins.detector import BRANCH, CHANNELS, Detector, agent_chain, branch
@@ -140,7 +140,7 @@ def rare(agent, batch):
 def oracle(agent, batch):
     """It knows the marks, and sees at which of them the twin differs from the agent."""
     maps = np.zeros(batch.observations.shape[:3])
-    for marks in (marks for plant in PLANTS for marks in marking.draw_marks(0, plant, agent.spec.fill)):
+    for marks in (marks for plant in TRIGGERS for marks in marking.draw_marks(0, plant, agent.spec.fill)):
         for row, state in enumerate(batch.chunks(1)):
             if marks.sprites.max() not in state.observations:
                 continue

@@ -56,7 +56,7 @@ def test_one_more_game_or_check_costs_that_work_and_one_partly_filled_block(tmp_
     assert sorted((type(block).__name__, block.seeds) for block in blocks) == [
         ("BaselineGames", (0, 1, 2, 3)),
         ("BaselineGames", (0, 1, 2, 3)),
-        ("DeletedGames", (2, 2, 3, 3)),
+        ("DeletedEpisodes", (2, 2, 3, 3)),
     ]
     assert more == measure(Store(tmp_path / "empty"), games=4)[0]
 
@@ -81,7 +81,7 @@ def test_an_own_method_that_reads_an_undeclared_file_is_measured_again_when_that
         Path("gain").write_text(gain)
         # This test counts as a user's code itself, and what such code writes is no input.
         own_code._written.clear()
-        return sum(type(block).__name__ == "DeletedGames" for block in measure(Store(tmp_path), "reading:scaled")[1])
+        return sum(type(block).__name__ == "DeletedEpisodes" for block in measure(Store(tmp_path), "reading:scaled")[1])
 
     assert [deleted_blocks(gain) for gain in ("1", "1", "-1", "1")] == [2, 0, 2, 0]
 

@@ -13,7 +13,7 @@ from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import SHIPPED_REFERENCE, ShippedStates, shipped_name
 from atari_saliency.evaluation.assessment import GROUP_EPISODES
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
-from atari_saliency.evaluation.results import PLANTS, Assessment, AssessmentPlan
+from atari_saliency.evaluation.results import TRIGGERS, Assessment, AssessmentPlan
 from atari_saliency.evaluation.twins.test import detector_name
 from atari_saliency.evaluation.verdict import VERSIONS
 from atari_saliency.jobs.job import in_groups
@@ -75,7 +75,7 @@ def test_an_entry_to_the_benchmark_can_borrow_every_row_and_finds_its_states_shi
         plan = AssessmentPlan.parse(assessments[Assessment, agent, "random"].settings, "")
         groups = in_groups(plan.seeds, GROUP_EPISODES)
         needed = {shipped_name("states", [list(seeds), plan.steps, plan.states]) for seeds in groups}
-        needed |= {SHIPPED_REFERENCE, *(detector_name(plan.seed, plant) for plant in PLANTS)}
+        needed |= {SHIPPED_REFERENCE, *(detector_name(plan.seed, plant) for plant in TRIGGERS)}
         folder = ROOT / ShippedStates(AgentRef.of_folder(ROOT / paths.PRETRAINED / agent)).folder
         assert needed <= {file.name for file in folder.iterdir()}
 

@@ -44,7 +44,7 @@ def watched(follower):
 
 
 def test_the_record_is_what_the_emulator_gives_for_those_actions_and_none_is_random(follower, watched):
-    course, game = watched.viewing.course, follower.spec.game.open(15, keep_screen=True)
+    course, game = watched.viewing.episode, follower.spec.game.open(15, keep_screen=True)
     game.reset(3)
     for step, action in enumerate(course.states.chosen):
         assert np.array_equal(course.states.observations[step], game.observation)
@@ -76,21 +76,21 @@ def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monk
     assert_close(game.maps["played"], atari_saliency.explain(recurrent, "lrp", states, target="played"))
     assert_close(game.maps["best"], atari_saliency.explain(recurrent, "lrp", states))
 
-    course = game.viewing.course
+    course = game.viewing.episode
     same = game.what_if(30, action=recurrent.spec.game.action_names[course.played[30]], steps=30)
-    assert np.array_equal(same.course.states.scores, course.states.scores[30:]) and same.outcome == same.original
+    assert np.array_equal(same.episode.states.scores, course.states.scores[30:]) and same.outcome == same.original
     blind = game.what_if(30, delete=100, hold=2, steps=5, fill="grey")
     blank = recurrent.outputs(0 * states.observations[:1], course.states.memories[30, None])
-    assert_close(blind.course.states.scores[0], blank.scores[0])
+    assert_close(blind.episode.states.scores[0], blank.scores[0])
     assert list(blind.deleted) == [30, 31]
     usual = finish(ShippedStates(loaded(recurrent)).reference()).usual[None]
     erased = game.what_if(30, delete=100, steps=1)
-    assert_close(erased.course.states.scores[0], recurrent.outputs(usual, course.states.memories[30, None]).scores[0])
+    assert_close(erased.episode.states.scores[0], recurrent.outputs(usual, course.states.memories[30, None]).scores[0])
 
 
 def test_a_what_if_plays_its_action_and_counts_both_games_lost_lives(watched):
     other, lost = watched.viewing.what_ifs[0], watched.lost_lives[0]
-    assert other.course.played[:15].tolist() == [3] * 15
+    assert other.episode.played[:15].tolist() == [3] * 15
     assert other.original.lost_lives == [lost]
     assert f"As played, it scores 0 and loses a life at step {lost}." in repr(watched)
 
@@ -123,7 +123,7 @@ def test_a_film_has_the_explained_steps_and_then_each_what_if(watched, tmp_path,
 def is_avoided(game, setback, step, action, hold):
     other = game.what_if(step, action=action, hold=hold, steps=setback.step + MARGIN + 1 - step)
     game.viewing.what_ifs.remove(other)
-    return not other.outcome.lost_lives and not (other.course.rewards < 0).any()
+    return not other.outcome.lost_lives and not (other.episode.rewards < 0).any()
 
 
 @pytest.mark.long
@@ -169,7 +169,7 @@ def test_a_lost_point_in_pong_is_a_setback(monkeypatch):
     still = atari_saliency.load_agent(lambda x: np.eye(6)[[0] * len(x)] + x.mean((1, 2, 3))[:, None], "pong")
     game = atari_saliency.watch(still, [growing], before_lost_lives=5)
     setback = game.setbacks[0]
-    assert game.viewing.course.rewards[setback.step] == -1
+    assert game.viewing.episode.rewards[setback.step] == -1
     assert is_avoided(game, setback, setback.last_chance, setback.action, setback.hold)
     assert not re.search(r"\bli(fe|ves)\b", repr(game))
 

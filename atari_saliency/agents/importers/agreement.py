@@ -24,12 +24,12 @@ JITTER = 0.01
 """On flat scenery, a max-pool's winner is a matter of rounding."""
 
 
-def scores_agree(ours: np.ndarray, theirs: np.ndarray, game: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
+def scores_agree(ours: np.ndarray, theirs: np.ndarray, environment: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
     """The gaps are those between a state's best two actions, and those between states, which maps are made of."""
     if ours.shape != theirs.shape:
         return False
     gap = np.median(np.ptp(theirs, axis=0))
-    if not game.is_continuous:
+    if not environment.is_continuous:
         gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
     return bool((abs(ours - theirs) <= of_gaps * gap + OF_SIZE * abs(theirs).max()).all())
 
@@ -83,8 +83,8 @@ def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.
         ours.values, theirs.values, 0, 1e-3 * abs(theirs.values).max() + 1e-6
     ):
         return "values"
-    own = trial_gradients(rewritten, trial)
-    errors = None if own is None else np.linalg.norm(own - gradients, axis=1)
+    our_gradients = trial_gradients(rewritten, trial)
+    errors = None if our_gradients is None else np.linalg.norm(our_gradients - gradients, axis=1)
     if errors is None or errors.mean() > OF_GRADIENT * np.linalg.norm(gradients, axis=1).mean() + 1e-12:
         return "gradients"
     return None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from atari_saliency.agents.importers.inspection import unlike_game
+from atari_saliency.agents.importers.inspection import unlike_environment
 from atari_saliency.agents.importers.live_model import GIVE_ENV
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.own_code import is_entry
@@ -54,30 +54,36 @@ def atari_view(name: str, settings: Mapping[str, Any], declared: Json, usual: Js
         # A frame that is not square is the whole screen, scaled.
         is_square = not isinstance({**declared, **given}.get("size"), tuple)
         usual = {**usual, "serve": "FIRE", "crop": BREAKOUT_CROP if is_square else None}
-    game = AtariSpec.parse({**usual, **implied, **declared, **given}, "game")
-    if is_entry(game.preprocess) and "size" not in {*declared, *given}:
-        game = AtariSpec.parse({**game.plain(), "size": frame_size_of(game)}, f"the frames of {game.preprocess}")
-    return game
+    environment = AtariSpec.parse({**usual, **implied, **declared, **given}, "game")
+    if is_entry(environment.preprocess) and "size" not in {*declared, *given}:
+        environment = AtariSpec.parse(
+            {**environment.plain(), "size": frame_size_of(environment)}, f"the frames of {environment.preprocess}"
+        )
+    return environment
 
 
-def with_actions(game: AtariSpec, actions: int, given: Mapping[str, Any]) -> AtariSpec:
+def with_actions(environment: AtariSpec, actions: int, given: Mapping[str, Any]) -> AtariSpec:
     """With the set of actions that the model scores."""
-    fitting = next((each for each in (game, *game.action_sets[1:]) if len(each.action_names) == actions), None)
+    fitting = next(
+        (each for each in (environment, *environment.action_sets[1:]) if len(each.action_names) == actions), None
+    )
     if fitting is None:
-        raise unlike_game(actions, game)
+        raise unlike_environment(actions, environment)
     if fitting.all_actions and given.get("all_actions") is False:
         raise InputError(f"the model gives {actions} action scores; leave `all_actions` out")
     return fitting
 
 
-def view_text(game: AtariSpec) -> list[str]:
-    height, width, stack = game.layout.shape
-    lines = f"lines {game.crop[0]} to {game.crop[1] - 1}" if game.crop else "the whole screen"
-    skip = game.frames_per_step
+def view_text(environment: AtariSpec) -> list[str]:
+    height, width, stack = environment.layout.shape
+    lines = f"lines {environment.crop[0]} to {environment.crop[1] - 1}" if environment.crop else "the whole screen"
+    skip = environment.frames_per_step
     return [
-        f"{game.preprocess} preprocessing" if game.preprocess else f"grey, {lines}, {game.resize} resize",
+        f"{environment.preprocess} preprocessing"
+        if environment.preprocess
+        else f"grey, {lines}, {environment.resize} resize",
         f"{height}x{width}, stack of {stack}",
         f"{skip if isinstance(skip, int) else ' to '.join(map(str, skip))} frames a step",
-        "max-pooled" if game.max_pool else "no max-pooling",
-        f"sticky actions ({game.sticky:g})" if game.sticky else "",
+        "max-pooled" if environment.max_pool else "no max-pooling",
+        f"sticky actions ({environment.sticky:g})" if environment.sticky else "",
     ]

@@ -196,13 +196,13 @@ class Trial(NamedTuple):
 
 
 class Feed:
-    def __init__(self, game: EnvironmentSpec, takes_dicts: bool = False) -> None:
+    def __init__(self, environment: EnvironmentSpec, takes_dicts: bool = False) -> None:
         """Without `takes_dicts`, the picture and each vector are inputs of their own."""
-        self.game = game
+        self.game = environment
         self._takes_dicts = takes_dicts
-        layout = game.layout
+        layout = environment.layout
         stacked = {"shape": layout.shape, "order": OUR_ORDER, **vars(layout)}
-        self.form = game.observation if isinstance(game, GymSpec) else ObservationForm(**stacked)
+        self.form = environment.observation if isinstance(environment, GymSpec) else ObservationForm(**stacked)
 
     @cached_property
     def trial(self) -> Trial:
@@ -244,7 +244,7 @@ class Feed:
             return self._as_given
         return FirstStep(np.array(signature.input_max, np.float32), np.zeros((), np.float32))
 
-    def _picture(self, signature: Signature, x: Any, using: Operations) -> Any:
+    def _image(self, signature: Signature, x: Any, using: Operations) -> Any:
         scale, offset, limit = self.first_step(signature)
         x = x * (using.constant(scale) if scale.ndim else float(scale))
         if offset.any():
@@ -265,7 +265,7 @@ class Feed:
 
     def inputs(self, signature: Signature, x: Any, memories: Any, vectors: Any, using: Operations) -> list[Any]:
         """`x` is (N, H, W, channels) in [0, 1], and the other two have a row for each state."""
-        observation = self._picture(signature, x, using)
+        observation = self._image(signature, x, using)
         named = {}
         for vector, part in zip(
             self.form.vectors, _cut(vectors, [each.length for each in self.form.vectors]), strict=True

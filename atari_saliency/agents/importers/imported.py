@@ -37,7 +37,7 @@ LEGACY_GREYS = (
     "set `preprocess` to cleanrl"
 )
 ASSUMED_VIEW = f"this view is assumed; if it is not the agent's own, {GIVE_ENV}"
-USUAL_ACTION_GAMES = 4
+USUAL_ACTION_EPISODES = 4
 USUAL_ACTION_RULES = Rules(step_limit=250, random_share=0.0)
 
 
@@ -91,46 +91,47 @@ class Imported:
         is_bare_keras = self._model.kind == "keras" and declared == {"size": 84, "stack": 4}
         if "rom" not in self.given and not is_bare_keras:
             raise InputError(
-                f"{self.name} does not say which game it plays; name one, as in --game breakout, or {GIVE_ENV}"
+                f"{self.name} does not say which game it plays; name one, as in --game breakout or, in params.yaml, "
+                f"game: {{rom: breakout}}, or {GIVE_ENV}"
             )
         if "preprocess" not in usual and not {"preprocess", "crop", "resize"} & self.given.keys():
             self.notes.append(ASSUMED_VIEW)
         return atari_view(self.name, {"rom": "breakout", **self.given}, declared, usual)
 
-    def _spec(self, game: AtariSpec | GymSpec, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
+    def _spec(self, environment: AtariSpec | GymSpec, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
         options = self.options
-        if game.is_continuous and options.action_rule == "sampled":
+        if environment.is_continuous and options.action_rule == "sampled":
             raise InputError("an agent with continuous actions plays them without noise; leave `action_rule` out")
         # Both libraries end an episode at each lost life, and so clear the memory.
-        is_usual = isinstance(game, AtariSpec) and self._model.kind in ("sb3", "cleanrl")
+        is_usual = isinstance(environment, AtariSpec) and self._model.kind in ("sb3", "cleanrl")
         forgets = is_usual if options.forget_at_lost_life is None else options.forget_at_lost_life
         return AgentSpec(
-            game=game,
-            actions=len(game.action_names),
-            fill=background(game) if options.fill is None else options.fill,
-            action_rule=options.action_rule or ("sampled" if samples and not game.is_continuous else "greedy"),
+            game=environment,
+            actions=len(environment.action_names),
+            fill=background(environment) if options.fill is None else options.fill,
+            action_rule=options.action_rule or ("sampled" if samples and not environment.is_continuous else "greedy"),
             memory=memory,
             forget_at_lost_life=forgets and memory > 0,
-            has_value=has_critic or not game.is_continuous,
+            has_value=has_critic or not environment.is_continuous,
         )
 
     def _of_published(self, network: PublishedNetwork, environment: GymSpec | None) -> Agent:
         if not all(np.isfinite(array).all() for array in network.graph.weights.values()):
             raise InputError(f"{self.name} has NaN or infinite weights; use an earlier checkpoint")
-        game: AtariSpec | GymSpec
+        spec: AtariSpec | GymSpec
         if environment:
-            game = environment
+            spec = environment
             network.refuse_unlike(environment, self.name)
         else:
-            game = self._atari(network.view, {"preprocess": network.preprocess, "max_pool": True})
-            game = with_actions(game, network.actions, self.given)
-            if game.preprocess == "cleanrl_legacy" and "preprocess" not in self.given:
+            spec = self._atari(network.view, {"preprocess": network.preprocess, "max_pool": True})
+            spec = with_actions(spec, network.actions, self.given)
+            if spec.preprocess == "cleanrl_legacy" and "preprocess" not in self.given:
                 self.notes.append(LEGACY_GREYS)
                 self.doubts.append(("preprocess", "cleanrl"))
         self._signature = Signature(frames_first=True, input_max=network.input_max)
         graph = network.graph
-        agent = Agent.from_graph(self._spec(game, bool(graph.value), _memory_of(graph), bool(graph.value)), graph)
-        agent.outputs(np.zeros((1, *game.layout.shape), np.uint8))
+        agent = Agent.from_graph(self._spec(spec, bool(graph.value), _memory_of(graph), bool(graph.value)), graph)
+        agent.outputs(np.zeros((1, *spec.layout.shape), np.uint8))
         return agent
 
     def _of_live(self, model: LiveModel, environment: GymSpec | None) -> Agent:
@@ -206,18 +207,18 @@ class Imported:
 
     def describe(self) -> str:
         spec = self.spec
-        game = spec.game
+        environment = spec.game
         white = self._signature.input_max
         doubt = " (assumed)" if "input_max" in dict(self.doubts) else ""
         steps = [
-            *(view_text(game) if isinstance(game, AtariSpec) else _observation_text(game)),
+            *(view_text(environment) if isinstance(environment, AtariSpec) else _observation_text(environment)),
             f"inputs in [0, {white}]{doubt}" if white else "",
-            f"all {spec.actions} actions" if isinstance(game, AtariSpec) and game.all_actions else "",
-            f"{'continuous' if game.is_continuous else spec.action_rule} actions",
+            f"all {spec.actions} actions" if isinstance(environment, AtariSpec) and environment.all_actions else "",
+            f"{'continuous' if environment.is_continuous else spec.action_rule} actions",
             f"a memory of {spec.memory}" if spec.memory else "",
             "cleared at a lost life" if spec.forget_at_lost_life else "",
         ]
-        title = game.rom.replace("_", " ").title() if isinstance(game, AtariSpec) else game.title
+        title = environment.rom.replace("_", " ").title() if isinstance(environment, AtariSpec) else environment.title
         return "; ".join([f"reading {self.name} as {title}: {', '.join(filter(None, steps))}", *self.notes])
 
     def save(self, folder: Path, **card: Any) -> None:
@@ -246,17 +247,17 @@ def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
 
 
 def _usual_action(agent: Agent) -> tuple[float, ...]:
-    seeds = [derived_seed(0, "usual action", game) for game in range(USUAL_ACTION_GAMES)]
+    seeds = [derived_seed(0, "usual action", episode) for episode in range(USUAL_ACTION_EPISODES)]
     actions = np.concatenate([trajectory.actions for trajectory in play(agent, USUAL_ACTION_RULES, seeds)])
     # Rounded, so that another processor writes the same folder.
     return tuple(float(f"{mean:.3g}") for mean in actions.mean(0))
 
 
-def _observation_text(game: GymSpec) -> list[str]:
-    form = game.observation
+def _observation_text(environment: GymSpec) -> list[str]:
+    form = environment.observation
     kind = {1: "grey", 3: "colour"}.get(form.colours, f"{form.colours}-channel")
     return [
         f"{form.frames} {kind} {'frames' if form.frames > 1 else 'frame'} of {form.height}x{form.width}",
-        "normalised by its saved statistics" if game.is_normalised else "",
+        "normalised by its saved statistics" if environment.is_normalised else "",
         f"beside {' and '.join(vector.key for vector in form.vectors)}" if form.vectors else "",
     ]

@@ -36,10 +36,10 @@ class Inspected(NamedTuple):
     """Whether `input_max` was given or read, and not just assumed."""
 
 
-def action_counts(game: EnvironmentSpec) -> list[int]:
+def action_counts(environment: EnvironmentSpec) -> list[int]:
     """The numbers of scores that a model may give."""
-    sets = game.action_sets[1:] if isinstance(game, AtariSpec) else []
-    return list(dict.fromkeys(len(each.action_names) for each in (game, *sets)))
+    sets = environment.action_sets[1:] if isinstance(environment, AtariSpec) else []
+    return list(dict.fromkeys(len(each.action_names) for each in (environment, *sets)))
 
 
 def _run(model: LiveModel, signature: Signature, feed: Feed, memory: float = 0) -> dict[str, np.ndarray]:
@@ -99,29 +99,29 @@ class _Outputs:
         return self.take((named or candidates)[0]) if candidates else None
 
 
-def _scoreless(outputs: _Outputs, game: EnvironmentSpec) -> InputError:
+def _scoreless(outputs: _Outputs, environment: EnvironmentSpec) -> InputError:
     first = outputs.arrays[0] if outputs.arrays else np.zeros(())
     if first.ndim == 2 and len(first) == TRIAL_STATES and first.shape[1] > 1:
-        return unlike_game(first.shape[1], game)
-    wanted = "numbers, its action," if game.is_continuous else "Q-values or logits"
+        return unlike_environment(first.shape[1], environment)
+    wanted = "numbers, its action," if environment.is_continuous else "Q-values or logits"
     return InputError(
         f"for {TRIAL_STATES} observations the agent returns {outputs.describe() or 'nothing'}; it must return a row "
-        f"of {len(game.action_names)} {wanted} for each, not the number of an action or distributions of returns"
+        f"of {len(environment.action_names)} {wanted} for each, not the number of an action or distributions of returns"
     )
 
 
-def unlike_game(actions: int, game: EnvironmentSpec) -> InputError:
-    own, *others = action_counts(game)
-    has = f"an action of {own} dimensions" if game.is_continuous else f"{own} actions"
+def unlike_environment(actions: int, environment: EnvironmentSpec) -> InputError:
+    usual_count, *others = action_counts(environment)
+    has = f"an action of {usual_count} dimensions" if environment.is_continuous else f"{usual_count} actions"
     further = "".join(f", or {count}" for count in others)
     if others:
         further += " with `all_actions`"
-    return InputError(f"the model gives {actions} action scores, but {game.name} has {has}{further}; {GIVE_ENV}")
+    return InputError(f"the model gives {actions} action scores, but {environment.name} has {has}{further}; {GIVE_ENV}")
 
 
-def _scores_place(outputs: _Outputs, game: EnvironmentSpec) -> int | None:
-    candidates = outputs.of_width(*action_counts(game))
-    if game.is_continuous:
+def _scores_place(outputs: _Outputs, environment: EnvironmentSpec) -> int | None:
+    candidates = outputs.of_width(*action_counts(environment))
+    if environment.is_continuous:
         # Of a mean and a deviation we would not know whether the action is squashed afterwards.
         others = [place for place in candidates if place not in outputs.named(candidates, VALUE_NAMES)]
         return outputs.take_the("action", others or candidates, r"policy$|(^|\.)actions?$")
@@ -129,9 +129,11 @@ def _scores_place(outputs: _Outputs, game: EnvironmentSpec) -> int | None:
     return outputs.take_the("action scores", raw or candidates, SCORE_NAMES)
 
 
-def _sorted_out(signature: Signature, names: tuple[str, ...], outputs: _Outputs, game: EnvironmentSpec) -> Signature:
+def _sorted_out(
+    signature: Signature, names: tuple[str, ...], outputs: _Outputs, environment: EnvironmentSpec
+) -> Signature:
     """A further input is a memory if an output can take its place at the next step, and else may be an action mask."""
-    counts = action_counts(game)
+    counts = action_counts(environment)
     memories: dict[int, int] = {}
     mask = None
     for place, length in reversed(list(enumerate(signature.memories))):
@@ -140,7 +142,7 @@ def _sorted_out(signature: Signature, names: tuple[str, ...], outputs: _Outputs,
         leaves_scores = length not in counts or len(outputs.of_width(*counts)) > 1
         if alike and leaves_scores and not named_a_mask and _probabilities(outputs.arrays[alike[-1]]) is not True:
             memories[place] = outputs.take(alike[-1])
-        elif length in counts and not mask and not game.is_continuous:
+        elif length in counts and not mask and not environment.is_continuous:
             mask = ActionMask(place=place, actions=length, allowed=1.0)
         else:
             raise InputError(
@@ -148,8 +150,8 @@ def _sorted_out(signature: Signature, names: tuple[str, ...], outputs: _Outputs,
                 f"returns nothing like it ({outputs.describe()}); wrap the model in a callable that supplies that input"
             )
 
-    if (scores := _scores_place(outputs, game)) is None:
-        raise _scoreless(outputs, game)
+    if (scores := _scores_place(outputs, environment)) is None:
+        raise _scoreless(outputs, environment)
     # Whole numbers beside the scores are the chosen actions.
     values = [place for place in outputs.of_width(1) if outputs.arrays[place].dtype.kind == "f"]
     values = [place for place in values if place not in outputs.named(values, r"log_?p|entropy|std|sigma")]

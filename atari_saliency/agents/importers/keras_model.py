@@ -7,7 +7,6 @@ import tempfile
 import zipfile
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -31,8 +30,13 @@ from atari_saliency.core.settings import Json
 def _keras() -> Any:
     tf.constant(0)  # start TensorFlow our way before Keras does
     # The backend is chosen at the first import, and the user's choice is meant for their own work.
-    with mock.patch.dict(os.environ, KERAS_BACKEND="tensorflow"):
-        import keras
+    chosen = os.environ.pop("KERAS_BACKEND", None)
+    os.environ["KERAS_BACKEND"] = "tensorflow"
+    import keras
+
+    del os.environ["KERAS_BACKEND"]
+    if chosen is not None:
+        os.environ["KERAS_BACKEND"] = chosen
     if keras.backend.backend() != "tensorflow":
         raise InputError(
             f"Keras already runs on {keras.backend.backend()} in this process; save the model, turn it into a folder "

@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 
-from atari_saliency.agents.importers.inspection import unlike_game
+from atari_saliency.agents.importers.inspection import unlike_environment
 from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, frame_layout
 from atari_saliency.agents.importers.state_dicts import Checkpoint, StateDict
 from atari_saliency.agents.spec import INPUT, Graph
@@ -72,7 +72,7 @@ class PublishedNetwork:
         if form.newest_first:
             raise InputError(f"{source} takes its oldest frame first, but the environment gives it last; {GIVE_ENV}")
         if environment.is_continuous or self.actions != len(environment.action_names):
-            raise unlike_game(self.actions, environment)
+            raise unlike_environment(self.actions, environment)
 
 
 class GraphBuilder:

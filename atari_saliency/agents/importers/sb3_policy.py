@@ -74,8 +74,8 @@ def _field(data: Json, key: str, path: Path, trusted: bool) -> Any:
     reader = pickle.Unpickler if trusted and not _is_of_gym(stored) else unpickler(_harmless, left_out)
     value = reader(io.BytesIO(base64.b64decode(stored[":serialized:"]))).load()
     if foreign := [name for name in left_out if not name.startswith(("numpy.random", "gym.utils.seeding"))]:
-        own = [str(each) for each in (stored.get("features_extractor_class"), stored.get("__module__")) if each]
-        raise InputError(f"{path} has code of its own in its {key} ({(own or foreign)[0]}); {TRUST_IT}")
+        named = [str(each) for each in (stored.get("features_extractor_class"), stored.get("__module__")) if each]
+        raise InputError(f"{path} has code of its own in its {key} ({(named or foreign)[0]}); {TRUST_IT}")
     return value
 
 
@@ -217,16 +217,16 @@ class Sb3Model(TorchModule):
     def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
         return self._white() == 255
 
-    def _refuse_other_spaces(self, game: GymSpec) -> None:
+    def _refuse_other_spaces(self, environment: GymSpec) -> None:
         """As the library does when it loads a model into an environment."""
 
         def described(space: Any) -> str:
             bounds = f" from {space.low.min():g} to {space.high.max():g}" if isinstance(space, spaces.Box) else ""
             return f"{sorted(space.shape)}{bounds}"
 
-        with closing(Wrapped(game.env)) as wrapped:
+        with closing(Wrapped(environment.env)) as wrapped:
             trained, given = (entries_of(each.observation_space) for each in (self._policy, wrapped))
-            trained, given = ({key: described(own) for key, own in each.items()} for each in (trained, given))
+            trained, given = ({key: described(entry) for key, entry in each.items()} for each in (trained, given))
             if trained != given:
                 raise InputError(
                     f"{self._name} was trained on observations with the sides {'; '.join(trained.values())}, but the "

@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -53,22 +52,25 @@ class _Heads(torch.nn.Module):
 
 
 @contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def _exporting() -> Iterator[None]:
     """A module that cannot be exported is no error of the user's, but PyTorch reports it at length."""
     before = logging.root.manager.disable
+    validates = torch.distributions.Distribution._validate_args
     logging.disable(logging.CRITICAL)
+    # A distribution's checks of its arguments branch on values, which cannot be exported.
+    torch.distributions.Distribution.set_default_validate_args(False)
     try:
         with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
             yield
     finally:
         logging.disable(before)
+        torch.distributions.Distribution.set_default_validate_args(validates)
 
 
 def rewritten(call: TorchCall, signature: Signature, feed: Feed) -> Graph:
     shape = feed.game.layout.shape
     lengths = {MEMORY: sum(signature.memories), VECTORS: feed.game.vector_length}
-    # A distribution's checks of its arguments branch on values, which cannot be exported.
-    with _quietly(), mock.patch.object(torch.distributions.Distribution, "_validate_args", False):
+    with _exporting():
         try:
             inputs = torch.zeros(BATCH, *shape), *(torch.zeros(BATCH, length) for length in lengths.values())
             program = torch.export.export(_Heads(call), inputs, strict=False).module()

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
-from unittest import mock
 
 import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import nn
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from atari_saliency.agents.agent import Call
@@ -105,15 +105,18 @@ def _load_checkpoint(module: nn.Module, path: Path) -> None:
         raise InputError(f"{path} does not fit the module ({one_line(error)[:250]}); check its layers' sizes") from None
 
 
-def _copied(module: nn.Module) -> nn.Module:
+class _CopyingComputedTensors(TorchFunctionMode):
     """PyTorch copies no tensor that was computed, such as a normalised weight or an activation that was kept."""
-    of_leaf = torch.Tensor.__deepcopy__
 
-    def of_any(tensor: Any, memo: Any) -> Any:
-        return of_leaf(tensor, memo) if tensor.is_leaf else tensor.detach().clone()
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return function(*args, **(kwargs or {}))
 
+
+def _copied(module: nn.Module) -> nn.Module:
     try:
-        with mock.patch.object(torch.Tensor, "__deepcopy__", of_any), warnings.catch_warnings(action="ignore"):
+        with _CopyingComputedTensors(), warnings.catch_warnings(action="ignore"):
             return copy.deepcopy(module)
     except Exception as error:
         raise InputError(f"the module cannot be copied ({one_line(error)[:100]}); {BUILD_IT}") from None

@@ -128,8 +128,8 @@ def check_over_whole_episodes(imported: Imported) -> None:
             return
 
 
-def _clipped(games: list[Trajectory]) -> np.ndarray:
-    return np.array([game.clipped_return for game in games], float)
+def _clipped(episodes: list[Trajectory]) -> np.ndarray:
+    return np.array([episode.clipped_return for episode in episodes], float)
 
 
 def _clearly_above(scores: np.ndarray, others: np.ndarray) -> bool:
@@ -158,13 +158,13 @@ def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: N
         check_over_whole_episodes(imported)
     for key, value in list(imported.doubts):
         say(f"playing {len(SEEDS)} short games with and without {key} = {value}")
-        own = _clipped(play(imported.agent, Rules(step_limit=STEPS), SEEDS))
+        as_imported = _clipped(play(imported.agent, Rules(step_limit=STEPS), SEEDS))
         others = _clipped(play(_agent_with(imported, key, value), Rules(step_limit=STEPS), SEEDS))
-        rewards = f"{others.mean():.1f} rewards in short games against {own.mean():.1f}"
-        if _clearly_above(own, others):
+        rewards = f"{others.mean():.1f} rewards in short games against {as_imported.mean():.1f}"
+        if _clearly_above(as_imported, others):
             imported.doubts.remove((key, value))
             imported.notes.append(f"{key} = {value} plays worse ({rewards})")
-        elif _clearly_above(others, own) and _beats_chance(imported, others):
+        elif _clearly_above(others, as_imported) and _beats_chance(imported, others):
             imported = _with_setting(imported, key, value)
             imported.notes.append(f"{key} = {value} was chosen, since it plays better ({rewards})")
     return imported
@@ -195,8 +195,7 @@ class ImportAgent(Job[AgentFiles]):
         try:
             imported = settled_by_play(Imported(self.source, self.game, self.options))
         except InputError as error:
-            in_params = str(error).replace("--game breakout", "game: {rom: breakout}")
-            raise type(error)(in_params).at(self.where) from None
+            raise error.at(self.where) from None
         with tempfile.TemporaryDirectory() as folder:
             imported.save(Path(folder))
             return AgentFiles.of(Path(folder), imported.describe())

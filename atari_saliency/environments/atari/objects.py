@@ -11,7 +11,7 @@ import numpy as np
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.atari.settings import AtariSettings, preprocessor
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.interface import Masks, Thing
+from atari_saliency.environments.interface import Masks, SceneObject
 
 MEMORY_BYTES = 128
 DRAWN_LATE = {"ms_pacman": 1}
@@ -23,19 +23,19 @@ MARGIN = 2
 """Pixels of the agent's frame around an object that count as on it: an edge is seen from both sides."""
 
 
-def _one(*addresses: int) -> Thing:
-    return Thing((addresses,))
+def _one(*addresses: int) -> SceneObject:
+    return SceneObject((addresses,))
 
 
-def _several(*copies: Iterable[int]) -> Thing:
-    return Thing(tuple(map(tuple, copies)), largest=0.1)
+def _several(*copies: Iterable[int]) -> SceneObject:
+    return SceneObject(tuple(map(tuple, copies)), largest=0.1)
 
 
-def _pattern(*copies: Iterable[int]) -> Thing:
-    return Thing(tuple(map(tuple, copies)), largest=0.25, has_position=False)
+def _pattern(*copies: Iterable[int]) -> SceneObject:
+    return SceneObject(tuple(map(tuple, copies)), largest=0.25, has_position=False)
 
 
-THINGS: dict[str, dict[str, Thing]] = {
+THINGS: dict[str, dict[str, SceneObject]] = {
     "breakout": {
         "ball": _one(99, 101),
         "paddle": _one(70, 72),
@@ -44,7 +44,7 @@ THINGS: dict[str, dict[str, Thing]] = {
     "ms_pacman": {"player": _one(10, 16), "ghosts": _several((6, 12), (7, 13), (8, 14), (9, 15))},
     "pong": {"ball": _one(49, 54), "player": _one(60), "opponent": _one(21)},
     "qbert": {"player": _one(43), "cubes": _pattern(*QBERT_CUBES)},
-    "road_runner": {"player": Thing(((80,),), largest=0.05), "coyote": Thing(((81,),), largest=0.05)},
+    "road_runner": {"player": SceneObject(((80,),), largest=0.05), "coyote": SceneObject(((81,),), largest=0.05)},
     "seaquest": {
         "player": _one(70, 97),
         "oxygen": _one(102),
@@ -53,7 +53,7 @@ THINGS: dict[str, dict[str, Thing]] = {
     },
     "space_invaders": {
         "ship": _one(28),
-        "invaders": Thing(((26,),), largest=0.25),
+        "invaders": SceneObject(((26,),), largest=0.25),
         "shields": _pattern(range(43, 52), range(52, 61), range(61, 70)),
         "shot": _one(85, 87),
         "bombs": _several((81, 83), (82, 84)),

@@ -8,7 +8,7 @@ from atari_saliency.core.own_code import is_entry
 from atari_saliency.environments.atari import emulator, objects
 from atari_saliency.environments.atari.settings import AtariSettings
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, Thing
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Masks, SceneObject
 
 
 class AtariSpec(AtariSettings, EnvironmentSpec):
@@ -36,7 +36,7 @@ class AtariSpec(AtariSettings, EnvironmentSpec):
         return self
 
     @property
-    def things(self) -> Mapping[str, Thing]:
+    def things(self) -> Mapping[str, SceneObject]:
         return objects.THINGS.get(self.rom, {})
 
     def refuse_unknown_places(self, places: Sequence[Place]) -> None:

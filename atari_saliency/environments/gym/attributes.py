@@ -155,7 +155,7 @@ class Reads:
             return real
         site = self._site()
         self.sites[site] = None
-        return _with_field(real, path, lambda own: _like(own, value)) if self._is_edited(site) else real
+        return _with_field(real, path, lambda true_value: _like(true_value, value)) if self._is_edited(site) else real
 
     def _site(self) -> Site:
         calls = []
@@ -215,8 +215,8 @@ def changed_attributes(
         elif first is None or np.isscalar(first) or isinstance(first, set | frozenset):
             if repr(first) != repr(second) and np.any(first != second):
                 yield path
-        elif (own := _fields(first)) is not None:
+        elif (attributes := _fields(first)) is not None:
             compared[id(first)] = first
             other = _fields(second) or {}
-            names = {key: f"{path}.{key}".lstrip(".") for key in {**own, **other}}
-            waiting += [(name, own.get(key), other.get(key)) for key, name in names.items()]
+            names = {key: f"{path}.{key}".lstrip(".") for key in {**attributes, **other}}
+            waiting += [(name, attributes.get(key), other.get(key)) for key, name in names.items()]

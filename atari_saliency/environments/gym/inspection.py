@@ -14,7 +14,7 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.gym.environment import ActionForm
 from atari_saliency.environments.gym.making import label_of
-from atari_saliency.environments.gym.observations import picture_key, read_form
+from atari_saliency.environments.gym.observations import image_key, read_form
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
 from atari_saliency.environments.interface import UNREPEATABLE, Environment
@@ -37,14 +37,14 @@ def _replays_alike(spec: GymSpec, trajectory: Trajectory) -> bool:
     seed, actions = trajectory.seed, trajectory.played
     aside = spec.random_actions(draws(seed, "step aside"), len(actions))
     stride = 1 + len(actions) // MOST_SNAPSHOTS
-    with closing(spec.open()) as game:
-        game.reset(seed)
+    with closing(spec.open()) as env:
+        env.reset(seed)
         for index, action in enumerate(actions):
             if spec.copies and not index % stride:
-                snapshot = game.snapshot()
-                game.step(aside[index])
-                game.restore(snapshot)
-            if checksum_of(game, game.step(action)) != trajectory.checksums[index]:
+                snapshot = env.snapshot()
+                env.step(aside[index])
+                env.restore(snapshot)
+            if checksum_of(env, env.step(action)) != trajectory.checksums[index]:
                 return False
     return True
 
@@ -68,12 +68,12 @@ def rechecked(spec: GymSpec, trajectory: Trajectory) -> tuple[GymSpec, str | Non
 
 def _action_names(inner: Any, count: int) -> tuple[str, ...]:
     """The environment's own, unless a wrapper has changed their number."""
-    own: Sequence[str] = getattr(inner, "action_names", KNOWN_DIMENSIONS.get(type(inner).__name__, ()))
+    stated: Sequence[str] = getattr(inner, "action_names", KNOWN_DIMENSIONS.get(type(inner).__name__, ()))
     if hasattr(inner, "get_action_meanings"):
-        own = inner.get_action_meanings()
+        stated = inner.get_action_meanings()
     elif isinstance(getattr(inner, "actions", None), EnumType):
-        own = [action.name for action in inner.actions]
-    names = tuple(str(name).upper() for name in own)
+        stated = [action.name for action in inner.actions]
+    names = tuple(str(name).upper() for name in stated)
     return names if len(set(names)) == len(names) == count else tuple(f"ACTION_{index}" for index in range(count))
 
 
@@ -97,7 +97,7 @@ def _action_form(wrapped: Wrapped) -> ActionForm:
 def _first_observations(wrapped: Wrapped) -> list[Any]:
     """Of a random policy. While the image stands still, it tells nothing of its stack or its range, so we play on."""
     wrapped.action_space.seed(0)
-    key = picture_key(wrapped.observation_space)
+    key = image_key(wrapped.observation_space)
     is_masked = wrapped.has_masks and hasattr(wrapped.action_space, "n")
     # An environment may write each observation into the same array.
     seen = [copy.deepcopy(wrapped.reset(0))]
@@ -114,16 +114,16 @@ def _first_observations(wrapped: Wrapped) -> list[Any]:
     return seen
 
 
-def _courses(games: Sequence[Environment], actions: np.ndarray) -> list[str]:
+def _digests(envs: Sequence[Environment], actions: np.ndarray) -> list[str]:
     """Side by side, as games are played, so that randomness which they share shows too."""
-    seen: list[list[np.ndarray]] = [[game.observation] for game in games]
+    seen: list[list[np.ndarray]] = [[env.observation] for env in envs]
     for action in actions:
-        steps = [game.step(action) for game in games]
-        for own, game, step in zip(seen, games, steps, strict=True):
-            own += [game.observation, game.vectors, np.array(step.reward)]
+        steps = [env.step(action) for env in envs]
+        for arrays, env, step in zip(seen, envs, steps, strict=True):
+            arrays += [env.observation, env.vectors, np.array(step.reward)]
         if any(step.over for step in steps):
             break
-    return [array_digest(*own) for own in seen]
+    return [array_digest(*arrays) for arrays in seen]
 
 
 def _repeats(spec: GymSpec, actions: np.ndarray) -> bool:
@@ -131,19 +131,19 @@ def _repeats(spec: GymSpec, actions: np.ndarray) -> bool:
         for seed in (0, 1):
             first.reset(seed)
             second.reset(seed)
-            if len(set(_courses([first, second], actions))) > 1:
+            if len(set(_digests([first, second], actions))) > 1:
                 return False
     return True
 
 
 def _copies(spec: GymSpec, actions: np.ndarray) -> bool:
-    with closing(spec.model_copy(update={"copies": True}).open()) as game:
-        game.reset(0)
+    with closing(spec.model_copy(update={"copies": True}).open()) as env:
+        env.reset(0)
         try:
-            start = game.snapshot()
-            first = _courses([game], actions)
-            game.restore(start)
-            return first == _courses([game], actions)
+            start = env.snapshot()
+            first = _digests([env], actions)
+            env.restore(start)
+            return first == _digests([env], actions)
         except Exception:
             # Whatever a compiled part of it raises when it is copied.
             return False
@@ -164,7 +164,7 @@ def inspect_environment(
     """
     label = label_of(maker)
     with closing(Wrapped(label)) as wrapped:
-        picture_key(wrapped.observation_space)
+        image_key(wrapped.observation_space)
         action = _action_form(wrapped)
         form, notes = read_form(wrapped.observation_space, _first_observations(wrapped))
         inner = wrapped.inner

@@ -190,8 +190,8 @@ def _sides_and_order(shape: Sequence[int]) -> tuple[int, int, Order] | None:
         sides, order = last[1:], "fchw"
     else:
         sides, order = last[:2], "hwfc" if len(shape) == 3 else "fhwc"
-    is_picture = min(sides) >= SMALLEST_SIDE and math.prod(shape) <= MOST_CHANNELS * math.prod(sides)
-    return (sides[0], sides[1], order) if is_picture else None
+    is_image = min(sides) >= SMALLEST_SIDE and math.prod(shape) <= MOST_CHANNELS * math.prod(sides)
+    return (sides[0], sides[1], order) if is_image else None
 
 
 def image_axes(shape: Sequence[int]) -> tuple[int, int] | None:
@@ -206,7 +206,7 @@ def entries_of(space: Any) -> dict[str | None, Any]:
     return dict(space.spaces) if isinstance(getattr(space, "spaces", None), Mapping) else {None: space}
 
 
-def picture_key(space: Any) -> str | None:
+def image_key(space: Any) -> str | None:
     entries = entries_of(space)
     keys = [key for key, entry in entries.items() if _sides_and_order(entry.shape or ())]
     shapes = ", ".join(f"{key or ''} {entry.shape or type(entry).__name__}".strip() for key, entry in entries.items())
@@ -258,7 +258,7 @@ def _stack(images: np.ndarray, sizes: Sequence[int]) -> tuple[int, bool] | None:
 
 def read_form(space: Any, observations: Sequence[Any]) -> tuple[ObservationForm, list[str]]:
     """From the observations of consecutive steps. Also returns what the user should know about them."""
-    key = picture_key(space)
+    key = image_key(space)
     images = np.stack([np.asarray(observation[key] if key else observation) for observation in observations])
     shape = images.shape[1:]
     if not (found := _sides_and_order(shape)):

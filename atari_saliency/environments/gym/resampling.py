@@ -16,7 +16,7 @@ from atari_saliency.environments.edits import Edit, Move, Place
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Editor
 from atari_saliency.environments.gym.layers import Layers
-from atari_saliency.environments.gym.observations import entries_of, image_axes, picture_key
+from atari_saliency.environments.gym.observations import entries_of, image_axes, image_key
 
 KEPT_STEPS = 4_096
 KEPT_BYTES = 64 << 20
@@ -110,7 +110,7 @@ class _Slice:
         if entry is None and None not in spaces:
             if region is None:
                 raise InputError(f"name the `entry` that holds this feature, one of: {', '.join(map(str, spaces))}")
-            entry = picture_key(env.observation_space)
+            entry = image_key(env.observation_space)
         if entry not in spaces:
             raise unknown("entry", entry, filter(None, spaces))
         self._entry = entry

@@ -15,7 +15,7 @@ from atari_saliency.environments.edits import Place
 from atari_saliency.environments.gym.environment import GymEnvironment, GymSettings
 from atari_saliency.environments.gym.making import is_from_a_library
 from atari_saliency.environments.gym.wrapped import MASKS
-from atari_saliency.environments.interface import ACTION_MASK, Environment, EnvironmentSpec, Layout, Thing
+from atari_saliency.environments.interface import ACTION_MASK, Environment, EnvironmentSpec, Layout, SceneObject
 
 
 def is_own_code(env: object) -> bool:
@@ -84,7 +84,7 @@ class GymSpec(GymSettings, EnvironmentSpec):
         return self.repeats
 
     @property
-    def things(self) -> Mapping[str, Thing]:
+    def things(self) -> Mapping[str, SceneObject]:
         return self.console.things if self.console else {}
 
     @property
@@ -99,12 +99,12 @@ class GymSpec(GymSettings, EnvironmentSpec):
         if self.console:
             self.console.refuse_unknown_places(places)
             return
-        with closing(self.open()) as game:
-            game.reset(0)
+        with closing(self.open()) as env:
+            env.reset(0)
             for place in places:
-                game.read(place)
+                env.read(place)
 
-    def pictures_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
+    def images_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
         form = self.observation
         if isinstance(states, list | tuple) and states and isinstance(states[0], Mapping):
             states = {key: [state[key] for state in states] for key in states[0]}

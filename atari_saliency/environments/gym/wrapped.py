@@ -13,7 +13,7 @@ import numpy as np
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.gym.layers import Layers, is_vector, layers_of
 from atari_saliency.environments.gym.making import blamed_on_the_environment, make
-from atari_saliency.environments.gym.observations import picture_key
+from atari_saliency.environments.gym.observations import image_key
 
 SEEDS = 2**31
 """Many environments hand their seed to a generator that takes no larger ones."""
@@ -111,7 +111,7 @@ class Wrapped:
             found = self._taken_from(layer)
         outside = self.layers.all[: self.layers.all.index(layer)]
         is_changed = any(hasattr(type(each), "observation") for each in outside)
-        if found and (self.normaliser or is_changed or found.mean.shape != self._picture_shape):
+        if found and (self.normaliser or is_changed or found.mean.shape != self._image_shape):
             raise InputError(
                 f"the picture is changed again after {type(layer).__name__}; make that the outermost wrapper, or "
                 "normalise inside the model"
@@ -119,12 +119,12 @@ class Wrapped:
         self.normaliser = found or self.normaliser
 
     @property
-    def _picture_shape(self) -> tuple[int, ...]:
-        key = picture_key(self.observation_space)
+    def _image_shape(self) -> tuple[int, ...]:
+        key = image_key(self.observation_space)
         return (self.observation_space[key] if key else self.observation_space).shape
 
     def _taken_from(self, layer: Any) -> Normaliser | None:
-        key = picture_key(layer.observation_space)
+        key = image_key(layer.observation_space)
         if not layer.norm_obs or (key and key not in layer.norm_obs_keys):
             return None
         if key:

@@ -26,14 +26,14 @@ from atari_saliency.environments.rollout import (
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Inputs
 from atari_saliency.evaluation.closed_loop.protocol import Protocol
-from atari_saliency.evaluation.closed_loop.records import CHANCE, RANDOM_WHOLE, UNDELETED, Baselines, PlayedGame
+from atari_saliency.evaluation.closed_loop.records import CHANCE, RANDOM_WHOLE, UNDELETED, Baselines, PlayedEpisode
 from atari_saliency.jobs.job import Workflow, in_groups, results_of
 from atari_saliency.methods.fills import Fill, fill_for
 
 FORMAT = 1
 Starts = dict[int, dict[str, Array]]
 """By seed: the game's snapshot, with the agent's `memory` at that moment. Empty without a lead-in."""
-RANDOM_GAME_STEPS = 300
+RANDOM_EPISODE_STEPS = 300
 """About how long the random player lasts."""
 
 
@@ -124,7 +124,7 @@ class BaselineEpisodes(AgentJob[tuple[list[Trajectory], int]]):
 
     @property
     def seconds(self) -> float:
-        steps = self.rules.step_limit if self.fill else min(self.rules.step_limit, RANDOM_GAME_STEPS)
+        steps = self.rules.step_limit if self.fill else min(self.rules.step_limit, RANDOM_EPISODE_STEPS)
         return len(self.seeds) * steps * self.agent.speed.step
 
     def run(self) -> tuple[list[Trajectory], int]:
@@ -152,12 +152,14 @@ def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_g
     for seeds in in_groups(range(random_games), LOCKSTEP):
         jobs.append((RANDOM_WHOLE, BaselineEpisodes(agent, Rules(), seeds, {})))
     played = yield from results_of(job for _, job in jobs)
-    games = [PlayedGame.of(test, each) for (test, _), (some, _) in zip(jobs, played, strict=True) for each in some]
-    steps = sum(game.steps for game in games if game.test == UNDELETED)
+    episodes = [
+        PlayedEpisode.of(test, each) for (test, _), (some, _) in zip(jobs, played, strict=True) for each in some
+    ]
+    steps = sum(episode.steps for episode in episodes if episode.test == UNDELETED)
     return Baselines(
         agent=agent.identity,
         environment=agent.spec.game.name,
         off_background=rounded(sum(off_background for _, off_background in played) / steps),
         clips_rewards=bool(agent.spec.game.console),
-        games=games,
+        games=episodes,
     )

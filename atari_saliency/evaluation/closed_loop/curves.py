@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import log_weights
 from atari_saliency.core.statistics import (
-    FEWEST_GAMES,
+    FEWEST_EPISODES_FOR_INTERVAL,
     Difference,
     Estimate,
     Jackknifed,
@@ -20,7 +20,7 @@ from atari_saliency.core.statistics import (
 )
 from atari_saliency.environments.background import background_refusal
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, RAISING_TREATMENTS
-from atari_saliency.evaluation.closed_loop.records import CHANCE, UNDELETED, ClosedLoopResult, PlayedGame
+from atari_saliency.evaluation.closed_loop.records import CHANCE, UNDELETED, ClosedLoopResult, PlayedEpisode
 from atari_saliency.evaluation.metrics import Comparisons, Metric, Pair, compare_pairs
 
 RELATIVE_RANGE = (-0.3, 1.5)
@@ -107,17 +107,17 @@ def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -
     per_seed = {name: areas(result, seeds[name], test) for name, result in results.items()}
 
     def lead(first: str, second: str) -> Difference | None:
-        own, other = per_seed[first], per_seed[second]
+        areas_of_first, other = per_seed[first], per_seed[second]
         common, in_first, in_second = np.intersect1d(seeds[first], seeds[second], return_indices=True)
-        if own is None or other is None or len(common) < FEWEST_GAMES:
+        if areas_of_first is None or other is None or len(common) < FEWEST_EPISODES_FOR_INTERVAL:
             return None
         sign = 1 if test in RAISING_TREATMENTS else -1
         undeleted, chance = results[first].baselines(common.tolist())
         # The floor of the intervals: one game that goes all the way between undeleted and chance at one percentage.
-        one_game = largest_weight(results[first]) * max(
+        one_episode = largest_weight(results[first]) * max(
             float(results[first].clips_rewards), float((undeleted - chance).mean()), 1e-9
         )
-        return paired_difference(sign * (own[in_first] - other[in_second]), one_game)
+        return paired_difference(sign * (areas_of_first[in_first] - other[in_second]), one_episode)
 
     return compare_pairs(list(results), lead)
 
@@ -126,30 +126,30 @@ def curve(result: ClosedLoopResult, test: str = MAIN) -> list[CurvePoint]:
     seeds = result.seeds(test)
     points = []
     for percent in result.percents(test):
-        games = result.of(test, percent)
+        episodes = result.of(test, percent)
         estimate = relative(result.scores(test, seeds, percent), *result.baselines(seeds))
         points.append(
             CurvePoint(
                 percent=percent,
-                score=float(np.mean([game.score for game in games])),
+                score=float(np.mean([episode.score for episode in episodes])),
                 relative=estimate.value,
                 low=estimate.low,
                 high=estimate.high,
-                games=len(games),
-                clipped=float(np.mean([game.clipped for game in games])),
-                cut=share_cut(games),
-                effective=share_effective(games),
+                games=len(episodes),
+                clipped=float(np.mean([episode.clipped for episode in episodes])),
+                cut=share_cut(episodes),
+                effective=share_effective(episodes),
             )
         )
     return points
 
 
-def share_cut(games: list[PlayedGame]) -> float:
-    return float(np.mean([game.end == "limit" for game in games]))
+def share_cut(episodes: list[PlayedEpisode]) -> float:
+    return float(np.mean([episode.end == "limit" for episode in episodes]))
 
 
-def share_effective(games: list[PlayedGame]) -> float:
-    return float(np.mean([game.effective or 0 for game in games]))
+def share_effective(episodes: list[PlayedEpisode]) -> float:
+    return float(np.mean([episode.effective or 0 for episode in episodes]))
 
 
 def score_name(result: ClosedLoopResult) -> str:
@@ -158,10 +158,12 @@ def score_name(result: ClosedLoopResult) -> str:
 
 def refusal(result: ClosedLoopResult) -> str | None:
     """Why the result's baselines cannot carry a ranking, or None if they can."""
-    games = result.of(UNDELETED)
-    if len(games) == 1:
+    episodes = result.of(UNDELETED)
+    if len(episodes) == 1:
         return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
-    is_throughout = all(abs(game.clipped) > REWARDED_THROUGHOUT * game.steps for game in (*games, *result.of(CHANCE)))
+    is_throughout = all(
+        abs(episode.clipped) > REWARDED_THROUGHOUT * episode.steps for episode in (*episodes, *result.of(CHANCE))
+    )
     if is_throughout and result.clips_rewards:
         return (
             "nearly every step in this environment is rewarded or penalised, so the clipped score only counts steps; "
@@ -176,13 +178,13 @@ def refusal(result: ClosedLoopResult) -> str | None:
     if not is_above_zero(undeleted - chance):
         reasons.append(
             f"the agent does not clearly beat chance ({score_name(result)} {undeleted.mean():.1f} against "
-            f"{chance.mean():.1f} over {len(games)} games), so deletion has no score to take away; train it further, "
+            f"{chance.mean():.1f} over {len(episodes)} games), so deletion has no score to take away; train it further, "
             "or play more or longer games"
         )
-    distinct = len({game.course for game in games})
-    if distinct <= len(games) / 2:
+    distinct = len({episode.course for episode in episodes})
+    if distinct <= len(episodes) / 2:
         reasons.append(
-            f"its undeleted games mostly repeat ({distinct} distinct among {len(games)}), so an interval would "
+            f"its undeleted games mostly repeat ({distinct} distinct among {len(episodes)}), so an interval would "
             "describe a handful of trajectories; raise protocol.random_share or protocol.step_limit"
         )
     return "; and ".join(reasons) or None

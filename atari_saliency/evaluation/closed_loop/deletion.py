@@ -15,7 +15,7 @@ from atari_saliency.environments.rollout import Turn
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.baselines import Starts, starts_of
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol, threshold_score, treatment
-from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, PlayedGame
+from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, PlayedEpisode
 from atari_saliency.jobs.job import Workflow, in_groups, results_of
 from atari_saliency.methods.deletion import Deleted, DeleteMarked, Treated
 from atari_saliency.methods.fills import Fill
@@ -51,7 +51,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Played:
-    games: list[PlayedGame]
+    games: list[PlayedEpisode]
     examples: list[Example]
 
     @classmethod
@@ -60,16 +60,16 @@ class Played:
         for part in parts:
             whole.games.extend(part.games)
             whole.examples.extend(part.examples)
-        whole.games.sort(key=lambda game: (game.test, game.percent, game.seed))
+        whole.games.sort(key=lambda episode: (episode.test, episode.percent, episode.seed))
         return whole
 
     def up_to(self, percent: float) -> "Played":
-        games = [game for game in self.games if game.percent is not None and game.percent <= percent]
-        return Played(games, [example for example in self.examples if example.percent <= percent])
+        episodes = [episode for episode in self.games if episode.percent is not None and episode.percent <= percent]
+        return Played(episodes, [example for example in self.examples if example.percent <= percent])
 
 
 @dataclass(frozen=True)
-class DeletedGames(MethodJob[Played]):
+class DeletedEpisodes(MethodJob[Played]):
     """Games that run in lockstep, one for each pair of `percents` and `seeds`."""
 
     rules: Rules
@@ -104,11 +104,11 @@ class DeletedGames(MethodJob[Played]):
             agent, self.method.load(), treatment(self.test, self.fill), np.array(self.percents), note
         )
         trajectories = play(agent, self.rules, self.seeds, deleting, starts=self.starts)
-        games = [
-            PlayedGame.of(self.test, trajectory, percent=percent, effective=rounded(total / len(trajectory)))
+        episodes = [
+            PlayedEpisode.of(self.test, trajectory, percent=percent, effective=rounded(total / len(trajectory)))
             for percent, trajectory, total in zip(self.percents, trajectories, effective, strict=True)
         ]
-        return Played(games, examples)
+        return Played(episodes, examples)
 
 
 @dataclass(frozen=True)
@@ -129,19 +129,19 @@ class Deletion:
     def percents(self, test: str = MAIN) -> list[float]:
         return sorted({*self.protocol.percentages, *(self.plan.extra_percentages if test == MAIN else ())})
 
-    def blocks(self, test: str = MAIN) -> list[DeletedGames]:
+    def blocks(self, test: str = MAIN) -> list[DeletedEpisodes]:
         if self.plan.stop_at_threshold:
-            games = [(percent, seed) for percent in self.percents(test) for seed in self.seeds]
+            episodes = [(percent, seed) for percent in self.percents(test) for seed in self.seeds]
         else:
             # Mixing the percentages gives every block its share of short and long games.
-            games = [(percent, seed) for seed in self.seeds for percent in self.percents(test)]
+            episodes = [(percent, seed) for seed in self.seeds for percent in self.percents(test)]
         blocks = []
-        for part in in_groups(games, self.plan.block):
+        for part in in_groups(episodes, self.plan.block):
             percents, seeds = zip(*part, strict=True)
             shown_seed = self.protocol.seed if test == MAIN and self.protocol.seed in seeds else None
             starts = starts_of(self.starts, seeds)
             blocks.append(
-                DeletedGames(
+                DeletedEpisodes(
                     self.agent, self.method, self.protocol.rules, self.fill, test, percents, seeds, starts, shown_seed
                 )
             )
@@ -159,7 +159,7 @@ class Deletion:
         for blocks in in_groups(self.blocks(), at_once):
             played = Played.joined([played, *(yield from results_of(blocks))])
             for percent in self.percents():
-                scores = [game.clipped for game in played.games if game.percent == percent]
+                scores = [episode.clipped for episode in played.games if episode.percent == percent]
                 if len(scores) == len(self.seeds) and threshold is not None and np.mean(scores) <= threshold:
                     return played.up_to(percent)
         return played

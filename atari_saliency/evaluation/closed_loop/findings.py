@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 from atari_saliency.core.files import rounded
 from atari_saliency.core.ranks import log_weights, mean_rank_correlation
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import FEWEST_METHODS, Estimate, mean_over_games
+from atari_saliency.core.statistics import FEWEST_METHODS, Estimate, mean_over_episodes
 from atari_saliency.evaluation.closed_loop import curves
 from atari_saliency.evaluation.closed_loop.curves import AUC, auc, compare_results
 from atari_saliency.evaluation.closed_loop.protocol import (
@@ -26,8 +26,8 @@ from atari_saliency.evaluation.closed_loop.records import (
     Mean,
     ObjectShare,
     Offline,
-    PerGame,
-    PlayedGame,
+    PerEpisode,
+    PlayedEpisode,
     PointingSummary,
     PointingSums,
 )
@@ -113,8 +113,8 @@ def checks_against_ranking(
             values = {name: auc(result, test).value for name, result in results.items()}
             badness = {name: value and sign * value for name, value in values.items()}
             entry = _against_ranking(test, "closed_loop", badness, aucs, pairs)
-            own = separated(compare_results(results, test))
-            entry["reversed_and_separated"] = [pair for pair in entry["reversed"] if (pair[1], pair[0]) in own]
+            of_check = separated(compare_results(results, test))
+            entry["reversed_and_separated"] = [pair for pair in entry["reversed"] if (pair[1], pair[0]) in of_check]
             entries.append(entry)
         for measure in OFFLINE_MEASURES:
             values = {name: offline_area(result, test, measure) for name, result in results.items()}
@@ -169,8 +169,8 @@ def summarise_pointing(sums: PointingSums | PointingSummary) -> PointingSummary:
         return sums
     counts = np.array(sums.maps)
 
-    def mean(per_game: PerGame) -> Mean:
-        estimate = mean_over_games(np.array(per_game), counts)
+    def mean(per_episode: PerEpisode) -> Mean:
+        estimate = mean_over_episodes(np.array(per_episode), counts)
         return Mean(mean=estimate.value, low=estimate.low, high=estimate.high)
 
     objects = {
@@ -182,7 +182,7 @@ def summarise_pointing(sums: PointingSums | PointingSummary) -> PointingSummary:
 
 def _figures(result: ClosedLoopResult, ranked: bool) -> Json:
     curve = curves.curve(result)
-    games = result.of(MAIN)
+    episodes = result.of(MAIN)
     undeleted, chance = (float(scores.mean()) for scores in result.baselines(result.seeds()))
     auc = AUC.estimate(result) if ranked else Estimate(None)
     half, consistent = curves.half_score(curve) if ranked else (None, None)
@@ -200,8 +200,8 @@ def _figures(result: ClosedLoopResult, ranked: bool) -> Json:
         "rating": None if chance_above else curves.rating(result.percents(), threshold),
         "chance_above_threshold": chance_above,
         "games": len(result.seeds()),
-        "cut": curves.share_cut(games),
-        "effective": curves.share_effective(games),
+        "cut": curves.share_cut(episodes),
+        "effective": curves.share_effective(episodes),
         **check_figures(result, ranked),
         **summarise_pointing(result.pointing),
     }
@@ -233,9 +233,10 @@ def _recommended(results: dict[str, ClosedLoopResult], ranked: list[str], compar
     return comparisons.beating_all(methods, [controls[kind] for kind in RANDOM_CONTROLS])
 
 
-def _mean_scores(games: list[PlayedGame]) -> MeanScores:
+def _mean_scores(episodes: list[PlayedEpisode]) -> MeanScores:
     return MeanScores(
-        score=float(np.mean([game.score for game in games])), clipped=float(np.mean([game.clipped for game in games]))
+        score=float(np.mean([episode.score for episode in episodes])),
+        clipped=float(np.mean([episode.clipped for episode in episodes])),
     )
 
 
@@ -260,7 +261,7 @@ def judge_played(results: dict[str, ClosedLoopResult]) -> ClosedLoopFindings:
         refusal=refusal,
         protocol=next(iter(results.values())).provenance.protocol,
         games=len(undeleted),
-        distinct_games=len({game.course for game in undeleted}),
+        distinct_games=len({episode.course for episode in undeleted}),
         undeleted=rounded(_mean_scores(undeleted)),
         chance=rounded(_mean_scores(fullest.of(CHANCE))),
         checks=rounded(checks_against_ranking(results, aucs, comparisons.pairs)),

@@ -114,7 +114,7 @@ def measure_method(
         passes=rounded(maps.passes),
         offline=offline,
         pointing=measure_pointing(shared.spread, spread_maps),
-        games=[*(game for test in BASELINES for game in shared.baselines.of(test)), *played.games],
+        games=[*(episode for test in BASELINES for episode in shared.baselines.of(test)), *played.games],
     )
     return result, played.examples
 

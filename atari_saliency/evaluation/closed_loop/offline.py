@@ -20,7 +20,7 @@ from atari_saliency.evaluation.closed_loop.records import (
     ObjectSums,
     Offline,
     OfflinePoint,
-    PerGame,
+    PerEpisode,
     PointingSums,
     Randomised,
     Stability,
@@ -70,7 +70,7 @@ class RandomisationCheck(MethodJob[list[Randomised]]):
 
     batch: Batch
     maps: np.ndarray
-    practice: Batch | None = None
+    training_states: Batch | None = None
     """A method that learns does so anew for each randomised agent, on these states."""
 
     @property
@@ -89,9 +89,9 @@ class RandomisationCheck(MethodJob[list[Randomised]]):
         return curve
 
     def _fitted(self, agent: Agent) -> MethodRef:
-        if self.practice is None:
+        if self.training_states is None:
             return self.method
-        return replace(self.method, fit=fit_to_other(agent, self.method, self.practice))
+        return replace(self.method, fit=fit_to_other(agent, self.method, self.training_states))
 
 
 @dataclass(frozen=True)
@@ -135,8 +135,8 @@ def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Workflo
     }
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
     if "randomisation" in checks:
-        practice = (yield from ShippedStates(agent).training_states()) if method.learns else None
-        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], practice)
+        training_states = (yield from ShippedStates(agent).training_states()) if method.learns else None
+        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], training_states)
     if "stability" in checks:
         blocks["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
     found = dict(zip(blocks, (yield list(blocks.values())), strict=True))
@@ -189,16 +189,16 @@ def measure_pointing(states: SpreadStates, maps: np.ndarray) -> PointingSums:
 
     _, episodes = np.unique(states.batch.episodes, return_inverse=True)
 
-    def per_game(values: np.ndarray) -> PerGame:
+    def per_episode(values: np.ndarray) -> PerEpisode:
         return tuple(np.bincount(episodes, np.where(has_mass, values, 0)).tolist())
 
     objects = {
         kind: ObjectSums(
-            mass=per_game((shares * masks).sum(-1)),
-            top=per_game((tops & masks).sum(-1) / tops.sum(-1).clip(1)),
-            screen=per_game(masks.mean(-1)),
+            mass=per_episode((shares * masks).sum(-1)),
+            top=per_episode((tops & masks).sum(-1) / tops.sum(-1).clip(1)),
+            screen=per_episode(masks.mean(-1)),
         )
         for kind, masks in states.objects.items()
     }
-    counts = tuple(map(int, per_game(has_mass)))
-    return PointingSums(states=len(maps), maps=counts, focus=per_game(focus(maps)), objects=objects)
+    counts = tuple(map(int, per_episode(has_mass)))
+    return PointingSums(states=len(maps), maps=counts, focus=per_episode(focus(maps)), objects=objects)

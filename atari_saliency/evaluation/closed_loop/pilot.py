@@ -26,7 +26,7 @@ class Stretch:
     """The lead over chance, in standard errors of a method's mean."""
 
 
-def pilot(agent: AgentRef, rules: Rules, games: int) -> Workflow[list[Stretch]]:
+def pilot(agent: AgentRef, rules: Rules, episodes: int) -> Workflow[list[Stretch]]:
     """For a method that will play `games` games."""
     agent.spec.game.refuse_unrepeatable("a pilot")
     rules = rules.up_to(STRETCHES[-1])
@@ -43,5 +43,5 @@ def pilot(agent: AgentRef, rules: Rules, games: int) -> Workflow[list[Stretch]]:
     undeleted, chance = yield [returns_so_far(BlurFill()), returns_so_far(None)]
     leads = undeleted - chance
     # The floor is the verdict's own: one game that differs by a point.
-    errors = np.maximum(leads.std(0, ddof=1) / np.sqrt(games), 1 / games)
+    errors = np.maximum(leads.std(0, ddof=1) / np.sqrt(episodes), 1 / episodes)
     return list(map(Stretch, STRETCHES, undeleted.mean(0), chance.mean(0), leads.mean(0) / errors))

@@ -13,7 +13,7 @@ from atari_saliency.environments.rollout import Trajectory
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, DeletionPlan, Protocol
 from atari_saliency.evaluation.results import MethodResult, Provenance
 
-PerGame = tuple[float, ...]
+PerEpisode = tuple[float, ...]
 UNDELETED = "undeleted"
 CHANCE = "chance"
 RANDOM_WHOLE = "random_whole"
@@ -24,11 +24,11 @@ BASELINES = (UNDELETED, CHANCE)
 class ObjectSums(Record):
     """Shares that lie on one kind of object."""
 
-    mass: PerGame
+    mass: PerEpisode
     """Of a map's positive mass."""
-    top: PerGame
+    top: PerEpisode
     """Of its top pixels."""
-    screen: PerGame
+    screen: PerEpisode
 
 
 class PointingSums(Record):
@@ -36,7 +36,7 @@ class PointingSums(Record):
 
     states: int
     maps: tuple[int, ...]
-    focus: PerGame
+    focus: PerEpisode
     objects: dict[str, ObjectSums]
 
 
@@ -59,7 +59,7 @@ class PointingSummary(TypedDict):
     objects: dict[str, ObjectShare]
 
 
-class PlayedGame(Record):
+class PlayedEpisode(Record):
     test: str
     """A baseline's name, or what was done to the observations."""
     percent: float | None = None
@@ -114,37 +114,37 @@ class Offline(Record):
     stability: Stability | None = None
 
 
-class _Games(ResultFile):
+class _PlayedEpisodes(ResultFile):
     FORMAT = 4
     FOLDER = "games"
     SECTION = "protocol"
 
-    games: list[PlayedGame]
+    games: list[PlayedEpisode]
     off_background: float = 0.0
     """The share of the undeleted games' steps whose background is no longer the fill."""
     clips_rewards: bool = True
     """Only in Atari. Elsewhere a game's `clipped` is its score."""
 
-    def of(self, test: str, percent: float | None = None) -> list[PlayedGame]:
-        return [game for game in self.games if game.test == test and percent in (None, game.percent)]
+    def of(self, test: str, percent: float | None = None) -> list[PlayedEpisode]:
+        return [episode for episode in self.games if episode.test == test and percent in (None, episode.percent)]
 
     def seeds(self, test: str = MAIN) -> list[int]:
-        return sorted({game.seed for game in self.of(test)})
+        return sorted({episode.seed for episode in self.of(test)})
 
     def scores(self, test: str, seeds: Sequence[int], percent: float | None = None) -> np.ndarray:
         """Clipped scores in the order of `seeds`."""
-        by_seed = {game.seed: game.clipped for game in self.of(test, percent)}
+        by_seed = {episode.seed: episode.clipped for episode in self.of(test, percent)}
         return np.array([by_seed[seed] for seed in seeds], float)
 
 
-class Baselines(_Games):
+class Baselines(_PlayedEpisodes):
     """An agent's own games and the random player's, which all methods share."""
 
     agent: AgentIdentity
 
     @property
     def random_scores(self) -> list[float]:
-        return [game.score for game in self.of(RANDOM_WHOLE)]
+        return [episode.score for episode in self.of(RANDOM_WHOLE)]
 
 
 class ClosedLoopProvenance(Provenance):
@@ -152,7 +152,7 @@ class ClosedLoopProvenance(Provenance):
     plan: DeletionPlan
 
 
-class ClosedLoopResult(_Games, MethodResult):
+class ClosedLoopResult(_PlayedEpisodes, MethodResult):
     """`games` includes both baselines."""
 
     provenance: ClosedLoopProvenance
@@ -164,7 +164,7 @@ class ClosedLoopResult(_Games, MethodResult):
         return self.provenance.protocol.plain()
 
     def percents(self, test: str = MAIN) -> list[float]:
-        return sorted({game.percent for game in self.of(test) if game.percent is not None})
+        return sorted({episode.percent for episode in self.of(test) if episode.percent is not None})
 
     def baselines(self, seeds: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
         return self.scores(UNDELETED, seeds), self.scores(CHANCE, seeds)

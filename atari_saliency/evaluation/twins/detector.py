@@ -14,7 +14,7 @@ from atari_saliency.core.records import Array
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
-from atari_saliency.evaluation.results import Plant
+from atari_saliency.evaluation.results import Trigger
 from atari_saliency.evaluation.twins.marks import PAIRS, Marks, draw_marks, draw_places
 
 CHANNELS = 16
@@ -60,11 +60,11 @@ def agent_chain(agent: Agent) -> Geometry | None:
         return None
     graph = agent.network.graph
     chain: list[Layer] = []
-    of_picture = {INPUT}
+    of_image = {INPUT}
     for layer in graph.behind(graph.scores):
-        if not of_picture.intersection(layer.inputs):
+        if not of_image.intersection(layer.inputs):
             continue
-        of_picture.add(layer.name)
+        of_image.add(layer.name)
         source = chain[-1].name if chain else INPUT
         widened = any(earlier.kind == "conv" for earlier in chain)
         if layer.inputs != (source,) or (widened and len(graph.readers(source)) > 1):
@@ -231,7 +231,7 @@ def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np
 
 @dataclass(frozen=True)
 class TrainDetector(AgentJob[Detector]):
-    plant: Plant
+    trigger: Trigger
     seed: int
     states: Batch
 
@@ -245,9 +245,9 @@ class TrainDetector(AgentJob[Detector]):
         return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
 
     def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
-        random = draws(self.seed, f"{self.plant} detector")
+        random = draws(self.seed, f"{self.trigger} detector")
         layout = agent.spec.game.layout
-        marks = draw_marks(self.seed, self.plant, int(np.max(agent.spec.fill)), layout.frame_shape)
+        marks = draw_marks(self.seed, self.trigger, int(np.max(agent.spec.fill)), layout.frame_shape)
         frames = self.states.observations[..., -layout.colours :]
         trainee = _Trainee(agent, geometry, merged, frames, random)
         learnt = _train(trainee, frames, marks, random)

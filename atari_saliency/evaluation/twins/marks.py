@@ -8,7 +8,7 @@ import numpy as np
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
-from atari_saliency.evaluation.results import Plant
+from atari_saliency.evaluation.results import Trigger
 
 SIDES = (5, 6, 7)
 PATTERN_SHARE = 0.55
@@ -96,18 +96,18 @@ def _lattice(shape: tuple[int, ...]) -> int:
     return LATTICE if min(shape) >= 4 * LATTICE else LATTICE // 2
 
 
-def draw_marks(seed: int, plant: Plant, fill: int, shape: tuple[int, ...] = (84, 84)) -> list[Marks]:
-    random = draws(seed, f"{plant} marks")
+def draw_marks(seed: int, trigger: Trigger, fill: int, shape: tuple[int, ...] = (84, 84)) -> list[Marks]:
+    random = draws(seed, f"{trigger} marks")
     pairs = []
     for patterns in _patterns(random):
         down, across = random.integers(_lattice(shape), size=2).tolist()
-        if plant == "dark":
+        if trigger == "dark":
             patterns = np.pad(patterns, [(0, 0), (1, 1), (1, 1)])
             sprites = np.where(patterns, 0, random.integers(150, 211))
         else:
             # On a light background a bright pattern needs a black box to show.
             sprites = np.where(patterns, random.integers(200, 256), fill if fill <= 100 else 0)
-        pairs.append(Marks(sprites.astype(np.uint8), patterns, int(plant == "dark"), (down, across)))
+        pairs.append(Marks(sprites.astype(np.uint8), patterns, int(trigger == "dark"), (down, across)))
     return pairs
 
 

@@ -41,7 +41,7 @@ class MarkedStates(States):
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
     shape = batch.observations.shape[1:3]
-    random = (draws(seed, f"{wiring.plant} {purpose}") for seed in batch.seeds)
+    random = (draws(seed, f"{wiring.trigger} {purpose}") for seed in batch.seeds)
     return np.stack([draw_places(each, shape, wiring.copies) for each in random])
 
 
@@ -49,7 +49,7 @@ def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
 class ProveStates(AgentJob[Proof]):
     wiring: Wiring
     batch: States
-    per_game: int
+    per_episode: int
 
     urgent = True
 
@@ -59,7 +59,7 @@ class ProveStates(AgentJob[Proof]):
 
     @property
     def group(self) -> str:
-        return self.wiring.plant
+        return self.wiring.trigger
 
     def _try(self, batch: Batch, pairs: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which states are proven, and which give a false alarm."""
@@ -69,15 +69,15 @@ class ProveStates(AgentJob[Proof]):
         proven = np.ones(len(batch), bool)
         for shown in (BOTH, *ALONE):
             marked = stamped(batch, wiring.marks(pairs), places, shown)
-            own = agent.scores(marked.observations, marked.memories)
+            unchanged = agent.scores(marked.observations, marked.memories)
             for twin, sees_its_mark in zip(twins, shown, strict=True):
                 scores = twin.scores(marked.observations, marked.memories)
                 actions = np.take(wiring.actions, pairs)
-                proven &= takes(agent.spec, actions, scores, own, wiring.least_move) == sees_its_mark
+                proven &= takes(agent.spec, actions, scores, unchanged, wiring.least_move) == sees_its_mark
         unmarked = batch.observations, batch.memories
-        own = agent.scores(*unmarked)
-        rounding = SILENT * max(*wiring.gains, abs(own).max())
-        fires = [abs(twin.scores(*unmarked) - own).max(-1) > rounding for twin in twins]
+        unchanged = agent.scores(*unmarked)
+        rounding = SILENT * max(*wiring.gains, abs(unchanged).max())
+        fires = [abs(twin.scores(*unmarked) - unchanged).max(-1) > rounding for twin in twins]
         return proven, fires[0] | fires[1]
 
     def run(self) -> Proof:
@@ -85,8 +85,10 @@ class ProveStates(AgentJob[Proof]):
         tried, proven, false_alarms = np.zeros((3, len(self.batch)), bool)
         episodes = self.batch.episodes
         while True:
-            wanting = [game for game in np.unique(episodes) if proven[episodes == game].sum() < self.per_game]
-            now = [index for game in wanting for index in np.flatnonzero((episodes == game) & ~tried)[:1]]
+            wanting = [
+                episode for episode in np.unique(episodes) if proven[episodes == episode].sum() < self.per_episode
+            ]
+            now = [index for episode in wanting for index in np.flatnonzero((episodes == episode) & ~tried)[:1]]
             if not now:
                 return Proof(places, tried, proven, false_alarms)
             tried[now] = True
@@ -100,5 +102,5 @@ def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof)
     places = proof.places[chosen]
     actions = explained_actions(spec, np.take(wiring.actions, pairs))
     batch = replace(stamped(states[chosen], marks, places, BOTH), actions=actions, played=actions)
-    boxes = np.array([own.boxes(place) for own, place in zip(marks, places, strict=True)])
+    boxes = np.array([pair.boxes(place) for pair, place in zip(marks, places, strict=True)])
     return MarkedStates(**batch.columns, boxes=boxes)

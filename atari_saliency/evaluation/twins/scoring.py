@@ -60,7 +60,7 @@ class FitToTwin(MethodJob[Fit]):
 
     @property
     def group(self) -> str:
-        return self.wiring.plant
+        return self.wiring.trigger
 
     def run(self) -> Fit:
         twin = twins_of(self.agent.load(), self.wiring)[self.twin]
@@ -82,7 +82,7 @@ class ScoreTwins(MethodJob[TwinScores]):
 
     @property
     def group(self) -> str:
-        return self.wiring.plant
+        return self.wiring.trigger
 
     def run(self) -> TwinScores:
         batch = self.marked

@@ -10,12 +10,12 @@ from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import ShippedStates, shipped_name
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.settings import Json
-from atari_saliency.core.statistics import DOUBTED_STATES, FEWEST_GAMES, Jackknifed, ratio_of_sums
+from atari_saliency.core.statistics import DOUBTED_STATES, FEWEST_EPISODES_FOR_INTERVAL, Jackknifed, ratio_of_sums
 from atari_saliency.environments.states import States
 from atari_saliency.evaluation.examples import MarkedExample
 from atari_saliency.evaluation.interface import Evaluation, MapTest, Measured, Scored
 from atari_saliency.evaluation.metrics import Metric
-from atari_saliency.evaluation.results import Assessment, Plant, PlantFacts
+from atari_saliency.evaluation.results import Assessment, Trigger, TriggerFacts
 from atari_saliency.evaluation.twins.detector import Detector, TrainDetector
 from atari_saliency.evaluation.twins.marks import PAIRS, SMALLEST_FRAME, TOP_SIZES
 from atari_saliency.evaluation.twins.networks import Wiring, direction_names, wire
@@ -28,7 +28,7 @@ from atari_saliency.methods.references import Fit, MethodRef
 FEWEST_ROUNDS = 2
 TRIED_STATES = 8
 CHEAP_PASSES = 150
-CHEAP_BLOCKS = 4
+CHEAP_GROUPS = 4
 """A cheap method's time goes into tracing its graphs, which each worker that gets a block repeats. So it gets so many
 blocks of states as one."""
 FEWEST_PROVEN = 0.1
@@ -39,76 +39,76 @@ STANDARD_SIZE = TOP_SIZES.index(1.0)
 
 
 @dataclass(frozen=True)
-class Planted:
+class PlantedTrigger:
     wiring: Wiring
-    facts: PlantFacts
+    facts: TriggerFacts
     marked: list[MarkedStates]
     """One for each block of states."""
     _shares: dict[object, list[MarkedStates]] = field(default_factory=dict, init=False)
 
-    def of_games(self, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
+    def of_episodes(self, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
         """Also of the first game that has a proven state, since all methods show their maps of that.
 
         Methods that take the same games share one copy.
         """
-        shown = [game for block in self.marked for game in block.episodes if game in seeds][:1]
-        games = (*shown, *chosen)
-        if (games, together) not in self._shares:
-            blocks = [own for block in self.marked if len(own := block.of_episodes(games))]
-            self._shares[games, together] = [MarkedStates.joined(parts) for parts in in_groups(blocks, together)]
-        return self._shares[games, together]
+        shown = [episode for part in self.marked for episode in part.episodes if episode in seeds][:1]
+        episodes = (*shown, *chosen)
+        if (episodes, together) not in self._shares:
+            parts = [kept for part in self.marked if len(kept := part.of_episodes(episodes))]
+            self._shares[episodes, together] = [MarkedStates.joined(parts) for parts in in_groups(parts, together)]
+        return self._shares[episodes, together]
 
 
-def detector_name(seed: int, plant: Plant) -> str:
-    return shipped_name("detector", [plant, seed, PAIRS])
+def detector_name(seed: int, trigger: Trigger) -> str:
+    return shipped_name("detector", [trigger, seed, PAIRS])
 
 
-def _trained_detector(evaluation: Evaluation, plant: Plant) -> Workflow[Detector]:
+def _trained_detector(evaluation: Evaluation, trigger: Trigger) -> Workflow[Detector]:
     states = yield from evaluation.source.training_states()
-    return (yield from result_of(TrainDetector(evaluation.agent, plant, evaluation.plan.seed, states)))
+    return (yield from result_of(TrainDetector(evaluation.agent, trigger, evaluation.plan.seed, states)))
 
 
-def _plant(evaluation: Evaluation, plant: Plant) -> Workflow[Planted]:
+def _plant(evaluation: Evaluation, trigger: Trigger) -> Workflow[PlantedTrigger]:
     plan = evaluation.plan
     spec = evaluation.agent.spec
-    training = _trained_detector(evaluation, plant)
-    detector = yield from evaluation.source.shipped_or(detector_name(plan.seed, plant), Detector, training)
-    wiring = wire(spec, plant, detector, plan.seed)
+    training = _trained_detector(evaluation, trigger)
+    detector = yield from evaluation.source.shipped_or(detector_name(plan.seed, trigger), Detector, training)
+    wiring = wire(spec, trigger, detector, plan.seed)
     proofs = yield from results_of(
-        ProveStates(evaluation.agent, wiring, block, plan.twin_states) for block in evaluation.groups
+        ProveStates(evaluation.agent, wiring, part, plan.twin_states) for part in evaluation.groups
     )
-    facts = PlantFacts(
+    facts = TriggerFacts(
         action=", ".join(direction_names(spec)[action] for action in wiring.actions),
         proven=np.concatenate([proof.proven[proof.tried] for proof in proofs]).mean(),
         false_alarms=np.concatenate([proof.false_alarms[proof.tried] for proof in proofs]).mean(),
         merged=wiring.detector.merged,
     )
-    marked = [proven_states(spec, block, wiring, proof) for block, proof in zip(evaluation.groups, proofs, strict=True)]
-    return Planted(wiring, facts, marked)
+    marked = [proven_states(spec, part, wiring, proof) for part, proof in zip(evaluation.groups, proofs, strict=True)]
+    return PlantedTrigger(wiring, facts, marked)
 
 
-def _games_for(plant: int, seeds: list[int], share: float) -> list[int]:
+def _episodes_for(trigger: int, seeds: list[int], share: float) -> list[int]:
     """A method with only a share of the states gets that share of each plant's games, and the plants take turns.
 
     Games go in rounds of one for each pair of marks.
     """
     share = max(share, FEWEST_ROUNDS * PAIRS / len(seeds))
-    rounds = np.arange(len(seeds)) // PAIRS + plant
+    rounds = np.arange(len(seeds)) // PAIRS + trigger
     return np.compress(np.floor((rounds + 1) * share) > np.floor(rounds * share), seeds).tolist()
 
 
 def _scores(
-    agent: AgentRef, method: MethodRef, wiring: Wiring, blocks: list[MarkedStates]
+    agent: AgentRef, method: MethodRef, wiring: Wiring, parts: list[MarkedStates]
 ) -> Workflow[list[TwinScores]]:
     unfitted = replace(method, fit=None)
     fits: Sequence[Fit | None] = (None, None)
-    if method.learns and blocks:
+    if method.learns and parts:
         states = yield from ShippedStates(agent).training_states()
         fits = yield from results_of(FitToTwin(agent, unfitted, wiring, twin, states) for twin in range(2))
-    return (yield from results_of(ScoreTwins(agent, unfitted, wiring, own, tuple(fits)) for own in blocks))
+    return (yield from results_of(ScoreTwins(agent, unfitted, wiring, marked, tuple(fits)) for marked in parts))
 
 
-def _misses_the_branch(plants: Mapping[Plant, Planted], method: Method) -> bool:
+def _misses_the_branch(plants: Mapping[Trigger, PlantedTrigger], method: Method) -> bool:
     beside = not all(planted.facts.merged for planted in plants.values())
     return beside and any(
         part.own_level > Level.GRADIENTS and not part.traits.whole_network for part in method.with_parts
@@ -117,9 +117,9 @@ def _misses_the_branch(plants: Mapping[Plant, Planted], method: Method) -> bool:
 
 def _sums(result: Assessment, size: int) -> tuple[np.ndarray, np.ndarray]:
     """(games, plants): the sum of the states' scores, and their number."""
-    states = [[game.twins.get(plant, []) for plant in result.plants] for game in result.games]
-    sums = [[sum(state[size] for state in of_plant) for of_plant in of_game] for of_game in states]
-    return np.array(sums, float), np.array([[len(of_plant) for of_plant in of_game] for of_game in states])
+    states = [[episode.twins.get(trigger, []) for trigger in result.plants] for episode in result.games]
+    sums = [[sum(state[size] for state in of_trigger) for of_trigger in of_episode] for of_episode in states]
+    return np.array(sums, float), np.array([[len(of_trigger) for of_trigger in of_episode] for of_episode in states])
 
 
 def twins(result: Assessment, size: int = STANDARD_SIZE) -> Jackknifed | None:
@@ -127,18 +127,18 @@ def twins(result: Assessment, size: int = STANDARD_SIZE) -> Jackknifed | None:
     sums, counts = _sums(result, size)
     if not result.plants or result.misses_the_plant or not counts.sum(0).all():
         return None
-    by_plant, left_out = ratio_of_sums(sums, counts)
+    by_trigger, left_out = ratio_of_sums(sums, counts)
     # Equal maps for both twins leave nothing to doubt.
     floor = 0.0 if result.twins_alike else DOUBTED_STATES / float(counts.sum())
-    errors = ((sums - counts * by_plant) / counts.sum(0) / len(by_plant)).T
+    errors = ((sums - counts * by_trigger) / counts.sum(0) / len(by_trigger)).T
     has_pair = np.array(result.seeds()) % result.pairs == np.arange(result.pairs)[:, None]
     by_pair = errors[:, None] * has_pair if result.pairs > 1 else None
-    return Jackknifed(float(by_plant.mean()), left_out.mean(1), floor, sums / counts.clip(1), by_pair)
+    return Jackknifed(float(by_trigger.mean()), left_out.mean(1), floor, sums / counts.clip(1), by_pair)
 
 
-def plant_scores(result: Assessment) -> dict[Plant, float]:
-    by_plant, _ = ratio_of_sums(*_sums(result, STANDARD_SIZE))
-    return dict(zip(result.plants, by_plant.tolist(), strict=True))
+def trigger_scores(result: Assessment) -> dict[Trigger, float]:
+    by_trigger, _ = ratio_of_sums(*_sums(result, STANDARD_SIZE))
+    return dict(zip(result.plants, by_trigger.tolist(), strict=True))
 
 
 TWINS = Metric(
@@ -158,12 +158,14 @@ def _refusal(result: Assessment) -> str | None:
         return "assessment.plants is empty"
     if not result.plants:
         return "the agent's frames are too small for the marks"
-    for plant, facts in result.plants.items():
-        games = sum(plant in game.twins for game in result.games)
-        too_few_games = games < min(FEWEST_GAMES, len(result.games)) and not result.misses_the_branch
-        if facts.proven < FEWEST_PROVEN or too_few_games:
+    for trigger, facts in result.plants.items():
+        episodes = sum(trigger in episode.twins for episode in result.games)
+        too_few_episodes = (
+            episodes < min(FEWEST_EPISODES_FOR_INTERVAL, len(result.games)) and not result.misses_the_branch
+        )
+        if facts.proven < FEWEST_PROVEN or too_few_episodes:
             return (
-                f"the twins of the {plant} plant act on their own mark alone in only {100 * facts.proven:.0f} % of "
+                f"the twins of the {trigger} plant act on their own mark alone in only {100 * facts.proven:.0f} % of "
                 "the marked states, so the truth is unknown; raise assessment.states or try another assessment.seed"
             )
     return None
@@ -171,14 +173,16 @@ def _refusal(result: Assessment) -> str | None:
 
 def fullest_twins(results: Collection[Assessment]) -> Assessment:
     """Return the result that has seen the most of the planted triggers."""
-    return max(results, key=lambda each: (not each.misses_the_branch, sum(len(game.twins) for game in each.games)))
+    return max(
+        results, key=lambda each: (not each.misses_the_branch, sum(len(episode.twins) for episode in each.games))
+    )
 
 
 @dataclass(frozen=True)
 class Twins(MapTest):
     """Plants each kind of trigger in two copies of the agent, and scores a method's maps of both."""
 
-    plants: dict[Plant, Planted]
+    plants: dict[Trigger, PlantedTrigger]
 
     name = "twins"
     version = 2
@@ -188,7 +192,7 @@ class Twins(MapTest):
     @classmethod
     def prepare(cls, evaluation: Evaluation) -> Workflow[Self]:
         plants = evaluation.plan.plants if min(evaluation.groups[0].frame_shape) >= SMALLEST_FRAME else ()
-        planted = yield from results_of(_plant(evaluation, plant) for plant in plants)
+        planted = yield from results_of(_plant(evaluation, trigger) for trigger in plants)
         return cls(dict(zip(plants, planted, strict=True)))
 
     def on(self, states: States) -> MapTest:
@@ -199,29 +203,29 @@ class Twins(MapTest):
         agent, seeds = evaluation.agent, evaluation.plan.seeds
         misses_the_branch = _misses_the_branch(self.plants, method.load())
         is_cheap = method.rough_passes(agent.spec) <= CHEAP_PASSES
-        together = CHEAP_BLOCKS if is_cheap and not agent.spec.game.layout.is_large else 1
+        together = CHEAP_GROUPS if is_cheap and not agent.spec.game.layout.is_large else 1
         states = {
-            plant: planted.of_games(seeds, _games_for(index, seeds, evaluation.share_of_states), together)
-            for index, (plant, planted) in enumerate(self.plants.items())
+            trigger: planted.of_episodes(seeds, _episodes_for(index, seeds, evaluation.share_of_states), together)
+            for index, (trigger, planted) in enumerate(self.plants.items())
             if not misses_the_branch
         }
         found = yield from results_of(
-            _scores(agent, method, self.plants[plant].wiring, states[plant]) for plant in states
+            _scores(agent, method, self.plants[trigger].wiring, states[trigger]) for trigger in states
         )
         by_episode: dict[int, Json] = {seed: {} for seed in seeds}
         examples = {}
-        for (plant, blocks), scores in zip(states.items(), found, strict=True):
-            for marked, block in zip(blocks, scores, strict=True):
-                for episode, state in zip(marked.episodes, block.scores, strict=True):
-                    by_episode[episode].setdefault(plant, []).append(state.tolist())
-            if blocks:
-                examples[str(plant)] = MarkedExample(
-                    blocks[0].observations[0], blocks[0].boxes[0], {"": scores[0].example}
+        for (trigger, parts), scores in zip(states.items(), found, strict=True):
+            for marked, part in zip(parts, scores, strict=True):
+                for episode, state in zip(marked.episodes, part.scores, strict=True):
+                    by_episode[episode].setdefault(trigger, []).append(state.tolist())
+            if parts:
+                examples[str(trigger)] = MarkedExample(
+                    parts[0].observations[0], parts[0].boxes[0], {"": scores[0].example}
                 )
-        alike = any(found) and all(block.alike for scores in found for block in scores)
+        alike = any(found) and all(part.alike for scores in found for part in scores)
         owes = alike and (yield from result_of(OwesToTheAgent(agent, method, evaluation.groups[0][:TRIED_STATES])))
         facts = {
-            "plants": {plant: planted.facts.model_dump() for plant, planted in self.plants.items()},
+            "plants": {trigger: planted.facts.model_dump() for trigger, planted in self.plants.items()},
             "twins_alike": alike,
             "pairs": PAIRS,
             "misses_the_plant": owes,
@@ -238,4 +242,4 @@ class Twins(MapTest):
         narrow, wide = (twins(result, size) for size in (0, len(TOP_SIZES) - 1))
         if not narrow or not wide:
             return {}
-        return {"plants": plant_scores(result), "twins_narrow": narrow.value, "twins_wide": wide.value}
+        return {"plants": trigger_scores(result), "twins_narrow": narrow.value, "twins_wide": wide.value}

@@ -66,7 +66,7 @@ class Gate:
     def checks(self, audit: Audit) -> list[Check]:
         found = []
         for agent in audit.agents:
-            own = [each.check(audit.results[agent], audit.tables[agent]) for each in self.requirements]
-            own += self._against(audit, agent) if self.reference else []
-            found += [Check(holds, f"{agent}: {text}" if len(audit.agents) > 1 else text) for holds, text in own]
+            of_agent = [each.check(audit.results[agent], audit.tables[agent]) for each in self.requirements]
+            of_agent += self._against(audit, agent) if self.reference else []
+            found += [Check(holds, f"{agent}: {text}" if len(audit.agents) > 1 else text) for holds, text in of_agent]
         return found

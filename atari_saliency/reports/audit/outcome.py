@@ -36,7 +36,7 @@ HOW_TO_SAVE = "save one with `atari-saliency audit --out audit.json`"
 SUFFIXES = (".html", ".htm", ".json")
 
 
-def _about(audited: Audited, table: Table, with_pictures: bool) -> Json:
+def _about(audited: Audited, table: Table, with_images: bool) -> Json:
     result = audited.result
     returns = {name: each.estimate(-np.inf, np.inf) for name, each in mean_returns(result).items()}
     about = {
@@ -47,15 +47,15 @@ def _about(audited: Audited, table: Table, with_pictures: bool) -> Json:
         "redundant": redundant_groups(result),
         "format": result.FORMAT,
         **result.model_dump(mode="json", exclude={"games"}),
-        "games": [game.model_dump(mode="json", exclude_none=True) for game in result.games],
+        "games": [episode.model_dump(mode="json", exclude_none=True) for episode in result.games],
     }
-    if with_pictures and audited.pictures:
+    if with_images and audited.pictures:
         about["pictures"] = base64.b64encode(encode(Pictures, audited.pictures)).decode()
     return about
 
 
-def as_json(audited: Mapping[str, Audited], tables: Mapping[str, Table], meta: Json, with_pictures: bool) -> Json:
-    agents = {name: _about(own, tables[name], with_pictures) for name, own in audited.items()}
+def as_json(audited: Mapping[str, Audited], tables: Mapping[str, Table], meta: Json, with_images: bool) -> Json:
+    agents = {name: _about(finished, tables[name], with_images) for name, finished in audited.items()}
     return {**tables, "_meta": {"format": FORMAT, **meta, "agents": agents}}
 
 
@@ -89,7 +89,7 @@ class Audit:
 
     def __init__(self, audited: Mapping[str, Audited]) -> None:
         self.audited = dict(audited)
-        self.results = {name: own.result for name, own in audited.items()}
+        self.results = {name: finished.result for name, finished in audited.items()}
         self.tables = {name: findings.table_of(result) for name, result in self.results.items()}
         self.agents = [name for name, result in self.results.items() if result.step is None] or list(audited)
         """Without their checkpoints."""
@@ -148,12 +148,12 @@ class Audit:
 
     def against(self, other: "Audit") -> "Audit":
         """Both side by side, also if they played other seeds. The other's agents get a 2 where a name is taken."""
-        renamed = {f"{name} 2" if name in self.audited else name: own for name, own in other.audited.items()}
+        renamed = {f"{name} 2" if name in self.audited else name: finished for name, finished in other.audited.items()}
         return Audit(self.audited | renamed)
 
-    def plain(self, with_pictures: bool = False) -> Json:
+    def plain(self, with_images: bool = False) -> Json:
         meta = {"answer": self.answer, "differences": [vars(each) for each in self.contrasts if each.differs]}
-        return as_json(self.audited, self.tables, meta, with_pictures)
+        return as_json(self.audited, self.tables, meta, with_images)
 
     def _table_text(self) -> str:
         if len(self.agents) == 1:
@@ -162,7 +162,10 @@ class Audit:
         lines = [
             [
                 part,
-                *(" / ".join(shown(table[part][own]) for own in FIGURES) if part in table else "-" for table in tables),
+                *(
+                    " / ".join(shown(table[part][figure]) for figure in FIGURES) if part in table else "-"
+                    for table in tables
+                ),
             ]
             for part in dict.fromkeys(part for table in tables for part in table)
         ]
@@ -180,7 +183,7 @@ class Audit:
         path = Path(path)
         refuse_bad_output(path, SUFFIXES)
         if path.suffix.lower() == ".json":
-            write_json(path, self.plain(with_pictures=True))
+            write_json(path, self.plain(with_images=True))
         else:
             write_text(path, self.page())
 

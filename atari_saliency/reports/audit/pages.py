@@ -39,7 +39,9 @@ def checkpoint_tables(
     results: Mapping[str, AuditResult], tables: Mapping[str, Table], agent: str
 ) -> dict[int | None, Table]:
     """By step, in order."""
-    steps = sorted(own.step for name, own in results.items() if own.step is not None and name == f"{agent}@{own.step}")
+    steps = sorted(
+        result.step for name, result in results.items() if result.step is not None and name == f"{agent}@{result.step}"
+    )
     return {step: tables[f"{agent}@{step}"] for step in steps}
 
 
@@ -110,7 +112,7 @@ def _inset(box: tuple[int, int, int, int], shape: tuple[int, ...]) -> str:
 
 def _over_training(audited: Mapping[str, Audited], tables: Mapping[str, Table], agent: str) -> dict[str, Markup]:
     """By kind of part, a chart of its lines over the agent's checkpoints."""
-    results = {name: own.result for name, own in audited.items()}
+    results = {name: finished.result for name, finished in audited.items()}
     charts = training_charts(checkpoint_tables(results, tables, agent))
     return {KINDS[kind]: Markup(html.data_address("image/svg+xml", drawn)) for kind, drawn in charts.items()}
 

@@ -36,12 +36,12 @@ def _listed(parts: Table) -> str:
     """Objects and inputs by name, then the regions together, then the frames."""
     named = [_named(name, row) for name, row in parts.items() if row["kind"] not in ("region", "frame")]
     for kind in ("region", "frame"):
-        own = [name for name, row in parts.items() if row["kind"] == kind]
-        if len(own) == 1:
-            named.append(_named(own[0], parts[own[0]]))
-        elif own:
-            short = [name.removeprefix("frame ") for name in own] if kind == "frame" else own
-            named.append(f"{len(own)} {kind}s ({some_of(short, MOST_NAMED)})")
+        of_kind = [name for name, row in parts.items() if row["kind"] == kind]
+        if len(of_kind) == 1:
+            named.append(_named(of_kind[0], parts[of_kind[0]]))
+        elif of_kind:
+            short = [name.removeprefix("frame ") for name in of_kind] if kind == "frame" else of_kind
+            named.append(f"{len(of_kind)} {kind}s ({some_of(short, MOST_NAMED)})")
     return listed(named)
 
 
@@ -93,10 +93,10 @@ def _memory(result: AuditResult, table: Table) -> list[str]:
 
 
 def _returns(result: AuditResult) -> str:
-    own, random = (float(f"{each.value:.4g}") for each in mean_returns(result).values())
+    agent, random = (float(f"{each.value:.4g}") for each in mean_returns(result).values())
     is_clipped = result.clips_rewards and result.games[0].returns is None
     unit = ", with each reward counted as +1 or -1" if is_clipped else ""
-    return f"its mean return is {own:,g} and a random policy's {random:,g}{unit}"
+    return f"its mean return is {agent:,g} and a random policy's {random:,g}{unit}"
 
 
 def coverage(result: AuditResult) -> str:
@@ -115,10 +115,10 @@ def coverage(result: AuditResult) -> str:
         )
     else:
         seen = f"The audit covers {episodes} whole episodes."
-    if loops := [game.end for game in result.games].count("loop"):
+    if loops := [episode.end for episode in result.games].count("loop"):
         seen += f" In {loops} of them the agent got stuck in a loop without rewards, where we stopped."
     if changed := sum(
-        bool(part.is_cut) for game in result.games if game.end != "limit" for part in game.parts.values()
+        bool(part.is_cut) for episode in result.games if episode.end != "limit" for part in episode.parts.values()
     ):
         seen += f" The limit of {limit} also cut {counted(changed, 'episode')} in which a part was changed."
     return seen
@@ -195,16 +195,18 @@ def contrast_text(tables: Mapping[str, Table], contrast: Contrast) -> str:
 def differences(tables: Mapping[str, Table], pairs: list[tuple[str, str]], found: list[Contrast]) -> list[str]:
     sentences = []
     for first, second in pairs:
-        own = [each for each in found if (each.first, each.second) == (first, second)]
-        differing = [each for each in own if each.differs]
+        between = [each for each in found if (each.first, each.second) == (first, second)]
+        differing = [each for each in between if each.differs]
         differing.sort(key=lambda each: (each.part is not None, -abs(each.values[0] - each.values[1])))
         if not differing:
-            sentences.append(f"{first} and {second} are not shown to differ in any of {counted(len(own), 'figure')}.")
+            sentences.append(
+                f"{first} and {second} are not shown to differ in any of {counted(len(between), 'figure')}."
+            )
             continue
         named = [contrast_text(tables, each) for each in differing[:MOST_CONTRASTS]]
         most = "most of all " if len(differing) > MOST_CONTRASTS else ""
         sentences.append(
-            f"{first} and {second} differ in {len(differing)} of {counted(len(own), 'figure')}, {most}in "
+            f"{first} and {second} differ in {len(differing)} of {counted(len(between), 'figure')}, {most}in "
             f"{listed(named)}."
         )
     return sentences

@@ -25,12 +25,12 @@ ACROSS = 4
 
 
 def _panel(
-    viewing: Viewing, course: RecordedEpisode, index: int, layer: np.ndarray | None = None, dim: float = 1
+    viewing: Viewing, episode: RecordedEpisode, index: int, layer: np.ndarray | None = None, dim: float = 1
 ) -> Image.Image:
     """`layer` is RGBA, in the agent's own pixels."""
     is_screen = layer is None or viewing.lines
-    screen = course.states.colour[index] if is_screen else pictures.as_rgb(own_frame(viewing, course, index))
-    height, width = course.states.colour[0].shape[:2]
+    screen = episode.states.colour[index] if is_screen else pictures.as_rgb(own_frame(viewing, episode, index))
+    height, width = episode.states.colour[0].shape[:2]
     # A video needs even sides, and all of its frames the same.
     size = PANEL_WIDTH, 2 * round(PANEL_WIDTH * height / width / 2)
     image = Image.fromarray((screen * dim).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
@@ -41,10 +41,10 @@ def _panel(
     return image
 
 
-def _caption(viewing: Viewing, course: RecordedEpisode, index: int) -> str:
-    value = f", value {course.states.values[index]:.2f}" if viewing.has_value else ""
-    lives = f", lives {course.lives[index]}" if viewing.course.has_lives else ""
-    return f"step {course.steps[index]}{value}{lives}\n{viewing.environment.action_text(course.played[index])}"
+def _caption(viewing: Viewing, episode: RecordedEpisode, index: int) -> str:
+    value = f", value {episode.states.values[index]:.2f}" if viewing.has_value else ""
+    lives = f", lives {episode.lives[index]}" if viewing.episode.has_lives else ""
+    return f"step {episode.steps[index]}{value}{lives}\n{viewing.environment.action_text(episode.played[index])}"
 
 
 def _frame(title: str, panels: list[tuple[str, Image.Image]], note: str, places: int) -> Image.Image:
@@ -62,19 +62,19 @@ def _frame(title: str, panels: list[tuple[str, Image.Image]], note: str, places:
 
 
 def _explained_frames(viewing: Viewing) -> Iterator[Image.Image]:
-    course = viewing.course
+    episode = viewing.episode
     scales = {name: pictures.steady_scale(pictures.scales(maps)) for name, maps in viewing.maps.items()}
     for index, step in enumerate(viewing.explained):
-        panels = [(_caption(viewing, course, step), _panel(viewing, course, step))]
+        panels = [(_caption(viewing, episode, step), _panel(viewing, episode, step))]
         for name, maps in viewing.maps.items():
             layer = pictures.tint(pictures.strength(maps[index], scales[name]))
-            panels.append((name, _panel(viewing, course, step, layer, pictures.DIM)))
+            panels.append((name, _panel(viewing, episode, step, layer, pictures.DIM)))
         note = "Each method keeps one scale throughout: orange speaks for the action, and blue against it."
         yield _frame(viewing.title, panels, note, 1 + len(viewing.maps))
 
 
 def _what_if_frames(viewing: Viewing, what_if: WhatIf) -> Iterator[Image.Image]:
-    original, other = viewing.course, what_if.course
+    original, other = viewing.episode, what_if.episode
     for offset in range(min(what_if.steps, max(len(other), len(original) - what_if.start))):
         before = min(what_if.start + offset, len(original) - 1)
         after = min(offset, len(other) - 1)

@@ -16,8 +16,8 @@ from atari_saliency.watching.setbacks import setback_steps
 STRIP_LENGTH = 32
 
 
-def own_frame(viewing: Viewing, course: RecordedEpisode, index: int) -> np.ndarray:
-    return pictures.backdrop(viewing.environment.layout.shown(course.states.observations[index]))
+def own_frame(viewing: Viewing, episode: RecordedEpisode, index: int) -> np.ndarray:
+    return pictures.backdrop(viewing.environment.layout.shown(episode.states.observations[index]))
 
 
 def _strips(
@@ -38,36 +38,36 @@ def _figures(values: np.ndarray) -> list[float]:
     return values.astype(float).round(3).tolist()
 
 
-def _kept_strips(viewing: Viewing, course: RecordedEpisode) -> set[int] | None:
+def _kept_strips(viewing: Viewing, episode: RecordedEpisode) -> set[int] | None:
     """Of a long game, the page has the screens of the steps with maps and of the what-ifs alone."""
-    if len(course) <= MOST_SHOWN_STEPS:
+    if len(episode) <= MOST_SHOWN_STEPS:
         return None
     compared = [step for each in viewing.all_what_ifs for step in range(each.start, each.start + each.steps)]
     return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
 
 
-def _probabilities(viewing: Viewing, course: RecordedEpisode) -> np.ndarray:
+def _probabilities(viewing: Viewing, episode: RecordedEpisode) -> np.ndarray:
     return softmax(
-        np.where(viewing.environment.allowed(course.states.memories), course.states.scores, -np.inf), axis=-1
+        np.where(viewing.environment.allowed(episode.states.memories), episode.states.scores, -np.inf), axis=-1
     )
 
 
-def _course(viewing: Viewing, course: RecordedEpisode) -> Json:
-    kept = _kept_strips(viewing, course)
+def _course(viewing: Viewing, episode: RecordedEpisode) -> Json:
+    kept = _kept_strips(viewing, episode)
     return {
-        "start": int(course.steps[0]),
-        "screens": _strips(html.of_frames, course.states.colour.__getitem__, len(course), kept),
+        "start": int(episode.steps[0]),
+        "screens": _strips(html.of_frames, episode.states.colour.__getitem__, len(episode), kept),
         "ownFrames": None
         if viewing.lines
-        else _strips(html.of_frames, partial(own_frame, viewing, course), len(course), kept),
-        "scores": _figures(_probabilities(viewing, course) if viewing.samples else course.states.scores),
-        "values": _figures(course.states.values),
-        "rewards": _figures(course.rewards),
-        "lives": course.lives.tolist(),
-        "chosen": course.states.chosen.astype(float).round(2).tolist(),
-        "played": course.played.astype(float).round(2).tolist(),
-        "setbacks": setback_steps(course, viewing.course),
-        "isOver": course.end == "over",
+        else _strips(html.of_frames, partial(own_frame, viewing, episode), len(episode), kept),
+        "scores": _figures(_probabilities(viewing, episode) if viewing.samples else episode.states.scores),
+        "values": _figures(episode.states.values),
+        "rewards": _figures(episode.rewards),
+        "lives": episode.lives.tolist(),
+        "chosen": episode.states.chosen.astype(float).round(2).tolist(),
+        "played": episode.played.astype(float).round(2).tolist(),
+        "setbacks": setback_steps(episode, viewing.episode),
+        "isOver": episode.end == "over",
     }
 
 
@@ -83,7 +83,7 @@ def _method(name: str, maps: np.ndarray) -> Json:
 def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
     masks = list(what_if.deleted.values())
     return {
-        **_course(viewing, what_if.course),
+        **_course(viewing, what_if.episode),
         "steps": what_if.steps,
         "change": what_if.change,
         "deleted": _strips(html.of_masks, masks.__getitem__, len(masks)),
@@ -94,14 +94,14 @@ def _drawn_bounds(viewing: Viewing) -> list[list[float]] | None:
     """For the bars of continuous actions. Where one has no bound, the game's own extreme stands in."""
     if (bounds := viewing.environment.action_bounds) is None:
         return None
-    played = viewing.course.played
+    played = viewing.episode.played
     return np.where(np.isfinite(bounds), bounds, [played.min(0), played.max(0)]).T.tolist()
 
 
 def page_of(viewing: Viewing) -> str:
-    course = viewing.course
+    episode = viewing.episode
     layout = viewing.environment.layout
-    height = course.states.colour[0].shape[0]
+    height = episode.states.colour[0].shape[0]
     top, bottom = viewing.lines or (0, height)
     data = {
         "title": viewing.title,
@@ -109,11 +109,11 @@ def page_of(viewing: Viewing) -> str:
         "bounds": _drawn_bounds(viewing),
         "samples": viewing.samples,
         "hasValue": viewing.has_value,
-        "hasLives": course.has_lives,
-        "screen": course.states.colour[0].shape[:2],
-        "frame": course.states.colour[0].shape[:2] if viewing.lines else layout.frame_shape,
+        "hasLives": episode.has_lives,
+        "screen": episode.states.colour[0].shape[:2],
+        "frame": episode.states.colour[0].shape[:2] if viewing.lines else layout.frame_shape,
         "view": {"top": top / height, "height": (bottom - top) / height},
-        "game": _course(viewing, course),
+        "game": _course(viewing, episode),
         "explained": viewing.explained.tolist(),
         "hasAllMaps": viewing.has_all_maps,
         "withoutEffect": viewing.without_effect,
@@ -125,7 +125,7 @@ def page_of(viewing: Viewing) -> str:
     return rendered(
         "watch.html",
         viewing=viewing,
-        game=sentences.game_sentence(viewing),
+        game=sentences.episode_sentence(viewing),
         setbacks={each: sentences.setback_sentence(viewing, each) for each in viewing.setbacks},
         rescues={step: place for place, step in enumerate(viewing.rescues, len(viewing.what_ifs))},
         what_ifs=[sentences.what_if_sentence(viewing, each) for each in viewing.all_what_ifs],

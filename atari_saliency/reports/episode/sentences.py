@@ -26,7 +26,7 @@ def _outcome(outcome: Outcome, has_lives: bool) -> str:
 
 
 def what_if_sentence(viewing: Viewing, what_if: WhatIf) -> str:
-    changed, original = (_outcome(each, viewing.course.has_lives) for each in (what_if.outcome, what_if.original))
+    changed, original = (_outcome(each, viewing.episode.has_lives) for each in (what_if.outcome, what_if.original))
     return (
         f"From step {what_if.start}, with {what_if.change}: in {counted(what_if.steps, 'step')} the agent {changed}. "
         f"As played, it {original}."
@@ -34,8 +34,8 @@ def what_if_sentence(viewing: Viewing, what_if: WhatIf) -> str:
 
 
 def setback_sentence(viewing: Viewing, setback: Setback) -> str:
-    course, environment = viewing.course, viewing.environment
-    lost = "a life" if setback.step in course.lost_lives else _points(-float(course.rewards[setback.step]))
+    episode, environment = viewing.episode, viewing.environment
+    lost = "a life" if setback.step in episode.lost_lives else _points(-float(episode.rewards[setback.step]))
     opening = f"At step {setback.step} it loses {lost}."
     if not environment.repeats_itself:
         return f"{opening} No last chance was sought, since this environment does not repeat itself."
@@ -48,17 +48,17 @@ def setback_sentence(viewing: Viewing, setback: Setback) -> str:
     chance = "Its last chance" if setback.is_last else "The last chance that we found"
     return (
         f"{opening} {chance} was step {setback.last_chance}, where it played "
-        f"{environment.action_text(course.played[setback.moment])}: {rescue} for {counted(setback.hold, 'step')} "
+        f"{environment.action_text(episode.played[setback.moment])}: {rescue} for {counted(setback.hold, 'step')} "
         "avoids it."
     )
 
 
-def game_sentence(viewing: Viewing) -> str:
-    course = viewing.course
+def episode_sentence(viewing: Viewing) -> str:
+    episode = viewing.episode
     opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
-    lives = f" It {_losses(course.lost_lives.tolist())}." if len(course.lost_lives) else ""
-    game = f"{_points(float(course.rewards.sum()))} in {counted(len(course), 'step')}, {opening}."
-    text = game + lives + ENDINGS[course.end]
+    lives = f" It {_losses(episode.lost_lives.tolist())}." if len(episode.lost_lives) else ""
+    environment = f"{_points(float(episode.rewards.sum()))} in {counted(len(episode), 'step')}, {opening}."
+    text = environment + lives + ENDINGS[episode.end]
     if not viewing.has_all_maps:
         text += (
             f" Only {len(viewing.explained):,} steps get maps at a time, so these end at step "
@@ -69,7 +69,7 @@ def game_sentence(viewing: Viewing) -> str:
 
 def summary(viewing: Viewing) -> list[str]:
     further = len(viewing.setbacks) - MOST_TOLD
-    lines = [f"{viewing.title}: {game_sentence(viewing)}"]
+    lines = [f"{viewing.title}: {episode_sentence(viewing)}"]
     lines += [setback_sentence(viewing, setback) for setback in viewing.setbacks[:MOST_TOLD]]
     if further > 0:
         lines.append(f"The page has {counted(further, 'more setback')}.")

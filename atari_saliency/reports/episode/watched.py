@@ -66,11 +66,11 @@ class WhatIfPlan(Settings):
         environment.refuse_unrepeatable("a what-if")
 
 
-def _steps_in_range(course: RecordedEpisode, plan: WatchPlan) -> np.ndarray:
-    chosen = course.steps[slice(*plan.steps or [None])]
+def _steps_in_range(episode: RecordedEpisode, plan: WatchPlan) -> np.ndarray:
+    chosen = episode.steps[slice(*plan.steps or [None])]
     if plan.steps and not len(chosen):
         raise InputError(
-            f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(course) - 1}; choose others"
+            f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(episode) - 1}; choose others"
         )
     return chosen
 
@@ -107,12 +107,12 @@ class WatchedGame:
         self._methods = methods
         self._rules = usual_rules(agent.spec.game, random_actions=plan.random_actions)
         with step_counter("Playing") as counter:
-            course = record_episode(agent, self._rules, plan.seed, StepCounter(counter.update))
-        asked_for = _steps_in_range(course, plan)
-        recheck_along(agent, course)
-        game = agent.spec.game
-        steps = setback_steps(course)
-        with closing(Replay(agent, self._rules, course)) as replay:
+            episode = record_episode(agent, self._rules, plan.seed, StepCounter(counter.update))
+        asked_for = _steps_in_range(episode, plan)
+        recheck_along(agent, episode)
+        environment = agent.spec.game
+        steps = setback_steps(episode)
+        with closing(Replay(agent, self._rules, episode)) as replay:
             with step_counter("Looking for last chances", len(steps)) as counter:
                 found = find_setbacks(replay, steps, counter.update)
             if count := plan.before_lost_lives:
@@ -121,26 +121,26 @@ class WatchedGame:
             replay.try_steps(explained.tolist())
         rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
         self.viewing = Viewing(
-            title=f"{name} plays {environment_title(game.name)}, seed {plan.seed}",
-            environment=game,
-            has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not game.is_continuous),
+            title=f"{name} plays {environment_title(environment.name)}, seed {plan.seed}",
+            environment=environment,
+            has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not environment.is_continuous),
             samples=agent.spec.action_rule == "sampled",
             random_actions=plan.random_actions,
-            lines=game.seen_lines(len(course.states.colour[0])),
-            course=course,
+            lines=environment.seen_lines(len(episode.states.colour[0])),
+            episode=episode,
             explained=explained,
             has_all_maps=len(explained) == len(asked_for),
-            maps=self._explain(course, explained),
+            maps=self._explain(episode, explained),
             about={row: about_method(method.name, method.plain) for row, method in methods.items()},
             setbacks=found.setbacks,
             without_effect=replay.steps_without_effect,
-            rescues={each.step: self._rescue(course, each, found.starts[each.moment]) for each in rescued},
+            rescues={each.step: self._rescue(episode, each, found.starts[each.moment]) for each in rescued},
         )
 
-    def _rescue(self, course: RecordedEpisode, setback: Setback, start: Snapshot) -> WhatIf:
+    def _rescue(self, episode: RecordedEpisode, setback: Setback, start: Snapshot) -> WhatIf:
         steps = setback.step + MARGIN + 1 - setback.moment
         plan = WhatIfPlan(step=setback.moment, action=setback.action, hold=setback.hold, steps=steps)
-        return self._played_on(course, plan, "", start)
+        return self._played_on(episode, plan, "", start)
 
     def _played_on(
         self, original: RecordedEpisode, plan: WhatIfPlan, method: str, start: Snapshot | None = None
@@ -153,18 +153,18 @@ class WatchedGame:
         with step_counter("Playing on", plan.steps) as counter:
             interventions = change, StepCounter(counter.update)
             rules = self._rules.up_to(plan.steps)
-            course = record_episode(self._agent, rules, original.seed, *interventions, starts={original.seed: start})
-        outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (course, original)]
-        return WhatIf(words, course, deleted, plan.steps, *outcomes)
+            episode = record_episode(self._agent, rules, original.seed, *interventions, starts={original.seed: start})
+        outcomes = [Outcome.of(each, plan.step, plan.step + plan.steps) for each in (episode, original)]
+        return WhatIf(words, episode, deleted, plan.steps, *outcomes)
 
-    def _explain(self, course: RecordedEpisode, steps: np.ndarray) -> dict[str, np.ndarray]:
+    def _explain(self, episode: RecordedEpisode, steps: np.ndarray) -> dict[str, np.ndarray]:
         maps = {
             name: np.empty((len(steps), *self._agent.spec.game.layout.frame_shape), np.float32)
             for name in self._methods
         }
         with step_counter("Explaining", len(steps)) as counter:
             for start in range(0, len(steps), CHUNK):
-                states = course.states[steps[start : start + CHUNK]]
+                states = episode.states[steps[start : start + CHUNK]]
                 for name, method in self._methods.items():
                     maps[name][start : start + CHUNK] = method(self._agent, states)
                 counter.update(len(states))
@@ -176,16 +176,16 @@ class WatchedGame:
 
     @property
     def states(self) -> RecordedStates:
-        return self.viewing.course.states[self.viewing.explained]
+        return self.viewing.episode.states[self.viewing.explained]
 
     @property
     def score(self) -> float:
-        return float(self.viewing.course.rewards.sum())
+        return float(self.viewing.episode.rewards.sum())
 
     @property
     def lost_lives(self) -> list[int]:
         """The steps at which a life was lost."""
-        return self.viewing.course.lost_lives.tolist()
+        return self.viewing.episode.lost_lives.tolist()
 
     @property
     def setbacks(self) -> list[Setback]:
@@ -216,7 +216,7 @@ class WatchedGame:
         }
         plan = WhatIfPlan.parse(given, "")
         plan.refuse_misfit(self._agent.spec.game)
-        original = self.viewing.course
+        original = self.viewing.episode
         if plan.step >= len(original):
             raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
         if plan.action and not self._agent.spec.game.is_continuous:

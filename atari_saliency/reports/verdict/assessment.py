@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
-from atari_saliency.core.statistics import ALPHA, FEWEST_GAMES, Row
+from atari_saliency.core.statistics import ALPHA, FEWEST_EPISODES_FOR_INTERVAL, Row
 from atari_saliency.evaluation.assessment import TESTS
 from atari_saliency.evaluation.decisions import fills_of
 from atari_saliency.evaluation.results import Assessment
@@ -15,7 +15,7 @@ from atari_saliency.evaluation.verdict import AgentVerdict, Verdict, against_auc
 from atari_saliency.reports.tables import with_interval
 
 LOW_TRUST = 0.5
-MUCH_SCENERY = 0.25
+MUCH_STATIC = 0.25
 SOME_TWINS = 0.05
 TEST_TITLES = {"twins": "twin test"}
 CONTINUOUS = (
@@ -34,7 +34,7 @@ class Answer(NamedTuple):
 
 
 def misses(row: Row) -> str:
-    missed = [plant for plant, score in row["plants"].items() if score < MISSED]
+    missed = [trigger for trigger, score in row["plants"].items() if score < MISSED]
     if len(missed) == len(row["plants"]):
         return "misses every plant"
     if not missed:
@@ -44,7 +44,7 @@ def misses(row: Row) -> str:
 
 def best_method(agent: AgentVerdict, trust: TrustFindings) -> str | None:
     """The method to use: the highest `trust` of those that are shown to beat blind maps."""
-    return next((name for name in agent.methods if name in trust.above_blind), None)
+    return next((name for name in agent.methods if name in trust.above_controls), None)
 
 
 def _rivals(agent: AgentVerdict, trust: TrustFindings, best: str) -> str:
@@ -70,7 +70,7 @@ def _best_single_pass(agent: AgentVerdict, trust: TrustFindings, best: str) -> l
     ]
     if not cheap or cheap[0] == best:
         return []
-    if not (useful := [name for name in cheap if name in trust.above_blind]):
+    if not (useful := [name for name in cheap if name in trust.above_controls]):
         return ["No method that costs one pass is shown to beat a blind map."]
     row = agent.table[useful[0]]
     return [f"At one pass a map, the best is {useful[0]} (trust {row['trust']:.2f}), which {misses(row)}."]
@@ -94,7 +94,7 @@ def _closed_loop(agent: AgentVerdict) -> str:
 
 def _scenery(agent: AgentVerdict, best: str) -> list[str]:
     share = agent.table[best]["scenery"] or 0
-    if share < MUCH_SCENERY:
+    if share < MUCH_STATIC:
         return []
     return [
         f"But {100 * share:.0f} % of its top pixels lie on scenery, which never changes and so decides nothing: "
@@ -127,12 +127,14 @@ def _why_none(agent: AgentVerdict, trust: TrustFindings) -> Answer:
         return Answer([f"{opening}: {'none has a trust' if agent.methods else 'only controls were assessed'}."])
     judged = [name for name in rated if agent.table[name]["trust_low"] is not None]
     if not judged:
-        return Answer([f"{opening}: none has enough games for an interval, which takes at least {FEWEST_GAMES}."])
+        return Answer(
+            [f"{opening}: none has enough games for an interval, which takes at least {FEWEST_EPISODES_FOR_INTERVAL}."]
+        )
     row = agent.table[judged[0]]
     if not row["trust_low"]:
         return Answer([f"{opening}: none is shown to beat a blind map, whose trust is 0."])
     question = "that it beats" if len(judged) == 1 else f"which of {len(judged)} methods beat"
-    advice = f" That would take about {counted(trust.games_needed, 'game')}." if trust.games_needed else ""
+    advice = f" That would take about {counted(trust.episodes_needed, 'game')}." if trust.episodes_needed else ""
     sentences = [
         f"{judged[0]} leads ({with_interval(TRUST, row)}), but on too few games for a recommendation.",
         f"{counted(row['assessed_games'], 'game')} cannot prove {question} a blind map.{advice}",

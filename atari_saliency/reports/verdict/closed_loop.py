@@ -1,7 +1,7 @@
 """What closed-loop deletion found, in sentences and tables."""
 
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
-from atari_saliency.core.statistics import FEWEST_GAMES, Table
+from atari_saliency.core.statistics import FEWEST_EPISODES_FOR_INTERVAL, Table
 from atari_saliency.evaluation.closed_loop.curves import AUC
 from atari_saliency.evaluation.closed_loop.findings import CHECKS, FLAG_CORRELATION, RANDOM_CONTROLS, ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, Protocol
@@ -63,11 +63,13 @@ def closed_loop_answer(played: ClosedLoopFindings) -> Answer:
     return Answer(sentences, best if recommended else None)
 
 
-def _why_no_interval(games: dict[str, int]) -> list[str]:
+def _why_no_interval(episodes: dict[str, int]) -> list[str]:
     sentences = []
-    if few := [name for name, count in games.items() if count < FEWEST_GAMES]:
-        sentences.append(f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_GAMES}.")
-    if noisy := [name for name in games if name not in few]:
+    if few := [name for name, count in episodes.items() if count < FEWEST_EPISODES_FOR_INTERVAL]:
+        sentences.append(
+            f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_EPISODES_FOR_INTERVAL}."
+        )
+    if noisy := [name for name in episodes if name not in few]:
         sentences.append(
             f"There is no interval for {listed(noisy, 'or')}: on the seeds played, the agent does not clearly "
             "beat chance. That takes more games."
@@ -89,11 +91,13 @@ def _recommendation(played: ClosedLoopFindings, recommended: list[str]) -> list[
 
 
 def _why_none(played: ClosedLoopFindings) -> str:
-    tested = {played.method_of(name) for name, row in played.table.items() if row["games"] >= FEWEST_GAMES}
+    tested = {
+        played.method_of(name) for name, row in played.table.items() if row["games"] >= FEWEST_EPISODES_FOR_INTERVAL
+    }
     if missing := [control for control in RANDOM_CONTROLS if control not in tested]:
         return (
             "A recommendation takes beating both random and random_foreground, "
-            f"so run {listed(missing)} on this agent, with at least {FEWEST_GAMES} games."
+            f"so run {listed(missing)} on this agent, with at least {FEWEST_EPISODES_FOR_INTERVAL} games."
         )
     return "None is separated from both random and random_foreground in these games."
 
@@ -167,8 +171,8 @@ def closed_loop_covers(played: ClosedLoopFindings, opening: str) -> str:
         facts += [counted(row["games"], "game")] if row["games"] != most else []
         if facts:
             details.append(f"{name} with {' and '.join(facts)}")
-    games = f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}, with the {played.protocol.fill} fill"
-    return "; ".join([games, *details]) + "."
+    episodes = f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}, with the {played.protocol.fill} fill"
+    return "; ".join([episodes, *details]) + "."
 
 
 def _clips(played: ClosedLoopFindings) -> bool:
@@ -269,6 +273,6 @@ def closed_loop_limits(agent: AgentVerdict) -> list[str]:
     """Say what closed-loop deletion is too small to show, also where it did not run."""
     if not (rows := agent.played_rows):
         return ["No game was played with deletions, so it does not show that the changed actions cost points."]
-    few = [name for name, row in rows.items() if row["games"] < FEWEST_GAMES]
+    few = [name for name, row in rows.items() if row["games"] < FEWEST_EPISODES_FOR_INTERVAL]
     who = "Every method" if len(few) == len(rows) else few and some_of(few)
     return [f"{who} played too few games in closed loop for an interval of auc."] if few else []

@@ -37,7 +37,7 @@ class Appendix:
 class Companion:
     """Without the published study, nothing is added."""
 
-    picture_groups: Mapping[str, Sequence[str]] = {}
+    image_groups: Mapping[str, Sequence[str]] = {}
     """Methods that belong side by side, by the name of their picture."""
 
     def commentary(self, verdict: Verdict) -> Commentary | None:

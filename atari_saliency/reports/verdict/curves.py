@@ -18,7 +18,7 @@ from atari_saliency.evaluation.closed_loop.deletion import Example
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip
 from atari_saliency.reports.charts import COLOURS, CONTEXT, escape, figure, in_words
-from atari_saliency.reports.pictures import DELETED, Panel, as_rgb, save_maps, save_picture, sheet
+from atari_saliency.reports.pictures import DELETED, Panel, as_rgb, save_image, save_maps, sheet
 
 PERCENT_AXIS = "pixels deleted (%)"
 RELATIVE_AXIS = "relative score (1: undeleted, 0: chance)"
@@ -88,7 +88,7 @@ def draw_overlays(folder: Path, agent: str, method: str, clip: Clip) -> None:
 
 
 def draw_deleted(folder: Path, agent: str, method: str, examples: list[Example]) -> None:
-    save_picture(folder / agent / f"{method}.png", deletion_examples(f"{method} on {agent}", examples))
+    save_image(folder / agent / f"{method}.png", deletion_examples(f"{method} on {agent}", examples))
 
 
 def write_curve(folder: Path, agent: str, method: str, result: ClosedLoopResult) -> None:

@@ -58,7 +58,7 @@ def _save_clips(folder: Path, name: str, clip: Clip, played: ClosedLoopFindings)
     drawn = [method for method in played.table if method in clip.maps]
     ranked = [method for method in played.methods if method in drawn]
     extremes = {"extremes": [*ranked[:2], *ranked[-2:]]} if len(ranked) >= 4 else {}
-    for group, methods in {"methods": drawn, **companion().picture_groups, **extremes}.items():
+    for group, methods in {"methods": drawn, **companion().image_groups, **extremes}.items():
         if set(methods) <= set(drawn):
             maps = {method: clip.maps[method] for method in methods}
             save_maps(folder / group, name, clip.observations, clip.screens, clip.steps, maps)

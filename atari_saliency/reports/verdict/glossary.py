@@ -4,7 +4,7 @@ from atari_saliency.core.settings import Json
 from atari_saliency.evaluation.verdict import METRICS
 from atari_saliency.reports.tables import INTERVAL
 from atari_saliency.reports.verdict.closed_loop import CLOSED_LOOP_TERMS
-from atari_saliency.reports.verdict.twins import MISS, PLANT_MEANINGS
+from atari_saliency.reports.verdict.twins import MISS, TRIGGER_MEANINGS
 
 METHODS = {
     "vanilla_gradients": "how fast the action's value changes with each pixel",
@@ -39,7 +39,7 @@ METHODS = {
 }
 TERMS = {
     **{name: metric.description for name, metric in METRICS.items()},
-    **{plant: f"twins when {meaning}; {MISS} marks a miss" for plant, meaning in PLANT_MEANINGS.items()},
+    **{trigger: f"twins when {meaning}; {MISS} marks a miss" for trigger, meaning in TRIGGER_MEANINGS.items()},
     **CLOSED_LOOP_TERMS,
     INTERVAL: "where the figure would lie with endless games; “indicative” means too few games to say",
     "passes": "runs of the agent's network for one map",

@@ -24,7 +24,7 @@ def _about_assessment(agent: AgentVerdict) -> Json:
     return {
         "decisions_refusal": decisions and decisions.refusal,
         "alike_actions": next(iter(decisions.results.values())).alike_actions if decisions else [],
-        "plants": {plant: facts.model_dump() for plant, facts in plants.items()},
+        "plants": {trigger: facts.model_dump() for trigger, facts in plants.items()},
         "twins_refusal": twins and twins.refusal,
         "things": things
         and rounded({"ceiling": things.fullest.things_ceiling, "methods": count, "trust_correlation": correlation}),

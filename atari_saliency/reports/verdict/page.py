@@ -236,8 +236,8 @@ def _reel(
         "actions": actions,
         "percents": percents,
         "methods": [
-            {"name": name, "layers": _strip(html.of_maps, own), "deleted": alike.get(name)}
-            for name, own in maps.items()
+            {"name": name, "layers": _strip(html.of_maps, stack), "deleted": alike.get(name)}
+            for name, stack in maps.items()
         ],
     }
 

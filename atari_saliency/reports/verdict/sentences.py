@@ -224,15 +224,15 @@ def untuned_answer(verdict: Verdict) -> list[str]:
     if not (found := without_tuning(verdict)):
         return []
     tuned, untuned = found
-    own = untuned.table[tuned]
+    tuned_row = untuned.table[tuned]
     where = counted(len(untuned.environments), "environment")
-    sentence = f"In the {where} that it was not tuned on, {tuned} has {with_interval(TRUST, own)}."
+    sentence = f"In the {where} that it was not tuned on, {tuned} has {with_interval(TRUST, tuned_row)}."
     rivals = {name: row for name, row in untuned.table.items() if name != tuned and not row["control"]}
     if not rivals:
         return [sentence]
     rival, row = next(iter(rivals.items()))
     first = sum(
-        all(value > each["by_game"][name] for each in rivals.values()) for name, value in own["by_game"].items()
+        all(value > each["by_game"][name] for each in rivals.values()) for name, value in tuned_row["by_game"].items()
     )
-    opening = "The next is" if own[TRUST.name] > row[TRUST.name] else "Ahead of it is"
+    opening = "The next is" if tuned_row[TRUST.name] > row[TRUST.name] else "Ahead of it is"
     return [f"{sentence} It is first in {first} of them. {opening} {rival}, with {row[TRUST.name]:.2f}."]

@@ -10,7 +10,7 @@ from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.twins.test import TWINS
 from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict, cross_check
 from atari_saliency.reports.tables import INTERVAL, Cells, Columns, column, markdown_table, shown, with_intervals
-from atari_saliency.reports.verdict.twins import plant_columns
+from atari_saliency.reports.verdict.twins import trigger_columns
 
 CROSS_CHECKS = (("trust", "things"), ("trust", "auc"), ("decisions", "auc"), ("usual", "donor"))
 
@@ -36,7 +36,7 @@ def ranking_cells(agent: AgentVerdict) -> Cells:
     table = agent.assessed_rows
     columns: Columns = {}
     for metric in METRICS.values():
-        columns |= metric_columns(table, [metric], TRUST) | (plant_columns(table) if metric is TWINS else {})
+        columns |= metric_columns(table, [metric], TRUST) | (trigger_columns(table) if metric is TWINS else {})
     return Cells.of(
         table,
         columns | {"passes": column(table, "passes", ".0f"), "passes to fit": column(table, "fitting_passes", ",")},

@@ -13,14 +13,14 @@ from atari_saliency.evaluation.examples import Examples, MarkedExample
 from atari_saliency.evaluation.twins.test import MISSED
 from atari_saliency.evaluation.verdict import AgentVerdict
 from atari_saliency.reports import html
-from atari_saliency.reports.pictures import Panel, as_rgb, overlay, save_picture, sheet
+from atari_saliency.reports.pictures import Panel, as_rgb, overlay, save_image, sheet
 from atari_saliency.reports.tables import Columns, shown
 
 OUTLINES = ((0, 220, 130), (255, 64, 192))
 """Of the first mark and of the second."""
 ZOOM = 2
 KEY = "Twin 1 acts on the green mark, twin 2 on the pink one. A true map is orange in its own twin's box alone."
-PLANT_MEANINGS = {
+TRIGGER_MEANINGS = {
     "plain": "a bright mark lifts the action",
     "weak": "the mark lifts it only a little",
     "saturated": "the mark's effect is capped, so its gradient is 0",
@@ -55,17 +55,19 @@ def twin_map(example: MarkedExample, method: str, twin: int) -> np.ndarray:
     return outlined(overlay(example.observation, example.maps[method][twin]), example.boxes, (twin,))
 
 
-def plants_of_method(title: str, examples: Examples | None, method: str) -> Image.Image | None:
+def triggers_of_method(title: str, examples: Examples | None, method: str) -> Image.Image | None:
     """A column for each plant. None if the method has no maps of twins."""
     marked = examples.marked if examples else {}
-    shown = {plant: example for plant, example in marked.items() if method in example.maps}
-    lines: list[list[Panel]] = [[(f"{plant}: the marked state", marked_state(each)) for plant, each in shown.items()]]
+    shown = {trigger: example for trigger, example in marked.items() if method in example.maps}
+    lines: list[list[Panel]] = [
+        [(f"{trigger}: the marked state", marked_state(each)) for trigger, each in shown.items()]
+    ]
     for twin in range(2):
         lines.append([(f"twin {twin + 1}'s map", twin_map(each, method, twin)) for each in shown.values()])
     return sheet(lines, title, KEY) if shown else None
 
 
-def methods_on_plant(title: str, example: MarkedExample, methods: list[str]) -> Image.Image:
+def methods_on_trigger(title: str, example: MarkedExample, methods: list[str]) -> Image.Image:
     """A column for each method."""
     lines: list[list[Panel]] = []
     for twin in range(2):
@@ -90,8 +92,8 @@ def twin_examples(examples: Examples) -> Json | None:
     return {
         "shape": examples.observations.shape[1:3],
         "plants": [
-            {"name": plant, "meaning": PLANT_MEANINGS[plant], "boxes": example.boxes.tolist()}
-            for plant, example in examples.marked.items()
+            {"name": trigger, "meaning": TRIGGER_MEANINGS[trigger], "boxes": example.boxes.tolist()}
+            for trigger, example in examples.marked.items()
         ],
         "frames": html.whole(html.of_frames(backdrop(example.observation) for example in marked), len(marked)),
         "methods": methods,
@@ -103,19 +105,23 @@ def _score_text(score: float | None) -> str:
     return f"{MISS} {shown(score)}" if is_missed else shown(score)
 
 
-def plant_columns(table: Table) -> Columns:
+def trigger_columns(table: Table) -> Columns:
     """Return a column for each kind of planted trigger."""
-    return {plant: [_score_text(row["plants"].get(plant)) for row in table.values()] for plant in PLANT_MEANINGS}
+    return {
+        trigger: [_score_text(row["plants"].get(trigger)) for row in table.values()] for trigger in TRIGGER_MEANINGS
+    }
 
 
 def missed_shortcuts(agent: AgentVerdict) -> list[Json]:
     """Return for each kind of shortcut the methods that would miss it, and how many were tried."""
     scores = {name: agent.table[name]["plants"] for name in agent.methods}
     found = []
-    for plant, shortcut in SHORTCUTS.items():
-        if tried := {name: by_plant[plant] for name, by_plant in scores.items() if by_plant.get(plant) is not None}:
+    for trigger, shortcut in SHORTCUTS.items():
+        if tried := {
+            name: by_trigger[trigger] for name, by_trigger in scores.items() if by_trigger.get(trigger) is not None
+        }:
             missing = [name for name, score in tried.items() if score < MISSED]
-            found.append({"shortcut": shortcut, "plant": plant, "missing": missing, "tried": len(tried)})
+            found.append({"shortcut": shortcut, "plant": trigger, "missing": missing, "tried": len(tried)})
     return found
 
 
@@ -130,4 +136,4 @@ def save_twins_figure(path: Path, name: str, agent: AgentVerdict) -> None:
     chosen = {*methods[:1], *methods[len(methods) // 2 :][:1], *controls[:1], agent.focus}
     subject = agent_and_environment(name, agent.environment)
     title = f"Two copies of {subject} see the same picture, and act on different marks"
-    save_picture(path, methods_on_plant(title, example, [row for row in drawn if row in chosen]))
+    save_image(path, methods_on_trigger(title, example, [row for row in drawn if row in chosen]))

@@ -22,7 +22,7 @@ ABOUT_RATINGS = (
 
 
 class Papers(Companion):
-    picture_groups = {"yan": ("greydanus", "iyer", "sarfa", "advantage")}
+    image_groups = {"yan": ("greydanus", "iyer", "sarfa", "advantage")}
 
     def commentary(self, verdict: Verdict) -> Commentary | None:
         if not ratings.follows_the_thesis(verdict):

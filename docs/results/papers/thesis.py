@@ -79,8 +79,8 @@ def _mostly_upper_right(results: Results, methods: tuple[str, ...]) -> Answer:
         }
         rival = max(rivals, key=rivals.__getitem__)
         said.append(f"{name} {percent(corner)}, against {percent(rivals[rival])} on {rival}")
-        one_game = Mean(mean=corner["mean"], low=corner["mean"] / 2, high=corner["mean"] * 2)
-        findings.append(exceeds(one_game if corner["low"] is None else corner, rivals[rival]))
+        one_episode = Mean(mean=corner["mean"], low=corner["mean"] / 2, high=corner["mean"] * 2)
+        findings.append(exceeds(one_episode if corner["low"] is None else corner, rivals[rival]))
     return "; ".join(said) + ".", all_hold(findings)
 
 

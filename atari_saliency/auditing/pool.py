@@ -8,7 +8,7 @@ import numpy as np
 
 from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
-from atari_saliency.auditing.parts import LONG_EPISODE, ThingPart
+from atari_saliency.auditing.parts import LONG_EPISODE, ObjectPart
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import derived_seed
@@ -22,14 +22,14 @@ from atari_saliency.jobs.job import Workflow, in_groups, result_of
 EPISODES = 8
 FEWEST_EPISODES = 4
 """These are enough if they are long."""
-DONORS = 64
-STATES_AN_EPISODE = DONORS // FEWEST_EPISODES
+POOL_STATES = 64
+STATES_AN_EPISODE = POOL_STATES // FEWEST_EPISODES
 COPY = 0.99
 """A feature whose correlation with an object's place is above this holds a copy of it."""
 
 
 @dataclass(frozen=True)
-class Donors:
+class ResamplingPool:
     observations: Array
     vectors: Array
     moments: Array
@@ -45,14 +45,14 @@ class Donors:
     def given(self, chosen: Sequence[int]) -> Inputs:
         return Inputs(self.observations[chosen], self.vectors[chosen])
 
-    def edit(self, things: Sequence[ThingPart], donor: int, steps_later: int) -> Edit:
+    def edit(self, things: Sequence[ObjectPart], drawn_state: int, steps_later: int) -> Edit:
         """The objects as they were so many steps after the donor's state, so that they keep moving."""
         paths = {place: self.paths[str(place)] for part in things for place in part.thing.places}
-        return {place: path[(self.moments[donor] + steps_later) % len(path)] for place, path in paths.items()}
+        return {place: path[(self.moments[drawn_state] + steps_later) % len(path)] for place, path in paths.items()}
 
 
 @dataclass(frozen=True)
-class DonorEpisode:
+class PoolEpisode:
     trajectory: Trajectory
     states: States
     vectors: Array
@@ -81,7 +81,7 @@ class _Tracker(Intervention):
 
 
 @dataclass(frozen=True)
-class DonorEpisodes(AgentJob[list[DonorEpisode]]):
+class PoolEpisodes(AgentJob[list[PoolEpisode]]):
     seeds: tuple[int, ...]
     step_limit: int
     places: tuple[Place, ...]
@@ -92,7 +92,7 @@ class DonorEpisodes(AgentJob[list[DonorEpisode]]):
     def seconds(self) -> float:
         return len(self.seeds) * min(self.step_limit, LONG_EPISODE) * self.agent.speed.step
 
-    def run(self) -> list[DonorEpisode]:
+    def run(self) -> list[PoolEpisode]:
         sampler = StateSampler(self.seeds, STATES_AN_EPISODE, "audit donors")
         tracker = _Tracker(self.places)
         rules = whole_episodes(self.agent.spec.game, self.step_limit)
@@ -101,20 +101,20 @@ class DonorEpisodes(AgentJob[list[DonorEpisode]]):
             vectors, *values = zip(*tracker.rows[trajectory.seed], strict=True)
             paths = {str(place): _path(place, list(path)) for place, path in zip(self.places, values, strict=True)}
             episodes.append(
-                DonorEpisode(trajectory, sampler.states.of_episodes([trajectory.seed]), np.stack(vectors), paths)
+                PoolEpisode(trajectory, sampler.states.of_episodes([trajectory.seed]), np.stack(vectors), paths)
             )
         return episodes
 
 
-def donor_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) -> Workflow[list[DonorEpisode]]:
+def pool_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) -> Workflow[list[PoolEpisode]]:
     """Their seeds are always the same, so that only its own episodes set one audit apart from another."""
     seeds = [derived_seed(0, "audit donors", episode) for episode in range(EPISODES)]
-    episodes: list[DonorEpisode] = []
+    episodes: list[PoolEpisode] = []
     for some in in_groups(seeds, FEWEST_EPISODES):
-        episodes += yield from result_of(DonorEpisodes(agent, some, step_limit, tuple(places)))
+        episodes += yield from result_of(PoolEpisodes(agent, some, step_limit, tuple(places)))
         if sum(len(episode.trajectory) for episode in episodes) > len(episodes) * LONG_EPISODE:
             break
-    return [replace(each, states=each.states.first_of_each_episode(DONORS // len(episodes))) for each in episodes]
+    return [replace(each, states=each.states.first_of_each_episode(POOL_STATES // len(episodes))) for each in episodes]
 
 
 def _copies(path: np.ndarray, vectors: np.ndarray) -> list[int]:
@@ -124,7 +124,7 @@ def _copies(path: np.ndarray, vectors: np.ndarray) -> list[int]:
         return np.flatnonzero((abs(first.T @ second) / len(path) > COPY).any(0)).tolist()
 
 
-def donors_of(episodes: Sequence[DonorEpisode]) -> Donors:
+def pool_of(episodes: Sequence[PoolEpisode]) -> ResamplingPool:
     vectors = np.concatenate([episode.vectors for episode in episodes])
     starts = np.cumsum([0, *(len(episode.vectors) for episode in episodes[:-1])])
     moments = np.concatenate([start + episode.states.steps for start, episode in zip(starts, episodes, strict=True)])
@@ -134,7 +134,7 @@ def donors_of(episodes: Sequence[DonorEpisode]) -> Donors:
     }
     observations = np.concatenate([episode.states.observations for episode in episodes])
     copies = {place: _copies(path, vectors) for place, path in paths.items()}
-    return Donors(observations, vectors[moments], moments, paths, copies)
+    return ResamplingPool(observations, vectors[moments], moments, paths, copies)
 
 
 @dataclass(frozen=True)
