@@ -11,13 +11,12 @@ from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.auditing.requirements import Requirement
 from atari_saliency.auditing.subjects import Subject, distinct_names, with_checkpoints
 from atari_saliency.cli.agent_arguments import add_agent, agent_for_workers
-from atari_saliency.cli.figure import SUFFIXES
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import prints_to_stderr, refuse_bad_output
 from atari_saliency.core.settings import Json
 from atari_saliency.jobs.scheduler import open_scheduler
 from atari_saliency.reports.audit.gate import Gate
-from atari_saliency.reports.audit.outcome import load_audit
+from atari_saliency.reports.audit.outcome import SUFFIXES, load_audit
 
 GATE_FAILED = 3
 

@@ -104,7 +104,8 @@ def run(arguments: Namespace) -> None:
     if not isinstance(verdict, dict) or not isinstance(verdict.get(META), dict):
         raise InputError(f"{arguments.verdict} is no verdict; name a verdict.json")
     check_version(arguments.verdict, verdict[META].get("format"), FORMAT)
-    if arguments.verdict.resolve() == paths.VERDICT.resolve() and paths.PARAMS.exists():
+    has_results = any((paths.VERDICT.parent / folder).is_dir() for folder in paths.MADE)
+    if arguments.verdict.resolve() == paths.VERDICT.resolve() and has_results:
         Revision(WORKSPACE).results()
     subject, table, agents = _subject(verdict, arguments.agent)
     measure = _measure(arguments.measure, table)

@@ -9,7 +9,7 @@ from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.agents.spec import Access, Level
 from atari_saliency.core.code import files_digest, measuring_digest
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import TEMPLATE, checksum, fingerprint, replacing, write_json, write_text
+from atari_saliency.core.files import TEMPLATE, replacing, write_json, write_text
 from atari_saliency.core.settings import Json
 from atari_saliency.evaluation.assessment import TESTS, AssessmentRequest, assess_agent, refuse_unfit_plan
 from atari_saliency.evaluation.closed_loop import measuring
@@ -191,13 +191,9 @@ def read_recording(params: Params, agent: str) -> Recording:
     return Recording.read(paths.recorded(agent)[0], params.agent_ref(agent))
 
 
-def _maps_key(params: Params, agent: str, method: str) -> str:
-    return fingerprint([checksum(paths.recorded(agent)[0]), deciding_params(params, None, method=method)])
-
-
 def read_maps(params: Params, agent: str, method: str) -> Maps:
     """Read a method's maps, which must be of the present recording and settings."""
-    return Maps.read(paths.maps(agent, method), _maps_key(params, agent, method))
+    return Maps.read(paths.maps(agent, method), paths.recorded(agent)[0], deciding_params(params, None, method=method))
 
 
 @lru_cache(maxsize=16)
@@ -235,7 +231,7 @@ def saliency(running: Running, method: str, agent: str) -> Workflow[None]:
     params = running.params
     reference = params.agent_ref(agent)
     maps, seconds = yield from measuring.explain_recording(reference, params.method_ref(method), _shared(params, agent))
-    maps.write(paths.maps(agent, method), _maps_key(params, agent, method))
+    maps.write(paths.maps(agent, method), paths.recorded(agent)[0], deciding_params(params, None, method=method))
     write_json(paths.seconds(ResultName(ClosedLoopResult, agent, method)), {"seconds_per_map": seconds})
     if running.is_alone and (clip := read_clip(params, agent, [method], with_deletions=False).clip):
         draw_overlays(paths.OVERLAYS, agent, method, clip)

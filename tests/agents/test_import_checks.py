@@ -112,7 +112,7 @@ def test_the_full_action_set_is_ales_own():
 @pytest.mark.parametrize("forgets", [False, True])
 def test_a_memory_is_cleared_at_each_lost_life_if_the_agent_was_trained_so(forgets):
     agent = small_agent(cell="lstm", forget_at_lost_life=forgets)
-    recording = finish(record(loaded(agent), Rules(), RecordingPlan(games=1, steps=2000), [0], {}))
+    recording = finish(record(loaded(agent), Rules(), RecordingPlan(games=1, steps=2000), [0], {})).states
     lives = recording.ram[:, 57].astype(int)
     cleared = np.flatnonzero(~recording.memories.any(-1)).tolist()
     assert cleared == [0, *(np.flatnonzero(np.diff(lives) < 0) + 1 if forgets else [])]

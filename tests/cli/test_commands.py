@@ -153,10 +153,10 @@ def test_bad_arguments_raise_input_errors(call, words, agent2):
 
 
 def test_a_long_game_gets_maps_and_screens_for_a_bounded_number_of_steps(monkeypatch):
-    for module in ("watching", "report.watch_page"):
+    for module in ("reports.episode.watched", "reports.episode.page"):
         monkeypatch.setattr(f"atari_saliency.{module}.MOST_SHOWN_STEPS", 40)
     game = atari_saliency.watch(small_agent(), "motion")
-    assert len(game.maps["motion"]) == 40 < 100 < len(game.viewing.course)
+    assert len(game.maps["motion"]) == 40 < 100 < len(game.viewing.episode)
     assert "Only 40 steps get maps at a time, so these end at step 39" in repr(game)
     game.save("game.html")
     assert Path("game.html").read_text().count("data:image/png") == 2 + 2, "two strips of screens, and two of maps"

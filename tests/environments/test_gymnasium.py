@@ -5,6 +5,7 @@ import shutil
 import sys
 from contextlib import closing
 from functools import partial
+from types import SimpleNamespace
 
 import chase
 import cv2
@@ -246,7 +247,7 @@ def test_a_distribution_is_played_without_its_noise(ending, played):
 def test_scores_are_not_clipped_and_closed_loop_deletion_ranks_a_steering_agent(followers):
     agent = followers[True]
     (game,) = play(agent, UNDISTURBED, [0])
-    assert game.clipped == game.score and game.score % 1 > 0
+    assert game.clipped_return == game.episode_return and game.episode_return % 1 > 0
     ranking = atari_saliency.rank(agent, ["deeplift", "random"], games=6, percentages=[1], step_limit=40)
     assert ranking.table["deeplift"]["auc"] < 0.4 < ranking.table["random"]["auc"]
     assert "clipped" not in repr(ranking)
@@ -283,10 +284,14 @@ def test_actions_that_always_do_the_same_are_one_and_those_that_matter_once_are_
     def doubled():
         return wrappers.TransformAction(Chase(), lambda action: action % 4, spaces.Discrete(5))
 
-    assert action_classes(inspect_environment(doubled)[0], {0: [0, 1, 2]}).tolist() == [0, 1, 2, 3, 0]
+    assert action_classes(
+        inspect_environment(doubled)[0], [SimpleNamespace(seed=0, actions=np.array([0, 1, 2]))]
+    ).tolist() == [0, 1, 2, 3, 0]
     agent = atari_saliency.load_agent("ppo_door_key")
     course = atari_saliency.record_states(agent, 100, steps=100, random_actions=False).played
-    assert action_classes(agent.spec.game, {0: course}).tolist() == list(range(7))
+    assert action_classes(agent.spec.game, [SimpleNamespace(seed=0, actions=np.array(course))]).tolist() == list(
+        range(7)
+    )
 
 
 class Unseeded(Chase):

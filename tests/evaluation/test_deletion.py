@@ -112,8 +112,8 @@ def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
     assert min(skipped) >= 0
     assert len(set(skipped)) > 3
 
-    full = recorded(recurrent, [3], steps=60)
-    late = recorded(recurrent, [3], finish(find_starts(loaded(recurrent), Rules(lead_in=40), [3])), steps=60)
+    full = recorded(recurrent, [3], steps=60).states
+    late = recorded(recurrent, [3], finish(find_starts(loaded(recurrent), Rules(lead_in=40), [3])), steps=60).states
     first = late.steps[0]
     assert first > 0
     assert np.array_equal(late.scores[: 60 - first], full.scores[first:])
@@ -121,8 +121,8 @@ def test_a_lead_in_starts_in_a_running_game_and_goes_on_as_that_game(recurrent):
 
 
 def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games(recurrent, tmp_path):
-    recorded(recurrent, [0, 1], steps=40).write(tmp_path / "r.npz", "sum")
-    recording = Recording.read(tmp_path / "r.npz", "sum")
+    recorded(recurrent, [0, 1], steps=40).write(tmp_path / "r.npz", loaded(recurrent))
+    recording = Recording.read(tmp_path / "r.npz", loaded(recurrent)).states
     assert recording.colour.shape == (80, 210, 160, 3)
     for index, observation in enumerate(recording.observations):
         if recording.steps[index] == 0:
@@ -131,10 +131,10 @@ def test_replaying_a_recording_gives_its_outputs_and_memory_resets_between_games
         scores, _, memory = recurrent.outputs(observation[None], memory)
         assert np.allclose(scores[0], recording.scores[index], atol=1e-3)
     with pytest.raises(InputError, match="not a recording of this agent"):
-        Recording.read(tmp_path / "r.npz", "another")
+        Recording.read(tmp_path / "r.npz", loaded(small_agent()))
     (tmp_path / "r.npz").write_bytes((tmp_path / "r.npz").read_bytes()[:9000])
     with pytest.raises(InputError, match="cut or damaged"):
-        Recording.read(tmp_path / "r.npz", "sum")
+        Recording.read(tmp_path / "r.npz", loaded(recurrent))
 
 
 def test_sampled_actions_follow_the_softmax():
@@ -250,7 +250,7 @@ def test_object_shares_find_a_map_of_the_paddle_and_a_flat_map(agent2):
         return summarise_pointing(offline.measure_pointing(states, maps))["objects"]
 
     flat, paddle = np.ones((6, 84, 84)), np.zeros((6, 84, 84))
-    paddle[:, 82, 5:79] = recording.observations[recording.spread, 82, 5:79, -1] > 0
+    paddle[:, 82, 5:79] = recording.states.observations[recording.spread, 82, 5:79, -1] > 0
     for kind in objects(flat).values():
         assert 0 < kind["mean"] == pytest.approx(kind["screen"])
         assert kind["top"]["mean"] == pytest.approx(kind["screen"], abs=0.05), "ties must fall by chance"

@@ -54,8 +54,8 @@ def test_one_more_game_or_check_costs_that_work_and_one_partly_filled_block(tmp_
 
     more, blocks = measure(store, games=4)
     assert sorted((type(block).__name__, block.seeds) for block in blocks) == [
-        ("BaselineGames", (0, 1, 2, 3)),
-        ("BaselineGames", (0, 1, 2, 3)),
+        ("BaselineEpisodes", (0, 1, 2, 3)),
+        ("BaselineEpisodes", (0, 1, 2, 3)),
         ("DeletedEpisodes", (2, 2, 3, 3)),
     ]
     assert more == measure(Store(tmp_path / "empty"), games=4)[0]
@@ -66,7 +66,7 @@ def test_one_more_game_or_check_costs_that_work_and_one_partly_filled_block(tmp_
 
 def test_a_damaged_block_is_measured_again(tmp_path):
     first, _ = measure(Store(tmp_path), "motion")
-    file = next(tmp_path.glob("blocks/recordings/*"))
+    file = next(tmp_path.glob("blocks/RecordEpisodes/*"))
     file.write_bytes(file.read_bytes()[:5000])
     again, blocks = measure(Store(tmp_path), "motion")
     assert (again, len(blocks)) == (first, 1)
@@ -103,7 +103,7 @@ def test_the_key_holds_all_that_decides_a_blocks_numbers_and_no_path(monkeypatch
     found = [job.job_key(each) for each in (block, *others)]
     assert job.job_key(replace(block, agent=replace(AGENT2, source=Path("elsewhere")))) == found[0]
     assert job.job_key(replace(block, method=method_ref("LRP", output="score"))) == found[0]
-    for function in ("library_digest", "machine"):
+    for function in ("measuring_digest", "machine"):
         with monkeypatch.context() as patch:
             patch.setattr(job, function, lambda *_: "other")
             found.append(job.job_key(block))
@@ -175,10 +175,7 @@ class Unreliable(Job):
     folder: Path
     value: object
 
-    returns = int
-    cache_folder = "games"
-
-    def run(self):
+    def run(self) -> int:
         with (self.folder / "log").open("a") as log:
             log.write(f"{self.value}\n")
         if self.value == "raises":
@@ -212,10 +209,7 @@ def test_a_lost_worker_costs_only_its_own_block_and_an_exception_is_no_lost_work
 class Large(Job):
     memory: int = 0
 
-    returns = int
-    cache_folder = "games"
-
-    def run(self):
+    def run(self) -> int:
         return 0
 
 

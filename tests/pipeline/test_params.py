@@ -2,16 +2,16 @@
 
 import re
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import pytest
 from helpers import ROOT, finish
 
-from atari_saliency.core.code import library_files
+from atari_saliency.core.code import STATISTICS, library_files
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import LIBRARY
-from atari_saliency.pipeline import dag, paths, presets
+from atari_saliency.pipeline import dag, evaluation_stages, paths, presets
 from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.planning import assessed_share, assessment_of, planned, protocol_of
 from atari_saliency.pipeline.stage_graph import check as check_stage
@@ -192,7 +192,7 @@ def test_a_large_study_s_rows_declare_no_params_and_still_depend_on_theirs():
     presets.apply_preset("full")
     for kind in ("saliency", "deletion"):
         stage = stages()[f"{kind}_rise"]["do"]
-        assert "params" not in stage and paths.stage_params(kind, "rise").as_posix() in stage["deps"]
+        assert "params" not in stage and paths.key(f"{kind}_rise@${{item}}").as_posix() in stage["deps"]
 
 
 def test_the_default_params_fit_on_two_screens():
@@ -209,32 +209,28 @@ def test_a_black_box_is_refused_for_lrp_before_any_work():
 
 
 def test_stages_depend_on_the_code_that_decides_their_numbers_and_no_other(monkeypatch):
-    def files(*modules):
-        return " ".join(file.relative_to(LIBRARY).with_suffix("").as_posix() for file in library_files(*modules))
+    def files(*modules, without=()):
+        found = library_files(*modules, without=without)
+        return " ".join(f"<{file.relative_to(LIBRARY).with_suffix('').as_posix()}>" for file in found)
 
-    for module in ("study.stages", "experiments.references"):
+    for module in ("pipeline.agent_stages", "pipeline.verdict_stage", "methods.references"):
         monkeypatch.setattr(f"atari_saliency.{module}.library_digest", files)
-    monkeypatch.setattr("atari_saliency.pipeline.stages.fingerprint", str)
+    monkeypatch.setattr(evaluation_stages, "measuring_digest", partial(files, without=STATISTICS))
     edited("  a3c_breakout:", "  mine: {file: models/pretrained/agent1}\n  a3c_breakout:")
-    digests = {path: digest for stage in describe(Params.load()) for path, digest in stage.code.items()}
+    code = {name: set(re.findall(r"<([\w/]+)>", str(key))) for name, key in stage_keys(Params.load()).items()}
 
-    def code(kind, method=None):
-        names = [kind, method] if method else [kind, "agent2"] if kind == "assess" else [kind]
-        return set(re.findall(r"\w+/[\w/]+", digests[paths.stage_code(*names)]))
+    def packages(stage):
+        return {file.partition("/")[0] for file in code[stage]}
 
-    def packages(kind, method=None):
-        return {file.partition("/")[0] for file in code(kind, method)}
-
-    for stage in (["train"], ["import"], ["record"], ["saliency", "lrp"], ["deletion", "lrp"], ["assess"]):
-        assert {"core/runtime", "core/files", "environments/atari/emulator"} <= code(*stage)
-        assert not {"report", "analysis", "pipeline", "presentation", "study", "verdict"} & packages(*stage)
-        assert any("importers" in file for file in code(*stage)) == (stage == ["import"])
-    assert "methods" not in packages("train") and "training" not in packages("deletion", "lrp")
-    assert not any("twins" in file for file in code("deletion", "lrp"))
-    own = {file for file in code("saliency", "lrp_epsilon") if file.startswith("methods/")}
-    assert own == {f"methods/{name}" for name in ("batch", "blur", "fills", "interface", "lrp", "names", "targets")}
-    assert {"methods/lrp", "methods/rise", "methods/masking/segment_fields"} <= code("deletion", "fusion")
-    assert {"presentation/pictures", "report/page", "analysis/statistics", "map_tests/twins/figures"} <= code("verdict")
+    measuring = [f"{stage}@agent2" for stage in ("record_episode", "saliency_lrp", "deletion_lrp", "assess")]
+    for stage in ("train_agent1", "train_mine", *measuring):
+        assert {"core/runtime", "core/files", "environments/atari/emulator"} <= code[stage]
+        assert not {"reports", "pipeline", "auditing"} & packages(stage) and "core/statistics" not in code[stage]
+        assert any("importers" in file for file in code[stage]) == (stage == "train_mine")
+    assert "methods" not in packages("train_agent1") and "training" not in packages("deletion_lrp@agent2")
+    assert not any("twins" in file or "rise" in file for file in code["deletion_lrp@agent2"])
+    assert {"methods/lrp", "methods/rise", "methods/masking/folding"} <= code["assess@agent2"]
+    assert {"reports/pictures", "reports/verdict/page", "core/statistics", "evaluation/twins/test"} <= code["verdict"]
 
 
 @pytest.mark.parametrize("name", sorted(file.stem for file in (ROOT / "presets").glob("*.yaml")))

@@ -11,7 +11,6 @@ from simulated import judged
 from atari_saliency.agents import storage
 from atari_saliency.agents.references import AgentRef, load_folder
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import checksum
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.baselines import read_starts
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
@@ -30,9 +29,9 @@ def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
     recording = Recording.read(STORED / "recording.npz", AgentRef.of_folder(STORED / "agent"))
     again = finish(record(loaded(agent), Rules(), RecordingPlan(steps=4), [0], read_starts(STORED / "starts.npz")))
     assert (again.states.observations == recording.states.observations).all()
-    assert_close(again.scores, recording.scores)
-    maps = Maps.read(STORED / "maps.npz", checksum(STORED / "recording.npz"))
-    assert_close(maps_of("lrp", agent, recording.batch(agent.spec, maps.indices)), maps.maps, 1e-3)
+    assert_close(again.states.scores, recording.states.scores)
+    maps = Maps.read(STORED / "maps.npz", STORED / "recording.npz", {})
+    assert_close(maps_of("lrp", agent, recording.states[maps.indices]), maps.maps, 1e-3)
 
 
 def test_a_stored_row_gets_its_worked_auc():
@@ -42,7 +41,7 @@ def test_a_stored_row_gets_its_worked_auc():
 
 @pytest.mark.parametrize("file", [
     "1/row.json", "0.1/metrics/games/follower/lower.json", "2/row.json", "0.2/metrics/games/follower/lower.json",
-    "1/assessment.json", "0.2/metrics/assessments/follower/lower.json",
+    "3/row.json", "2/assessment.json", "1/assessment.json", "0.2/metrics/assessments/follower/lower.json",
 ])  # fmt: skip
 def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_path):
     def leaves(value):
@@ -55,7 +54,8 @@ def test_a_stored_result_keeps_every_value_when_it_is_written_again(file, tmp_pa
     again = json.loads((tmp_path / "row.json").read_text())
     assert again["games"] == stored["games"]
     assert (Counter(leaves(stored["about"])) - Counter(leaves(again["about"]))).keys() <= {None}
-    assert set(again["about"]["provenance"]["versions"].values()) == {1}
+    versions = again["about"]["provenance"]["versions"]
+    assert versions == stored["about"].get("provenance", {}).get("versions", dict.fromkeys(versions, 1))
 
 
 def test_stored_examples_and_baselines_open():

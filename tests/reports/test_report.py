@@ -15,7 +15,9 @@ from simulated import judged, row, simulated, simulated_row
 
 from atari_saliency.core.files import write_json
 from atari_saliency.evaluation.closed_loop.protocol import MAIN
+from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip, Examples, MarkedExample, ReportData
+from atari_saliency.evaluation.results import ResultName
 from atari_saliency.methods.deletion import Deleted
 from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports import charts, pictures
@@ -407,7 +409,9 @@ def test_signed_maps_diverge_around_zero():
 
 def test_the_pages_explain_a_borrowed_row_and_name_a_row_that_has_only_its_trust(tmp_path):
     assessed = {name: simulated(np.random.default_rng(0), 0.5, 0.5, method=name) for name in ("rise", "lrp")}
-    verdict = judged({"a": {"rise": row("rise", 0.4)}}, {"a": assessed}, borrowed={"a": ["rise"]})
+    verdict = judged(
+        {"a": {"rise": row("rise", 0.4)}}, {"a": assessed}, borrowed=[ResultName(ClosedLoopResult, "a", "rise")]
+    )
     write_page(tmp_path / "report.html", "", verdict)
     write_run_page(tmp_path / "README.md", verdict, {}, "figures", [("a", "lrp")])
     assert "<dfn>borrowed</dfn>" in (tmp_path / "report.html").read_text()

@@ -69,7 +69,7 @@ class Softmaxes(_Watcher):
         return None
 
 
-class Pictures(_Watcher):
+class ImageSides(_Watcher):
     """`sides` are the height and width of the last stack of images that was computed."""
 
     sides: tuple[int, ...] = ()

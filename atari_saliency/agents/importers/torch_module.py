@@ -18,7 +18,14 @@ from atari_saliency.agents.agent import Call
 from atari_saliency.agents.importers.feed import BATCH_AXIS, TRIAL_STATES, Feed, Packing, Signature, named_outputs
 from atari_saliency.agents.importers.live_model import GIVE_ENV, MOST_FRAMES, ImportOptions, LiveModel, ModelInputs
 from atari_saliency.agents.importers.state_dicts import BUILD_IT, LAGGING, Checkpoint, plain_key
-from atari_saliency.agents.importers.torch_bridge import TORCH, FirstWeights, Pictures, TorchCall, nest_of, returned_by
+from atari_saliency.agents.importers.torch_bridge import (
+    TORCH,
+    FirstWeights,
+    ImageSides,
+    TorchCall,
+    nest_of,
+    returned_by,
+)
 from atari_saliency.agents.importers.torch_layers import rewritten
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError, one_line
@@ -68,7 +75,7 @@ def _returned(module: nn.Module, observation: Any, batch: int) -> Iterator[Shape
 def _convolutional(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
     """As large as the features that it has made when it stumbles over a memory of no size."""
     empty = torch.zeros(batch, 0)
-    with Pictures() as pictures:
+    with ImageSides() as pictures:
         for memories in ((empty,), (empty, empty), ((empty, empty),)):
             with suppress(Exception):
                 module(observation, *memories)

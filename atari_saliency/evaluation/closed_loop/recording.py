@@ -9,8 +9,9 @@ import numpy as np
 from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.files import read_arrays, write_arrays
+from atari_saliency.core.files import checksum, fingerprint, read_arrays, write_arrays
 from atari_saliency.core.seeds import state_seeds
+from atari_saliency.core.settings import Json
 from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import RecordedStates, spread_evenly
@@ -111,13 +112,16 @@ class Maps:
     def at(self, indices: np.ndarray) -> np.ndarray:
         return self.maps[np.searchsorted(self.indices, indices)]
 
-    def write(self, path: Path, key: str) -> None:
-        arrays = {"maps": self.maps, "indices": self.indices, "passes": self.passes, "recording": key}
-        write_arrays(path, FORMAT, arrays)
+    def write(self, path: Path, recording: Path, params: Json) -> None:
+        """Write the maps as an .npz file, which names their recording and the method's params."""
+        made_with = {"recording": checksum(recording), "params": fingerprint(params)}
+        write_arrays(path, FORMAT, {"maps": self.maps, "indices": self.indices, "passes": self.passes, **made_with})
 
     @classmethod
-    def read(cls, path: Path, key: str) -> "Maps":
+    def read(cls, path: Path, recording: Path, params: Json) -> "Maps":
+        """Read maps of this recording that were made with these params. Those of release 0.3 name no params."""
         arrays = read_arrays(path, FORMAT, "run `dvc repro`")
-        if str(arrays.get("recording")) != key:
+        has_other_params = str(arrays.get("params", fingerprint(params))) != fingerprint(params)
+        if str(arrays.get("recording")) != checksum(recording) or has_other_params:
             raise InputError(f"{path} holds the maps of another recording or of other settings; run `dvc repro`")
         return cls(arrays["maps"], arrays["indices"], float(arrays["passes"]))
