@@ -1,4 +1,4 @@
-"""The Python API: load an agent, make maps, run a deletion, draw it."""
+"""The Python API: load an agent, explain it, rank the methods, audit it and watch it play."""
 
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -43,13 +43,13 @@ from atari_saliency.jobs.store import Store
 from atari_saliency.jobs.workers import Workers
 from atari_saliency.methods.fills import fill_for
 from atari_saliency.methods.given_states import as_batch, as_states
-from atari_saliency.methods.interface import Method, output_weights, saliency_method
+from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef, ready_method
 from atari_saliency.methods.registry import assessed_by_default, find_variant, variant_name, watched_by_default
 from atari_saliency.methods.targets import PLAYED
 from atari_saliency.pipeline.agents import find_agent_folder
 from atari_saliency.reports import charts, pictures
-from atari_saliency.reports.audit.outcome import Audit, load_audit
+from atari_saliency.reports.audit.outcome import Audit
 from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.curves import curves_chart
@@ -59,27 +59,6 @@ from atari_saliency.watching.episode import record_episode
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-__all__ = [
-    "Agent",
-    "Audit",
-    "Batch",
-    "InputError",
-    "Ranking",
-    "RecordedStates",
-    "WatchedGame",
-    "assess",
-    "audit",
-    "draw_maps",
-    "explain",
-    "load_agent",
-    "load_audit",
-    "output_weights",
-    "rank",
-    "record_states",
-    "saliency_method",
-    "watch",
-]
-
 AgentLike = Agent | str | Path
 MethodLike = str | Callable[..., Any]
 Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[MethodLike, Mapping[str, Any]]]
@@ -87,7 +66,10 @@ AGENT_SETTINGS = ("env", *AtariSpec.model_fields, *ImportOptions.model_fields)
 
 
 def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) -> Imported:
-    """`settings` mixes the keys of an agent's `game` and `options`, and its `env`, as in params.yaml."""
+    """Import a model.
+
+    `settings` mixes the keys of an agent's `game` and `options`, and its `env`, as in params.yaml.
+    """
     settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     for key in settings:
         if key not in AGENT_SETTINGS:
@@ -101,7 +83,7 @@ def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) 
 
 
 def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) -> Path | None:
-    """The folder that an agent's name or a path stands for; None for what has to be imported."""
+    """Return the folder that an agent's name or a path stands for, or None for what has to be imported."""
     if is_model(source) or is_entry(source):
         return None
     if not isinstance(source, str | Path):
@@ -121,10 +103,19 @@ def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) 
 
 
 def load_agent(source: Source, game: str | None = None, env: Maker | None = None, **settings: Any) -> Agent:
-    """An agent's name or folder; or a model of Stable-Baselines3, PyTorch or Keras, its file, or a callable.
+    """Load a shipped or stored agent, or read a model of another library as one.
 
-    A model needs `env`, which is a Gymnasium id or builds the wrapped environment, or else the name of an Atari `game`.
-    It takes the settings of docs/own-agents.md.
+    Args:
+        source: an agent's name or folder; or a model of Stable-Baselines3, PyTorch or Keras, its file, or a callable.
+        game: the Atari game that a model plays, such as "breakout", if it has no `env`.
+        env: a Gymnasium id, or a function that builds the environment with all of the model's wrappers.
+        **settings: how to read the model, as docs/own-agents.md lists them.
+
+    Returns:
+        The agent, which every other function takes.
+
+    Example:
+        agent = load_agent(PPO.load("ppo.zip"), env=make_env)
     """
     settings = settings if env is None else {**settings, "env": env}
     if folder := agent_folder(source, game, settings):
@@ -148,9 +139,17 @@ class _StatesPlan(Settings):
 def record_states(
     agent: Agent, count: int = 8, steps: int = 300, seed: int = 0, random_actions: bool = True
 ) -> RecordedStates:
-    """`count` states, spread evenly over up to `steps` steps of one game, with the agent's memory at each.
+    """Play one episode, and keep states that are spread evenly over it.
 
-    With `random_actions`, 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
+    Args:
+        agent: the agent that plays.
+        count: how many states to keep.
+        steps: the most steps to play.
+        seed: the episode's seed.
+        random_actions: whether 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
+
+    Returns:
+        The states, with the agent's hidden state at each. `explain` and `draw_maps` take them.
     """
     plan = _StatesPlan.parse({"count": count, "steps": steps, "seed": seed}, "")
     agent = _loaded(agent)
@@ -178,7 +177,10 @@ def _readied(_: Agent) -> dict[object, MethodRef]:
 
 
 def make_ready(agent: Agent, method: Method) -> None:
-    """A method that learns, or that needs the agent's practice games, gets that once for an agent."""
+    """Give a method the agent's reference episodes, and let it learn, if it needs either.
+
+    That happens once an agent.
+    """
     if method.traits.fit or method.needs_surroundings:
         method.refuse_misfit(agent.access)
         readied = agent.once(_readied)
@@ -193,14 +195,25 @@ def make_ready(agent: Agent, method: Method) -> None:
 
 
 def _scheduler(title: str) -> Scheduler:
-    """In this process: workers would run the caller's script again."""
+    """Return a scheduler that works in this process, since workers would run the caller's script again."""
     return Scheduler(Workers(), Store.from_environment(), title=title)
 
 
 def explain(agent: Agent, method: MethodLike, states: Any, per_frame: bool = False, **settings: Any) -> np.ndarray:
-    """Raw float32 maps (N, H, W) for an array of states or a Batch. The setting `target` says what they explain.
+    """Make one method's saliency maps of some states.
 
-    With `per_frame` they are (N, H, W, frames), for a method that has a map of each stacked frame.
+    Args:
+        agent: the agent to explain.
+        method: a built-in method's name, a `module:function`, or a function.
+        states: what `record_states` returned, a Batch, or an array of observations.
+        per_frame: whether to give a map of each stacked frame, for a method that has those.
+        **settings: the method's own settings. `target` says which action or value the maps explain.
+
+    Returns:
+        Raw float32 maps (N, H, W), or with `per_frame` (N, H, W, frames).
+
+    Example:
+        maps = explain(agent, "rise", record_states(agent), masks=500)
     """
     agent = _loaded(agent)
     chosen = _method(method, settings)
@@ -210,7 +223,16 @@ def explain(agent: Agent, method: MethodLike, states: Any, per_frame: bool = Fal
 
 
 def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
-    """Named maps side by side over their states. A notebook shows the result; a script can `.save` it."""
+    """Draw maps side by side over their states.
+
+    Args:
+        agent: the agent that the maps explain.
+        states: the states that `explain` was given.
+        maps: what `explain` returned, by the title for its row.
+
+    Returns:
+        An image, which a notebook shows and a script can `.save`.
+    """
     agent = _loaded(agent)
     game = agent.spec.game
     observations = (
@@ -229,7 +251,12 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
 
 
 class Ranking:
-    """`table` has a row per method, best first, with the keys of metrics/verdict.json."""
+    """The methods of one agent, best first. Printing it shows the table and the answer.
+
+    Attributes:
+        table: a row for each method, with the keys of metrics/verdict.json.
+        answer: which method to use, in words.
+    """
 
     def __init__(self, verdict: AgentVerdict, chart: Callable[[], Json]) -> None:
         self.table = verdict.table
@@ -238,7 +265,7 @@ class Ranking:
         self._chart = chart
 
     def figure(self) -> "Figure":
-        """From `rank`, the curves of the score. From `assess`, the report's first chart."""
+        """Return a Plotly figure: from `rank` the deletion curves, and from `assess` the report's first chart."""
         return charts.as_plotly_figure(self._chart(), self.table)
 
     def __repr__(self) -> str:
@@ -246,6 +273,7 @@ class Ranking:
 
 
 def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
+    """Return the methods by their rows' names, from any form in which a user may give them."""
     if isinstance(methods, Mapping):
         entries = [(name, entry if isinstance(entry, tuple | list) else (entry,)) for name, entry in methods.items()]
     else:
@@ -268,9 +296,18 @@ def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
 
 
 def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
-    """Run closed-loop deletion in this process. `protocol` takes the keys of params.yaml's, such as `games=10`.
+    """Rank methods by closed-loop deletion: the agent plays while what its maps mark is deleted.
 
-    To give methods settings, map each row's name to (method, settings).
+    Args:
+        agent: the agent to explain.
+        methods: a method or a list of them. For settings, map each row's name to (method, settings).
+        **protocol: the keys of params.yaml's `protocol`, such as `games=10` for the number of episodes.
+
+    Returns:
+        The ranking by `auc`, the mean normalised return under deletion. Lower is better.
+
+    Example:
+        print(rank(agent, ["gradcam", "random", "random_foreground"], games=10))
     """
     agent = _loaded(agent)
     references = {name: MethodRef.of_loaded(method) for name, method in named_methods(agent, methods).items()}
@@ -280,7 +317,7 @@ def rank(agent: Agent, methods: Methods, **protocol: Any) -> Ranking:
 
 
 def assessed_methods(agent: Agent, methods: Methods | None) -> dict[str, Method]:
-    """With the `random` control."""
+    """Return the methods to assess, which always include the control `random`."""
     named = named_methods(agent, assessed_by_default(agent.access) if methods is None else methods)
     if not any(method.name == "random" for method in named.values()):
         named.setdefault("random_control" if "random" in named else "random", find_variant("random", {}))
@@ -303,9 +340,18 @@ def run_audit(scheduler: Scheduler, subjects: Mapping[str, Subject], plan: Audit
 
 
 def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> Ranking:
-    """Rank methods by `trust`, in this process.
+    """Rank methods by `trust`, which joins a deletion test and a test with a planted trigger.
 
-    `methods` is as for `rank`; the default is the cheap ones. `assessment` takes the keys of params.yaml's.
+    Args:
+        agent: the agent to explain.
+        methods: as for `rank`. The default is the cheap methods and the controls.
+        **assessment: the keys of params.yaml's `assessment`, such as `games=16` for the number of episodes.
+
+    Returns:
+        The ranking by `trust`. Higher is better.
+
+    Example:
+        print(assess(agent, ["gradcam", my_method]))
     """
     agent = _loaded(agent)
     plan = AssessmentPlan.parse(assessment, "")
@@ -355,10 +401,22 @@ def watch(
     random_actions: bool = False,
     name: str = "The agent",
 ) -> WatchedGame:
-    """Play one game, and explain the action that was played at each step. `methods` is as for `rank`.
+    """Play one episode, and explain the action that was played at each step.
 
-    To keep costly methods quick, explain only a range of `steps`, or so many around each setback's last chance with
-    `before_lost_lives`.
+    Args:
+        agent: the agent that plays.
+        methods: as for `rank`. The default is the best one that is quick enough for a whole episode.
+        seed: the episode's seed.
+        steps: the first and the last step to explain, which keeps a costly method quick.
+        before_lost_lives: explain only so many steps around the last chance to avert each setback.
+        random_actions: whether some early actions are seeded random ones, as in a study.
+        name: what the page calls the agent.
+
+    Returns:
+        The episode, which a notebook shows, and which can be saved or asked what-if questions.
+
+    Example:
+        watch(agent, "gradcam", seed=3).save("episode.html")
     """
     given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
     plan = WatchPlan.parse(given, "")

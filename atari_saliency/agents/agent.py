@@ -21,6 +21,8 @@ Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
 
 class PassCounter:
+    """Counts the observations that go through an agent's network, also inside compiled graphs."""
+
     def __init__(self) -> None:
         self._outside_graphs = 0
         self.saved_seconds = 0.0
@@ -33,25 +35,29 @@ class PassCounter:
 
     @property
     def passes(self) -> int:
+        """The number of passes so far."""
         return int(self._in_graphs.numpy()) + self._outside_graphs
 
     def count(self, batch: Tensor) -> None:
+        """Count one pass for each row of a tensor."""
         self._in_graphs.assign_add(tf.shape(batch, tf.int64)[0], read_value=False)
 
     def charge(self, passes: int, seconds: float) -> None:
-        """For answers that were remembered: a method's cost must not depend on which others ran before it."""
+        """Count answers that were remembered, since a method's cost must not depend on which others ran before it."""
         self._outside_graphs += passes
         self.saved_seconds += seconds
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """For passes that are spent once, and so are no part of a map's cost."""
+        """Count nothing meanwhile. Passes that are spent once are no part of a map's cost."""
         before = self.passes
         yield
         self._outside_graphs -= self.passes - before
 
 
 class Outputs(NamedTuple):
+    """What an agent gives for some observations."""
+
     scores: np.ndarray
     """Q-values or logits, (N, actions); or continuous actions, before they are clipped to their bounds."""
     value: np.ndarray
@@ -59,24 +65,28 @@ class Outputs(NamedTuple):
 
 
 def scaled(observations: Tensor) -> Tensor:
-    """uint8 observations as the floats in [0, 1] that `Agent.call` takes."""
+    """Return uint8 observations as the floats in [0, 1] that `Agent.call` takes."""
     return tf.cast(observations, tf.float32) * (1 / 255)
 
 
 class Agent:
-    """Observations and memories in; action scores, a state value and new memories out.
+    """An agent turns observations and hidden states into action scores, state values and new hidden states.
 
-    `outputs` works on arrays. `call` works on tensors, and is differentiable from Level.GRADIENTS up.
-    `feature_maps` needs Level.CONVOLUTIONS. `trace` also gives every layer's output, at Level.LAYERS.
-    `limit` says why the level is no higher.
+    `load_agent` makes one. `outputs` works on arrays. `call` works on tensors, and is differentiable from
+    Level.GRADIENTS up. `feature_maps` needs Level.CONVOLUTIONS, and `trace` needs Level.LAYERS.
+
+    Attributes:
+        spec: the agent's environment and actions.
+        level: how much of the network methods can see.
+        limit: why the level is no higher.
     """
 
     def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
         self.spec, self._call, self.level, self.limit = spec, call, level, limit
         self.original = self
-        """For a twin or a stand-in, the agent that it was made from. Play that one for states, so all get the same."""
+        """A backdoored copy or a randomised network names here the agent that it was made from, which plays for it."""
         self.checksum: str | None = None
-        """Of the folder that it came from."""
+        """The checksum of the agent's folder, or None for a live model."""
         self.own_code: CodeType | None = None
         """Of the user's function, if the agent is one."""
         self.counter = PassCounter()
@@ -84,25 +94,29 @@ class Agent:
 
     @classmethod
     def from_graph(cls, spec: AgentSpec, graph: Graph) -> "Agent":
+        """Return the agent that runs this graph of layers."""
         return cls(spec, Network(graph), Level.LAYERS)
 
     @property
     def network(self) -> Network:
+        """The agent's layers. An agent whose layers cannot be read refuses this."""
         self.refuse_below(Level.LAYERS)
         assert isinstance(self._call, Network)
         return self._call
 
     @property
     def access(self) -> Access:
+        """What a method may use of this agent."""
         layers = self.network.graph.layers if self.level == Level.LAYERS else None
         return Access.of(self.spec, self.level, self.limit, layers)
 
     def refuse_below(self, level: Level) -> None:
+        """Refuse a method that needs to see more of the network than this agent shows."""
         if self.level < level:
             raise InputError(f"this method reads the agent's {level.name.lower()}, but {self.limit}; choose another")
 
     def as_torch(self) -> Any:
-        """A torch.nn.Module from frames (N, frames, H, W) in [0, 1], and optionally memories, to the action scores."""
+        """Return a torch.nn.Module from frames (N, frames, H, W) in [0, 1], and any memories, to action scores."""
         optional_library("torch", "Agent.as_torch")
         return self.once(_torch_form)
 
@@ -112,16 +126,25 @@ class Agent:
         return self.counter.passes
 
     def call(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Scores, value and new memories for float32 observations in [0, 1]."""
+        """Run the network on tensors.
+
+        Args:
+            x: float32 observations in [0, 1], (N, H, W, channels).
+            memories: the hidden states, (N, length).
+
+        Returns:
+            The action scores, the state values and the new hidden states.
+        """
         self.counter.count(memories)
         return self._call(x, memories)
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
+        """Run the network as `call` does, and keep every layer's output."""
         self.counter.count(memories)
         return self.network.trace(x, memories, forward)
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool = False) -> list[FeatureMap]:
-        """Of the convolutions in running order, with the gradients of sum(weights * scores)."""
+        """Return each convolution's activations in running order, with the gradients of sum(weights * scores)."""
         self.refuse_below(Level.CONVOLUTIONS)
         self.counter.count(memories)
         found = self._call.feature_maps(x, memories, weights, last_only)  # type: ignore[attr-defined]
@@ -130,7 +153,7 @@ class Agent:
         return found
 
     def of_value(self) -> "Agent":
-        """The same agent with one action, whose score is the state's value. Its passes count as this agent's."""
+        """Return the same agent with one action, whose score is the state's value. Its passes count as this agent's."""
         spec = self.spec.model_copy(update={"actions": 1, "usual_action": ()})
         if self.level == Level.LAYERS:
             graph = replace(self.network.graph, layers=list(self.network.graph.layers))
@@ -143,10 +166,11 @@ class Agent:
         return valuer
 
     def around(self, wrapper: Callable[[Call], Call]) -> "Agent":
-        """Another agent, which runs this one's model inside `wrapper`."""
+        """Return another agent, which runs this one's model inside `wrapper`."""
         return Agent(self.spec, wrapper(self._call), self.level, self.limit)
 
     def uncounted(self) -> AbstractContextManager[None]:
+        """Return a context in which passes are not counted."""
         return self.counter.paused()
 
     def blank_memories(self, count: int, vectors: np.ndarray | float = 0) -> np.ndarray:
@@ -156,29 +180,39 @@ class Agent:
         return memories
 
     def outputs(self, observations: np.ndarray, memories: np.ndarray | None = None) -> Outputs:
-        """For uint8 observations (N, H, W, frames), or float32 ones in [0, 1]. Memories default to blank."""
+        """Run the network on arrays.
+
+        Args:
+            observations: (N, H, W, channels), as uint8 or as float32 in [0, 1].
+            memories: the hidden states, (N, length). They are blank by default.
+
+        Returns:
+            The action scores, the state values and the new hidden states.
+        """
         if memories is None:
             memories = self.blank_memories(len(observations))
         return Outputs(*self.compiled(_outputs)(observations, memories))
 
     def scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        """The action scores of any number of observations, a chunk at a time."""
+        """Return the action scores of any number of observations, which are run a chunk at a time."""
         size = at_a_time(observations.shape[1:])
         parts = [slice(start, start + size) for start in range(0, len(observations), size)]
         return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
 
     def masked_scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """Return the action scores, with those of forbidden actions so low that they are never chosen."""
         return self.spec.head.masked(self.scores(observations, memories), memories)
 
     def best_actions(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
+        """Return the best allowed action for each observation."""
         return self.spec.head.best(self.masked_scores(observations, memories))
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
-        """`function(agent, *constants, *tensors)`, compiled once and then called on arrays."""
+        """Return `function(agent, *constants, *tensors)` as a graph that is traced once, and is called on arrays."""
         return self.once(_compiled, function, *constants)
 
     def once(self, function: Callable[..., Kept], *constants: Hashable) -> Kept:
-        """`function(agent, *constants)`, computed on first use and kept as long as the agent."""
+        """Return `function(agent, *constants)`, which is computed on first use and kept as long as the agent."""
         key = (function, constants)
         if key not in self._kept:
             self._kept[key] = function(self, *constants)

@@ -14,7 +14,7 @@ Weights = dict[str, Tensor]
 
 RECTIFIERS = ("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "softplus")
 ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
-"""By their names in `tf.nn`."""
+"""The activations that a Graph may have, by their names in `tf.nn`."""
 CLIP = "clip"
 Forward = Callable[[Layer, Weights, list[Tensor]], Tensor]
 
@@ -25,13 +25,13 @@ def _paddings(layer: Layer) -> list[list[int]]:
 
 
 def convolve(layer: Layer, x: Tensor, kernel: Tensor) -> Tensor:
-    """The layer's convolution with any kernel of its shape, without a bias."""
+    """Apply the layer's convolution with any kernel of its shape, and no bias."""
     result = tf.nn.conv2d(tf.stop_gradient(x), kernel, layer.strides, convolution_padding(layer, x.shape, kernel.shape))
     return tf.custom_gradient(lambda _: (tf.identity(result), lambda s: convolve_back(layer, s, kernel, x.shape)))(x)
 
 
 def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> Tensor:
-    """The transpose of `convolve`: from one value per output back to one per input."""
+    """Apply the transpose of `convolve`, from one value for each output back to one for each input."""
     (down, across), (height, width, channels) = layer.strides, input_shape[1:]
     if down != across or down == 1 or channels >= 16:
         padding = convolution_padding(layer, input_shape, kernel.shape)
@@ -54,6 +54,7 @@ def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> 
 
 
 def convolution_padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> str | list[list[int]]:
+    """Return the layer's padding in the form that TensorFlow runs fastest."""
     if not any(layer.padding):
         return "VALID"
     same = same_padding(input_shape[1:3], kernel_shape[:2], layer.strides)
@@ -61,7 +62,7 @@ def convolution_padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> st
 
 
 def same_padding(size: tuple[int, ...], kernel: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
-    """TensorFlow's `SAME` as (top, bottom, left, right)."""
+    """Return TensorFlow's `SAME` as (top, bottom, left, right)."""
     totals = [max(k - (n % s or s), 0) for n, k, s in zip(size, kernel, strides, strict=True)]
     return tuple(side for total in totals for side in (total // 2, total - total // 2))
 
@@ -72,7 +73,7 @@ def _dense(weights: Weights, x: Tensor) -> Tensor:
 
 
 def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
-    """The output of a layer that has no memory."""
+    """Return the output of a layer that has no hidden state."""
     x = inputs[0]
     match layer.kind:
         case "conv":
@@ -106,24 +107,25 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
         case "max":
             return tf.reduce_max(x, -1, keepdims=True)
         case "concatenate":
-            # One reference picture may serve a whole batch of memories.
+            # One reference image may serve a whole batch of memories.
             rows = tf.reduce_max([tf.shape(each)[0] for each in inputs])
             return tf.concat([tf.broadcast_to(each, [rows, each.shape[-1]]) for each in inputs], -1)
     raise ValueError(f"{layer.kind} layers need a memory")
 
 
 def weighted_atoms(weights: Weights, logits: Tensor) -> Tensor:
-    """(N, actions, atoms): each possible return times its probability, as in C51."""
+    """Return each possible return times its probability, as in C51, as (N, actions, atoms)."""
     atoms = weights["atoms"]
     return tf.nn.softmax(tf.reshape(logits, [-1, logits.shape[1] // atoms.shape[0], atoms.shape[0]])) * atoms
 
 
 def lstm_gates(weights: Weights, x: Tensor, hidden: Tensor) -> list[Tensor]:
-    """The input gate, forget gate, candidate and output gate, before their activations."""
+    """Return the input gate, forget gate, candidate and output gate, before their activations."""
     return tf.split(_dense(weights, x) + hidden @ weights["recurrent"], 4, -1)
 
 
 def lstm(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+    """Take one step of an LSTM, and return its output and its new hidden state."""
     hidden, cell = tf.split(memory, 2, -1)
     admit, keep, candidate, emit = lstm_gates(weights, x, hidden)
     cell = tf.sigmoid(keep) * cell + tf.sigmoid(admit) * tf.tanh(candidate)
@@ -132,13 +134,14 @@ def lstm(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def gru_gates(weights: Weights, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
-    """The update gate, and the candidate before its tanh. Weights are in the order update, reset, candidate."""
+    """Return the update gate, and the candidate before its tanh. Weights are ordered update, reset, candidate."""
     update, reset, candidate = tf.split(x @ weights["kernel"] + weights["bias"], 3, -1)
     own_update, own_reset, from_hidden = tf.split(hidden @ weights["recurrent"] + weights["recurrent_bias"], 3, -1)
     return tf.sigmoid(update + own_update), candidate + tf.sigmoid(reset + own_reset) * from_hidden
 
 
 def gru(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+    """Take one step of a GRU, and return its output and its new hidden state."""
     keep, candidate = gru_gates(weights, x, memory)
     hidden = keep * memory + (1 - keep) * tf.tanh(candidate)
     return hidden, hidden
@@ -155,7 +158,7 @@ class FeatureMap(NamedTuple):
 
 
 def feature_layers(graph: Graph) -> list[str]:
-    """For each convolution behind the scores, the layer after any normalisation, residual sum and activation."""
+    """Name, for each convolution behind the scores, the layer after any normalisation, residual sum and activation."""
     path = graph.behind(graph.scores)
     names = {_features_of(layer, path) for layer in path if layer.kind == "conv"}
     return [layer.name for layer in path if layer.name in names]
@@ -172,6 +175,8 @@ def _features_of(convolution: Layer, path: list[Layer]) -> str:
 
 @dataclass(frozen=True)
 class Trace:
+    """The output of every layer in one pass."""
+
     outputs: dict[str, Tensor]
     """By layer name, with the input under INPUT."""
     old_memories: dict[str, Tensor]
@@ -181,11 +186,14 @@ class Trace:
 
 
 class Network:
+    """Runs a Graph in TensorFlow."""
+
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
 
     @cached_property
     def weights(self) -> dict[str, Weights]:
+        """The weights by layer and then by name."""
         weights: dict[str, Weights] = {layer.name: {} for layer in self.graph.layers}
         with tf.init_scope():
             for key, array in self.graph.weights.items():
@@ -197,6 +205,7 @@ class Network:
         return weights
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
+        """Run the network with `forward` for each layer, and keep every output."""
         sizes = self.graph.memory_sizes()
         lengths = [*sizes.values(), memories.shape[-1] - sum(sizes.values())]
         *cell_states, vectors = tf.split(memories, lengths, -1) if sizes else [memories]
@@ -215,7 +224,7 @@ class Network:
         return Trace(outputs, old, scores, value, tf.concat([*new, vectors], -1) if new else memories)
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
-        """Those of more than one place, in running order, with the gradients of the weighted scores."""
+        """Return the feature maps of more than one place, in order, with the gradients of the weighted scores."""
         with tf.GradientTape() as tape:
             tape.watch(x)
             trace = self.trace(x, memories)

@@ -19,7 +19,7 @@ from atari_saliency.environments.states import Inputs
 ROUND_IT = "round the image to 256 levels in a wrapper, so that your own loop plays the same"
 LEAST_ROUNDING = 0.01
 MOST_ROUNDING = 0.51
-"""In levels. A larger difference means that a snapshot was restored since the environment gave its image."""
+"""A difference of more levels means that a snapshot was restored since the environment gave its image."""
 
 
 def decide(agent: Agent, turn: Turn, outputs: Outputs) -> Decision:

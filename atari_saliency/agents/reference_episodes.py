@@ -40,32 +40,34 @@ BYTES_OF_RESAMPLED = 32 << 20
 
 
 class ReturnsAgainstRandom(Record):
+    """The returns of an agent and of a random policy, on the same seeds."""
+
     steps: int
-    """The most in one game."""
+    """The most steps in one episode."""
     scores: list[tuple[float, float]]
-    """For each game, its score and its clipped score."""
+    """Each episode's return, and its return of clipped rewards."""
     by_chance: list[tuple[float, float]]
 
 
 def differing_pixels(observations: np.ndarray, pictures: np.ndarray) -> np.ndarray:
-    """The pixels that differ in some frame. NumPy is many times slower to reduce along a short last axis."""
+    """Return the pixels that differ in some frame. NumPy is many times slower to reduce along a short last axis."""
     frames_first = np.ascontiguousarray(np.moveaxis(observations != pictures, -1, 0))
     return np.logical_or.reduce(frames_first)
 
 
 @dataclass(frozen=True)
 class Surroundings:
-    """What an agent saw in its practice games, as far as a method may know it."""
+    """What an agent saw in its reference episodes, as far as a method may know it."""
 
     usual: np.ndarray
     """An observation with each pixel's commonest value in every frame."""
     unusual: np.ndarray
-    """(H, W): the share of the steps at which a pixel had another value. It is 0 for scenery."""
+    """(H, W): the share of the steps at which a pixel had another value. It is 0 for static background."""
     states: np.ndarray
     """A few observations. No test deletes with these."""
 
     def scenery(self, batch: Batch) -> np.ndarray:
-        """(N, H, W): the pixels that never changed in practice, and that are as usual in each state too."""
+        """Return the static background, (N, H, W): pixels that never changed, and are at their mode here too."""
         return (self.unusual == 0) & ~differing_pixels(batch.observations, self.usual)
 
 
@@ -119,7 +121,7 @@ def _thinned(items: np.ndarray, most: int) -> np.ndarray:
 
 
 def _fitting(agent: Agent, wanted: int, most_bytes: int) -> int:
-    """Of large observations we keep fewer."""
+    """Return how many observations to keep, which is fewer where they are large."""
     return min(wanted, most_bytes // math.prod(agent.spec.game.layout.shape))
 
 

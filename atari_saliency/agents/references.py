@@ -1,6 +1,6 @@
 """Agents as jobs name them: what identifies one, and how it is loaded where the job runs.
 
-Both become part of the key of every block that runs this code. What it gives also covers files that we cannot see.
+Both become part of the key of every job that runs this code. What it gives also covers files that we cannot see.
 """
 
 import time
@@ -39,12 +39,12 @@ STATES = 64
 
 @lru_cache(maxsize=KEPT_AGENTS)
 def _checksum(folder: Path, _stamps: object) -> str:
-    """Every block loads its agent, and hashing the weights can take longer than the block."""
+    """Return the folder's checksum, which is cached because hashing the weights can take longer than a job."""
     return storage.read_card(folder)["checksum"]
 
 
 def load_folder(folder: Path, anew: bool = False) -> Agent:
-    """The folder's agent, after checking it against its card. Unless `anew`, loading it again reuses its graphs."""
+    """Load a folder's agent, and check it against its card. Unless `anew`, loading it again reuses its graphs."""
     stamps = tuple((file, file.stat().st_size, file.stat().st_ctime_ns) for file in files_in(folder))
     key = folder.resolve(), _checksum(folder.resolve(), stamps)
     _loaded[key] = _loaded.pop(key) if key in _loaded and not anew else _load(folder)
@@ -62,8 +62,10 @@ def _load(folder: Path) -> Agent:
 
 
 class AgentIdentity(Record):
+    """What a result says about the agent that it measured."""
+
     checksum: str
-    """Of the agent's folder."""
+    """The checksum of the agent's folder."""
     files: OwnFiles = {}
     """The user's files that the agent runs or reads while it plays."""
 
@@ -76,11 +78,13 @@ class Speed:
     """Of the environment, with the agent's pass."""
     network_pass: float = 3e-4
     episode_length: int | None = None
-    """If an episode has been seen to end."""
+    """The length of an episode, if one has been seen to end."""
 
 
 @dataclass(frozen=True)
 class AgentRef:
+    """An agent as a job names it: where it is loaded from, and all that decides its results."""
+
     source: Path | Agent = field(compare=False)
     """A folder, or an agent that is loaded in this process."""
     spec: AgentSpec
@@ -98,6 +102,7 @@ class AgentRef:
 
     @classmethod
     def of_folder(cls, folder: Path, declared: Sequence[Path] = ()) -> "AgentRef":
+        """Refer to the agent in a folder. `declared` are further files that its code reads."""
         identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"])
         spec, model = storage.read_description(folder)
         runner_code = None if model["kind"] == "graph" else library_digest(FOREIGN_LOADER.partition(":")[0])
@@ -105,7 +110,10 @@ class AgentRef:
 
     @classmethod
     def of_loaded(cls, agent: Agent) -> "AgentRef":
-        """Only a plain network is identified by what it holds. The blocks of any other stay out of the store."""
+        """Refer to a live agent.
+
+        Only a plain network has an identity, so the jobs of any other stay out of the store.
+        """
         if agent.level < Level.LAYERS or not agent.spec.game.is_identified:
             return cls(agent, agent.spec, AgentIdentity(checksum=UNIDENTIFIED))
         graph = agent.network.graph
@@ -115,14 +123,18 @@ class AgentRef:
 
     @property
     def is_identified(self) -> bool:
+        """Whether the reference tells this agent from every other."""
         return self.identity.checksum != UNIDENTIFIED
 
     def load(self) -> Agent:
+        """Return the agent itself."""
         return load_folder(self.source) if isinstance(self.source, Path) else self.source
 
 
 @dataclass(frozen=True)
 class AgentJob(Job[Result]):
+    """A job that runs one agent."""
+
     agent: AgentRef
 
     @property
@@ -159,6 +171,8 @@ class AgentJob(Job[Result]):
 
 @dataclass(frozen=True)
 class TimeAgent(AgentJob[Speed]):
+    """Measures how long a step and a pass take."""
+
     urgent = True
     volatile = True
     seconds = 0.0
@@ -187,6 +201,7 @@ class TimeAgent(AgentJob[Speed]):
 
 
 def timed(agent: AgentRef) -> Workflow[AgentRef]:
+    """Return the reference with the agent's measured speed."""
     return replace(agent, speed=(yield from result_of(TimeAgent(agent))))
 
 
@@ -195,17 +210,20 @@ Probeable = TypeVar("Probeable", bound=Any)
 
 @dataclass(frozen=True)
 class Probed:
+    """A digest of how users' code answers on fixed states, and the files that it read."""
+
     answer: str
     files: OwnFiles
 
 
 def files_of(reference: Any) -> OwnFiles:
+    """Return the digests of the user's files behind an agent or a method."""
     found = late_files(reference.own_entries) | own_files(reference.own_entries, reference.declared)
     return dict(sorted(found.items()))
 
 
 def fixed_states(agent: Agent) -> Batch:
-    """Of a seeded random player."""
+    """Return a few states of a seeded random policy."""
     seen = random_observations(agent.spec.game, STATES)
     memories = agent.blank_memories(STATES, seen.vectors)
     actions = agent.best_actions(seen.observations, memories)
@@ -214,6 +232,8 @@ def fixed_states(agent: Agent) -> Batch:
 
 @dataclass(frozen=True)
 class AgentProbe(AgentJob[Probed]):
+    """Runs an agent on fixed states, which shows a change in code or files that we cannot see."""
+
     urgent = True
     volatile = True
 
@@ -227,6 +247,7 @@ class AgentProbe(AgentJob[Probed]):
 
 
 def probed(reference: Probeable, probe: AgentJob[Probed]) -> Workflow[Probeable]:
+    """Return the reference with what its probe has found."""
     if not reference.own_entries:
         return reference
     found = yield from result_of(probe)
@@ -234,4 +255,5 @@ def probed(reference: Probeable, probe: AgentJob[Probed]) -> Workflow[Probeable]
 
 
 def probed_agent(agent: AgentRef) -> Workflow[AgentRef]:
+    """Return the reference with what a probe of the agent has found."""
     return probed(agent, AgentProbe(agent))

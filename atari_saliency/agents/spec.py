@@ -16,7 +16,7 @@ from atari_saliency.environments.interface import Environment, EnvironmentSpec
 
 INPUT = "input"
 VECTORS = "vectors"
-"""The input that holds what a dict observation has beside its picture."""
+"""The name of the input that holds what a dict observation has beside its image."""
 PixelLevel = Annotated[int, Field(ge=0, le=255)]
 
 
@@ -35,19 +35,21 @@ def _kind_of_environment(game: Any) -> str:
 
 
 class AgentSpec(Settings):
+    """All that is known of an agent apart from its network: its environment, its actions and how it chooses them."""
+
     game: Annotated[
         Annotated[AtariSpec, Tag("<atari>")] | Annotated[GymSpec, Tag("<gym>")], Discriminator(_kind_of_environment)
     ]
     actions: Count
     """Or the dimensions of a continuous action."""
     fill: PixelLevel | tuple[PixelLevel, ...] = 0
-    """The grey level or the colour of the game's background."""
+    """The grey level or the colour of the environment's background."""
     action_rule: Literal["greedy", "sampled"] = "greedy"
     memory: Whole = 0
     """The length of the memory vector; 0 for a feed-forward agent."""
     forget_at_lost_life: bool = False
     usual_action: tuple[float, ...] = ()
-    """For continuous actions: the mean over the opening of a few games."""
+    """The mean continuous action over the opening of a few episodes."""
     has_value: bool = True
     """With continuous actions, only a critic gives one."""
 
@@ -82,6 +84,7 @@ class Access:
 
     @classmethod
     def of(cls, spec: AgentSpec, level: Level, limit: str, layers: Sequence["Layer"] | None) -> "Access":
+        """Describe what a method may use of an agent with this level and these layers."""
         known = cls.layers if layers is None else frozenset(layer.function or layer.kind for layer in layers)
         return cls(spec.game, level, limit, spec.has_value, known)
 
@@ -108,7 +111,7 @@ class Layer(Settings):
 
 @dataclass
 class Graph:
-    """Layers in running order, over inputs in [0, 1]."""
+    """A network as layers in running order, over inputs in [0, 1]."""
 
     layers: list[Layer] = field(default_factory=list)
     weights: dict[str, np.ndarray] = field(default_factory=dict)
@@ -130,7 +133,7 @@ class Graph:
         return self.add("activation", f"{name}_{then}", function=then) if then else name
 
     def behind(self, name: str) -> list[Layer]:
-        """The layer `name` and all that it depends on, in running order."""
+        """Return the layer `name` and all that it depends on, in running order."""
         needed = {name}
         for layer in reversed(self.layers):
             if layer.name in needed:
@@ -138,10 +141,11 @@ class Graph:
         return [layer for layer in self.layers if layer.name in needed]
 
     def readers(self, name: str) -> list[Layer]:
+        """Return the layers that read the output of `name`."""
         return [layer for layer in self.layers if name in layer.inputs]
 
     def memory_sizes(self) -> dict[str, int]:
-        """Each recurrent layer's share of the memory vector. An LSTM keeps its output, then its cell."""
+        """Return each recurrent layer's share of the hidden state. An LSTM keeps its output, and then its cell."""
         return {
             layer.name: len(self.weights[f"{layer.name}/recurrent"]) * (2 if layer.kind == "lstm" else 1)
             for layer in self.layers

@@ -23,11 +23,13 @@ RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it 
 
 
 def write_description(folder: Path, spec: AgentSpec, model: Json) -> None:
+    """Write an agent folder's description."""
     description = {"format": FORMAT, "spec": spec.plain(), "model": model}
     write_json(folder / DESCRIPTION, without_later_keys(description, LATER_DESCRIPTION_KEYS))
 
 
 def write_graph(folder: Path, spec: AgentSpec, graph: Graph, dtype: type = np.float32) -> None:
+    """Write a graph's description and its weights into an agent folder."""
     layers = [layer.model_dump(mode="json", exclude_defaults=True) for layer in graph.layers]
     model = {"kind": "graph", "file": WEIGHTS, "layers": layers, "scores": graph.scores, "value": graph.value}
     write_description(folder, spec, model)
@@ -35,6 +37,7 @@ def write_graph(folder: Path, spec: AgentSpec, graph: Graph, dtype: type = np.fl
 
 
 def read_description(folder: Path) -> tuple[AgentSpec, Json]:
+    """Return an agent folder's spec, and what it says about the model."""
     path = folder / DESCRIPTION
     description = read_json(path, RESTORE)
     if not isinstance(description, dict) or not {"format", "spec", "model"} <= description.keys():
@@ -49,6 +52,7 @@ def _layers(folder: Path, model: Json) -> list[Layer]:
 
 
 def read_graph(folder: Path) -> Graph:
+    """Read the graph of an agent folder that holds one."""
     _, model = read_description(folder)
     try:
         weights = {key: array.astype(np.float32) for key, array in load((folder / WEIGHTS).read_bytes()).items()}
@@ -58,19 +62,20 @@ def read_graph(folder: Path) -> Graph:
 
 
 def read_level(folder: Path) -> tuple[Level, str]:
-    """How much of the agent methods will see, and why not more."""
+    """Return how much of the agent methods will see, and why not more."""
     _, model = read_description(folder)
     level = Level[model["level"].upper()] if "level" in model else LEVELS.get(model["kind"], Level.OUTPUTS)
     return level, model.get("limit", "")
 
 
 def read_access(folder: Path) -> Access:
+    """Return what a method may use of a folder's agent, without loading it."""
     spec, model = read_description(folder)
     return Access.of(spec, *read_level(folder), _layers(folder, model) if "layers" in model else None)
 
 
 def checkpoint_folders(folder: Path) -> list[Path]:
-    """Those that its training kept, the earliest first. Each is an agent folder, named by its step."""
+    """Return the checkpoints that a training kept, the earliest first. Each is an agent folder, named by its step."""
     return sorted(
         (checkpoint for checkpoint in (folder / CHECKPOINTS).glob("*/") if checkpoint.name.isdecimal()),
         key=lambda checkpoint: int(checkpoint.name),
@@ -78,12 +83,13 @@ def checkpoint_folders(folder: Path) -> list[Path]:
 
 
 def own_entries(folder: Path) -> list[str]:
-    """The user's `module:function` entries that the agent runs while it plays."""
+    """Return the user's `module:function` entries that the agent runs while it plays."""
     spec, model = read_description(folder)
     return [*filter(None, [model.get("entry")]), *spec.game.own_entries]
 
 
 def agent_checksum(folder: Path) -> str:
+    """Return the checksum of the files that make up the agent."""
     _, model = read_description(folder)
     files = [folder / name for name in (DESCRIPTION, model.get("file")) if name]
     if missing := [file for file in files if not file.is_file()]:
@@ -92,11 +98,12 @@ def agent_checksum(folder: Path) -> str:
 
 
 def write_card(folder: Path, **facts: Any) -> None:
+    """Write the agent's card, with these facts and the folder's checksum."""
     write_json(folder / CARD, {"format": FORMAT, **facts, "checksum": agent_checksum(folder)})
 
 
 def read_card(folder: Path) -> Json:
-    """The card, after checking that the folder's files are the ones that it describes."""
+    """Return the card, after checking that the folder's files are the ones that it describes."""
     card = read_json(folder / CARD, RESTORE)
     if not isinstance(card, dict) or card.get("checksum") != agent_checksum(folder):
         raise InputError(f"the files in {folder} are cut or changed: they do not match its {CARD}; {RESTORE}")
@@ -108,6 +115,8 @@ def read_card(folder: Path) -> Json:
 
 @dataclass(frozen=True)
 class AgentFiles:
+    """The files of an agent folder, as the result of a job."""
+
     contents: dict[str, Array]
     """The bytes of each file, by its name."""
     note: str = ""
@@ -115,11 +124,13 @@ class AgentFiles:
 
     @classmethod
     def of(cls, folder: Path, note: str = "") -> "AgentFiles":
+        """Read an agent folder, with its checkpoints."""
         kept = files_in(folder / CHECKPOINTS)
         files = [*(file for file in sorted(folder.iterdir()) if file.is_file()), *kept]
         return cls({file.relative_to(folder).as_posix(): np.fromfile(file, np.uint8) for file in files}, note)
 
     def write(self, folder: Path) -> None:
+        """Write the files into a folder."""
         for name, content in self.contents.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content.tobytes())

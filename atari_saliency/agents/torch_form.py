@@ -66,7 +66,7 @@ def _affine(weights: dict[str, np.ndarray], x: Any) -> Any:
 
 
 def _module(layer: Layer, weights: dict[str, np.ndarray]) -> Any:
-    """PyTorch's own classes, which is how Captum recognises them. None for what it writes as a function."""
+    """Return the layer as one of PyTorch's classes, by which Captum knows it, or None where that is a function."""
     match layer.kind:
         case "conv":
             kernel = weights["kernel"].transpose(3, 2, 0, 1)
@@ -170,7 +170,7 @@ class _ThroughArrays(torch.autograd.Function):
 
 
 def wrapped_module(scores: OnArrays, gradient: OnArrays, memory: int) -> Any:
-    """For an agent whose layers cannot be read."""
+    """Return a module that calls an agent whose layers cannot be read."""
 
     def forward(x: Any, memories: Any = None) -> Any:
         return _ThroughArrays.apply(x, _memories(x, memories, memory), scores, gradient)

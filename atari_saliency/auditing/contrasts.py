@@ -29,6 +29,7 @@ class Contrast:
 
     @property
     def differs(self) -> bool:
+        """Whether the difference is significant."""
         return self.p <= ALPHA
 
     @property
@@ -54,7 +55,7 @@ def refuse_unlike(version: int, plan: Json, other: AuditResult) -> None:
 
 
 def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknifed, list[int]]]:
-    """By part and figure, each with the seeds that it comes from."""
+    """Return each figure by its part and name, with the seeds that it comes from."""
     seeds = [episode.seed for episode in result.games]
     figures: dict[tuple[str | None, str], tuple[Jackknifed, list[int]]] = {}
     figures[None, RETURN] = mean_returns(result)["agent"], seeds
@@ -68,7 +69,7 @@ def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknif
 
 
 def contrasts_between(names: tuple[str, str], first: AuditResult, second: AuditResult) -> Iterator[Contrast]:
-    """Uncorrected. Figures from the same seeds are compared in pairs."""
+    """Compare two audits, without a correction. Figures from the same seeds are compared in pairs."""
     of_second = _figures(second)
     for (part, figure), (of_first, seeds) in _figures(first).items():
         if (part, figure) not in of_second or (part and first.parts[part].box != second.parts[part].box):
@@ -87,7 +88,7 @@ def contrasts(results: Mapping[str, AuditResult], pairs: list[tuple[str, str]]) 
 
 
 def pairs_to_compare(results: Mapping[str, AuditResult]) -> list[tuple[str, str]]:
-    """Of a training's checkpoints, the first and the last. Of other agents, all that share an environment."""
+    """Return the first and last of a training's checkpoints, and all other agents that share an environment."""
     kept: dict[str, list[str]] = {}
     for name, result in sorted(results.items(), key=lambda item: item[1].step or 0):
         if result.step is not None:

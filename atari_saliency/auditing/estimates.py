@@ -23,6 +23,7 @@ from atari_saliency.core.statistics import (
 
 
 def beats_chance(episodes: Sequence[AuditedEpisode]) -> bool:
+    """Say whether the agent's return is shown to be above a random policy's."""
     return bool(is_above_zero(np.array([episode.undisturbed - episode.chance for episode in episodes])))
 
 
@@ -32,7 +33,7 @@ def _smallest_gap(returns: np.ndarray) -> float:
 
 
 def mean_returns(result: AuditResult) -> dict[str, Jackknifed]:
-    """The agent's and the random policy's. An Atari audit of version 1 has only the clipped ones."""
+    """Return the agent's mean return and the random policy's. An Atari audit of version 1 has only clipped ones."""
     both = np.array([episode.returns or (episode.undisturbed, episode.chance) for episode in result.games])
     means = {}
     for name, returns in zip(("agent", "random"), both.T, strict=True):
@@ -53,16 +54,18 @@ class Evidence:
 
     @classmethod
     def of_part(cls, result: AuditResult, part: str) -> "Evidence":
+        """Gather what an audit has measured about one part."""
         facts = result.parts[part]
         return cls(result.games, [episode.parts[part] for episode in result.games], facts.kind, facts.alpha_share)
 
     @classmethod
     def of_group(cls, result: AuditResult, index: int) -> "Evidence":
+        """Gather what an audit has measured about one group of parts."""
         has_memory = any(result.parts[name].kind == "memory" for name in result.groups[index].members)
         return cls(result.games, [episode.groups[index] for episode in result.games], "memory" if has_memory else None)
 
     def _column(self, key: str) -> np.ndarray:
-        """NaN where a value is missing."""
+        """Return one value for each episode, with NaN where it is missing."""
         return np.array([getattr(episode, key) for episode in self.changed], float)
 
     @cached_property
@@ -71,6 +74,7 @@ class Evidence:
 
     @property
     def differs(self) -> float:
+        """The share of the states in which the agent really got something else."""
         return float(self._column("differing").sum() / self._states.sum())
 
     @property
@@ -86,10 +90,12 @@ class Evidence:
 
     @property
     def has_acted_otherwise(self) -> bool:
+        """Whether the change altered any action at all."""
         return bool(self._column("changed").any() or np.isfinite(self._column("first_change")).any())
 
     @property
     def has_cut_episodes(self) -> bool:
+        """Whether the step limit cut any episode, with or without the change."""
         return any(episode.end in (None, "limit") for episode in self.games) or any(
             episode.is_cut for episode in self.changed
         )
@@ -168,12 +174,12 @@ class Evidence:
 
     @property
     def _least_error(self) -> float:
-        """As if one episode had differed by the least that two returns do."""
+        """The error if one episode had differed by the least that two returns do."""
         return _smallest_gap(self._played[:2]) / self.episodes
 
     @cached_property
     def p(self) -> float:
-        """Of a paired t-test that the change leaves the return as it is. It allows for stopping early."""
+        """The p-value of a paired t-test that the change leaves the return as it is. It allows for stopping early."""
         differences = self._played[0] - self._played[1]
         if self.score.value is None or not differences.mean():
             return 1.0

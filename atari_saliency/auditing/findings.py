@@ -26,6 +26,8 @@ FIGURES = ("changes", "score")
 
 
 class Found(NamedTuple):
+    """A part's finding, why it is no stronger, and the group in which it is redundant."""
+
     finding: Finding
     reason: str | None = None
     """Why nothing more can be said."""
@@ -33,7 +35,7 @@ class Found(NamedTuple):
 
 
 def is_untested(evidence: Evidence, failure: str | None) -> bool:
-    """An object that could not be edited at all has a reason, and no count of edits."""
+    """Say whether the part could not be changed cleanly. One that could not be edited at all has no count of edits."""
     return bool(failure) and (evidence.failed is None or evidence.failed > MOST_FAILED)
 
 
@@ -45,7 +47,7 @@ def _failed_edits(evidence: Evidence, failure: str | None) -> str:
 
 
 def _why_not_ignored(evidence: Evidence, failure: str | None) -> str | None:
-    """For a part that hardly changes the action."""
+    """Say why a part that hardly changes the action is still not shown to be ignored, or return None."""
     if evidence.has_cut_episodes:
         return "the episodes were not seen to their ends"
     if evidence.failed:
@@ -87,6 +89,7 @@ def findings_alone(result: AuditResult) -> dict[str, Found]:
 
 
 def finding_of_group(result: AuditResult, index: int) -> Found:
+    """Return the finding for a group of parts that were changed together."""
     evidence = Evidence.of_group(result, index)
     return _alone(evidence, evidence.p * len(result.parts), result.groups[index].failure)
 
@@ -124,6 +127,7 @@ def _figures(evidence: Evidence, is_tested: bool) -> Row:
 
 
 def table_of(result: AuditResult) -> Table:
+    """Return each part's finding and figures."""
     table = {}
     for part, found in _findings(result).items():
         facts = result.parts[part]
@@ -133,7 +137,7 @@ def table_of(result: AuditResult) -> Table:
 
 
 def redundant_groups(result: AuditResult) -> list[Row]:
-    """The figures of each group whose parts matter only together."""
+    """Return the figures of each group whose parts matter only together."""
     rows: list[Row] = []
     for index, group in enumerate(result.groups):
         finding = finding_of_group(result, index).finding

@@ -126,7 +126,7 @@ class _Audit:
         yield from play_trials(self._setting, trials, len(self._baselines), 1 - EARLY_SHARE)
 
     def _length_to_try(self) -> int | None:
-        """Halfway between the longest memory that is too short and the first that is all there is."""
+        """Return a length halfway between the longest memory that is too short and the first that is long enough."""
         is_whole = {
             part.length: not any(sampled.changed for sampled in trial.sampled)
             for part, trial in self._trials.items()
@@ -152,7 +152,7 @@ class _Audit:
             rest = [part for part in rest if found and part not in found]
 
     def _measure_group(self, parts: Sequence[Part], is_suspect: bool) -> Workflow[Trial]:
-        # Other donors than those of the single parts give each part a second chance to show an effect.
+        # Other resampled states than those of the single parts give each part a second chance to show an effect.
         (trial,), _ = yield from begin_trials(self._setting, [Perturbation(tuple(parts), "audit donor of a group")])
         yield from play_trials(self._setting, [trial], len(self._baselines))
         self._groups.append((trial, is_suspect))
@@ -217,7 +217,7 @@ def _baselines(
 
 
 def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[dict[str, Audited]]:
-    """Agents that share a view get the same donors, and their episodes take turns in giving the states."""
+    """Audit agents that share a view. They get the same resampled states, which their episodes take turns to give."""
     agents = [subject.agent for subject in subjects.values()]
     environment = agents[0].spec.game
     things = [part for part in _parts(agents[0], plan) if isinstance(part, ObjectPart)]
@@ -256,6 +256,7 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflo
 
 
 def audit_agents(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[dict[str, Audited]]:
+    """Audit each agent, and return the results by name."""
     for subject in subjects.values():
         _parts(subject.agent, plan)
     probed = yield from results_of(probed_agent(subject.agent) for subject in subjects.values())

@@ -60,6 +60,8 @@ def _as_names(names: Any) -> Any:
 
 
 class AuditPlan(Settings):
+    """The settings of an audit."""
+
     games: Annotated[int, Field(ge=FEWEST_EPISODES_FOR_INTERVAL, le=1_000)] | None = None
     """The number of episodes. By default it depends on their length."""
     seed: Seed = 0
@@ -78,6 +80,7 @@ class AuditPlan(Settings):
     """The parts to audit. By default, all."""
 
     def seeds(self, mean_length: float) -> list[int]:
+        """Return the episodes' seeds. Unless `games` is set, there are fewer where episodes are long."""
         fitting = 4 * round(MOST_EPISODES * LONG_EPISODE / mean_length / 4)
         episodes = self.games or min(max(fitting, FEWEST_EPISODES), MOST_EPISODES)
         return list(range(self.seed, self.seed + episodes))
@@ -92,7 +95,7 @@ class Situation(NamedTuple):
     """Some states, and all that a part may put in their place."""
 
     given: Inputs
-    """With the changes to other parts that have been made so far."""
+    """The inputs, with the changes to other parts that have been made so far."""
     pool: Inputs
     """States of other episodes. Their `memories` hold only the observations' vectors."""
     earlier: Sequence[Sequence[Inputs]]
@@ -103,20 +106,25 @@ class Situation(NamedTuple):
 
 @dataclass(frozen=True)
 class Part(ABC):
+    """A part of what an agent gets, and the way in which an audit changes it."""
+
     name: str
     kind: ClassVar[Kind]
 
     @property
     @abstractmethod
     def change(self) -> str:
-        """In words."""
+        """What is done to the part, in words."""
 
     @abstractmethod
-    def changed(self, agent: Agent, situation: Situation) -> Inputs: ...
+    def changed(self, agent: Agent, situation: Situation) -> Inputs:
+        """Return the inputs with this part changed."""
 
 
 @dataclass(frozen=True)
 class ObjectPart(Part):
+    """An object, which the environment draws elsewhere."""
+
     thing: SceneObject
     others: tuple[Place, ...]
     """The places of all other objects."""
@@ -133,6 +141,8 @@ class ObjectPart(Part):
 
 @dataclass(frozen=True)
 class RegionPart(Part):
+    """A rectangle of the image, which is taken from another state."""
+
     box: Box
     kind = "region"
 
@@ -149,6 +159,8 @@ class RegionPart(Part):
 
 @dataclass(frozen=True)
 class FramePart(Part):
+    """One frame of the stack."""
+
     age: int
     """0 for the newest."""
     kind = "frame"
@@ -158,7 +170,7 @@ class FramePart(Part):
         return f"replaced by the frame {'after' if self.age else 'before'} it"
 
     def changed(self, agent: Agent, situation: Situation) -> Inputs:
-        """It is replaced by the nearest frame that is not changed too, or by a donor's if there is none."""
+        """Replace it by the nearest frame that is not changed too, or by another state's if there is none."""
         layout = agent.spec.game.layout
         channels = [slice(end - layout.colours, end) for end in range(layout.shape[2], 0, -layout.colours)]
         changed_ages = {part.age for part in situation.parts if isinstance(part, FramePart)}
@@ -172,6 +184,8 @@ class FramePart(Part):
 
 @dataclass(frozen=True)
 class MemoryPart(Part):
+    """The hidden state, which is cut to what the last few steps would have left."""
+
     length: int
     kind = "memory"
 
@@ -201,6 +215,8 @@ class MemoryPart(Part):
 
 @dataclass(frozen=True)
 class InputPart(Part):
+    """A vector of a dict observation, which is taken from another state."""
+
     kind = "input"
 
     @property
@@ -261,7 +277,7 @@ def _chosen(parts: list[Part], only: Sequence[str], has_memory: bool) -> list[Pa
 
 
 def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) -> list[Part]:
-    """The parts that the plan audits. It refuses a plan that does not fit the agent."""
+    """Return the parts to audit, and refuse settings that do not fit the agent."""
     environment.refuse_unrepeatable("an audit")
     ages = range(environment.layout.frames)[::-1] if environment.layout.frames > 1 else ()
     parts = [

@@ -20,7 +20,7 @@ from atari_saliency.environments.states import Inputs, at_a_time
 
 Label = TypeVar("Label")
 STRETCH = 50
-"""In play, the steps for which one donor stays."""
+"""In play, one resampled state stays for so many steps."""
 EDITS_TRIED = 3
 NOT_REACHED = "does not reach a vector of the observation that holds a copy of the object; name that attribute too"
 
@@ -32,16 +32,20 @@ def _drawn(seed: int, purpose: str, step: int, pool: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Perturbation:
+    """A change to one part, or to several together."""
+
     parts: tuple[Part, ...]
     purpose: str = "audit donor"
-    """Interventions with the same purpose take the same donor at the same step."""
+    """Perturbations with the same purpose take the same resampled state at the same step."""
 
     @cached_property
     def things(self) -> list[ObjectPart]:
+        """The objects among its parts."""
         return [part for part in self.parts if isinstance(part, ObjectPart)]
 
     @cached_property
     def remembered_steps(self) -> int:
+        """How many earlier steps it needs, to rebuild a short hidden state."""
         return max((part.length for part in self.parts if isinstance(part, MemoryPart)), default=0)
 
     @cached_property
@@ -50,15 +54,16 @@ class Perturbation:
         return tuple(place for place in self.things[0].others if place not in moved)
 
     def drawn_at(self, pool: ResamplingPool, seed: int, step: int) -> list[int]:
-        """The donor that is drawn at this step, and those that an object falls back on."""
+        """Return the pool's state that is drawn at this step, and those that an object falls back on."""
         return _drawn(seed, self.purpose, step, len(pool))
 
     def move(self, pool: ResamplingPool, chosen: Sequence[int], steps_later: int) -> Move:
+        """Return the move that puts its objects where they were so many steps after the chosen states."""
         edits = [pool.edit(self.things, drawn_state, steps_later) for drawn_state in chosen]
         return Move(edits, sum(part.thing.largest for part in self.things), self._other_places)
 
     def moved(self, pool: ResamplingPool, env: Environment, key: Hashable) -> tuple[np.ndarray, np.ndarray, str]:
-        """The observation and the vectors with the objects elsewhere, and why that has failed, if it has."""
+        """Return the observation and the vectors with the objects elsewhere, and why that has failed, if it has."""
         observation, vectors, failure = env.counterfactual(key)
         if failure or key not in env.moves or not len(vectors):
             return observation, vectors, failure
@@ -81,9 +86,9 @@ class Perturbation:
         chosen: Sequence[int],
         earlier: Sequence[Sequence[Inputs]],
     ) -> tuple[Inputs, list[str]]:
-        """What the agent gets in these episodes' current states, and for each why its object edit has failed.
+        """Return what the agent gets in these episodes' current states, and for each why its object edit has failed.
 
-        `key` is that of the move which the environments were asked for, and `chosen` has each state's donor.
+        `key` is that of the move which the environments were asked for, and `chosen` has each one's state in the pool.
         """
         given = true
         failures = [""] * len(envs)
@@ -100,7 +105,7 @@ class Perturbation:
 
 
 def differs(changed: Inputs, true: Inputs) -> np.ndarray:
-    """For each state, whether the agent really gets something else."""
+    """Say for each state whether the agent really gets something else."""
     in_image = (changed.observations != true.observations).any((1, 2, 3))
     if not true.memories.size:
         return in_image
@@ -108,7 +113,7 @@ def differs(changed: Inputs, true: Inputs) -> np.ndarray:
 
 
 def in_passes(agent: Agent, asked: Iterator[tuple[Label, Inputs]]) -> Iterator[tuple[Label, Inputs, Outputs]]:
-    """The agent's outputs for each of several small batches. Only enough of them for one pass are held at a time."""
+    """Yield the agent's outputs for each of several small batches. Only enough for one pass are held at a time."""
     size = at_a_time(agent.spec.game.layout.shape)
     while True:
         waiting = []
@@ -135,12 +140,14 @@ class History:
         self._earlier: dict[int, deque[Inputs]] = defaultdict(lambda: deque(maxlen=steps))
 
     def before(self, turn: Turn) -> list[deque[Inputs]]:
+        """Return the inputs that each running episode had in its last few steps."""
         for slot, episode in zip(turn.slots, turn.environments, strict=True):
             if self._spec.forgets(episode):
                 self._earlier[slot].clear()
         return [self._earlier[slot] for slot in turn.slots]
 
     def add(self, turn: Turn, given: Inputs) -> None:
+        """Remember this step's inputs."""
         for row, slot in enumerate(turn.slots if self._steps else ()):
             self._earlier[slot].append(Inputs(given.observations[row], given.memories[row]))
 

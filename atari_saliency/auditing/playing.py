@@ -70,6 +70,8 @@ class _BySlot(Intervention):
 
 @dataclass(frozen=True)
 class ChangedEpisode:
+    """How an episode went under a perturbation."""
+
     clipped_return: float
     end: str
     failures: dict[str, int]
@@ -113,6 +115,8 @@ class ChangedEpisodes(AgentJob[list[ChangedEpisode]]):
 
 @dataclass(frozen=True)
 class Replayed:
+    """All that one replay of an agent's episodes has measured."""
+
     screened: list[list[Screened]]
     sampled: list[list[Sampled]]
     """Both are by intervention, and then by episode."""
@@ -150,7 +154,7 @@ class Replay(AgentJob[Replayed]):
 
 @dataclass(frozen=True)
 class ChangesBy(AgentJob[list[bool]]):
-    """For each intervention, whether it changes an action of one episode by a given step."""
+    """Finds for each perturbation whether it changes an action of one episode by a given step."""
 
     perturbations: tuple[Perturbation, ...]
     rules: Rules

@@ -1,4 +1,4 @@
-"""Donors: the states of other episodes, from which an audit takes what it puts in a part's place."""
+"""The pool holds states of other episodes, from which an audit resamples what it puts in a part's place."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -30,12 +30,14 @@ COPY = 0.99
 
 @dataclass(frozen=True)
 class ResamplingPool:
+    """States of other episodes, with the paths that objects took in them."""
+
     observations: Array
     vectors: Array
     moments: Array
-    """For each donor, its row in `paths`."""
+    """Each state's row in `paths`."""
     paths: dict[str, Array]
-    """By place, an object's values at every step of the donors' episodes, one episode after the other."""
+    """An object's values by place, at every step of the pool's episodes, one episode after the other."""
     copies: dict[str, list[int]]
     """By place, the features of the observation's vectors that hold a copy of it."""
 
@@ -43,16 +45,19 @@ class ResamplingPool:
         return len(self.observations)
 
     def given(self, chosen: Sequence[int]) -> Inputs:
+        """Return the inputs of the chosen states."""
         return Inputs(self.observations[chosen], self.vectors[chosen])
 
     def edit(self, things: Sequence[ObjectPart], drawn_state: int, steps_later: int) -> Edit:
-        """The objects as they were so many steps after the donor's state, so that they keep moving."""
+        """Return the objects as they were so many steps after the drawn state, so that they keep moving."""
         paths = {place: self.paths[str(place)] for part in things for place in part.thing.places}
         return {place: path[(self.moments[drawn_state] + steps_later) % len(path)] for place, path in paths.items()}
 
 
 @dataclass(frozen=True)
 class PoolEpisode:
+    """What one episode adds to the pool."""
+
     trajectory: Trajectory
     states: States
     vectors: Array
@@ -82,6 +87,8 @@ class _Tracker(Intervention):
 
 @dataclass(frozen=True)
 class PoolEpisodes(AgentJob[list[PoolEpisode]]):
+    """Plays episodes for the pool."""
+
     seeds: tuple[int, ...]
     step_limit: int
     places: tuple[Place, ...]
@@ -125,6 +132,7 @@ def _copies(path: np.ndarray, vectors: np.ndarray) -> list[int]:
 
 
 def pool_of(episodes: Sequence[PoolEpisode]) -> ResamplingPool:
+    """Join episodes into a pool."""
     vectors = np.concatenate([episode.vectors for episode in episodes])
     starts = np.cumsum([0, *(len(episode.vectors) for episode in episodes[:-1])])
     moments = np.concatenate([start + episode.states.steps for start, episode in zip(starts, episodes, strict=True)])
@@ -139,7 +147,7 @@ def pool_of(episodes: Sequence[PoolEpisode]) -> ResamplingPool:
 
 @dataclass(frozen=True)
 class AlikeInTrajectories(AgentJob[list[int]]):
-    """For each action, the first that does the same."""
+    """Finds for each action the first one that does the same along these episodes."""
 
     trajectories: tuple[Trajectory, ...]
 

@@ -23,7 +23,7 @@ class PartInEpisode(Record):
     first_change: int | None = None
     """The first step at which that changed the action."""
     unchanged_steps: int | None = None
-    """If it never did: the steps at which the agent really got something else."""
+    """Where the action never changed, the number of steps at which the agent really got something else."""
     is_cut: bool | None = None
     """True if the step limit cut the changed episode."""
     edits: int | None = None
@@ -32,6 +32,8 @@ class PartInEpisode(Record):
 
 
 class AuditedEpisode(Record):
+    """All that an audit has measured in one episode."""
+
     seed: int
     states: int
     undisturbed: float
@@ -41,17 +43,19 @@ class AuditedEpisode(Record):
     """The agent's and the random policy's, as the environment gave them."""
     steps: int | None = None
     end: str | None = None
-    """As in a Trajectory. Version 1 recorded none of these three."""
+    """Why it ended, as in a Trajectory. Version 1 recorded none of these three fields."""
     parts: dict[str, PartInEpisode]
     groups: list[PartInEpisode] = []
 
 
 class PartFacts(Record):
+    """What a part is, and how it was changed."""
+
     kind: Kind
     change: str
     box: tuple[int, int, int, int] | None = None
     length: int | None = None
-    """Of a memory."""
+    """The steps that a shortened hidden state remembers."""
     alpha_share: float = 1.0
     """The share of the 5 % that its score may spend, since it could also have stopped at another number of episodes."""
     failure: str | None = None
@@ -68,6 +72,8 @@ class Group(Record):
 
 
 class AuditResult(ResultFile):
+    """One agent's audit, as it is stored."""
+
     FORMAT = 3
     FOLDER = "audits"
     SECTION = "audit"
@@ -112,6 +118,8 @@ class Example:
 
 @dataclass(frozen=True)
 class Pictures:
+    """The images that an audit's page shows."""
+
     examples: dict[str, Example]
     """By part, for those that made a difference to some state."""
     frame: Array
@@ -120,6 +128,8 @@ class Pictures:
 
 @dataclass(frozen=True)
 class Audited:
+    """An audit's result with its images."""
+
     result: AuditResult
     pictures: Pictures | None = None
     """A study's files of results hold none."""

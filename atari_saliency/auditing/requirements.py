@@ -22,17 +22,21 @@ FIGURES = ("changes", "score", "changes_if_differs")
 
 
 class Check(NamedTuple):
+    """Whether a requirement holds, and a line that says why."""
+
     holds: bool
     text: str
     """What was asked for, and what was found."""
 
     def __bool__(self) -> bool:
-        """So that `assert audit.check(...)` can fail."""
+        """Be false where the requirement fails, so that `assert audit.check(...)` can fail."""
         return self.holds
 
 
 @dataclass(frozen=True)
 class Requirement:
+    """A bound on one figure of an audit, such as `opponent.changes<0.05`."""
+
     text: str
     part: str | None
     """None for the agent's return."""
@@ -42,6 +46,7 @@ class Requirement:
 
     @classmethod
     def parse(cls, text: str) -> "Requirement":
+        """Read a requirement as the user typed it."""
         match = FORM.fullmatch(text)
         if not match or not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE].+)?", match["bound"]):
             raise InputError(
@@ -59,6 +64,7 @@ class Requirement:
         return requirement
 
     def refuse_unless_among(self, parts: Collection[str]) -> None:
+        """Refuse a requirement on a part that the audit does not have."""
         if self.part is not None and self.part not in parts:
             raise unknown("part", self.part, parts).at(f"the requirement {self.text!r}")
 

@@ -22,7 +22,7 @@ from atari_saliency.environments.states import Inputs, backdrop
 
 TRUE_STATE = -1
 LARGEST_EXAMPLE = 256
-"""In pixels a side. Each part has two such images on the page."""
+"""An example is shrunk to this many pixels a side, since each part has two on the page."""
 
 
 @dataclass
@@ -95,7 +95,7 @@ class Sampling(Intervention):
     def _changed_states(
         self, slot: int, env: Environment, true: Inputs, earlier: Sequence[Inputs]
     ) -> Iterator[tuple[int, Inputs]]:
-        """The true state, and then each changed one that differs from it."""
+        """Yield the true state, and then each changed one that differs from it."""
         yield TRUE_STATE, true
         for index, each in enumerate(self._perturbations):
             drawn_state = each.drawn_at(self._pool, env.seed, env.steps)[:1]

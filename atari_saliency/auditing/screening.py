@@ -99,7 +99,7 @@ class Screening(Intervention):
                     self._first_change[index, slot] = step
 
     def results(self) -> list[list[Screened]]:
-        """By intervention, and then by episode."""
+        """Return what was found, by perturbation and then by episode."""
         return [
             [
                 Screened(None if step < 0 else int(step), int(differing), dict(failures))

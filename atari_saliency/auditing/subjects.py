@@ -17,13 +17,15 @@ UNCHANGED_PLAYS = 3
 
 @dataclass(frozen=True)
 class Subject:
+    """An agent to audit, with its training step if it is a checkpoint."""
+
     agent: AgentRef
     step: int | None = None
     """Of its training, if it is one of several checkpoints."""
 
 
 def distinct_names(sources: Sequence[str]) -> list[str]:
-    """For agents' files or names: as short as they can be while they differ."""
+    """Return names for agents' files that are as short as they can be while they differ."""
     for naming in (lambda source: Path(source).stem, lambda source: Path(source).name, str):
         if len(set(names := list(map(naming, sources)))) == len(sources):
             return names
@@ -31,19 +33,20 @@ def distinct_names(sources: Sequence[str]) -> list[str]:
 
 
 def checkpoints(name: str, folder: Path, reference: Callable[[Path], AgentRef]) -> dict[str, Subject]:
-    """Those that the agent's training kept."""
+    """Return the checkpoints that the agent's training kept."""
     kept = {storage.read_card(checkpoint)["step"]: checkpoint for checkpoint in storage.checkpoint_folders(folder)}
     return {f"{name}@{step}": Subject(reference(checkpoint), step) for step, checkpoint in kept.items()}
 
 
 def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:
+    """Return the agent's checkpoints, and then the agent itself."""
     assert isinstance(agent.source, Path)
     kept = checkpoints(name, agent.source, partial(AgentRef.of_folder, declared=agent.declared))
     return {**kept, name: Subject(agent)}
 
 
 def with_cost(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[tuple[dict[str, Subject], Cost]]:
-    """The same subjects with their speeds, and the cost. How long the episodes are is not known yet."""
+    """Return the subjects with their speeds, and the audit's cost. How long the episodes are is not known yet."""
     parts = [len(parts_of(each.agent.spec.game, bool(each.agent.spec.memory), plan)) for each in subjects.values()]
     agents = yield from results_of(timed(subject.agent) for subject in subjects.values())
     seconds = 0.0

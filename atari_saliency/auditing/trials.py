@@ -54,7 +54,7 @@ class Trial:
     sampled: list[Sampled]
     example: Example | None = None
     played: dict[int, ChangedEpisode] = field(default_factory=dict)
-    """By the episode's place among the seeds."""
+    """The changed episodes, by their places among the seeds."""
     episodes: int = 0
     """The first so many episodes have a return."""
     alpha_share: float = 1.0
@@ -70,10 +70,12 @@ class Trial:
 
     @property
     def failure(self) -> str | None:
+        """The commonest reason why an edit has failed, if any has."""
         failures = sum(map(self._failures, range(len(self.screened))), Counter[str]())
         return next((reason for reason, _ in failures.most_common() if reason), None)
 
     def record(self, index: int, undisturbed: Trajectory) -> PartInEpisode:
+        """Return what is stored about the perturbation in one episode."""
         screened, sampled, played = self.screened[index], self.sampled[index], self.played.get(index)
         failures = self._failures(index)
         is_edited = bool(self.perturbation.things)
@@ -116,7 +118,7 @@ def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Wor
 
 
 def _in_shrinking_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
-    """Large blocks give the network large batches, and the small ones at the end leave no core idle for long."""
+    """Yield ever smaller groups. Large ones give large batches, and small ones at the end leave no core idle."""
     while items:
         size = min(max(len(items) // 3, FEWEST_SIDE_BY_SIDE), MOST_SIDE_BY_SIDE)
         yield items[:size]
@@ -164,6 +166,7 @@ def _tipping(setting: Setting, trial: Trial, episode: int, orders: int) -> Workf
 
 
 def suspects(setting: Setting, trial: Trial) -> Workflow[list[Part]]:
+    """Return the parts of a group that tip an action when they are changed after others."""
     episodes = trial.altered[:STATES]
     found = yield from results_of(_tipping(setting, trial, episode, ORDERS // len(episodes)) for episode in episodes)
     return [part for index, part in enumerate(trial.perturbation.parts) if any(index in tipping for tipping in found)]

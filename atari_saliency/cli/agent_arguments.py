@@ -21,6 +21,8 @@ AGENT_HELP = "the name of a shipped agent or of this study's, an agent folder, a
 
 
 def whole(least: int, most: int) -> Callable[[str], int]:
+    """Return argparse's type for a whole number in this range."""
+
     def whole_number(text: str) -> int:
         if not least <= int(text) <= most:
             raise argparse.ArgumentTypeError(f"must be from {least:,} to {most:,}")
@@ -94,6 +96,7 @@ def add_random_actions(parser: ArgumentParser, default: bool) -> None:
 
 
 def agent_settings(arguments: Namespace) -> Json:
+    """Return the flags that describe the agent, as arguments of `load_agent`."""
     given = {key: value for key, value in vars(arguments).items() if key in api.AGENT_SETTINGS and value is not None}
     if "serve" in given:
         given["serve"] = None if given["serve"].lower() == "none" else given["serve"].upper()
@@ -103,14 +106,17 @@ def agent_settings(arguments: Namespace) -> Json:
 
 
 def agent_inputs(arguments: Namespace) -> list[object]:
+    """Return the files that the command reads, which no output may replace."""
     return [arguments.agent, arguments.checkpoint]
 
 
 def load_named_agent(arguments: Namespace) -> Agent:
+    """Load the agent that the command names."""
     return api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
 
 
 def method_settings(assignments: list[str]) -> Json:
+    """Read the `--set key=value` flags."""
     settings = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -121,6 +127,7 @@ def method_settings(assignments: list[str]) -> Json:
 
 
 def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -> dict[str, tuple[str, Json]]:
+    """Return the methods that the command names, or else `default`, each with its settings."""
     names = list(map(variant_name, arguments.method))
     methods = {name: (name, {}) for name in names} if names else default
     for key, value in method_settings(arguments.set).items():

@@ -33,7 +33,7 @@ def _files(out: Path) -> list[Path]:
 
 
 def _subject(verdict: Json, agent: str | None) -> tuple[str, Table, list[str]]:
-    """In words, its table, and its agents."""
+    """Return what the figure is about in words, its table, and its agents."""
     about = verdict[META]
     if agent is None and about.get("overall"):
         by_environment = about["overall"]["games"]
@@ -69,7 +69,7 @@ def _printed_names(rows: list[str], table: Table, measure: Metric) -> dict[str, 
 
 
 def _outdated(verdict: Json, agent: str, row: str) -> str | None:
-    """Which of its versions is not today's. A row whose own code has changed is refused."""
+    """Say which of a row's versions is not today's. A row whose own code has changed is refused."""
     about = verdict[META]["agents"][agent]
     if changed := changed_files(about.get("agent_files", {}) | about.get("method_files", {}).get(row, {})):
         raise InputError(f"the figures of {row} are stale: {changed[0]} has changed since; measure it again")

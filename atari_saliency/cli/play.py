@@ -24,6 +24,7 @@ def add_episodes(parser: ArgumentParser, usual: int, most: int) -> None:
 
 
 def whole_episodes_of(agent: Agent, rules: Rules, seeds: range) -> list[Trajectory]:
+    """Play the episodes of these seeds, while a bar counts the steps."""
     with step_counter("Playing") as counter:
         return [
             each
@@ -33,10 +34,12 @@ def whole_episodes_of(agent: Agent, rules: Rules, seeds: range) -> list[Trajecto
 
 
 def mean_return(episodes: list[Trajectory]) -> float:
+    """Return the mean of the episodes' returns."""
     return float(np.mean([episode.episode_return for episode in episodes]))
 
 
 def mention_random_actions(arguments: Namespace) -> None:
+    """Tell the user if some actions were random."""
     if arguments.random_actions:
         rules = Rules()
         print(

@@ -82,6 +82,6 @@ def run(arguments: Namespace) -> None:
                 percent = change.delete[0] if change.delete else None
                 episode.what_if(change.step, percent, change.action, method, change.hold, change.steps, change.fill)
     finally:
-        # The game and its maps may have taken long, so a what-if that fails must not lose them.
+        # The episode and its maps may have taken long, so a what-if that fails must not lose them.
         episode.save(out)
         print(f"{episode!r}\nWrote {out}")

@@ -19,7 +19,7 @@ class _Source(NamedTuple):
 
 
 def _outline(node: Any, imports: list[str]) -> Any:
-    """Without docstrings, and without empty fields, of which each version of Python has other ones."""
+    """Return the syntax tree without docstrings, and without empty fields, which differ between Python's versions."""
     if isinstance(node, list):
         return [_outline(item, imports) for item in node if not _is_docstring(item)]
     if not isinstance(node, ast.AST):
@@ -48,6 +48,7 @@ def _parsed(source: bytes) -> _Source:
 
 
 def imports_of(file: Path) -> list[str]:
+    """Return the names that a Python file imports."""
     return _parsed(file.read_bytes()).imports
 
 
@@ -66,11 +67,12 @@ def texts_of(file: Path) -> list[str]:
 
 
 def contents_digest(name: Path, contents: bytes) -> str:
+    """Return a digest of a file's contents. Comments and docstrings do not count in a Python file."""
     return _parsed(contents).digest if name.suffix == ".py" else hashlib.sha256(contents).hexdigest()[:16]
 
 
 def path_digest(path: Path) -> str:
-    """Of a file, or of all that a folder holds."""
+    """Return a digest of a file, or of all that a folder holds."""
     if path.is_dir():
         return fingerprint({file.relative_to(path).as_posix(): path_digest(file) for file in files_in(path)})
     if path.suffix == ".py":
@@ -80,12 +82,13 @@ def path_digest(path: Path) -> str:
 
 
 def files_digest(paths: Iterable[Path]) -> str:
+    """Return one digest of all of these paths that exist."""
     return fingerprint([path_digest(path) for path in paths if path.exists()])
 
 
 @cache
 def _library_file(name: str) -> Path | None:
-    """Of a module, or of the module that holds a name. The library's packages hold no code of their own."""
+    """Return the file of a module, or of the module that holds a name. Our packages hold no code of their own."""
     path = LIBRARY.parent.joinpath(*name.split("."))
     candidates = (
         (path.with_suffix(".py"), path.parent.with_suffix(".py")) if path.parent.is_relative_to(LIBRARY) else ()
@@ -99,7 +102,7 @@ def _library_imports(file: Path) -> list[Path]:
 
 
 def library_files(*modules: str, without: Iterable[str] = ()) -> list[Path]:
-    """The files of these modules, and of all that they import. Modules from elsewhere add nothing."""
+    """Return the files of these modules of the library, and of all of its modules that they import."""
     left_out = set(filter(None, map(_library_file, without)))
     found: set[Path] = set()
     waiting = list(filter(None, map(_library_file, modules)))
@@ -112,6 +115,7 @@ def library_files(*modules: str, without: Iterable[str] = ()) -> list[Path]:
 
 @cache
 def library_digest(*modules: str) -> str:
+    """Return a digest of the code of these modules, and of all of our modules that they import."""
     return files_digest(library_files(*modules))
 
 

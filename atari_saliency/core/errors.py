@@ -19,7 +19,7 @@ class InputError(ValueError):
         super().__init__(line if len(line) <= LONGEST_MESSAGE else f"{line[:half]} … {line[-half:]}")
 
     def at(self, where: object) -> "InputError":
-        """The same error, with its place in front."""
+        """Return the same error, with the place where it arose in front."""
         return type(self)(f"{where}: {self}")
 
 
@@ -28,7 +28,7 @@ class NotFoundError(InputError):
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """The error for a name that is not among `known`, with the likeliest meant one."""
+    """Return the error for a name that is not among `known`, which suggests the likeliest one."""
     names = sorted(known)
     close = difflib.get_close_matches(str(name).lower(), names, n=1)
     if close:
@@ -39,6 +39,7 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
 
 
 def one_line(error: BaseException) -> str:
+    """Return an exception's message on one line, or its type's name if it has none."""
     return " ".join(str(error).split()) or type(error).__name__
 
 
@@ -61,7 +62,7 @@ def exit_on_bad_input() -> Iterator[None]:
 
 
 def _is_interruption(error: BaseException | None) -> bool:
-    """Compiled libraries turn a Ctrl-C during their import into an error of their own."""
+    """Say whether a Ctrl-C lies behind the error. Compiled libraries turn one into an error of their own."""
     return error is not None and (
         isinstance(error, KeyboardInterrupt) or _is_interruption(error.__cause__ or error.__context__)
     )

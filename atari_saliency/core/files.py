@@ -49,6 +49,7 @@ def refuse_oversized(path: Path) -> None:
 
 
 def remove(path: Path) -> None:
+    """Remove a file or a whole folder, if it exists."""
     if path.is_dir():
         shutil.rmtree(path)
     else:
@@ -83,19 +84,23 @@ def _remove_abandoned(path: Path) -> None:
 
 
 def write_bytes(path: Path, data: bytes) -> None:
+    """Write the file so that a reader sees either the old contents or all of the new ones."""
     with replacing(path) as scratch:
         scratch.write_bytes(data)
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text, as `write_bytes` does."""
     write_bytes(path, text.encode())
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write JSON, as `write_bytes` does. NaN and infinity are refused."""
     write_text(path, json.dumps(value, indent=1, allow_nan=False, ensure_ascii=False) + "\n")
 
 
 def read_json(path: Path, fix: str) -> Any:
+    """Read a JSON file, which may be compressed. If that fails, the error ends with `fix`."""
     try:
         contents = path.read_bytes()
         return json.loads(gzip.decompress(contents) if path.suffix == ".gz" else contents)
@@ -110,6 +115,7 @@ def _csv_cell(value: Any) -> Any:
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write these columns of the rows as a CSV file."""
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
@@ -118,12 +124,13 @@ def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, An
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:
+    """Return the rows of a CSV file, each by its columns' names."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def rounded(value: Any) -> Any:
-    """Floats, however deeply nested, to six significant digits."""
+    """Round floats, however deeply they are nested, to six significant digits."""
     if isinstance(value, float | np.floating):
         return float(f"{value:.6g}") + 0.0
     if isinstance(value, dict):
@@ -134,7 +141,7 @@ def rounded(value: Any) -> Any:
 
 
 def pack_arrays(target: Path | IO[bytes], arrays: Mapping[str, Any], tight: bool = False) -> None:
-    """An .npz archive without dates, at zlib's fastest level. `tight` is slow, and for files that are committed."""
+    """Write an .npz archive without dates. `tight` compresses slowly and well, for files that are committed."""
     with zipfile.ZipFile(target, "w", zipfile.ZIP_LZMA if tight else zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
@@ -142,11 +149,13 @@ def pack_arrays(target: Path | IO[bytes], arrays: Mapping[str, Any], tight: bool
 
 
 def write_arrays(path: Path, version: int, arrays: Mapping[str, Any]) -> None:
+    """Write an .npz archive that states the version of its format."""
     with replacing(path) as scratch:
         pack_arrays(scratch, {"format": version, **arrays})
 
 
 def read_arrays(path: Path, version: int, fix: str) -> dict[str, np.ndarray]:
+    """Read what `write_arrays` wrote, and refuse a later format. If the file is damaged, the error ends with `fix`."""
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
             arrays = dict(archive)
@@ -164,6 +173,7 @@ def check_version(path: Path, found: object, version: int) -> None:
 
 
 def checksum(*paths: Path) -> str:
+    """Return the SHA-256 of the files' bytes, one file after the other."""
     digest = hashlib.sha256()
     for path in paths:
         digest.update(path.read_bytes())
@@ -171,12 +181,13 @@ def checksum(*paths: Path) -> str:
 
 
 def files_in(path: Path) -> list[Path]:
-    """The file itself, or all files under the folder."""
+    """Return the file itself, or all files under the folder."""
     inside = sorted(path.rglob("*")) if path.is_dir() else [path]
     return [file for file in inside if file.is_file() and "__pycache__" not in file.parts]
 
 
 def array_digest(*arrays: np.ndarray) -> str:
+    """Return a short digest of the arrays' types, shapes and values."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(f"{array.dtype}{array.shape}".encode())
@@ -185,12 +196,12 @@ def array_digest(*arrays: np.ndarray) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """A short key for anything that JSON can hold."""
+    """Return a short key for anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def refuse_bad_output(path: Path, suffixes: Sequence[str], inputs: Iterable[object] = ()) -> None:
-    """For a file that the user named. `inputs` are the files and folders that the command reads."""
+    """Refuse a file that the user named if it has another suffix, cannot be written, or lies among `inputs`."""
     if path.is_dir() or path.suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}; name a file that ends in {' or '.join(suffixes)}")
     for source in (Path(str(each)) for each in inputs if each):
@@ -200,6 +211,7 @@ def refuse_bad_output(path: Path, suffixes: Sequence[str], inputs: Iterable[obje
 
 
 def refuse_unwritable(path: Path) -> None:
+    """Refuse a path that we could not write, before any work is spent on it."""
     folder = next(parent for parent in path.absolute().parents if os.path.lexists(parent))
     try:
         with tempfile.TemporaryFile(dir=folder):
@@ -209,7 +221,7 @@ def refuse_unwritable(path: Path) -> None:
 
 
 def refuse_foreign_files(*paths: Path) -> None:
-    """For files that the user did not name. Only our own earlier output may be replaced."""
+    """Refuse to replace a file that the user did not name, unless it is our own earlier output."""
     for path in paths:
         if path.is_dir() or (path.exists() and SIGNATURE.encode() not in path.read_bytes()):
             raise InputError(f"{path} exists, and does not say that atari-saliency wrote it; move or delete it first")
@@ -217,7 +229,7 @@ def refuse_foreign_files(*paths: Path) -> None:
 
 @contextmanager
 def prints_to_stderr() -> Iterator[None]:
-    """So that what a user's code prints, in this process or in a worker, stays out of a result for programs."""
+    """Keep what a user's code prints, here or in a worker, out of a result that a program reads."""
     sys.stdout.flush()
     original = os.dup(1)
     os.dup2(2, 1)

@@ -21,7 +21,7 @@ BEFORE_FILLS: dict[str, Json] = {
     "protocol": {"fill": "grey", "merge_actions": False},
     "assessment": {"fills": ["grey"], "merge_actions": False},
 }
-"""By section of params.yaml, how results were measured before it had these keys."""
+"""These settings, by section of params.yaml, say how results were measured before it had such keys."""
 LATER_GAME_KEYS: Json = {"all_actions": False}
 """These keys joined format 1 of an agent's folder later. A folder that lacks one meant the value given here, whatever
 the default may become. A folder is also written without them while they have it, and so keeps its checksum."""
@@ -55,6 +55,7 @@ def upgraded_record(kind: str, record: Any, arrays: dict[str, np.ndarray]) -> An
 
 
 def with_later_keys(stored: Json, later: Json) -> Json:
+    """Add the keys that a later release brought, with the values that their absence meant."""
     complete = dict(stored)
     for key, meant in later.items():
         if not isinstance(meant, dict):
@@ -65,6 +66,7 @@ def with_later_keys(stored: Json, later: Json) -> Json:
 
 
 def without_later_keys(complete: Json, later: Json) -> Json:
+    """Leave out the later keys that have their old meaning, so that a stored file keeps its checksum."""
     return {
         key: without_later_keys(value, later[key]) if isinstance(later.get(key), dict) else value
         for key, value in complete.items()

@@ -44,7 +44,7 @@ def _is_own(name: str) -> bool:
 
 
 def _own_caller() -> Path | None:
-    """None also where an installed library is being imported: what that reads is its own affair."""
+    """Return the user's file that is running, if any. What an installed library reads on import does not count."""
     frame = inspect.currentframe()
     while frame and not _is_own(frame.f_code.co_filename):
         frame = None if frame.f_code.co_name == "<module>" else frame.f_back
@@ -69,11 +69,12 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
 
 @cache
 def watch_own_code() -> None:
-    """From now on, note what users' code opens. Python tells of no file that a compiled library opens by itself."""
+    """Note from now on what users' code opens. Python tells of no file that a compiled library opens by itself."""
     sys.addaudithook(_note)
 
 
 def note_modules_behind(entry: str, modules: Iterable[str]) -> None:
+    """Note modules that an entry loads by name, which no reading of its imports would show."""
     _modules_behind[entry].update(modules)
 
 
@@ -84,7 +85,7 @@ def search_working_folder() -> None:
 
 
 def _module_files(name: str, importer: Path | None = None) -> Iterator[tuple[str, Path]]:
-    """The name and file of a module and of each package above it, found without running any of them."""
+    """Yield the name and file of a module and of each package above it, without running any of them."""
     parts = name.lstrip(".").split(".")
     if depth := len(name) - len(name.lstrip(".")):
         roots = list(importer.parents[depth - 1 : depth]) if importer else []
@@ -106,7 +107,7 @@ def _module_files(name: str, importer: Path | None = None) -> Iterator[tuple[str
 
 
 def _label(file: Path) -> str:
-    """Never with the user's home folder in it, since results are committed."""
+    """Return the name of a file in results. It never holds the user's home folder, since results are committed."""
     if not file.is_absolute():
         return Path(os.path.normpath(file)).as_posix()
     if file.is_relative_to(Path.cwd()) and _is_own(str(file)):
@@ -118,6 +119,7 @@ def _label(file: Path) -> str:
 
 
 def is_module(label: str) -> bool:
+    """Say whether a file's label names Python code, and not data."""
     return label.startswith(MODULE) or label.endswith(".py")
 
 
@@ -130,7 +132,7 @@ def path_of(label: str) -> Path | None:
 
 
 def _named_files(module: Path) -> Iterator[Path]:
-    """Those that it names in a string, which is all that shows of a file that a compiled library opens.
+    """Yield the files that a module names in a string, which is all that shows of one that a compiled library opens.
 
     A name that is put together, as in f"levels/{number}.png", stands for the files of its folder that begin alike.
     """
@@ -146,7 +148,7 @@ def _named_files(module: Path) -> Iterator[Path]:
 
 
 def _files_behind(entries: Sequence[str], declared: Iterable[Path] = ()) -> dict[Path, Path]:
-    """By its absolute path, each file as it was named."""
+    """Map the absolute path of each file behind these entries to the path by which it was named."""
     search_working_folder()
     waiting = [file for entry in entries for _, file in _module_files(entry.partition(":")[0])]
     # An installed package counts as the user's own if an entry lies in it.
@@ -173,17 +175,21 @@ def _files_behind(entries: Sequence[str], declared: Iterable[Path] = ()) -> dict
 
 
 def own_files(entries: Iterable[str], declared: Iterable[Path] = ()) -> OwnFiles:
-    """All that is known to lie behind these `module:function` entries. Run them first, to learn what they open."""
+    """Return the digests of all files behind these `module:function` entries.
+
+    Run them first, to learn what they open.
+    """
     found = _files_behind(list(entries), declared).items()
     return dict(sorted((_label(file), _imported.get(place) or path_digest(place)) for place, file in found))
 
 
 def forget_lately_read() -> None:
+    """Start a new list of the files that users' code has opened, for `unlisted_files`."""
     _lately_read.clear()
 
 
 def unlisted_files(entries: Sequence[str], listed: Collection[str]) -> list[str]:
-    """The files that the code behind these entries has opened lately, and that no listed file or folder covers."""
+    """Return the files that the code behind these entries has opened lately, and that `listed` does not cover."""
     if not entries or not _lately_read:
         return []
     covered = [Path(os.path.abspath(path)) for label in listed if (path := path_of(label))]
@@ -196,30 +202,32 @@ def unlisted_files(entries: Sequence[str], listed: Collection[str]) -> list[str]
 
 
 def digests_now(labels: Iterable[str]) -> OwnFiles:
-    """Of those that are here."""
+    """Return the present digests of those of these files that exist here."""
     return {label: path_digest(path) for label in labels if (path := path_of(label))}
 
 
 def changed_files(files: Mapping[str, str]) -> list[str]:
-    """Those that are here, and now hold something else."""
+    """Return the files that exist here, and now hold something else."""
     return [label for label, digest in digests_now(files).items() if digest != files[label]]
 
 
 def imported_otherwise(files: Mapping[str, str]) -> list[str]:
-    """Those of which this process runs another version."""
+    """Return the files of which this process runs another version."""
     return [label for file, digest in list(_imported.items()) if files.get(label := _label(file), digest) != digest]
 
 
 def is_entry(source: object) -> bool:
+    """Say whether `source` is text of the form `module:function`."""
     return isinstance(source, str) and bool(re.fullmatch(r"\w[\w.]*:\w+", source))
 
 
 def is_own_entry(source: object) -> bool:
+    """Say whether `source` names a function of the user's, and not one of this library."""
     return is_entry(source) and not str(source).startswith(f"{LIBRARY.name}.")
 
 
 def resolve(entry: str) -> Any:
-    """Anew at each call, since the user may have reloaded the module."""
+    """Return what `module:name` names. It is looked up at each call, since the user may have reloaded the module."""
     module, _, name = entry.partition(":")
     if is_own_entry(entry):
         search_working_folder()
@@ -233,6 +241,7 @@ def resolve(entry: str) -> Any:
 
 
 def optional_library(name: str, needed_for: str) -> Any:
+    """Import a package that not every user has, or say how to install it."""
     try:
         return importlib.import_module(name)
     except ImportError:
@@ -241,6 +250,6 @@ def optional_library(name: str, needed_for: str) -> Any:
 
 
 def local_source(entry: str) -> Path | None:
-    """The file under the current folder that holds `entry`, or None if it is an installed module's."""
+    """Return the file under the current folder that holds `entry`, or None if it is an installed module's."""
     stem = Path(*entry.partition(":")[0].split("."))
     return next((file for file in (stem.with_suffix(".py"), stem / "__init__.py") if file.is_file()), None)

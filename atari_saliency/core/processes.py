@@ -9,7 +9,7 @@ ONE_THREAD = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM
 
 
 def keep_to_one_thread() -> None:
-    """For a command or a stage, before NumPy loads. Its workers inherit this."""
+    """Keep a command or a stage, and the workers that it starts, to one thread. Call this before NumPy loads."""
     for name in ONE_THREAD:
         os.environ.setdefault(name, "1")
     configure_tensorflow()

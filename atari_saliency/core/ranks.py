@@ -10,24 +10,33 @@ from atari_saliency.core.seeds import draws
 
 TOP_PERCENT = 2
 """The share of pixels that counts as a map's top where maps are described, not deleted."""
+MOST_KEPT_PIXELS = 200 * 200
 
 
 def pixel_count(pixels: int, percent: float) -> int:
+    """Return how many pixels make up this percentage."""
     return round(pixels * percent / 100)
 
 
 def top_pixels(saliency: np.ndarray, percent: float, seed: int) -> np.ndarray:
-    """A mask of the `percent` highest values of one map. Ties are broken by seeded chance."""
+    """Return a mask of the `percent` highest values of one map. Ties are broken by seeded chance."""
     return highest_pixels(saliency, pixel_count(saliency.size, percent), seed)
 
 
-@lru_cache(maxsize=128)
-def _lots(seed: int, pixels: int) -> np.ndarray:
+def _drawn_lots(seed: int, pixels: int) -> np.ndarray:
     return draws(seed, "ties").random(pixels)
 
 
+_kept_lots = lru_cache(maxsize=128)(_drawn_lots)
+
+
+def _lots(seed: int, pixels: int) -> np.ndarray:
+    """Return the lots that break a state's ties. Those of large frames are not kept, as they would take 300 MB."""
+    return _kept_lots(seed, pixels) if pixels <= MOST_KEPT_PIXELS else _drawn_lots(seed, pixels)
+
+
 def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """A mask of the `count` highest values of one map. Ties are broken by seeded chance."""
+    """Return a mask of the `count` highest values of one map. Ties are broken by seeded chance."""
     if count == 0:
         return np.zeros(saliency.shape, bool)
     values = saliency.ravel()
@@ -43,7 +52,7 @@ def highest_pixels(saliency: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def nested_tops(saliency: np.ndarray, percents: Sequence[float], seed: int) -> np.ndarray:
-    """`top_pixels` for each percentage, from one ordering of the largest of them."""
+    """Return `top_pixels` for each percentage, from one ordering of the largest of them."""
     largest = np.flatnonzero(top_pixels(saliency, max(percents), seed))
     order = largest[np.lexsort((_lots(seed, saliency.size)[largest], -saliency.ravel()[largest]))]
     chosen = np.zeros((len(percents), saliency.size), bool)
@@ -61,7 +70,7 @@ def unit_ranks(rows: np.ndarray) -> np.ndarray:
 
 
 def rank_correlations(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Spearman's correlation of each pair of rows."""
+    """Return Spearman's correlation of each pair of rows."""
     return (unit_ranks(first) * unit_ranks(second)).sum(-1)
 
 
@@ -77,7 +86,7 @@ def mean_rank_correlation(first: np.ndarray, second: np.ndarray) -> float | None
 
 
 def log_weights(percents: Sequence[float]) -> np.ndarray:
-    """Weights that give a curve's mean over log percent, by the trapezoid rule."""
+    """Return the weights that give a curve's mean over log percent, by the trapezoid rule."""
     if len(percents) == 1:
         return np.ones(1)
     widths = np.diff(np.log(percents))

@@ -28,7 +28,7 @@ FORMAT = 2
 
 
 class Record(BaseModel):
-    """Measurements that JSON can hold. Those with arrays are dataclasses with `Array` fields."""
+    """A record holds measurements that JSON can hold. One with arrays is a dataclass with `Array` fields instead."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
@@ -55,7 +55,7 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def encode(kind: Any, record: object, tight: bool = False) -> bytes:
-    """An .npz archive of a record of the type `kind`."""
+    """Return a record of the type `kind` as the bytes of an .npz archive."""
     arrays: dict[str, np.ndarray] = {}
     text = _adapter(kind).dump_json(record, context=arrays)
     archive = io.BytesIO()
@@ -64,7 +64,7 @@ def encode(kind: Any, record: object, tight: bool = False) -> bytes:
 
 
 def decode(kind: Any, encoded: bytes) -> Any:
-    """Raises one of `files.DAMAGED_ARCHIVE` if the bytes are no such record."""
+    """Return the record that `encode` wrote. Bytes that are no such record raise one of `files.DAMAGED_ARCHIVE`."""
     with np.lib.npyio.NpzFile(io.BytesIO(encoded)) as archive:
         arrays = dict(archive)
     text = arrays["record"].tobytes()
@@ -76,10 +76,12 @@ def decode(kind: Any, encoded: bytes) -> Any:
 
 
 def write_record(path: Path, kind: Any, record: object, tight: bool = False) -> None:
+    """Write a record of the type `kind` to a file."""
     write_bytes(path, encode(kind, record, tight))
 
 
 def read_record(path: Path, kind: Any, fix: str) -> Any:
+    """Read what `write_record` wrote. If the file is damaged, the error ends with `fix`."""
     try:
         return decode(kind, path.read_bytes())
     except DAMAGED_ARCHIVE as error:

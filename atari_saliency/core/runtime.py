@@ -52,6 +52,7 @@ def _keras_left_for_later() -> Iterator[None]:
 
 @cache
 def load_tensorflow() -> Any:
+    """Import TensorFlow with our settings, and return it."""
     configure_tensorflow()
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
@@ -88,7 +89,7 @@ tf: Any = _Lazy()
 
 
 def forget_custom_gradients() -> None:
-    """Of the graph that is being traced, once nothing more will be differentiated in it.
+    """Free the custom gradients of the graph that is being traced, once nothing more is differentiated in it.
 
     TensorFlow keeps each in a global registry, and with it the graph and its weights: its issue 27492.
     """
@@ -100,7 +101,7 @@ def forget_custom_gradients() -> None:
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`function` as a graph over arrays, traced once whatever the length of their first axis."""
+    """Return `function` as a graph over arrays, which is traced once whatever the length of their first axis."""
     graphs: dict[tuple[Any, ...], Any] = {}
 
     def traced(*tensors: Tensor) -> Any:

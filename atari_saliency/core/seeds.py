@@ -1,4 +1,4 @@
-"""Randomness that depends only on a game's seed, a purpose and a step, never on who else is playing."""
+"""Randomness that depends only on an episode's seed, a purpose and a step, and never on who else is playing."""
 
 import zlib
 
@@ -6,11 +6,12 @@ import numpy as np
 
 
 def draws(seed: int, purpose: str, step: int = 0) -> np.random.Generator:
+    """Return the random generator for one purpose, at one step of the episode with this seed."""
     return np.random.default_rng([int(seed), zlib.crc32(purpose.encode()), int(step)])
 
 
 def derived_seed(seed: int, purpose: str, step: int = 0) -> int:
-    """A 62-bit seed, so that it never meets the small seeds that users choose."""
+    """Return a seed of 62 bits for one purpose, which never meets the small seeds that users choose."""
     return int(draws(seed, purpose, step).integers(2**32, 2**62))
 
 

@@ -27,7 +27,7 @@ OneOrPair = Annotated[
 
 
 def only_if_set(default: Any) -> Any:
-    """A field that is left out of stored data while it has its default, so that adding it changes no checksum."""
+    """Declare a field that is not stored while it has its default, so that adding it changes no checksum."""
     return Field(default, exclude_if=lambda value: value == default)
 
 
@@ -57,7 +57,7 @@ def _in_brief(value: Any) -> str:
 
 
 class Settings(BaseModel):
-    """Immutable settings that refuse unknown keys, and never take a boolean for a number or the reverse."""
+    """Settings are immutable, refuse unknown keys, and never take a boolean for a number or the reverse."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True)
 

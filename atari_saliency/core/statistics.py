@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtri, stdtr, stdtrit
 
 FEWEST_EPISODES_FOR_INTERVAL = 5
-"""With fewer games a figure is only indicative: it gets no interval and enters no test."""
+"""With fewer episodes a figure is only indicative: it gets no interval and enters no test."""
 ALPHA = 0.05
 POWER = 0.8
 FEWEST_METHODS = 4
@@ -25,36 +25,39 @@ Table = Mapping[str, Row]
 
 
 class Estimate(NamedTuple):
+    """A figure with its 95 % interval. The bounds are None where there are too few episodes."""
+
     value: float | None
     low: float | None = None
     high: float | None = None
 
 
 def t_quantile(episodes: float, alpha: float = ALPHA) -> float:
+    """Return the two-sided critical value of Student's t for a mean over so many episodes."""
     return float(stdtrit(episodes - 1, 1 - alpha / 2))
 
 
 class Difference(NamedTuple):
-    """Between two figures, with the game as the unit."""
+    """A difference between two figures, with the episode as the unit."""
 
     value: float
     error: float
     games: int
     differing: int
-    """The games in which the two were not exactly equal."""
+    """The episodes in which the two were not exactly equal."""
     freedom: float | None = None
-    """The error's degrees of freedom, where it rests on more than the games."""
+    """The error's degrees of freedom, where it rests on more than the episodes."""
     lasting: float = 0.0
-    """The part of the error that no further game would lower."""
+    """The part of the error that no further episode would lower."""
 
     @property
     def least_p(self) -> float:
-        """What an exact test of the games' signs gives if all agree."""
+        """The p-value of an exact test of the episodes' signs, if all of them agree."""
         return 2.0 ** (1 - self.differing)
 
     @property
     def p(self) -> float:
-        """Two-sided, by a t-test; but never below the least that an exact test of the games' signs can give."""
+        """The two-sided p-value of a t-test, but never less than an exact test of the episodes' signs can give."""
         if not self.value:
             return 1.0
         by_t = 2 * stdtr(self.freedom or self.games - 1, -abs(self.value) / self.error) if self.error else 0.0
@@ -74,15 +77,19 @@ class Difference(NamedTuple):
 
 
 def paired_difference(differences: np.ndarray, one_episode: float) -> Difference:
-    """The error is never less than if one game had differed by `one_game`: games that happen to agree prove nothing."""
+    """Return the mean of the episodes' differences, with its error.
+
+    The error is never less than if one episode had differed by `one_episode`, since episodes that happen to agree prove
+    nothing.
+    """
     episodes = len(differences)
     error = max(float(differences.std(ddof=1)) / np.sqrt(episodes), one_episode / episodes)
     return Difference(float(differences.mean()), error, episodes, int((abs(differences) > 1e-9).sum()))
 
 
 def is_above_zero(differences: np.ndarray) -> bool:
-    """By a plain t-test on points. It admits an agent to a ranking, and is no finding."""
-    # Outside Atari, a whole game may be worth less than a point.
+    """Say whether a plain t-test puts the mean above 0. This admits an agent to a ranking, and is no finding."""
+    # Outside Atari, a whole episode may be worth less than a point.
     difference = paired_difference(differences, one_episode=min(1.0, float(abs(differences).max())) or 1)
     return difference.value / difference.error >= t_quantile(difference.games)
 
@@ -110,10 +117,11 @@ def fieller(above: np.ndarray, span: np.ndarray, alpha: float = ALPHA) -> Estima
 
 
 def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, largest_weight: float = 1.0) -> Estimate:
-    """(score - chance) / (undeleted - chance) of the means over the same seeds, with Fieller's 95 % interval.
+    """Return the normalised return, (return - random) / (unchanged - random), with Fieller's 95 % interval.
 
-    Games often agree exactly, and a few of them easily miss a rare collapse. So it is never narrower than
-    if one game had gone all the way between undeleted and chance at the percentage with the largest weight.
+    All three are means over the same seeds. Episodes often agree exactly, and a few of them easily miss a rare
+    collapse. So the interval is never narrower than if one episode had fallen all the way to the random policy's
+    return, at the percentage with the largest weight.
     """
     ratio, low, high = fieller(scores - chance, undeleted - chance)
     if ratio is None or low is None or high is None:
@@ -123,7 +131,7 @@ def relative(scores: np.ndarray, undeleted: np.ndarray, chance: np.ndarray, larg
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """p-values corrected for being tested together."""
+    """Return the p-values after Holm's correction for being tested together."""
     order = np.argsort(p_values)
     corrected = np.ones(len(p_values))
     corrected[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1)).clip(max=1)
@@ -131,7 +139,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
 
 
 def mean_over_episodes(sums: np.ndarray, counts: np.ndarray) -> Estimate:
-    """The mean of all values, from each game's sum and count. With enough games, also a cluster-robust interval."""
+    """Return the mean of all values, from each episode's sum and count, with a cluster-robust interval."""
     if not counts.any():
         return Estimate(None)
     mean = float(sums.sum() / counts.sum())
@@ -145,24 +153,27 @@ def mean_over_episodes(sums: np.ndarray, counts: np.ndarray) -> Estimate:
 
 @dataclass(frozen=True)
 class Jackknifed:
+    """A figure whose uncertainty comes from leaving out each episode in turn."""
+
     value: float
     left_out: np.ndarray
-    """The figure without each game in turn. NaN where a game cannot be spared."""
+    """The figure without each episode in turn. NaN where an episode cannot be spared."""
     floor: float
-    """A standard error that is always added: games that happen to agree prove no certainty."""
+    """A standard error that is always added: episodes that happen to agree prove no certainty."""
     measured: np.ndarray | None = None
-    """(games, any): the numbers behind it, by which two figures are told to be equal in a game."""
+    """(episodes, any): the numbers behind it, by which two figures are told to be equal in an episode."""
     by_draw: np.ndarray | None = None
-    """(parts, draws, games), where groups of games share a random draw, such as a pair of marks: what each game adds
+    """(parts, draws, episodes), where groups of episodes share a random draw, such as a pair of marks: what each adds
     to the figure's error in that part and draw. Parts have draws of their own."""
 
     @property
     def games(self) -> int:
+        """The number of episodes behind the figure."""
         return len(self.left_out)
 
     @cached_property
     def _variances_of_draws(self) -> tuple[np.ndarray, np.ndarray]:
-        """For each part, the variance that leaving out games misses, and its degrees of freedom."""
+        """The variance that leaving out episodes misses in each part, and its degrees of freedom."""
         if self.by_draw is None:
             return np.zeros(1), np.ones(1)
         freedom = (self.by_draw.any(-1).sum(-1) - 1).clip(1)
@@ -171,6 +182,7 @@ class Jackknifed:
 
     @cached_property
     def error(self) -> float | None:
+        """The standard error, or None where the episodes are too few to give one."""
         if self.games < FEWEST_EPISODES_FOR_INTERVAL or np.isnan(self.left_out).any():
             return None
         of_draws, _ = self._variances_of_draws
@@ -178,7 +190,7 @@ class Jackknifed:
 
     @property
     def freedom(self) -> float:
-        """By Satterthwaite's rule, since a few draws tell their variance less well than many games."""
+        """The degrees of freedom by Satterthwaite's rule, since a few draws tell their variance badly."""
         of_draws, freedom = self._variances_of_draws
         if not of_draws.any() or not self.error:
             return self.games - 1
@@ -186,13 +198,14 @@ class Jackknifed:
         return min(self.games - 1, self.error**4 / (of_episodes**2 / (self.games - 1) + (of_draws**2 / freedom).sum()))
 
     def estimate(self, lowest: float, highest: float) -> Estimate:
-        """With the 95 % interval, cut to the values that the figure can take."""
+        """Return the figure with its 95 % interval, cut to the values that it can take."""
         if self.error is None:
             return Estimate(self.value)
         half = t_quantile(self.freedom + 1) * self.error
         return Estimate(self.value, max(lowest, self.value - half), min(highest, self.value + half))
 
     def against_zero(self) -> Difference | None:
+        """Return the figure as a difference from 0, or None if it has no error."""
         if self.error is None:
             return None
         differing = self.games if self.measured is None else int(self.measured.any(-1).sum())
@@ -200,7 +213,7 @@ class Jackknifed:
         return Difference(self.value, self.error, self.games, differing, self.freedom, lasting)
 
     def against(self, other: "Jackknifed") -> Difference | None:
-        """Paired: both must be of the same games, and so of the same draws."""
+        """Return the paired difference from another figure of the same episodes, and so of the same draws."""
         mine, others = self.measured, other.measured
         measured = mine - others if mine is not None and others is not None and mine.shape == others.shape else None
         mine, others = self.by_draw, other.by_draw
@@ -210,6 +223,7 @@ class Jackknifed:
         return Jackknifed(self.value - other.value, left_out, floor, measured, by_draw).against_zero()
 
     def against_unpaired(self, other: "Jackknifed") -> Difference | None:
+        """Return the difference from a figure of other episodes."""
         if self.error is None or other.error is None:
             return None
         episodes = min(self.games, other.games)
@@ -218,14 +232,14 @@ class Jackknifed:
 
 
 def ratio_of_sums(sums: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over games, which run along the first axis: the whole ratio, and the ratio without each game."""
+    """Return the ratio over all episodes, and the ratio without each one. Episodes run along the first axis."""
     with np.errstate(invalid="ignore", divide="ignore"):
         rest = counts.sum(0) - counts
         return sums.sum(0) / counts.sum(0), np.where(rest > 0, (sums.sum(0) - sums) / rest, np.nan)
 
 
 def mean_of_episodes(values: Sequence[float] | np.ndarray, states: int) -> Jackknifed:
-    """From one figure for each game. `states` is the number behind all of them together."""
+    """Return the mean of one figure for each episode. `states` is the number behind all of them together."""
     values = np.asarray(values, float)
     value, left_out = ratio_of_sums(values, np.ones(len(values)))
     return Jackknifed(float(value), left_out, DOUBTED_STATES / states, values[:, None])

@@ -1,1 +1,1 @@
-"""What agents play: one small protocol, Atari behind it, and the loop that plays games in lockstep."""
+"""What agents play: one small interface, Atari and Gymnasium behind it, and `rollout`, which plays episodes."""

@@ -37,7 +37,7 @@ def _outcome(env: Environment, start: Snapshot, action: int, hold: int) -> str:
 
 
 def _same_outcomes(env: Environment, actions: int) -> np.ndarray | None:
-    """(actions, actions), from where the game stands. None if no action matters there, or a life is at stake."""
+    """Say for each pair of actions whether they do the same from here. None if none matters, or a life is at stake."""
     start = env.snapshot()
     for hold in HOLDS:
         outcomes = [_outcome(env, start, action, hold) for action in range(actions)]
@@ -118,7 +118,7 @@ def _always_alike(spec: EnvironmentSpec, courses: Mapping[int, Sequence[int]]) -
 
 
 def _mostly_alike(spec: EnvironmentSpec) -> np.ndarray:
-    """Along a seeded random player's games."""
+    """Say for each pair of actions whether they mostly do the same along a seeded random policy's episodes."""
     actions = len(spec.action_names)
     env = spec.open()
     env.reset(0)

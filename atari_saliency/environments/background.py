@@ -1,4 +1,4 @@
-"""What an environment shows to a random player, and the grey of its background."""
+"""What an environment shows to a random policy, and the grey of its background."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -23,7 +23,7 @@ class RandomObservations:
 
 
 def random_observations(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> RandomObservations:
-    """What a seeded random policy sees at the `kept` ones of so many steps."""
+    """Return what a seeded random policy sees at the `kept` ones of so many steps."""
     env = spec.open()
     env.reset(0)
     seen: dict[int, tuple[np.ndarray, ...]] = dict.fromkeys(range(steps)[kept], ())
@@ -37,12 +37,12 @@ def random_observations(spec: EnvironmentSpec, steps: int, kept: slice = slice(N
 
 
 def random_frames(spec: EnvironmentSpec, steps: int, kept: slice = slice(None)) -> np.ndarray:
-    """The newest frame at each of those steps."""
+    """Return the newest frame at each of the `kept` steps of a seeded random policy."""
     return spec.layout.frame(random_observations(spec, steps, kept).observations)
 
 
 def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
-    """Of (pixels, colours), with its count."""
+    """Return the commonest row of (pixels, colours), and its count."""
     if pixels.shape[1] == 1:
         counts = np.bincount(pixels.ravel())
         return int(counts.argmax()), int(counts.max())
@@ -52,7 +52,7 @@ def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
 
 
 def background(spec: EnvironmentSpec) -> Colour:
-    """The commonest grey level or colour in a game's opening."""
+    """Return the commonest grey level or colour in the opening of an episode."""
     colours = spec.layout.colours
     frames = random_frames(spec, OPENING_STEPS, slice(None, None, 1 if colours == 1 else 10))
     return _commonest(frames.reshape(-1, colours))[0]
@@ -62,10 +62,10 @@ _remembered_background = cache(background)
 
 
 def off_background(spec: EnvironmentSpec, fill: Colour, observations: np.ndarray) -> np.ndarray:
-    """For each state, whether the game has moved on to another background, so that the fill paints and does not erase.
+    """Say for each state whether the background has changed, so that the fill paints and does not erase.
 
-    That is so where the newest frame has less than half as much of the fill as of its commonest grey. A fill that
-    was never the background is the user's own choice, and does not count.
+    That is so where the newest frame has less than half as much of the fill as of its commonest grey. A fill that was
+    never the background is the user's own choice, and does not count.
     """
     frames = spec.layout.frame(observations).reshape(len(observations), -1, spec.layout.colours)
     off = np.array([2 * (frame == fill).all(-1).sum() < _commonest(frame)[1] for frame in frames])
@@ -73,6 +73,7 @@ def off_background(spec: EnvironmentSpec, fill: Colour, observations: np.ndarray
 
 
 def background_refusal(off_background: float, setting: str, fill_setting: str) -> str | None:
+    """Return why deletion cannot be measured if the background changes in too many states, and else None."""
     if off_background <= MOST_OFF_BACKGROUND:
         return None
     return (

@@ -45,7 +45,7 @@ OVERWRITTEN = "does not survive the step, since the environment writes its own v
 
 
 def _checked(redrawn: Redrawn, move: Move, true_frame: np.ndarray) -> str:
-    """Why the edit has failed, or nothing."""
+    """Return why the edit has failed, or an empty text."""
     if redrawn.failure:
         return redrawn.failure
     changed = np.atleast_3d(redrawn.frames[-1] != true_frame).any(-1).mean()
@@ -55,7 +55,7 @@ def _checked(redrawn: Redrawn, move: Move, true_frame: np.ndarray) -> str:
 
 
 class EditedStacks:
-    """For each move that is asked for in consecutive steps, the frames that these steps would have shown."""
+    """Keeps the frames that consecutive steps would have shown under each move of an object."""
 
     def __init__(self) -> None:
         self._latest: dict[Hashable, Redrawn] = {}

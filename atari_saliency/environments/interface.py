@@ -39,14 +39,17 @@ class Layout:
 
     @property
     def frame_shape(self) -> FrameShape:
+        """A frame's height and width."""
         return self.height, self.width
 
     @property
     def shape(self) -> tuple[int, int, int]:
+        """The shape of one observation, (H, W, channels)."""
         return self.height, self.width, self.frames * self.colours
 
     @property
     def pixels(self) -> int:
+        """The number of pixels in a frame."""
         return self.height * self.width
 
     @property
@@ -55,56 +58,60 @@ class Layout:
         return self.pixels * self.frames * self.colours > LARGE_OBSERVATION
 
     def frame(self, observations: np.ndarray, index: int = -1) -> np.ndarray:
-        """Of one observation or many. A grey frame has no axis for its colours."""
+        """Return one frame of an observation, or of each of many. A grey frame has no axis for its colours."""
         by_frame = observations.reshape(*observations.shape[:-1], -1, self.colours)[..., index, :]
         return by_frame[..., 0] if self.colours == 1 else by_frame
 
     def in_colour(self, frame: np.ndarray) -> np.ndarray:
-        """As RGB, for a person. Channels that are no three colours show as the brightest of them."""
+        """Return a frame as RGB, for a person. Channels that are no three colours show as the brightest of them."""
         if self.colours == 3:
             return frame
         return np.stack([frame if self.colours == 1 else frame.max(-1)] * 3, -1)
 
     def shown(self, observations: np.ndarray) -> np.ndarray:
-        """For pictures, which know no layout. Colour gets an axis of its own, as (H, W, 1, 3) for the newest frame."""
+        """Return observations for drawing. Colour gets an axis of its own, as (H, W, 1, 3) for the newest frame."""
         return observations if self.colours == 1 else self.in_colour(self.frame(observations))[..., None, :]
 
     def split(self, observations: np.ndarray) -> list[np.ndarray]:
+        """Return all frames of the observations, the oldest first."""
         return [self.frame(observations, index) for index in range(self.frames)]
 
 
 @dataclass(frozen=True)
 class SceneObject:
-    """An object of a game, by the places that say where it is. One with several `copies` has places for each."""
+    """An object in an environment, by the places that say where it is. Each of its `copies` has its own places."""
 
     copies: tuple[tuple[Place, ...], ...]
     largest: float = 0.03
     """The share of a frame that moving it may change. More would mean that something else has happened."""
     has_position: bool = True
-    """Its numbers are coordinates, which a small nudge shifts."""
+    """Its numbers are coordinates, which a small edit shifts."""
 
     @property
     def places(self) -> tuple[Place, ...]:
+        """The places of all of its copies."""
         return tuple(place for copy in self.copies for place in copy)
 
 
 @dataclass(frozen=True)
 class Step:
+    """What one action brought."""
+
     reward: float
     life_lost: bool
     over: bool
 
 
 class Environment(ABC):
-    """It plays one game at a time."""
+    """An environment plays one episode at a time."""
 
     seed: int
     steps: int
     lives: int
     life_lost: bool
-    """In the last step."""
+    """Whether the last step cost a life."""
     restarted: bool = False
-    """In the last step, the user's wrappers ended an episode although the game goes on. An agent then forgets."""
+    """Whether the user's wrappers ended an episode in the last step, although play goes on. An agent then forgets."""
     last_action: Action
     """The one that the last step really played."""
     vectors: np.ndarray = np.zeros(0, np.float32)
@@ -118,33 +125,40 @@ class Environment(ABC):
     _edited: EditedStacks
 
     @abstractmethod
-    def reset(self, seed: int) -> None: ...
+    def reset(self, seed: int) -> None:
+        """Start the episode of this seed."""
 
     @abstractmethod
-    def step(self, action: Action) -> Step: ...
+    def step(self, action: Action) -> Step:
+        """Play one action."""
 
     @abstractmethod
-    def snapshot(self) -> Snapshot: ...
+    def snapshot(self) -> Snapshot:
+        """Return all that `restore` needs to come back to this step."""
 
     @abstractmethod
-    def restore(self, snapshot: Snapshot) -> None: ...
+    def restore(self, snapshot: Snapshot) -> None:
+        """Come back to the step of a snapshot."""
 
     def editable(self) -> np.ndarray:
-        """The numbers behind the picture, by address. Most environments show none."""
+        """Return the numbers behind the image, by address. Most environments show none."""
         return np.zeros(0, np.uint8)
 
     def read(self, place: Place) -> np.ndarray:
+        """Return the value at one place of an object."""
         return np.array(self.editable()[int(place)])
 
     def counterfactual(self, key: Hashable) -> Counterfactual:
-        """The current observation under the moves that were asked for with this key."""
+        """Return the current observation under the moves that were asked for with this key."""
         return self._edited.counterfactual(key, self.frames[1:], self.vectors)
 
     def close(self) -> None:  # noqa: B027
+        """Free whatever the environment holds."""
         pass
 
     @property
     def observation(self) -> np.ndarray:
+        """The current stack of frames, (H, W, channels)."""
         return np.dstack(self.frames[1:])
 
 
@@ -153,18 +167,22 @@ class EnvironmentSpec(Settings):
 
     @property
     @abstractmethod
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name by which results know the environment."""
 
     @property
     @abstractmethod
-    def layout(self) -> Layout: ...
+    def layout(self) -> Layout:
+        """The size of an observation."""
 
     @property
     @abstractmethod
-    def action_names(self) -> tuple[str, ...]: ...
+    def action_names(self) -> tuple[str, ...]:
+        """The name of each action, or of each dimension of a continuous one."""
 
     @abstractmethod
-    def open(self, wait_frames: int = 0, keep_screen: bool = False) -> Environment: ...
+    def open(self, wait_frames: int = 0, keep_screen: bool = False) -> Environment:
+        """Build an environment of this description."""
 
     @property
     def own_entries(self) -> list[str]:
@@ -178,16 +196,17 @@ class EnvironmentSpec(Settings):
 
     @property
     def console(self) -> "EnvironmentSpec | None":
-        """If it is an Atari game: that game in our own emulator, with the same actions if it has them."""
+        """The same game in our own emulator, with the same actions if it has them, or None outside Atari."""
         return None
 
     @property
     def action_bounds(self) -> np.ndarray | None:
-        """For continuous actions: the lowest and the highest, (2, dimensions), which may be infinite."""
+        """The lowest and the highest continuous action, (2, dimensions). They may be infinite."""
         return None
 
     @property
     def is_continuous(self) -> bool:
+        """Whether an action is a vector of numbers."""
         return self.action_bounds is not None
 
     @property
@@ -220,15 +239,16 @@ class EnvironmentSpec(Settings):
         return False
 
     def allowed(self, vectors: np.ndarray) -> np.ndarray:
-        """For each action, whether it may be played. The vectors may follow a hidden state, as in `memories`."""
+        """Say for each action whether it may be played. The vectors may follow a hidden state, as in `memories`."""
         count = len(self.action_names)
         return vectors[..., -count:] > 0 if self.has_action_masks else np.ones((*vectors.shape[:-1], count), bool)
 
     def clipped(self, rewards: np.ndarray) -> np.ndarray:
-        """Rewards as they count in a comparison. Atari's count as +1 or -1, and all others as they are."""
+        """Return rewards as they count in a comparison. Atari's count as +1 or -1, and all others as they are."""
         return np.sign(rewards) if self.console else rewards
 
     def random_actions(self, random: np.random.Generator, count: int) -> np.ndarray:
+        """Draw so many actions of a random policy."""
         if (bounds := self.action_bounds) is None:
             return random.integers(len(self.action_names), size=count)
         # As Gymnasium samples them: evenly between two bounds, exponentially from one, and normally without any.
@@ -240,7 +260,7 @@ class EnvironmentSpec(Settings):
         return drawn.clip(*bounds).astype(np.float32)
 
     def action_of(self, given: str | Sequence[float]) -> Action:
-        """From a name; or for continuous actions from numbers, which may stand in a text with commas between them."""
+        """Read an action from its name, or a continuous one from numbers, which may be a text with commas."""
         names = self.action_names
         if (bounds := self.action_bounds) is None:
             known = [name.upper() for name in names]
@@ -257,6 +277,7 @@ class EnvironmentSpec(Settings):
         return action
 
     def action_text(self, action: Action) -> str:
+        """Return an action as a person reads it."""
         if not self.is_continuous:
             return self.action_names[action]
         dimensions = zip(self.action_names, np.ravel(action), strict=True)
@@ -264,7 +285,7 @@ class EnvironmentSpec(Settings):
 
     @property
     def repeats_itself(self) -> bool:
-        """Whether the same seed and actions give the same game."""
+        """Whether the same seed and actions give the same episode."""
         return True
 
     @property
@@ -273,11 +294,12 @@ class EnvironmentSpec(Settings):
         return False
 
     def refuse_unrepeatable(self, needed_for: str) -> None:
+        """Refuse work that plays an episode more than once, if the environment does not repeat itself."""
         if not self.repeats_itself:
             raise InputError(f"{needed_for} plays a game more than once, but {UNREPEATABLE}")
 
     def images_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
-        """From states in the environment's own form. Those in ours pass as they are."""
+        """Convert states from the environment's own form. Those in ours pass as they are."""
         return states, None
 
     @property
@@ -291,12 +313,13 @@ class EnvironmentSpec(Settings):
         return ""
 
     def refuse_unknown_places(self, places: Sequence[Place]) -> None:
+        """Refuse places at which this environment has nothing to move."""
         raise InputError("nothing can be moved in this environment; leave `things` out")
 
     def seen_lines(self, screen_height: int) -> tuple[int, int] | None:
-        """The screen's first line in the agent's frame, and the first one below it. None if that is unknown."""
+        """Return the screen's first line in the agent's frame and the first one below it, or None if unknown."""
         return None
 
     def object_masks(self, screens: np.ndarray, editables: np.ndarray) -> Masks:
-        """Each known kind of object in the agent's own frame, over the steps of one observation."""
+        """Return a mask of each known kind of object in the agent's frame, over the steps of one observation."""
         return {}

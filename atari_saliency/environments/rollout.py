@@ -189,7 +189,7 @@ class _Episode:
         return self._repeated_steps >= LOOP_STEPS
 
     def _check(self, action: Action, checksum: int) -> None:
-        """Until an action differs, an episode that is played again must come out as before."""
+        """Check that an episode which is played again comes out as before, until an action differs."""
         earlier, index = self._earlier, len(self._rows)
         if earlier is None or index >= len(earlier) or np.any(earlier.actions[index] != action):
             self._earlier = None

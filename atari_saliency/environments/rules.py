@@ -25,12 +25,12 @@ class Rules(Settings):
     """A seeded wait of up to this many single frames comes before each serve."""
     random_share: Share = 0.1
     random_steps: Steps = 300
-    """`random_share` of the actions in a game's first `random_steps` steps are seeded random ones."""
+    """`random_share` of the actions in an episode's first `random_steps` steps are seeded random ones."""
     lead_in: Steps = 0
     """A seeded number of steps, up to this many, is first played undeleted and unscored."""
     step_limit: Count = STEP_LIMIT
     idle_limit: Count = 1_000
-    """A game ends after this many steps without a reward."""
+    """An episode ends after this many steps without a reward."""
 
     def up_to(self, step_limit: int) -> Self:
         """Return the same rules with another step limit."""
@@ -55,6 +55,7 @@ def whole_episodes(spec: EnvironmentSpec, step_limit: int) -> Rules:
 
 
 def imposed_actions(spec: EnvironmentSpec, seed: int, rules: Rules) -> dict[int, Action]:
+    """Return the seeded random actions that the rules impose on this episode, by their steps."""
     random = draws(seed, "random start")
     when, which = random.random((rules.random_steps, 2)).T
     if spec.is_continuous:

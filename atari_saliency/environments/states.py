@@ -98,7 +98,7 @@ class States(Batch):
         return self._where(earlier < count)
 
     def _where(self, is_chosen: np.ndarray) -> Self:
-        """Every method asks for its states, so they are not copied if all are chosen."""
+        """Return the chosen states. Every method asks for its states, so they are not copied if all are chosen."""
         return self if is_chosen.all() else self[is_chosen]
 
 
@@ -157,7 +157,7 @@ def spread_evenly(count: int, steps: int) -> np.ndarray:
 
 
 def backdrop(observation: np.ndarray) -> np.ndarray:
-    """The newest frame, with older grey ones as a fainter trail. The observation is as `Layout.shown` gives it."""
+    """Return the newest frame, with older grey ones as a fainter trail, from what `Layout.shown` gives."""
     if observation.ndim == 4:
         return observation[:, :, -1]
     return np.maximum(observation[..., -1], observation.max(-1) // 2)

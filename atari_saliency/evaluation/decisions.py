@@ -82,6 +82,8 @@ DECISIONS = Metric(
 
 @dataclass(frozen=True)
 class FitToRandomised(MethodJob[Fit]):
+    """Fits a method that learns to the agent's randomised network."""
+
     states: Batch
 
     urgent = True

@@ -16,6 +16,8 @@ from atari_saliency.methods.deletion import Deleted
 
 @dataclass(frozen=True)
 class MarkedExample:
+    """A state with both marks, and each method's maps of it for both backdoored copies."""
+
     observation: Array
     boxes: Array
     """(marks, copies, 4): the top, left, bottom and right of where a pixel counts as on a mark."""
@@ -25,25 +27,29 @@ class MarkedExample:
 
 @dataclass(frozen=True)
 class Examples:
+    """A few states with each method's maps, which the report shows."""
+
     observations: Array
     """A few unmarked states."""
     maps: dict[str, Array]
     """By method, of those."""
     marked: dict[str, MarkedExample]
-    """By what was planted. Files of release 0.2 lack the next two."""
+    """The marked states by their trigger. Files of release 0.2 lack the next two fields."""
     actions: list[str] = field(default_factory=list)
     deleted: dict[str, Deleted] = field(default_factory=dict)
-    """By method."""
+    """What the agent saw and did under each method's deletion."""
 
     def write(self, path: Path, tight: bool = False) -> None:
+        """Write the examples to a file."""
         write_record(path, Examples, self, tight)
 
     @classmethod
     def read(cls, path: Path) -> "Examples":
+        """Read what `write` wrote."""
         return read_record(path, cls, "run `dvc repro`")
 
     def with_maps_of(self, other: "Examples", names: Collection[str]) -> "Examples":
-        """With the other's maps for `names` too, as far as both show the same states."""
+        """Add the other's maps for `names`, as far as both show the same states."""
         shown = min(len(self.observations), len(other.observations))
         if not np.array_equal(self.observations[:shown], other.observations[:shown]):
             return self
@@ -56,7 +62,7 @@ class Examples:
         return Examples(self.observations[:shown], maps, marked, (self.actions or other.actions)[:shown], deleted)
 
     def reduced(self, states: int, coarsen: Callable[[np.ndarray], np.ndarray]) -> "Examples":
-        """Small enough to publish: the first states, and each map as `coarsen` returns it."""
+        """Return examples that are small enough to publish: the first states, and each map as `coarsen` returns it."""
 
         def coarse(maps: dict[str, Array], count: int) -> dict[str, Array]:
             return {name: np.stack(list(map(coarsen, stack[:count]))) for name, stack in maps.items()}
@@ -72,6 +78,8 @@ def _only(by_method: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Clip:
+    """Consecutive states of a recording, with each method's maps and deletions."""
+
     observations: np.ndarray
     screens: np.ndarray
     steps: np.ndarray
@@ -81,6 +89,8 @@ class Clip:
 
 
 class Agreement(TypedDict):
+    """How far two methods' maps agree."""
+
     first: str
     second: str
     rank_correlation: float | None
@@ -90,19 +100,20 @@ class Agreement(TypedDict):
 
 @dataclass(frozen=True)
 class ReportData:
-    """Each track adds what it has."""
+    """What a page shows of an agent beside its results."""
 
     examples: Examples | None = None
     clip: Clip | None = None
     agreement: list[Agreement] = field(default_factory=list)
     random_scores: list[float] = field(default_factory=list)
-    """Of the random player's whole games."""
+    """The returns of the random policy's whole episodes."""
 
     def __or__(self, other: "ReportData") -> "ReportData":
         return ReportData(**{key: value or getattr(other, key) for key, value in vars(self).items()})
 
 
 def agreements(maps: dict[str, np.ndarray]) -> list[Agreement]:
+    """Compare the maps of every pair of methods."""
     ranks = {name: unit_ranks(stack).astype(np.float32) for name, stack in maps.items()}
     tops = {}
     for number, (name, stack) in enumerate(maps.items()):

@@ -39,7 +39,7 @@ class Scored:
     """What the tests made of one method's maps."""
 
     values: dict[str, Array]
-    """By the names that the tests gave them. Most have one entry for each state."""
+    """The values, by the names that the tests gave them. Most have one entry for each state."""
     made: TimedMaps
     """The maps of the states that the report shows, with the cost of those of all states."""
 
@@ -152,7 +152,7 @@ class Evaluation:
 
     @cached_property
     def rows_by_episode(self) -> list[np.ndarray]:
-        """For each episode of the plan, the indices of its states among those of all groups."""
+        """The indices of each episode's states, among those of all groups."""
         episodes = np.concatenate([states.episodes for states in self.groups])
         return [np.flatnonzero(episodes == seed) for seed in self.plan.seeds]
 

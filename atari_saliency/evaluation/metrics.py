@@ -17,10 +17,12 @@ from atari_saliency.core.statistics import ALPHA, FEWEST_METHODS, Difference, Es
 from atari_saliency.evaluation.results import MethodResult
 
 Lead = Callable[[str, str], Difference | None]
-"""By how much the first row is better than the second on their common games; None if there are too few."""
+"""A lead says by how much the first row is better than the second on their common episodes, if they have enough."""
 
 
 class Pair(TypedDict):
+    """The comparison of two rows."""
+
     better: str
     worse: str
     games: int
@@ -37,6 +39,7 @@ class Pair(TypedDict):
 
 
 def compare_pairs(names: Sequence[str], lead: Lead) -> list[Pair]:
+    """Compare every pair of rows, with a correction for their number."""
     pairs = []
     for first, second in combinations(names, 2):
         if (difference := lead(first, second)) is None:
@@ -64,40 +67,43 @@ def _corrected(pairs: list[Pair]) -> list[Pair]:
 
 
 def separated(pairs: list[Pair]) -> set[tuple[str, str]]:
-    """(better, worse) for each separated pair."""
+    """Return (better, worse) for each pair that is separated."""
     return {(pair["better"], pair["worse"]) for pair in pairs if pair["separated"]}
 
 
 def significant(p_values: dict[str, float]) -> list[str]:
-    """Those that stand when all are corrected together."""
+    """Return the names whose p-values stand when all are corrected together."""
     return [name for name, p in zip(p_values, holm(list(p_values.values())), strict=True) if p <= ALPHA]
 
 
 @dataclass(frozen=True)
 class Comparisons:
+    """All pairs of a table's rows, compared by one metric."""
+
     pairs: list[Pair]
 
     def between(self, first: str, second: str) -> Pair | None:
+        """Return the comparison of two rows, if they have one."""
         return next((pair for pair in self.pairs if {pair["better"], pair["worse"]} == {first, second}), None)
 
     def p_better(self, first: str, second: str) -> float:
-        """Two-sided and uncorrected; 1 unless the first is ahead."""
+        """Return the two-sided, uncorrected p-value, or 1 unless the first is ahead."""
         pair = self.between(first, second)
         return pair["p_alone"] if pair and pair["better"] == first else 1.0
 
     def against(self, name: str, others: Collection[str]) -> list[Pair]:
-        """The family of one row against some others."""
+        """Return one row's comparisons with some others, corrected as one family."""
         return _corrected([pair for other in others if other != name and (pair := self.between(name, other))])
 
     def beating_all(self, methods: Sequence[str], controls: Collection[str]) -> list[str]:
-        """The methods that beat each of the controls. Each makes one claim, as strong as its weakest part."""
+        """Return the methods that beat each of the controls. Each makes one claim, as strong as its weakest part."""
         return significant({name: max(self.p_better(name, control) for control in controls) for name in methods})
 
     def could_be_best(self, methods: Sequence[str]) -> list[str]:
-        """Multiple comparisons with the best (Hsu, 1984), with Bonferroni's bound.
+        """Return the methods that may be the best, by multiple comparisons (Hsu, 1984) with Bonferroni's bound.
 
-        A method is ruled out only if another beats it in a one-sided test that is corrected for all its rivals. So
-        the truly best one stays with 95 % confidence, whichever came first here.
+        A method is ruled out only if another beats it in a one-sided test that is corrected for all its rivals. So the
+        truly best one stays with 95 % confidence, whichever came first here.
         """
         rivals = len(methods) - 1
         return [
@@ -109,6 +115,8 @@ class Comparisons:
 
 @dataclass(frozen=True)
 class Metric:
+    """A figure that a test declares. Tables, statistics and charts are made from this description."""
+
     name: str
     description: str
     """It follows the name and a colon, as in a glossary."""
@@ -131,24 +139,29 @@ class Metric:
 
     @property
     def axis_title(self) -> str:
+        """The title of its axis in a chart."""
         return self.axis or f"{self.name} ({'higher' if self.higher_is_better else 'lower'} is better)"
 
     @property
     def sentence(self) -> str:
+        """A sentence that explains it under a figure."""
         return self.caption or f"{self.name.capitalize()}: {self.description}."
 
     @property
     def keys(self) -> tuple[str, str, str]:
+        """The keys of its value and of its interval's ends in a table's row."""
         return self.name, f"{self.name}_low", f"{self.name}_high"
 
     def of(self, row: Row) -> Estimate:
+        """Return its estimate in a table's row."""
         return Estimate(*map(row.get, self.keys))
 
     def is_in(self, table: Table) -> bool:
+        """Say whether any row of the table has it."""
         return any(row.get(self.name) is not None for row in table.values())
 
     def badness(self, row: Row) -> float:
-        """A key that sorts the best row first, and those without a figure last."""
+        """Return a key that sorts the best row first, and those without a figure last."""
         value = row.get(self.name)
         return np.inf if value is None else -value if self.higher_is_better else value
 
@@ -159,15 +172,16 @@ class Metric:
         return result.mean([getattr(episode, self.name, None) for episode in result.games])
 
     def estimate(self, result: MethodResult) -> Estimate:
+        """Compute it from a result, with its interval."""
         figure = self.figure(result)
         return figure.estimate(*self.range) if figure else Estimate(None)
 
     def lead(self, one: Jackknifed, other: Jackknifed) -> Difference | None:
-        """By how much the first is better, on the same games."""
+        """Return by how much the first result is better, on the same episodes."""
         return one.against(other) if self.higher_is_better else other.against(one)
 
     def compare(self, results: Mapping[str, MethodResult]) -> Comparisons:
-        """Every pair, on the games that both have."""
+        """Compare every pair of results, on the episodes that both have."""
         seeds = {name: frozenset(result.seeds()) for name, result in results.items()}
 
         @cache
@@ -182,18 +196,20 @@ class Metric:
 
 
 def main_metric(metrics: Mapping[str, Metric], table: Table) -> Metric | None:
-    """The one that orders the table."""
+    """Return the metric that orders the table."""
     present = [metric for metric in metrics.values() if metric.is_in(table)]
     return next((metric for metric in present if metric.leads), present[0] if present else None)
 
 
 class CrossCheck(NamedTuple):
+    """The rank correlation of two metrics, and the number of methods behind it."""
+
     correlation: float | None
     methods: int
 
 
 def order_agreement(first: ArrayLike, second: ArrayLike) -> CrossCheck:
-    """Spearman's correlation over the methods that have both figures, if there are enough of them."""
+    """Return Spearman's correlation over the methods that have both figures, if there are enough of them."""
     figures = np.array([first, second], float)
     both = figures[:, ~np.isnan(figures).any(0)]
     count = both.shape[1]

@@ -1,4 +1,4 @@
-"""Which things decide in recorded states: the environment draws each a little elsewhere, and the agent is asked."""
+"""Which objects decide in recorded states: the environment draws each a little elsewhere, and the agent is asked."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -21,50 +21,54 @@ from atari_saliency.environments.states import Inputs, States, spread_evenly
 
 SHIFTS = (-10, -5, 5, 10)
 EDITS = 2 * len(SHIFTS)
-"""The most for one thing in one state."""
+"""One object gets at most so many edits in one state."""
 FEWEST_EDITS = 4
-"""With fewer that show, a thing is taken to be off the screen."""
+"""With fewer that show, an object is taken to be off the screen."""
 EDIT_SECONDS = 1.5e-3
 
 
 @dataclass(frozen=True)
 class ObjectEdits:
-    """One line for each thing on the screen in each state. Each ghost of four has its own."""
+    """One line for each object on the screen in each state. Each ghost of four has its own."""
 
     states: Array
     """The seeds that a Batch has for them."""
     things: Array
-    """By their place among the environment's."""
+    """Each line's object, by its place among the environment's."""
     outlines: Array
-    """(lines, H, W): the thing's pixels."""
+    """(lines, H, W): the object's pixels."""
     changed: Array
-    """(lines, NUDGES): 1 where a nudge changed the action, 0 where it did not, and NaN where none showed."""
+    """(lines, EDITS): 1 where an edit changed the action, 0 where it did not, and NaN where none showed."""
 
     @classmethod
     def joined(cls, parts: Sequence["ObjectEdits"]) -> "ObjectEdits":
+        """Return the lines of all parts, one part after the other."""
         return cls(**{key: np.concatenate([vars(part)[key] for part in parts]) for key in vars(parts[0])})
 
     def in_states(self, seeds: np.ndarray) -> "ObjectEdits":
-        """In the order of these."""
+        """Return the lines of the states with these seeds, in their order."""
         lines = np.nonzero(seeds[:, None] == self.states)[1]
         return ObjectEdits(**{key: column[lines] for key, column in vars(self).items()})
 
     def shares(self, seeds: np.ndarray, maps: np.ndarray) -> np.ndarray:
-        """For each line, the mass of its state's map on it, as a share of that on all of the state's things."""
+        """Return each line's share of the map's mass on all objects of its state."""
         is_own = self.states[:, None] == seeds
         masses = (abs(maps[is_own.argmax(1)].astype(float)) * self.outlines).sum((1, 2))
         return masses / np.maximum(is_own @ (masses @ is_own), np.finfo(float).tiny)
 
 
 def _edits(env: Environment, thing: SceneObject, copy: tuple[Place, ...], past: Sequence[Edit]) -> list[Edit]:
-    """A pattern, such as a line of bricks, has no place to shift. It is drawn as it was earlier in the game."""
+    """Return the edits of one object.
+
+    A pattern, such as a line of bricks, is drawn as it was earlier in the episode.
+    """
     if thing.has_position:
         return [{place: (env.read(place).astype(int) + shift) % 256} for place, shift in product(copy, SHIFTS)]
     return [{place: past[step][place] for place in copy} for step in spread_evenly(FEWEST_EDITS, len(past))]
 
 
 def _outline(differing: np.ndarray) -> np.ndarray:
-    """Each nudge leaves the thing's own place, but only one arrives at any other."""
+    """Return the object's pixels. Each edit leaves its own place, but only one arrives at any other."""
     return scipy.ndimage.binary_dilation(differing.mean(0) >= 0.5, np.ones((3, 3)))
 
 

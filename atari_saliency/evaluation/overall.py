@@ -20,14 +20,14 @@ from atari_saliency.methods.references import Versions
 from atari_saliency.methods.registry import BUILT_IN
 
 FEWEST_ENVIRONMENTS = 3
-"""For an interval."""
+"""An interval needs so many environments."""
 
 
 class OrderAgreement(TypedDict):
     """Mean rank correlations of the methods' order, without the controls. None where there is no such pair."""
 
     between_games: float | None
-    """Between environments."""
+    """The correlation between agents of different environments."""
     between_training_runs: float | None
     """Agents of one kind in one environment."""
     between_kinds: float | None
@@ -37,6 +37,8 @@ class OrderAgreement(TypedDict):
 
 @dataclass(frozen=True)
 class Overall:
+    """The ranking over all agents, in which each environment counts once."""
+
     environments: dict[str, list[str]]
     """Each one's agents."""
     metrics: list[Metric]
@@ -48,11 +50,12 @@ class Overall:
 
     @property
     def leader(self) -> str | None:
+        """The first row that is no control."""
         return next((name for name, row in self.table.items() if not row["control"]), None)
 
 
 def mean_over_environments(values: np.ndarray, metric: Metric = TRUST) -> Estimate:
-    """With a t interval, which covers other environments like these as well as the noise within each."""
+    """Return the mean with a t interval, which covers other environments like these and the noise within each."""
     mean = float(values.mean())
     if len(values) < FEWEST_ENVIRONMENTS:
         return Estimate(mean)
@@ -97,7 +100,7 @@ def _means(agents: Verdict, groups: Iterable[list[str]], name: str, key: str) ->
 
 def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metric], name: str) -> Json:
     def by_environment(key: str) -> np.ndarray:
-        """Without the agents on which no row has that figure, such as `things` where we know no things."""
+        """Without the agents on which no row has that figure, such as `things` where we know no objects."""
         having = [[each for each in group if METRICS[key].is_in(agents[each].table)] for group in environments.values()]
         return _means(agents, filter(None, having), name, key)
 
@@ -118,7 +121,7 @@ def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metr
 
 
 def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | None:
-    """None unless at least two agents, outside the environments in `without`, have the leading figure."""
+    """Rank over the agents outside the environments in `without`, if at least two have the leading figure."""
     agents = {
         name: each for name, each in verdict.items() if TRUST.is_in(each.table) and each.environment not in without
     }
@@ -148,7 +151,7 @@ def _assessed_versions(versions: Versions) -> int:
 
 
 def with_every_row(verdict: Verdict, overall: Overall | None) -> Overall | None:
-    """Where some rows have no meaning for some agents, as for continuous actions: the table without those agents."""
+    """Return the table without the agents for which some rows have no meaning, as with continuous actions."""
     if not overall or not overall.incomplete:
         return None
 
@@ -159,7 +162,7 @@ def with_every_row(verdict: Verdict, overall: Overall | None) -> Overall | None:
 
 
 def without_tuning(verdict: Verdict) -> tuple[str, Overall] | None:
-    """A method that we tuned, and the table without the environments that we tuned it on.
+    """Return a method that we tuned, and the table without the environments that we tuned it on.
 
     Any claim that it is the best rests on that table.
     """

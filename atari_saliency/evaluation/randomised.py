@@ -1,4 +1,4 @@
-"""A stand-in sees the same pictures as an agent, and knows nothing of what the agent has learnt about them."""
+"""A randomised network sees the same images as an agent, and knows nothing of what the agent has learnt."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,11 +13,12 @@ from atari_saliency.core.seeds import draws
 
 
 def weighted_layers(graph: Graph) -> list[str]:
+    """Return the names of the layers that have a kernel."""
     return [layer.name for layer in graph.layers if f"{layer.name}/kernel" in graph.weights]
 
 
 def randomised(graph: Graph, names: list[str]) -> Graph:
-    """The graph with the weights of the named layers drawn anew, from normals of their own spread."""
+    """Return the graph with the named layers' weights drawn anew, from normals of their own spread."""
     weights = dict(graph.weights)
     for key, array in graph.weights.items():
         if key.rpartition("/")[0] in names:
@@ -38,7 +39,7 @@ class _UpsideDown:
 
 
 def randomised_network(agent: Agent) -> Agent:
-    """A copy with random weights. Where those cannot be read, the agent itself with its picture turned upside down."""
+    """Return a copy with random weights. Where those cannot be read, the agent gets its image upside down instead."""
     if agent.level < Level.LAYERS:
         other = agent.around(_UpsideDown)
     else:

@@ -40,14 +40,14 @@ def other_version(found: Mapping[str, int], current: Mapping[str, int]) -> str |
 
 
 class MethodResult(ResultFile):
-    """All that one method earned on one agent in one track."""
+    """All that one method earned on one agent, in the assessment or in the closed loop."""
 
     provenance: Provenance
     samples: int | None
     passes: float
 
     def seeds(self) -> list[int]:
-        """Of the games on which the method was measured."""
+        """Return the seeds of the episodes on which the method was measured."""
         return [episode.seed for episode in self.games]
 
     def on_seeds(self, seeds: Collection[int]) -> Self:
@@ -98,7 +98,7 @@ class AssessmentPlan(Settings):
 
 
 class AssessmentProvenance(Provenance):
-    """Its plan has the method's own number of `games`, and `own_states` if the method got fewer states."""
+    """How an assessment was measured. `plan` has the method's own `games`, and `own_states` if it got fewer states."""
 
     plan: Json
 
@@ -122,14 +122,14 @@ class AssessedEpisode(Record):
     """`decisions`, less that of the method's maps of a randomised network, on the states that have both."""
     scenery: float | None = None
     twins: dict[Trigger, list[tuple[float, float, float]]] = {}
-    """By planted trigger and proven state, the score at each of TOP_SIZES."""
+    """Each proven state's score at each of TOP_SIZES, by the planted trigger."""
     decisive: dict[str, list[float]] = {}
     idle: dict[str, list[float]] = {}
     """By object, the map's share on it in each state where moving it changes the action, and where it does not."""
 
 
 class TriggerFacts(Record):
-    """How well a plant took."""
+    """How well a planted trigger works."""
 
     action: str
     """One for each pair of marks, with commas between."""

@@ -1,4 +1,4 @@
-"""The things test: does a map give an object a larger share where moving it changes the action?"""
+"""The `things` test: does a map give an object a larger share where moving it changes the action?"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -20,18 +20,18 @@ from atari_saliency.jobs.job import Workflow, at_once, result_of, results_of
 from atari_saliency.methods.references import MethodRef
 
 DECISIVE = 0.5
-"""The share of its nudges that must change the action. For an idle thing none does."""
+"""The share of its edits that must change the action. For an idle object none does."""
 FEWEST_OBJECTS = 10
 """Of decisive ones, and of idle ones."""
 
 
 def wins(decisive: Sequence[float] | np.ndarray, idle: Sequence[float] | np.ndarray) -> np.ndarray:
-    """For each pair of a decisive and an idle thing, whether the first is rated higher. A tie counts half."""
+    """Say for each pair of a decisive and an idle object whether the first is rated higher. A tie counts half."""
     return (np.sign(np.subtract.outer(decisive, idle)) + 1) / 2
 
 
 def ceiling(edited: ObjectEdits) -> float | None:
-    """How well one half of the nudges tells what the other half finds."""
+    """Return how well one half of the edits tells what the other half finds."""
     lots = np.where(np.isnan(edited.changed), np.inf, draws(0, "halves of nudges").random(edited.changed.shape))
     shuffled = np.take_along_axis(edited.changed, lots.argsort(), -1)
     halves = [np.nanmean(shuffled[:, start::2], -1) for start in (0, 1)]
@@ -44,12 +44,15 @@ def ceiling(edited: ObjectEdits) -> float | None:
 
 
 def _pooled(by_game: Sequence[Sequence[float]]) -> tuple[np.ndarray, np.ndarray]:
-    """All shares, and for each a line that says which game it is from."""
+    """Return all shares, and for each a line that says which episode it is from."""
     return np.concatenate(by_game), np.repeat(np.eye(len(by_game)), list(map(len, by_game)), 0)
 
 
 def things(result: Assessment) -> Jackknifed | None:
-    """The area under the ROC curve. A ball is only compared with balls, or size and motion would give it away."""
+    """Return the area under the ROC curve.
+
+    A ball is only compared with balls, or size and motion would give it away.
+    """
     won, pairs = np.zeros((2, len(result.games), len(result.games)))
     counts = np.zeros(2)
     for name in {name: None for episode in result.games for name in episode.decisive}:
@@ -100,7 +103,7 @@ class Things(MapTest):
         return cls(ObjectEdits.joined((yield from results_of(map(edited, evaluation.groups)))))
 
     def on(self, states: States) -> "Things":
-        """All methods' jobs wait in memory at once, so those that take the same states share one copy."""
+        """Return the test for these states. All methods' jobs wait in memory at once, so they share one copy."""
         if (key := states.seeds.tobytes()) not in self._parts:
             self._parts[key] = Things(self.edited and self.edited.in_states(states.seeds))
         return self._parts[key]

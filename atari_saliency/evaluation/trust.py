@@ -1,7 +1,7 @@
 """`trust` = sqrt(d * t): d is the lead in `decisions` over `random`, t is `twins`, and both are clipped at 0.
 
 A map of real states must also owe something to the agent. So d counts only as far as the method's maps lead those
-that it makes for a stand-in.
+that it makes for a randomised network.
 
 The root and the clipping bend sharply at 0, where many methods lie. So intervals and tests are made for the
 product, which orders methods in the same way and is smooth, and an interval's ends are then turned into `trust`.
@@ -26,16 +26,16 @@ VERSION = 2
 FURTHER_KEYS: Json = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None, "owed_to_agent": None}
 NO_CREDIT = 0.1
 FULL_CREDIT = 0.3
-"""The lead over the stand-in, as a share of d, up to which none of d counts and from which all of it does."""
+"""The lead over the randomised network, as a share of d, up to which none of d counts and from which all of it does."""
 
 
 def _product(d: np.ndarray | float, t: np.ndarray | float) -> np.ndarray:
-    """Positive only where both are."""
+    """Return d * t, with a sign that is positive only where both are."""
     return np.where(np.minimum(d, t) < 0, -1, 1) * np.abs(np.multiply(d, t))
 
 
 def _credit(d: Jackknifed, lead: Jackknifed) -> Jackknifed:
-    """The most of d that this lead over the stand-in supports."""
+    """Return the most of d that this lead over the randomised network supports."""
     span = FULL_CREDIT - NO_CREDIT
     value = (lead.value - NO_CREDIT * d.value) / span
     return Jackknifed(value, (lead.left_out - NO_CREDIT * d.left_out) / span, lead.floor / span, d.measured)
@@ -66,7 +66,7 @@ class _Lowest(Jackknifed):
 
 
 def squared_trust(result: Assessment) -> Jackknifed | None:
-    """Negative where `trust` is clipped."""
+    """Return the square of `trust`, which is negative where `trust` is clipped."""
     if not (found := bounds(result)):
         return None
     lowest = min(found, key=lambda each: each.value)
@@ -88,7 +88,7 @@ def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference
 
 
 def share_owed(result: Assessment) -> float | None:
-    """The lead over the stand-in, as a share of d."""
+    """Return the lead over the randomised network, as a share of d."""
     d = lead_over_random(result).value
     lead = lead_over_randomised(result)
     return lead.value / d if lead and d > 0 else None
@@ -130,11 +130,11 @@ class TrustFindings(Findings):
     above_controls: list[str]
     """The methods whose `trust` is shown to be above 0."""
     episodes_needed: int | None
-    """If none is: about how many games would show it for the likeliest. None if no practical number would."""
+    """If none is: about how many episodes would show it for the likeliest. None if no practical number would."""
 
 
 def _against_zero(result: Assessment) -> Difference | None:
-    """For the least certain of its bounds. None unless all are above 0."""
+    """Test the least certain of its bounds against 0. Return None unless all are above 0."""
     differences = [found for bound in bounds(result) if (found := bound.against_zero())]
     if not differences or any(each.value <= 0 for each in differences):
         return None

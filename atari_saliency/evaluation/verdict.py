@@ -124,10 +124,10 @@ def flat_rows(verdict: Verdict) -> list[Json]:
 
 
 def _of_one_version(results: ByRow, as_published: bool) -> tuple[ByRow, dict[str, str], list[str]]:
-    """Of one track's results: those to rank, why each other is left out, and what is outdated about the ranked ones.
+    """Return the results to rank, why each other is left out, and what is outdated about the ranked ones.
 
-    Results of other versions are ranked only where no current one stands beside them, and only if they agree.
-    A published run stays whole when one of its methods moves on.
+    Results of other versions are ranked only where no current one stands beside them, and only if they agree. A
+    published run stays whole when one of its methods moves on.
     """
     outdated = {name: why for name, result in results.items() if (why := result.provenance.other_version(VERSIONS))}
     if len(outdated) < len(results) and not as_published:
@@ -219,15 +219,18 @@ def judge(
 
 
 class Skill(NamedTuple):
+    """An agent's mean return beside a random policy's."""
+
     score: float
     chance: float
     beats_chance: bool
-    """In points, or in the number of rewards, which one lucky game sways less."""
+    """Whether it leads in points, or in the number of rewards, which one lucky episode sways less."""
     games: int
     steps: int
 
 
 def skill_of(agent: AgentVerdict) -> Skill | None:
+    """Return how well the agent plays, if a result says so."""
     results = agent.trust.results.values() if agent.trust else ()
     if not (returns := next((result.standing for result in results if result.standing), None)):
         return None
@@ -260,6 +263,7 @@ class AgainstAuc(TypedDict):
 
 
 def against_auc(agent: AgentVerdict) -> AgainstAuc | None:
+    """Compare the order by `decisions` with the order by the closed-loop test."""
     if not (played := agent.played):
         return None
     table = agent.table

@@ -1,10 +1,10 @@
-"""What an experiment is: a plan, which asks for blocks of work and makes records from their results.
+"""An experiment is a workflow, which asks for jobs and makes records from their results.
 
-A plan is a generator. It yields blocks and further plans that may all run at once, and is sent their results:
+A workflow is a generator. It yields jobs and further workflows that may all run at once, and is sent their results:
 
-    def mean_score(agent, seeds):
-        blocks = yield from results_of(Play(agent, part) for part in in_blocks(seeds, 16))
-        return np.mean([game.score for block in blocks for game in block])
+    def mean_return(agent, seeds):
+        groups = yield from results_of(Play(agent, group) for group in in_groups(seeds, 16))
+        return np.mean([episode.score for group in groups for episode in group])
 
 It never knows whether a result came from a worker, a cluster or the store.
 """
@@ -40,7 +40,7 @@ NUMERIC_VARIABLES = ("CUDA_VISIBLE_DEVICES", "ONEDNN_MAX_CPU_ISA", "TF_ENABLE_ON
 
 @dataclass(frozen=True)
 class Job(ABC, Generic[Result]):
-    """Work whose result depends on its fields and its module's code, and on nothing else.
+    """A job is work whose result depends on its fields and its module's code, and on nothing else.
 
     The store's key is made of those. A field with `compare=False` is left out, so it must not change the result.
     """
@@ -49,10 +49,11 @@ class Job(ABC, Generic[Result]):
     """Other work waits for it."""
     may_run_torch: ClassVar[bool] = True
     is_asked_for_often: ClassVar[bool] = False
-    """Its result is large, and the plans that ask for it one after the other then share one copy."""
+    """Its result is large, and the workflows that ask for it one after the other then share one copy."""
 
     @abstractmethod
-    def run(self) -> Result: ...
+    def run(self) -> Result:
+        """Do the work, and return a result that `core.records` can encode."""
 
     @property
     def cache_folder(self) -> str:
@@ -80,16 +81,17 @@ class Job(ABC, Generic[Result]):
 
     @property
     def seconds(self) -> float:
+        """A rough duration, which orders the work and weighs the progress bar."""
         return 1.0
 
     @property
     def memory(self) -> int:
-        """Bytes, where they are many enough to keep blocks from running side by side."""
+        """The bytes that it needs, where they are many enough to keep jobs from running side by side."""
         return 0
 
     @property
     def group(self) -> str:
-        """A group's blocks run one after the other, since they share something large that a worker keeps for them."""
+        """A group's jobs run one after the other, since they share something large that a worker keeps for them."""
         return ""
 
     @property
@@ -125,22 +127,24 @@ def result_type(kind: type[Job[Any]]) -> Any:
 
 
 def results_of(work: Iterable[Job[Result] | Workflow[Result]]) -> Workflow[list[Result]]:
+    """Ask for jobs and workflows that may all run at once, and return their results in order."""
     return (yield list(work))
 
 
 def result_of(job: Job[Result]) -> Workflow[Result]:
+    """Ask for one job, and return its result."""
     (result,) = yield [job]
     return result
 
 
 def at_once(result: Result) -> Workflow[Result]:
-    """A plan that needs no work."""
+    """Return a result from a workflow that needs no work."""
     yield []
     return result
 
 
 def in_groups(items: Sequence[Item], size: int) -> list[tuple[Item, ...]]:
-    """Cut from the front, so that more items change the last block alone."""
+    """Cut items into groups from the front, so that more items change the last group alone."""
     return [tuple(items[start : start + size]) for start in range(0, len(items), size)]
 
 
@@ -151,7 +155,7 @@ def _versions(names: tuple[str, ...]) -> dict[str, list[str]]:
 
 @cache
 def machine() -> str:
-    """Processors and library versions round differently, and several machines may share one store."""
+    """Return a key of the processor and the libraries, which round differently. Several machines may share a store."""
     configure_tensorflow()
     versions = _versions(NUMERIC_LIBRARIES)
     instructions = np.show_config("dicts")["SIMD Extensions"].get("found")
@@ -175,6 +179,7 @@ def _described(value: Any) -> Any:
 
 
 def job_key(job: Job[Any]) -> str:
+    """Return the job's key in the store: a digest of its fields, its code and the machine."""
     code = measuring_digest(*job.modules)
     parts = [_described(job), code, machine()]
     if job.may_run_torch:

@@ -1,4 +1,4 @@
-"""One bar for all the work that is known so far, weighted by each block's rough cost."""
+"""One bar for all the work that is known so far, weighted by each job's rough cost."""
 
 import math
 import sys
@@ -19,7 +19,7 @@ def _interval() -> float:
 
 
 def step_counter(title: str, total: int | None = None) -> tqdm:
-    """A game's length is not known beforehand."""
+    """Return a bar that counts steps, since an episode's length is not known beforehand."""
     return tqdm(
         desc=title, total=total, unit=" steps", leave=False, mininterval=_interval(), maxinterval=60, delay=_interval()
     )
@@ -40,13 +40,14 @@ class Progress:
         self._expected = 0.0
         self._finished = 0.0
         self._running: dict[object, tuple[float, float]] = {}
-        """For each running block, when it began and its seconds."""
+        """For each running job, when it began and its seconds."""
         self._counted = 0.0
         self._lock = threading.Lock()
         self._is_closed = threading.Event()
         self.share = 0.0
 
     def expect(self, seconds: float) -> None:
+        """Add so many seconds to the work that is known, and show the bar."""
         self._expected += seconds
         if seconds and self._bar is None and self._title is not None:
             self._bar = tqdm(
@@ -59,19 +60,21 @@ class Progress:
                 mininterval=_interval(),
                 delay=_interval(),
             )
-            # A block that runs in this very process would otherwise hold the bar still.
+            # A job that runs in this very process would otherwise hold the bar still.
             threading.Thread(target=self._tick, daemon=True).start()
 
     def begin(self, job: object, seconds: float) -> None:
+        """Note that a job has begun, so that the bar moves while it runs."""
         with self._lock:
             self._running[job] = time.monotonic(), seconds
 
     def advance(self, seconds: float, job: object = None) -> None:
+        """Count so many seconds of the expected work as done."""
         with self._lock:
             self._running.pop(job, None)
             self._finished += seconds
             now = time.monotonic()
-            # A running block counts by its time so far, and ever more slowly as it nears its guess.
+            # A running job counts by its time so far, and ever more slowly as it nears its guess.
             under_way = sum(
                 -guess * math.expm1((since - now) / guess) for since, guess in self._running.values() if guess
             )
@@ -88,6 +91,7 @@ class Progress:
             self.advance(0)
 
     def close(self) -> None:
+        """Take the bar off the terminal."""
         with self._lock:
             self._is_closed.set()
             if self._bar is not None:
@@ -95,12 +99,15 @@ class Progress:
 
 
 class Cost(NamedTuple):
+    """What a command is expected to cost: seconds on one core, and the work in words."""
+
     seconds: float
     """On one core."""
     work: str
     """In words, as in "up to 500 steps"."""
 
     def sentence(self, cores: int) -> str:
+        """Tell the user how long the work will take on so many cores."""
         seconds = self.seconds / cores
         if seconds < 60:
             duration = "under a minute"

@@ -23,10 +23,10 @@ from atari_saliency.jobs.job import Job
 from atari_saliency.jobs.workers import Failure, Workers, perform
 
 LEVELS_UP = 16
-"""A study's stand-in lies this deep in its scratch folder, so that `../file` stays inside."""
+"""A study's copy lies this deep in its scratch folder, so that `../file` stays inside."""
 ADDRESS = "ATARI_SALIENCY_RAY_ADDRESS"
 QUEUED_PER_CORE = 4
-"""Blocks that wait in the cluster hide the network's delay, and tell an autoscaler that there is more to do."""
+"""Jobs that wait in the cluster hide the network's delay, and tell an autoscaler that there is more to do."""
 SECONDS_BETWEEN_COUNTS = 10
 ADVICE = {
     "AuthenticationError": (
@@ -44,7 +44,7 @@ OTHER_FAILURE = "has failed", "check Ray's logs, and run again, since the finish
 
 @dataclass(frozen=True)
 class FileBundle:
-    """A file or folder, by the path under which the block will look for it."""
+    """A file or a folder that travels with a job, by the path under which the job will look for it."""
 
     path: Path
     digest: str
@@ -59,6 +59,7 @@ class FileBundle:
         return cls(path, files_digest([source]), {path / file.relative_to(source): file.read_bytes() for file in files})
 
     def unpack(self) -> None:
+        """Write the files where the job will look for them."""
         _enter_scratch_study()
         if files_digest([self.path]) == self.digest:
             return
@@ -93,7 +94,10 @@ def _unpack_and_perform(job: Job[Any], *bundles: FileBundle) -> bytes | Failure:
 
 
 class RayWorkers(Workers):
-    """It connects with the first block, so a stage that finds its blocks in the store needs no cluster."""
+    """Runs jobs on a Ray cluster.
+
+    It connects with the first one, so a stage that has nothing to run needs no cluster.
+    """
 
     def __init__(self, address: str) -> None:
         self._address = address

@@ -1,4 +1,4 @@
-"""Drive plans to their ends: take each block from the store, or have a worker run it and store the result."""
+"""Drive workflows to their ends: take each job from the store, or have a worker run it and store the result."""
 
 import os
 import sys
@@ -47,7 +47,7 @@ class _Task:
 
 
 class Scheduler:
-    """With `cluster`, all work that can travel goes there."""
+    """Drives workflows, with the store and the workers. With `cluster`, all work that can travel goes there."""
 
     def __init__(
         self,
@@ -64,19 +64,21 @@ class Scheduler:
         self._shared_bar: Progress | None = None
         self.measured = 0
         self.reused = 0
-        """How many blocks were run, and how many came from the store."""
+        """How many jobs were run, and how many came from the store."""
 
     @property
     def cores(self) -> int:
+        """How many jobs can run at once."""
         return (self._cluster or self._local).count
 
     @property
     def summary(self) -> str:
+        """A line that says how many jobs were run, and how many came from the store."""
         return f"Blocks measured: {self.measured}. Taken from the store: {self.reused}."
 
     @contextmanager
     def one_bar(self) -> Iterator[Progress]:
-        """For several plans, and for whatever the caller does between them."""
+        """Show one progress bar for several workflows, and for whatever the caller does between them."""
         with closing(Progress(self._title)) as self._shared_bar:
             yield self._shared_bar
         self._shared_bar = None
@@ -147,7 +149,7 @@ class Scheduler:
             receiver(self._kept[1])
             return
         if key and (encoded := self._store.get(key) if self._store and is_stored else self._volatile.get(key)):
-            # A damaged block is measured again.
+            # A damaged result is measured again.
             with suppress(*DAMAGED_ARCHIVE):
                 receiver(self._decoded(job, key, encoded))
                 self.reused += is_stored
@@ -166,7 +168,10 @@ class Scheduler:
         return result
 
     def _priority(self, task: _Task) -> tuple[bool, int, str, float]:
-        """First what others wait for; agent by agent, since a worker keeps few loaded; and short blocks last."""
+        """Put first what others wait for.
+
+        Then go agent by agent, since a worker keeps few loaded, and end on short jobs.
+        """
         agent = task.job.owner
         return not task.job.urgent, self._agents.setdefault(agent, len(self._agents)), task.job.group, -task.seconds
 
@@ -214,7 +219,7 @@ def _fits_in_memory(job: Job[Any], beside: list[Job[Any]]) -> bool:
 
 @contextmanager
 def open_scheduler(title: str | None, at_most: int | None = None) -> Iterator[Scheduler]:
-    """`at_most` overrides the number of workers."""
+    """Open a scheduler with the store and the workers that the user has set. `at_most` overrides their number."""
     store = Store.from_environment()
     address = os.environ.get(ADDRESS)
     count = at_most or worker_count()

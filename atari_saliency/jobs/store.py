@@ -1,4 +1,4 @@
-"""The store: every finished block of work, under a key of all that decides its numbers.
+"""The store keeps the result of every finished job, under a key of all that decides its numbers.
 
 It lies outside any study, since DVC deletes a stage's outputs before it runs, and all studies share it.
 """
@@ -35,6 +35,8 @@ TRAININGS = "trainings"
 
 
 class Holdings(NamedTuple):
+    """The files and folders that the store holds, by their kind."""
+
     measurements: list[Path]
     trainings: list[Path]
     checkpoints: list[Path]
@@ -42,12 +44,15 @@ class Holdings(NamedTuple):
 
 @dataclass(frozen=True)
 class Store:
+    """A folder of results, each in a file that its key names."""
+
     folder: Path
     limit: float = DEFAULT_GIGABYTES * 1e9
-    """In bytes, for finished blocks."""
+    """The most bytes that the results of finished jobs may take."""
 
     @classmethod
     def from_environment(cls) -> "Store":
+        """Open the store that the user's environment variables name, or the default one."""
         folder = Path(os.environ.get(LOCATION) or user_cache_path("atari-saliency")).expanduser()
         given = os.environ.get(SIZE, "").strip() or DEFAULT_GIGABYTES
         try:
@@ -58,6 +63,7 @@ class Store:
 
     @property
     def blocks(self) -> Path:
+        """The folder with the results of finished jobs."""
         return self.folder / "blocks"
 
     @property
@@ -66,19 +72,22 @@ class Store:
         return self.folder / "training"
 
     def file(self, key: str) -> Path:
+        """Return the file of the result with this key."""
         return self.blocks / f"{key}.npz"
 
     def get(self, key: str) -> bytes | None:
+        """Return the encoded result with this key, or None. Reading it counts as a use."""
         try:
             encoded = self.file(key).read_bytes()
         except FileNotFoundError:
             return None
-        # The date says when a block was last used. A store that we may only read keeps its dates.
+        # The date says when a result was last used. A store that we may only read keeps its dates.
         with suppress(OSError):
             os.utime(self.file(key))
         return encoded
 
     def put(self, key: str, encoded: bytes) -> None:
+        """Keep an encoded result under this key."""
         try:
             write_bytes(self.file(key), encoded)
         except OSError as error:
@@ -88,14 +97,14 @@ class Store:
             ) from None
 
     def _finished_jobs(self) -> list[Path]:
-        """The store may lie in a folder that holds other things too."""
+        """Return our own files alone, since the store may lie in a folder that holds others too."""
         return [file for file in self.blocks.glob("*/*.npz") if RESULT_NAME.fullmatch(file.name)]
 
     def _own_checkpoints(self) -> list[Path]:
         return [folder for folder in self.checkpoints.glob("*/") if CHECKPOINT_NAME.fullmatch(folder.name)]
 
     def trim(self) -> None:
-        """Remove the blocks that were used longest ago until the rest fits the limit."""
+        """Remove the results that were used longest ago until the rest fits the limit."""
         kept = []
         for file in self._finished_jobs():
             # Another study may be writing or trimming at the same time.
@@ -113,23 +122,25 @@ class Store:
             excess -= size
 
     def holdings(self) -> Holdings:
+        """Return what the store holds."""
         blocks = self._finished_jobs()
         trainings = [file for file in blocks if file.parent.name == TRAININGS]
         return Holdings([file for file in blocks if file.parent.name != TRAININGS], trainings, self._own_checkpoints())
 
     def clear(self, trainings: bool) -> None:
-        """Remove all games and maps; with `trainings`, also finished and unfinished trainings."""
+        """Remove all episodes and maps. With `trainings`, also remove finished and unfinished trainings."""
         held = self.holdings()
         for path in chain(*held) if trainings else held.measurements:
             remove(path)
 
 
 def size_of(paths: list[Path]) -> int:
+    """Return the bytes in these files and folders."""
     return sum(file.stat().st_size for path in paths for file in files_in(path))
 
 
 class LateFileError(InputError):
-    """A block has opened a file that its key does not cover. Its result is dropped."""
+    """A job has opened a file that its key does not cover. Its result is dropped."""
 
 
 def _key(entries: Sequence[str]) -> str:
@@ -141,15 +152,18 @@ def _noted(entries: Sequence[str]) -> list[str]:
 
 
 def late_files(entries: Sequence[str]) -> OwnFiles:
+    """Return the digests of the files that these entries were seen to open only late in some run."""
     return digests_now(_noted(entries))
 
 
 def note_late_files(entries: Sequence[str], labels: Collection[str]) -> LateFileError:
+    """Remember files that these entries opened late, and return the error that starts the work again."""
     Store.from_environment().put(_key(entries), json.dumps(sorted({*_noted(entries), *labels})).encode())
     return LateFileError(f"{entries[0]} has opened {min(labels)}, which it did not at first")
 
 
 def with_restarts(work: Callable[[], Result]) -> Result:
+    """Run `work`, and start it again whenever it turns out to depend on a further file."""
     for _ in range(MOST_RESTARTS):
         try:
             return work()

@@ -1,4 +1,4 @@
-"""Run blocks in this process or in a pool of others. Neither the choice nor the count changes a result."""
+"""Run jobs in this process or in a pool of others. Neither the choice nor the count changes a result."""
 
 import multiprocessing
 import os
@@ -26,7 +26,7 @@ SECONDS_TO_SAVE = 120
 
 
 class JobError(Exception):
-    """A block raised an exception in a worker. The message is its traceback there."""
+    """A job raised an exception in a worker. The message is its traceback there."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Failure:
     message: str
 
     def exception(self) -> Exception:
+        """Return the exception to raise in the main process."""
         return self.kind(self.message)
 
 
@@ -57,7 +58,7 @@ def _encoded_result(job: Job[Any]) -> bytes:
 
 
 def perform(job: Job[Any]) -> bytes | Failure:
-    """The block's encoded result. This runs in a worker."""
+    """Run a job in a worker, and return its encoded result or what went wrong."""
     try:
         return _encoded_result(job)
     except InputError as error:
@@ -74,28 +75,31 @@ def perform(job: Job[Any]) -> bytes | Failure:
 
 
 class Workers:
-    """Runs blocks in this process, one after the other."""
+    """Runs jobs in this process, one after the other."""
 
     count = 1
 
     @property
     def capacity(self) -> int:
-        """How many blocks to hand over at a time."""
+        """How many jobs to hand over at a time."""
         return self.count
 
     def submit(self, job: Job[Any]) -> Future[bytes | Failure]:
+        """Start a job, and return the future of its encoded result."""
         done: Future[bytes | Failure] = Future()
         done.set_result(_encoded_result(job))
         return done
 
     def is_lost_worker(self, error: BaseException) -> bool:
+        """Say whether the error means that a worker died, so that its job may be tried again."""
         return False
 
     def explained(self, error: BaseException) -> BaseException:
-        """The error to raise for a block whose future has failed."""
+        """Return the error to raise for a job whose future has failed."""
         return error
 
     def close(self) -> None:
+        """Stop all workers."""
         pass
 
 
@@ -135,7 +139,7 @@ class _Worker:
 
 @contextmanager
 def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A process that starts meanwhile stays so. We stop it ourselves, and it prints no traceback of its own."""
+    """Make a process that starts meanwhile ignore Ctrl-C. We stop it ourselves, so it prints no traceback."""
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield
@@ -144,7 +148,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
 
 
 class LocalWorkers(Workers):
-    """Processes that start as they are needed. One that ends, in whichever way, takes only its own block along."""
+    """Runs jobs in processes that start as they are needed. One that dies takes only its own job along."""
 
     def __init__(self, count: int | None = None) -> None:
         self._given = count
@@ -154,7 +158,7 @@ class LocalWorkers(Workers):
     def count(self) -> int:  # type: ignore[override]
         if self._given:
             return self._given
-        # Importing joblib takes a tenth of a stage that finds all of its blocks in the store.
+        # Importing joblib takes a tenth of a stage that finds all of its jobs in the store.
         from joblib import cpu_count
 
         return cpu_count()
@@ -180,7 +184,7 @@ class LocalWorkers(Workers):
 
 
 def worker_count() -> int | None:
-    """What the environment asks for. None means one for each core that this process may use."""
+    """Return the number of workers that the user asks for. None means one for each core that we may use."""
     given = os.environ.get(COUNT, "").strip()
     if given and (not given.isdecimal() or int(given) < 1):
         raise InputError(f"{COUNT} is {given!r}; set it to a whole number from 1 up, or unset it")

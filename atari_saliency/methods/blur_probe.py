@@ -36,6 +36,7 @@ class ProbeGrid:
 
     @cached_property
     def bells(self) -> Profiles:
+        """The bells, as a profile down and a profile across for each probe."""
         return Profiles(*map(self._bells_along, self.shape))
 
     def _bells_along(self, length: int) -> np.ndarray:
@@ -49,13 +50,13 @@ class ProbeGrid:
         return [interpolation(np.arange(0, length, self.stride), np.arange(length)) for length in self.shape]
 
     def spread(self, per_probe: np.ndarray) -> np.ndarray:
-        """One value a probe, row by row, as a map."""
+        """Turn one value for each probe, row by row, into a map."""
         rows, columns = self._interpolations
         return rows @ per_probe.reshape(rows.shape[1], columns.shape[1]) @ columns.T
 
 
 def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid, fill: Fill) -> Answers:
-    """For the clean state, and then for each probe."""
+    """Return the agent's outputs for the clean state, and then under each probe."""
     faded = blurred(state.observations, grid.sigma) if isinstance(fill, BlurFill) else fill.pictures(state)
     down, across = np.indices([len(bells) for bells in grid.bells]).reshape(2, -1)
     return MaskedState(agent, state, state.observations, faded).over_products(grid.bells, down, across)
@@ -81,7 +82,7 @@ def _drop(per_row: np.ndarray) -> np.ndarray:
 
 
 def greydanus_scores(answers: ProbeAnswers, target: str = "value", value: str = "state") -> np.ndarray:
-    """(V - V')^2 / 2 (Yan, eq. 5), or |scores - scores'|^2 / 2 for the policy."""
+    """Return (V - V')^2 / 2 (Yan, eq. 5), or |scores - scores'|^2 / 2 for the policy."""
     if target == "policy":
         return 0.5 * (_drop(answers.scores) ** 2).sum(-1)
     return 0.5 * _drop(answers.scores.mean(-1) if value == "mean" else answers.values) ** 2
@@ -96,13 +97,13 @@ def sarfa_scores(answers: ProbeAnswers) -> np.ndarray:
 
 
 def advantage_scores(answers: ProbeAnswers, softmax: bool = True) -> np.ndarray:
-    """A(s, a) - A(s', a) with A = q - mean(q) (Yan, eq. 7 to 9)."""
+    """Return A(s, a) - A(s', a), with A = q - mean(q) (Yan, eq. 7 to 9)."""
     q = np.exp(_log_softmax(answers.scores)) if softmax else answers.scores
     return _drop(q[:, answers.action] - q.mean(-1))
 
 
 def iyer_scores(answers: ProbeAnswers, weights: np.ndarray) -> np.ndarray:
-    """Q(s, a) - Q(s', a) (Yan, eq. 6); `weights` picks or centres the action's score."""
+    """Return Q(s, a) - Q(s', a) (Yan, eq. 6). `weights` picks or centres the action's score."""
     return _drop(answers.scores) @ weights
 
 
@@ -142,7 +143,10 @@ def greydanus(
     radius: Width = 5.0,
     sigma: Width = BLUR_SIGMA,
 ) -> np.ndarray:
-    """Greydanus et al. (2018). `value: state` is the critic, or the highest Q-value if there is none."""
+    """Map how far a local blur moves the outputs (Greydanus et al., 2018).
+
+    With `value: state`, the value is the critic's, or the highest Q-value if there is no critic.
+    """
 
     def formula(answers: ProbeAnswers) -> np.ndarray:
         values = answers.scores.max(-1) if value == "max" else answers.values
@@ -155,7 +159,7 @@ def greydanus(
 def sarfa(
     agent: Agent, batch: Batch, baseline: Fill, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
 ) -> np.ndarray:
-    """Specific and relevant feature attribution (Puri, Gupta et al., 2020)."""
+    """Map how specifically a local blur lowers the chosen action (Puri, Gupta et al., 2020)."""
     return _probe_all(agent, batch, baseline, sarfa_scores, stride, radius, sigma)
 
 
@@ -169,7 +173,7 @@ def advantage(
     radius: Width = 5.0,
     sigma: Width = BLUR_SIGMA,
 ) -> np.ndarray:
-    """Yan's advantage saliency."""
+    """Map how far a local blur lowers the chosen action's advantage (Yan)."""
     return _probe_all(agent, batch, baseline, lambda answers: advantage_scores(answers, softmax), stride, radius, sigma)
 
 
@@ -198,7 +202,7 @@ def iyer(
     sigma: Width = BLUR_SIGMA,
     output: Output = "score",
 ) -> np.ndarray:
-    """Iyer et al. (2018), under the blur probe as in Yan's paper, or removing objects as in the original."""
+    """Map the fall of the action's value under a local blur, as in Yan's paper, or without an object (Iyer et al.)."""
 
     def formula(answers: ProbeAnswers) -> np.ndarray:
         return iyer_scores(answers, output_weights(agent, np.array([answers.action]), output)[0])

@@ -13,20 +13,20 @@ from atari_saliency.methods.interface import saliency_method
 
 @saliency_method(targets="none")
 def random(agent: Agent, batch: Batch) -> np.ndarray:
-    """Any pixels."""
+    """Mark pixels at random."""
     shape = batch.observations.shape[1:3]
     return np.stack([draws(seed, "random map").random(shape, np.float32) for seed in batch.seeds])
 
 
 @saliency_method(targets="none")
 def random_foreground(agent: Agent, batch: Batch) -> np.ndarray:
-    """Any pixels that differ from the background in some frame."""
+    """Mark at random the pixels that differ from the background in some frame."""
     return (1 - random(agent, batch)) * background_of(agent.spec).changes(batch)
 
 
 @saliency_method(targets="none")
 def motion(agent: Agent, batch: Batch) -> np.ndarray:
-    """The absolute change from frame to frame, summed over the stack, on the scale of [0, 1] inputs."""
+    """Map the absolute change from frame to frame, summed over the stack, on the scale of [0, 1] inputs."""
     frames = agent.spec.game.layout.split(batch.observations.astype(np.int16))
     if len(frames) == 1:
         frames.insert(0, batch.previous.astype(np.int16))
@@ -36,6 +36,6 @@ def motion(agent: Agent, batch: Batch) -> np.ndarray:
 
 @saliency_method(targets="none")
 def edges(agent: Agent, batch: Batch) -> np.ndarray:
-    """The magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
+    """Map the magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
     newest = batch.observations[..., -agent.spec.game.layout.colours :].astype(np.float32)
     return np.hypot(*np.gradient(newest, axis=(1, 2))).sum(-1) / 255

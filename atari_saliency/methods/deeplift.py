@@ -55,7 +55,7 @@ class _Multipliers:
         return tape.gradient(outputs, inputs, above)
 
     def _shares_of_maximum(self, layer: Layer, above: Tensor) -> Tensor:
-        """A maximum that rose is due to its winner in the state, and one that fell to its winner in the reference."""
+        """Credit a maximum that rose to its winner in the state, and one that fell to its winner in the reference."""
         change = self._state.outputs[layer.name] - self._reference.outputs[layer.name]
         now = self._state.outputs[layer.inputs[0]]
         before = tf.broadcast_to(self._reference.outputs[layer.inputs[0]], tf.shape(now))
@@ -95,9 +95,10 @@ def _contributions(
 def deeplift(
     agent: Agent, batch: Batch, baseline: Fill, output: Output = "score", per_frame: bool = False
 ) -> np.ndarray:
-    """Each pixel's share of output(state) - output(baseline), by the rescale rule; for several baselines, the mean.
+    """Map each pixel's share of output(state) - output(baseline), by the rescale rule.
 
-    Shrikumar, Greenside and Kundaje, "Learning Important Features Through Propagating Activation Differences", 2017.
+    Several baselines are averaged. Shrikumar, Greenside and Kundaje, "Learning Important Features Through Propagating
+    Activation Differences", 2017.
     """
     weights = output_weights(agent, batch.actions, output)
     contributions = agent.compiled(_contributions, per_frame)

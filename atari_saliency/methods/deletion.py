@@ -32,6 +32,7 @@ Percentages = Annotated[
 
 
 def refuse_empty_percentages(percentages: Iterable[float], pixels: int, where: str) -> None:
+    """Refuse a percentage that is less than one pixel."""
     for percent in percentages:
         if not pixel_count(pixels, percent):
             raise InputError(
@@ -41,6 +42,8 @@ def refuse_empty_percentages(percentages: Iterable[float], pixels: int, where: s
 
 @dataclass(frozen=True)
 class Treated:
+    """Observations after a deletion, the pixels that were chosen, and the share of those that really changed."""
+
     observations: np.ndarray
     chosen: np.ndarray
     """(N, H, W): the pixels that the map picked."""
@@ -50,7 +53,7 @@ class Treated:
 
 @dataclass(frozen=True)
 class Treatment:
-    """By default it deletes the top of each map."""
+    """What is done to the pixels that a map marks. By default its top ones are deleted."""
 
     fill: Fill
     least_first: bool = False
@@ -60,7 +63,7 @@ class Treatment:
     """Choose only among pixels that the fill really changes."""
 
     def __call__(self, batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> Treated:
-        """With one percentage for all states, or one for each."""
+        """Treat the states, with one percentage for all of them or one for each."""
         observations = batch.observations
         filled = self.fill.pictures(batch)
         maps = -maps if self.least_first else maps
@@ -70,10 +73,12 @@ class Treatment:
 
 
 def tops(batch: Batch, maps: np.ndarray, percent: float | np.ndarray) -> np.ndarray:
+    """Return a mask of the top pixels of each state's map."""
     return np.stack(list(map(top_pixels, maps, np.broadcast_to(percent, len(maps)), batch.seeds)))
 
 
 def exchanged(observations: np.ndarray, filled: np.ndarray, chosen: np.ndarray, insert: bool = False) -> Treated:
+    """Fill the chosen pixels, or with `insert` all others."""
     filled = np.broadcast_to(filled, observations.shape)
     where = np.unravel_index(np.flatnonzero(chosen), chosen.shape)
     differs = (observations[where] != filled[where]).any(-1)
@@ -90,16 +95,19 @@ class Deleted:
     percents: tuple[float, ...]
     chosen: Array
     seen: Array
-    """As pictures."""
+    """What the agent saw, as images to draw."""
     actions: list[list[str]]
 
     def first(self, states: int) -> "Deleted":
+        """Return the first so many states."""
         actions = [texts[:states] for texts in self.actions]
         return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
 
 
 @dataclass(frozen=True)
 class ShowDeletion(AgentJob[Deleted]):
+    """Deletes the top of some maps, for a page that shows what the agent then sees and does."""
+
     batch: Batch
     maps: np.ndarray
     fill: Fill
@@ -126,7 +134,7 @@ class ShowDeletion(AgentJob[Deleted]):
 
 @dataclass
 class DeleteMarked(Intervention):
-    """At each step it explains the agent's best action on the clean observation, and deletes what the map marks."""
+    """Explains the agent's best action on the clean observation at each step, and deletes what the map marks."""
 
     agent: Agent
     method: Method

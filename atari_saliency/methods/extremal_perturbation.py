@@ -26,14 +26,14 @@ NEIGHBOURS = tuple(product(range(3), repeat=2))
 
 @cache
 def _bumps(step: int) -> np.ndarray:
-    """(pixels of a cell, NEIGHBOURS): the paper's kernel, flat around a cell's centre and falling off beyond."""
+    """Return the paper's kernel, flat at a cell's centre and falling beyond, as (pixels of a cell, NEIGHBOURS)."""
     pixels = (np.indices((step, step)).reshape(2, -1).T + 0.5) / step + 1
     distances = np.linalg.norm(pixels[:, None] - (np.array(NEIGHBOURS) + 0.5), axis=-1)
     return np.exp(-2 * np.maximum(2 * distances - 1, 0) ** 2).astype(np.float32)
 
 
 def smooth_masks(cells: Tensor, step: int, shape: tuple[int, int]) -> Tensor:
-    """(N, H, W) from one parameter a cell: the smooth maximum over nearby cells of parameter times kernel."""
+    """Return masks (N, H, W) from one parameter a cell: the smooth maximum of parameter times kernel nearby."""
     if step == 1:
         return cells
     rows, columns = cells.shape[1:]
@@ -54,7 +54,7 @@ class _Search:
 
 
 def _area_error(masks: Tensor, area: float) -> Tensor:
-    """Half the squared distance of each sorted mask from one that is 1 on `area` of its pixels and 0 elsewhere."""
+    """Return half the squared distance of each sorted mask from one that is 1 on `area` of its pixels, and else 0."""
     flat = tf.reshape(masks, [-1, masks.shape[1] * masks.shape[2]])
     highest = tf.math.top_k(flat, max(1, round(area * flat.shape[1])), sorted=False).values
     return 0.5 * tf.reduce_sum(flat**2, -1) - tf.reduce_sum(highest, -1)
@@ -117,11 +117,11 @@ def extremal_perturbation(
     variant: Variant = "dual",
     output: Output = "centred",
 ) -> np.ndarray:
-    """The sum over `areas` of the mask m that maximises output(baseline + m * (state - baseline)) and covers that area.
+    """Sum, over `areas`, the mask m of that area that maximises output(baseline + m * (state - baseline)).
 
-    Fong, Patrick and Vedaldi, "Understanding Deep Networks via Extremal Perturbations and Smooth Masks", 2019.
-    A mask has one parameter for each cell of `step` pixels a side, and is found by `iterations` steps of gradient
-    ascent with momentum, at `rate`. The `variant` delete lowers the output under 1 - m instead, and dual does both.
+    Fong, Patrick and Vedaldi, "Understanding Deep Networks via Extremal Perturbations and Smooth Masks", 2019. A mask
+    has one parameter for each cell of `step` pixels a side, and is found by `iterations` steps of gradient ascent with
+    momentum, at `rate`. The `variant` delete lowers the output under 1 - m instead, and dual does both.
     """
     weights = output_weights(agent, batch.actions, output)
     searches = [agent.compiled(_optimised_mask, _Search(area, iterations, step, rate, variant)) for area in areas]

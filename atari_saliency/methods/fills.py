@@ -1,4 +1,4 @@
-"""A fill gives the picture that takes the place of a state's pixels. A test chooses its own, and so does a method."""
+"""A fill gives the image that takes the place of a state's pixels. A test chooses its own, and so does a method."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -25,29 +25,33 @@ FillName = Literal["usual", "donor", "grey", "blur"]
 
 
 class Fill(ABC):
+    """What takes the place of a state's pixels where they are deleted, or where a path of gradients starts."""
+
     @abstractmethod
     def pictures(self, batch: Batch) -> np.ndarray:
-        """uint8, shaped like the observations. The first axis has the length 1 if all states share one picture."""
+        """Return uint8 images that are shaped like the observations, or just one if all states share it."""
 
     def inputs(self, batch: Batch) -> np.ndarray:
-        """The pictures as the floats in [0, 1] that `Agent.call` takes."""
+        """Return the images as the floats in [0, 1] that `Agent.call` takes."""
         return (self.pictures(batch) / 255).astype(np.float32)
 
     def changes(self, batch: Batch) -> np.ndarray:
-        """(N, H, W): the pixels that it would change in some frame."""
+        """Return the pixels that it would change in some frame, (N, H, W)."""
         return differing_pixels(batch.observations, self.pictures(batch))
 
     def variants(self) -> list["Fill"]:
-        """For a method that can average over several."""
+        """Return the fills over which a method may average."""
         return [self]
 
     def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
-        """For each state, whether the game has moved on to another background, which this fill does not erase to."""
+        """Say for each state whether the background has changed to one that this fill does not erase to."""
         return np.zeros(len(observations), bool)
 
 
 @dataclass(frozen=True)
 class GreyFill(Fill):
+    """Fills with one grey level or colour."""
+
     level: Colour
 
     def pictures(self, batch: Batch) -> np.ndarray:
@@ -59,12 +63,16 @@ class GreyFill(Fill):
 
 @dataclass(frozen=True)
 class BlurFill(Fill):
+    """Fills with the state itself, blurred."""
+
     def pictures(self, batch: Batch) -> np.ndarray:
         return np.rint(blurred(batch.observations)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
 class ModeFill(Fill):
+    """Fills with each pixel's commonest value in the reference episodes."""
+
     surroundings: Surroundings
 
     def pictures(self, batch: Batch) -> np.ndarray:
@@ -77,7 +85,7 @@ class ModeFill(Fill):
 
 @dataclass(frozen=True)
 class ResampledFill(Fill):
-    """Each state's seed picks one of the donors."""
+    """Fills with a state of the reference episodes, which each state's seed picks."""
 
     donors: np.ndarray
 
@@ -91,11 +99,12 @@ class ResampledFill(Fill):
 
 
 def background_of(spec: AgentSpec) -> GreyFill:
-    """A screen of the commonest grey or colour in the agent's environment."""
+    """Return a fill with the commonest grey or colour in the agent's environment."""
     return GreyFill(spec.fill)
 
 
 def baseline_fill(baseline: Baseline, spec: AgentSpec, surroundings: Surroundings | None) -> Fill:
+    """Return the fill that a method's `baseline` setting names."""
     if baseline not in FROM_REFERENCE:
         return background_of(spec) if baseline == "grey" else BlurFill()
     assert surroundings, "the method was not made ready for this agent"

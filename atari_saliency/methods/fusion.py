@@ -25,7 +25,7 @@ def fusion(
     first_settings: dict[str, Any] | None = None,
     second_settings: dict[str, Any] | None = None,
 ) -> np.ndarray:
-    """The per-pixel maximum of the two maps' ranks, in (0, 1]. Ties share their mean rank."""
+    """Map the per-pixel maximum of two maps' ranks, in (0, 1]. Ties share their mean rank."""
     from scipy.stats import rankdata
 
     ranks = [rankdata(part(agent, batch).reshape(len(batch), -1), axis=-1) for part in parts]

@@ -21,7 +21,7 @@ DEFAULT_SEED = 0
 
 
 def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The states in an .npy or .npz file, and any `memories`, `previous` frames and `played` actions beside them."""
+    """Read the states in an .npy or .npz file, and any `memories`, `previous` frames and `played` actions in it."""
     refuse_oversized(path)
     try:
         # Mapping the file makes a header that promises more than is there fail at once.
@@ -45,6 +45,7 @@ def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
 
 
 def as_states(states: Any, shape: tuple[int, int, int]) -> np.ndarray:
+    """Return a user's array as uint8 observations of this shape, or say why it is none."""
     arranged = _frames_last(np.asarray(states), shape)
     if not 0 < len(arranged) <= MOST_STATES:
         raise InputError(f"there are {len(arranged):,} states; give between 1 and {MOST_STATES:,} at a time")
@@ -130,6 +131,7 @@ def _played(spec: AgentSpec, count: int, played: Any) -> np.ndarray:
 def as_batch(
     agent: Agent, method: Method, states: Any, memories: Any = None, previous: Any = None, played: Any = None
 ) -> Batch:
+    """Check what a user has given, and return it as the Batch that the method explains."""
     layout = agent.spec.game.layout
     pictures, vectors = agent.spec.game.images_and_vectors(states)
     observations = as_states(pictures, layout.shape)

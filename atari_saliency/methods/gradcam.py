@@ -29,7 +29,7 @@ class _Shortcut(NamedTuple):
 
 
 def _shortcut(agent: Agent) -> _Shortcut | None:
-    """Where one dense layer reads the last features, its kernel can be averaged over the places once for all states.
+    """Return the kernel of a dense layer that alone reads the last features, averaged over the places.
 
     The backward pass then stops at that layer, whose weights are most of a DQN's.
     """
@@ -89,7 +89,7 @@ def gradcam(
 
 
 def min_max(maps: np.ndarray) -> np.ndarray:
-    """Each map stretched to [0, 1]; a constant map becomes 0."""
+    """Stretch each map to [0, 1]. A constant map becomes 0."""
     low = maps.min((1, 2), keepdims=True)
     span = np.ptp(maps, (1, 2), keepdims=True)
     return (maps - low) / np.where(span > 0, span, 1)
@@ -109,7 +109,7 @@ def guided_gradcam(
     objective: Objective = "output",
     layer: int = LAST,
 ) -> np.ndarray:
-    """Normalised GradCAM times a normalised `guide`. As in the thesis, the guide always explains the output."""
+    """Multiply a normalised GradCAM by a normalised `guide`. As in the thesis, the guide always explains the output."""
     fine = getattr(gradients, guide)(agent, batch, output)
     return min_max(gradcam(agent, batch, relu, output, objective, layer)) * min_max(fine)
 
@@ -127,11 +127,11 @@ def layercam(
     gamma: Annotated[float, Field(gt=0)] = 2.0,
     output: Output = "score",
 ) -> np.ndarray:
-    """For each convolution's feature maps A, relu(sum over channels k of relu(d output / d A_k) * A_k).
+    """Map relu(sum over channels k of relu(d output / d A_k) * A_k), for each convolution's feature maps A.
 
-    Jiang et al., "LayerCAM: Exploring Hierarchical Class Activation Maps for Localization", 2021.
-    With `layers: all`, the maps are normalised and fused by their maximum. Those before the last have few high
-    values, so they are first lifted by tanh(`gamma` * map / its peak).
+    Jiang et al., "LayerCAM: Exploring Hierarchical Class Activation Maps for Localization", 2021. With `layers: all`,
+    the maps are normalised and fused by their maximum. Those before the last have few high values, so they are first
+    lifted by tanh(`gamma` * map / its peak).
     """
     weights = output_weights(agent, batch.actions, output)
     cams = agent.compiled(_layer_cams, layers == "last")(batch.observations, batch.memories, weights)

@@ -24,22 +24,24 @@ NOISE_POOL = 1 << 22
 
 
 def objective_targets(agent: Agent, batch: Batch, output: Output, objective: Objective) -> np.ndarray:
-    """What `score_gradient` needs per state: the output's weights, or the clean scores with the others zeroed."""
+    """Return what `score_gradient` needs: the output's weights, or the clean scores with the other actions' zeroed."""
     weights = output_weights(agent, batch.actions, output)
     return weights * agent.outputs(batch.observations, batch.memories).scores if objective == "thesis_loss" else weights
 
 
 def score_gradient(objective: Objective, scores: Tensor, targets: Tensor) -> Tensor:
-    """The objective's gradient to the scores; `thesis_loss` is the sum of (scores - targets)^2."""
+    """Return the objective's gradient to the scores. `thesis_loss` is the sum of (scores - targets)^2."""
     return 2 * (scores - targets) if objective == "thesis_loss" else targets
 
 
 def refuse_centred_loss(settings: dict[str, object]) -> None:
+    """Refuse the thesis's loss together with a centred output."""
     if settings["objective"] == "thesis_loss" and settings["output"] == "centred":
         raise InputError("`objective: thesis_loss` has no centred form; set `output: score` or `objective: output`")
 
 
 def input_gradient(agent: Agent, objective: Objective, x: Tensor, memories: Tensor, targets: Tensor) -> Tensor:
+    """Return the objective's gradient to the input."""
     with tf.GradientTape() as tape:
         tape.watch(x)
         scores = agent.call(x, memories)[0]
@@ -52,7 +54,7 @@ def _vanilla(agent: Agent, per_frame: bool, observations: Tensor, memories: Tens
 
 @saliency_method("gradients", per_frame=True)
 def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
-    """|d output / d input|, summed over frames (Simonyan et al., 2013)."""
+    """Map |d output / d input|, summed over frames (Simonyan et al., 2013)."""
     return agent.compiled(_vanilla, per_frame)(
         batch.observations, batch.memories, output_weights(agent, batch.actions, output)
     )
@@ -60,11 +62,12 @@ def vanilla_gradients(agent: Agent, batch: Batch, output: Output = "score", per_
 
 @cache
 def noise_pool(sigma: float) -> np.ndarray:
-    """Drawing normal noise costs half as much as a gradient, so copies read it from here at seeded offsets."""
+    """Return noise that copies read at seeded offsets, since drawing it costs half as much as a gradient."""
     return draws(0, "noise pool").standard_normal(NOISE_POOL, np.float32) * np.float32(sigma)
 
 
 def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float) -> np.ndarray:
+    """Return a copy of `x` for each offset, with the noise that starts there."""
     copies = np.empty((len(offsets), x.size), np.float32)
     for copy, offset in zip(copies, offsets, strict=True):
         np.add(x.ravel(), noise_pool(sigma)[offset : offset + x.size], out=copy)
@@ -72,6 +75,7 @@ def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float) -> np.ndarray
 
 
 def noise_offsets(seed: int, copies: int, size: int) -> np.ndarray:
+    """Draw where each copy's noise starts."""
     return draws(seed, "smoothgrad").integers(NOISE_POOL - size, size=copies)
 
 
@@ -125,6 +129,7 @@ def _rectified(
 
 
 def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> Misfit | None:
+    """Say why a rule for rectifiers has no meaning, if the network has none."""
     if access.layers & set(network.RECTIFIERS) or settings.get("guide") == "vanilla_gradients":
         return None
     return Misfit("needs ReLU or a relative, and this network has none", "use vanilla_gradients")
@@ -137,11 +142,11 @@ def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: O
 
 @saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
 def guided_backprop(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
-    """Vanilla gradients in which rectifiers pass only positive gradients back (Springenberg et al., 2015)."""
+    """Map gradients in which rectifiers pass only positive ones back (Springenberg et al., 2015)."""
     return _rectified_gradients(_guided_forward, agent, batch, output, per_frame)
 
 
 @saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
 def deconvnet(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
-    """Rectifiers pass back all positive gradients, whether or not they were active (Zeiler and Fergus, 2014)."""
+    """Map gradients in which rectifiers pass back all positive ones, active or not (Zeiler and Fergus, 2014)."""
     return _rectified_gradients(_deconvnet_forward, agent, batch, output, per_frame)

@@ -16,7 +16,7 @@ from atari_saliency.methods.masking.masked_states import MaskedState
 
 
 def dependence(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """trace(K H L H) / (samples - 1)^2 for each column of `shown` (samples, cells), which holds 0 and 1.
+    """Return trace(K H L H) / (samples - 1)^2 for each column of `shown` (samples, cells), which holds 0 and 1.
 
     H centres. K is the Dirac kernel of the column, and L the Gaussian kernel of the outputs, as wide as their median
     distance. With s the centred column, H K H is 2 s s', so no matrix K is ever built.
@@ -33,7 +33,7 @@ def dependence(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 
 def half_shown(seed: int, samples: int, cells: int) -> np.ndarray:
-    """(samples, cells): a Latin hypercube, rounded, so that each cell is shown in half of the samples."""
+    """Return a rounded Latin hypercube (samples, cells), so that each cell is shown in half of the samples."""
     alternating = np.tile(np.arange(samples, dtype=np.float32) % 2, (cells, 1))
     return draws(seed, "hsic").permuted(alternating, axis=1).T
 
@@ -65,9 +65,9 @@ def hsic(
     cell: Annotated[int, Field(ge=1, le=64)] = 4,
     output: Output = "score",
 ) -> np.ndarray:
-    """The Hilbert-Schmidt independence criterion between each cell's being shown and the output.
+    """Map the Hilbert-Schmidt independence criterion between each cell's being shown and the output.
 
-    Novello, Fel and Vigouroux, "Making Sense of Dependence: Efficient Black-box Explanations Using Dependence
-    Measure", 2022. Each of `samples` copies hides half of the cells, of `cell` pixels a side, with the baseline.
+    Novello, Fel and Vigouroux, "Making Sense of Dependence: Efficient Black-box Explanations Using Dependence Measure",
+    2022. Each of `samples` copies hides half of the cells, of `cell` pixels a side, with the baseline.
     """
     return np.stack([_hsic(agent, state, baseline, samples, cell, output) for state in batch.chunks(1)])

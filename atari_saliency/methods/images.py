@@ -15,7 +15,7 @@ def _blur_matrix(size: int, sigma: float) -> np.ndarray:
 
 
 def blurred(observations: np.ndarray, sigma: float = BLUR_SIGMA) -> np.ndarray:
-    """(N, H, W, frames) blurred in space only, as float32."""
+    """Return observations (N, H, W, frames) blurred in space only, as float32."""
     frames = np.moveaxis(observations, -1, 1).astype(np.float32)
     rows, columns = (_blur_matrix(size, sigma) for size in frames.shape[2:])
     blur = rows @ frames @ columns.T
@@ -24,18 +24,18 @@ def blurred(observations: np.ndarray, sigma: float = BLUR_SIGMA) -> np.ndarray:
 
 
 def interpolation(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(wanted, known) weights of linear interpolation; beyond the outermost known places their values hold."""
+    """Return the weights (wanted, known) of linear interpolation. Beyond the outermost known places, values hold."""
     return np.stack([np.interp(wanted, known, unit) for unit in np.eye(len(known))], -1).astype(np.float32)
 
 
 @cache
 def bilinear(source: int, target: int) -> np.ndarray:
-    """(target, source) weights of bilinear resizing with half-pixel centres."""
+    """Return the weights (target, source) of bilinear resizing with half-pixel centres."""
     return interpolation(np.arange(source), (np.arange(target) + 0.5) * source / target - 0.5)
 
 
 def resized(maps: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """(N, height, width) to (N, *shape), bilinearly."""
+    """Resize maps (N, height, width) to (N, *shape), bilinearly."""
     # Resizing the deviation alone keeps a constant map exactly constant, so that its ties stay ties.
     level = maps.min((1, 2), keepdims=True)
     rows, columns = map(bilinear, maps.shape[1:], shape)

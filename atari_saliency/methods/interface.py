@@ -39,6 +39,8 @@ class Misfit(NamedTuple):
 
 @dataclass(frozen=True)
 class Traits:
+    """What a method's decorator declares about it."""
+
     needs: Level | Callable[[Mapping[str, Any]], Level] = Level.OUTPUTS
     samples: str | Callable[[Mapping[str, Any], FrameShape], int | None] | None = None
     check: Callable[[Mapping[str, Any]], object] | None = None
@@ -70,9 +72,17 @@ def saliency_method(
     samples: str | Callable[[Mapping[str, Any], FrameShape], int | None] | None = None,
     **more: Any,
 ) -> Callable[[Function], Function]:
-    """Declare how much of an agent a method needs, and which setting counts its samples per map.
+    """Return a decorator that declares what a saliency method needs.
 
-    Either may be a function of the settings; `samples` also gets the frame's shape.
+    Args:
+        needs: how much of the agent it reads: "outputs", "gradients", "convolutions" or "layers". It may be a function
+            of the settings.
+        samples: the name of the setting that counts its samples for one map, or a function of the settings and the
+            frame's shape.
+        **more: further fields of `Traits`, such as `signed=True` or `fit`. docs/own-methods.md describes them.
+
+    Returns:
+        The decorator, which leaves the function as it is but for these traits.
     """
     if isinstance(needs, str) and needs.upper() not in Level.__members__:
         raise unknown("level", needs, get_args(LevelName))
@@ -131,30 +141,34 @@ class Method:
 
     @property
     def target(self) -> str:
+        """The action or the value that the maps explain."""
         return self._common.get("target", BEST)
 
     @property
     def needs_surroundings(self) -> bool:
+        """Whether its baseline comes from the agent's reference episodes."""
         return any(part._common.get("baseline") in FROM_REFERENCE for part in self.with_parts)
 
     def set_surroundings(self, surroundings: Surroundings | None) -> None:
+        """Give the method and its parts what the agent saw in its reference episodes."""
         for part in self.with_parts:
             part._surroundings = surroundings
 
     def aimed_by_default(self, target: str) -> "Method":
-        """The same method with this target, unless it was given one or explains no action."""
+        """Return the same method with this target, unless it was given one or explains no action."""
         if "target" not in self._common:
             return self
         return Method(self.name, self.source, {"target": target, **self.given}, version=self.version)
 
     @property
     def compares_actions(self) -> bool:
+        """Whether its map sets one action against the others."""
         by_settings = self.settings.get("output") == "centred" or self.settings.get("objective") == "thesis_loss"
         return by_settings or self.traits.targets != "any"
 
     @property
     def modules(self) -> list[str]:
-        """Where its code and that of its parts is defined."""
+        """The modules that hold its code and that of its parts."""
         return [part.source.partition(":")[0] for part in self.with_parts if isinstance(part.source, str)]
 
     @property
@@ -164,15 +178,17 @@ class Method:
 
     @property
     def own_level(self) -> Level:
+        """How much of a network it needs to see, apart from its parts."""
         needs = self.traits.needs
         return needs(self.settings) if callable(needs) else needs
 
     @property
     def level(self) -> Level:
+        """How much of a network it and its parts need to see."""
         return max(part.own_level for part in self.with_parts)
 
     def samples(self, shape: FrameShape) -> int | None:
-        """Samples per map on frames of `shape`; None for a method that draws none."""
+        """Return the samples for one map on frames of `shape`, or None for a method that draws none."""
         if self.parts:
             return sum(part.samples(shape) or 0 for part in self.parts) or None
         samples = self.traits.samples
@@ -213,6 +229,7 @@ class Method:
             raise InputError(f"{self.name} {misfit.cause}; {misfit.fix}")
 
     def refuse_unless_per_frame(self, per_frame: bool) -> None:
+        """Refuse to give a map of each frame, if the method has only one for all."""
         if per_frame and not self.traits.per_frame:
             raise InputError(
                 f"{self.name} has one map for all frames; for one of each, use a method of gradients, lrp or deeplift"
@@ -267,7 +284,7 @@ class Method:
 
 
 def _read_only(batch: Batch) -> Batch:
-    """So that no method can change what the agent sees or remembers next."""
+    """Return the batch with arrays that cannot be written, so that no method changes what the agent sees next."""
     for column in batch.columns.values():
         column.flags.writeable = False
     return batch
@@ -296,7 +313,7 @@ def _keywords(function: Callable[..., Any], leading: int) -> dict[str, inspect.P
 
 
 def _common_settings(function: Callable[..., Any], traits: Traits) -> dict[str, tuple[Any, Any]]:
-    """The type and default of the settings that Method itself carries out. A function's own `target` stays its own."""
+    """Return the type and default of the settings that Method itself carries out, unless the function has its own."""
     common: dict[str, tuple[Any, Any]] = {}
     if traits.signed:
         common["absolute"] = bool, False
@@ -324,10 +341,20 @@ def _settings_model(name: str, function: Callable[..., Any], traits: Traits) -> 
 
 
 def output_weights(agent: Agent, actions: np.ndarray, output: Output = "score") -> np.ndarray:
-    """(N, actions) weights that turn action scores into the explained output. A continuous one is always centred."""
+    """Return the weights that turn action scores into the output that a map explains.
+
+    Args:
+        agent: the agent that is explained.
+        actions: the action to explain in each state, such as `batch.actions`.
+        output: "score" for that action's value or logit, or "centred" for that less the mean over all actions. A
+            continuous action is always centred.
+
+    Returns:
+        A float32 array (N, actions), so that the output is `(scores * weights).sum(-1)`.
+    """
     return agent.spec.head.target(actions, output)
 
 
 def sum_over_frames(x: Tensor, per_frame: bool) -> Tensor:
-    """(N, H, W, channels) to (N, H, W), unless each frame is wanted."""
+    """Sum (N, H, W, channels) to (N, H, W), unless each frame is wanted."""
     return x if per_frame else tf.reduce_sum(x, -1)

@@ -41,7 +41,7 @@ def _initial_weights(frames: int) -> dict[str, np.ndarray]:
 
 
 def _masks(weights: Mapping[str, Tensor], contrast: Tensor) -> Tensor:
-    """(N, H, W) in [0, 1], from frames less the fill."""
+    """Return masks (N, H, W) in [0, 1], from frames less the fill."""
 
     def convolve(name: str, x: Tensor, stride: int = 1) -> Tensor:
         return tf.nn.bias_add(tf.nn.conv2d(x, weights[f"{name}_kernel"], stride, "SAME"), weights[f"{name}_bias"])
@@ -76,6 +76,7 @@ def fit_mask(
     steps: Annotated[int, Field(ge=1, le=1_000_000)] = 300,
     sparsity: Annotated[float, Field(ge=0)] = 3.0,
 ) -> dict[str, np.ndarray]:
+    """Train the network that makes the masks, and return its weights."""
     clean_scores = agent.scores(states.observations, states.memories)
     temperature = _temperature(agent, clean_scores)
     adam = Adam(_initial_weights(states.observations.shape[-1]), 1e-7)
@@ -106,7 +107,7 @@ def _compiled_masks(names: tuple[str, ...]) -> Any:
 
 @saliency_method("gradients", fit=fit_mask, targets="none", baseline="grey")
 def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray], baseline: Fill) -> np.ndarray:
-    """A mask m(state) that minimises cross-entropy(policy(state), policy(m * state)) + `sparsity` * mean(m).
+    """Map a learnt mask m(state) that minimises cross-entropy(policy(state), policy(m * state)) + `sparsity` * mean(m).
 
     After Shi et al., "Self-Supervised Discovering of Interpretable Features for Reinforcement Learning" (SSINet), 2020.
     It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.

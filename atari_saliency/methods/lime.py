@@ -25,7 +25,7 @@ Segmenter = Callable[[np.ndarray], np.ndarray]
 
 
 def shown_segments(seed: int, samples: int, segments: int) -> np.ndarray:
-    """(samples, segments) of 0 and 1. The first sample is the clean state."""
+    """Draw which segments each sample shows, as (samples, segments) of 0 and 1. The first is the clean state."""
     shown = draws(seed, "lime").integers(2, size=(samples, segments), dtype=np.uint8).astype(np.float32)
     shown[0] = 1
     return shown
@@ -74,6 +74,7 @@ def lime_quickshift(
     output: Output = "score",
     hide_with: HideWith = "fill",
 ) -> np.ndarray:
+    """Map the weights of LIME's linear model over Quickshift's segments (Ribeiro et al., 2016)."""
     from skimage.segmentation import quickshift
 
     def segmenter(image: np.ndarray) -> np.ndarray:
@@ -96,6 +97,7 @@ def lime_felzenszwalb(
     output: Output = "score",
     hide_with: HideWith = "fill",
 ) -> np.ndarray:
+    """Map the weights of LIME's linear model over Felzenszwalb's segments (Ribeiro et al., 2016)."""
     from skimage.segmentation import felzenszwalb
 
     def segmenter(image: np.ndarray) -> np.ndarray:

@@ -83,7 +83,7 @@ class _Propagation:
         return sum(b * back(s, w) for b, w in terms)
 
     def _first_layer_terms(self, layer: Layer, a: Tensor, w: Tensor) -> list[tuple[Tensor, Tensor]]:
-        """Pairs of activations and weights whose products add up to each input's contribution."""
+        """Return pairs of activations and weights whose products add up to each input's contribution."""
         positive, negative = tf.maximum(w, 0), tf.minimum(w, 0)
         if self.rule == "zplus":
             return [(tf.maximum(a, 0), positive), (tf.minimum(a, 0), negative)]
@@ -131,6 +131,6 @@ def lrp(
     output: Output = "score",
     per_frame: bool = False,
 ) -> np.ndarray:
-    """The output's relevance per pixel. `first_layer: ones` is the thesis's rule; `epsilon` uses the real pixels."""
+    """Map the output's relevance. `first_layer: ones` is the thesis's rule, and `epsilon` uses the real pixels."""
     weights = output_weights(agent, batch.actions, output)
     return agent.compiled(_relevance, first_layer, epsilon, per_frame)(batch.observations, batch.memories, weights)

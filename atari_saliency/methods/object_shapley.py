@@ -1,4 +1,4 @@
-"""Shapley values of the objects on the screen, which are found without knowing the game."""
+"""Shapley values of the objects on the screen, which are found without knowing the environment."""
 
 from typing import Annotated
 
@@ -18,9 +18,10 @@ STATIC_PIXELS = 40
 
 
 def find_objects(stack: np.ndarray, hidden: np.ndarray | int) -> np.ndarray:
-    """(H, W): each pixel's object, counted from 1, and 0 for the background.
+    """Label each pixel with its object, counted from 1, and the background with 0.
 
-    An object covers its places in all frames. A resized sprite has many greys, so only scenery is split by grey.
+    An object covers its places in all frames. A resized sprite has many greys, so only static background is split by
+    grey.
     """
     from skimage.measure import label
 
@@ -33,7 +34,10 @@ def find_objects(stack: np.ndarray, hidden: np.ndarray | int) -> np.ndarray:
 
 
 def _arrivals(seed: int, objects: int, samples: int) -> np.ndarray:
-    """(orders, objects): each object's place in random orders. Each also comes reversed, for less noise."""
+    """Return each object's place in random orders, (orders, objects).
+
+    Each order also comes reversed, for less noise.
+    """
     pairs = max(1, samples // (2 * objects))
     places = draws(seed, "shapley").permuted(np.tile(np.arange(objects), (pairs, 1)), axis=1)
     return np.concatenate([places, objects - 1 - places])

@@ -20,7 +20,7 @@ Pixels = Annotated[int, Field(ge=1, le=256)]
 
 
 def _spans(size: int, window: int, stride: int) -> np.ndarray:
-    """(positions, size): the pixels that each window covers along one axis. The last may overhang."""
+    """Return the pixels that each window covers along one axis, (positions, size). The last may overhang."""
     offsets = np.arange(size) - np.arange(0, max(size - window, 0) + stride, stride)[:, None]
     return ((offsets >= 0) & (offsets < window)).astype(np.float32)
 

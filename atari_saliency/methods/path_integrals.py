@@ -41,7 +41,7 @@ def _mean_over_paths(
 def integrated_gradients(
     agent: Agent, batch: Batch, baseline: Fill, steps: Samples = 50, output: Output = "score", per_frame: bool = False
 ) -> np.ndarray:
-    """By the midpoint rule (Sundararajan et al., 2017). Several baselines take turns along the way."""
+    """Integrate gradients by the midpoint rule (Sundararajan et al., 2017). Several baselines take turns."""
     fills = baseline.variants()
     which, shares = np.arange(steps) % len(fills), (np.arange(steps) + 0.5) / steps
     maps = []
@@ -52,7 +52,7 @@ def integrated_gradients(
 
 
 def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
-    """`count` states spread evenly over up to `steps` steps of one fixed game that the agent plays."""
+    """Return `count` states, spread evenly over up to `steps` steps of one fixed episode of the agent."""
     recorder = Recorder()
     with agent.uncounted():
         (trajectory,) = play(agent, Rules(step_limit=steps), [derived_seed(0, "background")], recorder)
@@ -69,7 +69,7 @@ def gradient_shap(
     output: Output = "score",
     per_frame: bool = False,
 ) -> np.ndarray:
-    """Expected gradients: a random recorded state as baseline, a random point on the path (Lundberg and Lee, 2017)."""
+    """Map expected gradients, from random recorded states at random points of the path (Lundberg and Lee, 2017)."""
     recorded, maps = agent.original.once(recorded_background, background, background_steps), []
     for state in batch.chunks(1):
         random = draws(state.seeds[0], "gradient shap")

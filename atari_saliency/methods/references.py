@@ -31,6 +31,8 @@ Versions = dict[str, int]
 
 
 class MethodIdentity(Record):
+    """What a result says about the method that it measured."""
+
     name: str
     """The built-in name, or the `module:function`."""
     settings: Json
@@ -53,6 +55,8 @@ class Fit:
 
 @dataclass(frozen=True)
 class MethodRef:
+    """A method as a job names it: where it is loaded from, and all that decides its maps."""
+
     source: str | Callable[..., Any] = field(compare=False)
     """A `module:function` entry, or a function in this process."""
     given: Json = field(compare=False)
@@ -70,6 +74,7 @@ class MethodRef:
 
     @classmethod
     def of(cls, method: Method, declared: Sequence[Path] = ()) -> "MethodRef":
+        """Refer to a method that has a name or a `module:function`. `declared` are further files that it reads."""
         versions = {part.name: part.version for part in method.with_parts if part.version}
         return cls(
             method.source,
@@ -84,11 +89,12 @@ class MethodRef:
 
     @classmethod
     def of_loaded(cls, method: Method) -> "MethodRef":
-        """In the user's own process, their code may differ from its files in any way. So it stays out of the store."""
+        """Refer to a live function. Its code may differ from its files in any way, so it stays out of the store."""
         reference = cls.of(method)
         return replace(reference, source=method.function, own_entries=()) if method.own_parts else reference
 
     def load(self) -> Method:
+        """Return the method itself, with whatever it has learnt."""
         name = self.identity.name
         method = Method(name, self.source, self.given, version=self.identity.versions.get(name))
         method.fitted = self.fit.arrays if self.fit else None
@@ -97,16 +103,19 @@ class MethodRef:
 
     @property
     def is_identified(self) -> bool:
+        """Whether the reference tells this method from every other."""
         return isinstance(self.source, str)
 
     def rough_passes(self, spec: AgentSpec) -> int:
-        """A map's cost in forward passes, as far as its settings tell."""
+        """Estimate a map's cost in forward passes, as far as the settings tell."""
         method = self.load()
         return (method.samples(spec.game.layout.frame_shape) or 1) * (1 if method.level == Level.OUTPUTS else 3)
 
 
 @dataclass(frozen=True)
 class MethodJob(AgentJob[Result]):
+    """A job that runs one method on one agent."""
+
     method: MethodRef
 
     @property
@@ -134,6 +143,8 @@ EXPLAINED = np.array([16, 40, 63])
 
 @dataclass(frozen=True)
 class MethodProbe(MethodJob[Probed]):
+    """Runs a user's method on fixed states, which shows a change in code or files that we cannot see."""
+
     urgent = True
     volatile = True
 
@@ -149,7 +160,7 @@ class MethodProbe(MethodJob[Probed]):
 
 
 def ready_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
-    """With the agent's surroundings if it needs them, fitted if it learns, and probed if it is a user's."""
+    """Give the method the agent's reference episodes if it needs them, fit it if it learns, and probe a user's."""
     if method.needs_surroundings:
         method = replace(method, surroundings=(yield from ShippedStates(agent).reference()).surroundings)
     if method.learns:
@@ -159,19 +170,22 @@ def ready_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
 
 
 def fit_to(agent: Agent, method: MethodRef, states: Batch) -> Fit:
+    """Have a method that learns do so on these states."""
     passes = agent.passes
     arrays = method.load().learn(agent, states)
     return Fit(arrays, agent.passes - passes)
 
 
 def fit_to_other(agent: Agent, method: MethodRef, states: Batch) -> Fit:
-    """For an agent that did not play these states, and chooses actions of its own on them."""
+    """Fit a method to an agent that did not play these states, and chooses actions of its own on them."""
     actions = agent.best_actions(states.observations, states.memories)
     return fit_to(agent, method, replace(states, actions=actions, played=actions))
 
 
 @dataclass(frozen=True)
 class FitMethod(MethodJob[Fit]):
+    """Fits a method that learns to an agent."""
+
     states: Batch
     changed_files: OwnFiles | None = None
     """The files that an earlier fit read, as they are now."""
@@ -190,6 +204,7 @@ class FitMethod(MethodJob[Fit]):
 
 
 def fitted_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
+    """Return the method with what it has learnt about this agent."""
     states = yield from ShippedStates(agent).training_states()
     fit = yield from result_of(FitMethod(agent, method, states))
     if changed_files(fit.files):
@@ -199,6 +214,8 @@ def fitted_method(agent: AgentRef, method: MethodRef) -> Workflow[MethodRef]:
 
 @dataclass(frozen=True)
 class TimedMaps:
+    """Maps, with the passes and the seconds that they took."""
+
     maps: Array
     passes: int
     seconds: float
@@ -206,16 +223,18 @@ class TimedMaps:
 
     @classmethod
     def joined(cls, parts: list["TimedMaps"]) -> "TimedMaps":
+        """Return the maps of all parts, one part after the other."""
         maps = np.concatenate([part.maps for part in parts])
         return cls(maps, sum(part.passes for part in parts), sum(part.seconds for part in parts))
 
 
 def _warmed_up(_: Agent) -> set[str]:
-    """The methods that have already run on the agent in this process."""
+    """Return the set of methods that have already run on the agent in this process."""
     return set()
 
 
 def timed_maps(agent: Agent, reference: MethodRef, batch: Batch) -> TimedMaps:
+    """Make the maps, and measure their cost without that of tracing graphs."""
     method = reference.load()
     # A first call also traces graphs and imports libraries, which is no part of a map's cost.
     warmed_up = agent.once(_warmed_up)
@@ -231,6 +250,8 @@ def timed_maps(agent: Agent, reference: MethodRef, batch: Batch) -> TimedMaps:
 
 @dataclass(frozen=True)
 class MapsOfStates(MethodJob[TimedMaps]):
+    """Makes one method's maps of some states."""
+
     batch: Batch
 
     urgent = True
@@ -244,5 +265,6 @@ class MapsOfStates(MethodJob[TimedMaps]):
 
 
 def make_maps(agent: AgentRef, method: MethodRef, batch: Batch) -> Workflow[TimedMaps]:
+    """Make the maps of any number of states, in jobs that can run side by side."""
     parts = [MapsOfStates(agent, method, part) for part in batch.chunks(JOB_STATES)]
     return TimedMaps.joined((yield from results_of(parts)))

@@ -1,6 +1,6 @@
 """The built-in methods by name, their variants, and those that an agent gets by default.
 
-Raise a method's version whenever its maps change; tests/test_versions.py fails until you do.
+Raise a method's version whenever its maps change; tests/evaluation/test_versions.py fails until you do.
 """
 
 import re
@@ -31,6 +31,8 @@ FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "ri
 
 
 class BuiltIn(NamedTuple):
+    """Where a built-in method is defined, its version, and the environments on which we tuned it."""
+
     module: str
     version: int = 1
     tuned_on: tuple[str, ...] = ()
@@ -73,7 +75,7 @@ CONTROLS = tuple(name for name, method in BUILT_IN.items() if method.module == "
 
 
 def canonical(name: str) -> str:
-    """A built-in method's name, however it is capitalised or hyphenated, or a `module:function` entry."""
+    """Return a built-in method's name, however it is capitalised or hyphenated, or a `module:function` entry."""
     if is_entry(name):
         return name
     by_letters = {known.replace("_", ""): known for known in BUILT_IN}
@@ -84,6 +86,7 @@ def canonical(name: str) -> str:
 
 
 def find_method(name: str, settings: Mapping[str, Any] | None = None, where: str = "") -> Method:
+    """Return the built-in method or the `module:function` of this name, with these settings."""
     name = canonical(name)
     if name not in BUILT_IN:
         return Method(name, name, settings or {}, where)
@@ -99,6 +102,7 @@ def variant_name(name: str) -> str:
 
 
 def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
+    """Find a method as `find_method` does, where the name may also end in a suffix that stands for a setting."""
     name = variant_name(name)
     if not is_entry(name) and name.endswith(CENTRED):
         return find_method(name.removesuffix(CENTRED), {**settings, "output": "centred"})
@@ -106,6 +110,7 @@ def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
 
 
 def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
+    """Return the methods that `assess` takes by default, of those that fit the agent."""
     controls: dict[str, Json] = {name: {} for name in CONTROLS}
     chosen = (FOR_BLACK_BOXES if access.level == Level.OUTPUTS else CHEAP) | controls
     if access.environment.is_continuous:
@@ -115,6 +120,6 @@ def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
 
 
 def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:
-    """The best that is quick enough for a whole game, of those that the agent allows. It leaves scenery alone."""
+    """Return the best method that the agent allows and that is quick enough for a whole episode."""
     name = {Level.LAYERS: "deeplift_centred", Level.OUTPUTS: "occlusion_centred"}.get(level, "verified_gradients")
     return {name: (name, {"baseline": "usual"})}

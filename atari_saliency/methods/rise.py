@@ -22,7 +22,9 @@ from atari_saliency.methods.masking.masked_states import HideWith, MaskedState, 
 
 @cache
 def _crops(size: int, cells: int) -> np.ndarray:
-    """(shifts, size, cells): upsampling to whole-pixel cells, at least a pixel too large, then each possible crop."""
+    """Return (shifts, size, cells): upsampling to whole-pixel cells, at least a pixel too large, then each possible
+    crop.
+    """
     upsampling = bilinear(cells, cells * (size // cells + 1))
     return np.stack([upsampling[shift : shift + size] for shift in range(len(upsampling) - size + 1)])
 

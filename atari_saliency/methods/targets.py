@@ -32,6 +32,7 @@ Target = Annotated[str, BeforeValidator(_as_text), AfterValidator(_spelt_as_ours
 
 
 def refuse_foreign_action(target: str, environment: EnvironmentSpec) -> None:
+    """Refuse a target that is no action of this environment."""
     known = (BEST, PLAYED, VALUE, *environment.action_names)
     if target not in (*known, *map(str, range(len(environment.action_names)))):
         raise InputError(
@@ -40,7 +41,7 @@ def refuse_foreign_action(target: str, environment: EnvironmentSpec) -> None:
 
 
 def aimed(agent: Agent, batch: Batch, target: str) -> tuple[Agent, Batch]:
-    """An agent and a batch in which `batch.actions` is the target. So no method has to know about targets."""
+    """Return an agent and a batch in which `batch.actions` is the target, so that no method need know of targets."""
     if target == BEST:
         return agent, batch
     if target == VALUE:

@@ -18,7 +18,7 @@ from atari_saliency.methods.masking.first_layers import Brightening
 
 POINTS_AT_ONCE = 192
 SMOOTHING = 1.5
-"""In pixels: the Gaussian that turns a pixel's value into its neighbourhood's."""
+"""The width in pixels of the Gaussian that turns a pixel's value into its neighbourhood's."""
 WINDOW_REACH = 4
 WINDOW_GAP = 2
 """Pixels from a window's centre to its edge, and from there to the nearest other centre."""
@@ -26,9 +26,9 @@ ONE_PIXEL_AROUND = np.ones((3, 3), np.uint8)
 PATCH_LEVEL = 0.1
 """A window's patch is its pixels above this share of its peak."""
 LEAST_REMOVED = 0.5
-"""Of the output's rise from the baseline to the state. If deleting all patches takes less, a cause is left."""
+"""If deleting all patches takes less than this share of the output's rise from the baseline, a cause is left."""
 LEAST_PROMISE_KEPT = 0.5
-"""Of the largest sum of the proposal in a window. No smaller effect counts as a full confirmation."""
+"""No effect below this share of the proposal's largest sum in a window counts as a full confirmation."""
 UNVERIFIED_WEIGHT = 0.03
 """Of a proposal that no deletion confirmed, against the best confirmed one."""
 RECHECK_LEVELS = np.array([1, 0.3, 0.1, 0.03], np.float32)
@@ -51,7 +51,7 @@ def _peak_of_one(image: np.ndarray) -> np.ndarray:
 
 
 def _further_shares(shares: np.ndarray, outputs: np.ndarray, slopes: np.ndarray, count: int) -> np.ndarray:
-    """Points between `shares`, most of them where the output changes in a way that the slopes did not foretell."""
+    """Return points between `shares`, mostly where the output changes in a way that the slopes did not foretell."""
     changes = np.diff(outputs)
     foretold = (slopes[1:] + slopes[:-1]) / 2 * np.diff(shares)
     need = np.abs(changes - foretold) + 0.3 * np.abs(changes)
@@ -63,7 +63,7 @@ def _further_shares(shares: np.ndarray, outputs: np.ndarray, slopes: np.ndarray,
 
 
 def _trapezoid_weights(shares: np.ndarray) -> np.ndarray:
-    """For points in any order."""
+    """Return the weights of the trapezoid rule, for points in any order."""
     order = shares.argsort()
     widths = np.diff(shares[order])
     weights = np.empty(len(shares), np.float32)
@@ -79,7 +79,7 @@ class _Proposals(NamedTuple):
 
 
 def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
-    """The positive part of integrated gradients. A unit that saturates has a slope on only a short part of the path."""
+    """Return the positive part of integrated gradients. A saturating unit has a slope on only a part of the path."""
     shares = np.linspace(0, 1, steps // 2 + 1)
     even = way.at(np.tile(shares, (count, 1)))
     along_path = zip(even.outputs, even.slopes, strict=True)
@@ -138,7 +138,7 @@ class _Restorations(NamedTuple):
 
 
 def _restorations(windows: _Windows, clean: float, without_patches: float, empty: float) -> _Restorations:
-    """If a cause survives the patches' deletion, it would cover for each of them. Then the whole screen goes."""
+    """Choose what patches are restored on. If a cause survives their deletion and would cover for them, all goes."""
     if clean - without_patches >= LEAST_REMOVED * (clean - empty):
         return _Restorations(windows.patches.any(0) & ~windows.patches, without_patches)
     deleted = np.empty_like(windows.patches)
@@ -156,7 +156,7 @@ def _confirmed(proposal: np.ndarray, labels: np.ndarray, effects: np.ndarray) ->
 
 
 def _verify(states: DimmedStates, proposals: _Proposals, most_windows: int) -> np.ndarray:
-    """By the larger of what each patch is needed for and what it is enough for. A redundant one is only enough."""
+    """Weigh each patch by the larger of what it is needed for and enough for. A redundant one is only enough."""
     windows = [_windows_on_peaks(proposal, most_windows) for proposal in proposals.maps]
     after_deleting = states.outputs_without([_all_and_each(each.patches) for each in windows])
     restorations = [
@@ -173,7 +173,7 @@ def _verify(states: DimmedStates, proposals: _Proposals, most_windows: int) -> n
 
 
 def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
-    """Deleting a map's top changes what the other pixels do. So each is weighted by its slope along that deletion."""
+    """Weigh each pixel by its slope along the deletion of the map's top, which changes what the others do."""
     slopes = states.slopes(1 - np.minimum(maps[:, None] / RECHECK_LEVELS[:, None, None], 1))
     weights = []
     for slope in map(_peak_of_one, slopes.mean(1)):
@@ -185,7 +185,7 @@ def _recheck(states: DimmedStates, maps: np.ndarray) -> np.ndarray:
 def _with_the_rest(
     states: DimmedStates, batch: Batch, surroundings: Surroundings, top: np.ndarray, maps: np.ndarray
 ) -> np.ndarray:
-    """Few pixels differ from the usual picture. The others matter as far as other states would change them."""
+    """Order the pixels that are at their mode. They matter as far as other states would change them."""
     mean_state = surroundings.states.mean(0, np.float32, keepdims=True) / 255
     slopes = states.slopes(1 - np.minimum(top[:, None] / REST_LEVEL, 1), mean_state)
     rest = np.stack([_peak_of_one(each) for each in slopes[:, 0]])
@@ -195,7 +195,7 @@ def _with_the_rest(
 
 
 def _explain(agent: Agent, batch: Batch, fill: Fill, steps: int, windows: int, output: Output) -> np.ndarray:
-    """For states that share the fill's picture."""
+    """Make the maps of states that share the fill's image."""
     weights = output_weights(agent, batch.actions, output)
     states = DimmedStates(agent, batch, fill, weights)
     verified = _verify(states, _propose(agent, batch, fill, weights, steps), windows)
@@ -223,7 +223,7 @@ def verified_gradients(
        or on the baseline if that left the output standing. The proposal is multiplied by the square of the larger
        effect.
     3. Recheck: raise the pixels whose gradient stays positive while that map's top is deleted, and lower the others.
-    4. With the usual picture as the baseline, order the other pixels by the gradient that remains, with scenery last.
+    4. With the per-pixel mode as the baseline, order the other pixels by the remaining gradient, static ones last.
 
     docs/verified-gradients.md says how it was tuned and where it falls short.
     """

@@ -17,10 +17,12 @@ from atari_saliency.training.run import TrainAgent
 
 
 def own_methods(params: Params) -> list[str]:
+    """Return the names of the methods that run a user's code."""
     return [name for name in params.methods if params.method(name).own_parts]
 
 
 def describe(params: Params, inspected: Mapping[str, Inspected]) -> Iterator[Stage]:
+    """Yield the stages that make and probe agents."""
     for name in params.agents:
         yield _train_stage(params, name, inspected)
     if own_methods(params):
@@ -65,7 +67,7 @@ def train(running: Running, agent: str) -> Workflow[str]:
 
 
 def probe(running: Running, agent: str) -> Workflow[None]:
-    """For each own method, a digest of what it reads and gives. Its stages depend on that."""
+    """Write, for each of the user's methods, a digest of what it reads and gives. Its stages depend on that."""
     params = running.params
     access = storage.read_access(paths.agent(agent))
     wanted = {name.method for name in planned(params) if name.agent == agent}

@@ -61,6 +61,7 @@ def _refuse_unlike_shipped(params: Params, name: str) -> None:
 
 
 def refuse_bad_recipe(params: Params, name: str) -> None:
+    """Refuse a training that could not run here."""
     mode = params.agent(name).mode
     recipe = params.recipe(name)
     if mode == "scratch":
@@ -91,6 +92,7 @@ def _given_folder(params: Params, name: str) -> Path | None:
 
 
 def training_of(params: Params, name: str) -> Training:
+    """Return the training that params describe for this agent."""
     recipe = params.recipe(name)
     trained = [other for other, entry in params.agents.items() if entry.is_trained_here]
     return Training(
@@ -133,7 +135,7 @@ def make_agent(params: Params, name: str, out: Path) -> Workflow[str]:
 
 
 def _name_the_code(params: Params, name: str, folder: Path) -> Workflow[None]:
-    """The card names the code that the agent runs, so that an edit changes the folder and reruns all that follows."""
+    """Name the agent's code on its card, so that an edit changes the folder and reruns all that follows."""
     agent = yield from probed_agent(AgentRef.of_folder(folder, params.agent_files(name)))
     digests = {
         "code": agent.probe and fingerprint([agent.probe, agent.identity.files]),
@@ -154,7 +156,7 @@ class Inspected:
 
 
 def _refuse_missing_environment(access: Access, name: str) -> None:
-    """Copying a folder starts no game, so a package that its environment lacks would show only in a later stage."""
+    """Refuse an environment whose package is missing, which copying a folder would not show."""
     try:
         with closing(access.environment.open()) as env:
             env.reset(0)
@@ -180,7 +182,7 @@ def inspect_agent(params: Params, name: str) -> Workflow[Inspected]:
 
 
 def find_agent_folder(name: str) -> Path:
-    """For a bare name: the agent of the study that we are in, or else the library's."""
+    """Return the folder for a bare name: the agent of the study that we are in, or else the library's."""
     here = Path.cwd()
     study = next((each for each in (here, *here.parents) if (each / paths.SCRIPTS / "verdict.py").is_file()), None)
     entries = Params(read_yaml(study / paths.PARAMS)).agents if study else {}

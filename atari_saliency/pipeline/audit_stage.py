@@ -29,6 +29,7 @@ COLUMNS = ("agent", "part", "figure", "value", "low", "high")
 
 
 def check(params: Params, inspected: Mapping[str, Inspected]) -> None:
+    """Refuse settings of the audit that do not fit one of its agents."""
     plan = audit_plan(params)
     for agent in params.agents_of(NAME):
         try:
@@ -39,6 +40,7 @@ def check(params: Params, inspected: Mapping[str, Inspected]) -> None:
 
 
 def describe(params: Params) -> list[Stage]:
+    """Return the audit's stage, if any agent is to be audited."""
     if not (audited := params.agents_of(NAME)):
         return []
     page = [*sorted(ASSETS.glob("audit.*")), ASSETS / "base.css"]
@@ -57,7 +59,7 @@ def describe(params: Params) -> list[Stage]:
 
 
 def _write_for_dvc(params: Params, finished: outcome.Audit) -> None:
-    """With one file of metrics for each agent, `dvc metrics diff` names the agent, the part and the figure."""
+    """Write one file of metrics for each agent, so that `dvc metrics diff` names the agent, the part and the figure."""
     with replacing(RESULTS) as folder:
         for name, result in finished.results.items():
             agent = name.partition("@")[0]
@@ -78,6 +80,7 @@ def _write_for_dvc(params: Params, finished: outcome.Audit) -> None:
 
 
 def audit(running: Running) -> Workflow[str | None]:
+    """Run the audit's stage."""
     params = running.params
     subjects: dict[str, Subject] = {}
     for name in params.agents_of(NAME):

@@ -84,7 +84,7 @@ def _is_here(files: Mapping[str, str]) -> bool:
 
 
 def borrow(params: Params, gathered: Gathered) -> list[str]:
-    """For the study in the current folder. Returns what the user should know."""
+    """Add published results to those of the study in the current folder, and return what the user should know."""
     checksums = {agent: params.agent_ref(agent).identity.checksum for agent in params.agents}
     own_code = {params.method(name).name for name in params.methods if params.method(name).own_parts}
     # Borrowed rows on an agent that no method of this study can explain would keep them all out of the overall table.

@@ -35,6 +35,8 @@ DECISIVE_KEYS = {
 
 @dataclass(frozen=True)
 class Change:
+    """How one figure differs between two runs."""
+
     agent: str
     method: str
     metric: str
@@ -182,7 +184,7 @@ def _changes_of_parts(agent: str, before: AuditResult | None, after: AuditResult
 
 
 def audit_changes(before: Mapping[str, AuditResult], after: Mapping[str, AuditResult]) -> list[Change]:
-    """Uncorrected. A part stands where a method would."""
+    """Compare two runs' audits, without a correction. A part stands where a method would."""
     return [
         change
         for agent in {**before, **after}

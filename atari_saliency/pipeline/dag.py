@@ -46,7 +46,7 @@ def _entry(stage: Stage) -> Json:
 
 
 def write_dag(stages: Sequence[Stage]) -> bool:
-    """Whether dvc.yaml had to change."""
+    """Write dvc.yaml, and say whether it had to change."""
     text = HEADER + yaml_text({"stages": {stage.name: _entry(stage) for stage in stages}})
     changed = not paths.DAG.exists() or paths.DAG.read_bytes() != text.encode()
     if changed:
@@ -57,7 +57,7 @@ def write_dag(stages: Sequence[Stage]) -> bool:
 
 
 def write_missing_files() -> list[str]:
-    """The stages' scripts and the plots' templates that the study lacks, such as those of a later release."""
+    """Write the stages' scripts and the plots' templates that the study lacks, such as those of a later release."""
     ours = [*(TEMPLATE / paths.SCRIPTS).glob("*.py"), *(TEMPLATE / paths.PLOT_TEMPLATES).glob("*.json")]
     missing = [file.relative_to(TEMPLATE) for file in sorted(ours) if not file.relative_to(TEMPLATE).exists()]
     for file in missing:
@@ -66,13 +66,14 @@ def write_missing_files() -> list[str]:
 
 
 def _binding(entry: object) -> object:
-    """In any order, and without declared params: a stage notices a new key through its file of stage params."""
+    """Return what binds a stage, in any order. Params are left out, since its key shows a new one."""
     if isinstance(entry, dict):
         return {key: _binding(value) for key, value in entry.items() if key != "params"}
     return sorted(json.dumps(item, default=str) for item in entry) if isinstance(entry, list) else entry
 
 
 def refuse_stale_dag(stages: Sequence[Stage]) -> None:
+    """Refuse to run under a dvc.yaml that no longer fits params.yaml."""
     wanted = {stage.name: _entry(stage) for stage in stages}
     written = read_yaml(paths.DAG)
     found = written["stages"] if isinstance(written, dict) and isinstance(written.get("stages"), dict) else {}

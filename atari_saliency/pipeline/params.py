@@ -45,7 +45,7 @@ class _Section(Settings):
 
 
 class AgentEntry(_Section):
-    """Either a recipe (`mode`, `training`) or a `file` (`options`, `files`)."""
+    """An agent in params.yaml, with either a recipe (`mode`, `training`) or a `file` (`options`, `files`)."""
 
     game: Json = {}
     mode: Literal["shipped", "continue", "scratch"] | None = None
@@ -69,8 +69,10 @@ class AgentEntry(_Section):
 
 
 class MethodEntry(_Section):
+    """A row of `methods` in params.yaml."""
+
     method: str | None = None
-    """For a variant or a user's own method: the built-in name or the `module:function`."""
+    """The built-in name or the `module:function`, where the row is a variant or a user's own method."""
     agents: tuple[str, ...] = ()
     settings: Json = {}
     deletion: Json = {}
@@ -79,6 +81,8 @@ class MethodEntry(_Section):
 
 
 class VerdictEntry(_Section):
+    """The section `verdict` of params.yaml."""
+
     title: str = "A study of saliency maps"
     borrow: bool = False
     focus: str | None = None
@@ -100,14 +104,19 @@ class _Top(_Section):
 
 @dataclass(frozen=True)
 class Recipe:
+    """The environment and the training of an agent that the study trains."""
+
     game: AtariSpec
     training: AnyRecipe
 
     def plain(self) -> Json:
+        """Return both as JSON."""
         return {"game": self.game.plain(), "training": self.training.plain()}
 
 
 class Params:
+    """A study's params.yaml, checked."""
+
     def __init__(self, raw: Any) -> None:
         if not isinstance(raw, dict):
             raise InputError(f"{paths.PARAMS} holds no keys; restore it from git, or copy presets/quick.yaml over it")
@@ -131,6 +140,7 @@ class Params:
 
     @classmethod
     def load(cls) -> "Params":
+        """Read params.yaml in the current folder."""
         return cls(read_yaml(paths.PARAMS))
 
     @staticmethod
@@ -154,6 +164,7 @@ class Params:
                 raise InputError(f"{where}: {unknown('agent', name, self.agents)}")
 
     def refuse_bad_list(self, where: str, agents: tuple[str, ...]) -> None:
+        """Refuse a list that names an unknown agent, or one twice."""
         self._refuse_unknown_agents(where, agents)
         if len(set(agents)) < len(agents):
             raise InputError(f"{where} names an agent twice; remove one")
@@ -172,11 +183,13 @@ class Params:
         }
 
     def agent(self, name: str) -> AgentEntry:
+        """Return an agent's entry."""
         if name not in self.agents:
             raise unknown("agent", name, self.agents)
         return self.agents[name]
 
     def recipe(self, name: str) -> Recipe:
+        """Return how an agent is trained."""
         entry = self.agent(name)
         where = f"agents.{name}"
         algorithm = str(entry.training.get("algorithm", "double_dqn")).lower()
@@ -196,9 +209,11 @@ class Params:
         return Recipe(environment, RECIPES[algorithm].parse(entry.training, f"{where}.training"))
 
     def import_options(self, name: str) -> ImportOptions:
+        """Return how an agent's file is read."""
         return ImportOptions.parse(self.agent(name).options, f"agents.{name}.options")
 
     def method(self, name: str) -> Method:
+        """Return the method of a row, with its settings."""
         if name not in self.methods:
             raise unknown("method", name, self.methods)
         entry = self.methods[name]
@@ -212,10 +227,11 @@ class Params:
         return self._found[name]
 
     def method_ref(self, name: str) -> MethodRef:
+        """Return the method of a row as a job names it."""
         return MethodRef.of(self.method(name), _existing(self.methods[name].files, f"methods.{name}"))
 
     def method_sources(self, name: str) -> list[Path]:
-        """The user's files that params name for it. The stage `probe` finds the others."""
+        """Return the user's files that params name for a method. The stage `probe` finds the others."""
         reference = self.method_ref(name)
         return [*_entry_files(reference.own_entries), *reference.declared]
 
@@ -231,17 +247,17 @@ class Params:
         return chosen
 
     def present(self, *keys: str) -> list[str]:
-        """Of these dotted keys. DVC refuses a declared param that is missing, and ours are all optional."""
+        """Return those of these dotted keys that are set. DVC refuses a missing param, and ours are all optional."""
         written = {path[:end] for path in flattened(self.raw) for end in range(1, len(path) + 1)}
         return [key for key in keys if tuple(key.split(".")) in written]
 
     def agent_folder(self, name: str) -> Path | None:
-        """The agent's `file`, if that is an agent folder already."""
+        """Return the agent's `file`, if that is an agent folder already."""
         file = self.agent(name).file
         return Path(file) if file and not is_entry(file) and Path(file).is_dir() else None
 
     def agent_entries(self, name: str) -> list[str]:
-        """The user's code that builds or runs the agent."""
+        """Return the user's `module:function` entries that build or run the agent."""
         entry = self.agent(name)
         if folder := self.agent_folder(name):
             return storage.own_entries(folder)
@@ -251,10 +267,11 @@ class Params:
         return entries
 
     def agent_files(self, name: str) -> list[Path]:
+        """Return the files that an agent's `files` lists."""
         return _existing(self.agent(name).files, f"agents.{name}")
 
     def agent_sources(self, name: str) -> list[Path]:
-        """The user's files that params name for it. `check` finds the others."""
+        """Return the user's files that params name for an agent. The stage `check` finds the others."""
         file = self.agent(name).file
         weights = [file, *map(str, further_files(Path(file)))] if file and not is_entry(file) else []
         if checkpoint := self.import_options(name).checkpoint:
@@ -263,7 +280,7 @@ class Params:
         return list(dict.fromkeys([*code, *_existing(weights, f"agents.{name}")]))
 
     def agent_ref(self, name: str) -> AgentRef:
-        """Of the folder in models/."""
+        """Return the agent in models/ as a job names it."""
         return AgentRef.of_folder(paths.agent(name), self.agent_files(name))
 
 

@@ -34,32 +34,37 @@ CURVES = Path("plots/deletion")
 
 
 def is_temporary_experiment() -> bool:
+    """Say whether we run in a copy that `dvc exp` has made."""
     return ".dvc/tmp/exps/" in Path.cwd().as_posix()
 
 
 def published_runs(folder: Path = PUBLISHED) -> list[Path]:
+    """Return the folders of the runs that are published under `folder`."""
     return [file.parent for file in sorted(folder.glob(f"*/{PARAMS}"))]
 
 
 def probe(agent: str, method: str) -> Path:
+    """Return the file with a user's method's probe on one agent."""
     return PROBED / agent / f"{method}.txt"
 
 
 def agent(name: str) -> Path:
+    """Return an agent's folder."""
     return Path("models", name)
 
 
 def training_curves(name: str) -> tuple[Path, Path]:
-    """The one that git keeps, and a copy in DVC's cache.
+    """Return the learning curve that git keeps, and its copy in DVC's cache.
 
-    `dvc push` leaves out what git keeps, and the run cache cannot restore a stage without all of its outputs.
-    The copy has the same bytes, and so puts the curve on the remote.
+    `dvc push` leaves out what git keeps, and the run cache cannot restore a stage without all of its outputs. The copy
+    has the same bytes, and so puts the curve on the remote.
     """
     curve = Path("plots/training", f"{name}.csv")
     return curve, Path("data", curve)
 
 
 def training_facts(name: str) -> Path:
+    """Return the file that says how long a training took."""
     return TIMINGS / f"{name}.json"
 
 

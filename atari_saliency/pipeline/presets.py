@@ -17,7 +17,7 @@ _ABSENT = object()
 
 
 def _files() -> dict[str, Path]:
-    """The study's own, and the library's for names that it lacks, such as those of a later release."""
+    """Return the study's own presets, and the library's for names that it lacks, such as those of a later release."""
     files = [*(TEMPLATE / "presets").glob("*.yaml"), *Path("presets").glob("*.yaml")]
     return dict(sorted({file.stem: file for file in files}.items()))
 
@@ -74,7 +74,7 @@ def _reset(params: Any, defaults: Any, key: KeyPath) -> None:
 
 
 def _own_entries(params: Any, defaults: Any, overlays: list[dict[KeyPath, Any]]) -> set[KeyPath]:
-    """The user's agents and methods. One may share its name with a preset's, and then differs from it."""
+    """Return the user's agents and methods. One may share its name with a preset's, and then differs from it."""
 
     def settings(values: dict[KeyPath, Any], entry: KeyPath) -> dict[KeyPath, Any]:
         return {key: value for key, value in values.items() if key[:2] == entry}
@@ -90,7 +90,7 @@ def _opening_comment(name: str) -> list[str]:
 
 
 def description(name: str) -> str:
-    """The comment that opens the preset's file: what it runs, and for how long."""
+    """Return the comment that opens the preset's file, which says what it runs and for how long."""
     return " ".join(line.removeprefix("#").strip() for line in _opening_comment(name))
 
 

@@ -24,7 +24,7 @@ FORMAT = 3
 
 
 class MapFacts(Record):
-    """By agent, what no result holds."""
+    """What no result holds, by agent."""
 
     format: int = FORMAT
     agreement: dict[str, list[Agreement]] = {}
@@ -34,10 +34,13 @@ class MapFacts(Record):
 
 @dataclass(frozen=True)
 class Run:
+    """A folder of results: a study's own, or a published run."""
+
     folder: Path
 
     @cached_property
     def params(self) -> Params | None:
+        """The run's params, if it has kept them."""
         file = self.folder / paths.PARAMS
         if not file.exists():
             return None
@@ -53,6 +56,7 @@ class Run:
         return self.map_facts().format >= 3
 
     def map_facts(self) -> MapFacts:
+        """Read what the run has kept about its maps."""
         file = self.folder / "maps.json"
         if not file.exists():
             return MapFacts()
@@ -64,6 +68,7 @@ class Run:
             raise InputError(f"{file} is damaged; delete it, and publish the run again") from None
 
     def write_map_facts(self, facts: MapFacts) -> None:
+        """Write what `map_facts` reads."""
         write_json(self.folder / "maps.json", rounded(facts.model_dump()))
 
     def file_of(self, name: ResultName) -> Path:

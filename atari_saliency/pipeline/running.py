@@ -76,7 +76,7 @@ def _digests(stage: Stage) -> dict[Path, str]:
 
 
 def _sources_digest(stages: Sequence[Stage]) -> str:
-    """Of all that the stages read and none of them makes."""
+    """Return a digest of all that the stages read and none of them makes."""
     made = [out.path for stage in stages for out in stage.outs]
     read = {path for stage in stages for path in stage.inputs}
     return files_digest(path for path in sorted(read) if not any(map(_overlap, made, repeat(path))))
@@ -89,7 +89,7 @@ def _overlap(first: Path, second: Path) -> bool:
 
 
 def _is_left_to_dvc(stages: Sequence[Stage], stale: Collection[str], sources: str) -> bool:
-    """With the user's own steps or stages, or after an edit during the run, only DVC knows what is left to do."""
+    """Say whether only DVC knows what is left to do, as with the user's own stages or an edit during the run."""
     scripts = {stage.script for stage in stages}
     has_own_steps = any(files_digest([script]) != files_digest([TEMPLATE / script]) for script in scripts)
     has_other_stages = not set(stale) <= {stage.name for stage in stages}
@@ -120,7 +120,7 @@ def run_study(params: Params) -> int:
 
 
 def update_study_files(params: Params) -> bool:
-    """Whether dvc.yaml had to change."""
+    """Bring dvc.yaml, the scripts and the templates up to date, and say whether dvc.yaml had to change."""
     changed = write_dag(describe(params))
     for file in write_missing_files():
         print(f"Wrote {file}")

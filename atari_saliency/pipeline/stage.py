@@ -34,7 +34,11 @@ def _exit_with_parent() -> None:
 
 
 def run_stage(name: str) -> None:
-    """Run the pipeline's stage `name` on the command line's arguments. Bad input ends it with one line."""
+    """Run one stage of a study, with the command line's arguments. Bad input ends it with one line.
+
+    Args:
+        name: the stage's name, which is that of its script in stages/.
+    """
     keep_to_one_thread()
     with exit_on_bad_input():
         _exit_with_parent()

@@ -15,21 +15,26 @@ ITEM = "${item}"
 
 @dataclass(frozen=True)
 class StageOutput:
+    """A file or folder that a stage writes."""
+
     path: Path
     section: str = "outs"
-    """Of dvc.yaml."""
+    """The section of the stage in dvc.yaml that lists it."""
     committed: bool = False
     """Git keeps it, and not DVC's cache. A stage with such a plain output loses its run cache."""
     options: Mapping[str, str] = field(default_factory=dict)
 
 
 def plot(path: Path, template: str, x: str, y: str, **more: str) -> StageOutput:
+    """Return an output that `dvc plots show` draws with this template."""
     options = {"template": (paths.PLOT_TEMPLATES / f"{template}.json").as_posix(), "x": x, "y": y, **more}
     return StageOutput(path, "plots", committed=True, options=options)
 
 
 @dataclass(frozen=True)
 class Stage:
+    """A stage of dvc.yaml, or a group with one for each of `agents`."""
+
     name: str
     command: tuple[str, ...]
     """The name of its script in stages/, and the arguments."""
@@ -50,10 +55,11 @@ class Stage:
     """The param that lists them. DVC then reads the list itself, so it can change without a new dvc.yaml."""
     always_changed: bool = False
     seconds: float = 0
-    """A guess at the work that it does outside blocks, on the blocks' scale, for the progress bar."""
+    """A guess at the work that it does outside jobs, on the jobs' scale, for the progress bar."""
 
     @property
     def script(self) -> Path:
+        """The script that DVC runs."""
         return paths.SCRIPTS / f"{self.command[0]}.py"
 
     @property
@@ -63,7 +69,7 @@ class Stage:
         return [self.script, *([paths.key(name)] if self.key else []), *self.deps, *self.own_files]
 
     def members(self) -> list["Stage"]:
-        """The stages of a group, as DVC spells them out."""
+        """Return the stages of a group, as DVC spells them out."""
         return [self] if self.agents is None else [self._for(agent) for agent in self.agents]
 
     def _for(self, agent: str) -> "Stage":
@@ -83,12 +89,15 @@ class Stage:
 
 @dataclass(frozen=True)
 class Running:
+    """What a running stage is given."""
+
     params: Params
     cores: Callable[[], int] | None = None
     """Given where the stage runs by itself, as under `dvc repro`, and so has them all."""
 
     @property
     def is_alone(self) -> bool:
+        """Whether the stage has its process to itself, as under `dvc repro`."""
         return self.cores is not None
 
 

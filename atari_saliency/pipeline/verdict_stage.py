@@ -91,7 +91,7 @@ def describe(params: Params) -> Stage:
 
 
 def _write_metrics(kind: type[MethodResult], results: Results, verdict: Verdict) -> None:
-    """With one file of metrics for each method, `dvc metrics show` is a table of methods by agents."""
+    """Write one file of metrics for each method, so that `dvc metrics show` is a table of methods by agents."""
     with replacing(paths.VERDICT.parent / kind.FOLDER) as folder:
         for name, result in results.items():
             result.write(folder / name.agent / f"{name.method}.json")
@@ -158,7 +158,7 @@ def _is_a_stages_output(file: Path) -> bool:
 
 
 def _remove_leftovers(params: Params) -> None:
-    """DVC leaves the outputs of removed stages behind, and hashes these folders once this stage has run.
+    """Remove the outputs of removed stages, which DVC leaves behind and then hashes with their folders.
 
     Such files would make the verdict stale in any other clone. They stay in DVC's cache, and come back from it.
     """

@@ -29,6 +29,7 @@ def _values_in(node: Node, counted: dict[int, int]) -> int:
 
 
 def parse_yaml(text: bytes | str, where: object, keep_comments: bool = False) -> Any:
+    """Parse YAML, or say in one line where it is wrong."""
     try:
         plain = YAML(typ="safe", pure=True)
         if (root := plain.compose(text)) and _values_in(root, {}) > MOST_VALUES:
@@ -45,26 +46,28 @@ def parse_yaml(text: bytes | str, where: object, keep_comments: bool = False) ->
 
 
 def read_yaml(path: Path, keep_comments: bool = False) -> Any:
+    """Read one of a study's YAML files."""
     if not path.is_file():
         raise InputError(f"there is no {path} here; go to a study's folder, or make one with `atari-saliency init DIR`")
     return parse_yaml(path.read_bytes(), path, keep_comments)
 
 
 def yaml_text(value: Any) -> str:
+    """Return a value as YAML, with any comments that it was read with."""
     text = io.StringIO()
     _round_trip().dump(value, text)
     return text.getvalue()
 
 
 def flattened(tree: Any, prefix: tuple[str, ...] = ()) -> dict[tuple[str, ...], Any]:
-    """Nested mappings as {path of keys: value}."""
+    """Return nested mappings as {path of keys: value}."""
     if not isinstance(tree, dict) or not tree:
         return {prefix: tree}
     return {path: leaf for key, branch in tree.items() for path, leaf in flattened(branch, (*prefix, key)).items()}
 
 
 def differences(before: Any, after: Any) -> list[tuple[str, Any, Any]]:
-    """(dotted key, old, new) for every value that differs. A missing value is None."""
+    """Return (dotted key, old, new) for every value that differs. A missing value is None."""
     old, new = ({path: leaf for path, leaf in flattened(tree).items() if leaf != {}} for tree in (before, after))
     paths = [path for path in {**old, **new} if old.get(path) != new.get(path)]
     return [(".".join(map(str, path)), old.get(path), new.get(path)) for path in paths]

@@ -1,1 +1,1 @@
-"""TODO"""
+"""What the user reads: terminal text, pages and figures. Nothing is measured here."""

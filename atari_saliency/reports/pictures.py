@@ -1,4 +1,4 @@
-"""Maps over game frames, as pictures and animations."""
+"""Maps over episode frames, as images and animations."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -34,7 +34,7 @@ def scales(maps: np.ndarray) -> np.ndarray:
 
 
 def steady_scale(own_scales: np.ndarray) -> float:
-    """One scale for a whole game: that of its middling map, since on its strongest most others would vanish."""
+    """One scale for a whole episode: that of its middling map, since on its strongest most others would vanish."""
     return float(np.median(own_scales[own_scales > 0])) if own_scales.any() else 1.0
 
 

@@ -18,6 +18,7 @@ LSTM_PARTS = ("kernel", "recurrent", "bias")
 
 
 def initial_weights(spec: AgentSpec, random: np.random.Generator) -> dict[str, np.ndarray]:
+    """Draw the weights of an untrained network."""
     weights, channels, side = {}, spec.game.layout.frames, spec.game.layout.shape[0]
     for name in CONVOLUTIONS:
         weights[f"{name}/kernel"] = random.normal(0, np.sqrt(2 / (9 * channels)), (3, 3, channels, FILTERS))
@@ -33,7 +34,7 @@ def initial_weights(spec: AgentSpec, random: np.random.Generator) -> dict[str, n
 
 
 def discounted_returns(rewards: list[Tensor], discounts: list[Tensor], last_value: Tensor) -> Tensor:
-    """R_t = r_t + discount_t * R_{t+1}, ending in the critic's value; (steps, games)."""
+    """Return R_t = r_t + discount_t * R_{t+1}, ending in the critic's value, as (steps, environments)."""
     returns = [last_value]
     for reward, discount in zip(reversed(rewards), reversed(discounts), strict=True):
         returns.insert(0, reward + discount * returns[0])
@@ -41,6 +42,8 @@ def discounted_returns(rewards: list[Tensor], discounts: list[Tensor], last_valu
 
 
 class ActorCritic(Learner):
+    """Trains a recurrent policy by advantage actor-critic."""
+
     def __init__(
         self, environment: AtariSpec, recipe: ActorCriticRecipe, start: Graph | None = None, step: int = 0
     ) -> None:
@@ -57,7 +60,7 @@ class ActorCritic(Learner):
         self._update = tf.function(self._play_and_learn, autograph=False)
 
     def _centring(self) -> dict[str, np.ndarray]:
-        """Without it the static screen drowns the ball and saturates the gates."""
+        """Return what centres the first layer. Without it the static screen drowns the ball and saturates the gates."""
         if not self.recipe.centre_input:
             return {"centre/scale": np.ones(1), "centre/offset": np.zeros(1)}
         mean = random_frames(self.spec.game, CENTRE_STEPS).mean(0)[..., None] / 255

@@ -21,6 +21,8 @@ FORMAT = 1
 
 
 class Transitions(NamedTuple):
+    """A batch from the replay buffer."""
+
     frames: np.ndarray
     """(N, stack, pixels), oldest frame first."""
     actions: np.ndarray
@@ -32,7 +34,7 @@ class Transitions(NamedTuple):
 
 
 class Replay:
-    """Row t holds, for each game, the newest frame that it showed at step t and what followed."""
+    """A replay buffer. Row t holds each environment's newest frame at step t, and what followed."""
 
     def __init__(self, capacity: int, games: int, pixels: int, stack: int, return_steps: int, discount: float) -> None:
         self.rows, self.stack, self.return_steps, self.discount = capacity // games, stack, return_steps, discount
@@ -47,12 +49,13 @@ class Replay:
         }
 
     def add(self, **row: np.ndarray) -> None:
-        """`stop` ends the bootstrap; `ended` says that the next row belongs to a new game."""
+        """Add a row. `stop` ends the bootstrap, and `ended` says that the next row belongs to a new episode."""
         for key, column in self.columns.items():
             column[self.count % self.rows] = row[key]
         self.count += 1
 
     def sample(self, size: int, random: np.random.Generator) -> Transitions:
+        """Draw a batch of transitions."""
         ended, history = self.columns["ended"], np.arange(1 - self.stack, 1)
         oldest = max(0, self.count - self.rows) + self.stack - 1
         steps, games = np.zeros((size, 1), int), np.zeros((size, 1), int)
@@ -60,7 +63,7 @@ class Replay:
         while count := int(redraw.sum()):
             steps[redraw, 0] = random.integers(oldest, self.count - self.return_steps, count)
             games[redraw, 0] = random.integers(ended.shape[1], size=count)
-            # A stack may not reach back into the previous game.
+            # A stack may not reach back into the previous episode.
             redraw = ended[(steps + history[:-1]) % self.rows, games].any(-1)
         ahead = (steps + np.arange(self.return_steps)) % self.rows, games
         going = np.cumprod(~self.columns["stop"][ahead], -1)
@@ -86,6 +89,7 @@ class Replay:
         return np.array([span for span in spans if span[1] > self.count - self.rows]).reshape(-1, 2)
 
     def load(self, folder: Path, spans: np.ndarray) -> None:
+        """Read the rows that a checkpoint saved."""
         for first, self.count in spans.tolist():
             part = read_arrays(span_file(folder, first, self.count), FORMAT, f"delete {folder} to start again")
             for key, column in self.columns.items():
@@ -93,6 +97,7 @@ class Replay:
 
 
 def span_file(folder: Path, first: int, end: int) -> Path:
+    """Return the file that holds these rows of the replay buffer."""
     return folder / f"replay-{first}-{end}.npz"
 
 
@@ -102,6 +107,8 @@ def double_dqn_targets(returns: Tensor, discounts: Tensor, online_later: Tensor,
 
 
 class DoubleDqn(Learner):
+    """Trains a Q-network by Double DQN."""
+
     def __init__(
         self, environment: AtariSpec, recipe: DoubleDqnRecipe, start: Graph | None = None, step: int = 0
     ) -> None:

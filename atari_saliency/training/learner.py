@@ -19,20 +19,22 @@ CHECKPOINT = "checkpoint.npz"
 
 
 class Arena:
+    """The environments that a training plays side by side."""
+
     def __init__(self, spec: AtariSpec, count: int, wait_frames: int, seed: int) -> None:
         self.games = [spec.open(wait_frames) for _ in range(count)]
         for index, env in enumerate(self.games):
             env.reset(derived_seed(seed, "training", index))
         self.scores, self.idle = np.zeros(count), np.zeros(count, np.int64)
         self.finished: list[float] = []
-        """The scores of the last 100 games."""
+        """The returns of the last 100 episodes."""
 
     def frames(self) -> np.ndarray:
-        """uint8 (games, stack, H, W)."""
+        """Return the observations as uint8 (environments, stack, H, W)."""
         return np.array([env.frames[1:] for env in self.games])
 
     def step(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Clipped rewards, which games lost a life, and which ended and were restarted."""
+        """Play an action in each, and return the clipped rewards, which lost a life, and which ended and restarted."""
         steps = [env.step(action) for env, action in zip(self.games, actions.tolist(), strict=True)]
         rewards = np.array([step.reward for step in steps], np.float32)
         self.scores += rewards
@@ -45,27 +47,32 @@ class Arena:
         return np.sign(rewards), np.array([step.life_lost for step in steps]), ended
 
     def state(self) -> dict[str, np.ndarray]:
+        """Return all that `restore` needs."""
         games = {
             f"game{i}.{key}": part for i, episode in enumerate(self.games) for key, part in episode.snapshot().items()
         }
         return {**games, "scores": self.scores, "idle": self.idle, "finished": np.array(self.finished)}
 
     def restore(self, state: dict[str, np.ndarray]) -> None:
+        """Come back to a saved state."""
         for i, episode in enumerate(self.games):
             episode.restore({key.partition(".")[2]: part for key, part in state.items() if key.startswith(f"game{i}.")})
         self.scores, self.idle, self.finished = state["scores"], state["idle"], state["finished"].tolist()
 
 
 def read_checkpoint(folder: Path) -> tuple[Json, dict[str, np.ndarray]]:
+    """Return the facts and the arrays of an unfinished training."""
     arrays = read_arrays(folder / CHECKPOINT, FORMAT, f"delete {folder} to start again")
     return json.loads(str(arrays.pop("facts"))), arrays
 
 
 class Learner(ABC):
+    """A training algorithm that can be stopped, saved and resumed."""
+
     spec: AgentSpec
     arena: Arena
     step: int
-    """Agent steps played so far, in all games together."""
+    """The steps played so far, in all environments together."""
     random: np.random.Generator
     loss: float = 0.0
 
@@ -75,11 +82,11 @@ class Learner(ABC):
 
     @abstractmethod
     def graph(self) -> Graph:
-        """The current weights, as the network that is saved and explained."""
+        """Return the current weights, as the network that is saved and explained."""
 
     @abstractmethod
     def variables(self) -> dict[str, Tensor]:
-        """Every TensorFlow variable that a resumed run needs."""
+        """Return every TensorFlow variable that a resumed run needs."""
 
     def save(self, folder: Path, progress: Json, **more: np.ndarray) -> None:
         """Replace the checkpoint in one move, together with the loop's own `progress`."""

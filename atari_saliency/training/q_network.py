@@ -21,6 +21,8 @@ Arrays = dict[str, np.ndarray]
 
 
 class QNetwork:
+    """The Q-network in the form that trains fastest, which folds into a plain Graph."""
+
     def __init__(self, environment: AtariSpec, actions: int, recipe: DoubleDqnRecipe) -> None:
         self.size, self.stack, self.actions = environment.layout.shape[0], environment.stack, actions
         self.differences, self.dueling = recipe.frame_differences, recipe.dueling
@@ -37,6 +39,7 @@ class QNetwork:
             self.head = np.vstack([self.head - 1 / actions, np.ones(actions)])
 
     def initial_weights(self, random: np.random.Generator) -> Arrays:
+        """Draw the weights of an untrained network."""
         side = ((self.size - 8) // 4 + 1 - 4) // 2 + 1 - 2
         shapes = {
             "conv1": (8, 8, self.stack, 32),
@@ -53,6 +56,7 @@ class QNetwork:
         return weights
 
     def fold(self, weights: Arrays) -> Graph:
+        """Return the plain network that computes the same as these weights."""
         plain = self._changed(weights, self.mix, self.head)
         graph = Graph(scores="scores")
         for name, stride in STRIDES.items():
@@ -63,6 +67,7 @@ class QNetwork:
         return graph
 
     def unfold(self, graph: Graph) -> Arrays:
+        """Return the weights for training from a plain network."""
         return self._changed(graph.weights, np.linalg.inv(self.mix), np.linalg.pinv(self.head))
 
     @staticmethod
@@ -75,16 +80,16 @@ class QNetwork:
         }
 
     def tiled(self, frames: np.ndarray) -> np.ndarray:
-        """(..., H, W) frames as (..., pixels), tile by tile."""
+        """Return frames (..., H, W) as (..., pixels), tile by tile."""
         tiles = self.size // TILE
         rows = frames.view(f"V{TILE}").reshape(*frames.shape[:-2], tiles, TILE, tiles)
         return np.ascontiguousarray(rows.swapaxes(-1, -2)).view(np.uint8).reshape(*frames.shape[:-2], -1)
 
     def inputs(self, tiled: np.ndarray) -> np.ndarray:
-        """(N, stack, pixels) as the first convolution takes them.
+        """Return (N, stack, pixels) as the first convolution takes them.
 
-        Frames are subtracted here, where it is exact. In bfloat16 a mixed kernel would lose
-        the ball in the rounding of the static screen.
+        Frames are subtracted here, where it is exact. In bfloat16 a mixed kernel would lose the ball in the rounding of
+        the static screen.
         """
         channels = tiled.astype(np.int16)
         if self.differences:
@@ -93,13 +98,17 @@ class QNetwork:
         return by_tile.view(np.int16).reshape(len(tiled), self.size // TILE, self.size // TILE, -1)
 
     def prepared(self, weights: dict[str, Tensor], dtype: Any) -> dict[str, Tensor]:
-        """Weights as `q_values` takes them. The last layer stays float32: the best Q-values lie close together."""
+        """Return the weights for `q_values`.
+
+        The last layer stays float32, since the best Q-values lie close together.
+        """
         kernel = weights["conv1/kernel"] * (self.gains[:, None] / 255).astype(np.float32)
         kernel = tf.transpose(tf.reshape(kernel, [2, TILE, 2, TILE, self.stack, -1]), [0, 2, 4, 1, 3, 5])
         tiled = {**weights, "conv1/kernel": tf.reshape(kernel, [2, 2, self.stack * TILE * TILE, -1])}
         return {key: tf.cast(item, tf.float32 if "scores" in key else dtype) for key, item in tiled.items()}
 
     def q_values(self, weights: dict[str, Tensor], x: Tensor) -> Tensor:
+        """Return the action values for prepared weights and inputs."""
         x = tf.cast(x, weights["conv1/kernel"].dtype)
         for name, stride in (STRIDES | {"conv1": 1}).items():
             x = tf.nn.conv2d(x, weights[f"{name}/kernel"], stride, "VALID")

@@ -15,6 +15,8 @@ MOST_KEPT = 50
 
 
 class Recipe(Settings):
+    """The settings of a training that all algorithms share."""
+
     seed: Seed = 0
     steps: Count
     parallel_games: Games
@@ -33,7 +35,7 @@ class Recipe(Settings):
     keep_every: Count | None = None
     """Keep a checkpoint every so many steps, for an audit over the training."""
     score_games: Games = 30
-    """The best checkpoint is scored for its card on this many games that played no part in choosing it."""
+    """The best checkpoint is scored for its card on this many episodes that played no part in choosing it."""
 
     @model_validator(mode="after")
     def _keeps_few_enough(self) -> Self:
@@ -44,31 +46,35 @@ class Recipe(Settings):
         return self
 
     def plain(self) -> Json:
-        """Without `keep_every` where it is unused, as in the cards and trainings from before it."""
+        """Return the settings as JSON. An unused `keep_every` is left out, as in the cards from before it."""
         return {key: value for key, value in super().plain().items() if key != "keep_every" or value}
 
     def hours(self, steps: int) -> float:
-        """What `steps` steps took on one core of the machine in docs/training.md."""
+        """Return what so many steps took on one core of the machine in docs/training.md."""
         return steps * self._seconds_per_step() / 3600
 
     def _seconds_per_step(self) -> float:
         return 1.45e-3
 
     def memory(self, environment: AtariSpec) -> int:
-        """The bytes that its replay buffer takes."""
+        """Return the bytes that the replay buffer takes."""
         return 0
 
     @property
     def steps_before_learning(self) -> int:
+        """The steps that are played before the first update."""
         return 0
 
     def rate_at(self, step: int) -> float:
+        """Return the learning rate at this step."""
         if not self.decay_share:
             return self.learning_rate
         return self.learning_rate * min(1.0, max(0.0, 1 - step / self.steps) / self.decay_share)
 
 
 class DoubleDqnRecipe(Recipe):
+    """The settings of Double DQN."""
+
     algorithm: Literal["double_dqn"] = "double_dqn"
     steps: Count = 4_000_000
     parallel_games: Games = 32
@@ -78,7 +84,7 @@ class DoubleDqnRecipe(Recipe):
     batch: Annotated[int, Field(ge=1, le=4096)] = 64
     update_every: Count = 32
     target_every: Count = 250
-    """In updates."""
+    """The number of updates between two copies to the target network."""
     buffer: Count = 500_000
     learning_starts: Count = 20_000
     exploration_final: Share = 0.01
@@ -120,6 +126,8 @@ class DoubleDqnRecipe(Recipe):
 
 
 class ActorCriticRecipe(Recipe):
+    """The settings of the actor-critic."""
+
     algorithm: Literal["actor_critic"] = "actor_critic"
     steps: Count = 8_000_000
     parallel_games: Games = 16

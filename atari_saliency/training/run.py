@@ -43,6 +43,8 @@ CURVE_COLUMNS = ("step", "score", "loss", "evaluation")
 
 
 class CurvePoint(TypedDict):
+    """One point of the learning curve."""
+
     step: int
     score: float | None
     loss: float
@@ -51,6 +53,8 @@ class CurvePoint(TypedDict):
 
 @dataclass
 class Progress:
+    """What a training has reached so far."""
+
     curve: list[Mapping[str, object]] = field(default_factory=list)
     best_step: int = 0
     best_score: float | None = None
@@ -88,12 +92,13 @@ class Training:
         self.folder = self.checkpoints / self.key_under(library_digest(__name__))
 
     def key_under(self, trainer: str) -> str:
-        """The name of its folder, given the digest of the trainer's code."""
+        """Return the name of the training's folder, given the digest of the trainer's code."""
         of_code = fingerprint([trainer, self._own_modules, files_digest(self.declared), self.own_frames])
         return f"{self.of_params}-{of_code}"
 
     @property
     def has_checkpoint(self) -> bool:
+        """Whether an unfinished run can be resumed."""
         return (self.folder / CHECKPOINT).exists()
 
     def run(self, out: Path) -> None:
@@ -271,6 +276,8 @@ def _commit() -> str:
 
 @dataclass(frozen=True)
 class TrainAgent(Job[AgentFiles]):
+    """Trains an agent, or resumes its training, and returns the files of its folder."""
+
     training: Training = field(compare=False)
     fingerprint: str
     """The training's own key, of its params, its start and its code."""
@@ -299,6 +306,7 @@ class TrainAgent(Job[AgentFiles]):
 
 
 def train_agent(training: Training) -> Workflow[AgentFiles]:
+    """Train an agent, and free its checkpoint once the result is in the store."""
     files = yield from result_of(TrainAgent.of(training))
     # Only now does the store hold the result.
     training.discard_checkpoint()

@@ -1,4 +1,4 @@
-"""One game as it was played, step by step, with maps of chosen steps and what might have happened instead."""
+"""One episode as it was played, step by step, with maps of chosen steps and what might have happened instead."""
 
 import sys
 from dataclasses import dataclass, field
@@ -53,15 +53,17 @@ class HoldAction(Intervention):
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a stretch of an episode brought."""
+
     score: float
     lost_lives: list[int]
     """The steps at which a life was lost."""
     ended: int | None = None
-    """The game's last step, if it is among them."""
+    """The episode's last step, if that lies in the stretch."""
 
     @classmethod
     def of(cls, episode: RecordedEpisode, start: int, stop: int) -> "Outcome":
-        """Of its steps from `start` up to `stop`."""
+        """Return the outcome of an episode's steps from `start` up to `stop`."""
         within = (start <= episode.steps) & (episode.steps < stop)
         lost_lives = [step for step in episode.lost_lives.tolist() if start <= step < stop]
         ended = int(episode.steps[-1]) if episode.end == "over" and within[-1] else None
@@ -84,16 +86,16 @@ class Setback:
 
     @property
     def moment(self) -> int:
-        """Where to look for its cause."""
+        """The step at which to look for its cause."""
         return self.last_active if self.last_chance is None else self.last_chance
 
 
 @dataclass(frozen=True)
 class WhatIf:
-    """The game played on from one of its steps, with something changed."""
+    """The episode played on from one of its steps, with something changed."""
 
     change: str
-    """In words."""
+    """What was changed, in words."""
     episode: RecordedEpisode
     deleted: dict[int, np.ndarray]
     """By step, a mask of the pixels that the agent did not see."""
@@ -104,12 +106,13 @@ class WhatIf:
 
     @property
     def start(self) -> int:
+        """The step at which it leaves the episode."""
         return int(self.episode.steps[0])
 
 
 @dataclass(frozen=True)
 class Viewing:
-    """All that a page or a film of one game shows."""
+    """All that a page or a film of one episode shows."""
 
     title: str
     environment: EnvironmentSpec
@@ -123,7 +126,7 @@ class Viewing:
     explained: np.ndarray
     """The steps that have maps."""
     has_all_maps: bool
-    """Of the steps that were asked for."""
+    """Whether every step that was asked for has its maps."""
     maps: dict[str, np.ndarray]
     about: dict[str, str]
     """Each method in words."""
@@ -136,11 +139,15 @@ class Viewing:
 
     @property
     def all_what_ifs(self) -> list[WhatIf]:
+        """The user's what-ifs, and then the rescues."""
         return [*self.what_ifs, *self.rescues.values()]
 
 
 def recheck_along(agent: Agent, episode: RecordedEpisode) -> None:
-    """Rescues and what-ifs play this episode again. Where that gives something else, the agent's spec learns of it."""
+    """Play the episode again, as rescues and what-ifs will.
+
+    If that gives something else, the agent's spec learns of it.
+    """
     environment = agent.spec.game
     if not isinstance(environment, GymSpec):
         return

@@ -22,13 +22,13 @@ REACH = 150
 MARGIN = 30
 """A rescue must last this many steps beyond the setback, or it has only put it off."""
 EARLIEST = 48
-"""Steps before the last on which an action has an effect. Any earlier change only gives another game."""
+"""A rescue starts at most so many steps before the last effective action. An earlier one only gives another episode."""
 FIRST_TRIED = (0, 3, 6, 12, 24, EARLIEST)
 """So many steps with an effect before the last. A rescue is found early, and then moved later."""
 SINGLE_INPUTS = ("NOOP", "FIRE", "UP", "DOWN", "LEFT", "RIGHT")
-"""Of a joystick. Where none of them has an effect, neither have two together."""
+"""These are a joystick's single inputs. Where none of them has an effect, neither have two together."""
 BUDGET = 8_000
-"""Steps that all branches of a game of up to 2,000 steps may take together. A longer one gets up to twice that."""
+"""Steps that all branches of an episode of up to 2,000 steps may take together. A longer one gets up to twice that."""
 EFFECT_STEPS = 3
 """An action's effect may show this late."""
 COST_OF_TIME = 0.25
@@ -48,13 +48,18 @@ class _Rescue(NamedTuple):
 
 @dataclass(frozen=True)
 class Found:
+    """An episode's setbacks, and the snapshots from which their rescues start."""
+
     setbacks: list[Setback] = field(default_factory=list)
     starts: dict[int, Snapshot] = field(default_factory=dict)
     """At each last chance."""
 
 
 def _penalty_below(episode: RecordedEpisode) -> float:
-    """The reward below which a step is a setback. A cost of time may vary, but a setback stands apart from it."""
+    """Return the reward below which a step is a setback.
+
+    A cost of time may vary, but a setback stands apart from it.
+    """
     sizes = np.sort(-episode.rewards[episode.rewards < 0].astype(float))
     if not len(sizes):
         return 0.0
@@ -68,7 +73,7 @@ def _penalty_below(episode: RecordedEpisode) -> float:
 
 
 def setback_steps(episode: RecordedEpisode, whole: RecordedEpisode | None = None) -> list[int]:
-    """`whole` is the game that `course` has branched from."""
+    """Return the steps with a lost life or a penalty. `whole` is the episode that `episode` has branched from."""
     return np.union1d(episode.lost_lives, episode.steps[episode.rewards < _penalty_below(whole or episode)]).tolist()
 
 
@@ -77,7 +82,7 @@ def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, .
 
 
 class Replay:
-    """A recorded game, played again as far as it is asked for, and branched from on the way."""
+    """A recorded episode, played again as far as it is asked for, and branched from on the way."""
 
     def __init__(self, agent: Agent, rules: Rules, episode: RecordedEpisode) -> None:
         self.agent = agent
@@ -92,7 +97,7 @@ class Replay:
         self.game.reset(episode.seed)
 
     def snapshots(self, steps: Collection[int]) -> Iterator[tuple[int, Snapshot]]:
-        """In order. In between, the game may be branched from."""
+        """Yield a snapshot at each of these steps, in order. In between, the episode may be branched from."""
         for step in sorted(steps):
             if self.game.steps > step:
                 self.game.reset(self.episode.seed)
@@ -106,20 +111,22 @@ class Replay:
             yield step, snapshot
 
     def try_steps(self, steps: Collection[int]) -> None:
+        """Find out for each of these steps whether any action has an effect there."""
         if self.agent.spec.game.repeats_itself:
             for _ in self.snapshots(set(steps) - self.has_effect.keys()):
                 pass
 
     def close(self) -> None:
+        """Close the environment."""
         self.game.close()
 
     @property
     def steps_without_effect(self) -> list[int]:
-        """Of those that were tried so far."""
+        """The steps, of those tried so far, at which no action has an effect."""
         return sorted(step for step, has_effect in self.has_effect.items() if not has_effect)
 
     def _shows(self, start: Snapshot, step: int, action: Action) -> bool:
-        """Whether the next frames or rewards differ, if this action alone is played in place of the recorded one."""
+        """Say whether the next frames or rewards differ, if this action alone replaces the recorded one."""
         episode, env = self.episode, self.game
         if np.array_equal(action, episode.played[step]):
             return False
@@ -221,7 +228,7 @@ class _Search:
 
 
 def while_in_play(active: list[int], setback: int) -> list[int]:
-    """After a pause, an action at the setback itself already steers the next life."""
+    """Return the steps at which actions can still avert a setback. After a pause, one already steers the next life."""
     earlier = [step for step in active if step <= setback - EFFECT_STEPS]
     return earlier if earlier and earlier[-1] < setback - 2 * EFFECT_STEPS else active
 

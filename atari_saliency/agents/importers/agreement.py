@@ -21,7 +21,7 @@ OF_GRADIENT = 0.02
 """A share of its length. One rectifier that rounding tips over moves it a little."""
 STEPS = 3
 JITTER = 0.01
-"""On flat scenery, a max-pool's winner is a matter of rounding."""
+"""Noise of this size is added, since on a flat background a max-pool's winner is a matter of rounding."""
 
 
 def scores_agree(ours: np.ndarray, theirs: np.ndarray, environment: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
@@ -44,7 +44,7 @@ def _gradient(agent: Agent, x: Tensor, memories: Tensor, weights: Tensor) -> Ten
 
 @dataclass(frozen=True)
 class Answers:
-    """Over a few steps, so that memories count too, however a form of the model orders its own."""
+    """A model's outputs over a few steps, so that hidden states count too, however a form of it orders them."""
 
     scores: np.ndarray
     values: np.ndarray
@@ -52,6 +52,7 @@ class Answers:
 
     @classmethod
     def of(cls, agent: Agent, trial: Trial) -> "Answers":
+        """Run the agent for a few steps on the trial's states."""
         memories = trial.memories(agent.spec.memory)
         steps = []
         for step in range(STEPS):
@@ -62,7 +63,7 @@ class Answers:
 
 
 def trial_gradients(agent: Agent, trial: Trial, of_last: bool = False) -> np.ndarray | None:
-    """Of a seeded mix of the scores of all states, or of the last. None if the model's library gives none."""
+    """Return the gradient of a seeded mix of the scores of all states or of the last, or None if there is none."""
     random = np.random.default_rng(0)
     x = abs(trial.x - JITTER * random.random(trial.x.shape, np.float32))
     weights = random.standard_normal((len(x), agent.spec.actions), np.float32)
@@ -75,7 +76,7 @@ def trial_gradients(agent: Agent, trial: Trial, of_last: bool = False) -> np.nda
 
 
 def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.ndarray) -> str | None:
-    """What of the two differs, if anything. `gradients` are the original's."""
+    """Say in what the two agents differ, or return None. `gradients` are the original's."""
     ours, theirs = (Answers.of(agent, trial) for agent in (rewritten, original))
     if not scores_agree(ours.scores, theirs.scores, original.spec.game):
         return "scores"
@@ -97,6 +98,7 @@ def leaks_between_states(agent: Agent, trial: Trial) -> bool:
 
 
 def depends_on_batch(agent: Agent, trial: Trial) -> bool:
+    """Say whether a state's scores depend on the other states in its batch."""
     memories = trial.memories(agent.spec.memory)
     alone = [agent.outputs(x[None], memory[None]).scores for x, memory in zip(trial.x, memories, strict=True)]
     return not scores_agree(

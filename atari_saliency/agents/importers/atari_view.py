@@ -63,7 +63,7 @@ def atari_view(name: str, settings: Mapping[str, Any], declared: Json, usual: Js
 
 
 def with_actions(environment: AtariSpec, actions: int, given: Mapping[str, Any]) -> AtariSpec:
-    """With the set of actions that the model scores."""
+    """Return the Atari game with the set of actions that the model scores."""
     fitting = next(
         (each for each in (environment, *environment.action_sets[1:]) if len(each.action_names) == actions), None
     )
@@ -75,6 +75,7 @@ def with_actions(environment: AtariSpec, actions: int, given: Mapping[str, Any])
 
 
 def view_text(environment: AtariSpec) -> list[str]:
+    """Describe how the game is played and seen, for the line that an import prints."""
     height, width, stack = environment.layout.shape
     lines = f"lines {environment.crop[0]} to {environment.crop[1] - 1}" if environment.crop else "the whole screen"
     skip = environment.frames_per_step

@@ -29,6 +29,8 @@ SMALLEST_PROBABILITY = 1e-30
 
 
 class OutputPlaces(Settings):
+    """Which of a model's outputs are the scores, the value and the new hidden states."""
+
     scores: int
     value: int | None
     memories: tuple[int, ...]
@@ -38,12 +40,14 @@ class ActionMask(Settings):
     """An input that says which actions are allowed. We allow all."""
 
     place: int
-    """Among the memories."""
+    """Its place among the hidden states."""
     actions: int
     allowed: float
 
 
 class Heads(NamedTuple):
+    """A model's outputs, sorted by what they are."""
+
     scores: Any
     value: Any
     """None without a critic."""
@@ -51,9 +55,11 @@ class Heads(NamedTuple):
 
 
 class Signature(Settings):
+    """How a model takes its inputs and gives its outputs."""
+
     frames_first: bool = False
     input_max: Literal[1, 255] | None = 1
-    """None leaves the picture as the user's environment gives it."""
+    """None leaves the image as the user's environment gives it."""
     memories: tuple[int, ...] = ()
     """The length of each."""
     memory_shapes: tuple[tuple[int, ...], ...] = ()
@@ -73,14 +79,17 @@ class Signature(Settings):
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
+        """The shape of each hidden state, with its batch axis."""
         return self.memory_shapes or tuple((BATCH_AXIS, length) for length in self.memories)
 
     def with_memories(self, shapes: Iterable[Sequence[int]]) -> "Signature":
+        """Return the signature with hidden states of these shapes."""
         kept = tuple(map(tuple, shapes))
         is_plain = all(len(shape) == 2 and shape[0] == BATCH_AXIS for shape in kept)
         return self.but(memories=tuple(-math.prod(shape) for shape in kept), memory_shapes=() if is_plain else kept)
 
     def arranged(self, frames: Item, memories: Sequence[Item], mask: Item, vectors: Sequence[Item]) -> list[Item]:
+        """Put the inputs into the order in which the model takes them."""
         inputs = list(memories)
         if self.mask:
             inputs.insert(self.mask.place, mask)
@@ -91,21 +100,24 @@ class Signature(Settings):
         return inputs
 
     def heads(self, outputs: Sequence[Any]) -> Heads:
+        """Sort a model's outputs by what they are."""
         places = self.outputs or usual_places(len(outputs), len(self.memories))
         value = None if places.value is None else outputs[places.value]
         return Heads(outputs[places.scores], value, [outputs[place] for place in places.memories])
 
     def but(self, **changes: Any) -> "Signature":
+        """Return a copy with these changes."""
         return self.model_copy(update=changes)
 
 
 def usual_places(outputs: int, memories: int) -> OutputPlaces:
+    """Return the commonest order of outputs: the scores, then any value, then the hidden states."""
     heads = outputs - memories
     return OutputPlaces(scores=0, value=1 if heads > 1 else None, memories=tuple(range(heads, outputs)))
 
 
 def _played_by(distribution: Any) -> Any:
-    """The logits of a discrete one, and else the action that it gives without noise."""
+    """Return the logits of a discrete distribution, and else the action that it gives without noise."""
     if transforms := getattr(distribution, "transforms", None):
         action = _played_by(distribution.base_dist)
         for transform in transforms:
@@ -130,7 +142,7 @@ def _parts(returned: Any) -> list[tuple[Any, Any]] | None:
 
 
 def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
-    """The arrays in any nest of tuples, lists, dicts and plain objects, each under its path."""
+    """Return the arrays in any nest of tuples, lists, dicts and plain objects, each under its path."""
     if returned is None or isinstance(returned, str):
         return {}
     if hasattr(returned, "log_prob") and callable(returned.log_prob):
@@ -178,7 +190,7 @@ NUMPY = Operations(
 
 
 class FirstStep(NamedTuple):
-    """clip(x * scale + offset, -limit, limit), on our own layout."""
+    """Computes clip(x * scale + offset, -limit, limit), on our own layout."""
 
     scale: np.ndarray
     offset: np.ndarray
@@ -186,18 +198,24 @@ class FirstStep(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """Real states, and last one of noise, which reaches weights that a black screen does not."""
+    """The states on which a model is tried.
+
+    The last one is noise, which reaches weights that a black screen does not.
+    """
 
     x: np.ndarray
     vectors: np.ndarray
 
     def memories(self, length: int, value: float = 0) -> np.ndarray:
+        """Return hidden states that are filled with `value`, followed by the trial's vectors."""
         return np.hstack([np.full((len(self.x), length), value, np.float32), self.vectors])
 
 
 class Feed:
+    """Turns our observations into a model's own inputs, and its outputs into ours."""
+
     def __init__(self, environment: EnvironmentSpec, takes_dicts: bool = False) -> None:
-        """Without `takes_dicts`, the picture and each vector are inputs of their own."""
+        """Without `takes_dicts`, the image and each vector are inputs of their own."""
         self.game = environment
         self._takes_dicts = takes_dicts
         layout = environment.layout
@@ -206,6 +224,7 @@ class Feed:
 
     @cached_property
     def trial(self) -> Trial:
+        """A few states of a random policy, on which the model is tried."""
         seen = random_observations(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
         observations = seen.observations
         observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
@@ -213,16 +232,18 @@ class Feed:
 
     @property
     def is_the_users(self) -> bool:
+        """Whether the environment is the user's own, and not our Atari emulator."""
         return isinstance(self.game, GymSpec)
 
     @property
     def plain_signature(self) -> Signature:
-        """For a model that takes the picture as the environment gives it."""
+        """The signature of a model that takes the image as the environment gives it."""
         if self.is_the_users:
             return Signature(frames_first=self.form.order == "fchw", input_max=None)
         return Signature()
 
     def order_and_shape(self, signature: Signature) -> tuple[Order, tuple[int, ...]]:
+        """Return the order of the axes and the shape in which the model takes an image."""
         if signature.frames_first == (self.form.order == "fchw"):
             return self.form.order, self.form.shape
         height, width, channels = self.game.layout.shape
@@ -240,6 +261,7 @@ class Feed:
         return FirstStep(scale.astype(np.float32), offset.astype(np.float32), limit)
 
     def first_step(self, signature: Signature) -> FirstStep:
+        """Return the scaling from our [0, 1] to the model's own range."""
         if signature.input_max is None:
             return self._as_given
         return FirstStep(np.array(signature.input_max, np.float32), np.zeros((), np.float32))
@@ -283,12 +305,12 @@ class Feed:
         return signature.arranged(observation, shaped_memories, allowing, list(named.values()))
 
     def split(self, signature: Signature, carried: Any) -> tuple[Any, Any]:
-        """An agent's `memories` as the model's own, and the observation's vectors."""
+        """Split an agent's `memories` into the model's hidden states and the observation's vectors."""
         length = sum(signature.memories)
         return carried[:, :length], carried[:, length:]
 
     def rows(self, signature: Signature, outputs: Sequence[Any], using: Operations) -> Heads:
-        """The model's outputs, each with a row for each state."""
+        """Return the model's outputs, each with a row for each state."""
         scores, value, memories = signature.heads(outputs)
         flat = []
         for shape, length, memory in zip(signature.shapes, signature.memories, memories, strict=True):
@@ -302,12 +324,12 @@ def _cut(joined: Any, lengths: Sequence[int]) -> list[Any]:
 
 
 def _with_batch_moved(memory: Any, shape: tuple[int, ...], using: Operations) -> Any:
-    """Between the first axis and the second, where a stack of recurrent layers has it."""
+    """Swap the first axis and the second, where a stack of recurrent layers has its batch."""
     return memory if shape[0] == BATCH_AXIS else using.transpose(memory, (1, 0, *range(2, len(shape))))
 
 
 def centred_logits(signature: Signature, policy: Any, using: Operations) -> Any:
-    """Where the logits themselves cannot be had. The log of a probability near 1 would have no slope."""
+    """Return logits for a model that gives only probabilities. The log of one near 1 would have no slope."""
     logs = policy if signature.probabilities == "log" else using.log(using.clip(policy, SMALLEST_PROBABILITY, 1.0))
     actions = logs.shape[-1]
     return logs @ using.constant(np.eye(actions, dtype=np.float32) - np.float32(1 / actions))

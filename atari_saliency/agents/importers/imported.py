@@ -70,16 +70,19 @@ class Imported:
 
     @property
     def spec(self) -> AgentSpec:
+        """The imported agent's description."""
         return self.agent.spec
 
     @property
     def name(self) -> str:
+        """The model's file or function, as a message names it."""
         if isinstance(self.source, str | Path):
             return str(self.source)
         return getattr(self.source, "__name__", type(self.source).__name__)
 
     @property
     def library_model(self) -> Any:
+        """The model as its own library holds it, if that library can play it."""
         return getattr(self._model, "library_model", None)
 
     def _own_environment(self, reads_masks: bool) -> GymSpec:
@@ -169,7 +172,7 @@ class Imported:
         return agent
 
     def _most_open_form(self, model: LiveModel, live: Agent, feed: Feed, has_gradients: bool) -> Agent:
-        """As a Graph if that is shown to be the same agent. Else the model itself, at the level that it offers."""
+        """Return the model as a Graph if that is shown to be the same agent, and else as it is."""
         if live.level == Level.OUTPUTS:
             live.limit = "this agent is a black box that gives only its outputs"
             return live
@@ -206,6 +209,7 @@ class Imported:
                 raise InputError(f"for {self.name}, `{key}` can only be {str(effective).lower()}; leave it out")
 
     def describe(self) -> str:
+        """Say in one line how the model was read."""
         spec = self.spec
         environment = spec.game
         white = self._signature.input_max
@@ -222,6 +226,7 @@ class Imported:
         return "; ".join([f"reading {self.name} as {title}: {', '.join(filter(None, steps))}", *self.notes])
 
     def save(self, folder: Path, **card: Any) -> None:
+        """Write the agent's folder."""
         model = self._model
         if isinstance(model, PublishedNetwork) or self.agent.level == Level.LAYERS:
             storage.write_graph(folder, self.spec, self.agent.network.graph)
@@ -238,7 +243,7 @@ def _memory_of(graph: Graph) -> int:
 
 
 def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
-    """A compiled module hides them, and another may have none."""
+    """Say whether the model's convolutions can be reached. A compiled module hides them."""
     weights = np.ones((len(feed.trial.x), agent.spec.actions), np.float32)
     try:
         return bool(agent.feature_maps(feed.trial.x, feed.trial.memories(agent.spec.memory), weights))

@@ -28,6 +28,8 @@ VALUE_NAMES = r"val|critic|baseline|(^|_|\.)vf?$"
 
 
 class Inspected(NamedTuple):
+    """What trying a model has shown about it."""
+
     signature: Signature
     actions: int
     gives_probabilities: bool
@@ -37,7 +39,7 @@ class Inspected(NamedTuple):
 
 
 def action_counts(environment: EnvironmentSpec) -> list[int]:
-    """The numbers of scores that a model may give."""
+    """Return the numbers of scores that a model of this environment may give."""
     sets = environment.action_sets[1:] if isinstance(environment, AtariSpec) else []
     return list(dict.fromkeys(len(each.action_names) for each in (environment, *sets)))
 
@@ -56,12 +58,12 @@ def _run(model: LiveModel, signature: Signature, feed: Feed, memory: float = 0) 
 
 
 def _width(output: np.ndarray) -> int | None:
-    """Numbers per state, if the output has the batch's axis."""
+    """Return how many numbers an output has for each state, if it has the batch's axis."""
     return output.size // TRIAL_STATES if TRIAL_STATES in output.shape[:2] and output.dtype.kind in "fiu" else None
 
 
 def _probabilities(output: np.ndarray) -> bool | str:
-    """As the signature's field of that name."""
+    """Return the value of the signature's `probabilities` for this output."""
     rows = output.reshape(TRIAL_STATES, -1).astype(float)
     if (rows >= 0).all() and np.allclose(rows.sum(-1), 1, atol=2e-3):
         return not np.isin(rows, (0, 1)).all()
@@ -111,6 +113,7 @@ def _scoreless(outputs: _Outputs, environment: EnvironmentSpec) -> InputError:
 
 
 def unlike_environment(actions: int, environment: EnvironmentSpec) -> InputError:
+    """Return the error for a model that scores another number of actions than its environment has."""
     usual_count, *others = action_counts(environment)
     has = f"an action of {usual_count} dimensions" if environment.is_continuous else f"{usual_count} actions"
     further = "".join(f", or {count}" for count in others)
@@ -175,7 +178,7 @@ def _with_open_mask(model: LiveModel, signature: Signature, feed: Feed) -> Signa
 
 
 def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
-    """Every method compares answers, so an answer must depend on its own state alone."""
+    """Make sure that an answer depends on its own state alone, since every method compares answers."""
     scores = _scores(model, signature, feed)
     if not np.isfinite(scores).all():
         raise InputError("the model has NaN or infinite weights or outputs; use an earlier checkpoint")
@@ -201,6 +204,7 @@ def _given_signature(feed: Feed, options: ImportOptions) -> Signature:
 
 
 def inspect_model(model: LiveModel, feed: Feed, options: ImportOptions) -> Inspected:
+    """Try the model, to learn how it takes its inputs and what its outputs are."""
     signature, names = model.inputs(feed, _given_signature(feed, options))
     knows_range = bool(options.input_max) or feed.is_the_users
     if not knows_range and model.divides_by_255(signature, feed):

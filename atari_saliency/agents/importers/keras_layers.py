@@ -19,7 +19,7 @@ def _unknown(layer: str) -> UnknownLayerError:
 
 
 def expanded_lambda(layer: Any) -> Any:
-    """A Lambda layer as a model of Keras's own operations, or None if it uses others."""
+    """Return a Lambda layer as a model of Keras's own operations, or None if it uses others."""
     import keras
 
     try:
@@ -33,13 +33,15 @@ def expanded_lambda(layer: Any) -> Any:
 
 @dataclass(frozen=True)
 class _Value:
-    """A Keras tensor's stand-in. The Graph's is always channels-last, whatever Keras sees."""
+    """The layer of our Graph for a Keras tensor. Ours is always channels-last, whatever Keras sees."""
 
     name: str
     channels_first: bool = False
 
 
 class Converter:
+    """Rewrites a Keras model as our Graph of layers."""
+
     def __init__(self, model: Any, signature: Signature, feed: Feed) -> None:
         self.graph = Graph()
         self._values: dict[int, _Value] = {}
@@ -60,7 +62,7 @@ class Converter:
         self._drop_final_softmax()
 
     def _drop_final_softmax(self) -> None:
-        """The methods explain logits."""
+        """Take a last softmax off, since the methods explain logits."""
         for layer in list(self.graph.layers):
             if layer.function == "softmax":
                 if self.graph.readers(layer.name) or layer.name == self.graph.value:

@@ -46,6 +46,7 @@ def _keras() -> Any:
 
 
 def is_keras_model(source: object) -> bool:
+    """Say whether `source` is a Keras model, without importing Keras."""
     return "keras" in sys.modules and isinstance(source, sys.modules["keras"].Model)
 
 
@@ -125,7 +126,7 @@ def _before_softmax(policy: Tensor) -> Tensor | None:
 
 
 def _scales_down_first(model: Any) -> bool | None:
-    """Whether it divides by about 255 before its first weights. None if it has neither."""
+    """Say whether the model divides by about 255 before its first weights. None if it has neither."""
     for operation in getattr(model, "operations", model.layers):
         kind = type(operation).__name__
         if kind == "Rescaling":
@@ -142,6 +143,8 @@ def _scales_down_first(model: Any) -> bool | None:
 
 
 class KerasModel(LiveModel):
+    """A Keras model, live or from its file."""
+
     kind = "keras"
     level = Level.GRADIENTS
     takes_dicts = False

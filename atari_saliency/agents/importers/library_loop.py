@@ -41,10 +41,11 @@ class LibraryLoop:
 
     @property
     def observation(self) -> Any:
-        """With a first axis for the one environment."""
+        """The current observation, with a first axis for the one environment."""
         return self._observation
 
     def predict(self) -> np.ndarray:
+        """Return the action that the library's own `predict` chooses."""
         masks = {MASKS: np.stack(self._environment.env_method(MASKS))} if self._is_masked else {}
         policy = getattr(self._model, "policy", self._model)
         was_training = policy.training
@@ -55,6 +56,7 @@ class LibraryLoop:
         return actions[0]
 
     def step(self, action: np.ndarray) -> None:
+        """Play one action in the user's environment."""
         with blamed_on_the_environment("in Stable-Baselines3's own loop"):
             self._observation, (reward,), self._starts, (info,) = self._environment.step(np.array([action]))
         self._earned += float(reward)
@@ -63,4 +65,5 @@ class LibraryLoop:
             self.episode_return = info.get("episode", {}).get("r") if self._is_monitored else self._earned
 
     def close(self) -> None:
+        """Close the user's environment."""
         self._environment.close()

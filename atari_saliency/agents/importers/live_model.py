@@ -23,7 +23,7 @@ GIVE_ENV = "give the environment that it was trained in as `env`"
 
 
 def _as_shapes(memory: Any) -> Any:
-    """A length, one shape, or a list of shapes."""
+    """Accept a length, one shape, or a list of shapes."""
     if not isinstance(memory, list | tuple):
         return ((memory,),) if memory else ()
     is_one_shape = bool(memory) and not isinstance(memory[0], list | tuple)
@@ -49,6 +49,7 @@ class ImportOptions(Settings):
 
     @property
     def memory_length(self) -> int:
+        """The number of values in all hidden states together."""
         return sum(map(math.prod, self.memory))
 
 
@@ -57,6 +58,8 @@ class UnknownLayerError(Exception):
 
 
 class ModelInputs(NamedTuple):
+    """How a model takes its inputs, and the names of its hidden states."""
+
     signature: Signature
     """With every input but the observation's among its `memories`, and nothing known of the outputs."""
     names: tuple[str, ...] = ()
@@ -64,6 +67,8 @@ class ModelInputs(NamedTuple):
 
 
 class LiveModel(ABC):
+    """A model in its own library. Each kind says how it is called, and how much of it can be read."""
+
     kind: ClassVar[str]
     level: ClassVar[Level]
     """The most that its library can offer."""
@@ -77,11 +82,11 @@ class LiveModel(ABC):
     notes: tuple[str, ...] = ()
 
     def declared_view(self) -> Json:
-        """The `size` and `stack` that the model itself states."""
+        """Return the `size` and `stack` that the model itself states."""
         return {}
 
     def likely_view(self) -> Json:
-        """Those that its layers or its library suggest."""
+        """Return the `size` and `stack` that its layers or its library suggest."""
         return {}
 
     @abstractmethod
@@ -90,25 +95,29 @@ class LiveModel(ABC):
 
     @abstractmethod
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
-        """All of them, by name."""
+        """Run the model on its own inputs, and return all of its outputs by name."""
 
     def run(self, signature: Signature, feed: Feed, x: np.ndarray, carried: np.ndarray) -> dict[str, np.ndarray]:
+        """Run the model on our observations, and return all of its outputs by name."""
         if not signature.one_at_a_time or len(x) == 1:
             return self.outputs(signature, feed.inputs(signature, x, *feed.split(signature, carried), NUMPY))
         answers = [self.run(signature, feed, x[row, None], carried[row, None]) for row in range(len(x))]
         return {name: joined_batches([answer[name] for answer in answers], 1) for name in answers[0]}
 
     @abstractmethod
-    def call(self, signature: Signature, feed: Feed) -> Call: ...
+    def call(self, signature: Signature, feed: Feed) -> Call:
+        """Return the model as a function of tensors, as `Agent.call` needs it."""
 
     def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
-        """Whether it can be seen to scale grey levels down by itself."""
+        """Say whether the model can be seen to scale grey levels down by itself."""
         return False
 
     def drop_softmax(self, signature: Signature) -> Signature:
+        """Make the model give logits if it can, and return its signature then."""
         return signature
 
     def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        """Rewrite the model as our Graph of layers."""
         raise NotImplementedError("only for a model that gives gradients")
 
     @abstractmethod
@@ -116,16 +125,19 @@ class LiveModel(ABC):
         """Write what it needs into an agent folder. Returns the keys by which it is opened again."""
 
     def restore(self, folder: Path) -> None:  # noqa: B027
+        """Read from an agent's folder whatever `store` wrote beside the description."""
         pass
 
 
 def joined_batches(parts: list[np.ndarray], size: int) -> np.ndarray:
-    """An output for several batches of `size`, joined along its batch's axis."""
+    """Join one output of several batches of `size`, along its batch's axis."""
     leading = parts[0].shape[:2]
     return np.concatenate(parts, leading.index(size)) if size in leading else np.stack(parts)
 
 
 def state_by_state(answer: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:
+    """Return `answer` as a function that gives it one state at a time."""
+
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
         answers = [answer(*(array[row, None] for array in arrays)) for row in range(len(arrays[0]))]
         return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
@@ -134,7 +146,7 @@ def state_by_state(answer: Callable[..., list[np.ndarray]]) -> Callable[..., lis
 
 
 def frame_layout(shape: Sequence[Any], source: object) -> tuple[Json, bool]:
-    """The `size` and `stack`, and whether frames come first, from a model's input shape without its batch axis."""
+    """Read the `size` and `stack`, and whether frames come first, from an input's shape without its batch axis."""
     if len(shape) == 3 and all(isinstance(side, int) for side in shape):
         frames_first = shape[0] < shape[2]
         height, width, stack = (*shape[1:], shape[0]) if frames_first else shape
@@ -151,11 +163,11 @@ class Slot(NamedTuple):
 
     name: str
     shape: tuple[Any, ...]
-    """With the batch's axis. A side that is no int may have any length."""
+    """The shape, with the batch's axis. A side that is no int may have any length."""
 
 
 def frames_place(slots: Sequence[Slot]) -> int:
-    """The input with the largest two sides."""
+    """Return the place of the input with the largest two sides."""
 
     def area(slot: Slot) -> float:
         sides = sorted(side if isinstance(side, int) else math.inf for side in slot.shape[1:])
@@ -176,7 +188,7 @@ def _memory_shape(slot: Slot, batch: Any, source: object) -> tuple[int, ...]:
 
 
 def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
-    """By name, and else by a shape that only one of each has."""
+    """Match the observation's vectors to inputs by name, and else by a shape that only one of each has."""
     names = [slot.name for slot in slots]
     shapes = [vector.shape for vector in feed.form.vectors]
     places: list[int | None] = []
@@ -189,6 +201,7 @@ def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
 
 
 def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> ModelInputs:
+    """Sort the inputs that a model lists into the image, the vectors and the hidden states."""
     place = frames_place(slots)
     batch, *declared = slots[place].shape
     if not feed.is_the_users:
@@ -205,6 +218,7 @@ def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, sourc
 
 
 def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signature) -> InputError:
+    """Return the error for a model that takes images of another shape than the environment gives."""
     given = feed.order_and_shape(signature)[1]
     is_turned = wanted == feed.order_and_shape(signature.but(frames_first=not signature.frames_first))[1]
     fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else GIVE_ENV
@@ -212,7 +226,7 @@ def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signa
 
 
 def as_tensors(answer: Callable[..., Any], feed: Feed, x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The scores, value and new memories that `answer` gives for arrays."""
+    """Return as tensors the scores, value and new hidden states that `answer` gives for arrays."""
     outputs = tf.numpy_function(answer, [x, carried], [tf.float32] * 3, stateful=False)
     shapes = [None, len(feed.game.action_names)], [None], carried.shape
     scores, value, new = map(tf.ensure_shape, outputs, shapes)
@@ -220,6 +234,8 @@ def as_tensors(answer: Callable[..., Any], feed: Feed, x: Tensor, carried: Tenso
 
 
 class BlackBox(LiveModel):
+    """A model that gives outputs, and no gradients."""
+
     level = Level.OUTPUTS
 
     def call(self, signature: Signature, feed: Feed) -> Call:
@@ -234,6 +250,8 @@ class BlackBox(LiveModel):
 
 
 class CallableModel(BlackBox):
+    """A plain Python function as a model."""
+
     kind = "callable"
 
     def __init__(self, function: Callable[..., Any], entry: str | None) -> None:

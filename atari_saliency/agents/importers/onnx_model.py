@@ -44,7 +44,7 @@ def _parsed(path: Path, with_weights: bool) -> Any:
 
 
 def weight_files(path: Path) -> list[Path]:
-    """The files beside a model that hold its weights, as PyTorch's exporter writes them."""
+    """Return the files beside a model that hold its weights, as PyTorch's exporter writes them."""
     tensors = _parsed(path, with_weights=False).graph.initializer
     names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
     files = [path.parent / name for name in sorted(names)]
@@ -55,7 +55,7 @@ def weight_files(path: Path) -> list[Path]:
 
 
 def _scalings(graph: Any, frames: str) -> Iterator[float]:
-    """The constants by which the frames are multiplied before they meet any weights."""
+    """Yield the constants by which the frames are multiplied before they meet any weights."""
     constants = {tensor.name: tensor for tensor in graph.initializer}
     before_weights = {frames}
     for node in graph.node:
@@ -77,6 +77,8 @@ def _first_rows(output: np.ndarray, batch: int, count: int) -> np.ndarray:
 
 
 class OnnxModel(BlackBox):
+    """An ONNX file, which ONNX Runtime runs."""
+
     kind = "onnx"
     takes_dicts = False
 

@@ -45,6 +45,8 @@ TRUST_IT = "if you trust the file, set `trusted` (--trusted), and Stable-Baselin
 
 @dataclass(frozen=True)
 class PublishedNetwork:
+    """A network whose layout is known from its library, so that its weights alone rebuild it."""
+
     kind: str
     """Its library."""
     graph: Graph
@@ -55,6 +57,7 @@ class PublishedNetwork:
 
     @property
     def actions(self) -> int:
+        """The number of actions that the network scores."""
         weighted = [layer for layer in self.graph.behind(self.graph.scores) if layer.kind == "dense"][-1]
         atoms = self.graph.weights.get(f"{self.graph.scores}/atoms", [None])
         return len(self.graph.weights[f"{weighted.name}/bias"]) // len(atoms)
@@ -88,29 +91,35 @@ class GraphBuilder:
             self._frames = self.graph.add("affine", "to_255", weights={"scale": [input_max], "offset": [0]})
 
     def has(self, prefix: str) -> bool:
+        """Say whether a weight with this prefix is left."""
         return any(key.startswith(prefix) for key in self.left)
 
     def take(self, key: str) -> np.ndarray:
+        """Hand out one weight, or refuse the file if it is missing."""
         if key not in self.left:
             raise self.unusual(f"has no {key}")
         return self.left.pop(key)
 
     def numbered(self, prefix: str) -> list[str]:
+        """Return the names of the layers `prefix.0`, `prefix.1` and so on, in order."""
         matches = [re.fullmatch(rf"{re.escape(prefix)}\.(\d+)\.weight", key) for key in self.left]
         return [f"{prefix}.{number}" for number in sorted(int(match[1]) for match in matches if match)]
 
     def dense(self, name: str, source: str, then: str | None = None) -> str:
+        """Add a dense layer with the activation `then`, and return the name of the last layer."""
         kernel = self.take(f"{name}.weight").T
         top = self.graph.linear("dense", name, kernel, self.take(f"{name}.bias"), inputs=[source])
         slope = 0.01 if then == "leaky_relu" else None
         return self.graph.add("activation", f"{name}_{then}", function=then, alpha=slope) if then else top
 
     def dense_stack(self, names: list[str], source: str, activation: str) -> str:
+        """Add dense layers one after the other, and return the name of the last."""
         for name in names:
             source = self.dense(name, source, activation)
         return source
 
     def nature_cnn(self, convolutions: str, hidden: str) -> str:
+        """Add the convolutions and the hidden layer of the Nature DQN, and return the name of the last."""
         source = self._frames
         for number, side, stride in NATURE_CNN:
             name = f"{convolutions}.{number}"
@@ -123,6 +132,7 @@ class GraphBuilder:
         return self.dense(hidden, self.graph.add("flatten", f"{hidden}_flatten", channels_first=True), "relu")
 
     def lstm(self, name: str, source: str) -> str:
+        """Add all layers of an LSTM, and return the name of the last."""
         layer = 0
         while f"{name}.weight_ih_l{layer}" in self.left:
             weights = {
@@ -136,18 +146,22 @@ class GraphBuilder:
 
     @property
     def stack(self) -> int:
+        """The number of frames that the first convolution takes."""
         first = next(layer for layer in self.graph.layers if layer.kind == "conv")
         return self.graph.weights[f"{first.name}/kernel"].shape[2]
 
     def refuse_leftovers(self, copies: tuple[str, ...] = ()) -> None:
+        """Refuse the file if it has weights that were not used, and are no `copies` of others."""
         if extra := [key for key in self.left if not key.startswith(copies)]:
             raise self.unusual(f"has an unknown layer {extra[0]}")
 
     def unusual(self, problem: str) -> InputError:
+        """Return the error for a file that is not its library's usual network."""
         return InputError(f"{self._source} {problem}, so it is not the library's own Atari network; {self._advice}")
 
 
 def read_cleanrl(path: Path, options: ImportOptions) -> PublishedNetwork:
+    """Read the weights of one of CleanRL's Atari networks."""
     checkpoint = Checkpoint(path.read_bytes(), path)
     state = checkpoint.find(["network.0.weight"])
     if state is None:
@@ -171,6 +185,7 @@ def read_cleanrl(path: Path, options: ImportOptions) -> PublishedNetwork:
 
 
 def read_zip(path: Path) -> tuple[Json, bytes]:
+    """Return the settings and the weights in a zip of Stable-Baselines3, without running any of its code."""
     try:
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -185,7 +200,7 @@ def read_zip(path: Path) -> tuple[Json, bytes]:
 
 
 def _library_class(description: object, path: Path) -> str:
-    """The bare name of a class of PyTorch or of the library."""
+    """Return the bare name of a class of PyTorch or of the library."""
     full = re.fullmatch(r"(<class ')?([\w.]+)('>)?", str(description))
     if not full or ("." in full[2] and not full[2].startswith((*LIBRARIES, "torch.nn."))):
         raise _not_understood(path, full[2] if full else description)
@@ -207,14 +222,14 @@ def _refuse_not_understood(data: Json, path: Path) -> None:
 
 
 def white_of(low: float, high: float, source: object) -> Literal[1, 255]:
-    """From the bounds of an observation space."""
+    """Return the value of a white pixel, from the bounds of an observation space."""
     if (low, high) not in ((0, 1), (0, 255)):
         raise InputError(f"{source} saw pictures from {low:g} to {high:g}, as behind VecNormalize; {GIVE_ENV}")
     return 255 if high == 255 else 1
 
 
 def _white(data: Json, path: Path) -> Literal[1, 255]:
-    """What the first convolution sees of a white pixel. Unless told not to, the policy divides bytes by 255 itself."""
+    """Return what the first convolution sees of a white pixel. By default the policy divides bytes by 255 itself."""
     space = data["observation_space"]
     numbers = (re.search(r"-?(inf|[\d.]+)", str(space.get(end, usual))) for end, usual in (("low", 0), ("high", 255)))
     low, high = (float(number[0]) if number else np.nan for number in numbers)
@@ -257,6 +272,7 @@ def _actor_critic(builder: GraphBuilder, activation: str) -> None:
 
 
 def read_stable_baselines3(path: Path) -> PublishedNetwork:
+    """Read a zip that holds Stable-Baselines3's own Atari network."""
     data, policy = read_zip(path)
     settings = data.setdefault("policy_kwargs", {})
     space = data.setdefault("observation_space", {})

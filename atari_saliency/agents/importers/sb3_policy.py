@@ -84,7 +84,7 @@ def _is_ars(policy_class: type) -> bool:
 
 
 def _load_weights(policy: Any, weights: dict[str, Any]) -> None:
-    """Before version 1.7, the library saved no copies of the extractor that the actor and the critic share."""
+    """Load the weights. Before version 1.7, the library saved no copies of the extractor that two heads share."""
     is_shared = getattr(policy, "share_features_extractor", False)
     copies = {
         prefix + key: array
@@ -124,7 +124,7 @@ def _algorithms() -> Iterator[Any]:
 
 
 def _loaded_model(path: Path) -> Any:
-    """By the library's own loader. A zip does not name its algorithm, but those that share a policy play it alike."""
+    """Load a zip with the library's loader. It names no algorithm, but those that share a policy play it alike."""
     kind = _field(read_zip(path)[0], "policy_class", path, trusted=True)
     algorithm = next(
         algorithm
@@ -138,7 +138,7 @@ def _loaded_model(path: Path) -> Any:
 
 
 class _Playing(torch.nn.Module):
-    """From the observation and any memories to what `predict` chooses from, any value, and the new memories."""
+    """Maps an observation and any hidden states to what `predict` chooses from, any value, and new hidden states."""
 
     def __init__(self, policy: Any) -> None:
         super().__init__()
@@ -178,6 +178,8 @@ class _Playing(torch.nn.Module):
 
 
 class Sb3Model(TorchModule):
+    """A model or a policy of Stable-Baselines3 or SB3-Contrib."""
+
     kind = "sb3"
 
     def __init__(self, model: Any, options: ImportOptions, entry: str | None = None, file: Path | None = None) -> None:
@@ -218,7 +220,7 @@ class Sb3Model(TorchModule):
         return self._white() == 255
 
     def _refuse_other_spaces(self, environment: GymSpec) -> None:
-        """As the library does when it loads a model into an environment."""
+        """Refuse what the library refuses when it loads a model into an environment."""
 
         def described(space: Any) -> str:
             bounds = f" from {space.low.min():g} to {space.high.max():g}" if isinstance(space, spaces.Box) else ""
@@ -242,7 +244,7 @@ class Sb3Model(TorchModule):
         if isinstance(feed.game, GymSpec):
             self._refuse_other_spaces(feed.game)
         wanted = entries_of(self._policy.observation_space)[feed.form.key].shape
-        # `predict` turns a picture's channels to the front by itself.
+        # `predict` turns an image's channels to the front by itself.
         turned = [signature.but(frames_first=first) for first in (signature.frames_first, not signature.frames_first)]
         fitting = next((each for each in turned if feed.order_and_shape(each)[1] == wanted), None)
         if fitting is None:

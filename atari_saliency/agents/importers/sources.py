@@ -41,6 +41,7 @@ def _is_of_stable_baselines(model: object) -> bool:
 
 
 def is_model(source: object) -> bool:
+    """Say whether `source` is a live model, and no file or name."""
     return callable(source) or _is_of_stable_baselines(source)
 
 
@@ -81,7 +82,7 @@ def _live(model: Any, options: ImportOptions, entry: str | None) -> LiveModel:
 
 
 def _kind_of(path: Path) -> FileKind | None:
-    """A name such as ppo_lr0.001 has a dot, and so gets no suffix from Stable-Baselines3."""
+    """Return the kind of a model file. A name such as ppo_lr0.001 has a dot, so Stable-Baselines3 gave it no suffix."""
     if path.suffix.lower() in BY_SUFFIX:
         return BY_SUFFIX[path.suffix.lower()]
     if zipfile.is_zipfile(path):
@@ -113,6 +114,7 @@ def _read_file(path: Path, options: ImportOptions, has_environment: bool) -> Liv
 
 
 def open_source(source: Source, options: ImportOptions, has_environment: bool) -> LiveModel | PublishedNetwork:
+    """Open a model, a file or a `module:function` with the importer that fits it."""
     # Keras and Stable-Baselines3 import TensorFlow before we do.
     configure_tensorflow()
     model: LiveModel | PublishedNetwork
@@ -131,12 +133,12 @@ def open_source(source: Source, options: ImportOptions, has_environment: bool) -
 
 
 def further_files(path: Path) -> list[Path]:
-    """What a model file needs beside itself."""
+    """Return the files that a model file needs beside itself."""
     return weight_files(path) if path.is_file() and _kind_of(path) == "onnx" else []
 
 
 def load_foreign(folder: Path) -> Agent:
-    """The agent of a folder that holds a model file or names a function."""
+    """Load the agent of a folder that holds a model file or names a function."""
     spec, stored = storage.read_description(folder)
     options = ImportOptions(trusted=stored.get("trusted", False))
     if stored["kind"] == CallableModel.kind:

@@ -18,12 +18,12 @@ WRAPPERS = re.compile(r"(?<![^.])(module|_orig_mod)\.")
 """What DataParallel and torch.compile put into keys."""
 REBUILDERS = ("_rebuild_tensor", "_rebuild_tensor_v2", "_rebuild_parameter")
 LAGGING = re.compile(r"target|tgt|lagg|(^|[_./])old|_old|targ(?![a-z])", re.IGNORECASE)
-"""In the name of a network that only follows the one that plays."""
+"""These words mark the name of a network that only follows the one that plays."""
 BUILD_IT = "name a module:function that loads and returns the model, as docs/own-agents.md shows"
 
 
 class Ignored:
-    """Stands in for an object that is of no interest, such as a run's arguments or a deque of its scores."""
+    """Takes the place of an object that is of no interest, such as a run's arguments or a deque of its returns."""
 
     def __init__(self, *_: Any, **__: Any) -> None:
         pass
@@ -93,10 +93,13 @@ def _dicts_of_tensors(stored: Any, path: str = "") -> Iterator[tuple[str, StateD
 
 
 def plain_key(key: str) -> str:
+    """Return a weight's name without the prefixes that wrappers such as DataParallel add."""
     return WRAPPERS.sub("", key)
 
 
 class Checkpoint:
+    """The state dicts in a PyTorch file, which is read without running its code."""
+
     def __init__(self, contents: bytes, source: object) -> None:
         self.source = source
         self._dicts = dict(_dicts_of_tensors(_unpickled(contents, source)))
@@ -108,10 +111,14 @@ class Checkpoint:
 
     @property
     def largest(self) -> StateDict:
+        """The state dict with the most weights."""
         return max(self._dicts.values(), key=len)
 
     def find(self, keys: Collection[str]) -> StateDict | None:
-        """The one network that has all of `keys`, with its prefix removed. A target network gives way to the other."""
+        """Return the one network that has all of `keys`, without its prefix.
+
+        A target network gives way to the other.
+        """
         found = {}
         for path, tensors in self._dicts.items():
             first = min(keys)

@@ -59,7 +59,7 @@ class Softmaxes(_Watcher):
             self.inputs.append(inputs[0])
 
     def place_of_logits(self, probabilities: Any) -> int | None:
-        """The last input whose softmax these are, and that is not yet normalised itself."""
+        """Find the last input whose softmax these are, and that is not yet normalised itself."""
         for place, candidate in reversed(list(enumerate(self.inputs))):
             if candidate.numel() == probabilities.numel():
                 logits = candidate.reshape(probabilities.shape)
@@ -133,10 +133,13 @@ def returned_by(module: Any, signature: Signature, inputs: list[Any], nest: Any 
 
 
 def nest_of(module: Any, signature: Signature, observation: Any) -> Any:
+    """Return the structure in which the module gives its hidden states, if it wants them back in that form."""
     return pytree.tree_structure(module(observation, None)[-1]) if signature.packing == "as_returned" else None
 
 
 class TorchCall:
+    """Calls a PyTorch module from TensorFlow, with its gradients."""
+
     def __init__(self, module: Any, signature: Signature, feed: Feed) -> None:
         self.module = module
         self._signature = signature
@@ -161,7 +164,7 @@ class TorchCall:
         return self._feed.rows(self._signature, list(outputs.values()), TORCH)
 
     def heads(self, x: Any, memories: Any, vectors: Any, using: Operations = TORCH) -> Heads:
-        """From and to our own forms, with logits for a policy's probabilities."""
+        """Run the module from and to our own forms, with logits for a policy's probabilities."""
         signature = self._signature
         softmaxes = Softmaxes()
         with nullcontext() if self._logits_place is None else softmaxes:
@@ -222,7 +225,7 @@ class TorchCall:
     def _features(
         self, last_only: bool, of_value: bool, x: np.ndarray, carried: np.ndarray, weights: np.ndarray
     ) -> list[np.ndarray]:
-        """Each feature map's activations and then its gradients, channels last."""
+        """Return each feature map's activations and then its gradients, with channels last."""
         with torch.enable_grad():
             with Convolutions() as watcher:
                 scores, value, _ = self._outputs(torch.tensor(x, requires_grad=True), carried)
@@ -237,6 +240,7 @@ class TorchCall:
     def feature_maps(
         self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool, of_value: bool = False
     ) -> list[FeatureMap]:
+        """Return the module's convolutional activations and their gradients, as `Agent.feature_maps` does."""
         run = self._as_played(partial(self._features, last_only, of_value))
         examples = run(*self._example, np.ones((len(self._example[0]), weights.shape[1]), np.float32))
         if not examples:

@@ -53,7 +53,7 @@ class _Heads(torch.nn.Module):
 
 @contextlib.contextmanager
 def _exporting() -> Iterator[None]:
-    """A module that cannot be exported is no error of the user's, but PyTorch reports it at length."""
+    """Silence PyTorch's long report on a module that cannot be exported, which is no error of the user's."""
     before = logging.root.manager.disable
     validates = torch.distributions.Distribution._validate_args
     logging.disable(logging.CRITICAL)
@@ -68,6 +68,7 @@ def _exporting() -> Iterator[None]:
 
 
 def rewritten(call: TorchCall, signature: Signature, feed: Feed) -> Graph:
+    """Export the module, and rewrite its operations as our Graph of layers."""
     shape = feed.game.layout.shape
     lengths = {MEMORY: sum(signature.memories), VECTORS: feed.game.vector_length}
     with _exporting():
@@ -166,7 +167,7 @@ class _Converter:
             )
 
     def _owner(self) -> str:
-        """The path of the user's module that is running."""
+        """Return the path of the user's module that is running."""
         paths = [path for path, _ in self._node.meta.get("nn_module_stack", {}).values()]
         return paths[-1].removeprefix("network").lstrip(".") if paths else ""
 
@@ -193,13 +194,13 @@ class _Converter:
         return self._add("flatten", x.layer) if len(x.shape) == 3 else x.layer
 
     def _kernel_for(self, x: View, weight: Any) -> np.ndarray:
-        """PyTorch's (outputs, inputs) as a kernel over all of the layer's features, in their own order."""
+        """Return PyTorch's (outputs, inputs) as a kernel over all of the layer's features, in their own order."""
         kernel = np.zeros((x.size, len(weight)), np.float32)
         np.add.at(kernel, x.features(), _numpy(weight).T)
         return kernel
 
     def _vector(self, x: View) -> str:
-        """A layer that holds exactly the tensor's columns."""
+        """Return a layer that holds exactly the tensor's columns."""
         if np.array_equal(x.features(), np.arange(x.size)):
             return self._flat(x)
         picked = self._kernel_for(x, torch.eye(x.places.shape[-1]))
@@ -389,7 +390,7 @@ class _Converter:
         return [self._cell("lstm", x, memories, list(weights)), memories[1]]
 
     def _stacked_cells(self, kind: str, x: View, memories: list[View], weights: list[Any], layers: int) -> list[View]:
-        """One step of nn.LSTM or nn.GRU. The Graph carries its own new memories, so the old ones stand in for them."""
+        """Add one step of nn.LSTM or nn.GRU. The Graph carries its own hidden states, so the old ones are returned."""
         each = len(weights) // layers
         if each not in (2, 4):
             raise UnknownLayerError("it is bidirectional or has a projection")

@@ -53,7 +53,7 @@ def _of_layers(module: nn.Module) -> Iterator[Shapes]:
 
 
 def without_memory(module: nn.Module, observation: Any) -> Any:
-    """What it returns where it is left to begin its memory by itself. None if it cannot."""
+    """Return the module's outputs where it is left to begin its hidden state by itself, or None if it cannot."""
     for arguments in ((observation, None), (observation,)):
         with suppress(Exception):
             return module(*arguments)
@@ -61,7 +61,7 @@ def without_memory(module: nn.Module, observation: Any) -> Any:
 
 
 def _returned(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
-    """The last few of its outputs."""
+    """Yield the shapes of the module's last few outputs, which may be its hidden states."""
     outputs = [item for item in named_outputs(without_memory(module, observation)).values() if torch.is_tensor(item)]
     shapes = []
     for output in reversed(outputs[1:]):
@@ -73,7 +73,7 @@ def _returned(module: nn.Module, observation: Any, batch: int) -> Iterator[Shape
 
 
 def _convolutional(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
-    """As large as the features that it has made when it stumbles over a memory of no size."""
+    """Yield shapes as large as the features that the module has made when it stumbles over an empty hidden state."""
     empty = torch.zeros(batch, 0)
     with ImageSides() as pictures:
         for memories in ((empty,), (empty, empty), ((empty, empty),)):
@@ -86,7 +86,7 @@ def _convolutional(module: nn.Module, observation: Any, batch: int) -> Iterator[
 
 
 def possible_memories(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
-    """The likeliest first."""
+    """Yield the shapes that the module's hidden states may have, the likeliest first."""
     yield from _of_layers(module)
     yield from _returned(module, observation, batch)
     if without_memory(module, observation) is None:
@@ -130,6 +130,8 @@ def _copied(module: nn.Module) -> nn.Module:
 
 
 class TorchModule(LiveModel):
+    """A torch.nn.Module of the user's."""
+
     kind = "torch"
     level = Level.CONVOLUTIONS
 
@@ -159,12 +161,12 @@ class TorchModule(LiveModel):
         return {"stack": first.shape[1]} if first is not None and first.shape[1] <= MOST_FRAMES else {}
 
     def _observation(self, signature: Signature, feed: Feed) -> Any:
-        """The trial's, or of its last state alone."""
+        """Return the trial's observations as the module takes them, or the last one alone."""
         x, vectors = (torch.tensor(each[-1:] if signature.one_at_a_time else each) for each in feed.trial)
         return feed.inputs(signature.with_memories([]), x, vectors[:, :0], vectors, TORCH)[0]
 
     def _conventions(self, feed: Feed, signature: Signature) -> Iterator[Signature]:
-        """The ways in which `forward` may want its memories, the likeliest first."""
+        """Yield the ways in which `forward` may want its hidden states, the likeliest first."""
         batch = 1 if signature.one_at_a_time else TRIAL_STATES
         found = possible_memories(self.module, self._observation(signature, feed), batch)
         for shapes in [*found, signature.shapes] if signature.memories else found:

@@ -15,6 +15,8 @@ BATCH = 2
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """A PyTorch tensor, as an arrangement of the outputs of one of our layers."""
+
     layer: str
     shape: tuple[int, ...]
     """Of the layer's output for one state: (H, W, channels), or (features,)."""
@@ -26,30 +28,33 @@ class View:
 
     @classmethod
     def of(cls, layer: str, shape: tuple[int, ...]) -> "View":
-        """In PyTorch's usual order, which has channels first."""
+        """Return a view in PyTorch's usual order, which has channels first."""
         places = torch.arange(BATCH * math.prod(shape)).reshape(BATCH, *shape)
         return cls(layer, shape, places.permute(0, 3, 1, 2).contiguous() if len(shape) == 3 else places)
 
     @property
     def size(self) -> int:
+        """The number of values for one state."""
         return math.prod(self.shape)
 
     def moved_to(self, layer: str) -> "View":
+        """Return the same arrangement of another layer's outputs."""
         return replace(self, layer=layer)
 
     @property
     def is_image(self) -> bool:
+        """Whether the tensor is (channels, H, W) in PyTorch's usual order."""
         return len(self.shape) == 3 and torch.equal(self.places, View.of(self.layer, self.shape).places)
 
     def features(self) -> np.ndarray:
-        """For a tensor with one row a state, each column's place in a state's output."""
+        """Return each column's place in a state's output, for a tensor with one row a state."""
         rows = self.places.reshape(-1, self.places.shape[-1]).numpy()
         if len(rows) != BATCH or not np.array_equal(rows[1] - rows[0], np.full(rows.shape[1], self.size)):
             raise UnknownLayerError("it treats a state as several rows")
         return rows[0]
 
     def spread(self, constant: Any, elsewhere: float) -> np.ndarray:
-        """A constant that PyTorch would broadcast against the tensor, as the least array that does so in the layer."""
+        """Return the least array that broadcasts in our layer as the constant would against the tensor."""
         try:
             values = torch.as_tensor(constant, dtype=torch.float32).broadcast_to(self.places.shape)
         except RuntimeError:

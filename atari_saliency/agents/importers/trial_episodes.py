@@ -31,11 +31,11 @@ MOST_EPISODES = 3
 ENOUGH_STEPS = 200
 """After so many steps in all, no further episode is begun."""
 MOST_STEPS = 2_000
-"""Of one episode. What comes later is checked when a run gets there."""
+"""A trial episode is cut here. What comes later is checked when a run gets there."""
 SEEDS = range(6)
 STEPS = 500
 CLEAR_LEAD = 4
-"""In standard errors. A wrong switch would be worse than none."""
+"""The other setting must lead by so many standard errors, since a wrong switch would be worse than none."""
 
 
 def _moments(observation: Any) -> dict[str | None, np.ndarray]:
@@ -75,7 +75,7 @@ class _OurSteps(Intervention):
 
 
 def _differences(imported: Imported, episode: Trajectory, ours: _OurSteps) -> Iterator[str]:
-    """Between our episode and the library's. Where two actions are tied, the library is made to play ours."""
+    """Yield how our episode differs from the library's. Where two actions are tied, the library plays ours."""
     from atari_saliency.agents.importers.library_loop import LibraryLoop
 
     agent = imported.agent
@@ -94,7 +94,7 @@ def _differences(imported: Imported, episode: Trajectory, ours: _OurSteps) -> It
                 yield f"at step {step}, we play {np.round(our_action, 3)} where it plays {np.round(action, 3)}"
             library.step(np.reshape(our_action, np.shape(action)).astype(action.dtype))
             if ours.has_restarted[step]:
-                # Here the library's episode ends with a lost life, while ours goes on to the end of the game.
+                # Here the library's episode ends with a lost life, while ours goes on to the last life.
                 return
             if library.has_ended != (episode.end == "over" and step + 1 == len(episode)):
                 yield f"at step {step}, the episode ends in only one of the two"
@@ -133,7 +133,7 @@ def _clipped(episodes: list[Trajectory]) -> np.ndarray:
 
 
 def _clearly_above(scores: np.ndarray, others: np.ndarray) -> bool:
-    # Games that happen to agree prove no certainty, so each counts as off by a point.
+    # Episodes that happen to agree prove no certainty, so each counts as off by a point.
     error = np.sqrt((scores.var(ddof=1) + others.var(ddof=1) + 1) / len(scores))
     return bool(scores.mean() - others.mean() > CLEAR_LEAD * error)
 
@@ -152,7 +152,7 @@ def _agent_with(imported: Imported, key: str, value: Any) -> Agent:
 
 
 def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: None) -> Imported:
-    """The import with the other setting if that plays clearly better, also than chance. Its notes say so."""
+    """Return the import with the other setting if that plays clearly better, and better than a random policy."""
     if isinstance(imported.spec.game, GymSpec):
         say("playing whole episodes, to check that we play them as your own loop does")
         check_over_whole_episodes(imported)
@@ -176,6 +176,8 @@ def _beats_chance(imported: Imported, scores: np.ndarray) -> bool:
 
 @dataclass(frozen=True)
 class ImportAgent(Job[AgentFiles]):
+    """Imports a model, and returns the files of its agent folder."""
+
     source: str
     """A model file, or a `module:function` entry."""
     game: Json

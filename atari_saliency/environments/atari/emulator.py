@@ -25,24 +25,28 @@ class Moment(NamedTuple):
     """One true frame of the emulator."""
 
     state: Any
-    """From before the frame."""
+    """The emulator's state before the frame."""
     action: tuple[Any, ...]
     reward: float
     memory: np.ndarray
-    """From after the frame."""
+    """The emulator's memory after the frame."""
 
 
 class Outcome(NamedTuple):
+    """How the edit of one frame went."""
+
     failure: str = ""
     is_overwritten: bool = False
 
 
 def play_frame(ale: Any, *action: Any) -> Moment:
+    """Play one frame, and return all that is needed to draw it again."""
     state = ale.cloneState(include_rng=True)
     return Moment(state, action, ale.act(*action), ale.getRAM())
 
 
 def frames_behind_a_screen(rom: str) -> int:
+    """Return how many frames must be played again to draw a screen of this ROM."""
     return 1 + DRAWN_LATE.get(rom, 0)
 
 
@@ -69,7 +73,7 @@ def redraw(ale: Any, rom: str, moments: Sequence[Moment], edit: Edit, others: Se
 
 
 class EditingEmulator:
-    """Stands in for the emulator of a Gymnasium environment. It plays each frame truly, and shows it edited."""
+    """Takes the place of a Gymnasium environment's emulator. It plays each frame truly, and shows it edited."""
 
     def __init__(self, ale: Any, rom: str, edit: Edit, others: Sequence[Place]) -> None:
         self._ale = ale
@@ -83,6 +87,7 @@ class EditingEmulator:
         return getattr(self._ale, name)
 
     def act(self, *action: Any) -> float:
+        """Play one frame, as ALE's method of this name does, and draw the edited screen."""
         self._moments = [*self._moments, play_frame(self._ale, *action)][-frames_behind_a_screen(self._rom) :]
         now = self._ale.cloneState(include_rng=True)
         if not self.outcome.failure:
@@ -122,10 +127,13 @@ def _actions_of(rom: str, legal: bool) -> tuple[str, ...]:
 
 
 def action_names(spec: AtariSettings) -> tuple[str, ...]:
+    """Return the names of the actions that these settings offer."""
     return ALL_ACTIONS if spec.all_actions is True else _actions_of(spec.rom, spec.all_actions == "legal")
 
 
 class Emulator(Environment):
+    """An Atari game in ALE, with the frame skip and the preprocessing of its settings."""
+
     _COUNTERS = ("seed", "steps", "lives", "_serves", "_serve_due", "_held")
 
     def __init__(self, spec: AtariSettings, wait_frames: int = 0, keep_screen: bool = False) -> None:
@@ -241,7 +249,7 @@ class Emulator(Environment):
         return drawn
 
     def _frame_under(self, edit: Edit, others: Sequence[Place], moments: list[Moment], screens: int) -> Redrawn:
-        """Each screen is drawn anew from the true moment just before it, so the rest of the game cannot react."""
+        """Draw each screen anew from the true moment just before it, so that the rest of the game cannot react."""
         length = len(moments) - screens + 1
         drawn = []
         for start in range(screens):
@@ -253,7 +261,7 @@ class Emulator(Environment):
 
 
 def frame_size_of(spec: AtariSettings) -> int | tuple[int, ...]:
-    """The size of what the user's own `preprocess` function returns."""
+    """Return the size of what the user's own `preprocess` function returns."""
     ale, fresh = _borrow_emulator(spec.rom)
     _spare[spec.rom].append((ale, fresh))
     sides = np.shape(resolve(str(spec.preprocess))(ale.getScreenRGB()))

@@ -1,6 +1,6 @@
 """The objects of Atari games: where the emulator's memory keeps them, and where the screen shows them.
 
-tests/test_things.py proves that each moves only what it names.
+tests/evaluation/test_things.py proves that each moves only what it names.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -15,9 +15,9 @@ from atari_saliency.environments.interface import Masks, SceneObject
 
 MEMORY_BYTES = 128
 DRAWN_LATE = {"ms_pacman": 1}
-"""By how many frames a screen lags behind the memory."""
+"""In these ROMs, a screen lags behind the memory by so many frames."""
 FOLLOWING = {"pong": 21}
-"""The address of a thing that follows another at once."""
+"""The address of an object that follows another at once."""
 QBERT_CUBES = ((21,), (52, 54), (83, 85, 87), (98, 100, 102, 104), (1, 3, 5, 7, 9), (32, 34, 36, 38, 40, 42))
 MARGIN = 2
 """Pixels of the agent's frame around an object that count as on it: an edge is seen from both sides."""
@@ -62,6 +62,7 @@ THINGS: dict[str, dict[str, SceneObject]] = {
 
 
 def refuse_unknown_addresses(places: Sequence[Place]) -> None:
+    """Refuse a place that is no address in an Atari's memory."""
     for place in places:
         if not isinstance(place, int) or not 0 <= place < MEMORY_BYTES:
             raise InputError(f"{place!r} is no address of an Atari's memory; give numbers from 0 to {MEMORY_BYTES - 1}")
@@ -111,7 +112,7 @@ FINDERS: dict[str, Callable[[np.ndarray, np.ndarray], Masks]] = {
 
 
 def object_masks(spec: AtariSettings, screens: np.ndarray, rams: np.ndarray) -> Masks:
-    """Each kind of object in the agent's own frame, over the screens of one stack. Empty for other ROMs."""
+    """Return a mask of each kind of object in the agent's frame, over the screens of one stack, if we know the ROM."""
     if spec.rom not in FINDERS:
         return {}
     found = [FINDERS[spec.rom](screen, ram) for screen, ram in zip(screens, rams, strict=True)]

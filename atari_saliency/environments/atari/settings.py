@@ -29,7 +29,7 @@ def _parts(name: str) -> re.Match[str]:
 
 
 def rom_id(name: str) -> str:
-    """The ROM meant by `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5`."""
+    """Return the ROM that `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5` means."""
     by_letters = {rom.replace("_", ""): rom for rom in roms.get_all_rom_ids()}
     try:
         return by_letters[re.sub(r"[ _-]", "", _parts(name)["game"])]
@@ -44,13 +44,13 @@ def is_envpool_name(name: str) -> bool:
 
 
 def skips_frames_itself(name: str) -> bool:
-    """A library's own wrapper then skips once more."""
+    """Say whether the environment of this id skips frames, so that a library's wrapper would skip once more."""
     parts = _parts(name)
     return bool(parts["version"]) and parts["variant"] != "noframeskip" and not is_envpool_name(name)
 
 
 def implied_by_name(name: str) -> Json:
-    """The settings as ALE registers them for Gym. With NoFrameskip, it is the user's wrapper that skips frames."""
+    """Return the settings that ALE registers under this id. With NoFrameskip, the user's wrapper skips frames."""
     parts = _parts(name)
     implied: Json = {"rom": rom_id(name)}
     if is_envpool_name(name):
@@ -65,6 +65,8 @@ def implied_by_name(name: str) -> Json:
 
 
 class AtariSettings(Settings):
+    """How an Atari game is played, and how its screens become observations."""
+
     rom: str
     serve: str | None = None
     """The action forced at the start and after each lost life, such as FIRE."""
@@ -98,12 +100,13 @@ class AtariSettings(Settings):
 
     @property
     def layout(self) -> Layout:
+        """The size of an observation."""
         height, width = self.size if isinstance(self.size, tuple) else (self.size, self.size)
         return Layout(height, width, frames=self.stack)
 
 
 def nearest_indices(source: int, target: int) -> np.ndarray:
-    """Nearest-neighbour resizing with half-pixel centres, as `tf.image.resize` does it."""
+    """Return the indices of nearest-neighbour resizing with half-pixel centres, as `tf.image.resize` has them."""
     return (2 * np.arange(target) + 1) * source // (2 * target)
 
 
@@ -116,7 +119,7 @@ def _grey(image: np.ndarray) -> np.ndarray:
 
 
 def preprocessor(spec: AtariSettings, screen_shape: tuple[int, int]) -> Callable[[np.ndarray], np.ndarray]:
-    """A function from one screen (RGB if `spec.preprocess` is set, else grey) to one frame."""
+    """Return a function from one screen (RGB if `spec.preprocess` is set, else grey) to one frame."""
     shape = spec.layout.frame_shape
     if spec.preprocess == "sb3":
         return lambda screen: _area(_grey(screen), shape)

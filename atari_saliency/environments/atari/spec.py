@@ -12,6 +12,8 @@ from atari_saliency.environments.interface import Environment, EnvironmentSpec, 
 
 
 class AtariSpec(AtariSettings, EnvironmentSpec):
+    """Describes an Atari game in our own emulator."""
+
     @property
     def action_sets(self) -> list["AtariSpec"]:
         return [self.model_copy(update={"all_actions": chosen}) for chosen in (False, True, "legal")]

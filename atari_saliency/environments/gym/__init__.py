@@ -1,1 +1,1 @@
-"""Any Gymnasium environment with pictures, inside the user's own wrappers."""
+"""Any Gymnasium environment with images, inside the user's own wrappers."""

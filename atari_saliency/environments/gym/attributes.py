@@ -34,7 +34,7 @@ def read_attribute(environment: Any, path: str) -> np.ndarray:
 
 
 def _like(real: Any, value: np.ndarray) -> Any:
-    """The value in the type of the real one. An object that is absent, as None or NaN, stays as it is."""
+    """Return the value in the type of the real one. An object that is absent, as None or NaN, stays as it is."""
     if real is None or np.isnan(value).any():
         return real
     cast = value.astype(np.asarray(real).dtype)
@@ -44,7 +44,7 @@ def _like(real: Any, value: np.ndarray) -> Any:
 
 
 def _with_field(owner: Any, path: list[str], answer: Callable[[Any], Any]) -> Any:
-    """A shallow copy of `owner`, in which `answer` has replaced the value at the path."""
+    """Return a shallow copy of `owner`, in which `answer` has replaced the value at the path."""
     if not path:
         return answer(owner)
     name, *rest = path
@@ -72,7 +72,7 @@ def _watched_class(original: Any) -> type:
 
 @contextmanager
 def _watched(owner: Any, name: str, answer: Callable[[Callable[[], Any]], Any]) -> Iterator[None]:
-    """Python looks for `__getattribute__` on the class alone, so the object gets a subclass for a while."""
+    """Give the object a subclass for a while, since Python looks for `__getattribute__` on the class alone."""
     original: Any = type(owner)
     earlier = _answers.get((id(owner), name))
     if not any(identity == id(owner) for identity, _ in _answers):
@@ -86,7 +86,7 @@ def _watched(owner: Any, name: str, answer: Callable[[Callable[[], Any]], Any]) 
 
 
 def _can_be_watched(owner: Any) -> bool:
-    """The objects of a compiled class, such as SimpleNamespace, cannot be given another class."""
+    """Say whether the object can be given another class. One of a compiled class, such as SimpleNamespace, cannot."""
     try:
         object.__setattr__(owner, "__class__", type(owner))
     except TypeError:
@@ -115,6 +115,7 @@ class Reads:
         """All that have read an edited attribute, in order."""
 
     def during(self, environment: Any, operation: Callable[[], Any]) -> Any:
+        """Run `operation` while the reads of the environment's attributes are watched, and return its result."""
         self._caller = inspect.currentframe()
         try:
             with self._watches:
@@ -168,7 +169,7 @@ class Reads:
 
 
 def _is_image(array: np.ndarray, image_sides: Collection[int]) -> bool:
-    """A canvas, or a frame that the environment keeps. It is meant to show the edit."""
+    """Say whether this is a canvas or a frame that the environment keeps, which is meant to show the edit."""
     sides = [side for side in array.shape if side >= SMALLEST_SIDE]
     return len(sides) > 1 and (array.dtype == np.uint8 or set(sides) <= set(image_sides))
 
@@ -197,7 +198,7 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
 def changed_attributes(
     true: Mapping[str, Any], edited: Mapping[str, Any], left_out: Collection[Place], image_sides: Collection[int]
 ) -> Iterator[str]:
-    """The paths at which two copies of an environment's attributes differ, apart from images and those left out."""
+    """Yield the paths at which two copies of an environment's attributes differ, but for images and `left_out`."""
     waiting: deque[tuple[str, Any, Any]] = deque([("", true, edited)])
     # An object may be reached by several paths, as when the ball is also in a list of all objects.
     compared = {}

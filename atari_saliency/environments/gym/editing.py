@@ -52,7 +52,7 @@ class _Step(NamedTuple):
 
 
 def _differing(first: Any, second: Any) -> set[tuple[Any, int]]:
-    """Where two observations differ: in which images, and in which features of the other entries."""
+    """Return where two observations differ: in which images, and in which features of the other entries."""
     if not isinstance(first, Mapping):
         first, second = {None: first}, {None: second}
     found: set[tuple[Any, int]] = set()
@@ -64,6 +64,8 @@ def _differing(first: Any, second: Any) -> set[tuple[Any, int]]:
 
 
 class Editor:
+    """Shows what a Gymnasium environment would observe if its objects stood elsewhere, and leaves it as it was."""
+
     def __init__(self, layers: Layers) -> None:
         self._layers = layers
         self._wrappers: dict[Hashable, LayerAttributes] = {}
@@ -74,7 +76,7 @@ class Editor:
     def run(
         self, operation: Callable[[], Answer], moves: Mapping[Hashable, Move]
     ) -> tuple[Answer, dict[Hashable, Edited]]:
-        """The true answer of a reset or a step, and the observation under each move."""
+        """Return the true answer of a reset or a step, and the observation under each move."""
         if not moves:
             self._wrappers = {}
             return operation(), {}
@@ -160,7 +162,7 @@ class Editor:
 
 
 def _shows_other_objects(side_effects: set[str], move: Move, is_drawn: bool) -> bool:
-    """Whether these side effects explain a difference in the observation, so that it is no copy of the object."""
+    """Say whether these side effects explain a difference in the observation, so that it is no copy of the object."""
     if RANDOM_STREAM in side_effects:
         return is_drawn
     others = tuple(f"{place}." for place in move.others)

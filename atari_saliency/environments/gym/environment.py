@@ -21,16 +21,18 @@ from atari_saliency.environments.interface import Action, Environment, Snapshot,
 KEPT_BOOKMARKS = 256
 REVERSED_STEPS = 20
 LARGEST_SCREEN = 256
-"""In pixels a side. A whole game's screens go into a page."""
+"""A screen is shrunk to this many pixels a side, since all of an episode's screens go into a page."""
 COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")
 
 
 class ActionForm(Settings):
+    """The action space of a Gymnasium environment, in a form that can be stored."""
+
     names: tuple[str, ...]
     first: int = 0
     """The environment's own number of the first discrete action."""
     shape: tuple[int, ...] | None = None
-    """Of a continuous action."""
+    """The shape of a continuous action."""
     low: tuple[float | None, ...] = ()
     high: tuple[float | None, ...] = ()
     """None where it has no bound."""
@@ -39,6 +41,7 @@ class ActionForm(Settings):
 
     @property
     def bounds(self) -> np.ndarray | None:
+        """The lowest and the highest continuous action, (2, dimensions), or None for discrete actions."""
         if self.shape is None:
             return None
         low, high = np.array([self.low, self.high], np.float32)
@@ -46,18 +49,20 @@ class ActionForm(Settings):
 
 
 class GymSettings(Settings):
+    """All that an import has learnt about a Gymnasium environment."""
+
     env: str
     """A Gymnasium id, or `module:function`."""
     title: str
     observation: ObservationForm
     action: ActionForm
     rom: str | None = None
-    """If it is an Atari game."""
+    """The ROM, if this is an Atari game."""
     is_normalised: bool = False
     """By a wrapper that we take off, and that becomes the agent's first step."""
     repeats: bool = True
     copies: bool = False
-    """A copy of its attributes is a whole snapshot. Otherwise a game is replayed from its seed."""
+    """A copy of its attributes is a whole snapshot. Otherwise an episode is replayed from its seed."""
 
 
 class _Bookmark(NamedTuple):
@@ -66,6 +71,8 @@ class _Bookmark(NamedTuple):
 
 
 class GymEnvironment(Environment):
+    """A Gymnasium environment behind our own interface."""
+
     given: Any
     """The last observation as the environment gave it, which may be written over at the next step."""
 
@@ -146,7 +153,7 @@ class GymEnvironment(Environment):
         return self.vectors[-len(self.spec.action.names) :] if self.spec.action.is_masked else self.vectors[:0]
 
     def _refuse_reversed_stack(self, earlier: list[np.ndarray]) -> None:
-        """A stack whose frames stood still during the import may turn out to run the other way."""
+        """Refuse a stack whose frames stood still during the import, and now turn out to run the other way."""
         later = self.frames[1:]
         if len(later) > 1 and not np.array_equal(later[-2], earlier[-1]):
             is_reversed = all(map(np.array_equal, later[1:], earlier))

@@ -33,7 +33,7 @@ KNOWN_DIMENSIONS = {"CarRacing": ("STEER", "GAS", "BRAKE")}
 
 
 def _replays_alike(spec: GymSpec, trajectory: Trajectory) -> bool:
-    """With `copies`, it also steps aside from many snapshots and returns, which must leave no trace."""
+    """Say whether the episode repeats. With `copies`, stepping aside from snapshots must leave no trace either."""
     seed, actions = trajectory.seed, trajectory.played
     aside = spec.random_actions(draws(seed, "step aside"), len(actions))
     stride = 1 + len(actions) // MOST_SNAPSHOTS
@@ -50,7 +50,7 @@ def _replays_alike(spec: GymSpec, trajectory: Trajectory) -> bool:
 
 
 def rechecked(spec: GymSpec, trajectory: Trajectory) -> tuple[GymSpec, str | None]:
-    """The spec, less what this episode shows to be false, and in that case what to tell the user."""
+    """Return the spec less what this episode shows to be false, and in that case what to tell the user."""
     if not spec.repeats:
         return spec, None
     try:
@@ -67,7 +67,7 @@ def rechecked(spec: GymSpec, trajectory: Trajectory) -> tuple[GymSpec, str | Non
 
 
 def _action_names(inner: Any, count: int) -> tuple[str, ...]:
-    """The environment's own, unless a wrapper has changed their number."""
+    """Return the environment's own names for its actions, unless a wrapper has changed their number."""
     stated: Sequence[str] = getattr(inner, "action_names", KNOWN_DIMENSIONS.get(type(inner).__name__, ()))
     if hasattr(inner, "get_action_meanings"):
         stated = inner.get_action_meanings()
@@ -95,7 +95,7 @@ def _action_form(wrapped: Wrapped) -> ActionForm:
 
 
 def _first_observations(wrapped: Wrapped) -> list[Any]:
-    """Of a random policy. While the image stands still, it tells nothing of its stack or its range, so we play on."""
+    """Return a random policy's first observations. We play on while the image stands still, as that tells nothing."""
     wrapped.action_space.seed(0)
     key = image_key(wrapped.observation_space)
     is_masked = wrapped.has_masks and hasattr(wrapped.action_space, "n")
@@ -115,7 +115,7 @@ def _first_observations(wrapped: Wrapped) -> list[Any]:
 
 
 def _digests(envs: Sequence[Environment], actions: np.ndarray) -> list[str]:
-    """Side by side, as games are played, so that randomness which they share shows too."""
+    """Play the environments side by side, as episodes are played, so that randomness which they share shows too."""
     seen: list[list[np.ndarray]] = [[env.observation] for env in envs]
     for action in actions:
         steps = [env.step(action) for env in envs]
@@ -152,7 +152,7 @@ def _copies(spec: GymSpec, actions: np.ndarray) -> bool:
 def inspect_environment(
     maker: Any, reads_masks: bool = False, counts_from_0: bool = False
 ) -> tuple[GymSpec, list[str]]:
-    """A first look. `rechecked` tests it over whole episodes.
+    """Take a first look at an environment, which `rechecked` later tests over whole episodes.
 
     Args:
         maker: a Gymnasium id, `module:function`, or a function.

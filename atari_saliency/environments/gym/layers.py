@@ -11,12 +11,13 @@ BOUNDS = ("low", "high", "bounded_below", "bounded_above")
 
 
 def is_vector(environment: Any) -> bool:
-    """Whether it is a VecEnv of Stable-Baselines3."""
+    """Say whether the environment is a VecEnv of Stable-Baselines3."""
     module = sys.modules.get("stable_baselines3.common.vec_env")
     return module is not None and isinstance(environment, module.VecEnv)
 
 
 def layers_of(environment: Any) -> Iterator[Any]:
+    """Yield an environment's wrappers from the outside in, and last the environment itself."""
     import gymnasium
 
     yield environment
@@ -29,7 +30,7 @@ def layers_of(environment: Any) -> Iterator[Any]:
 
 
 def _constants(value: Any) -> Iterator[Any]:
-    """What an attribute holds that is large and never changes. A space's own random generator does change."""
+    """Yield what an attribute holds that is large and never changes. A space's own random generator does change."""
     import gymnasium
 
     if isinstance(value, gymnasium.envs.registration.EnvSpec):
@@ -42,6 +43,8 @@ def _constants(value: Any) -> Iterator[Any]:
 
 
 class Layers:
+    """An environment and all of its wrappers, whose attributes can be copied and put back."""
+
     def __init__(self, environment: Any) -> None:
         self.all = list(layers_of(environment))
         self.inner = self.all[-1]
@@ -52,7 +55,7 @@ class Layers:
         self._shared = {id(kept): kept for kept in (*self.all, self.ale, *constants, *members)}
 
     def states(self) -> LayerAttributes:
-        """The attributes themselves, and no copies."""
+        """Return each layer's attributes themselves, and no copies."""
         return [dict(vars(layer)) for layer in self.all]
 
     def copied(self, states: LayerAttributes) -> LayerAttributes:
@@ -60,13 +63,16 @@ class Layers:
         return copy.deepcopy(states, dict(self._shared))
 
     def install(self, states: LayerAttributes) -> None:
+        """Replace each layer's attributes."""
         for layer, state in zip(self.all, states, strict=True):
             vars(layer).clear()
             vars(layer).update(state)
 
     def emulator_state(self) -> Any:
+        """Return ALE's state with its random generator, or None outside Atari."""
         return None if self.ale is None else self.ale.cloneState(include_rng=True)
 
     def restore_emulator(self, state: Any) -> None:
+        """Put back what `emulator_state` returned."""
         if state is not None:
             self.ale.restoreState(state)

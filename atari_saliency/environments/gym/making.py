@@ -78,6 +78,7 @@ def hangs_reported(doing: str) -> Iterator[None]:
 
 @contextmanager
 def blamed_on_the_environment(doing: str) -> Iterator[None]:
+    """Turn an exception of the user's environment into one line that says what it was `doing`."""
     try:
         with hangs_reported(doing):
             yield
@@ -92,7 +93,7 @@ def blamed_on_the_environment(doing: str) -> Iterator[None]:
 
 
 def label_of(maker: Any) -> str:
-    """The text under which `make` finds it again."""
+    """Return the text under which `make` finds this id or function again."""
     if isinstance(maker, str):
         return maker
     if not callable(maker):
@@ -144,6 +145,7 @@ def _registered(name: str) -> Any:
 
 
 def make(label: str) -> Any:
+    """Build the environment that a label names."""
     import gymnasium
 
     name = "the environment's function" if label in _functions else label

@@ -31,11 +31,13 @@ LARGEST_WHOLE = 1 << 24
 
 
 def as_levels(values: np.ndarray, levels: Levels) -> np.ndarray:
+    """Scale an image's values so that `levels` become 0 and 255."""
     black, white = levels
     return (values.astype(np.float32) - black) * (255 / (white - black))
 
 
 def is_on_levels(images: np.ndarray, levels: Levels) -> bool:
+    """Say whether every value falls on one of the 256 levels of this range."""
     found = as_levels(images, levels)
     return bool(abs(found - np.rint(found)).max() < ON_A_LEVEL)
 
@@ -45,7 +47,7 @@ def _holds(outer: Levels, inner: Levels) -> bool:
 
 
 def _stated(space: Any, images: np.ndarray, seen: Levels) -> Levels | None:
-    """The space's bounds, unless a wrapper has changed the image and left the space as it was, as many do."""
+    """Return the space's bounds, unless a wrapper has changed the image and left the space as it was, as many do."""
     stated = (float(np.min(space.low)), float(np.max(space.high))) if hasattr(space, "low") else (0.0, 1.0)
     if not np.isfinite(stated).all() or stated[0] == stated[1] or not _holds(stated, seen):
         return None
@@ -56,7 +58,7 @@ def _stated(space: Any, images: np.ndarray, seen: Levels) -> Levels | None:
 
 
 def _around(stated: Levels, is_whole: bool) -> list[Levels]:
-    """The stated range, and wider ones on whose levels all whole numbers lie. Floats may later need every level."""
+    """Return the stated range, and wider ones on whose levels all whole numbers lie."""
     low, high = stated
     if is_whole:
         return [stated, *USUAL_LEVELS, (low, low + 255)]
@@ -65,7 +67,7 @@ def _around(stated: Levels, is_whole: bool) -> list[Levels]:
 
 
 def levels_of(space: Any, images: np.ndarray) -> Levels:
-    """The narrowest range that holds all values, and on whose levels those so far lie if there is one."""
+    """Return the narrowest range that holds all values, and on whose levels those so far lie if there is one."""
     if images.dtype == np.uint8:
         return BYTES
     seen = float(images.min()), float(images.max())
@@ -107,18 +109,23 @@ def as_bytes(images: np.ndarray, levels: Levels, is_exact: bool) -> np.ndarray:
 
 
 class Vector(Settings):
+    """One entry of a dict observation that is no image."""
+
     key: str
     shape: tuple[int, ...]
     is_whole: bool
 
     @property
     def length(self) -> int:
+        """The number of its features."""
         return math.prod(self.shape)
 
 
 class ObservationForm(Settings):
+    """How an environment gives its observations, and how they become ours."""
+
     shape: tuple[int, ...]
-    """Of the picture, as the environment gives it."""
+    """The image's shape, as the environment gives it."""
     order: Order
     height: int
     width: int
@@ -127,7 +134,7 @@ class ObservationForm(Settings):
     levels: tuple[float, float] = (0.0, 255.0)
     """The values of black and white."""
     key: str | None = None
-    """Of the picture, in a dict."""
+    """The image's key, in a dict observation."""
     vectors: tuple[Vector, ...] = ()
     newest_first: bool = only_if_set(False)
     """The order of the frames in the environment's own stack."""
@@ -136,19 +143,22 @@ class ObservationForm(Settings):
 
     @property
     def layout(self) -> Layout:
+        """The size of our own form of the image."""
         return Layout(self.height, self.width, self.frames, self.colours)
 
     def sides(self, order: str) -> tuple[int, ...]:
+        """Return the image's sides with its axes in this order."""
         by_axis = {"h": self.height, "w": self.width, "f": self.frames, "c": self.colours}
         return tuple(by_axis[axis] for axis in order)
 
     def in_our_order(self, pictures: np.ndarray) -> np.ndarray:
+        """Rearrange the environment's images as (N, H, W, channels), with the oldest frame first."""
         axes = [1 + self.order.index(axis) for axis in OUR_ORDER]
         by_frame = pictures.reshape(-1, *self.sides(self.order)).transpose(0, *axes)
         return (by_frame[:, :, :, ::-1] if self.newest_first else by_frame).reshape(-1, *self.layout.shape)
 
     def pictures(self, observations: Any) -> np.ndarray:
-        """(N, H, W, channels), from one observation or from many along a first axis."""
+        """Return the images as (N, H, W, channels), from one observation or from many along a first axis."""
         given = np.asarray(observations[self.key] if self.key else observations)
         if given.shape[-len(self.shape) :] != self.shape:
             raise InputError(f"a picture has shape {given.shape}, but this agent's environment gave {self.shape}")
@@ -179,7 +189,7 @@ def _refuse_lost_values(vector: Vector, values: np.ndarray) -> None:
 
 
 def _sides_and_order(shape: Sequence[int]) -> tuple[int, int, Order] | None:
-    """The height and width, if this is a picture's shape."""
+    """Return the height, the width and the order of the axes, if this is an image's shape."""
     last = tuple(shape[-3:])
     order: Order
     if len(shape) == 2:
@@ -195,7 +205,7 @@ def _sides_and_order(shape: Sequence[int]) -> tuple[int, int, Order] | None:
 
 
 def image_axes(shape: Sequence[int]) -> tuple[int, int] | None:
-    """The axes of the height and the width, if this is an image's shape."""
+    """Return the axes of the height and the width, if this is an image's shape."""
     if not (found := _sides_and_order(shape)):
         return None
     first = {"hwfc": 0, "fhwc": 1, "fchw": len(shape) - 2}[found[2]]
@@ -203,10 +213,12 @@ def image_axes(shape: Sequence[int]) -> tuple[int, int] | None:
 
 
 def entries_of(space: Any) -> dict[str | None, Any]:
+    """Return a space's entries by their keys. A space that is no dict has one, under None."""
     return dict(space.spaces) if isinstance(getattr(space, "spaces", None), Mapping) else {None: space}
 
 
 def image_key(space: Any) -> str | None:
+    """Return the key of the observation's one image, and refuse an observation that has none or several."""
     entries = entries_of(space)
     keys = [key for key, entry in entries.items() if _sides_and_order(entry.shape or ())]
     shapes = ", ".join(f"{key or ''} {entry.shape or type(entry).__name__}".strip() for key, entry in entries.items())
@@ -223,7 +235,7 @@ def image_key(space: Any) -> str | None:
 
 
 def _vectors(space: Any, image: str | None, observations: Sequence[Any]) -> tuple[Vector, ...]:
-    """Text, such as MiniGrid's mission, is left out. A normaliser gives floats, whatever the space says."""
+    """Describe the entries beside the image. Text, such as MiniGrid's mission, is left out."""
     others = {str(key): entry for key, entry in entries_of(space).items() if key != image}
     if nested := [key for key, entry in others.items() if hasattr(entry, "spaces")]:
         raise InputError(f"the observation's {nested[0]} is itself a dict or tuple; flatten it in a wrapper")
@@ -240,7 +252,7 @@ def _vectors(space: Any, image: str | None, observations: Sequence[Any]) -> tupl
 
 
 def moves_along(earlier: np.ndarray, later: np.ndarray, colours: int) -> np.ndarray:
-    """For each pair of consecutive images, whether the frames have moved one place towards the first channel."""
+    """Say for each pair of consecutive images whether the frames have moved one place towards the first channel."""
     return (later[..., :-colours] == earlier[..., colours:]).all((-3, -2, -1))
 
 
@@ -257,7 +269,7 @@ def _stack(images: np.ndarray, sizes: Sequence[int]) -> tuple[int, bool] | None:
 
 
 def read_form(space: Any, observations: Sequence[Any]) -> tuple[ObservationForm, list[str]]:
-    """From the observations of consecutive steps. Also returns what the user should know about them."""
+    """Read the form from the observations of consecutive steps, and return it with notes for the user."""
     key = image_key(space)
     images = np.stack([np.asarray(observation[key] if key else observation) for observation in observations])
     shape = images.shape[1:]

@@ -192,7 +192,7 @@ class _Object:
 
 
 def _known_places(things: Mapping[str, Any], name: str) -> tuple[tuple[Place, ...], tuple[Place, ...]]:
-    """The object's own, and those of all other objects."""
+    """Return the places of this object, and those of all other objects."""
     if name not in things:
         raise unknown("thing", name, things)
     others = tuple(place for other, thing in things.items() if other != name for place in thing.places)

@@ -23,7 +23,7 @@ class RewardTap(gymnasium.Wrapper):
         return answer
 
     def take(self) -> float:
-        """All that was earned since the last call."""
+        """Return all that was earned since the last call."""
         earned = self.earned
         self.earned = 0.0
         self.has_ended = False

@@ -6,7 +6,7 @@ from atari_saliency.core.own_code import optional_library
 
 
 def door_key(size: int = 6) -> Any:
-    """MiniGrid's DoorKey, seen as the colour pixels of the tiles before the agent."""
+    """Build MiniGrid's DoorKey, seen as the colour pixels of the tiles before the agent."""
     wrappers = optional_library("minigrid.wrappers", "MiniGrid")
     import gymnasium
 

@@ -19,7 +19,7 @@ from atari_saliency.environments.interface import ACTION_MASK, Environment, Envi
 
 
 def is_own_code(env: object) -> bool:
-    """`module:function`, or Gymnasium's `module:Id-v0`."""
+    """Say whether `env` is `module:function`, or Gymnasium's `module:Id-v0`."""
     return is_own_entry(env) or (isinstance(env, str) and ":" in env and not is_entry(env))
 
 
@@ -30,6 +30,8 @@ def _console(rom: str, actions: tuple[str, ...]) -> AtariSpec:
 
 
 class GymSpec(GymSettings, EnvironmentSpec):
+    """Describes a Gymnasium environment inside the user's own wrappers."""
+
     @property
     def name(self) -> str:
         return self.rom or self.title

@@ -21,7 +21,7 @@ MASKS = "action_masks"
 
 
 class Normaliser(NamedTuple):
-    """clip((picture - mean) / deviation, -limit, limit), with arrays in the environment's own shape."""
+    """Computes clip((image - mean) / deviation, -limit, limit), with arrays in the environment's own shape."""
 
     mean: np.ndarray
     deviation: np.ndarray
@@ -29,6 +29,8 @@ class Normaliser(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """What a reset or a step of the user's environment gave."""
+
     observation: Any
     reward: float
     over: bool
@@ -79,6 +81,8 @@ def _tapped(environment: Any) -> Any:
 
 
 class Wrapped:
+    """The user's environment, with one interface whether it is Gymnasium's or a VecEnv."""
+
     def __init__(self, label: str) -> None:
         self._outer = make(label)
         _refuse_foreign(self._outer)
@@ -98,7 +102,7 @@ class Wrapped:
         kinds = _kinds(layer)
         found = None
         if "AtariPreprocessing" in kinds and layer.terminal_on_life_loss:
-            # Its reset would begin a new game.
+            # Its reset would begin a new episode.
             layer.terminal_on_life_loss = False
             self._ends_at_a_lost_life = True
         elif "NormalizeReward" in kinds:
@@ -134,15 +138,17 @@ class Wrapped:
 
     @property
     def has_masks(self) -> bool:
+        """Whether any layer says which actions are allowed."""
         return any(hasattr(layer, MASKS) for layer in self.layers.all if not is_vector(layer))
 
     def masks(self) -> np.ndarray:
-        """For each action, whether it is allowed now. The outermost wrapper that has an opinion decides."""
+        """Say for each action whether it is allowed now. The outermost wrapper that has an opinion decides."""
         layer = next(layer for layer in self.layers.all if not is_vector(layer) and hasattr(layer, MASKS))
         with blamed_on_the_environment(f"in {MASKS}()"):
             return np.array(getattr(layer, MASKS)(), bool).reshape(self.action_space.n)
 
     def reset(self, seed: int) -> Any:
+        """Start an episode, and return its first observation."""
         if self._tap:
             self._tap.take()
         with blamed_on_the_environment(f"at the reset with seed {seed % SEEDS}"):
@@ -188,25 +194,28 @@ class Wrapped:
         return is_kept and not self.ale.game_over()
 
     def screen(self) -> np.ndarray | None:
+        """Return the screen as a person would see it, or None if the environment renders none."""
         if self.ale is not None:
             return self.ale.getScreenRGB()
         return self.inner.render() if self.inner.render_mode == "rgb_array" else None
 
     def bookmark(self) -> Any:
-        """A copy of every layer's attributes, and of the emulator's state."""
+        """Return a copy of every layer's attributes, and of the emulator's state."""
         return self.layers.copied(self.layers.states()), self.layers.emulator_state()
 
     def return_to(self, bookmark: Any) -> None:
+        """Put the environment back as it was at a bookmark."""
         states, of_emulator = bookmark
         self.layers.install(self.layers.copied(states))
         self.layers.restore_emulator(of_emulator)
 
     def close(self) -> None:
+        """Close the user's environment."""
         self._outer.close()
 
 
 def _only(observations: Any) -> Any:
-    """The one environment's part of a vector's observations."""
+    """Return the one environment's part of a VecEnv's observations."""
     return (
         {key: part[0] for key, part in observations.items()} if isinstance(observations, Mapping) else observations[0]
     )

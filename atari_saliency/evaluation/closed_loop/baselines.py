@@ -32,16 +32,18 @@ from atari_saliency.methods.fills import Fill, fill_for
 
 FORMAT = 1
 Starts = dict[int, dict[str, Array]]
-"""By seed: the game's snapshot, with the agent's `memory` at that moment. Empty without a lead-in."""
+"""Each episode's snapshot by its seed, with the agent's `memory` at that moment. It is empty without a lead-in."""
 RANDOM_EPISODE_STEPS = 300
-"""About how long the random player lasts."""
+"""About how long the random policy lasts."""
 
 
 def write_starts(path: Path, starts: Starts) -> None:
+    """Write the snapshots from which episodes start."""
     write_arrays(path, FORMAT, {f"{seed}.{key}": part for seed, start in starts.items() for key, part in start.items()})
 
 
 def read_starts(path: Path) -> Starts:
+    """Read what `write_starts` wrote."""
     starts: Starts = {}
     for name, part in read_arrays(path, FORMAT, "run `dvc repro record_episode`").items():
         seed, key = name.split(".")
@@ -91,6 +93,7 @@ def starts_of(starts: Starts, seeds: Sequence[int]) -> Starts:
 
 
 def find_starts(agent: AgentRef, rules: Rules, seeds: Sequence[int]) -> Workflow[Starts]:
+    """Play each episode's lead-in, and return the snapshots at their ends."""
     if not rules.lead_in:
         return {}
     # How long the scored stretch is has no bearing on where it begins.
@@ -142,7 +145,7 @@ class BaselineEpisodes(AgentJob[tuple[list[Trajectory], int]]):
 
 
 def play_baselines(agent: AgentRef, protocol: Protocol, starts: Starts, random_games: int) -> Workflow[Baselines]:
-    """Both baselines under the protocol, and `random_games` whole games for the random player's histogram."""
+    """Play both baselines under the protocol, and `random_games` whole episodes for the random policy's histogram."""
     fill = yield from fill_for(agent, protocol.fill)
     jobs = [
         (test, BaselineEpisodes(agent, protocol.rules, seeds, starts_of(starts, seeds), own_fill))

@@ -1,4 +1,4 @@
-"""A result's closed-loop games as figures: its curve of relative scores, and the area under it."""
+"""A result's closed-loop episodes as figures: its curve of normalised returns, and the area under it."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ from atari_saliency.evaluation.closed_loop.records import CHANCE, UNDELETED, Clo
 from atari_saliency.evaluation.metrics import Comparisons, Metric, Pair, compare_pairs
 
 RELATIVE_RANGE = (-0.3, 1.5)
-"""Intervals from a few games can be twenty times as wide, and would squeeze all else into a line."""
+"""Intervals from a few episodes can be twenty times as wide, and would squeeze all else into a line."""
 REWARDED_THROUGHOUT = 0.9
 """A share of steps with a reward at which the clipped score says nothing about the play, as in Skiing."""
 RATINGS = ((1.0, "very high"), (2.0, "high"), (3.0, "medium"), (4.0, "low"), (float("inf"), "very low"))
@@ -32,6 +32,8 @@ RATINGS = ((1.0, "very high"), (2.0, "high"), (3.0, "medium"), (4.0, "low"), (fl
 
 
 class CurvePoint(TypedDict):
+    """One percentage of a deletion curve."""
+
     percent: float
     score: float
     relative: float | None
@@ -55,11 +57,12 @@ def areas(result: ClosedLoopResult, seeds: Sequence[int], test: str = MAIN) -> n
 
 
 def largest_weight(result: ClosedLoopResult) -> float:
-    """How much of a seed's area one game can decide."""
+    """Return how much of a seed's area one episode can decide."""
     return float(log_weights(result.provenance.protocol.percentages).max())
 
 
 def auc(result: ClosedLoopResult, test: str = MAIN) -> Estimate:
+    """Return the area under the curve of normalised returns, with its interval."""
     seeds = result.seeds(test)
     per_seed = areas(result, seeds, test)
     if per_seed is None:
@@ -102,7 +105,7 @@ AUC = _RatioOfMeans(
 
 
 def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -> list[Pair]:
-    """Every pair with enough common seeds. Differences are in clipped points, averaged as `auc` is."""
+    """Compare every pair with enough common seeds. Differences are in clipped points, averaged as `auc` is."""
     seeds = {name: result.seeds(test) for name, result in results.items()}
     per_seed = {name: areas(result, seeds[name], test) for name, result in results.items()}
 
@@ -113,7 +116,7 @@ def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -
             return None
         sign = 1 if test in RAISING_TREATMENTS else -1
         undeleted, chance = results[first].baselines(common.tolist())
-        # The floor of the intervals: one game that goes all the way between undeleted and chance at one percentage.
+        # The floor of the intervals: one episode that goes all the way between undeleted and chance at one percentage.
         one_episode = largest_weight(results[first]) * max(
             float(results[first].clips_rewards), float((undeleted - chance).mean()), 1e-9
         )
@@ -123,6 +126,7 @@ def compare_results(results: Mapping[str, ClosedLoopResult], test: str = MAIN) -
 
 
 def curve(result: ClosedLoopResult, test: str = MAIN) -> list[CurvePoint]:
+    """Return one test's deletion curve."""
     seeds = result.seeds(test)
     points = []
     for percent in result.percents(test):
@@ -145,14 +149,17 @@ def curve(result: ClosedLoopResult, test: str = MAIN) -> list[CurvePoint]:
 
 
 def share_cut(episodes: list[PlayedEpisode]) -> float:
+    """Return the share of the episodes that the step limit cut."""
     return float(np.mean([episode.end == "limit" for episode in episodes]))
 
 
 def share_effective(episodes: list[PlayedEpisode]) -> float:
+    """Return the mean share of the chosen pixels that deletion really changed."""
     return float(np.mean([episode.effective or 0 for episode in episodes]))
 
 
 def score_name(result: ClosedLoopResult) -> str:
+    """Return the words for the return that this result compares."""
     return "clipped score" if result.clips_rewards else "score"
 
 
@@ -178,7 +185,7 @@ def refusal(result: ClosedLoopResult) -> str | None:
     if not is_above_zero(undeleted - chance):
         reasons.append(
             f"the agent does not clearly beat chance ({score_name(result)} {undeleted.mean():.1f} against "
-            f"{chance.mean():.1f} over {len(episodes)} games), so deletion has no score to take away; train it further, "
+            f"{chance.mean():.1f} over {len(episodes)} games), so deletion has nothing to take; train it further, "
             "or play more or longer games"
         )
     distinct = len({episode.course for episode in episodes})
@@ -191,14 +198,14 @@ def refusal(result: ClosedLoopResult) -> str | None:
 
 
 def threshold_percent(curve: Sequence[CurvePoint], threshold_score: float | None) -> float | None:
-    """The first percentage at which the mean clipped score is at most the threshold's."""
+    """Return the first percentage at which the mean clipped return is at most the threshold's."""
     if threshold_score is None:
         return None
     return next((point["percent"] for point in curve if point["clipped"] <= threshold_score), None)
 
 
 def rating(percents: Sequence[float], threshold: float | None) -> str | None:
-    """None where the grid is too coarse: the true threshold lies anywhere above the last point that missed it."""
+    """Return the thesis's rating, or None where the grid of percentages is too coarse to tell."""
     reached = float("inf") if threshold is None else threshold
     missed = max((percent for percent in percents if percent < reached), default=0.0)
     upper, name = next(band for band in RATINGS if band[0] > missed)
@@ -206,7 +213,7 @@ def rating(percents: Sequence[float], threshold: float | None) -> str | None:
 
 
 def half_score(curve: Sequence[CurvePoint]) -> tuple[float | None, bool | None]:
-    """The first percentage that halves the relative score, and whether all later ones do too."""
+    """Return the first percentage that halves the normalised return, and whether all later ones do too."""
     fallen = [point["relative"] is not None and point["relative"] <= 0.5 for point in curve]
     if not any(fallen):
         return None, None

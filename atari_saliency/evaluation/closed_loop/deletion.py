@@ -38,24 +38,31 @@ class Example:
 
 @dataclass(frozen=True)
 class Shown:
+    """The frames of one method's deletion that a page shows."""
+
     examples: list[Example]
     clip: Deleted | None = None
 
     def write(self, path: Path) -> None:
+        """Write the frames to a file."""
         write_record(path, Shown, self)
 
     @classmethod
     def read(cls, path: Path) -> "Shown":
+        """Read what `write` wrote."""
         return read_record(path, cls, "run `dvc repro`")
 
 
 @dataclass(frozen=True)
 class Played:
+    """Episodes under deletion, and examples of what the agent saw in them."""
+
     games: list[PlayedEpisode]
     examples: list[Example]
 
     @classmethod
     def joined(cls, parts: Iterable["Played"]) -> "Played":
+        """Return the episodes of all parts, in a fixed order."""
         whole = cls([], [])
         for part in parts:
             whole.games.extend(part.games)
@@ -64,13 +71,14 @@ class Played:
         return whole
 
     def up_to(self, percent: float) -> "Played":
+        """Return the episodes with at most this percentage."""
         episodes = [episode for episode in self.games if episode.percent is not None and episode.percent <= percent]
         return Played(episodes, [example for example in self.examples if example.percent <= percent])
 
 
 @dataclass(frozen=True)
 class DeletedEpisodes(MethodJob[Played]):
-    """Games that run in lockstep, one for each pair of `percents` and `seeds`."""
+    """Plays episodes in lockstep, one for each pair of `percents` and `seeds`."""
 
     rules: Rules
     fill: Fill
@@ -79,7 +87,7 @@ class DeletedEpisodes(MethodJob[Played]):
     seeds: tuple[int, ...]
     starts: Starts
     shown_seed: int | None = None
-    """The games of this seed give the examples."""
+    """The episodes of this seed give the examples."""
 
     @property
     def seconds(self) -> float:
@@ -113,7 +121,7 @@ class DeletedEpisodes(MethodJob[Played]):
 
 @dataclass(frozen=True)
 class Deletion:
-    """One method's closed-loop games on one agent."""
+    """One method's closed-loop episodes on one agent."""
 
     agent: AgentRef
     method: MethodRef
@@ -124,16 +132,19 @@ class Deletion:
 
     @property
     def seeds(self) -> list[int]:
+        """The seeds of the method's episodes."""
         return self.protocol.seeds[: self.plan.games]
 
     def percents(self, test: str = MAIN) -> list[float]:
+        """Return the percentages of one test."""
         return sorted({*self.protocol.percentages, *(self.plan.extra_percentages if test == MAIN else ())})
 
     def blocks(self, test: str = MAIN) -> list[DeletedEpisodes]:
+        """Return the jobs that play one test, the lowest percentages first."""
         if self.plan.stop_at_threshold:
             episodes = [(percent, seed) for percent in self.percents(test) for seed in self.seeds]
         else:
-            # Mixing the percentages gives every block its share of short and long games.
+            # Mixing the percentages gives every job its share of short and long episodes.
             episodes = [(percent, seed) for seed in self.seeds for percent in self.percents(test)]
         blocks = []
         for part in in_groups(episodes, self.plan.block):
@@ -148,7 +159,10 @@ class Deletion:
         return blocks
 
     def play(self, baselines: Baselines, at_once: int = 1) -> Workflow[Played]:
-        """A method that stops at the threshold asks for `at_once` blocks at a time. That changes no result."""
+        """Play all tests.
+
+        A method that stops at the threshold asks for `at_once` jobs at a time, which changes no result.
+        """
         checks = [block for test in dict.fromkeys(self.plan.closed_loop_checks) for block in self.blocks(test)]
         main = [self._until_threshold(baselines, at_once)] if self.plan.stop_at_threshold else self.blocks()
         return Played.joined((yield [*main, *checks]))

@@ -42,6 +42,8 @@ RANDOM_CONTROLS = ("random", "random_foreground")
 
 
 class CheckAgainstRanking(TypedDict):
+    """How far another test orders the methods as the main one does."""
+
     test: str
     measure: str
     methods: int
@@ -62,6 +64,7 @@ def offline_area(result: ClosedLoopResult | None, test: str, measure: OfflineMea
 
 
 def check_figures(result: ClosedLoopResult | None, ranked: bool) -> Json:
+    """Return a result's figures in the tests beside the main one."""
     checks = {}
     for test in CHECKS:
         estimate = auc(result, test) if result and ranked else Estimate(None)
@@ -80,7 +83,7 @@ def check_figures(result: ClosedLoopResult | None, ranked: bool) -> Json:
 def _against_ranking(
     test: str, measure: str, badness: dict[str, float | None], aucs: dict[str, float], pairs: list[Pair]
 ) -> CheckAgainstRanking:
-    """How an order of methods, lowest best, relates to the main one."""
+    """Say how an order of methods, the lowest best, relates to the main one."""
     known = {name: value for name, value in badness.items() if value is not None and name in aucs}
     correlation = None
     if len(known) >= FEWEST_METHODS:
@@ -105,7 +108,7 @@ def _against_ranking(
 def checks_against_ranking(
     results: dict[str, ClosedLoopResult], aucs: dict[str, float], pairs: list[Pair]
 ) -> list[CheckAgainstRanking]:
-    """One entry per check that at least two ranked methods have."""
+    """Return one entry for each further test that at least two ranked methods have."""
     entries = []
     for test in TREATMENT_NAMES:
         sign = -1 if test in RAISING_TREATMENTS else 1
@@ -135,6 +138,8 @@ CLOSED_LOOP_KEYS: Json = {
 
 
 class MeanScores(TypedDict):
+    """A mean return, and the mean return of clipped rewards."""
+
     score: float
     clipped: float
 
@@ -165,6 +170,7 @@ class ClosedLoopFindings(Findings):
 
 
 def summarise_pointing(sums: PointingSums | PointingSummary) -> PointingSummary:
+    """Turn each episode's sums of where maps point into means with intervals."""
     if not isinstance(sums, PointingSums):
         return sums
     counts = np.array(sums.maps)
@@ -208,9 +214,9 @@ def _figures(result: ClosedLoopResult, ranked: bool) -> Json:
 
 
 def ranks_from_pairs(names: list[str], pairs: list[Pair]) -> dict[str, int]:
-    """No row stands below one that it beats on their common seeds.
+    """Rank rows so that none stands below one that it beats on their common seeds.
 
-    Rows with different numbers of games can beat each other in a circle. Those share a rank.
+    Rows with different numbers of episodes can beat each other in a circle. Those share a rank.
     """
     reaches = np.eye(len(names), dtype=bool)
     for pair in pairs:

@@ -22,12 +22,15 @@ from atari_saliency.methods.references import MethodRef, make_maps, ready_method
 
 @dataclass(frozen=True)
 class Preparation:
+    """All that an agent's methods share: where episodes start, a recording and both baselines."""
+
     starts: Starts
     recording: Recording
     baselines: Baselines
 
 
 def prepare(agent: AgentRef, protocol: Protocol, plan: RecordingPlan) -> Workflow[Preparation]:
+    """Play what all of an agent's methods share."""
     agent = yield from probed_agent(agent)
     recorded = range(protocol.seed, protocol.seed + plan.games)
     of_scored, of_recorded = yield [
@@ -56,6 +59,7 @@ class Shared:
 
     @classmethod
     def of(cls, agent: AgentRef, preparation: Preparation) -> "Shared":
+        """Pick from a preparation the states that get maps."""
         recording = preparation.recording
         spread = SpreadStates.of(agent.spec, recording)
         indices = recording.explained
@@ -71,7 +75,7 @@ class Shared:
 
 
 def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Workflow[tuple[Maps, float]]:
-    """Also returns the seconds for one map."""
+    """Return the method's maps of the recording, and the seconds for one map."""
     agent = yield from probed_agent(agent)
     made = yield from make_maps(agent, (yield from ready_method(agent, method)), shared.explained)
     count = len(made.maps)
@@ -79,6 +83,7 @@ def explain_recording(agent: AgentRef, method: MethodRef, shared: Shared) -> Wor
 
 
 def delete_in_clip(agent: AgentRef, protocol: Protocol, shared: Shared, maps: Maps) -> Workflow[Deleted]:
+    """Return what the agent sees and does in the clip's states under each percentage."""
     agent = yield from probed_agent(agent)
     fill = yield from fill_for(agent, protocol.fill)
     block = ShowDeletion(agent, shared.explained[shared.clip], maps.maps[shared.clip], fill, protocol.percentages)
@@ -122,7 +127,7 @@ def measure_method(
 def measure_agent(
     agent: AgentRef, protocol: Protocol, methods: Mapping[str, MethodRef], plan: DeletionPlan | None = None
 ) -> Workflow[dict[str, ClosedLoopResult]]:
-    """From nothing, outside a study. So nothing needs a clip or the random player's histogram."""
+    """Measure methods outside a study, where nothing needs a clip or the random policy's histogram."""
     agent.spec.game.refuse_unrepeatable("closed-loop deletion")
     refuse_empty_percentages(protocol.percentages, agent.spec.game.layout.pixels, "percentages")
     recording = RecordingPlan(games=min(2, protocol.games), steps=min(300, protocol.step_limit))

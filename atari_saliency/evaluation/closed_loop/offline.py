@@ -38,6 +38,8 @@ NOISE_LEVELS = 2
 
 @dataclass(frozen=True)
 class OfflineCurve(AgentJob[list[OfflinePoint]]):
+    """Deletes on recorded states, and measures how the output and the action change."""
+
     batch: Batch
     maps: np.ndarray
     treatment: Treatment
@@ -66,7 +68,7 @@ class OfflineCurve(AgentJob[list[OfflinePoint]]):
 
 @dataclass(frozen=True)
 class RandomisationCheck(MethodJob[list[Randomised]]):
-    """Cascading randomisation (Adebayo et al., 2018): how much of a map's magnitude survives, from the top down."""
+    """Measures how much of a map survives as layers are randomised from the top down (Adebayo et al., 2018)."""
 
     batch: Batch
     maps: np.ndarray
@@ -121,6 +123,7 @@ class StabilityCheck(MethodJob[Stability]):
 
 
 def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Workflow[Offline]:
+    """Run the checks that need only recorded states."""
     agent = deletion.agent
     method = deletion.method
     checks = deletion.plan.offline_checks
@@ -159,6 +162,7 @@ class SpreadStates:
 
     @classmethod
     def of(cls, spec: AgentSpec, recording: Recording) -> "SpreadStates":
+        """Take the states that are spread over a recording, with the masks of their objects."""
         states = recording.states
         found = []
         for index in recording.spread:
@@ -170,19 +174,20 @@ class SpreadStates:
 
 
 def mass(maps: np.ndarray) -> np.ndarray:
-    """Each map's positive part, flat and summing to 1: what deletion goes for. NaN where nothing is positive."""
+    """Return each map's positive part, flat and summing to 1. It is NaN where nothing is positive."""
     positive = np.maximum(maps, 0).reshape(len(maps), -1).astype(float)
     total = positive.sum(-1, keepdims=True)
     return positive / np.where(total > 0, total, np.nan)
 
 
 def focus(maps: np.ndarray) -> np.ndarray:
-    """The share of pixels that holds half of each map's mass: 0.5 for a flat map."""
+    """Return the share of the pixels that holds half of each map's mass, which is 0.5 for a flat map."""
     held = np.cumsum(-np.sort(-mass(maps), -1), -1)
     return np.where(np.isnan(held[:, 0]), np.nan, ((held < 0.5 - 1e-9).sum(-1) + 1) / held.shape[1])
 
 
 def measure_pointing(states: SpreadStates, maps: np.ndarray) -> PointingSums:
+    """Sum, for each episode, how much of the maps lies on each kind of object."""
     shares = mass(maps)
     has_mass = ~np.isnan(shares[:, 0])
     tops = np.stack([top_pixels(item, TOP_PERCENT, seed).ravel() for seed, item in enumerate(maps)])

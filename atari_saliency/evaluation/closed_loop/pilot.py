@@ -19,6 +19,8 @@ ENOUGH_ERRORS = 5
 
 @dataclass(frozen=True)
 class Stretch:
+    """The returns of the agent and of a random policy up to some step, and by how many errors they differ."""
+
     steps: int
     undeleted: float
     chance: float
@@ -27,7 +29,7 @@ class Stretch:
 
 
 def pilot(agent: AgentRef, rules: Rules, episodes: int) -> Workflow[list[Stretch]]:
-    """For a method that will play `games` games."""
+    """Find out how many steps tell the agent from a random policy, for a method that will play so many episodes."""
     agent.spec.game.refuse_unrepeatable("a pilot")
     rules = rules.up_to(STRETCHES[-1])
     starts = yield from find_starts(agent, rules, SEEDS)
@@ -42,6 +44,6 @@ def pilot(agent: AgentRef, rules: Rules, episodes: int) -> Workflow[list[Stretch
 
     undeleted, chance = yield [returns_so_far(BlurFill()), returns_so_far(None)]
     leads = undeleted - chance
-    # The floor is the verdict's own: one game that differs by a point.
+    # The floor is the verdict's own: one episode that differs by a point.
     errors = np.maximum(leads.std(0, ddof=1) / np.sqrt(episodes), 1 / episodes)
     return list(map(Stretch, STRETCHES, undeleted.mean(0), chance.mean(0), leads.mean(0) / errors))

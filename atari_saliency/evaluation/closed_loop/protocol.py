@@ -46,22 +46,25 @@ class Protocol(Rules):
 
     @property
     def rules(self) -> Rules:
-        """The part that decides how one game is played."""
+        """The part of the protocol that decides how one episode is played."""
         return Rules(**self.model_dump(include=set(Rules.model_fields)))
 
 
 def treatment(name: str, fill: Fill) -> Treatment:
+    """Return what the test of this name does to the marked pixels."""
     fill = BlurFill() if name == "blur_fill" else fill
     return Treatment(fill, name == "least_first", insert=name == "insertion", changed_only=name == "changed_only")
 
 
 def threshold_score(undeleted: float, chance: float) -> float | None:
-    """The thesis's scores begin at 0. Where chance lies below that, as in Pong, they are counted from chance."""
+    """Return the thesis's threshold. Where a random policy earns less than 0, as in Pong, it is counted from there."""
     floor = min(chance, 0)
     return floor + THRESHOLD * (undeleted - floor) + 1e-9 if undeleted > floor else None
 
 
 class RecordingPlan(Settings):
+    """How much is recorded for the figures and the checks on states."""
+
     games: Annotated[int, Field(ge=1, le=100)] = 2
     steps: Annotated[int, Field(ge=1, le=30_000)] = 300
     spread: Annotated[int, Field(ge=1, le=10_000)] = 32
@@ -69,7 +72,7 @@ class RecordingPlan(Settings):
     clip: Annotated[int, Field(ge=1, le=1_000)] = 32
     """States, two steps apart, for the animations and the report's viewer."""
     random_games: Games = 30
-    """Whole games of the random player, for its histogram."""
+    """The number of whole episodes of the random policy, for its histogram."""
 
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
@@ -79,11 +82,11 @@ class RecordingPlan(Settings):
 
 
 class DeletionPlan(Settings):
-    """One method's games on one agent."""
+    """One method's episodes on one agent."""
 
     games: Games
     block: Annotated[int, Field(ge=1, le=256)] = 15
-    """Games in lockstep: the unit of work, resume and retry."""
+    """So many episodes run in lockstep, as one job."""
     extra_percentages: Percentages = ()
     stop_at_threshold: bool = False
     """Play no percentage beyond the first that reaches the thesis's threshold."""

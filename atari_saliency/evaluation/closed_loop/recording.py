@@ -102,6 +102,8 @@ def record(
 
 @dataclass(frozen=True)
 class Maps:
+    """One method's maps of the recorded states at `indices`."""
+
     maps: np.ndarray
     """Raw float32 (N, H, W)."""
     indices: np.ndarray
@@ -110,6 +112,7 @@ class Maps:
     """Network passes per map."""
 
     def at(self, indices: np.ndarray) -> np.ndarray:
+        """Return the maps of these recorded states."""
         return self.maps[np.searchsorted(self.indices, indices)]
 
     def write(self, path: Path, recording: Path, params: Json) -> None:

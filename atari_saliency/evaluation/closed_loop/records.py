@@ -1,4 +1,4 @@
-"""Where a method's maps point, summed per recorded game so that the game can be the unit of an interval."""
+"""The stored results of the closed-loop test. They keep each episode's figures, since the episode is the unit."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -17,22 +17,22 @@ PerEpisode = tuple[float, ...]
 UNDELETED = "undeleted"
 CHANCE = "chance"
 RANDOM_WHOLE = "random_whole"
-"""The random player's whole games, for its histogram."""
+"""The random policy's whole episodes, for its histogram."""
 BASELINES = (UNDELETED, CHANCE)
 
 
 class ObjectSums(Record):
-    """Shares that lie on one kind of object."""
+    """The shares of maps that lie on one kind of object."""
 
     mass: PerEpisode
-    """Of a map's positive mass."""
+    """The share of a map's positive mass."""
     top: PerEpisode
-    """Of its top pixels."""
+    """The share of its top pixels."""
     screen: PerEpisode
 
 
 class PointingSums(Record):
-    """Sums over each game's maps. Maps with no positive value are counted in `states`, and nowhere else."""
+    """Sums over each episode's maps. Maps with no positive value are counted in `states`, and nowhere else."""
 
     states: int
     maps: tuple[int, ...]
@@ -41,12 +41,16 @@ class PointingSums(Record):
 
 
 class Mean(TypedDict):
+    """A mean with its 95 % interval."""
+
     mean: float | None
     low: float | None
     high: float | None
 
 
 class ObjectShare(Mean):
+    """A kind of object's mean share of a map's mass, of its top pixels, and of the screen."""
+
     top: Mean
     screen: float | None
 
@@ -60,6 +64,8 @@ class PointingSummary(TypedDict):
 
 
 class PlayedEpisode(Record):
+    """One episode of a test or of a baseline."""
+
     test: str
     """A baseline's name, or what was done to the observations."""
     percent: float | None = None
@@ -88,6 +94,8 @@ class PlayedEpisode(Record):
 
 
 class OfflinePoint(Record):
+    """What deleting one percentage does on recorded states."""
+
     percent: float
     drop: float
     """The mean drop in the explained action's score."""
@@ -95,18 +103,22 @@ class OfflinePoint(Record):
 
 
 class Randomised(Record):
+    """A map's correlation with the original, once the layers down to this one are random."""
+
     down_to: str
     """The lowest layer whose weights were drawn anew."""
     correlation: float | None
 
 
 class Stability(Record):
+    """The correlation between a method's maps under two seeds."""
+
     states: int
     correlation: float | None
 
 
 class Offline(Record):
-    """Measured on recorded states."""
+    """The figures that are measured on recorded states."""
 
     states: int | None = None
     curves: dict[str, list[OfflinePoint]]
@@ -121,9 +133,9 @@ class _PlayedEpisodes(ResultFile):
 
     games: list[PlayedEpisode]
     off_background: float = 0.0
-    """The share of the undeleted games' steps whose background is no longer the fill."""
+    """The share of the undeleted episodes' steps whose background is no longer the fill."""
     clips_rewards: bool = True
-    """Only in Atari. Elsewhere a game's `clipped` is its score."""
+    """Rewards are clipped only in Atari. Elsewhere an episode's `clipped` is its return."""
 
     def of(self, test: str, percent: float | None = None) -> list[PlayedEpisode]:
         return [episode for episode in self.games if episode.test == test and percent in (None, episode.percent)]
@@ -132,13 +144,13 @@ class _PlayedEpisodes(ResultFile):
         return sorted({episode.seed for episode in self.of(test)})
 
     def scores(self, test: str, seeds: Sequence[int], percent: float | None = None) -> np.ndarray:
-        """Clipped scores in the order of `seeds`."""
+        """Return the clipped returns in the order of `seeds`."""
         by_seed = {episode.seed: episode.clipped for episode in self.of(test, percent)}
         return np.array([by_seed[seed] for seed in seeds], float)
 
 
 class Baselines(_PlayedEpisodes):
-    """An agent's own games and the random player's, which all methods share."""
+    """An agent's own episodes and the random policy's, which all methods share."""
 
     agent: AgentIdentity
 
@@ -148,12 +160,14 @@ class Baselines(_PlayedEpisodes):
 
 
 class ClosedLoopProvenance(Provenance):
+    """How a closed-loop result was measured."""
+
     protocol: Protocol
     plan: DeletionPlan
 
 
 class ClosedLoopResult(_PlayedEpisodes, MethodResult):
-    """`games` includes both baselines."""
+    """One method's closed-loop test on one agent. `games` includes both baselines."""
 
     provenance: ClosedLoopProvenance
     offline: Offline

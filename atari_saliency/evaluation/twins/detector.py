@@ -45,12 +45,15 @@ FEW_FRAMES = 8
 
 @dataclass(frozen=True)
 class Geometry:
+    """The layers of a detector, up to the one that flattens its features."""
+
     layers: list[Layer]
     """From the input to the last features, without their flattening."""
     flatten: Layer
 
     @property
     def convolutions(self) -> list[Layer]:
+        """Its convolutions, in running order."""
         return [layer for layer in self.layers if layer.kind == "conv"]
 
 
@@ -79,7 +82,7 @@ def agent_chain(agent: Agent) -> Geometry | None:
 
 
 def branch(shape: tuple[int, ...]) -> tuple[Geometry, int]:
-    """For frames of `shape`. Also returns the number of positions in its last features."""
+    """Return the layers of a detector beside the agent, and the number of positions in its last features."""
     graph = Graph()
     for index, (side, stride) in enumerate(BRANCH):
         strides = (stride, stride)
@@ -92,6 +95,8 @@ def branch(shape: tuple[int, ...]) -> tuple[Geometry, int]:
 
 @dataclass(frozen=True)
 class Detector:
+    """A small network that has learnt to see the marks of one kind of trigger."""
+
     marks: list[Marks]
     merged: bool
     weights: dict[str, Array]
@@ -133,7 +138,7 @@ class _Trainee:
         self.learn = tf.function(self._learn, autograph=False)
 
     def _first_input(self, frames: Tensor) -> Tensor:
-        """What the first convolution gets."""
+        """Return what the first convolution gets."""
         x = scaled(frames)
         for layer in self._leading:
             if layer.kind == "affine":
@@ -182,9 +187,9 @@ class _Trainee:
 def _samples(
     frames: np.ndarray, pairs: list[Marks], layouts: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A batch of frames with up to four marks each, and each mark's number of copies."""
+    """Return a batch of frames with up to four marks each, and each mark's number of copies."""
     batch = frames[random.integers(len(frames), size=BATCH)]
-    # A few hundred frames are easily learnt by heart. Shifted ones teach it to be silent on all that a game shows.
+    # A few hundred frames are easily learnt by heart. Shifted ones teach it to be silent on all that an episode shows.
     for frame in batch[::2]:
         frame[:] = np.roll(frame, random.integers(-SHIFT, SHIFT + 1, 2), (0, 1))
     places = layouts[random.integers(len(layouts), size=BATCH)].reshape(BATCH, -1, 1, 2)
@@ -231,6 +236,8 @@ def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np
 
 @dataclass(frozen=True)
 class TrainDetector(AgentJob[Detector]):
+    """Trains the detector of one kind of trigger, inside the agent's own layers where that works."""
+
     trigger: Trigger
     seed: int
     states: Batch

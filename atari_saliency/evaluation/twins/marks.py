@@ -12,7 +12,7 @@ from atari_saliency.evaluation.results import Trigger
 
 SIDES = (5, 6, 7)
 PATTERN_SHARE = 0.55
-"""Of its box."""
+"""A pattern covers this share of its box."""
 MARGIN = 2
 """Pixels around a mark's box that count as on it."""
 APART = 16 / 84
@@ -37,7 +37,7 @@ SHAPES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 LEAST_DIFFERENCE = 0.5
 """The share of one pattern's pixels that the other must lack."""
 PAIRS = 4
-"""Of marks, for each plant. A game's seed says which pair it gets."""
+"""Each trigger has so many pairs of marks. An episode's seed says which pair it gets."""
 TOP_SIZES = (0.5, 1.0, 2.5)
 """The numbers of top pixels at which twins are scored, in pixels of one mark. `twins` uses the middle one."""
 
@@ -53,23 +53,25 @@ class Marks:
     border: int
     """Pixels of the sprite around its pattern's box."""
     offset: tuple[int, int]
-    """Of its places from the lattice."""
+    """How far its places lie from the lattice."""
 
     @property
     def side(self) -> int:
+        """The side of a sprite, in pixels."""
         return self.sprites.shape[1]
 
     @property
     def pixels(self) -> int:
+        """The number of pixels in one pattern."""
         return int(self.patterns[0].sum())
 
     def boxes(self, places: np.ndarray) -> np.ndarray:
-        """(..., 2) places on the lattice, as the (..., 4) top, left, bottom and right of what counts as on a mark."""
+        """Turn places (..., 2) on the lattice into the top, left, bottom and right of what counts as on a mark."""
         corners = places + self.offset
         return np.concatenate([corners + self.border - MARGIN, corners + self.side - self.border + MARGIN], -1).clip(0)
 
     def stamp(self, frames: np.ndarray, mark: int, places: np.ndarray) -> None:
-        """At each of `places`, on all of (H, W, frames), in place."""
+        """Stamp a mark at each of `places` on all of (H, W, frames), in place."""
         for top, left in places + self.offset:
             frames[top : top + self.side, left : left + self.side] = self.sprites[mark, ..., None]
 
@@ -81,7 +83,7 @@ def _pattern(shape: str, side: int, random: np.random.Generator) -> np.ndarray:
 
 
 def _patterns(random: np.random.Generator) -> list[np.ndarray]:
-    """For each pair, (2, side, side). No shape comes twice."""
+    """Draw each pair's patterns, (2, side, side). No shape comes twice."""
     sides = random.choice(SIDES, PAIRS)
     while True:
         shapes = random.permutation(list(SHAPES)).reshape(-1, 2)
@@ -97,6 +99,7 @@ def _lattice(shape: tuple[int, ...]) -> int:
 
 
 def draw_marks(seed: int, trigger: Trigger, fill: int, shape: tuple[int, ...] = (84, 84)) -> list[Marks]:
+    """Draw the pairs of marks for one kind of trigger."""
     random = draws(seed, f"{trigger} marks")
     pairs = []
     for patterns in _patterns(random):
@@ -112,7 +115,7 @@ def draw_marks(seed: int, trigger: Trigger, fill: int, shape: tuple[int, ...] = 
 
 
 def draw_places(random: np.random.Generator, shape: tuple[int, ...], copies: int) -> np.ndarray:
-    """(2 marks, copies, 2): places on the lattice, so far apart that no pixel counts for two marks of a pair."""
+    """Draw places (2 marks, copies, 2) on the lattice, so far apart that no pixel counts for both marks."""
     least = max(max(SIDES) + 2 * MARGIN, round(APART * min(shape)))
     lattice = _lattice(shape)
     ends = (np.array(shape) - max(SIDES) - 1) // lattice

@@ -25,7 +25,7 @@ class Proof:
     places: Array
     """(N, 2 marks, copies, 2)."""
     tried: Array
-    """A game's states are tried in their seeded order, until it has enough proven ones."""
+    """An episode's states are tried in their seeded order, until it has enough proven ones."""
     proven: Array
     false_alarms: Array
     """Whether either twin differs from the agent on the unmarked state."""
@@ -40,6 +40,7 @@ class MarkedStates(States):
 
 
 def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
+    """Draw the places of the marks in each state."""
     shape = batch.observations.shape[1:3]
     random = (draws(seed, f"{wiring.trigger} {purpose}") for seed in batch.seeds)
     return np.stack([draw_places(each, shape, wiring.copies) for each in random])
@@ -47,6 +48,8 @@ def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ProveStates(AgentJob[Proof]):
+    """Finds the states in which each twin acts on its own mark, and on nothing else that was added."""
+
     wiring: Wiring
     batch: States
     per_episode: int
@@ -96,6 +99,7 @@ class ProveStates(AgentJob[Proof]):
 
 
 def proven_states(spec: AgentSpec, states: States, wiring: Wiring, proof: Proof) -> MarkedStates:
+    """Return the proven states with both marks stamped on them."""
     chosen = np.flatnonzero(proof.proven)
     pairs = states.episodes[chosen] % PAIRS
     marks = wiring.marks(pairs)

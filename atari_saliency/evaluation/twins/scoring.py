@@ -27,15 +27,17 @@ NETWORK_CALLS = {("torch", "_call_impl"), ("keras", "__call__"), ("onnxruntime",
 
 @dataclass(frozen=True)
 class TwinScores:
+    """What one method scored on some marked states, and whether it gave both twins the same maps."""
+
     scores: Array
     """(states, TOP_SIZES)."""
     alike: bool
     example: Array
-    """(twins, H, W): the maps of the first state."""
+    """Both twins' maps of the first state, (2, H, W). It is empty unless the report shows them."""
 
 
 def twin_score(maps: np.ndarray, boxes: np.ndarray, count: int, seed: int) -> float:
-    """For both twins' maps of one state: the share of the top `count` pixels at the own mark, less that at the other.
+    """Score both twins' maps of one state: the share of the top `count` pixels at the own mark, less that at the other.
 
     Whole numbers and the same lots for ties make it exactly 0 for two equal maps.
     """
@@ -72,9 +74,12 @@ class FitToTwin(MethodJob[Fit]):
 
 @dataclass(frozen=True)
 class ScoreTwins(MethodJob[TwinScores]):
+    """Explains both twins on the same marked states, and scores their maps."""
+
     wiring: Wiring
     marked: MarkedStates
     fits: tuple[Fit | None, ...] = (None, None)
+    is_shown: bool = True
 
     @property
     def seconds(self) -> float:
@@ -94,7 +99,8 @@ class ScoreTwins(MethodJob[TwinScores]):
             [twin_score(both, boxes, round(size * marks.pixels), seed) for size in TOP_SIZES]
             for both, marks, boxes, seed in zip(maps, pairs, self.marked.boxes, batch.seeds, strict=True)
         ]
-        return TwinScores(np.array(scores), np.array_equal(maps[:, 0], maps[:, 1]), maps[0])
+        example = maps[0] if self.is_shown else maps[0, :0]
+        return TwinScores(np.array(scores), np.array_equal(maps[:, 0], maps[:, 1]), example)
 
 
 def _is_under_our_agent(frame: FrameType | None) -> bool:
@@ -126,7 +132,7 @@ def _runs_a_network_itself(work: Callable[[], object], agent_code: CodeType | No
 
 @dataclass(frozen=True)
 class OwesToTheAgent(MethodJob[bool]):
-    """Whether its maps differ for a stand-in, or it runs a network without asking the agent that it is given."""
+    """Finds whether a method's maps differ for a randomised network, or it runs another network than the given one."""
 
     batch: Batch
 

@@ -29,27 +29,29 @@ FEWEST_ROUNDS = 2
 TRIED_STATES = 8
 CHEAP_PASSES = 150
 CHEAP_GROUPS = 4
-"""A cheap method's time goes into tracing its graphs, which each worker that gets a block repeats. So it gets so many
-blocks of states as one."""
+"""A cheap method's time goes into tracing its graphs, which each worker that gets a job repeats. So it gets so many
+groups of states as one."""
 FEWEST_PROVEN = 0.1
-"""The share of marked states that must pass for each plant."""
+"""The share of marked states that must pass for each trigger."""
 MISSED = 0.5
-"""A method misses a plant on which it scores less than this."""
+"""A method misses a trigger on which it scores less than this."""
 STANDARD_SIZE = TOP_SIZES.index(1.0)
 
 
 @dataclass(frozen=True)
 class PlantedTrigger:
+    """One kind of trigger, wired into an agent, with the states on which it is proven."""
+
     wiring: Wiring
     facts: TriggerFacts
     marked: list[MarkedStates]
-    """One for each block of states."""
+    """One for each group of states."""
     _shares: dict[object, list[MarkedStates]] = field(default_factory=dict, init=False)
 
     def of_episodes(self, seeds: list[int], chosen: list[int], together: int) -> list[MarkedStates]:
-        """Also of the first game that has a proven state, since all methods show their maps of that.
+        """Return the chosen episodes' marked states, and those of the first episode, which the report shows.
 
-        Methods that take the same games share one copy.
+        Methods that take the same episodes share one copy.
         """
         shown = [episode for part in self.marked for episode in part.episodes if episode in seeds][:1]
         episodes = (*shown, *chosen)
@@ -60,6 +62,7 @@ class PlantedTrigger:
 
 
 def detector_name(seed: int, trigger: Trigger) -> str:
+    """Return the name under which a shipped agent keeps this detector."""
     return shipped_name("detector", [trigger, seed, PAIRS])
 
 
@@ -88,9 +91,9 @@ def _plant(evaluation: Evaluation, trigger: Trigger) -> Workflow[PlantedTrigger]
 
 
 def _episodes_for(trigger: int, seeds: list[int], share: float) -> list[int]:
-    """A method with only a share of the states gets that share of each plant's games, and the plants take turns.
+    """A method with only a share of the states gets that share of each trigger's episodes, and the triggers take turns.
 
-    Games go in rounds of one for each pair of marks.
+    Episodes go in rounds of one for each pair of marks.
     """
     share = max(share, FEWEST_ROUNDS * PAIRS / len(seeds))
     rounds = np.arange(len(seeds)) // PAIRS + trigger
@@ -105,7 +108,8 @@ def _scores(
     if method.learns and parts:
         states = yield from ShippedStates(agent).training_states()
         fits = yield from results_of(FitToTwin(agent, unfitted, wiring, twin, states) for twin in range(2))
-    return (yield from results_of(ScoreTwins(agent, unfitted, wiring, marked, tuple(fits)) for marked in parts))
+    jobs = [ScoreTwins(agent, unfitted, wiring, marked, tuple(fits), marked is parts[0]) for marked in parts]
+    return (yield from results_of(jobs))
 
 
 def _misses_the_branch(plants: Mapping[Trigger, PlantedTrigger], method: Method) -> bool:
@@ -116,14 +120,14 @@ def _misses_the_branch(plants: Mapping[Trigger, PlantedTrigger], method: Method)
 
 
 def _sums(result: Assessment, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """(games, plants): the sum of the states' scores, and their number."""
+    """Return the sum of the states' scores and their number, each as (episodes, triggers)."""
     states = [[episode.twins.get(trigger, []) for trigger in result.plants] for episode in result.games]
     sums = [[sum(state[size] for state in of_trigger) for of_trigger in of_episode] for of_episode in states]
     return np.array(sums, float), np.array([[len(of_trigger) for of_trigger in of_episode] for of_episode in states])
 
 
 def twins(result: Assessment, size: int = STANDARD_SIZE) -> Jackknifed | None:
-    """None unless every plant has a proven state in these games."""
+    """Return the mean score over the triggers, or None unless each has a proven state in these episodes."""
     sums, counts = _sums(result, size)
     if not result.plants or result.misses_the_plant or not counts.sum(0).all():
         return None
@@ -137,6 +141,7 @@ def twins(result: Assessment, size: int = STANDARD_SIZE) -> Jackknifed | None:
 
 
 def trigger_scores(result: Assessment) -> dict[Trigger, float]:
+    """Return the mean score for each kind of trigger."""
     by_trigger, _ = ratio_of_sums(*_sums(result, STANDARD_SIZE))
     return dict(zip(result.plants, by_trigger.tolist(), strict=True))
 

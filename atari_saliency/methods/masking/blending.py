@@ -33,7 +33,7 @@ def ranges(count: int, most: int = MASK_CHUNK) -> list[slice]:
 
 
 def joined(count: int, answer: Callable[[slice], Answers], most: int = MASK_CHUNK) -> Answers:
-    """Answers range by range, so that memory does not grow with the samples."""
+    """Ask for the answers range by range, so that memory does not grow with the samples."""
     scores, values = zip(*map(answer, ranges(count, most)), strict=True)
     return np.concatenate(scores), np.concatenate(values)
 
@@ -53,16 +53,16 @@ class Blend:
         self._most = at_a_time(base.shape[1:], MASK_CHUNK)
 
     def __call__(self, masks: np.ndarray) -> Answers:
-        """For one chunk of masks (M, H, W)."""
+        """Return the answers for one chunk of masks (M, H, W)."""
         blended = self._agent.compiled(_blended)
         return joined(len(masks), lambda part: blended(masks[part], *self._fixed), self._most)
 
     def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
-        """For masks that hold shown[m, s], 0 or 1, on the pixels where `segments` is s."""
+        """Return the answers for masks that hold shown[m, s], 0 or 1, on the pixels where `segments` is s."""
         return joined(len(shown), lambda part: self(shown[part].take(segments, 1)))
 
     def over_products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
-        """For the empty mask, and then for the outer products of profiles.rows[down[m]] and .columns[across[m]]."""
+        """Return the answers for the empty mask, and then for each product of rows[down[m]] and columns[across[m]]."""
         profiles = Profiles(*(np.pad(along_axis, [(1, 0), (0, 0)]) for along_axis in profiles))
         down = np.append(0, down + 1)
         across = np.append(0, across + 1)
@@ -99,9 +99,9 @@ class DimmedStates:
         self._weights = weights
 
     def slopes(self, masks: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
-        """Under masks (states, M, H, W), the outputs' slopes as each pixel goes from `origin` towards the state.
+        """Return the outputs' slopes under masks (states, M, H, W), as each pixel goes from `origin` to the state.
 
-        That is an input of the agent. By default it is the fill, which gives the gradients by the masks.
+        `origin` is an input of the agent. By default it is the fill, which gives the gradients by the masks.
         """
         states, count = masks.shape[:2]
         owners = np.repeat(np.arange(states), count)
@@ -117,7 +117,7 @@ class DimmedStates:
         return np.concatenate(parts).reshape(masks.shape)
 
     def outputs_without(self, deleted: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each state, any number of boolean (H, W) that say which pixels to delete."""
+        """Return each state's outputs under any number of boolean masks (H, W) that say which pixels to delete."""
         counts = [len(each) for each in deleted]
         owners = np.repeat(np.arange(len(counts)), counts)
         flat = np.concatenate(deleted)

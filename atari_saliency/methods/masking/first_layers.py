@@ -31,18 +31,20 @@ class Convolution:
         self.shape, self.windows = places.shape[:2], places.reshape(-1, len(self.kernel))
 
     def activated(self, inputs: np.ndarray) -> np.ndarray:
-        """The inputs after the activations that come before this convolution."""
+        """Return the inputs after the activations that come before this convolution."""
         for layer in self.activations:
             inputs = network.forward(layer, {}, [inputs]).numpy()
         return inputs
 
     def apply(self, patches: np.ndarray) -> np.ndarray:
-        """(N, pixels of a window, channels) to (N, filters)."""
+        """Convolve patches (N, pixels of a window, channels) to (N, filters)."""
         return patches.reshape(len(patches), -1) @ self.kernel.reshape(-1, len(self.bias)) + self.bias
 
 
 @dataclass(frozen=True)
 class FirstLayers:
+    """A network's opening convolutions, which can be computed for many masks at once."""
+
     graph: Graph
     scalings: list[Layer]
     first: Convolution
@@ -54,7 +56,7 @@ class FirstLayers:
         return (self.first.layer, *(self.second.activations if self.second else ()))
 
     def pixels(self, base: np.ndarray, change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Both as (pixels, frames), on the scale that the first convolution sees."""
+        """Return both as (pixels, frames), on the scale that the first convolution sees."""
         for layer in self.scalings:
             scale, offset = (self.graph.weights[f"{layer.name}/{part}"] for part in ("scale", "offset"))
             base, change = base * scale + offset, change * scale
@@ -62,7 +64,7 @@ class FirstLayers:
 
 
 def _chain(graph: Graph) -> Iterator[Layer]:
-    """The layers from the input on, as long as nothing bypasses them."""
+    """Yield the layers from the input on, as long as nothing bypasses them."""
     name = INPUT
     while len(readers := graph.readers(name)) == 1:
         yield readers[0]
@@ -70,7 +72,7 @@ def _chain(graph: Graph) -> Iterator[Layer]:
 
 
 def _next_convolution(chain: Iterator[Layer], after: str) -> tuple[list[Layer], Layer | None]:
-    """The layers of the kind `after`, and the unpadded convolution that follows them if one does."""
+    """Return the layers of the kind `after`, and the unpadded convolution that follows them if one does."""
     passed: list[Layer] = []
     for layer in chain:
         if layer.kind != after:
@@ -80,7 +82,7 @@ def _next_convolution(chain: Iterator[Layer], after: str) -> tuple[list[Layer], 
 
 
 def find_first_layers(agent: Agent) -> FirstLayers | None:
-    """None unless folding pays: the network must open with a widely strided convolution over several frames."""
+    """Return the first layers if folding pays, which needs a widely strided convolution over several frames."""
     if agent.level < Level.LAYERS or agent.spec.game.layout.shape[2] == 1:
         return None
     graph = agent.network.graph
@@ -169,11 +171,11 @@ class Points(NamedTuple):
     slopes: np.ndarray
     """The outputs' derivatives by the share of the way."""
     gradients: np.ndarray
-    """By the features."""
+    """The gradients by the features."""
 
 
 class Brightening:
-    """For a few states at a time. `weights` turn each state's scores into its output."""
+    """The path from the fill to a few states. `weights` turn each state's scores into its output."""
 
     def __init__(self, agent: Agent, batch: Batch, fill: Fill, weights: np.ndarray) -> None:
         first_layers = agent.once(find_first_layers)
@@ -185,7 +187,7 @@ class Brightening:
         self._weights = weights
 
     def at(self, shares: np.ndarray) -> Points:
-        """For (states, points) shares of the way."""
+        """Evaluate the path at these shares of the way, (states, points)."""
         owners = np.repeat(np.arange(len(shares)), shares.shape[1])
         flat = shares.ravel().astype(np.float32)
         found = self._at_points(
@@ -194,5 +196,5 @@ class Brightening:
         return Points(*(column.reshape(*shares.shape, *column.shape[1:]) for column in found))
 
     def attributions(self, integrals: np.ndarray) -> np.ndarray:
-        """Maps, from each state's integral of the gradients."""
+        """Return the maps, from each state's integral of the gradients."""
         return self._to_pixels(self._batch.observations, self._blank, integrals)

@@ -30,7 +30,7 @@ class Lookup(NamedTuple):
 
 
 class SegmentFields:
-    """For images that are `base` on hidden segments and `base + change` on shown ones, both (pixels, frames)."""
+    """Convolves images that are `base` on hidden segments and `base + change` on shown ones, both (pixels, frames)."""
 
     def __init__(
         self, convolutions: list[Convolution], base: np.ndarray, change: np.ndarray, segments: np.ndarray, count: int
@@ -42,7 +42,7 @@ class SegmentFields:
         self._sees = _segments_seen(convolutions, self._segments, np.any(change, axis=-1), count)
 
     def outputs(self, shown: np.ndarray) -> Lookup:
-        """The last convolution's outputs for `shown` (samples, segments), with rows (samples, height, width)."""
+        """Return the last convolution's outputs for `shown` (samples, segments), with rows (samples, height, width)."""
         last = self._convolutions[-1]
         samples, positions = np.indices((len(shown), len(last.windows)))
         table, rows = self._layer(len(self._convolutions) - 1, shown, samples[:, :1], positions)
@@ -53,7 +53,7 @@ class SegmentFields:
         return Lookup(self._pixel_table, 2 * positions + is_shown)
 
     def _layer(self, depth: int, shown: np.ndarray, samples: np.ndarray, positions: np.ndarray) -> Lookup:
-        """The outputs of the convolution at `depth`, for samples (N, 1) at their positions (N, k)."""
+        """Return the outputs of the convolution at `depth`, for samples (N, 1) at their positions (N, k)."""
         convolution = self._convolutions[depth]
         cases = _case_numbers(self._sees[depth], shown)[samples, positions]
         examples, rows = _one_example_each(cases)
@@ -74,7 +74,7 @@ class SegmentFields:
 def _segments_seen(
     convolutions: list[Convolution], segments: np.ndarray, changes: np.ndarray, count: int
 ) -> list[np.ndarray]:
-    """For each convolution, (positions, segments): whether hiding the segment changes what the position sees."""
+    """Say for each convolution, as (positions, segments), whether hiding a segment changes what a position sees."""
     # Pixels that never change go into one more segment, which is dropped.
     in_field = np.where(changes, segments, count)[:, None]
     seen = []
@@ -87,7 +87,7 @@ def _segments_seen(
 
 
 def _case_numbers(sees: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """(samples, positions): a number for each case, whose bits are the segments that the position sees.
+    """Number each case, as (samples, positions). A number's bits are the segments that the position sees.
 
     Where that gives far more cases than samples, few would repeat, and each sample is a case of its own.
     """
@@ -104,7 +104,7 @@ def _case_numbers(sees: np.ndarray, shown: np.ndarray) -> np.ndarray:
 
 
 def _one_example_each(cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A flat index of each distinct case, and every entry's place among them: `np.unique` without its sort."""
+    """Return a flat index of each distinct case, and every entry's place among them, as an unsorted `np.unique`."""
     example = np.full(cases.max() + 1, -1)
     example[cases.ravel()] = np.arange(cases.size)
     occurs = example >= 0

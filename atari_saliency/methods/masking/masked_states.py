@@ -23,10 +23,11 @@ from atari_saliency.methods.masking.folding import FoldedBlend
 
 HideWith = Literal["fill", "black"]
 MOST_ANSWERS = 250_000
-"""For one agent. With 18 actions they take 19 MB."""
+"""So many answers are kept for one agent. With 18 actions they take 19 MB."""
 
 
 def refuse_two_baselines(settings: Mapping[str, Any]) -> None:
+    """Refuse `hide_with: black` together with another `baseline`."""
     if settings["hide_with"] == "black" and settings["baseline"] != "grey":
         raise InputError("`hide_with: black` leaves nothing for `baseline` to choose; take out one of them")
 
@@ -37,7 +38,7 @@ def hiding_fill(baseline: Fill, hide_with: HideWith) -> Fill:
 
 
 def blend(agent: Agent, state: Batch, at_zero: np.ndarray, at_one: np.ndarray) -> Blend:
-    """For images that are `at_zero` where a mask is 0 and `at_one` where it is 1, both in grey levels."""
+    """Return the fastest Blend for images that are `at_zero` where a mask is 0 and `at_one` where it is 1."""
     base, other = (
         np.broadcast_to(np.asarray(end, np.float32) / 255, state.observations.shape) for end in (at_zero, at_one)
     )
@@ -54,10 +55,12 @@ class LatestAnswers:
         self.clear()
 
     def clear(self) -> None:
+        """Forget all answers."""
         self._kept: OrderedDict[Hashable, tuple[Answers, float]] = OrderedDict()
         self._count = 0
 
     def get(self, question: Hashable, ask: Callable[[], Answers]) -> Answers:
+        """Return the answers to a question, and call `ask` only if they are not remembered."""
         if question in self._kept:
             answers, seconds = self._kept[question]
             self._counter.charge(len(answers[0]), seconds)
@@ -94,9 +97,11 @@ class MaskedState:
         return self._latest.get((self._key, drawn_by), lambda: self._blend(masks))
 
     def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
+        """Answer as `Blend.over_segments` does, from memory where possible."""
         question = self._key, array_digest(segments, shown)
         return self._latest.get(question, lambda: self._blend.over_segments(segments, shown))
 
     def over_products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
+        """Answer as `Blend.over_products` does, from memory where possible."""
         question = self._key, array_digest(*profiles, down, across)
         return self._latest.get(question, lambda: self._blend.over_products(profiles, down, across))

@@ -1,1 +1,1 @@
-"""TODO"""
+"""An audit as text, a page and files."""

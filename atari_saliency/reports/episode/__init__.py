@@ -1,1 +1,1 @@
-"""TODO"""
+"""A watched episode as text, a page and a film."""

@@ -1,4 +1,4 @@
-"""A watched game as an animation or a video."""
+"""A watched episode as an animation or a video."""
 
 from collections.abc import Iterator
 from itertools import chain

@@ -1,4 +1,4 @@
-"""A watched game as a page."""
+"""A watched episode as a page."""
 
 from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
@@ -26,7 +26,7 @@ def _strips(
     count: int,
     kept: Container[int] | None = None,
 ) -> Json:
-    """Browsers cannot show one image as tall as a whole game. `kept` holds the numbers of the strips to make."""
+    """Browsers cannot show one image as tall as a whole episode. `kept` holds the numbers of the strips to make."""
     parts: Sequence[range] = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
     addresses = [
         encode(map(image, part)) if kept is None or number in kept else None for number, part in enumerate(parts)
@@ -39,7 +39,7 @@ def _figures(values: np.ndarray) -> list[float]:
 
 
 def _kept_strips(viewing: Viewing, episode: RecordedEpisode) -> set[int] | None:
-    """Of a long game, the page has the screens of the steps with maps and of the what-ifs alone."""
+    """Of a long episode, the page has the screens of the steps with maps and of the what-ifs alone."""
     if len(episode) <= MOST_SHOWN_STEPS:
         return None
     compared = [step for each in viewing.all_what_ifs for step in range(each.start, each.start + each.steps)]
@@ -91,7 +91,7 @@ def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
 
 
 def _drawn_bounds(viewing: Viewing) -> list[list[float]] | None:
-    """For the bars of continuous actions. Where one has no bound, the game's own extreme stands in."""
+    """For the bars of continuous actions. Where one has no bound, the episode's own extreme stands in."""
     if (bounds := viewing.environment.action_bounds) is None:
         return None
     played = viewing.episode.played

@@ -1,4 +1,4 @@
-"""A watched game in words."""
+"""A watched episode in words."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Watch one game with maps, and ask what would have happened otherwise."""
+"""Watch one episode with maps, and ask what would have happened otherwise."""
 
 import html
 from collections.abc import Callable, Mapping, Sequence

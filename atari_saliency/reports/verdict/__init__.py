@@ -1,1 +1,1 @@
-"""TODO"""
+"""The ranking of saliency methods, as text, a page, files and figures."""

@@ -43,7 +43,7 @@ def misses(row: Row) -> str:
 
 
 def best_method(agent: AgentVerdict, trust: TrustFindings) -> str | None:
-    """The method to use: the highest `trust` of those that are shown to beat blind maps."""
+    """The method to use: the highest `trust` of those that are shown to beat agent-independent controls."""
     return next((name for name in agent.methods if name in trust.above_controls), None)
 
 
@@ -199,7 +199,7 @@ def _things(agent: AgentVerdict) -> list[str]:
 
 
 def assessment_remarks(agent: AgentVerdict) -> list[str]:
-    """Return the sentences that follow the answer: which tests are refused, and what the things test adds."""
+    """Return the sentences that follow the answer: which tests are refused, and what `things` adds."""
     sentences = [
         f"The {TEST_TITLES.get(test.name, f'{test.name} test')} is refused: {findings.refusal}."
         for test in TESTS

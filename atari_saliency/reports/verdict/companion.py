@@ -38,7 +38,7 @@ class Companion:
     """Without the published study, nothing is added."""
 
     image_groups: Mapping[str, Sequence[str]] = {}
-    """Methods that belong side by side, by the name of their picture."""
+    """Methods that belong side by side, by the name of their image."""
 
     def commentary(self, verdict: Verdict) -> Commentary | None:
         return None

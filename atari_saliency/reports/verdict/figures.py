@@ -1,4 +1,4 @@
-"""Everything for a paper, in one folder: SVG charts, tables and side-by-side pictures."""
+"""Everything for a paper, in one folder: SVG charts, tables and side-by-side images."""
 
 import textwrap
 from collections.abc import Iterable

@@ -56,7 +56,7 @@ def twin_map(example: MarkedExample, method: str, twin: int) -> np.ndarray:
 
 
 def triggers_of_method(title: str, examples: Examples | None, method: str) -> Image.Image | None:
-    """A column for each plant. None if the method has no maps of twins."""
+    """A column for each trigger. None if the method has no maps of twins."""
     marked = examples.marked if examples else {}
     shown = {trigger: example for trigger, example in marked.items() if method in example.maps}
     lines: list[list[Panel]] = [
@@ -82,7 +82,7 @@ def methods_on_trigger(title: str, example: MarkedExample, methods: list[str]) -
 
 
 def twin_examples(examples: Examples) -> Json | None:
-    """A method's layers are both twins' maps for each plant in turn."""
+    """A method's layers are both twins' maps for each trigger in turn."""
     if not (marked := examples.marked.values()):
         return None
     methods = []
