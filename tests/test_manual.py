@@ -61,8 +61,8 @@ def test_an_own_agent_and_an_own_method_get_rows_and_rerun_when_edited(tmp_path)
     }
     edit(tmp_path / "my_agent.py", "gap, 3", "gap, 4")
     said = run("atari-saliency", "publish", "mine", cwd=tmp_path, check=False).stdout
-    assert "occlusion.json is stale: its agent has changed" in said
-    assert "times_input.json is stale: its method has changed" in said
+    assert "occlusion.json is stale: my_agent.py has changed" in said
+    assert "times_input.json is stale: my_method.py has changed" in said
     assert "train_follower" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
 
 
@@ -117,7 +117,6 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
     monkeypatch.chdir(tmp_path)
@@ -134,7 +133,6 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_the_python_example_draws_and_ranks(tmp_path):
     (tmp_path / "study.py").write_text(example("python.md", "study.py"))
     said = run(sys.executable, "study.py", cwd=tmp_path).stdout

@@ -276,7 +276,7 @@ def test_a_killed_deletion_takes_its_workers_along_and_resumes_to_the_same_bytes
     dvc = psutil.Popen(
         command, cwd=study, env=environment(**variables), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
     )
-    while dvc.poll() is None and not list(store.glob("blocks/DeletedGames/[!.]*")):
+    while dvc.poll() is None and not list(store.glob("blocks/DeletedEpisodes/[!.]*")):
         time.sleep(0.02)
     children = dvc.children(recursive=True)
     # Frozen workers finish no further block, so the stage is still waiting when it finds DVC gone.
