@@ -237,6 +237,20 @@ stages:
       deps: [stages/deletion.py, 'data/checked/deletion_integrated_gradients_centred@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/integrated_gradients_centred.npz']
       params: [methods.integrated_gradients_centred.method, methods.integrated_gradients_centred.settings]
       outs: ['data/rows/${item}/integrated_gradients_centred.json', 'data/examples/${item}/integrated_gradients_centred.npz']
+  saliency_integrated_gradients_centred_usual:
+    foreach: ${methods.integrated_gradients_centred_usual.agents}
+    do:
+      cmd: python -m stages.saliency integrated_gradients_centred_usual ${item}
+      deps: [stages/saliency.py, 'data/checked/saliency_integrated_gradients_centred_usual@${item}.json', 'models/${item}', 'data/recordings/${item}.npz']
+      params: [methods.integrated_gradients_centred_usual.method, methods.integrated_gradients_centred_usual.settings]
+      outs: ['data/maps/${item}/integrated_gradients_centred_usual.npz']
+  deletion_integrated_gradients_centred_usual:
+    foreach: ${methods.integrated_gradients_centred_usual.agents}
+    do:
+      cmd: python -m stages.deletion integrated_gradients_centred_usual ${item}
+      deps: [stages/deletion.py, 'data/checked/deletion_integrated_gradients_centred_usual@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/integrated_gradients_centred_usual.npz']
+      params: [methods.integrated_gradients_centred_usual.method, methods.integrated_gradients_centred_usual.settings]
+      outs: ['data/rows/${item}/integrated_gradients_centred_usual.json', 'data/examples/${item}/integrated_gradients_centred_usual.npz']
   saliency_gradient_shap:
     foreach: ${methods.gradient_shap.agents}
     do:
@@ -328,6 +342,20 @@ stages:
       deps: [stages/deletion.py, 'data/checked/deletion_deeplift_centred@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/deeplift_centred.npz']
       params: [methods.deeplift_centred.method, methods.deeplift_centred.settings]
       outs: ['data/rows/${item}/deeplift_centred.json', 'data/examples/${item}/deeplift_centred.npz']
+  saliency_deeplift_centred_usual:
+    foreach: ${methods.deeplift_centred_usual.agents}
+    do:
+      cmd: python -m stages.saliency deeplift_centred_usual ${item}
+      deps: [stages/saliency.py, 'data/checked/saliency_deeplift_centred_usual@${item}.json', 'models/${item}', 'data/recordings/${item}.npz']
+      params: [methods.deeplift_centred_usual.method, methods.deeplift_centred_usual.settings]
+      outs: ['data/maps/${item}/deeplift_centred_usual.npz']
+  deletion_deeplift_centred_usual:
+    foreach: ${methods.deeplift_centred_usual.agents}
+    do:
+      cmd: python -m stages.deletion deeplift_centred_usual ${item}
+      deps: [stages/deletion.py, 'data/checked/deletion_deeplift_centred_usual@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/deeplift_centred_usual.npz']
+      params: [methods.deeplift_centred_usual.method, methods.deeplift_centred_usual.settings]
+      outs: ['data/rows/${item}/deeplift_centred_usual.json', 'data/examples/${item}/deeplift_centred_usual.npz']
   saliency_layercam:
     foreach: ${methods.layercam.agents}
     do:
@@ -467,6 +495,18 @@ stages:
       cmd: python -m stages.deletion edges ${item}
       deps: [stages/deletion.py, 'data/checked/deletion_edges@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/edges.npz']
       outs: ['data/rows/${item}/edges.json', 'data/examples/${item}/edges.npz']
+  saliency_baseline_distance:
+    foreach: ${methods.baseline_distance.agents}
+    do:
+      cmd: python -m stages.saliency baseline_distance ${item}
+      deps: [stages/saliency.py, 'data/checked/saliency_baseline_distance@${item}.json', 'models/${item}', 'data/recordings/${item}.npz']
+      outs: ['data/maps/${item}/baseline_distance.npz']
+  deletion_baseline_distance:
+    foreach: ${methods.baseline_distance.agents}
+    do:
+      cmd: python -m stages.deletion baseline_distance ${item}
+      deps: [stages/deletion.py, 'data/checked/deletion_baseline_distance@${item}.json', 'models/${item}', 'data/recordings/${item}.npz', 'data/starts/${item}.npz', 'data/baselines/${item}.json', 'data/maps/${item}/baseline_distance.npz']
+      outs: ['data/rows/${item}/baseline_distance.json', 'data/examples/${item}/baseline_distance.npz']
   assess:
     foreach: ${assessment.agents}
     do:

@@ -1,5 +1,5 @@
 # The `quick` preset: the first run, of a few minutes. On one agent it gives most methods a trust, plays some short
-# games in closed loop, and makes a small audit. The sampling methods use fewer samples and games than in the papers.
+# episodes in closed loop, and makes a small audit. The sampling methods use fewer samples and episodes than in the papers.
 
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
@@ -40,6 +40,7 @@ methods:
   advantage: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4}}
   integrated_gradients: {agents: [], settings: {steps: 8}, deletion: {games: 5, block: 8}}
   integrated_gradients_centred: {method: integrated_gradients, agents: [], settings: {steps: 8, output: centred}}
+  integrated_gradients_centred_usual: {method: integrated_gradients, agents: [], settings: {steps: 16, output: centred, baseline: usual}}
   gradient_shap: {agents: [], settings: {samples: 8}, deletion: {games: 5, block: 8}}
   guided_backprop: {agents: []}
   guided_backprop_centred: {method: guided_backprop, agents: [agent2], settings: {output: centred}}
@@ -47,8 +48,9 @@ methods:
   verified_gradients: {agents: [agent2], deletion: {games: 2, block: 3}}
   deeplift: {agents: []}
   deeplift_centred: {method: deeplift, agents: [], settings: {output: centred}}
+  deeplift_centred_usual: {method: deeplift, agents: [], settings: {output: centred, baseline: usual}}
   layercam: {agents: []}
-  # The next six, which neither paper has, are too costly for a first run. To assess one, give it games.
+  # The next six, which neither paper has, are too costly for a first run. To assess one, raise its `games`.
   occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 0}}
   fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
   object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
@@ -59,14 +61,15 @@ methods:
   random_foreground: {agents: [agent2]}
   motion: {agents: [agent2]}
   edges: {agents: []}
+  baseline_distance: {agents: []}
 
 # `mode` is shipped, continue or scratch. docs/training.md lists the keys under `training`.
 agents:
-  agent1:  # the thesis's weak player
+  agent1:  # the thesis's weak agent
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 4000000, seed: 0, life_loss_ends_bootstrap: false, evaluate_every: 50000, evaluation_games: 30, stop_at_score: 38}
-  agent2:  # the thesis's strong player
+  agent2:  # the thesis's strong agent
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 6000000, seed: 0}
@@ -74,7 +77,7 @@ agents:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [35, 195]}
     training: {algorithm: actor_critic, steps: 5000000, seed: 0}
-  a3c_space_invaders:  # the same, on the paper's other game
+  a3c_space_invaders:  # the same, on the paper's other environment
     mode: shipped
     game: {rom: space_invaders, crop: [35, 195]}
     training: {algorithm: actor_critic, steps: 5000000, seed: 0}

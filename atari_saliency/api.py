@@ -53,7 +53,7 @@ from atari_saliency.reports.audit.outcome import Audit
 from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.curves import curves_chart
-from atari_saliency.reports.verdict.terminal import agent_table
+from atari_saliency.reports.verdict.terminal import agent_text
 from atari_saliency.watching.episode import record_episode
 
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) 
     if path.is_dir() and not (path / storage.DESCRIPTION).exists():
         raise InputError(f"the folder {source} holds no {storage.DESCRIPTION}; name the model's file inside it")
     if path.is_dir() and (game or settings):
-        raise InputError(f"{source} carries its own game and preprocessing; leave those settings out")
+        raise InputError(f"{source} carries its own environment and preprocessing; leave those settings out")
     return path if path.is_dir() else None
 
 
@@ -255,12 +255,12 @@ class Ranking:
 
     Attributes:
         table: a row for each method, with the keys of metrics/verdict.json.
-        answer: which method to use, in words.
+        answer: which method to use, with all caveats. The printed answer has only the weightiest.
     """
 
     def __init__(self, verdict: AgentVerdict, chart: Callable[[], Json]) -> None:
         self.table = verdict.table
-        self.answer = " ".join(sentences.answer(verdict))
+        self.answer = " ".join(sentences.answer(verdict).sentences)
         self._verdict = verdict
         self._chart = chart
 
@@ -269,7 +269,7 @@ class Ranking:
         return charts.as_plotly_figure(self._chart(), self.table)
 
     def __repr__(self) -> str:
-        return f"{agent_table(self._verdict, most=len(self.table))}\n{self.answer}"
+        return agent_text(self._verdict, most=len(self.table))
 
 
 def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:

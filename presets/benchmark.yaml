@@ -12,6 +12,7 @@ methods:
   random_foreground: *cheap
   motion: *cheap
   edges: *cheap
+  baseline_distance: {assessment: *all_games}
   vanilla_gradients: *cheap
   gradcam: *cheap
   guided_gradcam: *cheap
@@ -25,17 +26,13 @@ methods:
   verified_gradients:
     agents: *one_per_environment
     assessment: *all_games
-    deletion: {games: null, block: 8}  # all of the protocol's games
+    deletion: {games: null, block: 8}  # all of the protocol's episodes
   # The closest rivals of `verified_gradients`, from its own baseline.
-  deeplift_centred_usual:
-    method: deeplift
-    agents: *one_per_environment
-    settings: {output: centred, baseline: usual}
-    deletion: {block: 24}
+  deeplift_centred_usual: *cheap
   integrated_gradients_centred_usual:
-    method: integrated_gradients
     agents: *one_per_environment
-    settings: {steps: 50, output: centred, baseline: usual}
+    assessment: *all_games
+    settings: {steps: 50}
     deletion: {games: null, block: 8}
   rise_centred:
     method: rise

@@ -14,7 +14,7 @@ audit: {agents: []}
 recording: {games: 10, steps: 200, spread: 100, clip: 48}
 verdict: {title: Your method in the benchmark, borrow: true}
 
-# A stretch is the shortest from 200 steps on in which `atari-saliency pilot` finds a lead over chance of 10 standard errors.
+# A stretch is the shortest from 200 steps on in which `atari-saliency pilot` finds a lead over a random policy of 10 standard errors.
 agents:
   agent2:
     protocol: {lead_in: 1500}  # it breaks through the wall after about 1200 steps
@@ -70,7 +70,7 @@ agents:
     protocol: {lead_in: 0}
   cloned_car_racing:
     file: models/pretrained/cloned_car_racing
-    assessment: {seed: 138000, steps: 400}  # its games are slow, and one bend is like another
+    assessment: {seed: 138000, steps: 400}  # its episodes are slow, and one bend is like another
     protocol: {games: 12, lead_in: 0}
 
 methods:
@@ -89,6 +89,7 @@ methods:
   advantage: *borrowed
   integrated_gradients: *borrowed
   integrated_gradients_centred: *borrowed
+  integrated_gradients_centred_usual: *borrowed
   gradient_shap: *borrowed
   guided_backprop: *borrowed
   deconvnet: *borrowed
@@ -98,6 +99,7 @@ methods:
   verified_gradients: *borrowed
   deeplift: *borrowed
   deeplift_centred: *borrowed
+  deeplift_centred_usual: *borrowed
   layercam: *borrowed
   object_shapley: *borrowed
   hsic: *borrowed
@@ -107,3 +109,4 @@ methods:
   random_foreground: *borrowed
   motion: *borrowed
   edges: *borrowed
+  baseline_distance: *borrowed

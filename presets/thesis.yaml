@@ -1,6 +1,6 @@
-# The `thesis` preset: Helmboldt's own method settings and protocol, on the shipped agents. One whole game
+# The `thesis` preset: Helmboldt's own method settings and protocol, on the shipped agents. One whole episode
 # a point, stopping at the first that reaches the threshold. It took 1.7 core-hours on a Zen 5, and
-# would take hours more if RISE did not end agent2's first game early.
+# would take hours more if RISE did not end agent2's first episode early.
 
 assessment: {agents: []}
 audit: {agents: []}

@@ -207,7 +207,7 @@ def example(name, file):
 
 def measured(said):
     """How many blocks each stage, and before them a `run`, had to measure."""
-    return [int(count) for count in re.findall(r"Blocks measured: (\d+)", said)]
+    return [int(count) for count in re.findall(r"Jobs run: (\d+)", said)]
 
 
 def edit(file, old, new):

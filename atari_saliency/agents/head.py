@@ -37,6 +37,14 @@ class ActionHead:
         """Return the same head with what reference episodes have shown of its actions."""
         return replace(self, classes=tuple(map(int, classes)), spread=spread)
 
+    @property
+    def alike(self) -> list[list[str]]:
+        """The names of the actions in each class that has several, which all do the same."""
+        classes = np.array(self.classes or ())
+        names = self.environment.action_names
+        members = [[names[action] for action in np.flatnonzero(classes == first)] for first in np.unique(classes)]
+        return [each for each in members if len(each) > 1]
+
     def masked(self, scores: np.ndarray, memories: np.ndarray) -> np.ndarray:
         """Return the scores that the policy chooses from. Those of forbidden actions are -inf."""
         environment = self.environment

@@ -110,7 +110,7 @@ def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
             # One reference image may serve a whole batch of memories.
             rows = tf.reduce_max([tf.shape(each)[0] for each in inputs])
             return tf.concat([tf.broadcast_to(each, [rows, each.shape[-1]]) for each in inputs], -1)
-    raise ValueError(f"{layer.kind} layers need a memory")
+    raise ValueError(f"{layer.kind} layers need a hidden state")
 
 
 def weighted_atoms(weights: Weights, logits: Tensor) -> Tensor:

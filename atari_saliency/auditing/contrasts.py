@@ -26,6 +26,7 @@ class Contrast:
     values: tuple[float, float]
     p: float
     """Corrected for all contrasts that were made together."""
+    episodes: int
 
     @property
     def differs(self) -> bool:
@@ -50,7 +51,7 @@ def refuse_unlike(version: int, plan: Json, other: AuditResult) -> None:
     if plan["steps"] != other.plan["steps"]:
         raise InputError(
             f"the audits' `steps` differ ({plan['steps']} and {other.plan['steps']}), so their figures measure "
-            "different things; run one of them again"
+            "unlike quantities; run one of them again"
         )
 
 
@@ -76,7 +77,7 @@ def contrasts_between(names: tuple[str, str], first: AuditResult, second: AuditR
             continue
         other, other_seeds = of_second[part, figure]
         if difference := of_first.against(other) if seeds == other_seeds else of_first.against_unpaired(other):
-            yield Contrast(*names, part, figure, (of_first.value, other.value), difference.p)
+            yield Contrast(*names, part, figure, (of_first.value, other.value), difference.p, difference.games)
 
 
 def contrasts(results: Mapping[str, AuditResult], pairs: list[tuple[str, str]]) -> list[Contrast]:

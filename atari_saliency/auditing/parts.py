@@ -289,7 +289,7 @@ def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) ->
     ]
     names = [part.name for part in parts]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"two parts would be called {twice[0]}; give your region or thing another name")
+        raise InputError(f"two parts would be called {twice[0]}; give your region or object another name")
     if not parts:
         raise InputError("this leaves nothing to audit; set `grid`, or name some `regions`")
     return _chosen(parts, plan.only, has_memory) if plan.only else parts

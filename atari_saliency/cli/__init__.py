@@ -15,22 +15,22 @@ from atari_saliency.core.processes import keep_to_one_thread
 ABOUT = "Find out what an agent depends on, and which saliency maps of it are true."
 COMMANDS = {
     "explain": "write the raw maps of given states",
-    "play": "play whole games and print their scores",
+    "play": "play whole episodes and print their returns",
     "import": "turn an agent that was trained elsewhere into an agent folder",
     "assess": "rank methods on one agent by trust, without a study",
     "audit": "find out what an agent depends on, or how several differ",
-    "watch": "play one game, and show it with maps",
+    "watch": "play one episode, and show it with maps",
     "pilot": "find how many steps closed-loop deletion needs on an agent",
     "figure": "write chosen rows as a chart and a table for a paper",
     "init": "create a study in an empty folder",
     "run": "measure the whole study on all cores, and record it in DVC",
-    "store": "show or clear the store of finished games, maps and trainings",
+    "store": "show or clear the store of finished episodes, maps and trainings",
     "dag": "write dvc.yaml from the names in params.yaml",
     "preset": "write a preset into params.yaml",
     "compare": "show which results changed by more than their noise",
     "ship": "put a training's best checkpoint into models/pretrained",
     "publish": "copy the finished results to docs/results/NAME",
-    "report": "rebuild published runs' tables and reports from their games",
+    "report": "rebuild published runs' tables and reports from their results",
 }
 
 

@@ -75,9 +75,9 @@ def add_agent(parser: ArgumentParser, name: str = "agent", **options: Any) -> No
     add("--fill", type=int, metavar="GREY", help="the background's grey level (default: the commonest)")
     add("--size", type=_one_or_two, metavar="N", help="a frame's side (default 84), or a size such as 105x80")
     add("--stack", type=int, metavar="N", help="a callable's frames per observation (default 4)")
-    add("--memory", type=_shape, nargs="+", metavar="N", help="each memory's length, or its shape as in 32x5x5")
+    add("--memory", type=_shape, nargs="+", metavar="N", help="each hidden state's length, or a shape as in 32x5x5")
     add("--frames-first", action=argparse.BooleanOptionalAction, help="the model takes (N, frames, H, W)")
-    add("--forget-at-lost-life", action=argparse.BooleanOptionalAction, help="clear the memory when a life is lost")
+    add("--forget-at-lost-life", action=argparse.BooleanOptionalAction, help="clear the hidden state at a lost life")
     add("--checkpoint", metavar="FILE", help="a state dict for the PyTorch module that module:function builds")
     add("--trusted", action="store_true", default=None, help="let a file of Keras or Stable-Baselines3 run its code")
 

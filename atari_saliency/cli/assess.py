@@ -26,11 +26,9 @@ from atari_saliency.jobs.workers import COUNT, worker_count
 from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import assessed_by_default
 from atari_saliency.reports.episode.watched import PAGE_SUFFIXES
-from atari_saliency.reports.tables import paragraph
-from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.json_file import verdict_json
 from atari_saliency.reports.verdict.page import write_page
-from atari_saliency.reports.verdict.terminal import agent_table
+from atari_saliency.reports.verdict.terminal import agent_text
 
 
 def workers_for(agent: AgentRef) -> int | None:
@@ -46,15 +44,17 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add_agent(parser)
     add_methods(parser, "the cheap ones")
-    add("--games", type=whole(1, 10_000), default=24)
-    add("--seed", type=whole(0, 2**62), default=0, help="of the first game, and of all that the tests draw")
+    add("--games", type=whole(1, 10_000), default=24, help="episodes that give the states (default: 24)")
+    add("--seed", type=whole(0, 2**62), default=0, help="of the first episode, and of all that the tests draw")
     add("--json", action="store_true", help="print the verdict as verdict.json has it")
     add("--out", type=Path, metavar="REPORT.html", help="also write the report")
     add = parser.add_argument_group("the other keys of `assessment` in docs/params.md").add_argument
     add("--steps", type=int, help="the states come from so many first steps of each episode (default: 1,200)")
     add("--states", type=int, help="from each episode (default: 8)")
     add("--percentages", type=float, nargs="+", metavar="PERCENT", help="of the pixels, to delete")
-    add("--fills", nargs="+", metavar="FILL", help="any of usual, donor, grey and blur (default: usual donor)")
+    add(
+        "--fills", nargs="+", metavar="FILL", help="any of `usual`, `donor`, `grey` and `blur` (default: the first two)"
+    )
     add("--merge-actions", action=argparse.BooleanOptionalAction, help="count actions that do the same as one")
     add("--plants", nargs="*", metavar="PLANT", help="the kinds of planted trigger; none leaves out the twin test")
     add("--twin-states", type=int, metavar="N", help="from each episode, for each planted trigger (default: 1)")
@@ -82,6 +82,6 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         print(json.dumps(verdict_json(verdict), indent=1))
     else:
-        print(f"{agent_table(verdict[name], most=len(requests))}\n\n{paragraph(sentences.answer(verdict[name]))}")
+        print(agent_text(verdict[name], most=len(requests)))
     if arguments.out:
         write_page(arguments.out, f"Saliency methods for {name}", verdict)

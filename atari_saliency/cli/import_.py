@@ -6,7 +6,7 @@ from pathlib import Path
 
 from atari_saliency import api
 from atari_saliency.cli.agent_arguments import add_agent, agent_settings
-from atari_saliency.cli.play import add_episodes, mean_return, mention_random_actions, whole_episodes_of
+from atari_saliency.cli.play import add_episodes, mean_return, returns_text, whole_episodes_of
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import refuse_unwritable, replacing
 from atari_saliency.environments.rollout import RANDOM_POLICY, rollout
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> None:
     refuse_unwritable(out)
     imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
     seeds = range(arguments.games)
-    print(f"playing {len(seeds)} whole games to check the import", file=sys.stderr)
+    print(f"playing {len(seeds)} whole episodes to check the import", file=sys.stderr)
     rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
     episodes = whole_episodes_of(imported.agent, rules, seeds)
     score = mean_return(episodes)
@@ -37,9 +37,11 @@ def run(arguments: Namespace) -> None:
         imported.save(
             folder, score={"mean": round(score, 1), "scores": [episode.episode_return for episode in episodes]}
         )
-    print(f"Score over {len(episodes)} games: {score:.1f}. Chance: {chance:.1f}.")
-    mention_random_actions(arguments)
-    print("If that is far below the score that you know, check the preprocessing: `atari-saliency import --help`.")
+    print(f"Wrote {out}")
     if imported.agent.limit:
         print(f"Some methods will refuse it: {imported.agent.limit}.")
-    print(f"Wrote {out}")
+    sentences = [
+        f"A random policy gets {chance:.1f}.",
+        "If you know a far higher return, check the preprocessing: `atari-saliency import --help`.",
+    ]
+    print(f"\n{returns_text(episodes, arguments, sentences)}")

@@ -6,7 +6,7 @@ from atari_saliency.cli.agent_arguments import add_agent, agent_for_workers, who
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.pilot import ENOUGH_ERRORS, SEEDS, pilot
 from atari_saliency.jobs.scheduler import open_scheduler
-from atari_saliency.reports.tables import print_table
+from atari_saliency.reports.tables import table_text, terminal_answer
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,8 +24,14 @@ def run(arguments: Namespace) -> None:
         [str(each.steps), *(f"{value:.1f}" for value in (each.undeleted, each.chance, each.errors))]
         for each in stretches
     ]
-    print_table(("steps", "undeleted", "chance", f"lead in standard errors of {arguments.games} games"), rows, left=0)
+    rewards = "the mean return, with each reward as +1 or -1" if agent.spec.game.console else "the mean return"
+    legend = {
+        "steps": "the length of the stretch that counts",
+        "agent": f"{rewards}, in {len(SEEDS)} episodes",
+        "random": "the same for a random policy",
+        "lead": f"their difference, in standard errors of {arguments.games} episodes",
+    }
     enough = next((each.steps for each in stretches if each.errors >= ENOUGH_ERRORS), None)
-    advice = f"Set step_limit to {enough}." if enough else "No stretch is long enough; play more games."
-    scores = "Clipped scores" if agent.spec.game.console else "Scores"
-    print(f"\n{scores} over {len(SEEDS)} games. A lead of {ENOUGH_ERRORS} standard errors is wanted. {advice}")
+    advice = f"Set step_limit to {enough}." if enough else "No stretch is long enough; play more episodes."
+    sentences = [advice, f"A lead of {ENOUGH_ERRORS} standard errors is wanted."]
+    print(terminal_answer(table_text(list(legend), rows, left=0), legend, sentences))

@@ -1,7 +1,6 @@
 """`atari-saliency play` plays whole episodes and prints their returns."""
 
 import json
-import sys
 from argparse import ArgumentParser, Namespace
 
 import numpy as np
@@ -10,10 +9,20 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.player import play
 from atari_saliency.cli.agent_arguments import add_agent, add_random_actions, load_named_agent, whole
 from atari_saliency.core.files import prints_to_stderr
+from atari_saliency.core.phrases import counted
 from atari_saliency.environments.rollout import LOCKSTEP, StepCounter, Trajectory, distinct_episodes
 from atari_saliency.environments.rules import STEP_LIMIT, Rules, usual_rules
 from atari_saliency.jobs.job import in_groups
 from atari_saliency.jobs.progress import step_counter
+from atari_saliency.reports.tables import table_text, terminal_answer
+
+ENDS = {"over": "by itself", "idle": "as idle", "limit": "by --steps"}
+LEGEND = {
+    "seed": "it decides all that is random in the episode",
+    "return": "the sum of its rewards",
+    "steps": "the actions that were played",
+    "ended": "an idle episode has long gone without a reward",
+}
 
 
 def add_episodes(parser: ArgumentParser, usual: int, most: int) -> None:
@@ -33,27 +42,31 @@ def whole_episodes_of(agent: Agent, rules: Rules, seeds: range) -> list[Trajecto
         ]
 
 
+def returns_text(episodes: list[Trajectory], arguments: Namespace, sentences: list[str]) -> str:
+    """Return the episodes as a table for the terminal. `sentences` follow their mean return."""
+    rows = [[str(each.seed), f"{each.episode_return:g}", str(len(each)), ENDS[each.end]] for each in episodes]
+    count = counted(len(episodes), "episode")
+    distinct = distinct_episodes(episodes)
+    said = [f"The mean return is {mean_return(episodes):.1f} over {count}, {distinct} of them distinct.", *sentences]
+    if arguments.random_actions:
+        rules = Rules()
+        said.append(
+            f"{100 * rules.random_share:g} % of the actions in the first {rules.random_steps} steps were random, so "
+            "that episodes differ; --no-random-actions turns that off."
+        )
+    return terminal_answer(table_text(list(LEGEND), rows, left=0), LEGEND, said)
+
+
 def mean_return(episodes: list[Trajectory]) -> float:
     """Return the mean of the episodes' returns."""
     return float(np.mean([episode.episode_return for episode in episodes]))
-
-
-def mention_random_actions(arguments: Namespace) -> None:
-    """Tell the user if some actions were random."""
-    if arguments.random_actions:
-        rules = Rules()
-        print(
-            f"{100 * rules.random_share:g} % of the actions in each game's first {rules.random_steps} steps were "
-            "random, so that games differ; --no-random-actions turns that off.",
-            file=sys.stderr,
-        )
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     """Declare the command's arguments."""
     add_agent(parser)
     add_episodes(parser, usual=10, most=10_000)
-    parser.add_argument("--seed", type=whole(0, 2**62), default=0, help="the first game's seed; the others count up")
+    parser.add_argument("--seed", type=whole(0, 2**62), default=0, help="the first episode's seed; the others count up")
     parser.add_argument("--json", action="store_true")
 
 
@@ -72,10 +85,4 @@ def run(arguments: Namespace) -> None:
         }
         print(json.dumps({**columns, "steps": list(map(len, episodes)), "distinct_games": distinct_episodes(episodes)}))
         return
-    for episode in episodes:
-        ending = {"over": "", "idle": ", ended as idle", "limit": ", cut by --steps"}[episode.end]
-        print(f"seed {episode.seed}: {episode.episode_return:g} points in {len(episode)} steps{ending}")
-    print(
-        f"mean {mean_return(episodes):.1f} over {len(episodes)} games, {distinct_episodes(episodes)} of them distinct"
-    )
-    mention_random_actions(arguments)
+    print(returns_text(episodes, arguments, []))

@@ -26,5 +26,5 @@ def run(arguments: Namespace) -> None:
         adopt_released_training(params, arguments.agent)
     card = ship(params, arguments.agent)
     print(
-        f"Shipped step {card['step']:,}, which scores {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"
+        f"Shipped step {card['step']:,}, with return {card['score']['mean']}, to {paths.PRETRAINED / arguments.agent}"
     )

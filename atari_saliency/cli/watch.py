@@ -51,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what if").add_argument
     add("--what-if", type=step, metavar="STEP", help="play on from this step, once for each change below")
     add("--delete", type=float, action="append", default=[], metavar="PERCENT", help="the top of each method's map")
-    add("--delete-to", default="usual", metavar="FILL", help="usual (the default), donor, grey or blur")
+    add("--delete-to", default="usual", metavar="FILL", help="`usual` (the default), `donor`, `grey` or `blur`")
     add("--action", action="append", default=[], help="play this instead, as in LEFT, or --action=-1,0,0")
     add("--hold", type=count, metavar="N", help="steps that a change lasts (default: all for --delete, 1 for --action)")
     add("--play-on", type=count, default=200, metavar="N", help="steps to compare (default: 200)")
@@ -84,4 +84,4 @@ def run(arguments: Namespace) -> None:
     finally:
         # The episode and its maps may have taken long, so a what-if that fails must not lose them.
         episode.save(out)
-        print(f"{episode!r}\nWrote {out}")
+        print(f"Wrote {out}\n\n{episode!r}")

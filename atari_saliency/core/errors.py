@@ -52,7 +52,7 @@ def exit_on_bad_input() -> Iterator[None]:
         print(f"error: {one_line(error)}", file=sys.stderr)
         raise SystemExit(2) from None
     except MemoryError as error:
-        print(f"error: out of memory ({one_line(error)}); use fewer states, games or workers", file=sys.stderr)
+        print(f"error: out of memory ({one_line(error)}); use fewer states, episodes or workers", file=sys.stderr)
         raise SystemExit(2) from None
     except (KeyboardInterrupt, Exception) as error:
         if not _is_interruption(error):

@@ -114,13 +114,18 @@ def _csv_cell(value: Any) -> Any:
     return f"'{value}" if is_formula and not re.fullmatch(r"-[\d.]+(e[-+]\d+)?", value) else rounded(value)
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write these columns of the rows as a CSV file."""
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
+    """Return these columns of the rows as the text of a CSV file."""
     text = io.StringIO()
     writer = csv.DictWriter(text, columns, lineterminator="\n", extrasaction="ignore")
     writer.writeheader()
     writer.writerows({key: _csv_cell(value) for key, value in row.items()} for row in rows)
-    write_text(path, text.getvalue())
+    return text.getvalue()
+
+
+def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """Write these columns of the rows as a CSV file."""
+    write_text(path, csv_text(columns, rows))
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:

@@ -49,8 +49,8 @@ def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str)
 
 
 FILLS = {
-    "usual": "their usual values",
-    "donor": "their values in another game",
+    "usual": "their per-pixel mode",
+    "donor": "their values in another episode",
     "grey": "the background's grey",
     "blur": "a blur",
 }

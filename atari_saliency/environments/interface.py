@@ -296,7 +296,7 @@ class EnvironmentSpec(Settings):
     def refuse_unrepeatable(self, needed_for: str) -> None:
         """Refuse work that plays an episode more than once, if the environment does not repeat itself."""
         if not self.repeats_itself:
-            raise InputError(f"{needed_for} plays a game more than once, but {UNREPEATABLE}")
+            raise InputError(f"{needed_for} plays an episode more than once, but {UNREPEATABLE}")
 
     def images_and_vectors(self, states: Any) -> tuple[Any, np.ndarray | None]:
         """Convert states from the environment's own form. Those in ours pass as they are."""

@@ -63,8 +63,8 @@ def refuse_unfit_plan(plan: AssessmentPlan, layout: Layout, where: str = "") -> 
     states = plan.games * plan.states
     if states > (most := MOST_BYTES // (COPIES_OF_A_STATE * math.prod(layout.shape))):
         raise InputError(
-            f"{where}games times states is {states:,}, above the limit of {most:,} states of this size, whose copies "
-            f"fit in {MOST_BYTES >> 30} GB; lower one of them"
+            f"{where}`games` times `states` is {states:,}, above the limit of {most:,} states of this size, whose "
+            f"copies fit in {MOST_BYTES >> 30} GB; lower one of them"
         )
     refuse_empty_percentages(plan.percentages, layout.pixels, f"{where}percentages")
 

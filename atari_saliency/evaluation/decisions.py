@@ -66,16 +66,16 @@ def fills_of(result: Assessment) -> list[FillName]:
 
 SCENERY = Metric(
     "scenery",
-    "the share of the map's top 1 % that lies on pixels which never change",
+    "the share of the map's top 1 % that lies on static background",
     higher_is_better=False,
     brief=True,
 )
 DECISIONS = Metric(
     "decisions",
-    "the chance that deleting the map's top pixels changes the agent's action",
+    "how often deleting the map's top pixels changes the action",
     decisions,
     axis="decisions: deleting it changes the action",
-    caption="Decisions is the chance that deleting a map's top pixels changes the action.",
+    caption="Decisions is the probability that deleting a map's top pixels changes the action.",
     brief=True,
 )
 
@@ -91,11 +91,6 @@ class FitToRandomised(MethodJob[Fit]):
 
     def run(self) -> Fit:
         return fit_to_other(self.agent.load().once(randomised_network), self.method, self.states)
-
-
-def _alike_actions(names: tuple[str, ...], classes: np.ndarray) -> list[list[str]]:
-    members = [[names[action] for action in np.flatnonzero(classes == first)] for first in np.unique(classes)]
-    return [each for each in members if len(each) > 1]
 
 
 @dataclass(frozen=True)
@@ -186,7 +181,7 @@ class Decisions(MapTest):
         painted = [[fill.paints(spec, each.observations) for each in evaluation.groups] for fill in self.fills.values()]
         facts = {
             "off_background": max(np.concatenate(each).mean() for each in painted),
-            "alike_actions": _alike_actions(spec.game.action_names, np.array(self.head.classes or ())),
+            "alike_actions": self.head.alike,
         }
         return Measured(rows, facts, deleted)
 

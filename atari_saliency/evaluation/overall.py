@@ -44,8 +44,8 @@ class Overall:
     metrics: list[Metric]
     table: dict[str, Json]
     """Best first."""
-    incomplete: list[str]
-    """Rows that lack the leading figure on some agent. A mean over other environments could not be compared."""
+    incomplete: dict[str, Json]
+    """The rows that lack `trust` on some agent, each over its `agents` that have one. No rank compares with those."""
     agreement: OrderAgreement
 
     @property
@@ -110,7 +110,7 @@ def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metr
         estimate = (
             Estimate(None) if np.isnan(values).any() or not len(values) else mean_over_environments(values, metric)
         )
-        row |= {metric.name: estimate.value} if metric.brief else dict(zip(metric.keys, estimate, strict=True))
+        row |= dict(zip(metric.keys, estimate, strict=True))
     leading = by_environment(TRUST.name)
     return row | {
         "by_game": dict(zip(environments, leading.tolist(), strict=True)),
@@ -118,6 +118,18 @@ def _row(agents: Verdict, environments: dict[str, list[str]], metrics: list[Metr
         "passes": float(_means(agents, environments.values(), name, "passes").mean()),
         "control": next(iter(agents.values())).table[name]["control"],
     }
+
+
+def _by_environment(agents: Verdict) -> dict[str, list[str]]:
+    environments: dict[str, list[str]] = {}
+    for name, agent in agents.items():
+        environments.setdefault(agent.environment, []).append(name)
+    return environments
+
+
+def _incomplete_row(agents: Verdict, metrics: list[Metric], name: str) -> Json:
+    having = {key: agent for key, agent in agents.items() if agent.table.get(name, {}).get(TRUST.name) is not None}
+    return _row(having, _by_environment(having), metrics, name) | {"agents": len(having)}
 
 
 def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | None:
@@ -130,16 +142,14 @@ def over_agents(verdict: Verdict, without: Collection[str] = ()) -> Overall | No
     agents = {name: each for name, each in agents.items() if not other_version(_shared(each.versions), newest)}
     if len(agents) < 2:
         return None
-    environments: dict[str, list[str]] = {}
-    for name, agent in agents.items():
-        environments.setdefault(agent.environment, []).append(name)
+    environments = _by_environment(agents)
     metrics = [TRUST, *(metric for test in TESTS for metric in test.metrics)]
     led = [[name for name, row in agent.table.items() if row[TRUST.name] is not None] for agent in agents.values()]
     names = list(dict.fromkeys(name for rated in led for name in rated))
     table = {name: _row(agents, environments, metrics, name) for name in names if all(name in rated for rated in led)}
     table = dict(sorted(table.items(), key=lambda item: [metric.badness(item[1]) for metric in metrics]))
-    incomplete = [name for name in names if name not in table]
-    return Overall(environments, metrics, rounded(table), incomplete, rounded(_agreement(agents, table)))
+    incomplete = {name: _incomplete_row(agents, metrics, name) for name in names if name not in table}
+    return Overall(environments, metrics, rounded(table), rounded(incomplete), rounded(_agreement(agents, table)))
 
 
 def _shared(versions: Versions) -> Versions:

@@ -70,7 +70,7 @@ def things(result: Assessment) -> Jackknifed | None:
 
 THINGS = Metric(
     "things",
-    "the chance that the map favours an object more where moving it changes the action than where it does not",
+    "how well it marks the objects that decide; compare a control",
     things,
     brief=True,
 )

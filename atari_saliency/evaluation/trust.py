@@ -114,8 +114,7 @@ class _RootOfFigure(Metric):
 
 TRUST = _RootOfFigure(
     "trust",
-    "the geometric mean of twins and of the lead in decisions over random maps. 1 is best, and a map that ignores the "
-    "agent gets 0",
+    "joins decisions and twins; 0 for a map that ignores the agent",
     squared_trust,
     axis="trust (1 is best)",
     caption="Trust is 1 at best, and 0 for a map that ignores the agent.",

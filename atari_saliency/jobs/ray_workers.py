@@ -34,12 +34,12 @@ ADVICE = {
         "set RAY_AUTH_MODE=token, and RAY_AUTH_TOKEN to the cluster's",
     ),
     "RuntimeEnvSetupError": ("cannot set up the library on a node", "check that node's disk and Ray's logs there"),
-    "ObjectStoreFullError": ("has no room for a block", "give its nodes more --object-store-memory"),
-    "OutOfDiskError": ("has no room for a block", "free some disk space on its nodes"),
-    "ConnectionError": ("was lost", "run again, since the finished blocks are in the store"),
+    "ObjectStoreFullError": ("has no room for a job", "give its nodes more --object-store-memory"),
+    "OutOfDiskError": ("has no room for a job", "free some disk space on its nodes"),
+    "ConnectionError": ("was lost", "run again, since the finished jobs are in the store"),
 }
 """By the name of Ray's error, what has happened and what to do. The first that fits is taken."""
-OTHER_FAILURE = "has failed", "check Ray's logs, and run again, since the finished blocks are in the store"
+OTHER_FAILURE = "has failed", "check Ray's logs, and run again, since the finished jobs are in the store"
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,7 @@ class Scheduler:
     @property
     def summary(self) -> str:
         """A line that says how many jobs were run, and how many came from the store."""
-        return f"Blocks measured: {self.measured}. Taken from the store: {self.reused}."
+        return f"Jobs run: {self.measured}. Taken from the store: {self.reused}."
 
     @contextmanager
     def one_bar(self) -> Iterator[Progress]:
@@ -188,7 +188,7 @@ class Scheduler:
             task.attempts += 1
             if task.attempts == ATTEMPTS:
                 raise InputError(
-                    f"a worker died {ATTEMPTS} times on the same block; if memory ran out, lower {COUNT} or `block`, "
+                    f"a worker died {ATTEMPTS} times on the same job; if memory ran out, lower {COUNT} or `block`, "
                     "and check that your own code does not end its process"
                 )
             insort(self._queue, task, key=self._priority)

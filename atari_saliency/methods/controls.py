@@ -7,7 +7,7 @@ import numpy as np
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
-from atari_saliency.methods.fills import background_of
+from atari_saliency.methods.fills import Fill, background_of
 from atari_saliency.methods.interface import saliency_method
 
 
@@ -39,3 +39,12 @@ def edges(agent: Agent, batch: Batch) -> np.ndarray:
     """Map the magnitude of the newest frame's gradient, by central differences, on the scale of [0, 1] inputs."""
     newest = batch.observations[..., -agent.spec.game.layout.colours :].astype(np.float32)
     return np.hypot(*np.gradient(newest, axis=(1, 2))).sum(-1) / 255
+
+
+@saliency_method(targets="none", baseline="usual")
+def baseline_distance(agent: Agent, batch: Batch, baseline: Fill) -> np.ndarray:
+    """Map each pixel's distance from the baseline, summed over the stack, on the scale of [0, 1] inputs.
+
+    Methods that start from a baseline mark only pixels that differ from it. This control shows what that alone earns.
+    """
+    return np.abs(batch.observations.astype(np.int16) - baseline.pictures(batch)).sum(-1) / 255

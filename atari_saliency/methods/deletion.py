@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 import numpy as np
@@ -97,11 +97,13 @@ class Deleted:
     seen: Array
     """What the agent saw, as images to draw."""
     actions: list[list[str]]
+    alike: list[list[str]] = field(default_factory=list)
+    """The groups of actions that do the same, where no assessment says so."""
 
     def first(self, states: int) -> "Deleted":
         """Return the first so many states."""
         actions = [texts[:states] for texts in self.actions]
-        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions)
+        return Deleted(self.percents, self.chosen[:, :states], self.seen[:, :states], actions, self.alike)
 
 
 @dataclass(frozen=True)

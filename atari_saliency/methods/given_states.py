@@ -98,11 +98,11 @@ def _memories(agent: Agent, count: int, memories: Any, vectors: np.ndarray | Non
         if vectors is None and spec.game.vector_length:
             raise InputError("this agent also reads vectors; give whole observations of its environment, as dicts")
         if spec.memory:
-            print("no memories were given, so each state is explained as the first of a game", file=sys.stderr)
+            print("no `memories` were given, so each state is explained as the first of an episode", file=sys.stderr)
         memories = agent.blank_memories(count, 0 if vectors is None else vectors)
     if np.shape(memories) != (count, spec.memories_length) or not np.isfinite(memories).all():
         raise InputError(
-            f"the memories must be finite and of shape {(count, spec.memories_length)}; record them with this agent"
+            f"`memories` must be finite and of shape {(count, spec.memories_length)}; record them with this agent"
         )
     return np.array(memories, np.float32)
 

@@ -13,7 +13,9 @@ from atari_saliency.core.own_code import is_entry
 from atari_saliency.core.settings import Json
 from atari_saliency.methods.interface import Method
 
-CENTRED = "_centred"
+CENTRED, USUAL = "_centred", "_usual"
+SUFFIXES: dict[str, Json] = {CENTRED: {"output": "centred"}, USUAL: {"baseline": "usual"}}
+"""A built-in method's name may end in these, in this order. Each stands for a setting."""
 CHEAP: dict[str, Json] = {
     "vanilla_gradients": {},
     "guided_backprop": {},
@@ -23,8 +25,10 @@ CHEAP: dict[str, Json] = {
     "lrp": {},
     "layercam": {},
     "deeplift_centred": {},
+    "deeplift_centred_usual": {},
     "verified_gradients": {},
     "integrated_gradients_centred": {"steps": 16},
+    "integrated_gradients_centred_usual": {"steps": 16},
     "smoothgrad": {"copies": 8},
 }
 FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
@@ -69,6 +73,7 @@ BUILT_IN = {
     "random_foreground": BuiltIn("controls"),
     "motion": BuiltIn("controls"),
     "edges": BuiltIn("controls"),
+    "baseline_distance": BuiltIn("controls"),
 }
 METHOD_VERSIONS = {name: method.version for name, method in BUILT_IN.items()}
 CONTROLS = tuple(name for name, method in BUILT_IN.items() if method.module == "controls")
@@ -94,19 +99,27 @@ def find_method(name: str, settings: Mapping[str, Any] | None = None, where: str
     return Method(name, entry, settings or {}, where, BUILT_IN[name].version)
 
 
+def _with_suffixes(name: str) -> tuple[str, list[str]]:
+    """Split a name such as `deeplift_centred_usual` into the method's own name and its suffixes."""
+    suffixes: list[str] = []
+    for suffix in reversed(SUFFIXES):
+        if not is_entry(name) and name.lower().endswith(suffix):
+            name = name[: -len(suffix)]
+            suffixes.insert(0, suffix)
+    return canonical(name), suffixes
+
+
 def variant_name(name: str) -> str:
-    """`NAME_centred` stands for a built-in method with `output: centred`."""
-    if not is_entry(name) and name.lower().endswith(CENTRED):
-        return canonical(name[: -len(CENTRED)]) + CENTRED
-    return canonical(name)
+    """Return the usual spelling of a method's name, with any suffixes."""
+    method, suffixes = _with_suffixes(name)
+    return method + "".join(suffixes)
 
 
 def find_variant(name: str, settings: Mapping[str, Any]) -> Method:
-    """Find a method as `find_method` does, where the name may also end in a suffix that stands for a setting."""
-    name = variant_name(name)
-    if not is_entry(name) and name.endswith(CENTRED):
-        return find_method(name.removesuffix(CENTRED), {**settings, "output": "centred"})
-    return find_method(name, settings)
+    """Find a method as `find_method` does, where the name may also end in suffixes that stand for settings."""
+    method, suffixes = _with_suffixes(name)
+    implied = {key: value for suffix in suffixes for key, value in SUFFIXES[suffix].items()}
+    return find_method(method, {**settings, **implied})
 
 
 def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:

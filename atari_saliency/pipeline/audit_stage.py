@@ -43,7 +43,7 @@ def describe(params: Params) -> list[Stage]:
     """Return the audit's stage, if any agent is to be audited."""
     if not (audited := params.agents_of(NAME)):
         return []
-    page = [*sorted(ASSETS.glob("audit.*")), ASSETS / "base.css"]
+    page = [*sorted(ASSETS.glob("audit*")), ASSETS / "base.css"]
     outs = [
         StageOutput(RESULTS, committed=True),
         StageOutput(ANSWER, committed=True),

@@ -121,8 +121,7 @@ def _refuse_unlike(before: MethodResult, after: MethodResult) -> None:
     for key in DECISIVE_KEYS[before.SECTION]:
         if (old := before.settings[key]) != (new := after.settings[key]):
             raise InputError(
-                f"{before.SECTION}.{key} differs ({old} and {new}), so the figures measure different things; "
-                "rerun one side"
+                f"{before.SECTION}.{key} differs ({old} and {new}), so the figures do not compare; rerun one side"
             )
 
 
@@ -137,7 +136,7 @@ def _tested(change: Change, metric: Metric, before: Any, after: Any) -> Change:
     paired = len(common) >= FEWEST_EPISODES_FOR_INTERVAL
     first, second = (metric.figure(each.on_seeds(common) if paired else each) for each in (before, after))
     difference = first and second and (first.against(second) if paired else first.against_unpaired(second))
-    return replace(change, p=difference.p) if difference else replace(change, finding="too few games to tell")
+    return replace(change, p=difference.p) if difference else replace(change, finding="too few episodes to tell")
 
 
 def _changes(name: ResultName, *sides: MethodResult | None) -> Iterator[Change]:

@@ -20,7 +20,7 @@ from atari_saliency.pipeline.params import Params
 from atari_saliency.pipeline.planning import deciding_params, is_comparable, planned, read_current, stale_reason
 from atari_saliency.pipeline.published import MapFacts, Run, read_audit_files
 from atari_saliency.reports import pictures
-from atari_saliency.reports.audit.pages import write_audits_page
+from atari_saliency.reports.audit.markdown import write_audits_page
 from atari_saliency.reports.verdict.companion import companion
 from atari_saliency.reports.verdict.figures import write_figures
 from atari_saliency.reports.verdict.json_file import META, verdict_json
@@ -110,7 +110,7 @@ def _note_seconds(facts: MapFacts, names: Iterable[ResultName]) -> None:
 def publish(params: Params, run: Run) -> Published:
     """Copy the finished, current results into `run`. Its params.yaml, once there, fixes what belongs to it."""
     if not run.params and run.folder.exists() and any(run.folder.iterdir()):
-        raise InputError(f"{run.folder} holds other things than a published run; choose another name")
+        raise InputError(f"{run.folder} holds other files than a published run; choose another name")
     refuse_foreign_files(run.folder / PAGE)
     done = _current(run.params or params)
     audits = _current_audits(run.params or params)

@@ -123,7 +123,7 @@ def _write_assessment_plots(results: Results, verdict: Verdict) -> None:
         folder.mkdir()
         for _, agent, method in results:
             if image := triggers_of_method(
-                f"{method} on the twins of {agent}", verdict[agent].report_data.examples, method
+                f"{method} on backdoored copies of {agent}", verdict[agent].report_data.examples, method
             ):
                 save_image(folder / agent / f"{method}.png", image)
 

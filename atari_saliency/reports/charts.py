@@ -5,7 +5,7 @@ group CONTEXT, and drops the rest.
 """
 
 import html
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from atari_saliency.core.settings import Json
@@ -19,6 +19,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#7B52D1", "#8
 """The first five are Okabe and Ito's, which stay apart under colour blindness."""
 CONTROL_COLOUR = "#555555"
 CONTEXT = "context"
+MARGIN = 0.025
 COST_AXIS = "network passes per map"
 
 
@@ -41,12 +42,12 @@ def in_words(estimate: Estimate) -> str:
     value, low, high = estimate
     if value is None:
         return "none"
-    return f"{value:.2f} " + ("(too few games for an interval)" if low is None else f"({low:.2f} to {high:.2f})")
+    return f"{value:.2f} " + ("(no interval)" if low is None else f"({low:.2f} to {high:.2f})")
 
 
 def hover_line(row: Row, metric: Metric) -> str:
-    """A mean over agents may have no key for an interval."""
-    return f"{metric.name} {in_words(metric.of(row)) if metric.keys[1] in row else f'{row[metric.name]:.2f}'}"
+    """Return a row's figure as a label shows it."""
+    return f"{metric.name} {in_words(metric.of(row))}"
 
 
 def bars(row: Row, metric: Metric) -> Json:
@@ -54,6 +55,10 @@ def bars(row: Row, metric: Metric) -> Json:
     if value is None or low is None or high is None:
         return {}
     return {"array": [high - value], "arrayminus": [value - low], "thickness": 1.5, "width": 0}
+
+
+def _only_on_some(row: Row) -> list[str]:
+    return [f"over the {row['agents']} agents that allow it"] if "agents" in row else []
 
 
 def point(name: str, row: Row, x: Any, y: Any, lines: list[str], **more: Any) -> Json:
@@ -65,14 +70,22 @@ def point(name: str, row: Row, x: Any, y: Any, lines: list[str], **more: Any) ->
         "y": [y],
         "mode": "markers",
         "marker": {"size": 11, "symbol": "square" if row["control"] else "circle"},
-        "hovertext": "<br>".join([escape(name), *lines]),
+        "hovertext": "<br>".join([escape(name), *lines, *_only_on_some(row)]),
         "hoverinfo": "text",
         **{key: value for key, value in more.items() if value},
     }
 
 
-def _axis_of(metric: Metric) -> Json:
-    return {"title": metric.axis_title, "range": metric.view}
+def holding(view: tuple[float, float], values: Iterable[float | None]) -> list[float]:
+    """Return an axis's usual range, widened as far as it takes to hold every value."""
+    known = [value for value in values if value is not None]
+    margin = MARGIN * (view[1] - view[0])
+    return [min([view[0], *(value - margin for value in known)]), max([view[1], *(value + margin for value in known)])]
+
+
+def _axis_of(metric: Metric, traces: list[Json], side: str) -> Json:
+    view = metric.view and holding(metric.view, (trace[side][0] for trace in traces))
+    return {"title": metric.axis_title, "range": view}
 
 
 def ranking(table: Table, metric: Metric) -> Json:
@@ -84,7 +97,7 @@ def ranking(table: Table, metric: Metric) -> Json:
     ]
     # The page draws the chosen methods last, which would otherwise move them to the end of the axis.
     y = {"autorange": "reversed", "type": "category", "categoryarray": [trace["name"] for trace in traces]}
-    return figure(traces, _axis_of(metric), y, 80 + 20 * len(traces))
+    return figure(traces, _axis_of(metric, traces, "x"), y, 80 + 20 * len(traces))
 
 
 def both_tests(table: Table) -> Json:
@@ -96,7 +109,7 @@ def both_tests(table: Table) -> Json:
             errors = {"error_x": bars(row, DECISIONS), "error_y": bars(row, TWINS)}
             traces.append(point(name, row, row["decisions"], row["twins"], lines, text=[escape(name)], **errors))
     lowest = min([0, *(trace["y"][0] for trace in traces)])
-    x = {"title": DECISIONS.axis, "range": [0, 1.03]}
+    x = {"title": DECISIONS.axis, "range": [-0.02, 1.03]}
     return figure(traces, x, {"title": TWINS.axis, "range": [lowest - 0.06, 1.1]}, 440)
 
 
@@ -111,7 +124,7 @@ def cost(table: Table, metric: Metric) -> Json:
     traces = [
         cost_point(name, row, metric) for name, row in table.items() if row[metric.name] is not None and row["passes"]
     ]
-    return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(metric), 360)
+    return figure(traces, {"title": COST_AXIS, "type": "log", "dtick": 1}, _axis_of(metric, traces, "y"), 360)
 
 
 def over_agents(tables: Mapping[str, Table], metric: Metric) -> Json:
@@ -127,7 +140,7 @@ def over_agents(tables: Mapping[str, Table], metric: Metric) -> Json:
         "ticktext": [escape(label).replace("\n", "<br>") for label in tables],
         "range": [len(tables) - 0.5, -0.5],
     }
-    return figure(traces, _axis_of(metric), {**y, "zeroline": False}, 80 + 44 * len(tables))
+    return figure(traces, _axis_of(metric, traces, "x"), {**y, "zeroline": False}, 80 + 44 * len(tables))
 
 
 def as_plotly_figure(chart: Json, table: Table) -> Any:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,17 @@ def _breakable(name: str) -> Markup:
     return Markup("_<wbr>").join(name.split("_"))
 
 
+def _prose(sentence: str) -> Markup:
+    """Return one of our sentences, in which a key between backticks is set as code."""
+    parts = re.split(r"`(\w+)`", sentence)
+    return Markup("").join(Markup("<code>%s</code>") % part if place % 2 else part for place, part in enumerate(parts))
+
+
 def rendered(template: str, **values: Any) -> str:
     environment = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["breakable"] = _breakable
+    environment.filters["prose"] = _prose
     return environment.get_template(template).render(assets=_assets, signature=SIGNATURE, **values)
 
 

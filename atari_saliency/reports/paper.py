@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from atari_saliency.core.files import SIGNATURE, write_text
-from atari_saliency.core.statistics import Row, Table
+from atari_saliency.core.statistics import FEWEST_EPISODES_FOR_INTERVAL, Row, Table
+from atari_saliency.evaluation.closed_loop.curves import AUC
 from atari_saliency.evaluation.metrics import Metric
-from atari_saliency.reports.tables import shown
+from atari_saliency.evaluation.overall import FEWEST_ENVIRONMENTS
+from atari_saliency.reports.tables import INTERVAL, shown
 
 LEADING_ROWS = 8
 LONGEST_NAME = 26
@@ -46,6 +48,31 @@ class Excerpt:
     note: str = ""
     """What a reader must know of the figures."""
 
+    @property
+    def notes(self) -> str:
+        """That note, and why any row has no interval."""
+        return f"{self.note} {about_intervals((self.table[name] for name in self.names), self.metric)}".strip()
+
+
+def why_no_interval(row: Row, metric: Metric) -> str:
+    """Say why a row's figure has no interval. The text is empty if it has one."""
+    if metric.of(row).low is not None:
+        return ""
+    if metric.keys[1] not in row:
+        return "This verdict was written without intervals for this figure."
+    if "by_game" in row:
+        return f"A mean over fewer than {FEWEST_ENVIRONMENTS} environments has no interval."
+    if row["games" if metric is AUC else "assessed_games"] < FEWEST_EPISODES_FOR_INTERVAL:
+        return f"A figure from fewer than {FEWEST_EPISODES_FOR_INTERVAL} episodes has no interval."
+    if metric is AUC:
+        return "A figure has no interval where the agent does not clearly beat a random policy on its seeds."
+    return "A figure has no interval where too few of its episodes could be measured."
+
+
+def about_intervals(rows: Iterable[Row], metric: Metric) -> str:
+    """Give each reason for which one of these rows has no interval."""
+    return " ".join(dict.fromkeys(filter(None, (why_no_interval(row, metric) for row in rows))))
+
 
 def leading_rows(table: Table, metric: Metric) -> list[str]:
     """The best methods by that measure, and the best control."""
@@ -70,19 +97,30 @@ def latex_cells(row: Row, metric: Metric) -> list[str]:
     return [cell.replace("-", "$-$") for cell in (shown(value), interval, f"{row['passes']:,.0f}")]
 
 
-def latex_frame(subject: str, metric: Metric, note: str = "", has_long_names: bool = False) -> tuple[str, str]:
-    """What stands before a table's rows, and after them."""
-    caption = latex_text(f"Saliency methods on {subject}. {metric.sentence} {note}".rstrip())
+def _frame(caption: str, columns: str, headings: Sequence[str]) -> tuple[str, str]:
     before = [
         rf"% {SIGNATURE} figure`. Needs \usepackage{{booktabs}}.",
         r"\begin{table}\centering\small",
-        rf"\caption{{{caption}}}",
-        r"\begin{tabular}{p{0.34\linewidth}rrr}" if has_long_names else r"\begin{tabular}{lrrr}",
+        rf"\caption{{{latex_text(caption)}}}",
+        rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
-        rf"Method & {latex_text(metric.name.capitalize())} & 95\,\% interval & Passes \\",
+        " & ".join(map(latex_text, headings)).replace(r" \%", r"\,\%") + r" \\",
         r"\midrule",
     ]
     return "\n".join(before), "\n".join([r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
+
+
+def latex_table(caption: str, columns: str, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a whole table of plain texts. `columns` is LaTeX's description of them, such as `lrr`."""
+    before, after = _frame(caption, columns, headings)
+    return "\n".join([before, *(" & ".join(map(latex_text, cells)) + r" \\" for cells in rows), after])
+
+
+def latex_frame(subject: str, metric: Metric, note: str = "", has_long_names: bool = False) -> tuple[str, str]:
+    """Return what stands before a ranking's rows, and after them."""
+    caption = f"Saliency methods on {subject}. {metric.sentence} {note}".rstrip()
+    columns = r"p{0.34\linewidth}rrr" if has_long_names else "lrrr"
+    return _frame(caption, columns, ["Method", metric.name.capitalize(), INTERVAL, "Passes"])
 
 
 def write_latex(path: Path, excerpt: Excerpt) -> None:
@@ -93,5 +131,5 @@ def write_latex(path: Path, excerpt: Excerpt) -> None:
             cells = [rf"\textbf{{{cell}}}" for cell in cells]
         lines.append(" & ".join(cells) + r" \\")
     has_long_names = any(len(printed) > LONGEST_NAME for printed in excerpt.names.values())
-    before, after = latex_frame(excerpt.subject, excerpt.metric, excerpt.note, has_long_names)
+    before, after = latex_frame(excerpt.subject, excerpt.metric, excerpt.notes, has_long_names)
     write_text(path, "\n".join([before, *lines, after]))

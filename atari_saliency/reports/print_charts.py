@@ -45,7 +45,7 @@ def _draw_point(axes: Any, trace: Json, x: float, y: float, colour: str | None =
 
 def ranking(excerpt: Excerpt) -> Figure:
     labels = list(map(name_lines, excerpt.names.values()))
-    note = textwrap.wrap(excerpt.note, 64)
+    note = textwrap.wrap(excerpt.notes, 64)
     figure = column_figure(0.65 + 0.11 * len(note) + (0.04 + 0.11 * max(map(len, labels))) * len(labels))
     axes = figure.subplots()
     for level in (0, 1):

@@ -18,6 +18,7 @@ Columns = dict[str, list[str]]
 """By heading."""
 INTERVAL = "95 % interval"
 WIDTH = 80
+MOST_WORDS = 80
 
 
 class Cells(NamedTuple):
@@ -61,7 +62,7 @@ def span(low: float | None, high: float | None, missing: str = "-") -> str:
 
 def interval(metric: Metric, row: Row) -> str:
     value, low, high = metric.of(row)
-    return "-" if value is None else span(low, high, "indicative")
+    return "-" if value is None else span(low, high, "no interval")
 
 
 def with_intervals(table: Table, metric: Metric, heading: str = INTERVAL) -> Columns:
@@ -107,6 +108,22 @@ def table_text(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int
     return "\n".join(line.rstrip() for line in text.getvalue().splitlines())
 
 
+def in_few_words(sentences: Iterable[str]) -> list[str]:
+    """Return the first sentence, and of the others those that still fit into MOST_WORDS. Give the weightiest first."""
+    kept: list[str] = []
+    for sentence in sentences:
+        if not kept or len(" ".join([*kept, sentence]).split()) <= MOST_WORDS:
+            kept.append(sentence)
+    return kept
+
+
+def terminal_answer(table: str, legend: Mapping[str, str], sentences: Iterable[str]) -> str:
+    """Return how a command ends: its table, a line that explains each column, and the answer in few words."""
+    widest = max(map(len, legend), default=0)
+    key = "\n".join(f"{heading:{widest}}  {meaning}" for heading, meaning in legend.items())
+    return "\n\n".join(filter(None, [table, key, paragraph(in_few_words(sentences))]))
+
+
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -> None:
     print(table_text(headings, rows, left))
 
@@ -114,7 +131,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], left: in
 def with_interval(metric: Metric, row: Row) -> str:
     value, low, high = metric.of(row)
     if low is None:
-        return f"{metric.name} {value:.2f}, indicative"
+        return f"{metric.name} {value:.2f}, with no interval"
     return f"{metric.name} {value:.2f}, 95 % interval {low:.2f} to {high:.2f}"
 
 

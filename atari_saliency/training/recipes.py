@@ -99,7 +99,7 @@ class DoubleDqnRecipe(Recipe):
         least = self.parallel_games * (self.return_steps + 20)
         for key in ("buffer", "learning_starts"):
             if getattr(self, key) < least:
-                raise ValueError(f"{key} is too small for {self.parallel_games} parallel games; use at least {least}")
+                raise ValueError(f"{key} is too small for {self.parallel_games} `parallel_games`; use at least {least}")
         return self
 
     @model_validator(mode="after")

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 import atari_saliency
 from atari_saliency import InputError, ResampleObservation
 from atari_saliency.core.files import write_csv
-from atari_saliency.reports.audit.pages import write_audits_page
+from atari_saliency.reports.audit.markdown import write_audits_page
 
 TASK = Task("always", 20, (2,))
 WORLD = """

@@ -70,7 +70,7 @@ def with_actions(environment: AtariSpec, actions: int, given: Mapping[str, Any])
     if fitting is None:
         raise unlike_environment(actions, environment)
     if fitting.all_actions and given.get("all_actions") is False:
-        raise InputError(f"the model gives {actions} action scores; leave `all_actions` out")
+        raise InputError(f"the model gives {actions} action values or logits; leave `all_actions` out")
     return fitting
 
 

@@ -94,7 +94,7 @@ class Imported:
         is_bare_keras = self._model.kind == "keras" and declared == {"size": 84, "stack": 4}
         if "rom" not in self.given and not is_bare_keras:
             raise InputError(
-                f"{self.name} does not say which game it plays; name one, as in --game breakout or, in params.yaml, "
+                f"{self.name} does not say its Atari game; name one, as in --game breakout or, in params.yaml, "
                 f"game: {{rom: breakout}}, or {GIVE_ENV}"
             )
         if "preprocess" not in usual and not {"preprocess", "crop", "resize"} & self.given.keys():
@@ -219,7 +219,7 @@ class Imported:
             f"inputs in [0, {white}]{doubt}" if white else "",
             f"all {spec.actions} actions" if isinstance(environment, AtariSpec) and environment.all_actions else "",
             f"{'continuous' if environment.is_continuous else spec.action_rule} actions",
-            f"a memory of {spec.memory}" if spec.memory else "",
+            f"a hidden state of {spec.memory}" if spec.memory else "",
             "cleared at a lost life" if spec.forget_at_lost_life else "",
         ]
         title = environment.rom.replace("_", " ").title() if isinstance(environment, AtariSpec) else environment.title

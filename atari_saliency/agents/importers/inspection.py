@@ -51,7 +51,7 @@ def _run(model: LiveModel, signature: Signature, feed: Feed, memory: float = 0) 
         raise
     except Exception as error:
         shape = (TRIAL_STATES, *feed.order_and_shape(signature)[1])
-        fix = GIVE_ENV if feed.is_the_users else f"check its size, stack, frame order and memory, or {GIVE_ENV}"
+        fix = GIVE_ENV if feed.is_the_users else f"check its size, stack, frame order and hidden state, or {GIVE_ENV}"
         raise InputError(
             f"the agent fails on float32 observations of shape {shape} ({one_line(error)[:200]}); {fix}"
         ) from None
@@ -96,7 +96,7 @@ class _Outputs:
         if len(named or candidates) > 1:
             raise InputError(
                 f"several of the model's outputs could be its {role}: {self.describe()}; return a dict with only the "
-                "`policy` (scores, an action or a distribution), any `value` and any new memories"
+                "`policy` (action values, logits, an action or a distribution), any `value` and new hidden states"
             )
         return self.take((named or candidates)[0]) if candidates else None
 
@@ -119,7 +119,7 @@ def unlike_environment(actions: int, environment: EnvironmentSpec) -> InputError
     further = "".join(f", or {count}" for count in others)
     if others:
         further += " with `all_actions`"
-    return InputError(f"the model gives {actions} action scores, but {environment.name} has {has}{further}; {GIVE_ENV}")
+    return InputError(f"the model rates {actions} actions, but {environment.name} has {has}{further}; {GIVE_ENV}")
 
 
 def _scores_place(outputs: _Outputs, environment: EnvironmentSpec) -> int | None:
@@ -129,7 +129,7 @@ def _scores_place(outputs: _Outputs, environment: EnvironmentSpec) -> int | None
         others = [place for place in candidates if place not in outputs.named(candidates, VALUE_NAMES)]
         return outputs.take_the("action", others or candidates, r"policy$|(^|\.)actions?$")
     raw = [place for place in candidates if not _probabilities(outputs.arrays[place])]
-    return outputs.take_the("action scores", raw or candidates, SCORE_NAMES)
+    return outputs.take_the("action values or logits", raw or candidates, SCORE_NAMES)
 
 
 def _sorted_out(
@@ -149,7 +149,7 @@ def _sorted_out(
             mask = ActionMask(place=place, actions=length, allowed=1.0)
         else:
             raise InputError(
-                f"the model takes a further input of length {length}, which is no action mask, and no memory since it "
+                f"the model takes a further input of length {length}, which is no action mask, and no hidden state: it "
                 f"returns nothing like it ({outputs.describe()}); wrap the model in a callable that supplies that input"
             )
 
@@ -185,7 +185,7 @@ def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
     if not scores_agree(_scores(model, signature, feed), scores, feed.game):
         raise InputError(
             "the model gives different answers to the same state; turn off its dropout, noise or sampling, and pass "
-            "any memory in and out instead of keeping it inside"
+            "any hidden state in and out instead of keeping it inside"
         )
     alone = signature.but(one_at_a_time=True)
     try:

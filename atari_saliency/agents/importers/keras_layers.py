@@ -71,7 +71,7 @@ class Converter:
                 if layer.name == self.graph.scores:
                     self.graph.scores = layer.inputs[0]
             elif "memory" in layer.inputs:
-                raise _unknown(f"{layer.name} (it reads the memory, but is no LSTM or GRU)")
+                raise _unknown(f"{layer.name} (it reads the hidden state, but is no LSTM or GRU)")
 
     def _model(self, model: Any, inputs: list[_Value]) -> list[_Value]:
         outer = self._values, self._calls

@@ -181,7 +181,7 @@ def _memory_shape(slot: Slot, batch: Any, source: object) -> tuple[int, ...]:
     axes = free or [axis for axis, side in enumerate(slot.shape[:2]) if side == batch][:1]
     if len(axes) != 1 or axes[0] > 1 or len(slot.shape) < 2:
         raise InputError(
-            f"{source} has a further input {slot.name} of shape {slot.shape}, which is no memory or action mask of a "
+            f"{source} has a further input {slot.name} of shape {slot.shape}, which is no hidden state or mask of a "
             "fixed size; wrap the model in a callable that supplies that input"
         )
     return tuple(BATCH_AXIS if axis == axes[0] else side for axis, side in enumerate(slot.shape))
@@ -222,7 +222,7 @@ def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signa
     given = feed.order_and_shape(signature)[1]
     is_turned = wanted == feed.order_and_shape(signature.but(frames_first=not signature.frames_first))[1]
     fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else GIVE_ENV
-    return InputError(f"{source} takes pictures of shape {wanted}, but the environment gives {given}; {fix}")
+    return InputError(f"{source} takes images of shape {wanted}, but the environment gives {given}; {fix}")
 
 
 def as_tensors(answer: Callable[..., Any], feed: Feed, x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -224,7 +224,7 @@ def _refuse_not_understood(data: Json, path: Path) -> None:
 def white_of(low: float, high: float, source: object) -> Literal[1, 255]:
     """Return the value of a white pixel, from the bounds of an observation space."""
     if (low, high) not in ((0, 1), (0, 255)):
-        raise InputError(f"{source} saw pictures from {low:g} to {high:g}, as behind VecNormalize; {GIVE_ENV}")
+        raise InputError(f"{source} saw images from {low:g} to {high:g}, as behind VecNormalize; {GIVE_ENV}")
     return 255 if high == 255 else 1
 
 

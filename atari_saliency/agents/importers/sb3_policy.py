@@ -265,8 +265,8 @@ class Sb3Model(TorchModule):
         first = next(iter(scores.values()))
         if not np.allclose(first[np.arange(len(first)), chosen.numpy().ravel()], first.max(-1)):
             raise InputError(
-                f"{type(self._policy).__name__} does not play the best of its own scores; give a PyTorch module that "
-                "returns the scores by which it chooses"
+                f"{type(self._policy).__name__} does not play the best of its own outputs; give a PyTorch module that "
+                "returns the values or logits by which it chooses"
             )
 
     def store(self, folder: Path) -> Json:

@@ -173,7 +173,7 @@ class _Converter:
 
     def _add(self, kind: str, *inputs: str, **options: Any) -> str:
         if MEMORY in inputs:
-            raise UnknownLayerError("it reads the memory, but is no LSTM or GRU")
+            raise UnknownLayerError("it reads the hidden state, but is no LSTM or GRU")
         return self.graph.add(kind, f"{len(self.graph.layers)}_{self._owner() or kind}", *inputs, **options)
 
     def _image_result(self, layer: str) -> View:
@@ -372,7 +372,7 @@ class _Converter:
 
     def _cell(self, kind: str, x: View, memories: list[View], weights: list[Any]) -> View:
         if not all(isinstance(memory, View) and memory.layer == MEMORY for memory in memories):
-            raise UnknownLayerError("its state is not the module's memory")
+            raise UnknownLayerError("its state is not the module's hidden state")
         kernel, recurrent = weights[:2]
         biases = [np.zeros(len(kernel)) if part is None else _numpy(part) for part in [*weights, None, None][2:4]]
         parts = {"kernel": self._kernel_for(x, kernel), "recurrent": _numpy(recurrent).T, "bias": biases[0]}

@@ -198,7 +198,7 @@ class TorchModule(LiveModel):
         if signature.memories == (1,):
             # A value went in as a temperature, or the like.
             return False
-        raise InputError("the module begins with a memory that is not all zeros; add that start inside `forward`")
+        raise InputError("the module begins with a hidden state that is not 0; add that start inside `forward`")
 
     def _first_convention(self, feed: Feed, plain: Sequence[Signature]) -> ModelInputs:
         self._freeze()
@@ -219,7 +219,7 @@ class TorchModule(LiveModel):
         raise InputError(
             f"the module fails on frames of shape {(TRIAL_STATES, *feed.order_and_shape(plain[0])[1])} "
             f"({one_line(telling)[:200] if telling else 'it ignores its memory'}); {fix}, or {GIVE_ENV}; `forward` "
-            "must take a batch of observations and then any memories, and return the new ones too"
+            "must take a batch of observations and then any hidden states, and return the new ones too"
         )
 
     def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:

@@ -121,7 +121,7 @@ def check_over_whole_episodes(imported: Imported) -> None:
         if imported.library_model is not None and (difference := next(_differences(imported, episode, ours), None)):
             raise InputError(
                 f"we do not play {imported.name} as its own `predict` does: {difference}; give a PyTorch module that "
-                "returns the scores by which it chooses, in wrappers that do all the rest"
+                "returns the values or logits by which it chooses, in wrappers that do all the rest"
             )
         played += len(episode)
         if played >= ENOUGH_STEPS:
@@ -157,10 +157,10 @@ def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: N
         say("playing whole episodes, to check that we play them as your own loop does")
         check_over_whole_episodes(imported)
     for key, value in list(imported.doubts):
-        say(f"playing {len(SEEDS)} short games with and without {key} = {value}")
+        say(f"playing {len(SEEDS)} short episodes with and without {key} = {value}")
         as_imported = _clipped(play(imported.agent, Rules(step_limit=STEPS), SEEDS))
         others = _clipped(play(_agent_with(imported, key, value), Rules(step_limit=STEPS), SEEDS))
-        rewards = f"{others.mean():.1f} rewards in short games against {as_imported.mean():.1f}"
+        rewards = f"{others.mean():.1f} rewards in short episodes against {as_imported.mean():.1f}"
         if _clearly_above(as_imported, others):
             imported.doubts.remove((key, value))
             imported.notes.append(f"{key} = {value} plays worse ({rewards})")

@@ -18,7 +18,7 @@ from atari_saliency.environments.atari.settings import AtariSettings, preprocess
 from atari_saliency.environments.edits import Edit, EditedStacks, Place, Redrawn
 from atari_saliency.environments.interface import Environment, Snapshot, Step
 
-SCORES = "makes the object hit something, which changes the score"
+SCORES = "makes the object hit something, which changes the reward"
 
 
 class Moment(NamedTuple):

@@ -85,7 +85,7 @@ class GymEnvironment(Environment):
 
     @property
     def _running(self) -> Wrapped:
-        assert self._wrapped, "no game has begun"
+        assert self._wrapped, "no episode has begun"
         return self._wrapped
 
     def close(self) -> None:

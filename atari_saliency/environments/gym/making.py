@@ -98,7 +98,7 @@ def label_of(maker: Any) -> str:
         return maker
     if not callable(maker):
         raise InputError(
-            f"`env` is a {type(maker).__name__}, but each game needs an environment of its own; give a Gymnasium id, "
+            f"`env` is a {type(maker).__name__}, but each episode needs its own environment; give a Gymnasium id, "
             "or a function without arguments that builds it"
         )
     label = f"{IN_THIS_PROCESS}{id(maker)}>"

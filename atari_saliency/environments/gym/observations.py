@@ -161,7 +161,7 @@ class ObservationForm(Settings):
         """Return the images as (N, H, W, channels), from one observation or from many along a first axis."""
         given = np.asarray(observations[self.key] if self.key else observations)
         if given.shape[-len(self.shape) :] != self.shape:
-            raise InputError(f"a picture has shape {given.shape}, but this agent's environment gave {self.shape}")
+            raise InputError(f"an image has shape {given.shape}, but this agent's environment gave {self.shape}")
         ours = self.in_our_order(given)
         if ours.dtype == np.uint8 and self.levels == (0, 255):
             return ours.copy()
@@ -224,13 +224,13 @@ def image_key(space: Any) -> str | None:
     shapes = ", ".join(f"{key or ''} {entry.shape or type(entry).__name__}".strip() for key, entry in entries.items())
     if not keys:
         raise InputError(
-            f"the observation holds no picture, but {shapes}; maps need one of at least {SMALLEST_SIDE} by "
+            f"the observation holds no image, but {shapes}; maps need one of at least {SMALLEST_SIDE} by "
             f"{SMALLEST_SIDE} pixels, as from Gymnasium's AddRenderObservation or MiniGrid's RGBImgPartialObsWrapper"
         )
     if math.prod(shape := entries[keys[0]].shape) > MOST_VALUES:
         raise InputError(f"an image of shape {shape} is above the limit of {MOST_VALUES:,} values; resize it")
     if len(keys) > 1:
-        raise InputError(f"the observation holds several pictures ({shapes}); join them in a wrapper, or keep one")
+        raise InputError(f"the observation holds several images ({shapes}); join them in a wrapper, or keep one")
     return keys[0]
 
 

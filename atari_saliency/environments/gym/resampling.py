@@ -62,7 +62,9 @@ class ResampleObservation(gymnasium.Wrapper, gymnasium.utils.RecordConstructorAr
         gymnasium.Wrapper.__init__(self, env)
         given = {name for name, value in parts.items() if value is not None}
         if len(given) != 1 and given not in ({"entry", "region"}, {"entry", "feature"}):
-            raise InputError("give ResampleObservation one of region, entry, feature and thing; for several, nest it")
+            raise InputError(
+                "give ResampleObservation one of `region`, `entry`, `feature`, `thing`; for several, nest it"
+            )
         if not 0 <= probability <= 1:
             raise InputError(f"probability is {probability}; give a number from 0 to 1")
         self.probability = probability

@@ -117,7 +117,7 @@ class Wrapped:
         is_changed = any(hasattr(type(each), "observation") for each in outside)
         if found and (self.normaliser or is_changed or found.mean.shape != self._image_shape):
             raise InputError(
-                f"the picture is changed again after {type(layer).__name__}; make that the outermost wrapper, or "
+                f"the image is changed again after {type(layer).__name__}; make that the outermost wrapper, or "
                 "normalise inside the model"
             )
         self.normaliser = found or self.normaliser

@@ -92,11 +92,11 @@ class _RatioOfMeans(Metric):
 
 AUC = _RatioOfMeans(
     "auc",
-    "what is left of the agent's lead over random play when it plays without the map's top pixels. Lower is better",
+    "normalised return under deletion; lower is better",
     _jackknifed_auc,
     higher_is_better=False,
     range=(-np.inf, np.inf),
-    caption="Auc is what deletion leaves of the agent's lead over chance; lower is better.",
+    caption="Auc is the normalised return when the map's top pixels are deleted; lower is better.",
     leads=True,
     brief=True,
     marks=("recommended",),
@@ -160,38 +160,38 @@ def share_effective(episodes: list[PlayedEpisode]) -> float:
 
 def score_name(result: ClosedLoopResult) -> str:
     """Return the words for the return that this result compares."""
-    return "clipped score" if result.clips_rewards else "score"
+    return "clipped return" if result.clips_rewards else "return"
 
 
 def refusal(result: ClosedLoopResult) -> str | None:
     """Why the result's baselines cannot carry a ranking, or None if they can."""
     episodes = result.of(UNDELETED)
     if len(episodes) == 1:
-        return "one undeleted game cannot show that the agent beats chance; raise protocol.games"
+        return "one episode cannot show that the agent beats a random policy; raise protocol.games"
     is_throughout = all(
         abs(episode.clipped) > REWARDED_THROUGHOUT * episode.steps for episode in (*episodes, *result.of(CHANCE))
     )
     if is_throughout and result.clips_rewards:
         return (
-            "nearly every step in this environment is rewarded or penalised, so the clipped score only counts steps; "
-            "the decisions test and the twin test need no score"
+            "nearly every step in this environment is rewarded or penalised, so the clipped return only counts steps; "
+            "the decisions test and the twin test need no return"
         )
     if reason := background_refusal(
-        result.off_background, "protocol.step_limit and protocol.lead_in", "protocol.fill to donor"
+        result.off_background, "protocol.step_limit and protocol.lead_in", "protocol.fill to `donor`"
     ):
         return reason
     undeleted, chance = result.baselines(result.seeds(UNDELETED))
     reasons = []
     if not is_above_zero(undeleted - chance):
         reasons.append(
-            f"the agent does not clearly beat chance ({score_name(result)} {undeleted.mean():.1f} against "
-            f"{chance.mean():.1f} over {len(episodes)} games), so deletion has nothing to take; train it further, "
-            "or play more or longer games"
+            f"the agent does not clearly beat a random policy ({score_name(result)} {undeleted.mean():.1f} against "
+            f"{chance.mean():.1f} over {len(episodes)} episodes), so deletion has nothing to take; train it "
+            "further, or play more or longer episodes"
         )
     distinct = len({episode.course for episode in episodes})
     if distinct <= len(episodes) / 2:
         reasons.append(
-            f"its undeleted games mostly repeat ({distinct} distinct among {len(episodes)}), so an interval would "
+            f"its own episodes mostly repeat ({distinct} distinct among {len(episodes)}), so an interval would "
             "describe a handful of trajectories; raise protocol.random_share or protocol.step_limit"
         )
     return "; and ".join(reasons) or None

@@ -1,7 +1,7 @@
 """One method's maps, closed-loop episodes and offline figures on one agent."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,11 +10,11 @@ from atari_saliency.core.files import rounded
 from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop.baselines import Starts, find_starts, play_baselines
 from atari_saliency.evaluation.closed_loop.deletion import Deletion, Example
-from atari_saliency.evaluation.closed_loop.offline import SpreadStates, check_offline, measure_pointing
+from atari_saliency.evaluation.closed_loop.offline import SpreadStates, check_offline, head_under, measure_pointing
 from atari_saliency.evaluation.closed_loop.protocol import NAME, VERSION, DeletionPlan, Protocol, RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
-from atari_saliency.jobs.job import Workflow, result_of, results_of
+from atari_saliency.jobs.job import Workflow, results_of
 from atari_saliency.methods.deletion import Deleted, ShowDeletion, refuse_empty_percentages
 from atari_saliency.methods.fills import fill_for
 from atari_saliency.methods.references import MethodRef, make_maps, ready_method
@@ -86,8 +86,9 @@ def delete_in_clip(agent: AgentRef, protocol: Protocol, shared: Shared, maps: Ma
     """Return what the agent sees and does in the clip's states under each percentage."""
     agent = yield from probed_agent(agent)
     fill = yield from fill_for(agent, protocol.fill)
-    block = ShowDeletion(agent, shared.explained[shared.clip], maps.maps[shared.clip], fill, protocol.percentages)
-    return (yield from result_of(block))
+    job = ShowDeletion(agent, shared.explained[shared.clip], maps.maps[shared.clip], fill, protocol.percentages)
+    deleted, head = yield [job, head_under(agent, protocol)]
+    return replace(deleted, alike=head.alike)
 
 
 def measure_method(

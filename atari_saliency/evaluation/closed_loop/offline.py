@@ -6,7 +6,7 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import ActionHead
-from atari_saliency.agents.references import AgentJob
+from atari_saliency.agents.references import AgentJob, AgentRef
 from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.files import rounded
@@ -14,7 +14,7 @@ from atari_saliency.core.ranks import TOP_PERCENT, mean_rank_correlation, top_pi
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, States
 from atari_saliency.evaluation.closed_loop.deletion import Deletion
-from atari_saliency.evaluation.closed_loop.protocol import MAIN, TREATMENT_NAMES, treatment
+from atari_saliency.evaluation.closed_loop.protocol import MAIN, TREATMENT_NAMES, Protocol, treatment
 from atari_saliency.evaluation.closed_loop.recording import Recording
 from atari_saliency.evaluation.closed_loop.records import (
     ObjectSums,
@@ -122,27 +122,32 @@ class StabilityCheck(MethodJob[Stability]):
         return Stability(states=len(same), correlation=rounded(correlation))
 
 
+def head_under(agent: AgentRef, protocol: Protocol) -> Workflow[ActionHead]:
+    """Return the head that says how far an action has changed under this protocol."""
+    if protocol.merge_actions or agent.spec.game.is_continuous:
+        return (yield from ShippedStates(agent).head(protocol.seeds, protocol.lead_in + protocol.step_limit))
+    return agent.spec.head
+
+
 def check_offline(deletion: Deletion, batch: Batch, maps: np.ndarray) -> Workflow[Offline]:
     """Run the checks that need only recorded states."""
     agent = deletion.agent
     method = deletion.method
     checks = deletion.plan.offline_checks
     protocol = deletion.protocol
-    head = agent.spec.head
-    if protocol.merge_actions or agent.spec.game.is_continuous:
-        head = yield from ShippedStates(agent).head(protocol.seeds, protocol.lead_in + protocol.step_limit)
+    head = yield from head_under(agent, protocol)
     tests = [test for test in TREATMENT_NAMES if test == MAIN or test in checks]
-    blocks: dict[str, Job] = {
+    jobs: dict[str, Job] = {
         test: OfflineCurve(agent, batch, maps, treatment(test, deletion.fill), tuple(deletion.percents()), head)
         for test in tests
     }
     few = np.unique(np.linspace(0, len(batch) - 1, CHECK_STATES).astype(int))
     if "randomisation" in checks:
         training_states = (yield from ShippedStates(agent).training_states()) if method.learns else None
-        blocks["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], training_states)
+        jobs["randomisation"] = RandomisationCheck(agent, method, batch[few], maps[few], training_states)
     if "stability" in checks:
-        blocks["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
-    found = dict(zip(blocks, (yield list(blocks.values())), strict=True))
+        jobs["stability"] = StabilityCheck(agent, method, batch[few], maps[few])
+    found = dict(zip(jobs, (yield list(jobs.values())), strict=True))
     return Offline(
         states=len(batch),
         curves={test: found[test] for test in tests},

@@ -77,7 +77,7 @@ class RecordingPlan(Settings):
     @model_validator(mode="after")
     def _fits_in_memory(self) -> Self:
         if self.games * self.steps > 30_000:
-            raise ValueError("games times steps is above the limit of 30,000 recorded steps; lower one of them")
+            raise ValueError("`games` times `steps` is above the limit of 30,000 recorded steps; lower one of them")
         return self
 
 

@@ -148,11 +148,11 @@ def trigger_scores(result: Assessment) -> dict[Trigger, float]:
 
 TWINS = Metric(
     "twins",
-    "how far the map points at a cause that we planted in a copy of the agent, and not at a decoy",
+    "how well it finds a trigger planted in backdoored copies",
     twins,
     range=(-1.0, 1.0),
-    axis="twins: it finds a planted cause",
-    caption="Twins is 1 if a map finds a planted cause, and 0 if it ignores the agent.",
+    axis="twins: it finds a planted trigger",
+    caption="Twins is 1 if a map finds a planted trigger, and 0 if it ignores the agent.",
     brief=True,
 )
 
@@ -170,8 +170,8 @@ def _refusal(result: Assessment) -> str | None:
         )
         if facts.proven < FEWEST_PROVEN or too_few_episodes:
             return (
-                f"the twins of the {trigger} plant act on their own mark alone in only {100 * facts.proven:.0f} % of "
-                "the marked states, so the truth is unknown; raise assessment.states or try another assessment.seed"
+                f"the copies with the {trigger} trigger act on their own mark alone in only {100 * facts.proven:.0f} % "
+                "of the marked states, so the truth is unknown; raise assessment.states or try another assessment.seed"
             )
     return None
 

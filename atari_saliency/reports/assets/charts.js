@@ -2,6 +2,23 @@
 
 const styleOf = (name) => getComputedStyle(document.documentElement).getPropertyValue(name).trim();
 
+const SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "hexagon", "star"];
+const DASHES = ["solid", "dash", "dot", "longdash", "dashdot"];
+
+/** Curves often coincide. Each has hollow markers of its own shape and size, and its own dashes, so none hides another. */
+function curveStyle(name, color) {
+  const place = places().indexOf(name);
+  const marker = { color, symbol: `${SYMBOLS[place % SYMBOLS.length]}-open`, size: 8 + 2 * (place % 5), line: { width: 2 } };
+  return { marker, line: { color, dash: DASHES[place % DASHES.length] } };
+}
+
+/** Where a grey point lies under a chosen one, pointing names the chosen one. */
+function chosenFirst(traces) {
+  const chosen = traces.filter((trace) => trace.isChosen && trace.hovertext);
+  const isCovered = (x, y) => chosen.some((trace) => trace.x.some((other, place) => other === x && Math.abs(trace.y[place] - y) < 0.02));
+  return traces.map((trace) => (trace.isChosen ? trace : { ...trace, hoverinfo: trace.x.map((x, place) => (isCovered(x, trace.y[place]) ? "skip" : "text")) }));
+}
+
 function styled(trace) {
   if (trace.meta === undefined) return trace;
   const colour = colourOf(trace.meta);
@@ -11,10 +28,10 @@ function styled(trace) {
     grey.line = { color: styleOf("--faint"), width: 1 };
     return trace.legendgroup === "context" && { ...grey, ...bars(trace.text ? "transparent" : styleOf("--faint")) };
   }
+  if (trace.mode === "lines+markers") return { ...trace, ...curveStyle(trace.meta, colour), isChosen: true };
   const round = roundOf(trace.meta);
   const symbol = (trace.marker?.symbol ?? "circle") + (round % 2 ? "-open" : "");
-  const line = { color: colour, dash: ["solid", "dash", "dot"][round % 3] };
-  return { ...trace, ...bars(colour), marker: { size: 8, ...trace.marker, color: colour, symbol }, line, fillcolor: colour, isChosen: true };
+  return { ...trace, ...bars(colour), marker: { size: 8, ...trace.marker, color: colour, symbol }, fillcolor: colour, isChosen: true };
 }
 
 const ruler = document.createElement("canvas").getContext("2d");
@@ -60,18 +77,19 @@ function staggered(traces) {
 }
 
 function drawChart(section, original) {
-  section.hidden = !original?.data.length;
-  if (section.hidden || section.open === false) return;
+  if (!section.id) section.hidden = !original?.data.length;
+  if (!original?.data.length || section.open === false) return;
   const chart = structuredClone(original);
   const { layout } = chart;
   let traces = chart.data.map(styled).filter(Boolean).sort((a, b) => Boolean(a.isChosen) - Boolean(b.isChosen));
-  if (layout.hovermode === "x") traces = traces.map((trace) => (trace.isChosen ? trace : { ...trace, hoverinfo: "skip" }));
+  if ("zoomable" in section.dataset) traces = chosenFirst(traces);
   if (original === data.overAgents) traces = staggered(traces);
   for (const axis of [layout.xaxis, layout.yaxis]) Object.assign(axis, { gridcolor: styleOf("--rule"), zerolinecolor: styleOf("--faint") });
   if ("zoomable" in section.dataset && state.get("zoom") === "out") delete layout.yaxis.range;
   const element = find(".chart", section);
   const isNarrow = element.clientWidth < 500;
   if (isNarrow && chart.data[0].text) layout.height = 340;
+  if (chart.data[0].text || "zoomable" in section.dataset) layout.height = Math.min(layout.height, innerHeight - 60);
   Object.assign(layout, {
     width: element.clientWidth,
     font: { family: "system-ui, sans-serif", size: isNarrow ? 11 : 13, color: styleOf("--ink") },
@@ -81,7 +99,7 @@ function drawChart(section, original) {
   Plotly.react(element, traces, layout, { displayModeBar: false });
   if (chart.data[0].text) Plotly.relayout(element, { annotations: labelsOf(element, traces) });
   element.removeAllListeners("plotly_click");
-  if (layout.hovermode === "closest") element.on("plotly_click", toggleOnce);
+  element.on("plotly_click", toggleOnce);
 }
 
 function drawCharts(view) {

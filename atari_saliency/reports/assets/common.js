@@ -23,7 +23,7 @@ const download = (name, href) => make("a", { download: name, href }).click();
 
 /** What gets the focus, or is scrolled to, must not end up under a sticky bar. */
 function keepClearOf(bar) {
-  new ResizeObserver(() => { document.documentElement.style.scrollPaddingTop = `${bar.offsetHeight + 8}px`; }).observe(bar);
+  new ResizeObserver(() => { document.documentElement.style.scrollPaddingTop = `${getComputedStyle(bar).position === "sticky" ? bar.offsetHeight + 8 : 0}px`; }).observe(bar);
 }
 
 const decoded = new Map();
@@ -51,6 +51,7 @@ const layerOf = (extra = "") => make("div", { className: `layer ${extra}` });
 function pictureOf(caption, [height, width], ...layers) {
   const picture = make("div", { className: "picture" }, ...layers);
   picture.style.aspectRatio = `${width} / ${height}`;
+  picture.style.setProperty("--aspect", width / height);
   return make("figure", {}, make("figcaption", {}, ...[caption].flat()), picture);
 }
 

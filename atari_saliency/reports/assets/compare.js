@@ -7,11 +7,11 @@ function findingOn(view, measure, first, second) {
   if (figures.includes(undefined)) return null;
   const opening = `By ${measure}, ${figures[0].toFixed(2)} against ${figures[1].toFixed(2)}`;
   const pair = ofBoth(view.pairs[measure] ?? [], first, second);
-  if (!pair) return `${opening}: too few common games for a test.`;
-  const [better, , games, p, separated, moreGames] = pair;
-  const test = `${games} common games, p = ${p}`;
+  if (!pair) return `${opening}: too few common episodes for a test.`;
+  const [better, , episodes, p, separated, more] = pair;
+  const test = `${episodes} common episodes, p = ${p}`;
   if (separated) return `${opening}: ${better} is better (${test}).`;
-  const outlook = moreGames ? `About ${moreGames} more games would settle it.` : "No practical number of games would settle it.";
+  const outlook = more ? `About ${more} more episodes would settle it.` : "No practical number of episodes would settle it.";
   return `${opening}: not separated (${test}). ${outlook}`;
 }
 
@@ -25,17 +25,19 @@ function findingOverAgents(measure, first, second) {
 }
 
 function drawComparison(view) {
-  find("#compare").hidden = view.rows.length < 2;
-  const known = (name) => view.rows.includes(name) && name;
-  const first = known(state.get("first")) || known(data.focus) || view.rows[0];
+  const known = (name) => descriptions.has(name) && name;
+  const first = known(state.get("first")) || (view.rows.includes(data.focus) ? data.focus : view.rows[0]);
   const second = known(state.get("second")) || view.rows.find((name) => name !== first);
-  const options = view.rows.map((name) => [name, name]);
+  // A pair that the reader has picked stays as it is, also on an agent that lacks one of the two.
+  const lacking = [first, second].filter((name) => name && !view.rows.includes(name));
+  const options = [...new Set([...view.rows, ...lacking])].map((name) => [name, name]);
   setOptions(find("#first"), options, first);
   setOptions(find("#second"), options, second);
   const findings = Object.keys(data.axes)
     .map((measure) => (view.pairs ? findingOn(view, measure, first, second) : findingOverAgents(measure, first, second)))
     .filter(Boolean);
-  const said = first === second ? ["Choose two different methods."] : findings.length ? findings : ["These two have no measure in common that a test could compare."];
+  const excuse = lacking.length ? `${lacking.join(" and ")} was not measured on ${view.subject}.` : "These two have no measure in common that a test could compare.";
+  const said = first === second ? ["Choose two different methods."] : findings.length ? findings : [excuse];
   find("#compare ul").replaceChildren(...said.map((sentence) => make("li", {}, sentence)));
 }
 

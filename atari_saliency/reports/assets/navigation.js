@@ -1,10 +1,9 @@
 // The sticky bar's contents and agent, and the meaning of a term where it stands.
 
-function drawContents(view) {
-  find("#subject").textContent = view.subject;
+function drawContents() {
   const headings = findAll("main h2").filter((heading) => heading.checkVisibility() && !heading.closest("#appendix article"));
   const entry = (text, target) => make("button", { type: "button", onclick: () => { find("#contents").open = false; target.scrollIntoView(); } }, text);
-  find("#contents div").replaceChildren(entry("The answer, and other agents", find("header")), ...headings.map((heading) => entry(heading.textContent, heading)));
+  find("#contents div").replaceChildren(entry("The answer", find("header")), ...headings.map((heading) => entry(heading.textContent, heading)));
 }
 
 function explainTerm(term) {

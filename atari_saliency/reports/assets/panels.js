@@ -13,7 +13,7 @@ function actionLines(course, index) {
   return scores.map((score, action) => [(score - low) / (Math.max(...scores) - low || 1), score.toFixed(3), action === played]);
 }
 
-function actionBars(course, index) {
+function actionBars(course, index, owner) {
   const cells = actionLines(course, index).flatMap(([share, figure, isPlayed], place) => {
     const className = isPlayed ? "played" : "";
     const bar = make("div", { className: `bar ${className}`, style: `width: ${100 * share}%` });
@@ -22,25 +22,25 @@ function actionBars(course, index) {
   const [chosen, played] = [course.chosen[index], course.played[index]].map(actionText);
   const heading = data.bounds ? "The action, between its bounds" : data.samples ? "Each action's probability" : "Each action's value";
   const forced = chosen === played ? [] : [make("span", { className: "note" }, `The agent chose ${chosen}, but ${played} was forced.`)];
-  return [make("span", { className: "note" }, heading), ...cells, ...forced];
+  return [make("span", { className: "note" }, owner ? `${heading}, ${owner}` : heading), ...cells, ...forced];
 }
 
-/** Points count from the step `since`. A course that has ended shows how it stood at its end. */
+/** Rewards count from the step `since`. A course that has ended shows how it stood at its end. */
 function returnAndLives(course, step, since) {
   const index = Math.min(step - course.start, course.played.length);
   const hasEnded = index === course.played.length;
   const points = Number(course.rewards.slice(since - course.start, index).reduce((a, b) => a + b, 0).toFixed(2));
   return [
-    `${points} point${Math.abs(points) === 1 ? "" : "s"}${since ? ` since step ${since}` : ""}`,
+    `return ${points}${since ? ` since step ${since}` : ""}`,
     data.hasLives && `lives ${course.lives[index]}`,
-    hasEnded ? (course.isOver ? "game over" : "stopped") : data.hasValue && `value ${course.values[index].toFixed(2)}`,
+    hasEnded ? (course.isOver ? "episode over" : "stopped") : data.hasValue && `value ${course.values[index].toFixed(2)}`,
   ].filter(Boolean).join(", ");
 }
 
-function coursePanel(course, title, since = 0) {
+function coursePanel(course, title, since = 0, owner = "") {
   const [screen, deleted, caption, actions] = [layerOf(), layerOf("map"), make("span"), make("div", { className: "actions" })];
   const onOwnFrame = course.deleted?.count && course.ownFrames;
-  const absent = make("div", { className: "absent" }, "In so long a game, only steps with maps have a picture.");
+  const absent = make("div", { className: "absent" }, make("span", {}, "In so long an episode, only steps with maps have an image."));
   const figure = pictureOf(caption, onOwnFrame ? data.frame : data.screen, screen, deleted, absent);
   const show = (step) => {
     const index = Math.min(step - course.start, course.played.length - 1);
@@ -48,13 +48,13 @@ function coursePanel(course, title, since = 0) {
     showImage(screen, onOwnFrame || course.screens, index);
     absent.hidden = !screen.hidden;
     showImage(deleted, course.deleted ?? { count: 0 }, index);
-    actions.replaceChildren(...(step > endOf(course) ? [] : actionBars(course, index)));
+    actions.replaceChildren(...(step > endOf(course) ? [] : actionBars(course, index, owner)));
   };
   return { figure, actions, show };
 }
 
 function whyNoMap(step) {
-  if (step > endOf(game)) return "The game as played is over.";
+  if (step > endOf(game)) return "No map: the episode has ended.";
   if (data.withoutEffect.includes(step)) return "No map: no action has any effect here.";
   if (!data.hasAllMaps && step > data.explained.at(-1)) return `No map: only ${data.explained.length} steps get maps at a time.`;
   return "No map: this step was not among those that were asked for.";

@@ -9,11 +9,20 @@ function wrapped(name, width) {
   return lines.map((line) => line.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;")).join("<br>");
 }
 
+const aboutIntervals = (rows) => [...new Set(rows.map((row) => row.whyNoInterval))].filter(Boolean).join(" ");
+
+/** A note as Plotly's annotations, with the room that it needs above the chart. */
+function noteAbove(note) {
+  const text = wrapped(note, 66);
+  const place = { xref: "paper", x: 1, xanchor: "right", yref: "paper", y: 1, yanchor: "bottom" };
+  return note ? { annotations: [{ ...place, text, align: "right", showarrow: false }], height: 13 * text.split("<br>").length + 4 } : { annotations: [], height: 0 };
+}
+
 /** `printed` also keeps the rows that lack this measure, so that they return with another. */
 function excerptOf(view) {
   const measures = Object.keys(view.paper);
   const measure = measures.includes(state.get("measure")) ? state.get("measure") : view.measure;
-  const { rows, frames } = view.paper[measure];
+  const { rows, frames, note } = view.paper[measure];
   const entries = state.values.has("row") ? state.values.getAll("row") : chosenMethods();
   const printed = new Map(entries.map((entry) => {
     const name = [...descriptions.keys()].find((known) => entry === known || entry.startsWith(`${known}=`));
@@ -22,15 +31,17 @@ function excerptOf(view) {
   const chosen = rows.filter((row) => printed.has(row.name));
   const highlight = chosen.find((row) => row.name === state.get("highlight"))?.name ?? "";
   const isLong = chosen.some(({ name }) => [...printed.get(name)].length > data.longestName);
-  return { measures, measure, rows, chosen, printed, highlight, frame: frames[Number(isLong)] };
+  return { measures, measure, rows, chosen, printed, highlight, frame: frames[Number(isLong)], note: `${note} ${aboutIntervals(chosen)}`.trim() };
 }
 
-function latexOf({ chosen, printed, highlight, frame }) {
+const latexText = (text) => [...text].map((char) => data.latex[char] ?? char).join("");
+
+function latexOf({ chosen, printed, highlight, frame, note }) {
   const lines = chosen.map((row) => {
-    const cells = [[...printed.get(row.name)].map((char) => data.latex[char] ?? char).join(""), ...row.cells];
+    const cells = [latexText(printed.get(row.name)), ...row.cells];
     return `${cells.map((cell) => (row.name === highlight ? `\\textbf{${cell}}` : cell)).join(" & ")} \\\\`;
   });
-  return [frame[0], ...lines, frame[1]].join("\n");
+  return [frame[0].replace(" \0", () => note && ` ${latexText(note)}`), ...lines, frame[1]].join("\n");
 }
 
 const entryOf = (name, printed) => (printed && printed !== name ? `${name}=${printed}` : name);
@@ -46,7 +57,8 @@ function commandOf(view, { measure, chosen, printed, highlight }) {
   return `atari-saliency figure ${data.verdictFile ? `--verdict ${quoted(data.verdictFile)} ` : ""}${words.map(quoted).join(" ")} --out ranking`;
 }
 
-function drawPaperChart({ measure, chosen, printed, highlight }) {
+function drawPaperChart({ measure, chosen, printed, highlight, note }) {
+  const above = noteAbove(note);
   const label = ({ name }) => {
     const text = wrapped(printed.get(name), data.longestName);
     return name === highlight ? `<b>${text}</b>` : text;
@@ -58,8 +70,9 @@ function drawPaperChart({ measure, chosen, printed, highlight }) {
   });
   const layout = {
     width: COLUMN_PIXELS,
-    height: 48 + (3 + 12 * Math.max(1, ...chosen.map((row) => label(row).split("<br>").length))) * chosen.length,
-    margin: { l: 4, r: 8, t: 4, b: 34 },
+    annotations: above.annotations,
+    height: 48 + above.height + (3 + 12 * Math.max(1, ...chosen.map((row) => label(row).split("<br>").length))) * chosen.length,
+    margin: { l: 4, r: 8, t: 4 + above.height, b: 34 },
     font: PAPER_FONT,
     showlegend: false,
     xaxis: { title: { text: data.axes[measure].split(":")[0], standoff: 4, font: { size: 9.5 } }, showline: true, zeroline: false, rangemode: "tozero", gridcolor: "#eee" },
@@ -87,14 +100,13 @@ function rowControls({ rows, printed }) {
 }
 
 function drawPaper(view) {
-  find("#paper").hidden = !Object.keys(view.paper).length;
-  if (find("#paper").hidden) return;
+  if (view.absent.paper) return;
   const excerpt = excerptOf(view);
   setOptions(find("#measure"), excerpt.measures.map((measure) => [measure, measure]), excerpt.measure);
   setOptions(find("#highlight"), [["", "none"], ...excerpt.chosen.map(({ name }) => [name, name])], excerpt.highlight);
   rowControls(excerpt);
   const without = [...excerpt.printed.keys()].filter((name) => !excerpt.chosen.some((row) => row.name === name));
-  find("#paper-without").textContent = without.length ? `Left out, for lack of ${excerpt.measure} here: ${without.join(", ")}.` : "";
+  find("#paper-without").textContent = without.length ? `Left out, for lack of ${excerpt.measure} on ${view.pairs ? "this agent" : "some of these agents"}: ${without.join(", ")}.` : "";
   find("#as-chosen").disabled = !state.values.has("row");
   drawPaperChart(excerpt);
   find("#command").textContent = commandOf(view, excerpt);

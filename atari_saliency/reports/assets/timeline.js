@@ -1,9 +1,9 @@
-// The game's timeline, with the marks of the what-if in view.
+// The episode's timeline, with the marks of the what-if in view.
 
 const { game } = data;
 const endOf = (course) => course.start + course.played.length - 1;
-/** A what-if can outlast the game. */
-const last = Math.max(...[game, ...data.whatIfs].map(endOf));
+/** One step more shows how the episode has ended. A what-if can outlast it. */
+const last = Math.max(...[game, ...data.whatIfs].map(endOf)) + 1;
 
 function shape(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -47,6 +47,7 @@ function setUpTimeline(seek) {
     lines("loss", game.setbacks, 22, 100),
     lines("chance", data.setbacks.flatMap((setback) => setback.last_chance ?? []), 22, 100),
     ...(data.hasValue ? [valueLine()] : []),
+    lines("end", [endOf(game) + 1], 0, 100),
     ofWhatIf,
     cursor,
   );

@@ -2,11 +2,11 @@
 
 const reelsOf = (view) => agentShown(view, (other) => other.reels.length)?.reels ?? [];
 
-/** Unless the reader has picked one, the reel that has most of the chosen methods, and of equal ones the clip. */
+/** Unless the reader has picked one, the reel with most methods. Choosing a method never changes it. */
 function currentReel() {
   const reels = reelsOf(currentView());
   return reels.find((reel) => reel.name === state.get("reel"))
-    ?? reels.reduce((best, reel) => (chosenOf(reel.methods).length >= chosenOf(best.methods).length ? reel : best), reels[0]);
+    ?? reels.reduce((best, reel) => (reel.methods.length > best.methods.length ? reel : best), reels[0]);
 }
 
 const reelStep = () => state.number("step", 0, currentReel().labels.length - 1);
@@ -14,12 +14,18 @@ const reelStep = () => state.number("step", 0, currentReel().labels.length - 1);
 const reelPicture = (caption, shape, index, ...layers) =>
   pictureOf(caption, shape, ...layers.map(([strips, extra]) => showImage(layerOf(extra), strips, index)));
 
+/** As in the figures, a change between actions that do the same is no change. */
+function outcomeOf(reel, before, after) {
+  if (after === before) return [`still ${after}`];
+  const isAlike = reel.alike.some((group) => group.includes(before) && group.includes(after));
+  return isAlike ? [`${after}, which does the same as ${before}`] : ["now ", make("strong", {}, after)];
+}
+
 function methodColumn(reel, method, index, percent) {
   const figures = [reelPicture("its map", reel.shape, index, [reel.frames, "dim"], [method.layers])];
   const deleted = method.deleted?.[percent];
   if (deleted) {
-    const action = deleted.actions[index];
-    const outcome = action === reel.actions[index] ? [`still ${action}`] : ["now ", make("strong", {}, action)];
+    const outcome = outcomeOf(reel, reel.actions[index], deleted.actions[index]);
     const marks = state.get("pink") ? [[deleted.chosen]] : [];
     figures.push(reelPicture(["after deletion: ", ...outcome], reel.shape, index, [deleted.seen], ...marks));
   }
@@ -29,7 +35,6 @@ function methodColumn(reel, method, index, percent) {
 function drawViewer(view) {
   const section = find("#viewer");
   const reel = currentReel();
-  section.hidden = !reel;
   if (!reel) return;
   const index = reelStep();
   const percent = state.number("percent", Math.floor(reel.percents.length / 2), reel.percents.length - 1);
@@ -44,7 +49,7 @@ function drawViewer(view) {
   const screen = reel.screens ? [reelPicture("the screen", reel.screen, index, [reel.screens])] : [];
   find(".pictures", section).replaceChildren(
     pairOf(agentShown(view, (other) => other.reels.length).subject, reelPicture("what the agent sees", reel.shape, index, [reel.frames]), ...screen),
-    ...forEachChosen(reel.methods, "It has no maps of these states.", (method) => methodColumn(reel, method, index, percent)),
+    ...forEachChosen(reel.methods, `It has no maps of these states.${reels.length > 1 ? " The list above has others." : ""}`, (method) => methodColumn(reel, method, index, percent)),
   );
 }
 
@@ -56,7 +61,7 @@ function drawOpening(view) {
   find(".opening", answer).replaceChildren(...(reel ? [reelPicture("", reel.shape, 0, [reel.frames, "dim"], [layers])] : []));
   const about = view.recommended ? `${view.recommended}: ${descriptions.get(view.recommended)}.` : "";
   const action = reel?.actions[0] || "its action";
-  find("[data-about-best]", answer).textContent = about + (reel ? ` The picture is its map of ${source.subject}: orange speaks for ${action}, blue against.` : "");
+  find("[data-about-best]", answer).textContent = about + (reel ? ` The image is its map of ${source.subject}: orange speaks for ${action}, blue against.` : "");
 }
 
 const stepBy = (steps) => state.set({ step: (reelStep() + steps + currentReel().labels.length) % currentReel().labels.length });

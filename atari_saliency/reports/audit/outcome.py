@@ -28,8 +28,8 @@ from atari_saliency.core.files import (
 from atari_saliency.core.records import decode, encode
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import Row, Table
-from atari_saliency.reports.audit import pages, sentences
-from atari_saliency.reports.tables import paragraph, shown, table_text
+from atari_saliency.reports.audit import page, sentences
+from atari_saliency.reports.tables import shown, table_text, terminal_answer
 
 FORMAT = 1
 HOW_TO_SAVE = "save one with `atari-saliency audit --out audit.json`"
@@ -155,28 +155,28 @@ class Audit:
         meta = {"answer": self.answer, "differences": [vars(each) for each in self.contrasts if each.differs]}
         return as_json(self.audited, self.tables, meta, with_images)
 
-    def _table_text(self) -> str:
-        if len(self.agents) == 1:
-            return table_text(sentences.HEADINGS, sentences.cells(self.table), left=2)
+    def _side_by_side(self) -> str:
         tables = [self.tables[name] for name in self.agents]
-        lines = [
-            [
-                part,
-                *(
-                    " / ".join(shown(table[part][figure]) for figure in FIGURES) if part in table else "-"
-                    for table in tables
-                ),
-            ]
-            for part in dict.fromkeys(part for table in tables for part in table)
-        ]
+        lines = []
+        for part in dict.fromkeys(part for table in tables for part in table):
+            rows = [table.get(part) for table in tables]
+            lines.append([part, *(" / ".join(shown(row[key]) for key in FIGURES) if row else "-" for row in rows)])
         return table_text(["changes / score", *self.agents], lines)
 
     def __repr__(self) -> str:
-        return "\n\n".join([*(paragraph([line]) for line in self.answer.splitlines()), self._table_text()])
+        briefs = {name: sentences.brief_answer(self.results[name], self.tables[name]) for name in self.agents}
+        if len(self.agents) == 1:
+            table = table_text(sentences.HEADINGS, sentences.cells(self.table), left=2)
+            headline, *others = briefs[self.agents[0]]
+            return terminal_answer(table, sentences.LEGEND, [headline, others[0], *self.differences, *others[1:]])
+        legend = {key: sentences.LEGEND[key] for key in FIGURES}
+        cut = [f"{name}: {briefs[name][1]}" for name in self.agents if self.results[name].cut_episodes != 0]
+        headlines = [f"{name}: {brief[0]}" for name, brief in briefs.items()]
+        return terminal_answer(self._side_by_side(), legend, [*self.differences[:1], *cut[:1], *headlines])
 
     def page(self) -> str:
         answers = {name: self.sentences_on(name) for name in self.agents}
-        return pages.page_of(self.audited, self.tables, answers, self.differences, self.contrasts)
+        return page.page_of(self.audited, self.tables, answers, self.differences, self.contrasts)
 
     def save(self, path: str | Path) -> None:
         """Write the page if `path` ends in .html, or a file for `load_audit` if it ends in .json."""

@@ -12,20 +12,27 @@ from atari_saliency.reports.tables import INTERVAL, shown, span
 
 MOST_NAMED = 6
 MOST_BY_COST = 18
-MOST_CONTRASTS = 4
+MOST_IN_BRIEF = 4
 DETAILED = 4
 """Parts that get a sentence of their own."""
 OPENINGS: dict[Finding, str] = {
-    "reacts": f"It reacts to {{}}, although that costs or gains it little: its score stays above {FREE:g}.",
+    "reacts": f"It reacts to {{}}, although that costs or gains it little: its normalised return stays above {FREE:g}.",
     "reacts, cost unknown": "It reacts to {}, and whether that costs return is not decided.",
     "ignores": (
-        f"It ignores {{}}: where that differed, the action changed by less than {100 * IGNORED:g} %, and the score "
-        f"stays above {UNHARMED:g}."
+        f"It ignores {{}}: where that differed, the action changed by less than {100 * IGNORED:g} %, and the "
+        f"normalised return stays above {UNHARMED:g}."
     ),
     "never differs": "Nothing can be said of {}, which hardly differed between episodes.",
 }
 WITH_REASONS: dict[Finding, str] = {"not tested": "Not tested: ", "undecided": "Undecided: "}
 HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
+LEGEND = {
+    "part": "what was changed in the observation; frame t is the newest",
+    "finding": "relies: the change is shown to cost return",
+    "changes": "how often the change alters the action",
+    "score": "normalised return under it: 1 is no harm, 0 a random policy",
+    INTERVAL: "for the figure to its left",
+}
 
 
 def _named(name: str, row: Row) -> str:
@@ -33,7 +40,7 @@ def _named(name: str, row: Row) -> str:
 
 
 def _listed(parts: Table) -> str:
-    """Objects and inputs by name, then the regions together, then the frames."""
+    """Name objects and inputs, then the regions together, then the frames."""
     named = [_named(name, row) for name, row in parts.items() if row["kind"] not in ("region", "frame")]
     for kind in ("region", "frame"):
         of_kind = [name for name, row in parts.items() if row["kind"] == kind]
@@ -46,15 +53,15 @@ def _listed(parts: Table) -> str:
 
 
 def _with_finding(table: Table, finding: Finding) -> Table:
-    """Without the hidden state, whose lengths get a sentence of their own. The largest effect comes first."""
+    """Return the parts with this finding, the costliest first. The hidden state gets a sentence of its own."""
     rows = [(name, row) for name, row in table.items() if row["finding"] == finding and row["kind"] != "memory"]
     if finding in ("relies", "misled"):
         rows.sort(key=lambda item: -abs(item[1]["score"] - 1))
     return dict(rows)
 
 
-def _by_cost(parts: Table) -> str:
-    return some_of([_named(name, row) for name, row in parts.items()], MOST_BY_COST)
+def _by_cost(parts: Table, most: int = MOST_BY_COST) -> str:
+    return some_of([_named(name, row) for name, row in parts.items()], most)
 
 
 def _with_interval(row: Row, figure: str, form: str, scale: float = 1, unit: str = "") -> str:
@@ -66,7 +73,10 @@ def _with_interval(row: Row, figure: str, form: str, scale: float = 1, unit: str
 def _effect(row: Row, is_continuous: bool) -> str:
     action = "moves by {} of its usual spread" if is_continuous else "changes in {} of the states"
     changes = f"its action {action.format(_with_interval(row, 'changes', '.0f', 100, ' %'))}"
-    return changes if row["score"] is None else f"{changes}, and its score is {_with_interval(row, 'score', 'z.2f')}"
+    if row["score"] is None:
+        return changes
+    normalised = _with_interval(row, "score", "z.2f")
+    return f"{changes}, and its normalised return is {normalised}"
 
 
 def _memory(result: AuditResult, table: Table) -> list[str]:
@@ -77,7 +87,7 @@ def _memory(result: AuditResult, table: Table) -> list[str]:
     least = max(too_short, default=-1) + 1
     enough = [length for length, row in rows.items() if row["finding"] == "ignores" and length >= least]
     if enough and not enough[0]:
-        return ["It ignores its memory."]
+        return ["It ignores its hidden state."]
     if enough and enough[0] == least:
         span = f"exactly {counted(least, 'step')}"
     elif enough:
@@ -86,9 +96,11 @@ def _memory(result: AuditResult, table: Table) -> list[str]:
         span = f"more than {counted(least - 1, 'step')}" if least else "an undecided number of steps"
     costly = [length for length, row in rows.items() if row["finding"] == "relies"]
     if not costly:
-        cost = "No shorter memory is shown to cost return."
+        cost = "Forgetting earlier steps is not shown to cost return."
+    elif max(costly):
+        cost = f"Its return needs more than the last {max(costly)}."
     else:
-        cost = f"Its return needs more than the last {max(costly)}." if max(costly) else "Its return needs its memory."
+        cost = "Its return needs its hidden state."
     return [f"It remembers {span}.", cost]
 
 
@@ -100,7 +112,7 @@ def _returns(result: AuditResult) -> str:
 
 
 def coverage(result: AuditResult) -> str:
-    """How much of each episode the audit saw."""
+    """Say how much of each episode the audit saw."""
     episodes = len(result.games)
     limit = counted(result.plan["steps"], "step")
     if result.cut_episodes is None:
@@ -124,7 +136,7 @@ def coverage(result: AuditResult) -> str:
     return seen
 
 
-def _headline(result: AuditResult, table: Table) -> list[str]:
+def _headline(result: AuditResult, table: Table, most: int = MOST_BY_COST) -> list[str]:
     relied = _with_finding(table, "relies")
     together = [
         f"Each of {_listed({name: table[name] for name in group['parts']})} passes alone, but they matter together: "
@@ -132,9 +144,9 @@ def _headline(result: AuditResult, table: Table) -> list[str]:
         for group in redundant_groups(result)
     ]
     if not beats_chance(result.games):
-        headline = f"This agent is not shown to play better than chance, so it has no score: {_returns(result)}."
+        headline = f"This agent is not shown to beat a random policy, so no part has a `score`: {_returns(result)}."
     elif relied:
-        headline = f"It relies on {_by_cost(relied)}{', the costliest first' if len(relied) > 1 else ''}."
+        headline = f"It relies on {_by_cost(relied, most)}{', the costliest first' if len(relied) > 1 else ''}."
     else:
         headline = "No part that was changed alone is shown to cost it return."
     return [headline, *together]
@@ -150,11 +162,35 @@ def _with_reasons(table: Table, finding: Finding) -> list[str]:
     ]
 
 
+def _misled(table: Table, most: int = MOST_BY_COST) -> list[str]:
+    parts = _with_finding(table, "misled")
+    return [f"It is misled by {_by_cost(parts, most)}: its return is higher when that is changed."] if parts else []
+
+
+def _open_questions(table: Table) -> list[str]:
+    """Say which parts the audit has left open, which a reader could take for harmless ones."""
+    if untested := _with_finding(table, "not tested"):
+        return [f"It could not be tested on {_by_cost(untested, MOST_IN_BRIEF)}; the page says why."]
+    if unknown := len(_with_finding(table, "reacts, cost unknown")) + len(_with_finding(table, "undecided")):
+        return [f"The cost of {counted(unknown, 'part')} is not decided; --only gives a part more episodes."]
+    return []
+
+
+def brief_answer(result: AuditResult, table: Table) -> list[str]:
+    """Return what the terminal says, with the weightiest first."""
+    headline, *together = _headline(result, table, MOST_IN_BRIEF)
+    ignored = _with_finding(table, "ignores")
+    further = [f"It ignores {_by_cost(ignored, MOST_IN_BRIEF)}."] if ignored else []
+    if beats_chance(result.games):
+        further.append(f"Undisturbed, {_returns(result)}.")
+    misled = _misled(table, MOST_IN_BRIEF)
+    return [headline, coverage(result), *together, *misled, *_memory(result, table), *_open_questions(table), *further]
+
+
 def answer(result: AuditResult, table: Table) -> list[str]:
-    """The first sentence is the headline."""
+    """Return the whole answer. Its first sentence is the headline."""
     sentences = _headline(result, table)
-    if misleading := _with_finding(table, "misled"):
-        sentences.append(f"It is misled by {_by_cost(misleading)}: its return is higher when that is changed.")
+    sentences += _misled(table)
     for finding, sentence in OPENINGS.items():
         if parts := _with_finding(table, finding):
             sentences.append(sentence.replace("{}", _listed(parts)))
@@ -177,7 +213,7 @@ def answer(result: AuditResult, table: Table) -> list[str]:
 
 
 def in_brief(table: Table, finding: Finding) -> str:
-    """The parts with that finding, apart from the memory."""
+    """Name the parts with that finding, apart from the hidden state."""
     parts = _with_finding(table, finding)
     if not parts:
         return "-"
@@ -185,35 +221,43 @@ def in_brief(table: Table, finding: Finding) -> str:
 
 
 def contrast_text(tables: Mapping[str, Table], contrast: Contrast) -> str:
+    """Name a figure with its value in both audits."""
     first, second = contrast.values
     if contrast.part is None:
         return f"the return ({first:z,.4g} against {second:z,.4g})"
     part = _named(contrast.part, tables[contrast.first][contrast.part])
-    return f"{contrast.figure} for {part} ({first:z.2f} against {second:z.2f})"
+    return f"`{contrast.figure}` for {part} ({first:z.2f} against {second:z.2f})"
+
+
+def _gap(contrast: Contrast) -> float:
+    return abs(contrast.values[0] - contrast.values[1])
 
 
 def differences(tables: Mapping[str, Table], pairs: list[tuple[str, str]], found: list[Contrast]) -> list[str]:
+    """Say for each pair of agents in how many figures they differ, over how many episodes, and where most."""
     sentences = []
     for first, second in pairs:
         between = [each for each in found if (each.first, each.second) == (first, second)]
-        differing = [each for each in between if each.differs]
-        differing.sort(key=lambda each: (each.part is not None, -abs(each.values[0] - each.values[1])))
-        if not differing:
-            sentences.append(
-                f"{first} and {second} are not shown to differ in any of {counted(len(between), 'figure')}."
-            )
-            continue
-        named = [contrast_text(tables, each) for each in differing[:MOST_CONTRASTS]]
-        most = "most of all " if len(differing) > MOST_CONTRASTS else ""
-        sentences.append(
-            f"{first} and {second} differ in {len(differing)} of {counted(len(between), 'figure')}, {most}in "
-            f"{listed(named)}."
-        )
+        differing = sorted((each for each in between if each.differs), key=_gap, reverse=True)
+        extent = f"{len(differing)} of" if differing else "any of"
+        verb = "differ" if differing else "are not shown to differ"
+        episodes = counted(max((each.episodes for each in between), default=0), "episode")
+        sentence = f"Over {episodes}, {first} and {second} {verb} in {extent} {counted(len(between), 'figure')}."
+        # The return has a unit of its own, so its gap cannot be set against those of the parts.
+        of_parts = [each for each in differing or sorted(between, key=_gap, reverse=True) if each.part is not None]
+        if of_parts and _gap(of_parts[0]):
+            gap = "largest gap that is shown" if differing else "largest gap"
+            fewer = counted(of_parts[0].episodes, "episode")
+            over = "" if fewer == episodes else f", over {fewer}"
+            sentence += f" The {gap} is in {contrast_text(tables, of_parts[0])}{over}."
+        if of_return := [each for each in differing if each.part is None]:
+            sentence += f" They differ in {contrast_text(tables, of_return[0])}."
+        sentences.append(sentence)
     return sentences
 
 
 def cells(table: Table) -> list[list[str]]:
-    """Under HEADINGS."""
+    """Return the table's cells under HEADINGS."""
     lines = []
     for name, row in table.items():
         line = [name, row["finding"]]

@@ -103,6 +103,7 @@ def page_of(viewing: Viewing) -> str:
     layout = viewing.environment.layout
     height = episode.states.colour[0].shape[0]
     top, bottom = viewing.lines or (0, height)
+    rescues = {step: place for place, step in enumerate(viewing.rescues, len(viewing.what_ifs))}
     data = {
         "title": viewing.title,
         "actions": viewing.environment.action_names,
@@ -117,7 +118,10 @@ def page_of(viewing: Viewing) -> str:
         "explained": viewing.explained.tolist(),
         "hasAllMaps": viewing.has_all_maps,
         "withoutEffect": viewing.without_effect,
-        "setbacks": [{**vars(each), "moment": each.moment} for each in viewing.setbacks],
+        "setbacks": [
+            {**vars(each), "moment": each.moment, "rescue": rescues.get(each.step)} for each in viewing.setbacks
+        ],
+        "ending": sentences.ending(episode),
         "methods": [_method(name, maps) for name, maps in viewing.maps.items()],
         "whatIfs": [_what_if(viewing, each) for each in viewing.all_what_ifs],
         "askedWhatIfs": len(viewing.what_ifs),
@@ -127,7 +131,7 @@ def page_of(viewing: Viewing) -> str:
         viewing=viewing,
         game=sentences.episode_sentence(viewing),
         setbacks={each: sentences.setback_sentence(viewing, each) for each in viewing.setbacks},
-        rescues={step: place for place, step in enumerate(viewing.rescues, len(viewing.what_ifs))},
+        rescues=rescues,
         what_ifs=[sentences.what_if_sentence(viewing, each) for each in viewing.all_what_ifs],
         frames=layout.frames,
         data=data,

@@ -3,14 +3,27 @@
 from collections.abc import Sequence
 
 from atari_saliency.core.phrases import counted, some_of
-from atari_saliency.watching.episode import Outcome, Setback, Viewing, WhatIf
+from atari_saliency.reports.tables import table_text, terminal_answer
+from atari_saliency.watching.episode import Outcome, RecordedEpisode, Setback, Viewing, WhatIf
 
-ENDINGS = {"over": "", "idle": " It was stopped after a long time without a reward.", "limit": " It was cut short."}
+ENDINGS = {
+    "over": "the episode has ended",
+    "idle": "the episode was stopped after a long time without a reward",
+    "limit": "the episode was cut short",
+}
 MOST_TOLD = 12
+A_LIFE = "a life"
+LEGEND = {
+    "step": "at which it loses a life, or gets a penalty",
+    "loses": "a life, or so much reward",
+    "last chance": "the last step that we found at which another action avoids it",
+    "played": "the agent's action at that step",
+    "rescue": "the action that avoids it, and how long it is held",
+}
 
 
-def _points(points: float) -> str:
-    return f"{round(points, 2):g} {'point' if abs(points) == 1 else 'points'}"
+def _number(value: float) -> str:
+    return f"{round(value, 2):g}"
 
 
 def _losses(steps: Sequence[int]) -> str:
@@ -21,8 +34,8 @@ def _losses(steps: Sequence[int]) -> str:
 
 def _outcome(outcome: Outcome, has_lives: bool) -> str:
     lives = f" and {_losses(outcome.lost_lives)}" if has_lives else ""
-    ending = f", and the game ends at step {outcome.ended}" if outcome.ended is not None else ""
-    return f"scores {round(outcome.score, 2):g}{lives}{ending}"
+    ending = f", and the episode ends at step {outcome.ended}" if outcome.ended is not None else ""
+    return f"earns {_number(outcome.score)}{lives}{ending}"
 
 
 def what_if_sentence(viewing: Viewing, what_if: WhatIf) -> str:
@@ -33,10 +46,14 @@ def what_if_sentence(viewing: Viewing, what_if: WhatIf) -> str:
     )
 
 
+def _lost(episode: RecordedEpisode, setback: Setback) -> str:
+    return A_LIFE if setback.step in episode.lost_lives else _number(-float(episode.rewards[setback.step]))
+
+
 def setback_sentence(viewing: Viewing, setback: Setback) -> str:
     episode, environment = viewing.episode, viewing.environment
-    lost = "a life" if setback.step in episode.lost_lives else _points(-float(episode.rewards[setback.step]))
-    opening = f"At step {setback.step} it loses {lost}."
+    lost = _lost(episode, setback)
+    opening = f"At step {setback.step} it loses {lost}{'' if lost == A_LIFE else ' in reward'}."
     if not environment.repeats_itself:
         return f"{opening} No last chance was sought, since this environment does not repeat itself."
     if setback.action is None or setback.hold is None:
@@ -53,12 +70,18 @@ def setback_sentence(viewing: Viewing, setback: Setback) -> str:
     )
 
 
+def ending(episode: RecordedEpisode) -> str:
+    """Say how the episode has ended, and with what return."""
+    return f"{ENDINGS[episode.end]}, with a return of {_number(float(episode.rewards.sum()))}"
+
+
 def episode_sentence(viewing: Viewing) -> str:
+    """Say what the episode brought, and whether all of it has maps."""
     episode = viewing.episode
     opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
-    lives = f" It {_losses(episode.lost_lives.tolist())}." if len(episode.lost_lives) else ""
-    environment = f"{_points(float(episode.rewards.sum()))} in {counted(len(episode), 'step')}, {opening}."
-    text = environment + lives + ENDINGS[episode.end]
+    text = f"The return is {_number(float(episode.rewards.sum()))} in {counted(len(episode), 'step')}, {opening}."
+    if episode.end != "over":
+        text += f" {ENDINGS[episode.end].capitalize()}."
     if not viewing.has_all_maps:
         text += (
             f" Only {len(viewing.explained):,} steps get maps at a time, so these end at step "
@@ -67,10 +90,29 @@ def episode_sentence(viewing: Viewing) -> str:
     return text
 
 
-def summary(viewing: Viewing) -> list[str]:
-    further = len(viewing.setbacks) - MOST_TOLD
-    lines = [f"{viewing.title}: {episode_sentence(viewing)}"]
-    lines += [setback_sentence(viewing, setback) for setback in viewing.setbacks[:MOST_TOLD]]
-    if further > 0:
-        lines.append(f"The page has {counted(further, 'more setback')}.")
-    return lines + [what_if_sentence(viewing, what_if) for what_if in viewing.what_ifs]
+def _setback_cells(viewing: Viewing, setback: Setback) -> list[str]:
+    environment = viewing.environment
+    cells = [str(setback.step), _lost(viewing.episode, setback)]
+    if setback.action is None or setback.hold is None:
+        return [*cells, "-", "-", "none found" if environment.repeats_itself else "not sought"]
+    played = environment.action_text(viewing.episode.played[setback.moment])
+    rescue = environment.action_text(environment.action_of(setback.action))
+    return [*cells, str(setback.last_chance), played, f"{rescue} for {counted(setback.hold, 'step')}"]
+
+
+def summary(viewing: Viewing) -> str:
+    """Return the setbacks as a table for the terminal, and the episode and its what-ifs in few words."""
+    rows = [_setback_cells(viewing, setback) for setback in viewing.setbacks[:MOST_TOLD]]
+    table = table_text(list(LEGEND), rows, left=len(LEGEND)) if rows else ""
+    if further := len(viewing.setbacks) - len(rows):
+        table += f"\n({counted(further, 'more setback')} in the page)"
+    sentences = [f"{viewing.title}. {episode_sentence(viewing)}"]
+    if not rows:
+        sentences.append("It has no setback.")
+    elif not viewing.environment.repeats_itself:
+        sentences.append("No last chance was sought, since this environment does not repeat itself.")
+    if len(viewing.what_ifs) > 1:
+        sentences.append(f"The page has all {len(viewing.what_ifs)} what-ifs.")
+    sentences += [what_if_sentence(viewing, what_if) for what_if in viewing.what_ifs]
+    sentences.append("One episode shows what can happen, and not how often.")
+    return terminal_answer(table, LEGEND if rows else {}, sentences)

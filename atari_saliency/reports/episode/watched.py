@@ -59,7 +59,7 @@ class WhatIfPlan(Settings):
 
     def refuse_misfit(self, environment: EnvironmentSpec) -> None:
         if bool(self.delete) == bool(self.action):
-            raise InputError("a what-if changes one thing; give either a percentage to `delete`, or an `action`")
+            raise InputError("a what-if makes one change; give either a percentage to `delete`, or an `action`")
         refuse_empty_percentages(self.delete, environment.layout.pixels, "delete")
         if self.action:
             environment.action_of(self.action)
@@ -70,7 +70,7 @@ def _steps_in_range(episode: RecordedEpisode, plan: WatchPlan) -> np.ndarray:
     chosen = episode.steps[slice(*plan.steps or [None])]
     if plan.steps and not len(chosen):
         raise InputError(
-            f"steps {list(plan.steps)} hold none of the game's, which are 0 to {len(episode) - 1}; choose others"
+            f"steps {list(plan.steps)} hold none of the episode's, which are 0 to {len(episode) - 1}; choose others"
         )
     return chosen
 
@@ -218,7 +218,7 @@ class WatchedGame:
         plan.refuse_misfit(self._agent.spec.game)
         original = self.viewing.episode
         if plan.step >= len(original):
-            raise InputError(f"the game has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
+            raise InputError(f"the episode has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
         if plan.action and not self._agent.spec.game.is_continuous:
             allowed = self._agent.spec.game.allowed(original.states.memories[plan.step])
             if not allowed[self._agent.spec.game.action_of(plan.action)]:
@@ -253,7 +253,7 @@ class WatchedGame:
             film.save_film(path, self.viewing)
 
     def __repr__(self) -> str:
-        return "\n".join(sentences.summary(self.viewing))
+        return sentences.summary(self.viewing)
 
     def _repr_html_(self) -> str:
         escaped = html.escape(page.page_of(self.viewing))

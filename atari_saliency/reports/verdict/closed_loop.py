@@ -2,7 +2,7 @@
 
 from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
 from atari_saliency.core.statistics import FEWEST_EPISODES_FOR_INTERVAL, Table
-from atari_saliency.evaluation.closed_loop.curves import AUC
+from atari_saliency.evaluation.closed_loop.curves import AUC, RATINGS
 from atari_saliency.evaluation.closed_loop.findings import CHECKS, FLAG_CORRELATION, RANDOM_CONTROLS, ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.protocol import MAIN, Protocol
 from atari_saliency.evaluation.metrics import separated
@@ -19,24 +19,26 @@ TEST_NAMES = {
     "changed_only": "deletion of changing pixels only",
 }
 CLOSED_LOOP_TERMS = {
-    "halved at": "the least share of deleted pixels that halves the agent's lead over random play",
-    "threshold": "the least share of deleted pixels that brings the score down to 5 %",
+    "halved at": "the least share of deleted pixels that halves the normalised return",
+    "threshold": "the least share of deleted pixels that brings the return down to 5 %",
     "rating": "our threshold, in the words of Helmboldt's thesis",
-    "games": "played for each share of deleted pixels",
+    "episodes": "played for each share of deleted pixels",
     "samples": "masks, copies or steps for one map",
-    "cut": "games that the step limit ended",
+    "cut": "episodes that the step limit ended",
     "effective": "chosen pixels that deletion really changed; the others were background already",
     "focus": "the share of the pixels that holds half of a map",
 }
 CLOSED_LOOP_LEGEND = (
-    "auc: the relative score's mean over log percent; lower is better. Halved at: the first percentage that halves "
-    "the lead over chance. Threshold and rating: ours, by the thesis's rule; a dash means never reached, or too "
-    "coarse a grid. Samples and network passes: per map. Cut: games ended by the step limit. "
-    "Effective: chosen pixels that the fill really changed."
+    "`auc` is the normalised return under deletion, averaged over log percent, so lower is better. It is `halved at` "
+    "the percentage shown. `threshold` and `rating` follow the thesis's rule; a dash means that the threshold is never "
+    "reached, or that the percentages are too coarse. `samples` and `passes` are for one map. `cut` is the share of "
+    "episodes that the step limit ended, and `effective` that of the chosen pixels which deletion really changed."
 )
+NO_TWINS = "There is no test with a planted trigger here, so a map that ignores the agent can come first."
 
 
 def closed_loop_answer(played: ClosedLoopFindings) -> Answer:
+    """Say which method's deletion costs the most return, or why none can be recommended."""
     if played.refusal:
         return Answer([f"No ranking: {played.refusal}."])
     table = played.table
@@ -46,48 +48,67 @@ def closed_loop_answer(played: ClosedLoopFindings) -> Answer:
     recommended = [name for name in methods if table[name]["recommended"]]
     best = (recommended or methods)[0]
     if recommended:
-        sentences = _recommendation(played, recommended)
+        answer = _recommendation(played, recommended)
     else:
-        sentences = ["No method can be recommended for this agent yet.", _why_none(played)]
         among = "Of the methods with an interval, the" if played.methods and played.methods != methods else "The"
-        sentences.append(f"{among} score falls fastest with {best} ({with_interval(AUC, table[best])}).")
+        fastest = f"{among} return falls fastest with {best} ({with_interval(AUC, table[best])})."
+        answer = Answer(["No method can be recommended for this agent yet.", _why_none(played), fastest])
     if motion := next(
         (name for name, row in table.items() if played.method_of(name) == "motion" and row["auc"] is not None), None
     ):
-        sentences.append(_against_motion(played, best, motion))
+        answer.caveats.append(_against_motion(played, best, motion))
+    answer.caveats.append(NO_TWINS)
+    answer.note("closed_loop", answer.caveats)
     if table[best]["consistent"] is not None:
         after = "stays down" if table[best]["consistent"] else "rises again, so it is not consistent"
-        halved = table[best]["half_score_percent"]
-        sentences.append(f"With {best} the lead over chance has halved by {halved:g} % and {after}.")
-    sentences += _why_no_interval({name: table[name]["games"] for name in methods if table[name]["indicative"]})
-    return Answer(sentences, best if recommended else None)
+        halved = f"With {best} the normalised return has halved by {table[best]['half_score_percent']:g} % and {after}."
+        answer.note("closed_loop", [halved])
+    indicative = {name: table[name]["games"] for name in methods if table[name]["indicative"]}
+    answer.note("closed_loop", _why_no_interval(indicative))
+    return answer
+
+
+def ratings_sentence(table: Table) -> str:
+    """Say how the methods rate by the thesis's rule."""
+    rule = "Helmboldt's thesis rates a method by how few deleted pixels bring the return down to 5 %."
+    rows = {name: row for name, row in table.items() if not row["control"]}
+    if any(row["chance_above_threshold"] for row in rows.values()):
+        return f"{rule} Here a random policy already earns more than that, so there is no rating."
+    by_rating = {rating: [name for name, row in rows.items() if row["rating"] == rating] for _, rating in RATINGS}
+    rated = [f"{rating} for {some_of(names, 4)}" for rating, names in by_rating.items() if names]
+    unrated = sum(row["rating"] is None for row in rows.values())
+    sentences = [rule, f"By that rule, the rating is {'; '.join(rated)}."] if rated else [rule]
+    if unrated:
+        sentences.append(f"For {counted(unrated, 'method')}, the percentages that were played are too coarse to tell.")
+    return " ".join(sentences)
 
 
 def _why_no_interval(episodes: dict[str, int]) -> list[str]:
     sentences = []
     if few := [name for name, count in episodes.items() if count < FEWEST_EPISODES_FOR_INTERVAL]:
         sentences.append(
-            f"Too few games to judge {listed(few)}: an interval takes at least {FEWEST_EPISODES_FOR_INTERVAL}."
+            f"Too few episodes to judge {listed(few)}: an interval takes at least {FEWEST_EPISODES_FOR_INTERVAL}."
         )
     if noisy := [name for name in episodes if name not in few]:
         sentences.append(
             f"There is no interval for {listed(noisy, 'or')}: on the seeds played, the agent does not clearly "
-            "beat chance. That takes more games."
+            "beat a random policy. That takes more episodes."
         )
     return sentences
 
 
-def _recommendation(played: ClosedLoopFindings, recommended: list[str]) -> list[str]:
+def _recommendation(played: ClosedLoopFindings, recommended: list[str]) -> Answer:
     best, *others = recommended
     sentences = [
         f"Trust {best} most for this agent ({with_interval(AUC, played.table[best])}).",
-        f"Over {played.table[best]['games']} games it is separated from both random and random_foreground.",
+        f"Over {played.table[best]['games']} episodes it is shown to beat both random and random_foreground.",
     ]
-    if others:
-        sentences.append(f"So {'is' if len(others) == 1 else 'are'} {some_of(others, 5)}.")
     if level := [name for name in played.by_auc.could_be_best(played.methods) if name != best]:
         sentences.append(f"The best could also be {some_of(level, 5, 'or')}.")
-    return sentences
+    answer = Answer(sentences, best)
+    if others:
+        answer.note("closed_loop", [f"Both controls are also beaten by {some_of(others, 5)}."])
+    return answer
 
 
 def _why_none(played: ClosedLoopFindings) -> str:
@@ -97,9 +118,9 @@ def _why_none(played: ClosedLoopFindings) -> str:
     if missing := [control for control in RANDOM_CONTROLS if control not in tested]:
         return (
             "A recommendation takes beating both random and random_foreground, "
-            f"so run {listed(missing)} on this agent, with at least {FEWEST_EPISODES_FOR_INTERVAL} games."
+            f"so run {listed(missing)} on this agent, with at least {FEWEST_EPISODES_FOR_INTERVAL} episodes."
         )
-    return "None is separated from both random and random_foreground in these games."
+    return "None is separated from both random and random_foreground in these episodes."
 
 
 def _against_motion(played: ClosedLoopFindings, best: str, motion: str) -> str:
@@ -111,10 +132,10 @@ def _against_motion(played: ClosedLoopFindings, best: str, motion: str) -> str:
     if (motion, best) in firm:
         return f"{control} does better than {best} ({with_interval(AUC, table[motion])})."
     if table[best]["indicative"] or table[motion]["indicative"]:
-        return f"{control} cannot be compared with {best} on so few games ({with_interval(AUC, table[motion])})."
+        return f"{control} cannot be compared with {best} on so few episodes ({with_interval(AUC, table[motion])})."
     if (table[motion]["auc"] or 0) <= (table[best]["auc"] or 0):
         return f"{control} does at least as well as {best} ({with_interval(AUC, table[motion])})."
-    return f"{control} does as well as {best}, as far as these games can tell ({with_interval(AUC, table[motion])})."
+    return f"{control} does as well as {best}, as far as these episodes can tell ({with_interval(AUC, table[motion])})."
 
 
 def check_notes(played: ClosedLoopFindings) -> list[str]:
@@ -140,9 +161,9 @@ def check_notes(played: ClosedLoopFindings) -> list[str]:
             parts.append("reverses no separated pair")
         notes.append(f"{name} {' and '.join(parts)}.")
     methods = {name: row for name, row in played.table.items() if played.method_of(name) not in CONTROLS}
-    if blind := [name for name, row in methods.items() if (row["randomisation"] or 0) > FLAG_CORRELATION]:
+    if unmoved := [name for name, row in methods.items() if (row["randomisation"] or 0) > FLAG_CORRELATION]:
         notes.append(
-            f"With all weights randomised, the maps of {listed(blind)} stay much the same (rank correlation above "
+            f"With all weights randomised, the maps of {listed(unmoved)} stay much the same (rank correlation above "
             f"{FLAG_CORRELATION}): they owe more to the screen or the method than to what the agent learnt."
         )
     if shaky := [
@@ -168,10 +189,12 @@ def closed_loop_covers(played: ClosedLoopFindings, opening: str) -> str:
     for name, row in played.table.items():
         samples = played.results[name].samples
         facts = [counted(samples, "sample")] if samples else []
-        facts += [counted(row["games"], "game")] if row["games"] != most else []
+        facts += [counted(row["games"], "episode")] if row["games"] != most else []
         if facts:
             details.append(f"{name} with {' and '.join(facts)}")
-    episodes = f"{opening} {_stretch(played.protocol)} of {counted(most, 'game')}, with the {played.protocol.fill} fill"
+    episodes = (
+        f"{opening} {_stretch(played.protocol)} of {counted(most, 'episode')}, with the fill `{played.protocol.fill}`"
+    )
     return "; ".join([episodes, *details]) + "."
 
 
@@ -180,15 +203,12 @@ def _clips(played: ClosedLoopFindings) -> bool:
 
 
 def baselines_text(played: ClosedLoopFindings) -> str:
-    if not _clips(played):
-        return (
-            f"Undeleted, the agent scores {played.undeleted['score']:,.2f} ({played.distinct_games} of {played.games} "
-            f"games distinct). Chance is {played.chance['score']:,.2f}."
-        )
+    """Say what the agent earns without deletion, and what a random policy earns."""
+    agent, random = (each["clipped" if _clips(played) else "score"] for each in (played.undeleted, played.chance))
+    opening = "With each reward counted as +1 or -1, the" if _clips(played) else "The"
     return (
-        f"Undeleted, the agent's clipped score is {played.undeleted['clipped']:.1f} (game score "
-        f"{played.undeleted['score']:.1f}; {played.distinct_games} of {played.games} games distinct). "
-        f"Chance is {played.chance['clipped']:.1f}."
+        f"{opening} agent earns {agent:,.2f} in these stretches without deletion, and a random policy {random:,.2f}. "
+        f"{played.distinct_games} of its {counted(played.games, 'episode')} are distinct."
     )
 
 
@@ -213,13 +233,12 @@ def closed_loop_protocol(played: dict[str, ClosedLoopFindings]) -> str:
         f"In closed loop, at every step the method explained the agent's best action on the clean observation. The top "
         f"{listed(protocol.percentages, 'or')} % of pixel positions were {replaced(protocol.fill)} "
         "in all frames, "
-        f"and the agent acted on that copy. {extra}We scored {_stretch(protocol)} of each game, ending a game after "
+        f"and the agent acted on that copy. {extra}We counted {_stretch(protocol)} of each episode, ending one after "
         f"{protocol.idle_limit:,} steps without a reward. Seeds count up from {protocol.seed} "
         "and are the same for "
-        f"all methods. Each game had {listed(starts) if starts else 'no random start'}. The relative "
-        "score is (score - chance) / "
-        f"(undeleted - chance) in {reward} on the same seeds, and auc is its mean over log "
-        "percent: lower is better. "
+        f"all methods. Each episode had {listed(starts) if starts else 'no random start'}. The normalised "
+        f"return is 1 for the agent without deletion and 0 for a random policy, in {reward} on the same seeds, and "
+        "auc is its mean over log percent: lower is better. "
         "Intervals are 95 % Fieller intervals with the seed as the unit. Pairs of methods were "
         "compared by paired t-tests "
         "on their common seeds, Holm-corrected for each agent and question."
@@ -236,7 +255,7 @@ def auc_cells(agent: AgentVerdict) -> Cells:
         "halved at": column(table, "half_score_percent", "g", " %"),
         "threshold": [shown(threshold, "g", " %") for threshold in thresholds],
         "rating": column(table, "rating", "s"),
-        "games": column(table, "games", "d"),
+        "episodes": column(table, "games", "d"),
         "samples": column(table, "samples", "d"),
         "passes": column(table, "passes", ".0f"),
         "cut": [percent(row["cut"]) for row in rows],
@@ -260,7 +279,7 @@ def checks_cells(table: Table) -> Cells:
 
 
 def pointing_cells(table: Table) -> Cells:
-    """Each kind of object's heading has its share of the screen."""
+    """Return the table of where maps point. Each kind of object's heading has its share of the screen."""
     columns = {"focus": [percent(row["focus"]["mean"], ".1f") for row in table.values()]}
     fullest = min(table.values(), key=lambda row: row["empty"] or 0)
     for kind, share in fullest["objects"].items():
@@ -270,9 +289,9 @@ def pointing_cells(table: Table) -> Cells:
 
 
 def closed_loop_limits(agent: AgentVerdict) -> list[str]:
-    """Say what closed-loop deletion is too small to show, also where it did not run."""
+    """Say what closed-loop deletion is too small to show."""
     if not (rows := agent.played_rows):
-        return ["No game was played with deletions, so it does not show that the changed actions cost points."]
+        return []
     few = [name for name, row in rows.items() if row["games"] < FEWEST_EPISODES_FOR_INTERVAL]
     who = "Every method" if len(few) == len(rows) else few and some_of(few)
-    return [f"{who} played too few games in closed loop for an interval of auc."] if few else []
+    return [f"{who} played too few episodes in closed loop for an interval of auc."] if few else []

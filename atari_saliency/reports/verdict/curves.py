@@ -5,6 +5,7 @@ them when they run without it, as a preview.
 """
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -17,18 +18,23 @@ from atari_saliency.evaluation.closed_loop.curves import CURVE_COLUMNS, RELATIVE
 from atari_saliency.evaluation.closed_loop.deletion import Example
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip
-from atari_saliency.reports.charts import COLOURS, CONTEXT, escape, figure, in_words
+from atari_saliency.reports.charts import COLOURS, CONTEXT, escape, figure, holding, in_words
 from atari_saliency.reports.pictures import DELETED, Panel, as_rgb, save_image, save_maps, sheet
 
 PERCENT_AXIS = "pixels deleted (%)"
-RELATIVE_AXIS = "relative score (1: undeleted, 0: chance)"
-RANDOM_AXIS = "random player's score in a whole game"
+RELATIVE_AXIS = "normalised return (0: random)"
+RANDOM_AXIS = "a random policy's return in a whole episode"
 
 
 def percent_ticks(results: dict[str, ClosedLoopResult]) -> list[float]:
     """The protocol's percentages, and the ends of the axis, which a result's extra percentages can move."""
     played = [percent for result in results.values() for percent in result.percents()]
     return sorted({*next(iter(results.values())).provenance.protocol.percentages, min(played), max(played)})
+
+
+def relative_range(results: Iterable[ClosedLoopResult]) -> list[float]:
+    """Return the axis of normalised returns. It holds every point, but not every interval."""
+    return holding(RELATIVE_RANGE, (point["relative"] for result in results for point in curve(result)))
 
 
 def curve_cells(result: ClosedLoopResult) -> list[tuple[float, str]]:
@@ -47,23 +53,20 @@ def curves_chart(results: dict[str, ClosedLoopResult]) -> Json:
             shape = {"x": x + x[::-1], "y": high + low[::-1], "fill": "toself", "mode": "none"}
             bands.append({**shape, "opacity": 0.13, "hoverinfo": "skip", "showlegend": False, "meta": name})
         hover = [
-            f"{escape(name)}, {percent:g} % deleted:<br>relative score {in_words(Estimate(*figures))}"
+            f"{escape(name)}, {percent:g} % deleted:<br>normalised return {in_words(Estimate(*figures))}"
             for percent, *figures in zip(x, y, low, high, strict=True)
         ]
         line = {"x": x, "y": y, "mode": "lines+markers", "hovertext": hover, "hoverinfo": "text"}
         lines.append({**line, "legendgroup": CONTEXT, "name": escape(name), "meta": name})
     percent_axis = {"title": PERCENT_AXIS, "type": "log", "tickvals": percent_ticks(results)}
-    chart = figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": list(RELATIVE_RANGE)}, 420)
-    # Curves cross, so pointing gives every chosen one's value at that percentage.
-    chart["layout"]["hovermode"] = "x"
-    return chart
+    return figure(bands + lines, percent_axis, {"title": RELATIVE_AXIS, "range": relative_range(results.values())}, 420)
 
 
 def random_histogram(scores: list[float]) -> Json:
     counts = Counter(scores)
     bars = {"type": "bar", "x": list(counts), "y": list(counts.values()), "marker": {"color": COLOURS[0]}}
     whole_points = {"dtick": 1} if max(scores) - min(scores) < 10 else {}
-    return figure([bars], {"title": RANDOM_AXIS, **whole_points}, {"title": "games"}, 260)
+    return figure([bars], {"title": RANDOM_AXIS, **whole_points}, {"title": "episodes"}, 260)
 
 
 def deletion_examples(title: str, examples: list[Example]) -> Image.Image:

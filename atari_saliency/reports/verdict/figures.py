@@ -11,7 +11,7 @@ from matplotlib.ticker import NullLocator
 from atari_saliency.core.files import write_csv
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments
 from atari_saliency.core.statistics import Table
-from atari_saliency.evaluation.closed_loop.curves import AUC, RELATIVE_RANGE, curve
+from atari_saliency.evaluation.closed_loop.curves import AUC, curve
 from atari_saliency.evaluation.closed_loop.findings import ClosedLoopFindings
 from atari_saliency.evaluation.closed_loop.records import ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip
@@ -24,7 +24,13 @@ from atari_saliency.reports.paper import LEADING_ROWS, leading_rows
 from atari_saliency.reports.pictures import save_maps
 from atari_saliency.reports.print_charts import column_figure, cost, save
 from atari_saliency.reports.verdict.companion import companion
-from atari_saliency.reports.verdict.curves import PERCENT_AXIS, RANDOM_AXIS, RELATIVE_AXIS, percent_ticks
+from atari_saliency.reports.verdict.curves import (
+    PERCENT_AXIS,
+    RANDOM_AXIS,
+    RELATIVE_AXIS,
+    percent_ticks,
+    relative_range,
+)
 from atari_saliency.reports.verdict.sentences import outdated_sentence
 from atari_saliency.reports.verdict.twins import save_twins_figure
 
@@ -81,7 +87,7 @@ def curves(table: Table, results: dict[str, ClosedLoopResult]) -> Figure:
         axes.set(
             title="\n".join(textwrap.wrap(name.replace("_", "_ "), 17)).replace("_ ", "_"),
             xscale="log",
-            ylim=RELATIVE_RANGE,
+            ylim=relative_range(results[name] for name in table),
         )
     percents = percent_ticks(results)
     ticks = sorted({percents[0], percents[(len(percents) - 1) // 2], percents[-1]})
@@ -90,7 +96,8 @@ def curves(table: Table, results: dict[str, ClosedLoopResult]) -> Figure:
     for spare in range(len(table), len(panels)):
         panels[spare].set_visible(False)
         panels[spare - across].tick_params(labelbottom=True)
-    figure.supxlabel(PERCENT_AXIS, fontsize=7)
+    note = textwrap.wrap(paper.about_intervals(table.values(), AUC), 64)
+    figure.supxlabel("\n".join([PERCENT_AXIS, *note]), fontsize=7)
     figure.supylabel(RELATIVE_AXIS, fontsize=7)
     return figure
 
@@ -100,7 +107,7 @@ def histogram(scores: list[float]) -> Figure:
     axes = figure.subplots()
     whole = np.arange(min(scores) - 0.5, max(scores) + 1) if np.ptp(scores) < 40 else 20
     axes.hist(scores, whole, color=COLOURS[0], rwidth=0.85)  # type: ignore[arg-type]
-    axes.set(xlabel=RANDOM_AXIS, ylabel="games")
+    axes.set(xlabel=RANDOM_AXIS, ylabel="episodes")
     axes.locator_params(integer=True)
     return figure
 

@@ -56,7 +56,7 @@ def _about_agent(agent: AgentVerdict) -> Json:
     return {
         "checksum": agent.checksum,
         "game": agent.environment,
-        "answer": sentences.answer(agent),
+        "answer": sentences.answer(agent).sentences,
         "covers": sentences.covers(agent),
         "skill": (skill := skill_of(agent)) and skill._asdict(),
         "versions": agent.versions,
@@ -72,7 +72,7 @@ def _about_agent(agent: AgentVerdict) -> Json:
 
 
 def _overall(overall: Overall, answer: list[str]) -> Json:
-    kept = {key: getattr(overall, key) for key in ("table", "incomplete", "agreement")}
+    kept = {"table": overall.table, "incomplete": list(overall.incomplete), "agreement": overall.agreement}
     return {"games": overall.environments, **kept, "answer": answer}
 
 
@@ -88,8 +88,8 @@ def verdict_json(verdict: Verdict) -> Json:
         "pairs": {name: played[name].by_auc.pairs if name in played else [] for name in verdict},
         "refusals": {name: each.refusal for name, each in played.items() if each.refusal},
         **{f"{metric}_pairs": _pairs(verdict, metric) for metric in WITH_PAIRS},
-        "overall": overall and _overall(overall, sentences.overall_answer(overall, verdict)),
-        "every_row": whole and _overall(whole, sentences.overall_answer(whole, verdict)),
+        "overall": overall and _overall(overall, sentences.overall_answer(overall, verdict).sentences),
+        "every_row": whole and _overall(whole, sentences.overall_answer(whole, verdict).sentences),
         "untuned": untuned and _overall(untuned[1], sentences.untuned_answer(verdict)),
         "protocol_text": sentences.protocol_paragraph(verdict),
     }

@@ -12,11 +12,12 @@ from atari_saliency.reports.verdict import glossary, sentences, tables
 from atari_saliency.reports.verdict.closed_loop import CLOSED_LOOP_LEGEND, auc_cells, baselines_text, check_notes
 from atari_saliency.reports.verdict.companion import companion
 
-GENERATED = f"<!-- {SIGNATURE} report` from the published games. Edits here are lost. -->"
+GENERATED = f"<!-- {SIGNATURE} report` from the published episodes. Edits here are lost. -->"
 TRUST_LEGEND = (
-    "Trust: 1 is best, and a map that ignores the agent gets 0. Decisions: the chance that deleting the map's top "
-    "pixels changes the action. Twins: how far the map points at a planted cause and not at its decoy, followed by "
-    "each plant's score. Passes: through the network, per map."
+    "`trust` is 1 at best, and 0 for a map that ignores the agent. `decisions` is how often deleting the map's top "
+    "pixels changes the action. `twins` is how well the map finds a planted trigger, and a column for each kind of "
+    "trigger follows it. `things` is how well it marks the objects that decide the action. `scenery` is the share of "
+    "its top on static background. `passes` are those through the network for one map."
 )
 NOT_RUN = "This run's params.yaml also lists these rows, which were not measured or have no meaning for that agent:"
 ABOUT_CROSS_CHECKS = (
@@ -47,7 +48,7 @@ def _agent_blocks(name: str, agent: AgentVerdict, figures: str, has_answer: bool
     chart = "ranking" if agent.lead else "curves"
     blocks = [
         f"## `{name}`, on {plain(environment_title(agent.environment))}",
-        _prose(sentences.answer(agent) if has_answer else sentences.about_versions(agent)),
+        _prose(sentences.answer(agent).sentences if has_answer else sentences.about_versions(agent)),
         f"![{chart}]({figures}/{name}/{chart}.svg)",
         ranking.markdown() if ranking.rows else "",
     ]
@@ -65,10 +66,10 @@ def write_run_page(
     if commentary := companion().commentary(verdict):
         blocks += [_prose(commentary.answer), commentary.cells.markdown()]
     if (overall := over_agents(verdict)) and overall.table:
-        blocks += ["## Over all agents", _prose(sentences.overall_answer(overall, verdict))]
+        blocks += ["## Over all agents", _prose(sentences.overall_answer(overall, verdict).sentences)]
         blocks += [f"![ranking]({figures}/ranking.svg)", tables.overall_cells(overall).markdown()]
     if whole := with_every_row(verdict, overall):
-        blocks += ["## On the agents that allow every row", _prose(sentences.overall_answer(whole, verdict))]
+        blocks += ["## On the agents that allow every row", _prose(sentences.overall_answer(whole, verdict).sentences)]
         blocks.append(tables.overall_cells(whole).markdown())
     if untuned := without_tuning(verdict):
         blocks += ["## In the environments that nothing was tuned on", _prose(sentences.untuned_answer(verdict))]

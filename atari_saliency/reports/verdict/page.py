@@ -1,11 +1,9 @@
 """The HTML report: one file that works offline. Its text and tables are made here, and its script draws the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 from markdown_it import MarkdownIt
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
@@ -14,42 +12,44 @@ from atari_saliency.core.files import rounded, write_text
 from atari_saliency.core.phrases import agent_and_environment, agents_and_environments
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import Table
-from atari_saliency.environments.states import backdrop
 from atari_saliency.evaluation.closed_loop.findings import ClosedLoopFindings
-from atari_saliency.evaluation.examples import ReportData
 from atari_saliency.evaluation.metrics import Pair, main_metric
 from atari_saliency.evaluation.overall import Overall, over_agents
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.verdict import METRICS, AgentVerdict, Verdict
-from atari_saliency.methods.deletion import Deleted
-from atari_saliency.reports import charts, html, paper
+from atari_saliency.reports import charts, paper
 from atari_saliency.reports.html import rendered
 from atari_saliency.reports.tables import Cells
 from atari_saliency.reports.verdict import glossary, sentences, tables
+from atari_saliency.reports.verdict.assessment import Answer
 from atari_saliency.reports.verdict.closed_loop import (
     auc_cells,
     baselines_text,
     check_notes,
     checks_cells,
     pointing_cells,
+    ratings_sentence,
 )
 from atari_saliency.reports.verdict.companion import Appendix, Commentary, companion
 from atari_saliency.reports.verdict.curves import curve_cells, curves_chart, random_histogram
 from atari_saliency.reports.verdict.twins import missed_shortcuts, twin_examples
+from atari_saliency.reports.verdict.viewer import reels
 
 ALL_AGENTS = "_all"
 """No agent's name begins with an underscore."""
-INTRODUCTIONS = {
-    "trust": f"{TRUST.sentence} A plant is one of five kinds of cause that we wire into copies of the agent, so that "
-    "we know what a true map must show.",
-    "auc": "The auc is what is left of the agent's lead over random play when it plays without what the map marks.",
-}
 ABOUT_BOTH_TESTS = (
-    "Each point is a method, and a true map lies at the top right. Across: the chance that deleting what it marks "
-    "changes the action. Up: how well it finds a cause that we planted in a copy of the agent. Squares are "
-    "controls that ignore the agent. Trust joins the two."
+    "Each point is a method, and a true map lies at the top right. Squares are controls, which never ask the agent. "
+    "Trust joins the two axes: it is 1 at best, and 0 for a map that ignores the agent."
 )
-ABOUT_RANKING = "Each point is a method, with its 95 % interval. Squares are controls that ignore the agent."
+ABOUT_RANKING = "Each point is a method, with its 95 % interval. Squares are controls, which never ask the agent."
+NOTE = "\0"
+"""It stands where the page's script puts the notes into a LaTeX caption."""
+NOT_ASSESSED = "No method was assessed on this agent. List it under assessment.agents in params.yaml."
+NOT_PLAYED = (
+    "No method played in closed loop on this agent, so this report does not show that the changed actions cost "
+    "return. In a study, list the agent under a method's agents; in Python, call rank."
+)
+FOR_ONE_AGENT = "This is measured on each agent by itself. Choose one at the top."
 
 
 @dataclass(frozen=True)
@@ -58,49 +58,75 @@ class View:
 
     name: str
     subject: str
-    answer: list[str]
-    limits: list[str]
+    answer: Answer
     ranking: Cells
     data: Json
-    """For the script."""
-    covers: str = ""
+    """What the page's script draws."""
+    incomplete: Cells | None = None
     misses: Sequence[Json] = ()
     closed_loop: Json | None = None
 
-    @property
-    def introduction(self) -> str:
-        return " ".join(text for metric, text in INTRODUCTIONS.items() if metric in self.data["paper"])
 
-
-def _paper_data(subject: str, table: Table) -> Json:
-    """By measure, all that the page needs to make the same LaTeX as the command."""
+def _paper_data(subject: str, table: Table, note: str) -> Json:
+    """Return for each metric all that the page needs to make the same LaTeX as the command."""
     found = {}
     for metric in (each for each in METRICS.values() if each.is_in(table)):
         traces = charts.ranking(dict(sorted(table.items(), key=lambda item: metric.badness(item[1]))), metric)["data"]
         rows = [
-            {"name": trace["meta"], "trace": rounded(trace), "cells": paper.latex_cells(table[trace["meta"]], metric)}
+            {
+                "name": trace["meta"],
+                "trace": rounded(trace),
+                "cells": paper.latex_cells(table[trace["meta"]], metric),
+                "whyNoInterval": paper.why_no_interval(table[trace["meta"]], metric),
+            }
             for trace in traces
         ]
-        frames = [paper.latex_frame(subject, metric, has_long_names=each) for each in (False, True)]
-        found[metric.name] = {"rows": rows, "frames": frames}
+        frames = [paper.latex_frame(subject, metric, NOTE, has_long_names=each) for each in (False, True)]
+        found[metric.name] = {"rows": rows, "frames": frames, "note": note}
     return found
 
 
-def _table_data(subject: str, table: Table, more_charts: Json) -> Json:
+def _table_data(subject: str, table: Table, agents: Iterable[AgentVerdict], incomplete: Table) -> Json:
+    """Return what the script draws of a table. The `incomplete` rows are in its charts, but not in a paper's."""
     metric = main_metric(METRICS, table)
-    drawn = dict(more_charts)
+    every_row = {**table, **incomplete}
+    drawn = {}
     if metric:
-        drawn["first"] = charts.both_tests(table) if metric is TRUST else charts.ranking(table, metric)
-        drawn["cost"] = charts.cost(table, metric)
+        drawn["first"] = charts.both_tests(every_row) if metric is TRUST else charts.ranking(table, metric)
+        drawn["cost"] = charts.cost(every_row, metric)
     return {
-        "rows": list(table),
+        "rows": list(every_row),
         "leading": [name for name, row in table.items() if not row["control"]][:3],
         "control": next((name for name, row in table.items() if row["control"]), None),
         "measure": metric and metric.name,
-        "charts": rounded({name: chart for name, chart in drawn.items() if chart}),
+        "charts": rounded(drawn),
         "aboutFirst": ABOUT_BOTH_TESTS if metric is TRUST else ABOUT_RANKING,
-        "paper": _paper_data(subject, table),
+        "paper": _paper_data(subject, table, sentences.outdated_sentence(w for each in agents for w in each.outdated)),
     }
+
+
+def _absent(view: View, has_several_agents: bool, shown: Sequence[View]) -> dict[str, str]:
+    """Say why each section that has nothing to show is empty. `shown` are the views whose images it may show."""
+    data = view.data
+    is_overall = view.name == ALL_AGENTS
+    no_twins = FOR_ONE_AGENT if is_overall else "The test with planted triggers gave no figure on this agent."
+    no_closed_loop = FOR_ONE_AGENT if is_overall else NOT_PLAYED
+    no_things = (
+        "It takes objects that the environment can move, and at least five episodes with a method and a control."
+    )
+    reasons = {
+        "ranking": not view.ranking.rows and NOT_ASSESSED,
+        "misses": not view.misses and no_twins,
+        "examples": not any(each.data.get("examples") for each in shown) and "This run has kept no maps of them.",
+        "things": not view.answer.notes.get("things") and no_things,
+        "viewer": not any(each.data["reels"] for each in shown) and "This run has kept no maps of this agent.",
+        "compare": len(data["rows"]) < 2 and "There is only one row.",
+        "over-agents": not has_several_agents and "It takes the same figure on at least two agents.",
+        "cost": not data["charts"].get("cost", {}).get("data") and "No method that asks the agent has a figure here.",
+        "closed-loop": not view.closed_loop and no_closed_loop,
+        "paper": not data["paper"] and "No row has a figure here.",
+    }
+    return {section: reason for section, reason in reasons.items() if reason}
 
 
 def _pair(pair: Pair) -> list[object]:
@@ -111,7 +137,7 @@ def _pair(pair: Pair) -> list[object]:
 def _closed_loop_section(agent: AgentVerdict, played: ClosedLoopFindings) -> Json:
     return {
         "ranking": auc_cells(agent),
-        "baselines": baselines_text(played),
+        "ratings": ratings_sentence(agent.played_rows),
         "notes": check_notes(played),
         "checks": checks_cells(agent.played_rows),
         "pointing": pointing_cells(agent.played_rows),
@@ -121,40 +147,38 @@ def _closed_loop_section(agent: AgentVerdict, played: ClosedLoopFindings) -> Jso
 def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -> View:
     subject = agent_and_environment(name, agent.environment)
     played, shown = agent.played, agent.report_data
-    histogram = shown.random_scores and random_histogram(shown.random_scores)
-    data = _table_data(
-        subject, agent.table, {"curves": curves_chart(played.results), "random": histogram} if played else {}
-    )
+    if commentary:
+        answer = Answer(commentary.answer, caveats=sentences.about_versions(agent))
+    else:
+        answer = sentences.answer(agent)
+    sentences.add_limits(answer, agent)
+    answer.note("method", [sentences.covers(agent)])
+    data = _table_data(subject, agent.table, [agent], {})
     data["pairs"] = {metric: list(map(_pair, each.pairs)) for metric, each in agent.comparisons.items()}
+    data["recommended"] = answer.leader
+    data["reels"] = reels(shown, next(iter(agent.trust.results.values())).alike_actions if agent.trust else [])
     if agent.trust:
         data["examples"] = shown.examples and twin_examples(shown.examples)
     if played:
+        answer.note("closed_loop", [baselines_text(played)])
+        data["charts"]["curves"] = rounded(curves_chart(played.results))
+        data["charts"]["random"] = random_histogram(shown.random_scores) if shown.random_scores else None
         data["curves"] = [[name, curve_cells(result)] for name, result in played.results.items()]
         data["agreement"] = [[pair["first"], pair["second"], pair["rank_correlation"]] for pair in shown.agreement]
-    answer = [*commentary.answer, *sentences.about_versions(agent)] if commentary else sentences.answer(agent)[:-1]
-    data |= {"reels": reels(agent.report_data), "recommended": None if commentary else sentences.leader(agent)}
     section = _closed_loop_section(agent, played) if played else None
     ranking = tables.ranking_cells(agent)
-    return View(
-        name,
-        subject,
-        answer,
-        sentences.limits(agent),
-        ranking,
-        data,
-        sentences.covers(agent),
-        missed_shortcuts(agent),
-        section,
-    )
+    return View(name, subject, answer, ranking, data, misses=missed_shortcuts(agent), closed_loop=section)
 
 
 def _overall_view(overall: Overall, verdict: Verdict) -> View:
     subject = agents_and_environments(overall.environments)
     answer = sentences.answer_over_agents(overall, verdict)
-    data = _table_data(subject, overall.table, {}) | {"recommended": overall.leader}
-    return View(
-        ALL_AGENTS, f"all {subject}", answer, sentences.overall_limits(overall), tables.overall_cells(overall), data
-    )
+    answer.note("ranking", sentences.overall_limits(overall))
+    data = _table_data(subject, overall.table, verdict.values(), overall.incomplete)
+    data["recommended"] = overall.leader
+    data["rows"] = list(dict.fromkeys([*data["rows"], *(name for agent in verdict.values() for name in agent.table)]))
+    ranking = tables.overall_cells(overall)
+    return View(ALL_AGENTS, f"all {subject}", answer, ranking, data, tables.incomplete_cells(overall))
 
 
 def _over_agents_chart(verdict: Verdict) -> Json | None:
@@ -171,7 +195,7 @@ def _over_agents_chart(verdict: Verdict) -> Json | None:
 
 
 def _as_html(text: str) -> Markup:
-    """Its links lead into the repository, which a page that was sent on has left. They become their words."""
+    """Render Markdown. Its links become their words, since they lead into a repository that a sent page has left."""
     parser = MarkdownIt("js-default")
     for kind in ("link_open", "link_close", "image"):
         parser.add_render_rule(kind, lambda *_: "")
@@ -181,18 +205,22 @@ def _as_html(text: str) -> Markup:
 def write_page(
     path: Path, title: str, verdict: Verdict, appendix: Appendix | None = None, verdict_file: str | None = None
 ) -> None:
-    """`verdict_file` is where `atari-saliency figure` finds the verdict, if not in metrics/."""
+    """Write the report. `verdict_file` is where `atari-saliency figure` finds the verdict, if not in metrics/."""
     commentary = companion().commentary(verdict)
-    views = [_agent_view(name, verdict[name], commentary) for name in tables.fullest_first(verdict)]
+    of_agents = [_agent_view(name, verdict[name], commentary) for name in tables.fullest_first(verdict)]
+    views = list(of_agents)
     if (overall := over_agents(verdict)) and overall.table:
         views.insert(0, _overall_view(overall, verdict))
     methods = {name: result.provenance.method for agent in verdict.values() for name, result in agent.results.items()}
     descriptions = {name: glossary.about_method(method.name, method.settings) for name, method in methods.items()}
+    over_agents_chart = _over_agents_chart(verdict)
+    for view in views:
+        view.data["absent"] = _absent(view, bool(over_agents_chart), of_agents if view.name == ALL_AGENTS else [view])
     data = {
         "views": [{"name": view.name, "subject": view.subject, **view.data} for view in views],
         "descriptions": list(descriptions.items()),
         "focus": next((agent.focus for agent in verdict.values() if agent.focus), None),
-        "overAgents": _over_agents_chart(verdict),
+        "overAgents": over_agents_chart,
         "colours": charts.COLOURS,
         "axes": {name: metric.axis_title for name, metric in METRICS.items()},
         "latex": paper.LATEX,
@@ -212,46 +240,3 @@ def write_page(
         plotly=get_plotlyjs(),
     )
     write_text(path, page)
-
-
-def _strip(encode: Callable[[Any], str], images: Any) -> Json:
-    return html.whole(encode(images), len(images))
-
-
-def _deleted(deleted: Deleted) -> list[Json]:
-    return [
-        {"chosen": _strip(html.of_masks, chosen), "seen": _strip(html.of_frames, seen), "actions": actions}
-        for chosen, seen, actions in zip(deleted.chosen, deleted.seen, deleted.actions, strict=True)
-    ]
-
-
-def _reel(
-    observations: np.ndarray, maps: Mapping[str, np.ndarray], deleted: Mapping[str, Deleted], actions: Sequence[str]
-) -> Json:
-    percents = next((each.percents for each in deleted.values()), ())
-    alike = {name: _deleted(each) for name, each in deleted.items() if each.percents == percents}
-    return {
-        "shape": observations.shape[1:3],
-        "frames": _strip(html.of_frames, list(map(backdrop, observations))),
-        "actions": actions,
-        "percents": percents,
-        "methods": [
-            {"name": name, "layers": _strip(html.of_maps, stack), "deleted": alike.get(name)}
-            for name, stack in maps.items()
-        ],
-    }
-
-
-def reels(report_data: ReportData) -> list[Json]:
-    """Every assessed method has the first, and only those that played in closed loop have the second."""
-    found = []
-    if examples := report_data.examples:
-        reel = _reel(examples.observations, examples.maps, examples.deleted, examples.actions)
-        labels = [f"state {number + 1}" for number in range(len(examples.observations))]
-        found.append({"name": "states", "title": "states of several games", "labels": labels, **reel})
-    if clip := report_data.clip:
-        reel = _reel(clip.observations, clip.maps, clip.deleted, clip.actions)
-        screens = {"screens": _strip(html.of_frames, clip.screens), "screen": clip.screens.shape[1:3]}
-        labels = [f"step {step}" for step in clip.steps]
-        found.append({"name": "clip", "title": "a clip of one game", "labels": labels, **screens, **reel})
-    return found

@@ -11,9 +11,9 @@ from atari_saliency.methods.registry import BUILT_IN
 from atari_saliency.reports.tables import with_interval
 from atari_saliency.reports.verdict.assessment import (
     Answer,
+    add_assessment_remarks,
     assessment_covers,
     assessment_protocol,
-    assessment_remarks,
     trust_answer,
 )
 from atari_saliency.reports.verdict.closed_loop import (
@@ -26,6 +26,10 @@ from atari_saliency.reports.verdict.closed_loop import (
 
 LITTLE_EFFECT = 0.05
 """Where a smaller share of the deleted pixels really changed, the verdict says so."""
+NO_SKILL = [
+    "This agent is not shown to play better than a random policy.",
+    "Check its environment and preprocessing, since until then these maps explain no skill.",
+]
 
 
 def _focus(agent: AgentVerdict) -> list[str]:
@@ -37,7 +41,7 @@ def _focus(agent: AgentVerdict) -> list[str]:
     parts += [f"is beaten by {some_of(beating, 4)}"] if beating else []
     undecided = [
         f"{pair['worse'] if pair['better'] == agent.focus else pair['better']} "
-        + (f"(about {counted(pair['more_games'], 'more game')})" if pair["more_games"] else "(too close to settle)")
+        + (f"(about {counted(pair['more_games'], 'more episode')})" if pair["more_games"] else "(too close to settle)")
         for pair in pairs
         if not pair["separated"]
     ]
@@ -56,18 +60,19 @@ def _little_effect(agent: AgentVerdict) -> list[str]:
     if not idle:
         return []
     return [
-        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mostly mark what is "
-        "as usual, where there is nothing to delete."
+        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mostly mark pixels that "
+        "already have the value that deletion gives them."
     ]
 
 
 def outdated_sentence(versions: Iterable[str | None]) -> str:
-    """Empty if there are none."""
+    """Say which outdated versions some figures come from. The text is empty if there are none."""
     distinct = dict.fromkeys(filter(None, versions))
     return f"These figures are not current: they come from {'; and '.join(distinct)}." if distinct else ""
 
 
 def about_versions(*agents: AgentVerdict) -> list[str]:
+    """Say which figures are outdated, and which rows are left out for their version."""
     outdated = outdated_sentence(why for agent in agents for why in agent.outdated)
     sentences = [outdated] if outdated else []
     left_out: dict[str, dict[str, None]] = {}
@@ -76,20 +81,19 @@ def about_versions(*agents: AgentVerdict) -> list[str]:
     return sentences + [f"Not ranked: {some_of(list(names), 5)}, made with {why}." for why, names in left_out.items()]
 
 
-def _scores(skill: Skill) -> str:
+def _returns(skill: Skill) -> str:
     return (
-        f"scores {skill.score:,.1f} and a random player {skill.chance:,.1f}, "
-        f"in {counted(skill.games, 'game')} of up to {counted(skill.steps, 'step')}"
+        f"In {counted(skill.games, 'reference episode')} of up to {counted(skill.steps, 'step')}, the agent's mean "
+        f"return is {skill.score:,.1f} and a random policy's {skill.chance:,.1f}."
     )
 
 
 def _own_method_note(name: str | None, agents: Iterable[AgentVerdict]) -> list[str]:
-    """If the row is of a method that we tuned."""
+    """Say so if the row is of a method that we tuned."""
     row = next((agent.table[name] for agent in agents if name in agent.table), None) if name else None
     if not row or not (method := BUILT_IN.get(row["method"])) or not method.tuned_on:
         return []
-    environments = listed(map(environment_title, method.tuned_on))
-    return [f"{name} is our own method, and we tuned it on the decisions and twin tests, in {environments}."]
+    return [f"It is our own method, tuned on these tests in {listed(map(environment_title, method.tuned_on))}."]
 
 
 def _tests_answer(agent: AgentVerdict) -> Answer:
@@ -100,38 +104,25 @@ def _tests_answer(agent: AgentVerdict) -> Answer:
     return Answer(["No method can be recommended for this agent: trust needs both tests."])
 
 
-def _lack_of_skill(agent: AgentVerdict) -> list[str]:
-    if not (skill := skill_of(agent)) or skill.beats_chance:
-        return []
-    return [
-        f"This agent is not shown to play better than chance: it {_scores(skill)}.",
-        "Check that it has its own environment and preprocessing. Until then, what follows explains no skill.",
-    ]
-
-
-def leader(agent: AgentVerdict) -> str | None:
-    """The row that the headline names."""
-    return None if _lack_of_skill(agent) else _tests_answer(agent).leader
-
-
-def headline(agent: AgentVerdict) -> list[str]:
-    """The answer's first sentence, and the note that must go with it."""
-    first, *_ = _lack_of_skill(agent) or _tests_answer(agent).sentences
-    return [first, *_own_method_note(leader(agent), [agent])]
-
-
-def answer(agent: AgentVerdict) -> list[str]:
-    """Which method to use, and how sure that is. The first sentence is the headline."""
+def answer(agent: AgentVerdict) -> Answer:
+    """Say which method to use, and how sure that is."""
     found = _tests_answer(agent)
-    first, *reasons = found.sentences
-    notes = [*_own_method_note(found.leader, [agent]), *about_versions(agent)]
-    remarks = assessment_remarks(agent) if agent.trust else []
-    if agent.played and not skill_of(agent):
-        remarks.append(baselines_text(agent.played))
-    sentences = [*_lack_of_skill(agent), first, *notes, *reasons, *remarks, *_focus(agent), *_little_effect(agent)]
-    if (skill := skill_of(agent)) and skill.beats_chance:
-        sentences.append(f"The agent {_scores(skill)}.")
-    return [*sentences, f"This holds for this checkpoint only ({agent.checksum[:12]})."]
+    found.opening[1:1] = _own_method_note(found.leader, [agent])
+    if agent.trust:
+        add_assessment_remarks(found, agent)
+    found.caveats[:0] = about_versions(agent)
+    found.opening += _focus(agent)
+    found.note("ranking", [*about_versions(agent), *_focus(agent), *_little_effect(agent)])
+    if skill := skill_of(agent):
+        found.note("method", [_returns(skill)])
+        if not skill.beats_chance:
+            found.opening[:0] = NO_SKILL
+            found.leader = None
+            found.caveats = about_versions(agent)
+    elif agent.played:
+        found.note("closed_loop", [baselines_text(agent.played)])
+    found.note("method", [f"This holds for this checkpoint only ({agent.checksum[:12]})."])
+    return found
 
 
 def covers(agent: AgentVerdict) -> str:
@@ -142,12 +133,8 @@ def covers(agent: AgentVerdict) -> str:
     return " ".join(sentences)
 
 
-def limits(agent: AgentVerdict) -> list[str]:
-    """What the run is too small to show."""
-    found = [
-        f"It is one checkpoint ({agent.checksum[:12]}) in one environment, {environment_title(agent.environment)}. "
-        "Other agents may order the methods differently."
-    ]
+def add_limits(found: Answer, agent: AgentVerdict) -> None:
+    """Add what the run is too small to show, which only the report has room for."""
     if lead := agent.lead:
         estimates = [lead.of(agent.table[name]) for name in agent.methods]
         widths = [high - low for _, low, high in estimates if low is not None and high is not None]
@@ -155,13 +142,13 @@ def limits(agent: AgentVerdict) -> list[str]:
             pair for pair in agent.comparisons[lead.name].pairs if {pair["better"], pair["worse"]} <= {*agent.methods}
         ]
         if widths and (undecided := sum(not pair["separated_alone"] for pair in pairs)):
-            found.append(
-                f"It cannot tell apart {undecided} of {counted(len(pairs), 'pair')} of methods: a usual interval of "
-                f"{lead.name} is {median(widths):.2f} wide."
+            sentence = (
+                f"This run cannot tell apart {undecided} of {counted(len(pairs), 'pair')} of methods: a typical "
+                f"interval of {lead.name} is {median(widths):.2f} wide."
             )
-    if not agent.trust:
-        found.append("It has no twin test, so a map that ignores the agent can come first.")
-    return found + closed_loop_limits(agent)
+            found.note("ranking", [sentence])
+    found.note("method", ["Other agents may order the methods differently."])
+    found.note("closed_loop", closed_loop_limits(agent))
 
 
 def protocol_paragraph(verdict: Verdict) -> str:
@@ -173,43 +160,65 @@ def protocol_paragraph(verdict: Verdict) -> str:
     return " ".join(sentences)
 
 
-def overall_answer(overall: Overall, verdict: Verdict) -> list[str]:
-    if not (best := overall.leader):
-        return [f"No method has a {TRUST.name} on all agents."]
-    row = overall.table[best]
-    sentences = [
-        f"Over {agents_and_environments(overall.environments)}, {best} has the highest mean "
-        f"({with_interval(TRUST, row)}).",
+def _things_over_agents(overall: Overall, best: str) -> list[str]:
+    rated = {name: row["things"] for name, row in overall.table.items() if row["things"] is not None}
+    controls = [name for name in rated if overall.table[name]["control"]]
+    if best not in rated or not controls:
+        return []
+    rival = max(controls, key=rated.__getitem__)
+    return [
+        f"At marking the objects that decide the action, {best} gets {rated[best]:.2f} out of 1, and the best "
+        f"control, {rival}, gets {rated[rival]:.2f}."
     ]
-    sentences += [*_own_method_note(best, verdict.values()), *about_versions(*verdict.values())]
+
+
+def overall_answer(overall: Overall, verdict: Verdict) -> Answer:
+    """Say which method has the highest mean `trust` over the environments."""
+    if not (best := overall.leader):
+        return Answer([f"No method has a {TRUST.name} on all agents."])
+    row = overall.table[best]
+    headline = (
+        f"Over {agents_and_environments(overall.environments)}, {best} has the highest mean "
+        f"({with_interval(TRUST, row)})."
+    )
+    found = Answer([headline, *_own_method_note(best, verdict.values())], best)
     if unskilled := [name for name, agent in verdict.items() if (skill := skill_of(agent)) and not skill.beats_chance]:
-        sentences.insert(
-            0, f"Not shown to play better than chance, but counted in what follows: {some_of(unskilled, 5)}."
-        )
+        found.caveats.append(f"Not shown to play better than a random policy, but counted: {some_of(unskilled, 5)}.")
+    found.caveats += about_versions(*verdict.values())
+    found.note("ranking", found.caveats)
+    found.caveats += _things_over_agents(overall, best)
+    found.note("things", _things_over_agents(overall, best))
     if len(overall.environments) > 1:
         worst = row["worst_game"]
-        sentences.append(f"It does worst in {environment_title(worst)}, at {row['by_game'][worst]:.2f}.")
+        found.note("ranking", [f"{best} does worst in {environment_title(worst)}, at {row['by_game'][worst]:.2f}."])
     correlations = {
         "training runs": overall.agreement["between_training_runs"],
         "kinds of agent": overall.agreement["between_kinds"],
         "environments": overall.agreement["between_games"],
     }
     if known := [f"{value:.2f} between {what}" for what, value in correlations.items() if value is not None]:
-        sentences.append(f"The order of the methods has a mean rank correlation of {listed(known)}.")
+        found.note("ranking", [f"The order of the methods has a mean rank correlation of {listed(known)}."])
     if overall.incomplete:
-        sentences.append(f"Left out, for lack of a {TRUST.name} on some agent: {some_of(overall.incomplete, 5)}.")
-    return sentences
+        lacking = some_of(list(overall.incomplete), 5)
+        found.note("ranking", [f"Not ranked, for lack of a {TRUST.name} on some agent: {lacking}."])
+    return found
 
 
-def answer_over_agents(overall: Overall, verdict: Verdict) -> list[str]:
-    """With the untuned environments, and the place of the method that the user asked about."""
+def answer_over_agents(overall: Overall, verdict: Verdict) -> Answer:
+    """Add the place of the method that the user asked about, and the environments that nothing was tuned on."""
+    found = overall_answer(overall, verdict)
     order = list(overall.table)
     asked = {agent.focus for agent in verdict.values()}
-    places = [f"{name} is number {place} of {len(order)}." for place, name in enumerate(order, 1) if name in asked]
-    return [*overall_answer(overall, verdict), *untuned_answer(verdict), *places]
+    found.opening += [f"{name} is number {n} of {len(order)}." for n, name in enumerate(order, 1) if name in asked]
+    untuned = untuned_answer(verdict)
+    if _own_method_note(found.leader, verdict.values()):
+        found.opening += untuned[:1]
+    found.note("ranking", [" ".join(untuned)] if untuned else [])
+    return found
 
 
 def overall_limits(overall: Overall) -> list[str]:
+    """Say what so few environments cannot show."""
     count = len(overall.environments)
     if count < FEWEST_ENVIRONMENTS:
         return [
@@ -221,6 +230,7 @@ def overall_limits(overall: Overall) -> list[str]:
 
 
 def untuned_answer(verdict: Verdict) -> list[str]:
+    """Say how our own method does in the environments that we did not tune it on."""
     if not (found := without_tuning(verdict)):
         return []
     tuned, untuned = found
@@ -235,4 +245,4 @@ def untuned_answer(verdict: Verdict) -> list[str]:
         all(value > each["by_game"][name] for each in rivals.values()) for name, value in tuned_row["by_game"].items()
     )
     opening = "The next is" if tuned_row[TRUST.name] > row[TRUST.name] else "Ahead of it is"
-    return [f"{sentence} It is first in {first} of them. {opening} {rival}, with {row[TRUST.name]:.2f}."]
+    return [sentence, f"It is first in {first} of them. {opening} {rival}, with {row[TRUST.name]:.2f}."]

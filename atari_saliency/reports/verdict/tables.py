@@ -15,28 +15,26 @@ from atari_saliency.reports.verdict.twins import trigger_columns
 CROSS_CHECKS = (("trust", "things"), ("trust", "auc"), ("decisions", "auc"), ("usual", "donor"))
 
 
-def metric_columns(table: Table, metrics: Iterable[Metric], lead: Metric, doubt: str | None = None) -> Columns:
-    """Where a measure's interval is left out, `doubt` marks a figure that has none. None hides such a figure."""
+def metric_columns(table: Table, metrics: Iterable[Metric]) -> Columns:
+    """Return the metrics' columns. One that could lead is shown only where it has an interval."""
     columns: Columns = {}
     for metric in metrics:
-        if metric is lead or not metric.brief:
-            columns |= with_intervals(table, metric, INTERVAL if metric is lead else f"{metric.name}, {INTERVAL}")
+        if not metric.brief:
+            columns |= with_intervals(table, metric, INTERVAL if metric is TRUST else f"{metric.name}, {INTERVAL}")
         elif metric.leads:
             figures = [metric.of(row) for row in table.values()]
-            columns[metric.name] = [
-                shown(value) if low is not None else "-" if value is None or not doubt else shown(value) + doubt
-                for value, low, _ in figures
-            ]
+            columns[metric.name] = [shown(None if low is None else value) for value, low, _ in figures]
         else:
             columns[metric.name] = column(table, metric.name)
     return columns
 
 
 def ranking_cells(agent: AgentVerdict) -> Cells:
+    """Return one agent's assessed rows."""
     table = agent.assessed_rows
     columns: Columns = {}
     for metric in METRICS.values():
-        columns |= metric_columns(table, [metric], TRUST) | (trigger_columns(table) if metric is TWINS else {})
+        columns |= metric_columns(table, [metric]) | (trigger_columns(table) if metric is TWINS else {})
     return Cells.of(
         table,
         columns | {"passes": column(table, "passes", ".0f"), "passes to fit": column(table, "fitting_passes", ",")},
@@ -44,9 +42,10 @@ def ranking_cells(agent: AgentVerdict) -> Cells:
 
 
 def overall_cells(overall: Overall) -> Cells:
+    """Return the rows that all agents have, with their `trust` in each environment."""
     rows = overall.table.values()
     columns = {
-        **metric_columns(overall.table, overall.metrics, TRUST),
+        **metric_columns(overall.table, overall.metrics),
         **{environment_title(name): [shown(row["by_game"][name]) for row in rows] for name in overall.environments},
         "worst environment": [environment_title(row["worst_game"]) if row[TRUST.name] else "-" for row in rows],
         "passes": column(overall.table, "passes", ".0f"),
@@ -54,8 +53,17 @@ def overall_cells(overall: Overall) -> Cells:
     return Cells.of(overall.table, columns)
 
 
+def incomplete_cells(overall: Overall) -> Cells:
+    """Return the rows that only some agents have, each over those."""
+    table = overall.incomplete
+    agents = sum(map(len, overall.environments.values()))
+    columns = metric_columns(table, overall.metrics)
+    columns["agents"] = [f"{row['agents']} of {agents}" for row in table.values()]
+    return Cells.of(table, columns | {"passes": column(table, "passes", ".0f")})
+
+
 def cross_check_table(verdict: Verdict) -> str:
-    """In Markdown, with a line for each agent."""
+    """Return in Markdown how far the figures agree, with a line for each agent."""
     lines = []
     for name in fullest_first(verdict):
         agent = verdict[name]
@@ -70,5 +78,5 @@ def cross_check_table(verdict: Verdict) -> str:
 
 
 def fullest_first(verdict: Verdict) -> list[str]:
-    """The agents, by how many rows they have, and then by their environments."""
+    """Order the agents by how many rows they have, and then by their environments."""
     return sorted(verdict, key=lambda name: (-len(verdict[name].table), verdict[name].environment))

@@ -19,7 +19,7 @@ from atari_saliency.reports.tables import Columns, shown
 OUTLINES = ((0, 220, 130), (255, 64, 192))
 """Of the first mark and of the second."""
 ZOOM = 2
-KEY = "Twin 1 acts on the green mark, twin 2 on the pink one. A true map is orange in its own twin's box alone."
+KEY = "Copy 1 acts on the green mark, copy 2 on the pink one. A true map is orange in its own copy's box alone."
 TRIGGER_MEANINGS = {
     "plain": "a bright mark lifts the action",
     "weak": "the mark lifts it only a little",
@@ -63,7 +63,7 @@ def triggers_of_method(title: str, examples: Examples | None, method: str) -> Im
         [(f"{trigger}: the marked state", marked_state(each)) for trigger, each in shown.items()]
     ]
     for twin in range(2):
-        lines.append([(f"twin {twin + 1}'s map", twin_map(each, method, twin)) for each in shown.values()])
+        lines.append([(f"copy {twin + 1}'s map", twin_map(each, method, twin)) for each in shown.values()])
     return sheet(lines, title, KEY) if shown else None
 
 
@@ -74,7 +74,7 @@ def methods_on_trigger(title: str, example: MarkedExample, methods: list[str]) -
         state = outlined(as_rgb(backdrop(example.observation)), example.boxes, (twin,))
         lines.append(
             [
-                (f"twin {twin + 1} acts on this mark", state),
+                (f"copy {twin + 1} acts on this mark", state),
                 *((name, twin_map(example, name, twin)) for name in methods),
             ]
         )
@@ -135,5 +135,5 @@ def save_twins_figure(path: Path, name: str, agent: AgentVerdict) -> None:
     controls = [row for row in drawn if row not in methods]
     chosen = {*methods[:1], *methods[len(methods) // 2 :][:1], *controls[:1], agent.focus}
     subject = agent_and_environment(name, agent.environment)
-    title = f"Two copies of {subject} see the same picture, and act on different marks"
+    title = f"Two backdoored copies of {subject} see the same image, and act on different marks"
     save_image(path, methods_on_trigger(title, example, [row for row in drawn if row in chosen]))

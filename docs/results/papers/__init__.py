@@ -1,4 +1,4 @@
-"""The two papers' claims beside our figures. `atari-saliency report` finds this through report/companion.py."""
+"""The two papers' claims beside our figures. The library finds this through reports/verdict/companion.py."""
 
 import re
 from collections.abc import Callable, Collection
@@ -15,9 +15,9 @@ RUNS = ("full", "thesis", "benchmark")
 CLAIMS_PAGE = "claims.md"
 CLAIMS_TITLE = "The two papers' claims beside our figures"
 ABOUT_RATINGS = (
-    "A rating says how few pixels must be deleted to bring the agent's score down to 5 %: very high up to 1 %, high to "
+    "A rating says how few pixels must be deleted to bring the return down to 5 %: very high up to 1 %, high to "
     "2 %, medium to 3 %, low to 4 %. The same rating confirms the thesis, and a gap of two or more contradicts it. "
-    "Where random play alone scores above that 5 %, there is no rating."
+    "Where a random policy already earns more than that 5 %, there is no rating."
 )
 
 

@@ -9,7 +9,7 @@ from atari_saliency.reports.tables import shown
 from .findings import NOT_RUN, UNDECIDED, Results, all_hold, finding
 from .thesis import GRADIENT, PERTURBATION
 
-HEADINGS = ("Claim", "Finding", "By score, usual fill", "By decisions, real fills", "Decisions (and trust)")
+HEADINGS = ("Claim", "Finding", "By return, per-pixel mode", "By decisions, real fills", "Decisions (and trust)")
 
 
 class Ranked(NamedTuple):

@@ -28,7 +28,7 @@ def _cell(threshold: float | None, rating: str | None) -> str:
 
 
 def _agrees(theirs: str, ours: str | None) -> str:
-    """One game a point cannot tell neighbouring bands apart."""
+    """One episode a point cannot tell neighbouring bands apart."""
     if ours is None:
         return UNDECIDED
     apart = abs(_BANDS.index(theirs) - _BANDS.index(ours))
@@ -51,7 +51,9 @@ def rating_rows(verdict: Verdict) -> list[list[str]]:
 
 
 def rating_cells(verdict: Verdict) -> Cells:
-    return Cells(list(HEADINGS), {row[0]: row for row in rating_rows(verdict)})
+    """Return the table for the report. The finding follows the name, where a narrow screen still shows it."""
+    headings, *rows = ([cells[0], cells[-1], *cells[1:-1]] for cells in (HEADINGS, *rating_rows(verdict)))
+    return Cells(headings, {row[0]: row for row in rows})
 
 
 def answer(verdict: Verdict) -> list[str]:
@@ -66,12 +68,12 @@ def answer(verdict: Verdict) -> list[str]:
     return [
         f"The thesis's ratings of {len(THESIS)} methods are {extent} reproduced on our agents: {counts}.",
         *(f"{found.capitalize()}: {listed(methods)}." for found, methods in by_finding.items() if methods),
-        "As in the thesis, each figure rests on one game, which earns a rating but no ranking.",
+        "As in the thesis, each figure rests on one episode, which earns a rating but no ranking.",
     ]
 
 
 def follows_the_thesis(verdict: Verdict) -> bool:
-    """The thesis's agents under its protocol: one game a point, from the start, with no random actions."""
+    """The thesis's agents under its protocol: one episode a point, from the start, with no random actions."""
     protocols = [played.protocol for name in AGENTS if name in verdict and (played := verdict[name].played)]
     its_own = all(each.games == 1 and not (each.lead_in or each.random_share) for each in protocols)
     return (
@@ -85,5 +87,5 @@ def ratings_text(verdict: Verdict) -> str:
     table = table_text(HEADINGS, rating_rows(verdict), left=len(HEADINGS))
     return (
         f"Figure 5.26 of the thesis beside ours:\n{table}\n{answer(verdict)[0]}\n"
-        "There is no rating, and nothing is decided, where chance alone is above the threshold.\n"
+        "There is no rating, and nothing is decided, where a random policy is above the threshold.\n"
     )

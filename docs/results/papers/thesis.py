@@ -157,11 +157,11 @@ def _random_player(scores: list[float]) -> Answer:
     low, high = test.proportion_ci()
     share = Mean(mean=test.statistic, low=low, high=high)
     fits = low <= 0.99 <= high
-    return f"{percent(share)} of {len(scores):,} games.", finding(fits, not fits)
+    return f"{percent(share)} of {len(scores):,} episodes.", finding(fits, not fits)
 
 
 def other_claims(seconds: dict[str, float], random_scores: list[float]) -> list[Claim]:
     return [
         claim("Perturbation methods take about 30 times as long as gradient methods", _cost, seconds),
-        claim("A random player scores at most 5 in 99 % of its games", _random_player, random_scores),
+        claim("A random policy earns at most 5 in 99 % of its episodes", _random_player, random_scores),
     ]

@@ -1,0 +1,124 @@
+"""An audit as one page that works offline, and needs no script."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+from urllib.parse import quote_plus
+
+import numpy as np
+from markupsafe import Markup
+
+from atari_saliency.auditing.contrasts import Contrast
+from atari_saliency.auditing.findings import FIGURES, FREE, IGNORED, UNHARMED
+from atari_saliency.auditing.perturbations import STRETCH
+from atari_saliency.auditing.records import Audited
+from atari_saliency.core.files import csv_text
+from atari_saliency.core.phrases import agent_and_environment, listed
+from atari_saliency.core.statistics import Row, Table
+from atari_saliency.reports import html, paper
+from atari_saliency.reports.audit import drawings, sentences
+from atari_saliency.reports.audit.training import checkpoint_tables, training_charts
+from atari_saliency.reports.charts import COLOURS, holding
+from atari_saliency.reports.html import rendered
+
+RANGES = {"changes": (-0.03, 1.03), "score": (-0.2, 1.3)}
+TICKS = (0, 0.5, 1)
+KINDS = {"thing": "Objects", "region": "Regions", "frame": "Frames", "memory": "Hidden state", "input": "Inputs"}
+
+
+class Axis(NamedTuple):
+    """The one scale on which a figure is drawn, for all parts and all agents."""
+
+    low: float
+    high: float
+
+    def place(self, value: float) -> float:
+        """Return where a value lies, in per cent of the axis's length. An interval's end may be cut."""
+        return round(100 * float(np.clip((value - self.low) / (self.high - self.low), 0, 1)), 1)
+
+
+class Drawing(NamedTuple):
+    """A figure that the page shows, and the address under which it can be saved."""
+
+    svg: Markup
+    address: str
+
+
+class Section(NamedTuple):
+    """All that the page shows of one agent."""
+
+    subject: str
+    colour: str
+    answer: list[str]
+    audited: Audited
+    table: Table
+    links: dict[str, str]
+    """The address of each part within the page, which names the agent and the part."""
+    regions: Drawing | None
+    pairs: dict[str, Drawing]
+    training: dict[str, str]
+    """The address of a chart over the agent's checkpoints, for each kind of part."""
+    files: dict[str, str]
+    """The table as files to save, by their suffixes."""
+
+
+def _drawing(shown: str, saved: str) -> Drawing:
+    return Drawing(Markup(shown), html.data_address("image/svg+xml", saved.encode()))
+
+
+def _table_files(subject: str, table: Table) -> dict[str, str]:
+    cells = sentences.cells(table)
+    caption = f"What {subject} depends on. " + " ".join(f"{key}: {sentences.LEGEND[key]}." for key in FIGURES)
+    latex = paper.latex_table(caption, "llrrrr", sentences.HEADINGS, cells)
+    columns = ["finding", *(figure + end for figure in FIGURES for end in ("", "_low", "_high")), "differs", "episodes"]
+    rows = [{"part": part, **row} for part, row in table.items()]
+    files = {"tex": latex, "csv": csv_text(["part", *columns], rows)}
+    return {suffix: html.data_address("text/plain;charset=utf-8", text.encode()) for suffix, text in files.items()}
+
+
+def _section(
+    name: str, place: int, answer: list[str], audited: Mapping[str, Audited], tables: Mapping[str, Table]
+) -> Section:
+    result, images, table = audited[name].result, audited[name].pictures, tables[name]
+    subject = agent_and_environment(name, result.environment)
+    links = {part: f"{quote_plus(name)}/{quote_plus(part)}" for part in table}
+    regions = None
+    pairs = {}
+    if images:
+        if shown := drawings.regions_svg(result, table, images.frame, links):
+            regions = _drawing(shown, drawings.regions_svg(result, table, images.frame, {}) or "")
+        for part, example in images.examples.items():
+            pair = drawings.pair_svg(result, part, example)
+            pairs[part] = _drawing(pair, pair)
+    results = {key: finished.result for key, finished in audited.items()}
+    charts = training_charts(checkpoint_tables(results, tables, name))
+    training = {KINDS[kind]: html.data_address("image/svg+xml", drawn) for kind, drawn in charts.items()}
+    colour = COLOURS[place % len(COLOURS)]
+    files = _table_files(subject, table)
+    return Section(subject, colour, answer, audited[name], table, links, regions, pairs, training, files)
+
+
+def _axes(rows: Iterable[Row]) -> dict[str, Axis]:
+    rows = list(rows)
+    return {figure: Axis(*holding(RANGES[figure], (row[figure] for row in rows))) for figure in FIGURES}
+
+
+def page_of(
+    audited: Mapping[str, Audited],
+    tables: Mapping[str, Table],
+    answers: Mapping[str, list[str]],
+    differences: list[str],
+    contrasts: list[Contrast],
+) -> str:
+    """Return the page. `answers` has the agents that get a section, which their checkpoints do not."""
+    differing = [each for each in contrasts if each.differs]
+    return rendered(
+        "audit.html",
+        title=f"What {listed(answers)} {'depends' if len(answers) == 1 else 'depend'} on",
+        sections={name: _section(name, place, answers[name], audited, tables) for place, name in enumerate(answers)},
+        differences=differences,
+        differing={(name, each.part, each.figure) for each in differing for name in (each.first, each.second)},
+        all_parts=list(dict.fromkeys(part for name in answers for part in tables[name])),
+        axes=_axes(row for name in answers for row in tables[name].values()),
+        ticks=TICKS,
+        limits={"ignored": f"{IGNORED:g}", "free": f"{FREE:g}", "stretch": STRETCH, "unharmed": f"{UNHARMED:g}"},
+    )
