@@ -238,3 +238,15 @@ def crash():
 def settled_address(page, part):
     page.wait_for_function("part => location.hash.includes(part)", arg=part)
     return page.evaluate("location.href")
+
+
+PRIVATE_WORDS = re.compile(
+    r"(?<![\w/.`=-])(?<!Atari )(games?|pictures?|things?|plants?|stand-ins?|scenery|nudges?|donors?|blind|blocks?"
+    r"|undeleted|scores?|practice|random player|(?:than|over|beats?) chance|twin test)(?![\w/`:=]|\.\w)",
+    re.IGNORECASE,
+)
+
+
+def private_words(text):
+    """Each of our former words in the text, with what stands around it."""
+    return [text[max(0, found.start() - 25) : found.end() + 15] for found in PRIVATE_WORDS.finditer(text)]
