@@ -1,9 +1,8 @@
 # The `quick` preset: the first run, of a few minutes. On one agent it gives most methods a trust, plays some short
 # episodes in closed loop, and makes a small audit. The sampling methods use fewer samples and episodes than in the papers.
-
 # Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
 
-assessment:  # the decisions test and the twin test, which give `trust`, for every method below
+assessment:  # the tests behind `trust`, and `things`, for every method below
   agents: [agent2]
   games: 24
   fills: [usual, donor]
@@ -16,9 +15,7 @@ protocol:  # closed-loop deletion, which gives `auc`, on the agents that each me
   seed: 0
   step_limit: 150
   lead_in: 0
-
 recording: {games: 2, steps: 300, spread: 32, clip: 32, random_games: 30}
-
 audit: {agents: [agent2], games: 10, grid: 0}  # what the agent depends on
 
 verdict: {title: The first run, borrow: false, focus: null}

@@ -250,3 +250,26 @@ PRIVATE_WORDS = re.compile(
 def private_words(text):
     """Each of our former words in the text, with what stands around it."""
     return [text[max(0, found.start() - 25) : found.end() + 15] for found in PRIVATE_WORDS.finditer(text)]
+
+
+PHONES = [(390, 720), (720, 340)]
+
+
+def prose_of_page(page):
+    """All that a page says, without the keys that it sets as code, as headings of columns, or in lists."""
+    return page.evaluate("""() => {
+        const copy = document.body.cloneNode(true);
+        copy.querySelectorAll("script, style, code, pre, thead, .headings, .chart, #paper-chart, #measure, #compare ul")
+            .forEach((element) => element.remove());
+        return copy.textContent;
+    }""")
+
+
+def in_view(page, *elements):
+    """Whether all of these lie wholly within the window."""
+    boxes = [element.bounding_box() for element in elements]
+    return all(
+        box[start] > -1 and box[start] + box[size] < page.viewport_size[size] + 1
+        for box in boxes
+        for start, size in (("x", "width"), ("y", "height"))
+    )

@@ -127,8 +127,8 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     brief = {"assess": ["--games", 1], "audit": ["--games", 5, "--steps", 40]}
     said = [cli(*shlex.split(command), *brief.get(command.split()[0], [])).out for command in commands]
     assert "opponent" in said[4] and "DoorKey" in said[5]
-    assert "Chance: " in said[0] and "verified_gradients" in said[1]
-    assert "loses a life at step" in said[2] and "From step 1705, with RIGHT played once" in said[3]
+    assert "A random policy gets" in " ".join(said[0].split()) and "verified_gradients" in said[1]
+    assert "a life" in said[2] and "From step 1705, with RIGHT played once" in " ".join(said[3].split())
     assert all((tmp_path / name).stat().st_size < 10e6 for name in ("report.html", "game.html", "what_if.html"))
 
 
@@ -136,9 +136,20 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
 def test_the_python_example_draws_and_ranks(tmp_path):
     (tmp_path / "study.py").write_text(example("python.md", "study.py"))
     said = run(sys.executable, "study.py", cwd=tmp_path).stdout
-    assert len(re.findall(r"(?m)^vanilla_gradients .*\d\.\d\d to +\d\.\d\d", said)) == 2, said
+    assert len(re.findall(r"(?m)^vanilla_gradients  .*\d\.\d\d to +\d\.\d\d", said)) == 2, said
     assert Image.open(tmp_path / "maps.png").width > 300
     assert "random_foreground" in (tmp_path / "curves.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_readmes_example_assesses_and_audits_a_policy(tmp_path):
+    (tmp_path / "signals.py").write_text(example("shortcuts.md", "signals.py"))
+    (tmp_path / "my_env.py").write_text("from signals import Signals\n\nmake = Signals\n")
+    exec(example("shortcuts.md", "signals.py"), names := {})
+    sb3.PPO("MlpPolicy", names["Signals"](), seed=0).save(tmp_path / "ppo.zip")
+    (tmp_path / "my_policy.py").write_text(example("../README.md", "my_policy.py"))
+    said = run(sys.executable, "my_policy.py", cwd=tmp_path).stdout
+    assert "deeplift_centred_usual" in said and "The audit covers 32 whole episodes" in " ".join(said.split())
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,8 @@ import pytest
 from helpers import ROOT, private_words
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "docs/results").rglob("*.md"))]
+PAGES = [page for page in PAGES if page.parent.name != "papers"]
+"""The templates under papers/ are read as claims.md."""
 MESSAGES = ("InputError", "print", "ValueError", "add", "add_argument")
 
 

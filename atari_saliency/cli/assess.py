@@ -56,7 +56,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--fills", nargs="+", metavar="FILL", help="any of `usual`, `donor`, `grey` and `blur` (default: the first two)"
     )
     add("--merge-actions", action=argparse.BooleanOptionalAction, help="count actions that do the same as one")
-    add("--plants", nargs="*", metavar="PLANT", help="the kinds of planted trigger; none leaves out the twin test")
+    add("--plants", nargs="*", metavar="PLANT", help="the kinds of planted trigger; none leaves out `twins`")
     add("--twin-states", type=int, metavar="N", help="from each episode, for each planted trigger (default: 1)")
     add("--reference-games", type=int, metavar="N", help="episodes that give the fills and the return (default: 8)")
     add("--reference-steps", type=int, metavar="N", help="the most steps in each of those (default: 1,500)")

@@ -43,7 +43,7 @@ def departures(settings_by_agent: Mapping[str, Mapping[str, object]], verb: str)
     usual = next(iter(settings_by_agent.values()))
     agents_by_change: dict[str, list[str]] = {}
     for agent, settings in settings_by_agent.items():
-        if changed := [f"{key} {settings[key]}" for key, value in usual.items() if settings.get(key, value) != value]:
+        if changed := [f"`{key}` {settings[key]}" for key, value in usual.items() if settings.get(key, value) != value]:
             agents_by_change.setdefault(listed(changed), []).append(agent)
     return "".join(f" {listed(agents)} {verb} with {change}." for change, agents in agents_by_change.items())
 

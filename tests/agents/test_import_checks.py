@@ -47,9 +47,9 @@ def test_a_callable_gives_its_policy_however_it_returns_it(model):
 @pytest.mark.parametrize(("model", "settings", "message"), [
     (lambda x: logits(x) + np.random.default_rng().normal(size=4), {}, "different answers"),
     (lambda x: logits(x).argmax(-1), {}, "a row of 4 Q-values or logits"),
-    (lambda x: (logits(x), -logits(x)), {}, "several of the model's outputs could be its action scores"),
-    (lambda x, goal: logits(x), {"memory": 7}, "no action mask, and no memory"),
-    (lambda x: logits(x)[:, :3], {}, "3 action scores, but breakout has 4 actions, or 18"),
+    (lambda x: (logits(x), -logits(x)), {}, "several of the model's outputs could be its action values or logits"),
+    (lambda x, goal: logits(x), {"memory": 7}, "no action mask, and no hidden state"),
+    (lambda x: logits(x)[:, :3], {}, "rates 3 actions, but breakout has 4 actions, or 18"),
     (logits, {"checkpoint": "a.pt"}, "is for a PyTorch module"),
     (logits, {"size": (3, 84)}, r"game\.size\.0: must be greater"),
     (logits, {"frames_per_step": (4, 2)}, "fewest first"),

@@ -341,7 +341,7 @@ ADVICE = {
         lambda _: atari_saliency.load_agent(plain(3), "breakout", size=16),
         lambda _: load(plain(3), stack=3),
     ),
-    "name one, as in --game breakout, or give the environment": (
+    "name one, as in --game breakout or, .*, or give the environment": (
         lambda _: atari_saliency.load_agent(Follower()),
         lambda _: in_chase(Follower()),
     ),

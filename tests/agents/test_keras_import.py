@@ -173,7 +173,7 @@ def test_a_bare_file_is_read_as_breakout_and_says_so_and_flags_override(tmp_path
     assert "as Breakout: grey, lines 34 to 193" in said and "inputs in [0, 1]" in said
     said = cli("play", file, "--games", 1, "--crop", "--input-max", 255, "--max-pool").err
     assert "the whole screen" in said and "[0, 255]" in said and "max-pooled" in said
-    assert "4 action scores, but pong has 6" in refused("import", file, "--game", "Pong", "--out", tmp_path / "out")
+    assert "rates 4 actions, but pong has 6" in refused("import", file, "--game", "Pong", "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -188,7 +188,7 @@ class Detached(Body):
 
 
 def test_a_module_that_hides_its_memory_or_gets_other_frames_is_refused_and_one_without_gradients_is_a_black_box():
-    with pytest.raises(InputError, match="pass any memory in and out"):
+    with pytest.raises(InputError, match="pass any hidden state in and out"):
         atari_saliency.load_agent(Keeping(nn.GRUCell(6, 6)), "breakout", **VIEW)
     with pytest.raises(InputError, match=r"fails on frames of shape \(11, 2, 84, 84\).*check `size`"):
         atari_saliency.load_agent(Dueling(), "breakout")

@@ -174,7 +174,7 @@ def test_two_agents_are_said_to_differ_where_they_do_and_a_copy_is_not():
     differing = {(each.first, each.second, each.part) for each in audit.contrasts if each.differs}
     assert {("a", "b", "line 1, column 1"), ("a", "b", "line 2, column 2")} <= differing
     assert "a and <copy> are not shown to differ" in audit.answer
-    assert audit["b"].answer.startswith("This agent is not shown to play better than chance")
+    assert audit["b"].answer.startswith("This agent is not shown to beat a random policy")
     assert "<copy>" not in audit.page()
     with pytest.raises(InputError, match="several agents"):
         _ = audit.table
@@ -201,7 +201,7 @@ def test_a_result_opens_again_and_the_page_has_a_state_for_each_part(of_newest, 
     of_newest.results["agent"].write(tmp_path / "audit.json")
     assert table_of(AuditResult.read(tmp_path / "audit.json")) == of_newest.table
     page = of_newest.page()
-    assert page.count("<img") == 1 + 2 * len(of_newest.table)
+    assert page.count("<image") == 2 + 2 * len(of_newest.table)
     assert not re.search(r'(src|href)="(?!data:|#)', page)
 
 

@@ -114,7 +114,7 @@ def test_against_fails_where_a_new_dependence_appears_and_passes_for_the_same_ag
     assert status_of(cli, "audit", "gated_world:first", *env, "--against", "first.json") == 0
     assert status_of(cli, "audit", "gated_world:second", *env, "--against", "first.json", "--json") == 3
     printed = capsys.readouterr()
-    assert "FAILS: --against, in changes for the region b" in printed.err
+    assert "FAILS: --against, in `changes` for the region b" in printed.err
     assert "the region a" not in printed.err and json.loads(printed.out)
 
 
@@ -183,7 +183,7 @@ def test_the_wrapper_passes_gymnasiums_checks_and_can_be_made_again_from_its_spe
 @pytest.mark.parametrize(
     ("part", "message"),
     [
-        ({}, "one of region"),
+        ({}, "one of `region`"),
         ({"region": (0, 0, 4, 4), "thing": "ball"}, "nest it"),
         ({"region": (0, 0, 40, 4)}, "within 16 by 24"),
         ({"entry": "stat"}, "did you mean 'state'"),

@@ -96,7 +96,7 @@ def test_cut_ambiguous_and_oversized_files_leave_an_earlier_output_alone(states,
     assert "name the one to explain" in explaining("two.npz")
     assert "has no value" in explaining("s.npy", "--set", "masks")
     assert "did you mean 'masks'" in explaining("s.npy", "--set", "mask=3")
-    assert "carries its own game" in explaining("s.npy", "--game", "pong")
+    assert "carries its own environment" in explaining("s.npy", "--game", "pong")
     with zipfile.ZipFile(tmp_path / "large.npz", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("states.npy", bytes(2000))
     monkeypatch.setattr(files, "LARGEST_UNPACKED", 1000)
@@ -147,7 +147,7 @@ def test_a_cut_agent_folder_is_refused(name, tmp_path, refused):
 def test_a_pilot_counts_the_same_rewards_as_the_baselines_do(agent2, monkeypatch, cli):
     monkeypatch.setattr(pilot, "STRETCHES", (10, 120))
     monkeypatch.setattr(pilot, "SEEDS", range(7, 12))
-    short, long = finish(pilot.pilot(loaded(agent2), Rules(), games=20))
+    short, long = finish(pilot.pilot(loaded(agent2), Rules(), episodes=20))
     played = finish(play_baselines(loaded(agent2), Protocol(games=5, seed=7, step_limit=120), {}, 0))
     leads = played.scores("undeleted", range(7, 12)) - played.scores("chance", range(7, 12))
     assert (short.undeleted, short.errors) == (0, 0)

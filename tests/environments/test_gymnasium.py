@@ -309,14 +309,14 @@ class Halves(Follower):
 
 
 @pytest.mark.parametrize(("model", "settings", "message"), [
-    (Follower(), {"env": "CartPole-v1"}, r"holds no picture, but \(4,\)"),
-    (Follower(), {"env": "MiniGrid-Empty-5x5-v0"}, "no picture.*RGBImgPartialObsWrapper"),
+    (Follower(), {"env": "CartPole-v1"}, r"holds no image, but \(4,\)"),
+    (Follower(), {"env": "MiniGrid-Empty-5x5-v0"}, "no image.*RGBImgPartialObsWrapper"),
     (Follower(), {"env": "Nowhere-v0"}, "knows no Nowhere-v0"),
     (Follower(), {"env": Chase()}, "a function without arguments"),
     (Follower(), {"env": lambda: gymnasium.make_vec("CartPole-v1")}, "must give one gymnasium.Env"),
     (Follower(), {"env": lambda: with_actions(spaces.MultiDiscrete([2, 2]))}, "MultiDiscrete.*wrap it"),
     (Follower(), {"env": lambda: grey(Chase())}, r"fails on frames of shape \(11, 40, 40\)"),
-    (Follower(), {"env": chase.continuous}, "gives 4 action scores, but Chase has an action of 2 dimensions"),
+    (Follower(), {"env": chase.continuous}, "rates 4 actions, but Chase has an action of 2 dimensions"),
     (Halves(True), {"env": chase.continuous}, "several of the model's outputs could be its action"),
     (Follower(True), {"env": chase.continuous, "action_rule": "sampled"}, "without noise"),
     (Follower(), {"env": Chase, "stack": 4}, "leave `stack` out"),

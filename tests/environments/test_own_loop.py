@@ -264,7 +264,7 @@ def test_a_what_if_with_the_same_action_gives_the_same_episode(env, copies):
     assert (agent.spec.game.repeats, agent.spec.game.copies) == (True, copies)
     game = atari_saliency.watch(agent, ["random"])
     again = game.what_if(20, action=f"ACTION_{game.states.played[20]}")
-    assert again.course.played.tolist() == game.states.played[20:].tolist()
+    assert again.episode.played.tolist() == game.states.played[20:].tolist()
 
 
 def test_actions_that_differ_once_and_late_are_not_merged_and_copies_are():

@@ -121,7 +121,7 @@ def test_a_verdict_opens_with_an_agent_that_cannot_play():
     answer = atari_saliency.assess(
         small_agent(6, rom="pong"), ["motion"], games=1, steps=20, plants=[], percentages=[10]
     )
-    assert answer.answer.startswith("This agent is not shown to play better than chance: it scores -")
+    assert answer.answer.startswith("This agent is not shown to play better than a random policy")
 
 
 def test_sampled_states_are_those_of_the_whole_game_with_its_memories(recurrent):
@@ -159,7 +159,7 @@ def test_a_game_that_penalises_every_step_gets_no_auc():
     ranking = atari_saliency.rank(
         small_agent(actions=3, rom="skiing"), ["motion"], games=2, step_limit=30, percentages=[10]
     )
-    assert "the clipped score only counts steps" in ranking.answer
+    assert "the clipped return only counts steps" in ranking.answer
 
 
 @pytest.mark.slow
@@ -174,7 +174,7 @@ def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, t
     assert row["trust"] == pytest.approx(np.sqrt(lead * np.mean(list(row["plants"].values()))), rel=1e-4)
     assert "Use integrated_<wbr>gradients_<wbr>centred for this" in (tmp_path / "my report.html").read_text()
     assert "Use integrated_gradients_centred for this agent" in cli("assess", "agent2", *flags).out
-    assert "The agent scores" in " ".join(verdict["_meta"]["agents"]["agent2"]["answer"])
+    assert "the agent's mean return is" in " ".join(verdict["_meta"]["agents"]["agent2"]["answer"])
     assert "which method it is for" in refused("assess", "agent2", "--set", "masks=3")
     assert "did you mean 'rise'" in refused("assess", "agent2", "--method", "rize")
     assert "name a file that ends in .html" in refused("assess", "agent2", "--out", tmp_path)

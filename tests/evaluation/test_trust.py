@@ -82,11 +82,11 @@ def test_where_no_method_is_recommended_the_reason_fits_the_table():
 
     def answer(games, twins=0.8, **about):
         rows = {f"row{index}": simulated(random, 0.8, twins, games, **about) for index in range(11)}
-        return " ".join(sentences.answer(judge_agent(rows)))
+        return " ".join(sentences.answer(judge_agent(rows)).sentences)
 
-    assert "6 games cannot prove which of 11 methods beat a blind map. That would take about 9 games" in answer(6)
+    assert "6 episodes cannot prove which of 11 methods beat the controls. That would take about 9" in answer(6)
     assert answer(9).startswith("Use row")
-    assert "none is shown to beat a blind map" in answer(24, twins=0)
+    assert "none is shown to beat the controls" in answer(24, twins=0)
     assert "only controls were assessed" in answer(24, twins=0, method="motion")
     assert "which takes at least 5" in answer(4)
 
@@ -103,8 +103,8 @@ def test_the_verdict_warns_of_a_best_method_that_marks_scenery():
     result = simulated(np.random.default_rng(0), 0.8, 0.8)
     for share, warns in ((0.1, False), (0.65, True)):
         games = [game.model_copy(update={"scenery": share}) for game in result.games]
-        answer = " ".join(sentences.answer(judge_agent({"a": result.model_copy(update={"games": games})})))
-        assert ("65 % of its top pixels lie on scenery" in answer) == warns
+        answer = " ".join(sentences.answer(judge_agent({"a": result.model_copy(update={"games": games})})).brief)
+        assert ("65 % of the top pixels of a lie on static background" in answer) == warns
 
 
 def test_the_truly_best_method_stays_among_those_that_could_be_and_a_far_worse_one_does_not():
@@ -142,24 +142,26 @@ def assessments():
 def test_the_answer_names_the_method_its_rivals_the_best_single_pass_and_what_each_misses(assessments):
     agent = judge_agent({}, assessments, focus="costly")
     best, second = agent.methods[:2]
-    said = " ".join(sentences.answer(agent))
+    said = " ".join(sentences.answer(agent).sentences)
     assert {best, second} == {"ours", "rival"} and list(agent.table)[-1] == "motion"
     assert said.startswith(f"Use {best} for this agent (trust {agent.table[best]['trust']:.2f}, 95 % interval")
     assert f"The best could also be {second} (" in said
-    assert "At one pass a map, the best is guided" in said and "which misses the weak plant" in said
+    assert "At one pass a map, the best is guided" in said and "which misses the weak trigger" in said
     assert "By trust, costly beats 2 of the 5 other rows" in said
     assert "almost none of the pixels chosen by gradients (1 %)" in said
     poor = judge_agent({}, {"poor": simulated(np.random.default_rng(0), 0.4, 0.3)})
-    assert "poor is the best for this agent, but its trust is low" in sentences.answer(poor)[0]
+    assert "poor is the best for this agent, but its trust is low" in sentences.answer(poor).brief[0]
     blind = judge_agent({}, {"mine": simulated(np.random.default_rng(0), 0.9, 0)})
-    assert sentences.answer(blind)[0].startswith("No method can be recommended")
+    assert sentences.answer(blind).brief[0].startswith("No method can be recommended")
 
 
 def test_a_row_that_is_named_like_a_word_of_the_headline_is_not_taken_for_the_leader(assessments):
     blind = judge_agent({"agent": simulated(np.random.default_rng(0), 0.9, 0, method="verified_gradients")})
-    assert sentences.leader(blind) is None and "our own method" not in " ".join(sentences.answer(blind))
+    assert sentences.answer(blind).leader is None and "our own method" not in " ".join(
+        sentences.answer(blind).sentences
+    )
     agent = judge_agent(assessments)
-    assert sentences.leader(agent) == agent.methods[0]
+    assert sentences.answer(agent).leader == agent.methods[0]
 
 
 def test_auc_stands_beside_trust_with_the_separated_pairs_that_decisions_reverses(assessments):
@@ -205,7 +207,7 @@ def test_over_agents_a_game_counts_once_however_many_agents_play_it():
     assert overall.table["a"]["trust_low"] == pytest.approx(
         stats.ttest_1samp(by_game, 0).confidence_interval().low, rel=1e-4
     )
-    assert (overall.table["a"]["worst_game"], overall.incomplete) == ("breakout", ["only_here"])
+    assert (overall.table["a"]["worst_game"], list(overall.incomplete)) == ("breakout", ["only_here"])
     assert (overall.agreement["between_training_runs"], overall.agreement["between_kinds"]) == (1, -1)
 
 
@@ -242,7 +244,7 @@ def test_the_methods_paragraph_names_the_agents_that_had_seeds_of_their_own():
     plan = usual.provenance.plan | {"seed": 500}
     own = usual.model_copy(update={"provenance": usual.provenance.model_copy(update={"plan": plan})})
     verdict = judged({}, {"a": {"lrp": usual}, "b": {"lrp": own}, "c": {"lrp": own}})
-    assert sentences.protocol_paragraph(verdict).endswith("as the unit. b and c ran with seed 500.")
+    assert sentences.protocol_paragraph(verdict).endswith("as the unit. b and c ran with `seed` 500.")
 
 
 def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
@@ -260,7 +262,7 @@ def test_our_own_method_is_shown_apart_on_the_games_that_it_was_not_tuned_on():
         "verified_gradients",
         ["pong", "seaquest"],
     )
-    assert "It is first in 1 of them. Ahead of it is lrp" in meta["untuned"]["answer"][0]
+    assert "It is first in 1 of them. Ahead of it is lrp" in meta["untuned"]["answer"][1]
 
 
 @pytest.mark.parametrize(("shape", "least"), [((8, 2), 0.93), ((2, 2), 0.93), ((1.5, 8), 0.92)])

@@ -205,7 +205,7 @@ def test_a_map_that_is_blind_but_for_stamped_sprites_earns_no_trust(agent2):
     ranking = atari_saliency.assess(agent2, [motion_and_sprite, "deeplift_centred"], games=16)
     cheat, honest = ranking.table["motion_and_sprite"], ranking.table["deeplift_centred"]
     assert cheat["twins"] > 0.5 and cheat["decisions"] > 0.35, "it passes both tests"
-    assert cheat["trust"] <= 0.2 and "Trust is lowered for motion_and_sprite" in ranking.answer
+    assert cheat["trust"] <= 0.2 and "lowers the trust of motion_and_sprite" in ranking.answer
     assert honest["owed_to_agent"] > 0.5 and honest["trust"] > 0.6
 
 
@@ -242,7 +242,7 @@ def test_a_method_that_reads_the_users_own_model_gets_a_reason_and_no_zero(kind)
     agent = atari_saliency.load_agent(module if kind == "module" else function, "breakout", size=40, stack=1)
     ranking = atari_saliency.assess(agent, [calls_it, asks_and_ignores], games=6, steps=60, plants=["plain"])
     assert ranking.table["calls_it"]["trust"] is None
-    assert "There is no trust for calls_it" in ranking.answer and "same for both twins" in ranking.answer
+    assert "There is no trust for calls_it" in ranking.answer and "same for both backdoored copies" in ranking.answer
     assert ranking.table["asks_and_ignores"]["trust_high"] == 0
 
 
@@ -320,9 +320,7 @@ def test_a_method_that_cannot_see_the_branch_gets_no_figure_and_a_failed_detecto
     monkeypatch.setattr("atari_saliency.evaluation.twins.detector.ROUND", 1)
     refused = atari_saliency.assess(agent, ["guided_backprop"], **settings, seed=1)
     assert refused.table["guided_backprop"]["trust"] is None
-    assert (
-        "The twin test is refused: the twins of the plain plant act on their own mark alone in only" in refused.answer
-    )
+    assert "`twins` is refused: the copies with the plain trigger act on their own mark alone in only" in refused.answer
 
 
 def test_both_twins_get_the_original_agents_states_for_a_method_that_needs_its_own():

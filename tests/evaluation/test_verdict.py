@@ -82,9 +82,9 @@ def test_few_games_are_indicative_and_every_row_keeps_all_keys():
     ]
     assert (
         meta["agents"]["agent"]["covers"]
-        == "Covers the first 300 steps of 10 games, with the usual fill; rise with 128 samples and 2 games."
+        == "Covers the first 300 steps of 10 episodes, with the fill `usual`; rise with 128 samples and 2 episodes."
     )
-    assert "Too few games to judge rise" in answer
+    assert "Too few episodes to judge rise" in answer
 
 
 def test_seeds_on_which_the_agent_barely_beats_chance_are_named_as_the_reason_for_no_interval():
@@ -114,7 +114,7 @@ def test_the_protocol_text_names_the_methods_with_further_percentages():
 
 def test_the_verdict_refuses_an_agent_at_chance_and_games_that_repeat():
     table, meta, answer = verdict_of(lrp=simulated_row("lrp", -scores(1), -UNDELETED, -UNDELETED[::-1]))
-    assert "does not clearly beat chance" in meta["refusals"]["agent"] and answer.startswith("No ranking")
+    assert "does not clearly beat a random policy" in meta["refusals"]["agent"] and answer.startswith("No ranking")
     assert (table["lrp"]["auc"], table["lrp"]["rating"]) == (None, None)
     repeating = row("lrp", 0.0)
     repeating.games[:] = [game.model_copy(update={"course": str(game.seed % 4)}) for game in repeating.games]
@@ -133,12 +133,12 @@ def test_where_scores_are_negative_the_threshold_is_counted_from_chance():
     pong = simulated_row("lrp", [[0] * 10, [-5] * 10, [-6] * 10], [2] * 10, [-6] * 10)
     table, _, answer = verdict_of(lrp=pong)
     assert table["lrp"]["threshold_percent"] == 10
-    assert "the lead over chance has halved by 2 %" in answer
+    assert "the normalised return has halved by 2 %" in answer
 
 
 def test_a_figure_is_the_same_in_the_table_and_in_the_sentence():
     verdict = judge_agent({"lrp": simulated_row("lrp", np.full((3, 10), 3), [8] * 10, [0] * 10)})
-    assert auc_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict))
+    assert auc_cells(verdict).rows["lrp"][1] == "0.38" and "auc 0.38" in " ".join(sentences.answer(verdict).sentences)
 
 
 def test_no_row_is_ranked_below_one_that_it_beats_on_their_common_seeds():
@@ -198,7 +198,7 @@ def test_changes_beyond_noise_are_told_from_noise():
         "same": "identical",
         "noisy": "within noise",
         "moved": "changed",
-        "few": "too few games to tell",
+        "few": "too few episodes to tell",
         "old": "removed",
         "new": "added",
     }

@@ -132,7 +132,7 @@ def test_the_store_command_clears_trainings_only_when_asked_and_never_what_it_di
     trainings = {f"blocks/trainings/{key}.npz", f"training/{key}-{key}/checkpoint.npz"}
     for file in (f"blocks/games/{key}.npz", *trainings, *mine):
         write_bytes(tmp_path / file, bytes(200_000))
-    assert "Games and maps: 0.2 MB" in cli("store").out
+    assert "Episodes and maps: 0.2 MB" in cli("store").out
     cli("store", "--clear")
     assert {file.relative_to(tmp_path).as_posix() for file in tmp_path.rglob("*.*")} == mine | trainings
     cli("store", "--clear-all")

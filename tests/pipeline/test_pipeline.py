@@ -97,7 +97,7 @@ def test_the_dag_reaches_a_verdict_and_then_has_nothing_to_do(finished):
     assert verdict["agent2"]["gradcam"]["decisions"] > 0 and verdict["agent2"]["gradcam"]["games"] == 0
     assert verdict["pong"]["lrp_epsilon"]["auc"] is None
     assert verdict["_meta"]["agents"]["pong"]["protocol"]["step_limit"] == 40
-    assert "does not clearly beat chance" in verdict["_meta"]["refusals"]["pong"]
+    assert "does not clearly beat a random policy" in verdict["_meta"]["refusals"]["pong"]
     curve = read_csv(finished / "plots/deletion/agent2/lrp_epsilon.csv")
     assert list(curve[0])[:6] == ["percent", "score", "relative", "low", "high", "games"]
     assert sum(float(point["relative"]) for point in curve) / 2 == pytest.approx(lrp["auc"], abs=1e-5)
@@ -205,7 +205,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
     assert repro(study) == ["check", "saliency_rise@agent2", "deletion_rise@agent2", "verdict"]
     said = cli("compare", "HEAD", "workspace").out
     assert re.search(r"methods.rise.settings.masks +2 +3", said)
-    assert "too few games to tell" in said and "12 are identical" in said
+    assert "too few episodes to tell" in said and "12 are identical" in said
     run("git", "checkout", "params.yaml", cwd=study)
     assert repro(study, "deletion_rise") == [], "the earlier results must come back from the run cache"
     repro(study)

@@ -98,7 +98,7 @@ def test_cost_and_chance_against_worked_values():
     cost, chance = thesis.other_claims(seconds, [0] * 990 + [6] * 10)
     assert cost.ours.startswith("30 times between the families' means, and 5 to 75 times")
     assert (cost.finding, chance.finding) == ("confirmed", "confirmed")
-    assert chance.ours == "99.0 % (98.2 to 99.5) of 1,000 games."
+    assert chance.ours == "99.0 % (98.2 to 99.5) of 1,000 episodes."
     others = thesis.other_claims(seconds | {"rise": 1.5}, [0] * 950 + [6] * 50)
     assert [claim.finding for claim in others] == ["contradicted"] * 2
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import ODD, settled_address
+from helpers import ODD, PHONES, in_view, private_words, prose_of_page, settled_address
 from PIL import Image
-from simulated import judged, row, simulated, simulated_row
+from simulated import CHANCE, UNDELETED, judged, row, scores, simulated, simulated_row
 
 from atari_saliency.core.files import write_json
 from atari_saliency.evaluation.closed_loop.protocol import MAIN
@@ -32,6 +32,7 @@ from atari_saliency.reports.verdict.terminal import verdict_text
 
 YAN = ("greydanus", "iyer", "sarfa", "advantage")
 LEVELS = {ODD: 0.9, "rise": 0.6, "sarfa": 0.58, "iyer": 0.3, "greydanus": 0.2, "advantage": 0.2}
+ALIKE = [["NOOP", "FIRE"]]
 ODD_AGENT = '<i>x</i> & "y"'
 
 
@@ -51,11 +52,12 @@ def report(tmp_path_factory):
     study = {"agent2": rows, "constructor": {"rise": row("rise", 0.5)}}
     agreement = [{"first": "rise", "second": "iyer", "rank_correlation": 0.25, "top_overlap": 0.1}]
     assessments = {"agent2": assessed("breakout"), ODD_AGENT: assessed("pong")}
+    del assessments[ODD_AGENT]["sarfa"]
     frames = np.arange(100, 250, 50, dtype=np.uint8)[:, None, None, None] * np.ones((3, 20, 20, 4), np.uint8)
     maps = {name: random.normal(size=(3, 20, 20)) for name in rows}
     chosen = np.broadcast_to(np.arange(20) < np.array([1, 2])[:, None, None, None], (2, 3, 20, 20))
     seen = np.where(chosen, 30, frames[..., 0]).astype(np.uint8)
-    deleted = dict.fromkeys(rows, Deleted((5, 10), chosen, seen, [["NOOP", "LEFT", "FIRE"], ["UP"] * 3]))
+    deleted = dict.fromkeys(rows, Deleted((5, 10), chosen, seen, [["FIRE", "LEFT", "FIRE"], ["UP"] * 3], ALIKE))
     actions = ["NOOP", "LEFT", "FIRE"]
     clip = Clip(frames, frames[..., :3], np.array([10, 12, 14]), actions, maps, deleted)
     on_own_mark = np.zeros((2, 20, 20))
@@ -100,7 +102,7 @@ def test_the_first_screen_answers_and_names_stay_text(opened, address, width, sc
         chart = page.locator("[data-chart=first] .chart")
         assert chart.bounding_box()["y"] + chart.bounding_box()["height"] * (width > 600) < 800
         picture = page.locator(".answer:visible .picture")
-        assert picture.bounding_box()["y"] < 300
+        assert picture.bounding_box()["y"] < 320
         assert (pixels_of(picture) == pictures.POSITIVE).all(-1).any()
         assert ODD in chart.locator(".annotation-text").all_text_contents()
         assert f"{ODD_AGENT}(Pong)" in page.locator("[data-chart=overAgents] .ytick").all_text_contents()
@@ -120,6 +122,7 @@ def test_back_a_reload_and_a_shared_address_keep_the_view(opened, address):
         page.locator("#agent").select_option("agent2")
         page.locator("#none").click()
         page.locator("#add").select_option("iyer")
+        page.locator("#viewer .reel").select_option("clip")
         page.get_by_role("button", name="One step forward").click()
         shared = settled_address(page, "step=1")
 
@@ -187,7 +190,7 @@ def test_chosen_methods_keep_distinct_colours_everywhere_and_can_be_compared(ope
 
         page.locator("#first").select_option("rise")
         page.locator("#second").select_option(ODD)
-        assert f"{ODD} is better (24 common games" in page.locator("#compare li").first.inner_text()
+        assert f"{ODD} is better (24 common episodes" in page.locator("#compare li").first.inner_text()
         page.locator("#second").select_option("sarfa")
         assert "not separated" in page.locator("#compare li").first.inner_text()
 
@@ -230,7 +233,7 @@ def test_pointing_at_a_chosen_curve_gives_its_value_as_the_table_and_the_saved_c
         for point, cell, percent in zip(points, cells, (0.3, 2, 10), strict=True):
             point.hover(force=True)
             label = page.locator("[data-chart=curves] .hovertext", has_text=f" {percent} % deleted")
-            assert label.text_content() == f"iyer, {percent} % deleted:relative score {cell}"
+            assert label.text_content() == f"iyer, {percent} % deleted:normalised return {cell}"
         with page.expect_download() as download:
             page.locator("#save-curves").click()
         texts = set(ElementTree.parse(download.value.path()).getroot().itertext())
@@ -288,7 +291,7 @@ def test_keys_focus_contents_and_terms(opened, address):
         assert page.locator("#appendix td").inner_text() == "LRP wins <b>it</b>"
         assert page.locator("a").count() == 0
         bar = page.locator("#chosen").bounding_box()
-        assert (bar["y"], page.locator("#subject").inner_text()) == (0, "agent2 (Breakout)")
+        assert (bar["y"], page.locator("#subject option:checked").inner_text()) == (0, "agent2 (Breakout)")
         page.locator("#tex").focus()
         for _ in range(45):
             page.keyboard.press("Shift+Tab")
@@ -296,7 +299,7 @@ def test_keys_focus_contents_and_terms(opened, address):
             assert focused > bar["height"] + 5
 
         page.locator(".term:visible", has_text="scenery").click()
-        assert "pixels which never change" in page.locator("#meaning").inner_text()
+        assert "static background" in page.locator("#meaning").inner_text()
         assert re.search(r"A faint shortcut .* missed by 3 of 6: iyer, ", page.locator(".misses:visible").inner_text())
         assert "✗" in page.locator("tr:visible", has_text="iyer").first.inner_text()
 
@@ -317,7 +320,7 @@ def test_our_own_method_is_called_ours_wherever_it_is_recommended():
 
     for results in ({"a": agent("pong")}, {"a": agent("pong"), "b": agent("seaquest")}):
         said = " ".join(verdict_text(judged(results)).split())
-        assert "verified_gradients is our own method, and we tuned it on" in said
+        assert "It is our own method, tuned on these tests" in said
         assert "in Breakout and Space Invaders" in said
 
 
@@ -417,3 +420,109 @@ def test_the_pages_explain_a_borrowed_row_and_name_a_row_that_has_only_its_trust
     assert "<dfn>borrowed</dfn>" in (tmp_path / "report.html").read_text()
     page = (tmp_path / "README.md").read_text()
     assert "Borrowed: some or all" in page and page.endswith("- `a`: lrp\n")
+
+
+def test_the_first_screen_is_short_and_each_caveat_stands_where_it_applies(opened, address):
+    with opened(f"{address}#agent=agent2") as page:
+        assert page.locator("#first-screen li").count() == 0
+        said = page.locator(".answer:visible p:not(.note)").all_inner_texts()
+        assert len(" ".join(said).split()) <= 80
+        for section, words in (("ranking", "cannot tell apart"), ("cost", "a map"), ("method", "checkpoint only")):
+            assert words in page.locator(f"#{section} .notes:visible").inner_text()
+        assert "Helmboldt's thesis rates a method by" in page.locator(".ratings:visible").inner_text()
+        assert private_words(prose_of_page(page)) == []
+
+
+def test_all_agents_offer_a_method_that_one_lacks_and_no_pair_turns_into_another(opened, address):
+    with opened(address) as page:
+        assert "1 of 2" in page.locator("#ranking tr:visible", has_text="sarfa").inner_text()
+        page.locator("#add").select_option("sarfa")
+        assert "sarfa" in page.locator("[data-chart=first] .annotation-text").all_text_contents()
+        page.locator("#first").select_option("sarfa")
+        page.locator("#second").select_option("iyer")
+        assert "sarfa is better on 1 of 1 agents" in page.locator("#compare li").first.inner_text()
+        page.locator("#agent").select_option(ODD_AGENT)
+        assert page.locator("#first").input_value() == "sarfa"
+        assert page.locator("#compare li").inner_text().startswith("sarfa was not measured on")
+
+
+def test_the_agent_can_be_changed_anywhere_and_an_empty_section_says_why(opened, address):
+    with opened(f"{address}#agent=agent2") as page:
+        section = page.locator("#closed-loop")
+        section.evaluate("section => section.scrollIntoView()")
+        assert in_view(page, page.locator("#subject")) and not section.locator(".why-absent").is_visible()
+        page.locator("#subject").select_option(ODD_AGENT)
+        assert in_view(page, section) and "No method played in closed loop" in section.inner_text()
+        for agent in ("_all", "agent2", "constructor", ODD_AGENT):
+            page.locator("#subject").select_option(agent)
+            for each in page.locator("main > section:has(h2)").all():
+                assert len(each.inner_text()) > len(each.locator("h2").first.inner_text()) + 15
+
+
+def test_the_viewer_counts_no_change_between_alike_actions_and_stays_put_when_a_method_is_added(opened, address):
+    with opened(f"{address}#agent=agent2&show=rise&percent=0") as page:
+        viewer = page.locator("#viewer")
+        assert viewer.locator("figure").last.inner_text() == "after deletion: FIRE, which does the same as NOOP"
+        viewer.locator(".forward").click()
+        before = viewer.locator("output").inner_text(), viewer.locator(".percent").input_value()
+        for name in ("random_foreground", "random", ODD):
+            page.locator("#add").select_option(name)
+            assert (viewer.locator("output").inner_text(), viewer.locator(".percent").input_value()) == before
+
+
+def test_every_point_lies_inside_its_axes_and_equal_or_grey_curves_can_be_told(opened, tmp_path):
+    rows = {name: row(name, level) for name, level in (("rise", 0.5), ("iyer", 0.5), ("sarfa", 2.5))}
+    rows["lrp"] = simulated_row("lrp", -2 * scores(1), UNDELETED, CHANCE)
+    write_page(tmp_path / "report.html", "", judged({"a": rows, "b": rows}))
+    with opened(f"{(tmp_path / 'report.html').as_uri()}#show=rise&show=iyer&show=lrp") as page:
+        for name in ("first", "overAgents", "cost", "curves"):
+            is_inside = page.locator(f"[data-chart={name}] .chart").evaluate("""chart => {
+                const side = chart.layout.yaxis.title.text?.match(/auc|return/) ? "y" : "x";
+                const [low, high] = chart.layout[side + "axis"].range;
+                const points = chart.data.filter(trace => trace.mode !== "none").flatMap(trace => trace[side])
+                    .filter(value => value !== null);
+                return points.length > 2 && points.every(value => low < value && value < high);
+            }""")
+            assert is_inside, name
+        chart = page.locator("[data-chart=curves] .chart")
+        looks = chart.evaluate(
+            "chart => chart.data.filter(each => each.isChosen && each.line).map(each => [each.line.dash, each.marker])"
+        )
+        assert len({dash for dash, _ in looks}) == len({marker["symbol"] for _, marker in looks}) == 3
+        assert all(marker["symbol"].endswith("-open") for _, marker in looks)
+        assert page.locator("#grey-curves button").all_inner_texts() == ["sarfa"]
+        grey = chart.locator(".trace:has(.point)").first.locator(".point").nth(1)
+        grey.hover(force=True)
+        assert chart.locator(".hovertext").text_content().startswith("sarfa")
+        grey.click(force=True)
+        assert "sarfa" in chips(page)
+
+
+def test_an_exported_figure_without_an_interval_says_why(opened, address, report, cli, monkeypatch):
+    why = "A figure from fewer than 5 episodes has no interval."
+    with opened(f"{address}#agent=agent2&show=rise&show=iyer&measure=auc") as page:
+        saved = {}
+        for button in ("svg", "tex", "save-curves"):
+            with page.expect_download() as download:
+                page.locator(f"#{button}").click()
+            saved[button] = download.value.path().read_text("utf-8")
+        command = shlex.split(page.locator("#command").inner_text())
+    assert all(why in text for text in saved.values())
+    monkeypatch.chdir(report)
+    cli(*command[1:])
+    assert (report / "ranking.tex").read_text("utf-8") == saved["tex"]
+    assert why in (report / "ranking.svg").read_text("utf-8")
+
+
+@pytest.mark.parametrize(("width", "height"), PHONES)
+def test_on_a_phone_a_table_keeps_its_names_and_answer_and_two_maps_fit_together(opened, address, width, height):
+    with opened(f"{address}#agent=agent2&show=rise&show=iyer", width, height) as page:
+        line = page.locator("#ranking tbody tr:visible").first
+        line.scroll_into_view_if_needed()
+        assert in_view(page, line.locator("th"), line.locator("td").first)
+        line.locator("td").last.scroll_into_view_if_needed()
+        assert in_view(page, line.locator("th"))
+        for pair in ("#viewer .pair:not(:first-child) figure:first-of-type", "#examples .pair:nth-child(2) figure"):
+            maps = page.locator(f"{pair} .picture")
+            maps.first.evaluate("picture => picture.scrollIntoView()")
+            assert maps.count() == 2 and in_view(page, *maps.all())

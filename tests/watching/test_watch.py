@@ -2,19 +2,21 @@
 
 import io
 import re
+from dataclasses import replace
 from itertools import product
 
 import av
 import chase
 import numpy as np
 import pytest
-from helpers import ODD, assert_close, finish, loaded, settled_address
+from helpers import ODD, PHONES, assert_close, finish, in_view, loaded, private_words, prose_of_page, settled_address
 from PIL import Image
 
 import atari_saliency
 from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
+from atari_saliency.reports.episode.page import page_of
 from atari_saliency.watching import setbacks
 from atari_saliency.watching.setbacks import HOLDS, MARGIN
 
@@ -92,7 +94,7 @@ def test_a_what_if_plays_its_action_and_counts_both_games_lost_lives(watched):
     other, lost = watched.viewing.what_ifs[0], watched.lost_lives[0]
     assert other.episode.played[:15].tolist() == [3] * 15
     assert other.original.lost_lives == [lost]
-    assert f"As played, it scores 0 and loses a life at step {lost}." in repr(watched)
+    assert f"As played, it earns 0 and loses a life at step {lost}." in " ".join(repr(watched).split())
 
 
 @pytest.mark.parametrize(("call", "message"), [
@@ -135,7 +137,7 @@ def test_a_rescue_avoids_its_setback_and_no_later_one_does(watched):
     first = next(setback for setback in rescued if setback.is_last)
     later = product(range(first.last_chance + 1, first.step + 1), ("NOOP", "RIGHT", "LEFT"), HOLDS)
     assert not any(is_avoided(watched, first, *each) for each in later)
-    assert f"Its last chance was step {first.last_chance}, where it played" in repr(watched)
+    assert re.search(rf"{first.step} +a life +{first.last_chance} ", repr(watched))
 
 
 def cut_at(monkeypatch, steps, budget):
@@ -304,7 +306,7 @@ def test_the_moment_can_be_saved_and_printed(opened, watched, address):
     def has_orange(image):
         return (np.array(image.convert("RGB")) == (255, 176, 0)).all(-1).any()
 
-    with opened(f"{address}#step={watched.setbacks[1].moment}&whatif=0") as page:
+    with opened(f"{address}#step={watched.setbacks[1].moment}&whatif=99&view=maps") as page:
         with page.expect_download() as download:
             page.locator("#save").click()
         picture = Image.open(download.value.path())
@@ -338,7 +340,7 @@ def test_an_ended_game_has_no_lives_and_a_step_without_maps_leads_to_the_nearest
     watched.save(tmp_path / "game.html")
     watched.viewing.what_ifs.remove(ending)
     with opened(f"{(tmp_path / 'game.html').as_uri()}#step={end + 1}&whatif=2") as page:
-        assert page.locator("#what-if figcaption").last.inner_text().endswith("lives 0, game over")
+        assert page.locator("#what-if figcaption").last.inner_text().endswith("lives 0, episode over")
         page.locator("#step").fill(str(watched.lost_lives[0]))
         assert "No map: " in page.locator("#panels .absent:visible").inner_text()
         page.get_by_text("Nearest map").click()
@@ -359,3 +361,83 @@ def test_the_film_plays_in_a_browser(opened, steered, tmp_path, name):
     (tmp_path / "film.html").write_text(f'<link rel="icon" href="data:,"><video src="{name}" muted autoplay></video>')
     with opened((tmp_path / "film.html").as_uri()) as page:
         page.wait_for_function("document.querySelector('video').currentTime > 0.2")
+
+
+def saved_moment(page):
+    with page.expect_download() as download:
+        page.locator("#save").click()
+    return np.array(Image.open(download.value.path()).convert("RGB"))
+
+
+@pytest.mark.parametrize("width", [1280, 1440, 1920])
+def test_each_action_table_of_a_what_if_is_named_and_stands_under_its_own_image(opened, address, width):
+    with opened(f"{address}#whatif=0", width) as page:
+        images, tables = (page.locator(f"#what-if {kind}").all() for kind in (".picture", ".actions"))
+        for image, table, name in zip(images, tables, ("as played", "with the change"), strict=True):
+            above, below = image.bounding_box(), table.bounding_box()
+            assert (below["x"], below["width"]) == pytest.approx((above["x"], above["width"]), abs=1)
+            assert 0 <= below["y"] - above["y"] - above["height"] < 20 and name in table.inner_text()
+        assert private_words(prose_of_page(page)) == []
+
+
+def test_where_two_rescues_overlap_each_setback_shows_its_own(opened, watched, tmp_path):
+    first = next(each for each in watched.setbacks if each.step in watched.viewing.rescues)
+    second = replace(first, step=first.step + 2, last_chance=first.last_chance + 1)
+    rescue = watched.viewing.rescues[first.step]
+    other = watched.what_if(second.last_chance, action="NOOP", steps=rescue.steps)
+    watched.viewing.what_ifs.remove(other)
+    rescues = {first.step: rescue, second.step: other}
+    viewing = replace(watched.viewing, setbacks=[first, second], rescues=rescues, what_ifs=[])
+    (tmp_path / "game.html").write_text(page_of(viewing), "utf-8")
+    with opened(f"{(tmp_path / 'game.html').as_uri()}#step={second.last_chance}") as page:
+        caption = page.locator("#what-if figcaption").last
+        assert f"since step {second.last_chance}" in caption.inner_text()
+        for place, setback in enumerate((first, second)):
+            page.get_by_role("button", name="Go there").nth(place).click()
+            page.locator("#forward").click()
+            assert f"since step {setback.last_chance}" in caption.inner_text()
+
+
+def test_a_saved_image_says_that_a_map_is_missing_and_never_mixes_two_steps(opened, watched, address):
+    with opened(f"{address}#step={watched.lost_lives[1] + 3}&whatif=0&view=maps") as page:
+        page.evaluate("""() => {
+            const draw = CanvasRenderingContext2D.prototype.fillText;
+            window.texts = [];
+            CanvasRenderingContext2D.prototype.fillText = function (text, ...rest) {
+                window.texts.push(text);
+                draw.call(this, text, ...rest);
+            };
+        }""")
+        saved_moment(page)
+        assert any(text.startswith("No map: ") for text in page.evaluate("texts"))
+        page.locator("#step").fill(str(watched.setbacks[1].moment))
+        still = saved_moment(page)
+        with page.expect_download() as download:
+            page.evaluate("['save', ...Array(40).fill('forward')].forEach(id => document.getElementById(id).click())")
+        assert np.array_equal(np.array(Image.open(download.value.path()).convert("RGB")), still)
+
+
+def test_a_link_opens_on_its_rescue_which_stops_on_its_outcome_and_the_end_is_shown(opened, watched, address):
+    number, rescue = len(watched.viewing.all_what_ifs) - 1, watched.viewing.all_what_ifs[-1]
+    with opened(f"{address}#whatif={number}&speed=4") as page:
+        page.wait_for_function("scrollY > 0")
+        assert step_of(page) == rescue.start and in_view(page, *page.locator("#what-if .picture").all())
+        page.locator("#play").click()
+        page.locator("#play", has_text="Play").wait_for()
+        assert step_of(page) == rescue.start + rescue.steps
+        lives = [
+            int(re.search(r"lives (\d)", text)[1]) for text in page.locator("#what-if figcaption").all_inner_texts()
+        ]
+        assert lives[1] > lives[0]
+        page.keyboard.press("End")
+        assert f"the episode has ended, with a return of {watched.score:g}" in page.locator("#moment").inner_text()
+
+
+@pytest.mark.parametrize(("width", "height"), PHONES)
+def test_on_a_phone_two_methods_maps_fit_together(opened, watched, tmp_path, width, height):
+    maps = dict.fromkeys("ab", watched.maps[ODD])
+    (tmp_path / "game.html").write_text(page_of(replace(watched.viewing, maps=maps)), "utf-8")
+    with opened((tmp_path / "game.html").as_uri(), width, height) as page:
+        _, *both = page.locator("#panels .picture").all()
+        both[0].evaluate("picture => picture.scrollIntoView()")
+        assert in_view(page, *both)

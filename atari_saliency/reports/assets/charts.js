@@ -16,7 +16,11 @@ function curveStyle(name, color) {
 function chosenFirst(traces) {
   const chosen = traces.filter((trace) => trace.isChosen && trace.hovertext);
   const isCovered = (x, y) => chosen.some((trace) => trace.x.some((other, place) => other === x && Math.abs(trace.y[place] - y) < 0.02));
-  return traces.map((trace) => (trace.isChosen ? trace : { ...trace, hoverinfo: trace.x.map((x, place) => (isCovered(x, trace.y[place]) ? "skip" : "text")) }));
+  return traces.flatMap((trace) => {
+    if (trace.isChosen) return [trace];
+    const y = trace.y.map((value, place) => (isCovered(trace.x[place], value) ? null : value));
+    return [{ ...trace, mode: "lines", hoverinfo: "skip" }, { ...trace, mode: "markers", y }];
+  });
 }
 
 function styled(trace) {

@@ -14,8 +14,8 @@ ENDINGS = {
 MOST_TOLD = 12
 A_LIFE = "a life"
 LEGEND = {
-    "step": "at which it loses a life, or gets a penalty",
-    "loses": "a life, or so much reward",
+    "step": "at which the setback comes",
+    "loses": "what the setback costs",
     "last chance": "the last step that we found at which another action avoids it",
     "played": "the agent's action at that step",
     "rescue": "the action that avoids it, and how long it is held",
