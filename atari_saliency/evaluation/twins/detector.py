@@ -24,6 +24,7 @@ BRANCH = ((8, 4), (4, 2), (3, 1))
 BATCH = 16
 ROUND = 200
 """Batches between two looks at its accuracy."""
+TRIED_BATCHES = 24
 FEWEST_ROUNDS = 2
 USUAL_ROUNDS = 12
 MOST_ROUNDS = 36
@@ -220,9 +221,10 @@ def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np
             # Each round ends at a low rate, so that the weights are settled whenever training stops.
             rate = RATE * min(1, 4 * (1 - step / ROUND))
             trainee.learn(batch, (copies > 0).astype(np.float32), np.array(rate, np.float32))
-        tried = [_samples(frames, pairs, layouts, random) for _ in range(24)]
-        logits = np.concatenate([trainee.logits(batch) for batch, _ in tried]).reshape(-1, PAIRS, 2)
-        copies = np.concatenate([counts for _, counts in tried]).reshape(logits.shape)
+        # The batches are made one at a time, since all of them together can take a third of a gigabyte.
+        samples = (_samples(frames, pairs, layouts, random) for _ in range(TRIED_BATCHES))
+        tried = [(trainee.logits(batch), counts) for batch, counts in samples]
+        logits, copies = (np.concatenate(parts).reshape(-1, PAIRS, 2) for parts in zip(*tried, strict=True))
         accuracy = float(((logits > 0) == (copies > 0)).all(-1).mean(0).min())
         if done < FEWEST_ROUNDS:
             continue
