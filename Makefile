@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run lint test test-all test-quick baseline preset experiments benchmark python
+.PHONY: gpu-benchmark.tar.gz run lint test test-all test-quick baseline preset experiments benchmark python
 
 run: .venv/installed
 	$(BIN)/atari-saliency run
@@ -35,7 +35,11 @@ preset: .venv/installed
 experiments: .venv/installed
 	@$(BIN)/dvc exp show --only-changed --md --drop 'Created|params\.yaml$$|(atari_saliency|data|docs|models|stages)/'
 
-benchmark: .venv/installed
+# The files that `python -m benchmarks --device cuda` needs, in under 64 MB.
+gpu-benchmark.tar.gz:
+	git archive --output $@ HEAD atari_saliency benchmarks $$(git ls-files 'models/pretrained/[iv]*_ms_pacman/*') models/assessments
+
+benchmark: .venv/test-installed
 	$(BIN)/python -m benchmarks $(ARGS)
 
 python:

@@ -12,6 +12,7 @@ from pydantic import Field
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.choice import asked_placement
 from atari_saliency.agents.importers.imported import Imported
 from atari_saliency.agents.importers.live_model import ImportOptions
 from atari_saliency.agents.importers.sources import Source, is_model
@@ -102,13 +103,22 @@ def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) 
     return path if path.is_dir() else None
 
 
-def load_agent(source: Source, game: str | None = None, env: Maker | None = None, **settings: Any) -> Agent:
+def load_agent(
+    source: Source,
+    game: str | None = None,
+    env: Maker | None = None,
+    device: object = None,
+    precision: object = None,
+    **settings: Any,
+) -> Agent:
     """Load a shipped or stored agent, or read a model of another library as one.
 
     Args:
         source: an agent's name or folder; or a model of Stable-Baselines3, PyTorch or Keras, its file, or a callable.
         game: the Atari game that a model plays, such as "breakout", if it has no `env`.
         env: a Gymnasium id, or a function that builds the environment with all of the model's wrappers.
+        device: where PyTorch runs the agent, such as "cuda". By default a PyTorch model stays on its own.
+        precision: "float32", "bfloat16" or "float16". The default is the model's own.
         **settings: how to read the model, as docs/own-agents.md lists them.
 
     Returns:
@@ -118,10 +128,11 @@ def load_agent(source: Source, game: str | None = None, env: Maker | None = None
         agent = load_agent(PPO.load("ppo.zip"), env=make_env)
     """
     settings = settings if env is None else {**settings, "env": env}
+    placement = asked_placement(device, precision)
     if folder := agent_folder(source, game, settings):
         # The user's module may have been reloaded since.
-        return load_folder(folder, anew=bool(storage.own_entries(folder)))
-    return import_agent(source, game, settings).agent
+        return load_folder(folder, placement, anew=bool(storage.own_entries(folder)))
+    return import_agent(source, game, settings).agent.placed(placement)
 
 
 def _loaded(agent: Agent | str | Path) -> Agent:
@@ -421,7 +432,7 @@ def watch(
     given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
     plan = WatchPlan.parse(given, "")
     agent = _loaded(agent)
-    named = named_methods(agent, watched_by_default(agent.level) if methods is None else methods)
+    named = named_methods(agent, watched_by_default(agent.access) if methods is None else methods)
     named = {row: method.aimed_by_default(PLAYED) for row, method in named.items()}
     for method in named.values():
         make_ready(agent, method)

@@ -12,7 +12,7 @@ from benchmarks.peers import Peer, peers_python
 from benchmarks.scaling import scaling, usual_fill
 
 AGENT = SHIPPED_AGENTS / "agent2"
-PARTS = [*dict.fromkeys(case.method for case in CASES), "shared_probes", "quality", "scaling"]
+PARTS = [*dict.fromkeys(case.method for case in CASES), "shared_probes", "quality", "scaling", "networks"]
 
 
 def compare_maps(parts: list[str], python: Path, rounds: int, scratch: Path) -> None:
@@ -48,10 +48,20 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--peers-python", type=Path, help="an environment that has benchmarks/requirements.txt")
+    parser.add_argument("--device", help="time only the PyTorch agents, on this device")
     arguments = parser.parse_args()
+    if "networks" in arguments.only:
+        from benchmarks.networks import compare_networks
+
+        # With an empty store, no result of an earlier run is taken for work.
+        with tempfile.TemporaryDirectory() as os.environ["ATARI_SALIENCY_STORE"]:
+            compare_networks(arguments.device, arguments.rounds)
+        del os.environ["ATARI_SALIENCY_STORE"]
+    if arguments.device:
+        return
     if "scaling" in arguments.only:
         print_table(("closed loop", "measured"), list(scaling(AGENT)), left=2)
-    if set(arguments.only) != {"scaling"}:
+    if set(arguments.only) - {"scaling", "networks"}:
         with tempfile.TemporaryDirectory() as scratch:
             compare_maps(arguments.only, peers_python(arguments.peers_python), arguments.rounds, Path(scratch))
 

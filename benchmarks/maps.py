@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from atari_saliency import Agent, Batch
+from atari_saliency.agents.agent import input_gradient
 from atari_saliency.api import make_ready
 from atari_saliency.core.ranks import mean_rank_correlation
 from atari_saliency.core.runtime import tf
-from atari_saliency.methods.gradients import input_gradient
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.masking.masked_states import LatestAnswers
 from atari_saliency.methods.registry import find_method
@@ -83,7 +83,7 @@ def _bare(agent: Agent, states: Batch, passes: int, backward: bool) -> Timer:
     """The network alone, on float inputs that are already tensors."""
 
     def gradient(x: Any, memories: Any) -> Any:
-        return input_gradient(agent, "output", x, memories, tf.ones((x.shape[0], agent.spec.actions)))
+        return input_gradient(agent, x, memories, tf.ones((x.shape[0], agent.spec.actions)))
 
     graph = tf.function(gradient if backward else agent.call, autograph=False)
 

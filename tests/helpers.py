@@ -20,11 +20,13 @@ from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.jobs.workers import Workers
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef
-from atari_saliency.methods.registry import find_method
+from atari_saliency.methods.registry import BUILT_IN, find_method
 
 ODD = "</script><b>a_b</b> & $x^2$ 100%, \"q\" 'r'"
 ROOT = Path(__file__).resolve().parents[1]
 THESIS_BREAKOUT = AtariSpec(rom="breakout", serve="FIRE", crop=(34, 194))
+OF_ATTENTION = [name for name in BUILT_IN if BUILT_IN[name].module == "attention"]
+FOR_ANY_NETWORK = [name for name in BUILT_IN if name not in OF_ATTENTION]
 FEW_SAMPLES = {
     "smoothgrad": {"copies": 3},
     "lime_quickshift": {"samples": 20},

@@ -7,7 +7,7 @@ import json
 from functools import cache, partial
 
 import numpy as np
-from helpers import FEW_SAMPLES, ROOT, batch_of, maps_of, small_agent
+from helpers import FEW_SAMPLES, OF_ATTENTION, ROOT, batch_of, maps_of, small_agent
 
 import atari_saliency
 from atari_saliency.environments.background import random_frames
@@ -31,7 +31,7 @@ def _agents():
 def method_figures(name):
     """Each map's length, and its shadows in fixed random directions as shares of that."""
     figures = []
-    for agent in _agents():
+    for agent in [atari_saliency.load_agent("vit_ms_pacman")] if name in OF_ATTENTION else _agents():
         stack = agent.spec.game.stack
         states = np.stack([np.dstack(list(random_frames(agent.spec.game, step)[-stack:])) for step in (20, 50)])
         coarse = {"stride": 12} if name in ("greydanus", "iyer", "sarfa", "advantage") else {}

@@ -1,58 +1,30 @@
 """The interface that every agent has, whichever library it came from."""
 
+import sys
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from atari_saliency.agents.engines.choice import default_engine, engine_for
+from atari_saliency.agents.engines.interface import Engine, Placement
+from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
 from atari_saliency.agents.network import FeatureMap, Forward, Network, Trace, forward
+from atari_saliency.agents.passes import PassCounter
 from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level
-from atari_saliency.core.errors import InputError
+from atari_saliency.agents.tensorflow_form import ThroughArrays
+from atari_saliency.agents.tokens import Attention
+from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import optional_library
-from atari_saliency.core.runtime import Tensor, compiled, tf
-from atari_saliency.environments.states import at_a_time
+from atari_saliency.core.runtime import Tensor
+from atari_saliency.environments.states import CHUNK, at_a_time
 
 Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
-
-
-class PassCounter:
-    """Counts the observations that go through an agent's network, also inside compiled graphs."""
-
-    def __init__(self) -> None:
-        self._outside_graphs = 0
-        self.saved_seconds = 0.0
-        """The time that the passes in `charge` first took."""
-
-    @cached_property
-    def _in_graphs(self) -> Tensor:
-        with tf.init_scope():
-            return tf.Variable(0, dtype=tf.int64, trainable=False)
-
-    @property
-    def passes(self) -> int:
-        """The number of passes so far."""
-        return int(self._in_graphs.numpy()) + self._outside_graphs
-
-    def count(self, batch: Tensor) -> None:
-        """Count one pass for each row of a tensor."""
-        self._in_graphs.assign_add(tf.shape(batch, tf.int64)[0], read_value=False)
-
-    def charge(self, passes: int, seconds: float) -> None:
-        """Count answers that were remembered, since a method's cost must not depend on which others ran before it."""
-        self._outside_graphs += passes
-        self.saved_seconds += seconds
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """Count nothing meanwhile. Passes that are spent once are no part of a map's cost."""
-        before = self.passes
-        yield
-        self._outside_graphs -= self.passes - before
 
 
 class Outputs(NamedTuple):
@@ -62,11 +34,6 @@ class Outputs(NamedTuple):
     """Q-values or logits, (N, actions); or continuous actions, before they are clipped to their bounds."""
     value: np.ndarray
     memories: np.ndarray
-
-
-def scaled(observations: Tensor) -> Tensor:
-    """Return uint8 observations as the floats in [0, 1] that `Agent.call` takes."""
-    return tf.cast(observations, tf.float32) * (1 / 255)
 
 
 class Agent:
@@ -79,23 +46,48 @@ class Agent:
         spec: the agent's environment and actions.
         level: how much of the network methods can see.
         limit: why the level is no higher.
+        engine: the library that runs it, and on which device.
     """
 
-    def __init__(self, spec: AgentSpec, call: Call, level: Level, limit: str = "") -> None:
-        self.spec, self._call, self.level, self.limit = spec, call, level, limit
+    def __init__(
+        self, spec: AgentSpec, call: Call, level: Level, limit: str = "", engine: Engine | None = None
+    ) -> None:
+        self.spec = spec
+        self._call: Any = call
+        self.level = level
+        self.limit = limit
+        self.engine = engine or default_engine()
         self.original = self
         """A backdoored copy or a randomised network names here the agent that it was made from, which plays for it."""
         self.checksum: str | None = None
         """The checksum of the agent's folder, or None for a live model."""
         self.own_code: CodeType | None = None
         """Of the user's function, if the agent is one."""
+        self.runs_only_our_code = False
+        """Whether it is a foreign model that its folder alone decides."""
         self.counter = PassCounter()
         self._kept: dict[Hashable, Any] = {}
+        self._most_rows = sys.maxsize
+        """It is lowered whenever the memory runs out."""
 
     @classmethod
-    def from_graph(cls, spec: AgentSpec, graph: Graph) -> "Agent":
+    def from_graph(cls, spec: AgentSpec, graph: Graph, engine: Engine | None = None) -> "Agent":
         """Return the agent that runs this graph of layers."""
-        return cls(spec, Network(graph), Level.LAYERS)
+        network = Network(graph, engine or default_engine())
+        return cls(spec, network, Level.LAYERS, engine=network.engine)
+
+    def placed(self, placement: Placement) -> "Agent":
+        """Return the same agent on this device and in this precision. What the placement leaves open stays as it is."""
+        if placement == Placement():
+            return self
+        if not hasattr(self._call, "on"):
+            raise InputError(f"PyTorch cannot run this agent, since {self.limit}; leave `device` and `precision` out")
+        engine = engine_for(placement.model_copy(update={"device": placement.device or self.engine.placement.device}))
+        placed = Agent(self.spec, self._call.on(engine), self.level, self.limit, engine)
+        placed.checksum = self.checksum
+        placed.own_code = self.own_code
+        placed.runs_only_our_code = self.runs_only_our_code
+        return placed
 
     @property
     def network(self) -> Network:
@@ -107,8 +99,8 @@ class Agent:
     @property
     def access(self) -> Access:
         """What a method may use of this agent."""
-        layers = self.network.graph.layers if self.level == Level.LAYERS else None
-        return Access.of(self.spec, self.level, self.limit, layers)
+        kinds = getattr(self.original._call, "kinds", None) if self.level > Level.GRADIENTS else None
+        return Access.of(self.spec, self.level, self.limit, kinds)
 
     def refuse_below(self, level: Level) -> None:
         """Refuse a method that needs to see more of the network than this agent shows."""
@@ -121,12 +113,17 @@ class Agent:
         return self.once(_torch_form)
 
     @property
+    def shares_weights(self) -> bool:
+        """Whether it is a model too large to copy, which therefore changes as its user trains it further."""
+        return getattr(self.original._call, "is_large", False)
+
+    @property
     def passes(self) -> int:
         """How many observations have gone through the network so far."""
         return self.counter.passes
 
     def call(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Run the network on tensors.
+        """Run the network on TensorFlow's tensors. An agent that runs in PyTorch also takes PyTorch's.
 
         Args:
             x: float32 observations in [0, 1], (N, H, W, channels).
@@ -136,21 +133,33 @@ class Agent:
             The action scores, the state values and the new hidden states.
         """
         self.counter.count(memories)
-        return self._call(x, memories)
+        return self._call_for(x)(x, memories)
+
+    def _call_for(self, x: Tensor) -> Any:
+        return self._call if self.engine.owns(x) else self.once(_tensorflow_form)
 
     def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
         """Run the network as `call` does, and keep every layer's output."""
+        self.refuse_below(Level.LAYERS)
         self.counter.count(memories)
-        return self.network.trace(x, memories, forward)
+        return self._call_for(x).trace(x, memories, forward)
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool = False) -> list[FeatureMap]:
-        """Return each convolution's activations in running order, with the gradients of sum(weights * scores)."""
+        """Return each convolution's activations in running order, with the gradients of sum(weights * scores).
+
+        The tokens that enter a layer of attention count as the activations of one.
+        """
         self.refuse_below(Level.CONVOLUTIONS)
         self.counter.count(memories)
-        found = self._call.feature_maps(x, memories, weights, last_only)  # type: ignore[attr-defined]
+        found = self._call_for(x).feature_maps(x, memories, weights, last_only)
         if not found:
             raise InputError("this network has no convolution with more than one place; choose another method")
         return found
+
+    def attention(self, x: Tensor, memories: Tensor, weights: Tensor | None = None) -> Attention:
+        """Return the attention over the image's tokens, with any gradients of sum(weights * scores)."""
+        self.counter.count(memories)
+        return self._call.attention(x, memories, weights)
 
     def of_value(self) -> "Agent":
         """Return the same agent with one action, whose score is the state's value. Its passes count as this agent's."""
@@ -158,16 +167,16 @@ class Agent:
         if self.level == Level.LAYERS:
             graph = replace(self.network.graph, layers=list(self.network.graph.layers))
             graph.scores = graph.value or graph.add("max", "highest_score", graph.scores)
-            valuer = Agent.from_graph(spec, graph)
+            valuer = Agent.from_graph(spec, graph, self.engine)
         else:
-            valuer = Agent(spec, _ValueAsScore(self._call), self.level, self.limit)
+            valuer = Agent(spec, _ValueAsScore(self._call), self.level, self.limit, self.engine)
         valuer.counter = self.counter
         valuer.original = self.original
         return valuer
 
     def around(self, wrapper: Callable[[Call], Call]) -> "Agent":
         """Return another agent, which runs this one's model inside `wrapper`."""
-        return Agent(self.spec, wrapper(self._call), self.level, self.limit)
+        return Agent(self.spec, wrapper(self._call), self.level, self.limit, self.engine)
 
     def uncounted(self) -> AbstractContextManager[None]:
         """Return a context in which passes are not counted."""
@@ -191,13 +200,44 @@ class Agent:
         """
         if memories is None:
             memories = self.blank_memories(len(observations))
-        return Outputs(*self.compiled(_outputs)(observations, memories))
+        return self._in_parts(observations, memories, self._most_rows)
 
     def scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
-        """Return the action scores of any number of observations, which are run a chunk at a time."""
-        size = at_a_time(observations.shape[1:])
-        parts = [slice(start, start + size) for start in range(0, len(observations), size)]
-        return np.concatenate([self.outputs(observations[part], memories[part]).scores for part in parts])
+        """Return the action scores of any number of observations, which are run a batch at a time."""
+        return self._in_parts(observations, memories, self.batch_size()).scores
+
+    def _in_parts(self, observations: np.ndarray, memories: np.ndarray, size: int) -> Outputs:
+        run = self.compiled(_outputs)
+        parts = list(self.in_batches(len(observations), lambda rows: run(observations[rows], memories[rows]), size))
+        return Outputs(*(parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))))
+
+    def batch_size(self, usual: int = CHUNK) -> int:
+        """Return how many observations to run at once, where `usual` would suit a small CNN in TensorFlow."""
+        size = self.once(_batch_size)
+        return min(self._most_rows, max(1, size * usual // CHUNK) if self.engine is TENSORFLOW else size)
+
+    def in_batches(self, count: int, run: Callable[[slice], Kept], size: int) -> Iterator[Kept]:
+        """Yield `run(rows)` for slices of `count` rows. Whenever the memory runs out, all batches are halved."""
+        start = 0
+        while start < count:
+            rows = slice(start, min(count, start + size, start + self._most_rows))
+            try:
+                result = run(rows)
+            except Exception as error:
+                if not self.engine.is_out_of_memory(error):
+                    raise
+                self._halve_batches(error)
+            else:
+                yield result
+                start = rows.stop
+
+    def _halve_batches(self, error: Exception) -> None:
+        if self._most_rows == 1:
+            raise InputError(
+                f"a single observation does not fit into the memory ({one_line(error)[:120]}); free some, or choose "
+                "a lower `precision` or another `device`"
+            ) from None
+        self._most_rows = max(1, self.batch_size() // 2)
 
     def masked_scores(self, observations: np.ndarray, memories: np.ndarray) -> np.ndarray:
         """Return the action scores, with those of forbidden actions so low that they are never chosen."""
@@ -208,7 +248,7 @@ class Agent:
         return self.spec.head.best(self.masked_scores(observations, memories))
 
     def compiled(self, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
-        """Return `function(agent, *constants, *tensors)` as a graph that is traced once, and is called on arrays."""
+        """Return `function(agent, *constants, *tensors)` as the engine compiles it, to be called on arrays."""
         return self.once(_compiled, function, *constants)
 
     def once(self, function: Callable[..., Kept], *constants: Hashable) -> Kept:
@@ -230,30 +270,67 @@ class _ValueAsScore:
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
         return self.call.feature_maps(x, memories, weights, last_only, of_value=True)
 
+    def attention(self, x: Tensor, memories: Tensor, weights: Tensor | None) -> Attention:
+        return self.call.attention(x, memories, weights, of_value=True)
 
-def _gradient(agent: Agent, x: Tensor, memories: Tensor, above: Tensor) -> Tensor:
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        scores = agent.call(x, memories)[0]
-    return tape.gradient(scores, x, above)
+
+def input_gradient(agent: Agent, x: Tensor, memories: Tensor, to_scores: Tensor, to_value: Tensor = None) -> Tensor:
+    """Return the gradient to the input of sum(to_scores * scores), plus any sum(to_value * value)."""
+    engine = agent.engine
+    with engine.tape() as tape:
+        x = tape.watch(x)
+        scores, value, _ = agent.call(x, memories)
+        if to_value is not None:
+            scores = engine.concatenate([scores, value[:, None]])
+            to_scores = engine.concatenate([to_scores, to_value[:, None]])
+    return tape.gradient(scores, x, to_scores)
+
+
+def _flat_feature_maps(agent: Agent, last_only: bool, *tensors: Tensor) -> list[Tensor]:
+    return [tensor for found in agent.feature_maps(*tensors, last_only=last_only) for tensor in found]  # type: ignore[misc]
+
+
+def _uncounted(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
+    def run(*arrays: np.ndarray) -> Any:
+        with agent.uncounted():
+            return agent.compiled(function, *constants)(*arrays)
+
+    return run
+
+
+def _tensorflow_form(agent: Agent) -> Call:
+    if agent.level == Level.LAYERS:
+        return agent.network.on(TENSORFLOW)
+    features = partial(_uncounted, agent, _flat_feature_maps)
+    return ThroughArrays(_uncounted(agent, _outputs), _uncounted(agent, input_gradient), features, agent.spec.actions)
 
 
 def _torch_form(agent: Agent) -> Any:
-    from atari_saliency.agents.torch_form import LayerModule, wrapped_module
+    from atari_saliency.agents.torch_form import LayerModule, native_module, wrapped_module
 
     def gradient(*arrays: np.ndarray) -> np.ndarray:
         agent.refuse_below(Level.GRADIENTS)
-        with agent.uncounted():
-            return agent.compiled(_gradient)(*arrays)
+        return _uncounted(agent, input_gradient)(*arrays)
 
+    length = agent.spec.memories_length
     if agent.level == Level.LAYERS:
-        return LayerModule(agent.network.graph, agent.counter, agent.spec.memories_length)
-    return wrapped_module(lambda *arrays: agent.outputs(*arrays).scores, gradient, agent.spec.memories_length)
+        return LayerModule(agent.network.graph, agent.counter, length)
+    if agent.engine is not TENSORFLOW:
+        return native_module(agent.call, agent.engine, length)
+    return wrapped_module(lambda *arrays: agent.outputs(*arrays).scores, gradient, length)
+
+
+def _batch_size(agent: Agent) -> int:
+    def run_one() -> None:
+        _uncounted(agent, _outputs)(np.zeros((1, *shape), np.uint8), agent.blank_memories(1))
+
+    shape = agent.spec.game.layout.shape
+    return agent.engine.batch_size(run_one, at_a_time(shape))
 
 
 def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:
-    return compiled(partial(function, agent, *constants))
+    return agent.engine.compiled(partial(function, agent, *constants))
 
 
 def _outputs(agent: Agent, observations: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    return agent.call(scaled(observations) if observations.dtype == tf.uint8 else observations, memories)
+    return agent.call(agent.engine.scaled(observations), memories)

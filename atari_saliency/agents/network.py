@@ -1,149 +1,111 @@
-"""Run a Graph in TensorFlow, and keep every layer's output for the methods that read them."""
+"""Run a Graph on either engine, and keep every layer's output for the methods that read them."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-import numpy as np
-
+from atari_saliency.agents.engines.interface import Engine
 from atari_saliency.agents.spec import INPUT, VECTORS, Graph, Layer
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 
 Weights = dict[str, Tensor]
 
 RECTIFIERS = ("relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "softplus")
 ACTIVATIONS = (*RECTIFIERS, "tanh", "sigmoid")
-"""The activations that a Graph may have, by their names in `tf.nn`."""
+"""The activations that a Graph may have, by the names that both engines give them."""
 CLIP = "clip"
-Forward = Callable[[Layer, Weights, list[Tensor]], Tensor]
+Forward = Callable[[Engine, Layer, Weights, list[Tensor]], Tensor]
 
 
-def _paddings(layer: Layer) -> list[list[int]]:
-    top, bottom, left, right = layer.padding
-    return [[0, 0], [top, bottom], [left, right], [0, 0]]
+def columns(x: Tensor, lengths: Sequence[int]) -> list[Tensor]:
+    """Cut the rows of `x` into parts of these lengths."""
+    return [x[:, start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
 
 
-def convolve(layer: Layer, x: Tensor, kernel: Tensor) -> Tensor:
-    """Apply the layer's convolution with any kernel of its shape, and no bias."""
-    result = tf.nn.conv2d(tf.stop_gradient(x), kernel, layer.strides, convolution_padding(layer, x.shape, kernel.shape))
-    return tf.custom_gradient(lambda _: (tf.identity(result), lambda s: convolve_back(layer, s, kernel, x.shape)))(x)
+def equal_columns(x: Tensor, count: int) -> list[Tensor]:
+    """Cut the rows of `x` into so many parts of one length."""
+    return columns(x, [x.shape[-1] // count] * count)
 
 
-def convolve_back(layer: Layer, s: Tensor, kernel: Tensor, input_shape: Any) -> Tensor:
-    """Apply the transpose of `convolve`, from one value for each output back to one for each input."""
-    (down, across), (height, width, channels) = layer.strides, input_shape[1:]
-    if down != across or down == 1 or channels >= 16:
-        padding = convolution_padding(layer, input_shape, kernel.shape)
-        return tf.nn.conv2d_transpose(s, kernel, [tf.shape(s)[0], *input_shape[1:]], layer.strides, padding)
-    # A strided convolution into few channels is slow backwards. On tiles of stride x stride pixels
-    # it is an unstrided one into many channels, with the same weights rearranged.
-    rows, columns = (-(-side // down) for side in kernel.shape[:2])
-    kernel = tf.pad(kernel, [[0, rows * down - kernel.shape[0]], [0, columns * down - kernel.shape[1]], [0, 0], [0, 0]])
-    kernel = tf.transpose(tf.reshape(kernel, [rows, down, columns, down, channels, -1]), [0, 2, 1, 3, 4, 5])
-    kernel = tf.reshape(kernel, [rows, columns, down * down * channels, -1])
-    tall, wide = s.shape[1] + rows - 1, s.shape[2] + columns - 1
-    tiles = tf.nn.conv2d_transpose(s, kernel, [tf.shape(s)[0], tall, wide, kernel.shape[2]], 1, "VALID")
-    order = np.arange(tall * wide * down).reshape(tall, wide, down).swapaxes(1, 2).ravel()
-    lines = tf.gather(tf.reshape(tiles, [-1, len(order), down * channels]), order, axis=1)
-    image, (top, _, left, _) = tf.reshape(lines, [-1, tall * down, wide * down, channels]), layer.padding
-    unread = [max(0, top + height - tall * down), max(0, left + width - wide * down)]
-    if any(unread):
-        image = tf.pad(image, [[0, 0], [0, unread[0]], [0, unread[1]], [0, 0]])
-    return image[:, top : top + height, left : left + width]
-
-
-def convolution_padding(layer: Layer, input_shape: Any, kernel_shape: Any) -> str | list[list[int]]:
-    """Return the layer's padding in the form that TensorFlow runs fastest."""
-    if not any(layer.padding):
-        return "VALID"
-    same = same_padding(input_shape[1:3], kernel_shape[:2], layer.strides)
-    return "SAME" if layer.padding == same else _paddings(layer)
-
-
-def same_padding(size: tuple[int, ...], kernel: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
-    """Return TensorFlow's `SAME` as (top, bottom, left, right)."""
-    totals = [max(k - (n % s or s), 0) for n, k, s in zip(size, kernel, strides, strict=True)]
-    return tuple(side for total in totals for side in (total // 2, total - total // 2))
-
-
-def _dense(weights: Weights, x: Tensor) -> Tensor:
-    # TensorFlow fuses an added bias with the product, and that kernel rearranges all the weights at every call.
-    return x @ weights["kernel"] - weights["bias"] * -1.0
-
-
-def forward(layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
+def forward(engine: Engine, layer: Layer, weights: Weights, inputs: list[Tensor]) -> Tensor:
     """Return the output of a layer that has no hidden state."""
     x = inputs[0]
     match layer.kind:
         case "conv":
-            return tf.nn.bias_add(convolve(layer, x, weights["kernel"]), weights["bias"])
+            return engine.convolve_fixed(x, weights["kernel"], layer.strides, layer.padding, weights["bias"])
         case "dense":
-            return _dense(weights, x)
+            return engine.dense(x, weights["kernel"], weights["bias"])
         case "activation" if layer.function == CLIP:
-            return tf.clip_by_value(x, -(layer.alpha or 0), layer.alpha)
+            return engine.clip(x, -(layer.alpha or 0), layer.alpha or 0)
         case "activation":
-            return getattr(tf.nn, str(layer.function))(x, *([] if layer.alpha is None else [layer.alpha]))
+            return engine.activation(str(layer.function), x, layer.alpha)
         case "affine":
             return x * weights["scale"] + weights["offset"]
         case "flatten":
-            x = tf.transpose(x, [0, 3, 1, 2]) if layer.channels_first else x
-            return tf.reshape(x, [-1, x.shape[1:].num_elements()])
+            x = engine.transpose(x, [0, 3, 1, 2]) if layer.channels_first else x
+            return engine.reshape(x, [-1, math.prod(x.shape[1:])])
         case "pad":
-            return tf.pad(x, _paddings(layer))
-        case "max_pool":
-            padded = tf.pad(x, _paddings(layer), constant_values=tf.float32.min) if any(layer.padding) else x
-            return tf.nn.max_pool2d(padded, layer.window, layer.strides, "VALID")
-        case "average_pool":
-            return tf.nn.avg_pool2d(x, layer.window, layer.strides, "SAME" if any(layer.padding) else "VALID")
+            return engine.pad(x, layer.padding)
+        case "max_pool" | "average_pool":
+            assert layer.window
+            pool = engine.max_pool if layer.kind == "max_pool" else engine.average_pool
+            return pool(x, layer.window, layer.strides, layer.padding)
         case "expectation":
-            return tf.reduce_sum(weighted_atoms(weights, x), -1)
+            return engine.sum(weighted_atoms(engine, weights, x), -1)
         case "add":
             return sum(inputs[1:], x)
         case "subtract":
             return x - inputs[1]
         case "mean":
-            return tf.reduce_mean(x, -1, keepdims=True)
+            return engine.mean(x, -1, keepdims=True)
         case "max":
-            return tf.reduce_max(x, -1, keepdims=True)
+            return engine.max(x, -1, keepdims=True)
         case "concatenate":
-            # One reference image may serve a whole batch of memories.
-            rows = tf.reduce_max([tf.shape(each)[0] for each in inputs])
-            return tf.concat([tf.broadcast_to(each, [rows, each.shape[-1]]) for each in inputs], -1)
+            # One reference image may serve a whole batch of memories, so each part is broadcast to the most rows.
+            zeros = sum(0 * engine.stop_gradient(each[:, :1]) for each in inputs)
+            return engine.concatenate([each + zeros for each in inputs])
     raise ValueError(f"{layer.kind} layers need a hidden state")
 
 
-def weighted_atoms(weights: Weights, logits: Tensor) -> Tensor:
+def weighted_atoms(engine: Engine, weights: Weights, logits: Tensor) -> Tensor:
     """Return each possible return times its probability, as in C51, as (N, actions, atoms)."""
     atoms = weights["atoms"]
-    return tf.nn.softmax(tf.reshape(logits, [-1, logits.shape[1] // atoms.shape[0], atoms.shape[0]])) * atoms
+    by_action = engine.reshape(logits, [-1, logits.shape[1] // atoms.shape[0], atoms.shape[0]])
+    return engine.activation("softmax", by_action) * atoms
 
 
-def lstm_gates(weights: Weights, x: Tensor, hidden: Tensor) -> list[Tensor]:
-    """Return the input gate, forget gate, candidate and output gate, before their activations."""
-    return tf.split(_dense(weights, x) + hidden @ weights["recurrent"], 4, -1)
+def lstm_gates(engine: Engine, weights: Weights, x: Tensor, hidden: Tensor) -> list[Tensor]:
+    """Return the input gate, the forget gate, the candidate before its tanh, and the output gate."""
+    sums = engine.dense(x, weights["kernel"], weights["bias"]) + hidden @ weights["recurrent"]
+    admit, keep, candidate, emit = equal_columns(sums, 4)
+    admit, keep, emit = (engine.activation("sigmoid", gate) for gate in (admit, keep, emit))
+    return [admit, keep, candidate, emit]
 
 
-def lstm(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+def lstm(engine: Engine, weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
     """Take one step of an LSTM, and return its output and its new hidden state."""
-    hidden, cell = tf.split(memory, 2, -1)
-    admit, keep, candidate, emit = lstm_gates(weights, x, hidden)
-    cell = tf.sigmoid(keep) * cell + tf.sigmoid(admit) * tf.tanh(candidate)
-    hidden = tf.sigmoid(emit) * tf.tanh(cell)
-    return hidden, tf.concat([hidden, cell], -1)
+    hidden, cell = equal_columns(memory, 2)
+    admit, keep, candidate, emit = lstm_gates(engine, weights, x, hidden)
+    cell = keep * cell + admit * engine.activation("tanh", candidate)
+    hidden = emit * engine.activation("tanh", cell)
+    return hidden, engine.concatenate([hidden, cell])
 
 
-def gru_gates(weights: Weights, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
+def gru_gates(engine: Engine, weights: Weights, x: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
     """Return the update gate, and the candidate before its tanh. Weights are ordered update, reset, candidate."""
-    update, reset, candidate = tf.split(x @ weights["kernel"] + weights["bias"], 3, -1)
-    own_update, own_reset, from_hidden = tf.split(hidden @ weights["recurrent"] + weights["recurrent_bias"], 3, -1)
-    return tf.sigmoid(update + own_update), candidate + tf.sigmoid(reset + own_reset) * from_hidden
+    update, reset, candidate = equal_columns(x @ weights["kernel"] + weights["bias"], 3)
+    own_update, own_reset, from_hidden = equal_columns(hidden @ weights["recurrent"] + weights["recurrent_bias"], 3)
+    keep = engine.activation("sigmoid", update + own_update)
+    return keep, candidate + engine.activation("sigmoid", reset + own_reset) * from_hidden
 
 
-def gru(weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+def gru(engine: Engine, weights: Weights, x: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
     """Take one step of a GRU, and return its output and its new hidden state."""
-    keep, candidate = gru_gates(weights, x, memory)
-    hidden = keep * memory + (1 - keep) * tf.tanh(candidate)
+    keep, candidate = gru_gates(engine, weights, x, memory)
+    hidden = keep * memory + (1 - keep) * engine.activation("tanh", candidate)
     return hidden, hidden
 
 
@@ -186,53 +148,70 @@ class Trace:
 
 
 class Network:
-    """Runs a Graph in TensorFlow."""
+    """Runs a Graph. A plain call is in the engine's precision, and what looks at the layers is in float32."""
 
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, engine: Engine) -> None:
         self.graph = graph
+        self.engine = engine
+
+    def on(self, engine: Engine) -> "Network":
+        """Return the same network on another engine."""
+        return Network(self.graph, engine)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        """The kinds and the functions of its layers."""
+        return frozenset(layer.function or layer.kind for layer in self.graph.layers)
 
     @cached_property
     def weights(self) -> dict[str, Weights]:
         """The weights by layer and then by name."""
         weights: dict[str, Weights] = {layer.name: {} for layer in self.graph.layers}
-        with tf.init_scope():
-            for key, array in self.graph.weights.items():
-                name, _, part = key.rpartition("/")
-                # An array becomes a constant of each graph that uses it. oneDNN rearranges only constant
-                # kernels, and without that its AVX2 convolution of a single state is 60 times slower.
-                convolutional = array.ndim == 4
-                weights[name][part] = np.asarray(array, np.float32) if convolutional else tf.constant(array, tf.float32)
+        for key, array in self.graph.weights.items():
+            name, _, part = key.rpartition("/")
+            weights[name][part] = self.engine.weight(array)
         return weights
 
-    def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward) -> Trace:
-        """Run the network with `forward` for each layer, and keep every output."""
+    def trace(self, x: Tensor, memories: Tensor, forward: Forward = forward, keeps_all: bool = True) -> Trace:
+        """Run the network with `forward` for each layer, and keep every output or only those that are still needed."""
+        engine = self.engine
         sizes = self.graph.memory_sizes()
         lengths = [*sizes.values(), memories.shape[-1] - sum(sizes.values())]
-        *cell_states, vectors = tf.split(memories, lengths, -1) if sizes else [memories]
+        *cell_states, vectors = columns(memories, lengths) if sizes else [memories]
         old = dict(zip(sizes, cell_states, strict=True))
         outputs = {INPUT: x, VECTORS: vectors}
         new = []
         for layer in self.graph.layers:
-            weights, inputs = self.weights[layer.name], [outputs[name] for name in layer.inputs]
+            weights = self.weights[layer.name]
+            inputs = [outputs[name] for name in layer.inputs]
             if layer.name in old:
-                outputs[layer.name], memory = CELLS[layer.kind](weights, inputs[0], old[layer.name])
-                new.append(memory)
+                outputs[layer.name], memory = CELLS[layer.kind](engine, weights, inputs[0], old[layer.name])
+                new.append(engine.floats(memory))
             else:
-                outputs[layer.name] = forward(layer, weights, inputs)
-        scores = outputs[self.graph.scores]
-        value = outputs[self.graph.value][:, 0] if self.graph.value else tf.reduce_max(scores, -1)
-        return Trace(outputs, old, scores, value, tf.concat([*new, vectors], -1) if new else memories)
+                outputs[layer.name] = forward(engine, layer, weights, inputs)
+            for name in () if keeps_all else self._last_read_by[layer.name]:
+                del outputs[name]
+        scores = engine.floats(outputs[self.graph.scores])
+        value = engine.floats(outputs[self.graph.value][:, 0]) if self.graph.value else engine.max(scores, -1)
+        return Trace(outputs, old, scores, value, engine.concatenate([*new, vectors]) if new else memories)
+
+    @cached_property
+    def _last_read_by(self) -> dict[str, list[str]]:
+        """For each layer, the outputs that nothing needs after it."""
+        heads = self.graph.scores, self.graph.value
+        last = {name: layer.name for layer in self.graph.layers for name in layer.inputs if name not in heads}
+        return {layer.name: [name for name in last if last[name] == layer.name] for layer in self.graph.layers}
 
     def feature_maps(self, x: Tensor, memories: Tensor, weights: Tensor, last_only: bool) -> list[FeatureMap]:
         """Return the feature maps of more than one place, in order, with the gradients of the weighted scores."""
-        with tf.GradientTape() as tape:
-            tape.watch(x)
-            trace = self.trace(x, memories)
+        with self.engine.tape() as tape:
+            trace = self.trace(tape.watch(x), memories)
         activations = [trace.outputs[name] for name in feature_layers(self.graph)]
         activations = [item for item in activations if item.shape[1] * item.shape[2] > 1][-1 if last_only else 0 :]
         gradients = tape.gradient(trace.scores, activations, weights) if activations else []
         return list(map(FeatureMap, activations, gradients))
 
     def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        trace = self.trace(x, memories)
+        with self.engine.in_precision():
+            trace = self.trace(x, memories, keeps_all=False)
         return trace.scores, trace.value, trace.memories

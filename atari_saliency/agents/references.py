@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -15,12 +15,15 @@ import numpy as np
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.choice import asked_placement
+from atari_saliency.agents.engines.interface import Placement
 from atari_saliency.agents.spec import AgentSpec, Level
 from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import array_digest, files_in, fingerprint
 from atari_saliency.core.own_code import MODULE, OwnFiles, own_files, resolve
 from atari_saliency.core.records import Record
 from atari_saliency.core.seeds import draws
+from atari_saliency.core.settings import only_if_set
 from atari_saliency.environments.background import random_observations
 from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.jobs.job import Job, Result, Workflow, result_of
@@ -30,7 +33,7 @@ FOREIGN_LOADER = "atari_saliency.agents.importers.sources:load_foreign"
 """Named, not imported: results on an agent that is a plain graph must not depend on the importers."""
 KEPT_AGENTS = 2
 
-_loaded: dict[tuple[Path, str], Agent] = {}
+_loaded: dict[tuple[Path, str, Placement], Agent] = {}
 UNIDENTIFIED = "as loaded"
 TIMED_STEPS = 40
 TIMED_STATES = 8
@@ -43,11 +46,11 @@ def _checksum(folder: Path, _stamps: object) -> str:
     return storage.read_card(folder)["checksum"]
 
 
-def load_folder(folder: Path, anew: bool = False) -> Agent:
+def load_folder(folder: Path, placement: Placement, anew: bool = False) -> Agent:
     """Load a folder's agent, and check it against its card. Unless `anew`, loading it again reuses its graphs."""
     stamps = tuple((file, file.stat().st_size, file.stat().st_ctime_ns) for file in files_in(folder))
-    key = folder.resolve(), _checksum(folder.resolve(), stamps)
-    _loaded[key] = _loaded.pop(key) if key in _loaded and not anew else _load(folder)
+    key = folder.resolve(), _checksum(folder.resolve(), stamps), placement
+    _loaded[key] = _loaded.pop(key) if key in _loaded and not anew else _load(folder).placed(placement)
     _loaded[key].checksum = key[1]
     for outdated in list(_loaded)[:-KEPT_AGENTS]:
         del _loaded[outdated]
@@ -58,7 +61,13 @@ def _load(folder: Path) -> Agent:
     spec, model = storage.read_description(folder)
     if model["kind"] == "graph":
         return Agent.from_graph(spec, storage.read_graph(folder))
-    return resolve(FOREIGN_LOADER)(folder)
+    agent = resolve(FOREIGN_LOADER)(folder)
+    agent.runs_only_our_code = not storage.own_entries(folder) and not model.get("trusted") and spec.game.is_identified
+    return agent
+
+
+def _runner_code() -> str:
+    return library_digest(FOREIGN_LOADER.partition(":")[0])
 
 
 class AgentIdentity(Record):
@@ -68,6 +77,8 @@ class AgentIdentity(Record):
     """The checksum of the agent's folder."""
     files: OwnFiles = {}
     """The user's files that the agent runs or reads while it plays."""
+    placement: Placement = only_if_set(Placement())
+    """The device and the precision, which change the rounding of every figure."""
 
 
 @dataclass(frozen=True)
@@ -99,27 +110,36 @@ class AgentRef:
     speed: Speed = field(default=Speed(), compare=False)
     reference_episodes: tuple[int, int] | None = field(default=None, compare=False)
     """How many there are and their most steps, unless these are the usual ones."""
+    is_large: bool = field(default=False, compare=False)
+    """Whether a copy of its weights for each worker would cost much memory."""
 
     @classmethod
-    def of_folder(cls, folder: Path, declared: Sequence[Path] = ()) -> "AgentRef":
+    def of_folder(cls, folder: Path, declared: Sequence[Path] = (), placement: Placement | None = None) -> "AgentRef":
         """Refer to the agent in a folder. `declared` are further files that its code reads."""
-        identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"])
+        placement = placement or asked_placement()
+        identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"], placement=placement)
         spec, model = storage.read_description(folder)
-        runner_code = None if model["kind"] == "graph" else library_digest(FOREIGN_LOADER.partition(":")[0])
-        return cls(folder, spec, identity, runner_code, tuple(storage.own_entries(folder)), declared=tuple(declared))
+        runner_code = None if model["kind"] == "graph" else _runner_code()
+        entries = tuple(storage.own_entries(folder))
+        is_large = storage.model_bytes(folder) > storage.LARGE_MODEL
+        return cls(folder, spec, identity, runner_code, entries, declared=tuple(declared), is_large=is_large)
 
     @classmethod
     def of_loaded(cls, agent: Agent) -> "AgentRef":
         """Refer to a live agent.
 
-        Only a plain network has an identity, so the jobs of any other stay out of the store.
+        Only a plain network has an identity, or one from a folder that runs none of the user's code. The jobs of any
+        other stay out of the store.
         """
+        identified = partial(AgentIdentity, placement=agent.engine.placement)
+        if agent.level < Level.LAYERS and agent.checksum and agent.runs_only_our_code:
+            return cls(agent, agent.spec, identified(checksum=agent.checksum), _runner_code())
         if agent.level < Level.LAYERS or not agent.spec.game.is_identified:
-            return cls(agent, agent.spec, AgentIdentity(checksum=UNIDENTIFIED))
+            return cls(agent, agent.spec, identified(checksum=UNIDENTIFIED))
         graph = agent.network.graph
         layers = [layer.plain() for layer in graph.layers]
         contents = [layers, list(graph.weights), array_digest(*graph.weights.values()), graph.scores, graph.value]
-        return cls(agent, agent.spec, AgentIdentity(checksum=agent.checksum or fingerprint(contents)))
+        return cls(agent, agent.spec, identified(checksum=agent.checksum or fingerprint(contents)))
 
     @property
     def is_identified(self) -> bool:
@@ -128,7 +148,7 @@ class AgentRef:
 
     def load(self) -> Agent:
         """Return the agent itself."""
-        return load_folder(self.source) if isinstance(self.source, Path) else self.source
+        return load_folder(self.source, self.identity.placement) if isinstance(self.source, Path) else self.source
 
 
 @dataclass(frozen=True)
@@ -148,6 +168,10 @@ class AgentJob(Job[Result]):
     @property
     def has_large_inputs(self) -> bool:
         return self.agent.spec.game.layout.is_large
+
+    @property
+    def stays_in_main_process(self) -> bool:
+        return self.agent.is_large and self.agent.identity.placement.device not in (None, "cpu")
 
     def for_another_machine(self) -> tuple[Self, dict[Path, Path]]:
         assert isinstance(self.agent.source, Path)
@@ -189,7 +213,7 @@ class TimeAgent(AgentJob[Speed]):
                     length = env.steps
                     break
             stepping = (time.perf_counter() - start) / env.steps
-            count = at_a_time(environment.layout.shape, TIMED_STATES)
+            count = at_a_time(environment.layout.shape, TIMED_STATES) if agent.engine.is_on_cpu else agent.batch_size()
             observations = np.stack([env.observation] * count)
             memories = agent.blank_memories(count, env.vectors)
         times = []

@@ -1,6 +1,6 @@
 """Agents and networks as plain data, which can be stored, checked and sent without TensorFlow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Annotated, Any, Literal
@@ -17,6 +17,8 @@ from atari_saliency.environments.interface import Environment, EnvironmentSpec
 INPUT = "input"
 VECTORS = "vectors"
 """The name of the input that holds what a dict observation has beside its image."""
+LOW_PRECISION = "low precision"
+"""It stands among the kinds of layers of a model that computes with 16 bits."""
 PixelLevel = Annotated[int, Field(ge=0, le=255)]
 
 
@@ -27,7 +29,10 @@ class Level(IntEnum):
     GRADIENTS = 2
     CONVOLUTIONS = 3
     """Their feature maps, and the gradients to those."""
-    LAYERS = 4
+    OPERATIONS = 4
+    """Each operation of a PyTorch model as it runs, so that a rule can replace its gradient."""
+    LAYERS = 5
+    """The whole network as our own Graph."""
 
 
 def _kind_of_environment(game: Any) -> str:
@@ -83,9 +88,9 @@ class Access:
     """The kinds and functions that occur among its layers, as far as these can be read."""
 
     @classmethod
-    def of(cls, spec: AgentSpec, level: Level, limit: str, layers: Sequence["Layer"] | None) -> "Access":
-        """Describe what a method may use of an agent with this level and these layers."""
-        known = cls.layers if layers is None else frozenset(layer.function or layer.kind for layer in layers)
+    def of(cls, spec: AgentSpec, level: Level, limit: str, kinds: Iterable[str] | None) -> "Access":
+        """Describe what a method may use of an agent with this level and these kinds of layers."""
+        known = cls.layers if kinds is None else frozenset(kinds)
         return cls(spec.game, level, limit, spec.has_value, known)
 
 

@@ -12,13 +12,16 @@ from atari_saliency.agents.spec import Access, AgentSpec, Graph, Layer, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import check_version, checksum, files_in, read_json, write_json
 from atari_saliency.core.migrations import LATER_DESCRIPTION_KEYS, LATER_GAME_KEYS, with_later_keys, without_later_keys
+from atari_saliency.core.own_code import is_own_entry
 from atari_saliency.core.records import Array
 from atari_saliency.core.settings import Json
 
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
 CHECKPOINTS = "checkpoints"
-LEVELS = {"graph": Level.LAYERS, "torch": Level.CONVOLUTIONS, "sb3": Level.CONVOLUTIONS, "keras": Level.GRADIENTS}
+LEVELS = {"graph": Level.LAYERS, "torch": Level.OPERATIONS, "sb3": Level.OPERATIONS, "keras": Level.GRADIENTS}
+LARGE_MODEL = 256 << 20
+"""The weights of a model with more bytes than this are never copied."""
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"
 
 
@@ -71,7 +74,14 @@ def read_level(folder: Path) -> tuple[Level, str]:
 def read_access(folder: Path) -> Access:
     """Return what a method may use of a folder's agent, without loading it."""
     spec, model = read_description(folder)
-    return Access.of(spec, *read_level(folder), _layers(folder, model) if "layers" in model else None)
+    of_graph = [layer.function or layer.kind for layer in _layers(folder, model)] if "layers" in model else None
+    return Access.of(spec, *read_level(folder), model.get("kinds", of_graph))
+
+
+def model_bytes(folder: Path) -> int:
+    """Return the size of the file that holds the agent's model, or 0 if it has none."""
+    name = read_description(folder)[1].get("file")
+    return (folder / name).stat().st_size if name else 0
 
 
 def checkpoint_folders(folder: Path) -> list[Path]:
@@ -85,7 +95,7 @@ def checkpoint_folders(folder: Path) -> list[Path]:
 def own_entries(folder: Path) -> list[str]:
     """Return the user's `module:function` entries that the agent runs while it plays."""
     spec, model = read_description(folder)
-    return [*filter(None, [model.get("entry")]), *spec.game.own_entries]
+    return [*filter(is_own_entry, [model.get("entry", "")]), *spec.game.own_entries]
 
 
 def agent_checksum(folder: Path) -> str:

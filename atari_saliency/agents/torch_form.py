@@ -9,8 +9,9 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from atari_saliency.agents.agent import PassCounter
+from atari_saliency.agents.engines.interface import Engine
 from atari_saliency.agents.network import CLIP
+from atari_saliency.agents.passes import PassCounter
 from atari_saliency.agents.spec import INPUT, VECTORS, Graph, Layer
 
 OnArrays = Callable[..., np.ndarray]
@@ -61,7 +62,7 @@ def _average_pool(layer: Layer, x: Any) -> Any:
 
 
 def _affine(weights: dict[str, np.ndarray], x: Any) -> Any:
-    scale, offset = torch.tensor(weights["scale"]), torch.tensor(weights["offset"])
+    scale, offset = x.new_tensor(weights["scale"]), x.new_tensor(weights["offset"])
     return (x.movedim(1, -1) * scale + offset).movedim(-1, 1)
 
 
@@ -97,7 +98,7 @@ def _function(layer: Layer, weights: dict[str, np.ndarray]) -> Callable[..., Any
         "max": lambda x: x.amax(1, keepdim=True),
         "concatenate": lambda *parts: torch.cat(parts, 1),
         "expectation": lambda x: (
-            x.unflatten(1, (-1, len(weights["atoms"]))).softmax(-1) @ torch.tensor(weights["atoms"])
+            x.unflatten(1, (-1, len(weights["atoms"]))).softmax(-1) @ x.new_tensor(weights["atoms"])
         ),
     }
     return functions[layer.kind]
@@ -152,8 +153,8 @@ class LayerModule(nn.Module):
 
 def _memories(x: Any, memories: Any, length: int) -> Any:
     if memories is None:
-        return torch.zeros(len(x), length)
-    return memories.float() if torch.is_tensor(memories) else torch.tensor(memories, dtype=torch.float32)
+        return x.new_zeros(len(x), length)
+    return memories.to(x) if torch.is_tensor(memories) else x.new_tensor(memories)
 
 
 class _ThroughArrays(torch.autograd.Function):
@@ -169,8 +170,18 @@ class _ThroughArrays(torch.autograd.Function):
         return torch.tensor(gradient).movedim(-1, 1), None, None, None
 
 
+def native_module(call: Callable[..., Any], engine: Engine, memory: int) -> Any:
+    """Return a module that calls an agent which runs in PyTorch. Its scores lie on the device of the given frames."""
+
+    def forward(x: Any, memories: Any = None) -> Any:
+        frames = engine.tensor(x).float()
+        return call(frames.movedim(1, -1), _memories(frames, memories, memory))[0].to(x.device)
+
+    return _Function(forward).eval()
+
+
 def wrapped_module(scores: OnArrays, gradient: OnArrays, memory: int) -> Any:
-    """Return a module that calls an agent whose layers cannot be read."""
+    """Return a module that calls an agent in TensorFlow whose layers cannot be read."""
 
     def forward(x: Any, memories: Any = None) -> Any:
         return _ThroughArrays.apply(x, _memories(x, memories, memory), scores, gradient)

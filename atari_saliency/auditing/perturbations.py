@@ -16,7 +16,7 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.interface import Environment
 from atari_saliency.environments.rollout import Intervention, Turn
-from atari_saliency.environments.states import Inputs, at_a_time
+from atari_saliency.environments.states import Inputs
 
 Label = TypeVar("Label")
 STRETCH = 50
@@ -114,7 +114,7 @@ def differs(changed: Inputs, true: Inputs) -> np.ndarray:
 
 def in_passes(agent: Agent, asked: Iterator[tuple[Label, Inputs]]) -> Iterator[tuple[Label, Inputs, Outputs]]:
     """Yield the agent's outputs for each of several small batches. Only enough for one pass are held at a time."""
-    size = at_a_time(agent.spec.game.layout.shape)
+    size = agent.batch_size()
     while True:
         waiting = []
         for item in asked:

@@ -41,7 +41,9 @@ def checkpoints(name: str, folder: Path, reference: Callable[[Path], AgentRef]) 
 def with_checkpoints(name: str, agent: AgentRef) -> dict[str, Subject]:
     """Return the agent's checkpoints, and then the agent itself."""
     assert isinstance(agent.source, Path)
-    kept = checkpoints(name, agent.source, partial(AgentRef.of_folder, declared=agent.declared))
+    kept = checkpoints(
+        name, agent.source, partial(AgentRef.of_folder, declared=agent.declared, placement=agent.identity.placement)
+    )
     return {**kept, name: Subject(agent)}
 
 

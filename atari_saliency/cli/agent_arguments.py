@@ -7,10 +7,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from atari_saliency import api
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.choice import asked_placement
+from atari_saliency.agents.engines.interface import Precision
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.settings import Json
@@ -46,6 +48,8 @@ def _shape(text: str) -> tuple[int, ...]:
 def add_agent(parser: ArgumentParser, name: str = "agent", **options: Any) -> None:
     """Add the argument that names an agent, and the flags that say how to import it."""
     parser.add_argument(name, **{"metavar": "AGENT", "help": AGENT_HELP, **options})
+    parser.add_argument("--device", help="run the agent through PyTorch on this device, such as cuda")
+    parser.add_argument("--precision", choices=get_args(Precision), help="default: the model's own")
     add = parser.add_argument_group("for a model file or a callable; the defaults follow its library").add_argument
     add(
         "--env",
@@ -112,7 +116,8 @@ def agent_inputs(arguments: Namespace) -> list[object]:
 
 def load_named_agent(arguments: Namespace) -> Agent:
     """Load the agent that the command names."""
-    return api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
+    placement = {"device": arguments.device, "precision": arguments.precision}
+    return api.load_agent(arguments.agent, arguments.game, **placement, **agent_settings(arguments))
 
 
 def method_settings(assignments: list[str]) -> Json:
@@ -141,11 +146,21 @@ def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -
     return methods
 
 
+def _imported_into(folder: Path, source: str, arguments: Namespace) -> str | None:
+    """Import a model into a folder, and return its device unless that is the processor."""
+    imported = api.import_agent(source, arguments.game, agent_settings(arguments))
+    imported.save(folder)
+    engine = imported.agent.engine
+    return None if engine.is_on_cpu else engine.placement.device
+
+
 @contextmanager
 def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
-    """They load an agent from a folder."""
+    """Refer to the agent that the command names, by a folder from which workers can load it."""
     settings = agent_settings(arguments)
+    placement = asked_placement(arguments.device, arguments.precision)
     with tempfile.TemporaryDirectory() as scratch:
         if not (folder := api.agent_folder(source, arguments.game, settings)):
-            api.import_agent(source, arguments.game, settings).save(folder := Path(scratch))
-        yield AgentRef.of_folder(folder)
+            own_device = _imported_into(folder := Path(scratch), source, arguments)
+            placement = placement.model_copy(update={"device": placement.device or own_device})
+        yield AgentRef.of_folder(folder, placement=placement)

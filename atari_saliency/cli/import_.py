@@ -5,6 +5,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from atari_saliency import api
+from atari_saliency.agents.engines.choice import asked_placement
+from atari_saliency.agents.spec import Level
 from atari_saliency.cli.agent_arguments import add_agent, agent_settings
 from atari_saliency.cli.play import add_episodes, mean_return, returns_text, whole_episodes_of
 from atari_saliency.core.errors import InputError
@@ -26,11 +28,12 @@ def run(arguments: Namespace) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
     refuse_unwritable(out)
+    placement = asked_placement(arguments.device, arguments.precision)
     imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole episodes to check the import", file=sys.stderr)
     rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)
-    episodes = whole_episodes_of(imported.agent, rules, seeds)
+    episodes = whole_episodes_of(imported.agent.placed(placement), rules, seeds)
     score = mean_return(episodes)
     chance = mean_return(rollout(RANDOM_POLICY, imported.spec.game, rules, seeds))
     with replacing(out) as folder:
@@ -38,7 +41,7 @@ def run(arguments: Namespace) -> None:
             folder, score={"mean": round(score, 1), "scores": [episode.episode_return for episode in episodes]}
         )
     print(f"Wrote {out}")
-    if imported.agent.limit:
+    if imported.agent.level < Level.OPERATIONS:
         print(f"Some methods will refuse it: {imported.agent.limit}.")
     sentences = [
         f"A random policy gets {chance:.1f}.",

@@ -69,7 +69,7 @@ def run(arguments: Namespace) -> None:
         change.refuse_misfit(agent.spec.game)
     episode = api.watch(
         agent,
-        chosen_methods(arguments, watched_by_default(agent.level)),
+        chosen_methods(arguments, watched_by_default(agent.access)),
         seed=arguments.seed,
         steps=arguments.steps,
         before_lost_lives=arguments.before_lost_lives,

@@ -37,6 +37,7 @@ LATER_DESCRIPTION_KEYS: Json = {
             "memory_shapes": [],
             "vector_places": [],
             "one_at_a_time": False,
+            "casts_inputs": False,
         }
     },
 }

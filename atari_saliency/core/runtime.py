@@ -11,7 +11,7 @@ import os
 import platform
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -36,30 +36,32 @@ def _start_up_notices_dropped() -> Iterator[None]:
 
 
 @contextmanager
-def _keras_left_for_later() -> Iterator[None]:
-    """TensorFlow imports Keras if it can, which takes almost as long again. Only the Keras importer needs it.
-
-    No setting turns that off: TensorFlow asks for this one module by name, and never uses it. If a later release asks
-    for another, Keras is simply imported again.
-    """
-    sys.modules.setdefault("keras.src.optimizers", sys)
+def imported_as_nothing(module: str) -> Iterator[None]:
+    """Let a library's import of this module succeed at no cost meanwhile. The library must never use the module."""
+    sys.modules.setdefault(module, sys)
     try:
         yield
     finally:
-        if sys.modules["keras.src.optimizers"] is sys:
-            del sys.modules["keras.src.optimizers"]
+        if sys.modules[module] is sys:
+            del sys.modules[module]
+
+
+@cache
+def keep_freed_memory() -> None:
+    """By default glibc maps each large tensor afresh, and its page faults cost a tenth of a pass or more."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
 
 
 @cache
 def load_tensorflow() -> Any:
     """Import TensorFlow with our settings, and return it."""
     configure_tensorflow()
-    if platform.libc_ver()[0] == "glibc":
-        # By default each large tensor is mapped afresh, and its page faults cost up to a tenth of a step.
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
-    with _start_up_notices_dropped(), _keras_left_for_later():
+    keep_freed_memory()
+    # TensorFlow imports Keras through this one module, which takes almost as long again and has no setting.
+    with _start_up_notices_dropped(), imported_as_nothing("keras.src.optimizers"):
         import tensorflow
 
         if tensorflow.config.list_physical_devices("GPU"):
@@ -70,6 +72,11 @@ def load_tensorflow() -> Any:
         # In a worker, no collection needs to walk the imported modules again.
         gc.freeze()
     return tensorflow
+
+
+def or_tensorflow_error(kind: type[Exception]) -> tuple[type[Exception], ...]:
+    """Return this class and that of TensorFlow's errors, for an `except` that must not import TensorFlow."""
+    return (kind, tf.errors.OpError) if sys.modules.get("tensorflow") else (kind,)
 
 
 def give_back_memory() -> None:
@@ -86,35 +93,3 @@ class _Lazy:
 
 
 tf: Any = _Lazy()
-
-
-def forget_custom_gradients() -> None:
-    """Free the custom gradients of the graph that is being traced, once nothing more is differentiated in it.
-
-    TensorFlow keeps each in a global registry, and with it the graph and its weights: its issue 27492.
-    """
-    from tensorflow.python.framework.ops import get_default_graph, gradient_registry
-
-    for operation in get_default_graph().get_operations():
-        if operation.type == "IdentityN" and "_gradient_op_type" in operation.node_def.attr:
-            gradient_registry._registry.pop(operation.get_attr("_gradient_op_type").decode())
-
-
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Return `function` as a graph over arrays, which is traced once whatever the length of their first axis."""
-    graphs: dict[tuple[Any, ...], Any] = {}
-
-    def traced(*tensors: Tensor) -> Any:
-        result = function(*tensors)
-        forget_custom_gradients()
-        return result
-
-    def run(*arrays: Any) -> Any:
-        tensors = [tf.convert_to_tensor(array) for array in arrays]
-        key = tuple((tensor.dtype, *tensor.shape[1:]) for tensor in tensors)
-        if key not in graphs:
-            specs = [tf.TensorSpec([None, *t.shape[1:]] if t.shape.rank else [], t.dtype) for t in tensors]
-            graphs[key] = tf.function(traced, autograph=False).get_concrete_function(*specs)
-        return tf.nest.map_structure(lambda tensor: tensor.numpy(), graphs[key](*tensors))
-
-    return run

@@ -1,14 +1,17 @@
 """A randomised network sees the same images as an agent, and knows nothing of what the agent has learnt."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.interface import Engine
 from atari_saliency.agents.network import FeatureMap
 from atari_saliency.agents.spec import Graph, Level
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.agents.tokens import Attention
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
 
 
@@ -28,22 +31,31 @@ def randomised(graph: Graph, names: list[str]) -> Graph:
 
 @dataclass(frozen=True)
 class _UpsideDown:
+    engine: Engine
     call: Any
 
+    def _turned(self, images: Tensor) -> Tensor:
+        return self.engine.flip(images, [1, 2])
+
     def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.call(tf.reverse(x, [1, 2]), memories)
+        return self.call(self._turned(x), memories)
 
     def feature_maps(self, x: Tensor, *more: Any, **options: Any) -> list[FeatureMap]:
-        found = self.call.feature_maps(tf.reverse(x, [1, 2]), *more, **options)
-        return [FeatureMap(*(tf.reverse(each, [1, 2]) for each in pair)) for pair in found]
+        return [
+            FeatureMap(*map(self._turned, pair)) for pair in self.call.feature_maps(self._turned(x), *more, **options)
+        ]
+
+    def attention(self, x: Tensor, *more: Any, **options: Any) -> Attention:
+        found = self.call.attention(self._turned(x), *more, **options)
+        return found._replace(grid=found.grid.upside_down(x.shape[1:3]))
 
 
 def randomised_network(agent: Agent) -> Agent:
     """Return a copy with random weights. Where those cannot be read, the agent gets its image upside down instead."""
     if agent.level < Level.LAYERS:
-        other = agent.around(_UpsideDown)
+        other = agent.around(partial(_UpsideDown, agent.engine))
     else:
         graph = agent.network.graph
-        other = Agent.from_graph(agent.spec, randomised(graph, weighted_layers(graph)))
+        other = Agent.from_graph(agent.spec, randomised(graph, weighted_layers(graph)), agent.engine)
     other.original = agent
     return other

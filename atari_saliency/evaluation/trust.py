@@ -23,7 +23,13 @@ from atari_saliency.evaluation.twins.test import twins
 from atari_saliency.methods.registry import CONTROLS
 
 VERSION = 2
-FURTHER_KEYS: Json = {"could_be_best": False, "assessed_games": 0, "fitting_passes": None, "owed_to_agent": None}
+FURTHER_KEYS: Json = {
+    "could_be_best": False,
+    "assessed_games": 0,
+    "fitting_passes": None,
+    "owed_to_agent": None,
+    "trust_at_most": None,
+}
 NO_CREDIT = 0.1
 FULL_CREDIT = 0.3
 """The lead over the randomised network, as a share of d, up to which none of d counts and from which all of it does."""
@@ -50,14 +56,19 @@ def _times_twins(d: Jackknifed, t: Jackknifed) -> Jackknifed:
     return Jackknifed(float(_product(d.value, t.value)), _product(d.left_out, t.left_out), floor, measured, by_draw)
 
 
+def _limits_of_d(result: Assessment) -> list[Jackknifed]:
+    """Return d, and the most of it that counts."""
+    d = lead_over_random(result)
+    lead = lead_over_randomised(result)
+    return [d, _credit(d, lead)] if lead else [d]
+
+
 def bounds(result: Assessment) -> list[Jackknifed]:
     """The square of `trust` is the lowest of these: t times d, and t times the most of d that counts."""
     t = twins(result)
     if t is None:
         return []
-    d = lead_over_random(result)
-    lead = lead_over_randomised(result)
-    return [_times_twins(each, t) for each in ((d, _credit(d, lead)) if lead else (d,))]
+    return [_times_twins(each, t) for each in _limits_of_d(result)]
 
 
 @dataclass(frozen=True)
@@ -85,6 +96,17 @@ def _difference(one: Jackknifed, other: Jackknifed) -> Difference | None:
 def _firmest_lead(bound: Jackknifed, others: Sequence[Jackknifed]) -> Difference:
     leads = [found for other in others if (found := _difference(bound, other)) and found.value > 0]
     return min(leads, key=lambda each: each.p)
+
+
+def upper_bound(result: Assessment) -> float | None:
+    """Return the `trust` that a perfect `twins` would give, for a method that the planted trigger cannot reach.
+
+    It takes the upper end of each interval, so that the bound holds as surely as they do.
+    """
+    if not (result.misses_the_branch or result.misses_the_plant):
+        return None
+    highs = [each.estimate(0, 1).high for each in _limits_of_d(result)]
+    return None if None in highs else float(np.sqrt(min(high or 0.0 for high in highs)))
 
 
 def share_owed(result: Assessment) -> float | None:
@@ -160,6 +182,7 @@ def judge_trust(results: dict[str, Assessment], decisions: Findings, twins: Find
             "assessed_games": len(result.games),
             "fitting_passes": result.fitting_passes,
             "owed_to_agent": None if decisions.refusal else rounded(share_owed(result)),
+            "trust_at_most": None if decisions.refusal else rounded(upper_bound(result)),
         }
     above = {name: difference for name in methods if (difference := _against_zero(results[name]))}
     above_controls = significant({name: above[name].p if name in above else 1.0 for name in methods})

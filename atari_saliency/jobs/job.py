@@ -75,6 +75,11 @@ class Job(ABC, Generic[Result]):
         """Whether its process should give memory back afterwards."""
         return False
 
+    @property
+    def stays_in_main_process(self) -> bool:
+        """Whether it runs a model of which there is room for one copy only."""
+        return False
+
     def for_another_machine(self) -> tuple[Self, dict[Path, Path]]:
         """Return the job as it travels, and by the path under which it looks for each, the files that it needs."""
         raise NotImplementedError

@@ -57,6 +57,7 @@ class Scheduler:
         title: str | None = None,
     ) -> None:
         self._local = local
+        self._main_process = Workers()
         self._store = store
         self._cluster = cluster
         self._volatile: dict[str, bytes] = {}
@@ -154,7 +155,8 @@ class Scheduler:
                 receiver(self._decoded(job, key, encoded))
                 self.reused += is_stored
                 return
-        workers = self._cluster if self._cluster and job.travels else self._local
+        local = self._main_process if job.stays_in_main_process else self._local
+        workers = self._cluster if self._cluster and job.travels else local
         task = _Task(job, key, workers, job.seconds, [receiver])
         if key:
             self._by_key[key] = task

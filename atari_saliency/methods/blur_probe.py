@@ -18,8 +18,9 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.images import BLUR_SIGMA, blurred, interpolation
 from atari_saliency.methods.interface import Misfit, output_weights, saliency_method
-from atari_saliency.methods.masking.blending import Answers, Profiles
-from atari_saliency.methods.masking.masked_states import MaskedState
+from atari_saliency.methods.masking.blending import Answers
+from atari_saliency.methods.masking.masked_states import masked_answers
+from atari_saliency.methods.masking.masks import Products, Profiles, Segments
 
 Stride = Annotated[int, Field(ge=1, le=64)]
 Width = Annotated[float, Field(gt=0, le=100)]
@@ -55,11 +56,10 @@ class ProbeGrid:
         return rows @ per_probe.reshape(rows.shape[1], columns.shape[1]) @ columns.T
 
 
-def probe_answers(agent: Agent, state: Batch, grid: ProbeGrid, fill: Fill) -> Answers:
-    """Return the agent's outputs for the clean state, and then under each probe."""
-    faded = blurred(state.observations, grid.sigma) if isinstance(fill, BlurFill) else fill.pictures(state)
-    down, across = np.indices([len(bells) for bells in grid.bells]).reshape(2, -1)
-    return MaskedState(agent, state, state.observations, faded).over_products(grid.bells, down, across)
+def probe_answers(agent: Agent, batch: Batch, grid: ProbeGrid, fill: Fill) -> list[Answers]:
+    """Return the agent's outputs for each clean state, and then under each probe."""
+    faded = blurred(batch.observations, grid.sigma) if isinstance(fill, BlurFill) else fill.pictures(batch)
+    return masked_answers(agent, batch, batch.observations, faded, [Products.after_empty(grid.bells)] * len(batch))
 
 
 class ProbeAnswers(NamedTuple):
@@ -107,16 +107,14 @@ def iyer_scores(answers: ProbeAnswers, weights: np.ndarray) -> np.ndarray:
     return _drop(answers.scores) @ weights
 
 
-def _probe(agent: Agent, state: Batch, fill: Fill, formula: Formula, grid: ProbeGrid) -> np.ndarray:
-    scores, values = probe_answers(agent, state, grid, fill)
-    return grid.spread(formula(ProbeAnswers(scores.astype(float), values.astype(float), state.actions[0])))
-
-
 def _probe_all(
     agent: Agent, batch: Batch, fill: Fill, formula: Formula, stride: int, radius: float, sigma: float
 ) -> np.ndarray:
     grid = ProbeGrid(batch.frame_shape, stride, radius, sigma)
-    return np.stack([_probe(agent, state, fill, formula, grid) for state in batch.chunks(1)])
+    maps = []
+    for (scores, values), action in zip(probe_answers(agent, batch, grid, fill), batch.actions, strict=True):
+        maps.append(grid.spread(formula(ProbeAnswers(scores.astype(float), values.astype(float), action))))
+    return np.stack(maps)
 
 
 def _probes(settings: Mapping[str, Any], shape: FrameShape) -> int | None:
@@ -187,7 +185,8 @@ def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) ->
     objects, count = label(strongest, 0, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
     removed[0] = 0
-    scores, values = MaskedState(agent, state, state.observations, fill.pictures(state)).over_segments(objects, removed)
+    masks = [Segments(objects, removed)]
+    ((scores, values),) = masked_answers(agent, state, state.observations, fill.pictures(state), masks)
     return np.append(0, formula(ProbeAnswers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 

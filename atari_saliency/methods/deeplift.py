@@ -1,13 +1,17 @@
 """DeepLIFT: one backward pass, in which each nonlinearity passes on its mean slope from a reference to the state."""
 
+import sys
+from itertools import pairwise
+from typing import NamedTuple
+
 import numpy as np
 
 from atari_saliency.agents import network
-from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.agents.network import Trace
-from atari_saliency.agents.spec import INPUT, Layer
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.agents.spec import INPUT, LOW_PRECISION, Layer, Level
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method, sum_over_frames
@@ -15,12 +19,20 @@ from atari_saliency.methods.interface import output_weights, saliency_method, su
 UNCHANGED = 1e-6
 """A smaller difference from the reference is rounding. There the gradient stands in for the mean slope."""
 PATH_STEPS = 8
+GOOD_GAP = 0.05
+"""A map that misses more than this share of the output's change is made again, on a path of more pieces."""
+TOLERABLE_GAP = 0.1
+PIECES = (2, 4, 8, 16)
+LEAST_CHANGE = 1e-3
+LEAST_CHANGE_IN_16_BITS = 0.5
+"""A gap is held against at least this share of the largest score, since a smaller change is partly rounding."""
 
 
 class _Multipliers:
     """A layer's multipliers are the output's change per change of that layer's outputs."""
 
     def __init__(self, agent: Agent, state: Trace, reference: Trace) -> None:
+        self._engine = agent.engine
         self._network = agent.network
         self._state = state
         self._reference = reference
@@ -45,22 +57,21 @@ class _Multipliers:
             contributions = above * (self._state.outputs[layer.name] - self._reference.outputs[layer.name])
         else:
             contributions = self._shares_of_maximum(layer, above)
-        return [tf.where(tf.abs(input_change) < UNCHANGED, gradients[0], contributions / input_change)]
+        return [self._engine.where(abs(input_change) < UNCHANGED, gradients[0], contributions / input_change)]
 
     def _gradients(self, layer: Layer, inputs: list[Tensor], above: Tensor) -> list[Tensor]:
-        inputs = [tf.identity(item) for item in inputs]
-        with tf.GradientTape() as tape:
-            tape.watch(inputs)
-            outputs = network.forward(layer, self._network.weights[layer.name], inputs)
+        with self._engine.tape() as tape:
+            inputs = list(map(tape.watch, inputs))
+            outputs = network.forward(self._engine, layer, self._network.weights[layer.name], inputs)
         return tape.gradient(outputs, inputs, above)
 
     def _shares_of_maximum(self, layer: Layer, above: Tensor) -> Tensor:
         """Credit a maximum that rose to its winner in the state, and one that fell to its winner in the reference."""
         change = self._state.outputs[layer.name] - self._reference.outputs[layer.name]
         now = self._state.outputs[layer.inputs[0]]
-        before = tf.broadcast_to(self._reference.outputs[layer.inputs[0]], tf.shape(now))
-        (risen,) = self._gradients(layer, [now], above * tf.maximum(change, 0))
-        (fallen,) = self._gradients(layer, [before], above * tf.minimum(change, 0))
+        before = self._reference.outputs[layer.inputs[0]] + 0 * now
+        (risen,) = self._gradients(layer, [now], above * self._engine.maximum(change, 0))
+        (fallen,) = self._gradients(layer, [before], above * self._engine.minimum(change, 0))
         return risen + fallen
 
     def _along_path(self, layer: Layer, above: Tensor) -> Tensor:
@@ -68,30 +79,98 @@ class _Multipliers:
         end = self._state.outputs[layer.inputs[0]]
         start = self._reference.outputs[layer.inputs[0]]
         weights = self._network.weights[layer.name]
+        memory = self._state.old_memories.get(layer.name)
         slopes = []
-        for share in (np.arange(PATH_STEPS) + 0.5) / PATH_STEPS:
-            point = start + share * (end - start)
-            with tf.GradientTape() as tape:
-                tape.watch(point)
+        for share in ((np.arange(PATH_STEPS) + 0.5) / PATH_STEPS).tolist():
+            with self._engine.tape() as tape:
+                point = tape.watch(start + share * (end - start))
                 if layer.kind in network.CELLS:
-                    outputs, _ = network.CELLS[layer.kind](weights, point, self._state.old_memories[layer.name])
+                    outputs, _ = network.CELLS[layer.kind](self._engine, weights, point, memory)
                 else:
-                    outputs = network.forward(layer, weights, [point])
+                    outputs = network.forward(self._engine, layer, weights, [point])
             slopes.append(tape.gradient(outputs, point, above))
-        return tf.add_n(slopes) / PATH_STEPS
+        return sum(slopes[1:], slopes[0]) / PATH_STEPS
+
+
+class _Pass(NamedTuple):
+    multipliers: Tensor
+    """Those of the input."""
+    before: Tensor
+    after: Tensor
+    """The scores of the reference, and those of the state."""
+
+
+def _by_layers(agent: Agent, x: Tensor, blank: Tensor, memories: Tensor, weights: Tensor) -> _Pass:
+    state = agent.trace(x, memories)
+    # One reference can serve the whole batch, up to the first layer that has a memory.
+    reference = agent.network.trace(blank, memories)
+    return _Pass(_Multipliers(agent, state, reference).of_input(weights), reference.scores, state.scores)
+
+
+def _by_operations(agent: Agent, x: Tensor, blank: Tensor, memories: Tensor, weights: Tensor) -> _Pass:
+    from atari_saliency.methods.rules.multipliers import BaselinePass, StatePass
+
+    with agent.engine.tape() as tape:
+        start = tape.watch(blank + 0 * x)
+        with BaselinePass() as baseline:
+            before = agent.call(start, memories)[0].detach()
+        x = tape.watch(x)
+        with StatePass(baseline):
+            scores = agent.call(x, memories)[0]
+    return _Pass(tape.gradient(scores, x, weights), before, scores)
 
 
 def _contributions(
-    agent: Agent, per_frame: bool, observations: Tensor, references: Tensor, memories: Tensor, weights: Tensor
-) -> Tensor:
-    x = scaled(observations)
-    # One reference can serve the whole batch, up to the first layer that has a memory.
-    blank = scaled(references)
-    multipliers = _Multipliers(agent, agent.trace(x, memories), agent.network.trace(blank, memories))
-    return sum_over_frames(multipliers.of_input(weights) * (x - blank), per_frame)
+    agent: Agent,
+    pieces: int,
+    per_frame: bool,
+    observations: Tensor,
+    references: Tensor,
+    memories: Tensor,
+    weights: Tensor,
+) -> tuple[Tensor, Tensor]:
+    """Return the maps, and the share of the output's change that each misses. The path has so many equal pieces."""
+    engine = agent.engine
+    x = engine.scaled(observations)
+    blank = engine.scaled(references)
+    points = [blank, *(blank + (x - blank) * (piece / pieces) for piece in range(1, pieces)), x]
+    one_pass = _by_layers if agent.level == Level.LAYERS else _by_operations
+    passes = [one_pass(agent, end, start, memories, weights) for start, end in pairwise(points)]
+    first, *others = (each.multipliers for each in passes)
+    maps = sum_over_frames(agent, sum(others, first) * (points[1] - blank), per_frame)
+
+    change = engine.sum((passes[-1].after - passes[0].before) * weights, -1)
+    missed = abs(engine.sum(maps, tuple(range(1, len(maps.shape)))) - change)
+    least = LEAST_CHANGE_IN_16_BITS if LOW_PRECISION in agent.access.layers else LEAST_CHANGE
+    least_change = least * engine.max(abs(passes[-1].after), -1) + UNCHANGED
+    return maps, missed / engine.maximum(abs(change), least_change)
 
 
-@saliency_method("layers", signed=True, whole_network=True, baseline="grey", per_frame=True)
+def _warn_of_gaps(_: Agent) -> None:
+    print(
+        f"deeplift's maps miss over {100 * TOLERABLE_GAP:.0f} % of the output's change on this agent, as where an "
+        "operation jumps or normalises a flat baseline; integrated_gradients may serve better",
+        file=sys.stderr,
+    )
+
+
+def _checked_maps(
+    agent: Agent, batch: Batch, references: np.ndarray, weights: np.ndarray, per_frame: bool
+) -> np.ndarray:
+    maps, gaps = agent.compiled(_contributions, 1, per_frame)(batch.observations, references, batch.memories, weights)
+    # The rules for our own layers are exact, or already follow a path.
+    for pieces in PIECES if agent.level < Level.LAYERS else ():
+        if not len(rows := np.flatnonzero(gaps > GOOD_GAP)):
+            break
+        starts = references[rows] if len(references) > 1 else references
+        refined = agent.compiled(_contributions, pieces, per_frame)
+        maps[rows], gaps[rows] = refined(batch.observations[rows], starts, batch.memories[rows], weights[rows])
+    if gaps.mean() > TOLERABLE_GAP:
+        agent.original.once(_warn_of_gaps)
+    return maps
+
+
+@saliency_method("operations", signed=True, whole_network=True, baseline="grey", per_frame=True)
 def deeplift(
     agent: Agent, batch: Batch, baseline: Fill, output: Output = "score", per_frame: bool = False
 ) -> np.ndarray:
@@ -101,6 +180,5 @@ def deeplift(
     Activation Differences", 2017.
     """
     weights = output_weights(agent, batch.actions, output)
-    contributions = agent.compiled(_contributions, per_frame)
     references = [fill.pictures(batch) for fill in baseline.variants()]
-    return np.mean([contributions(batch.observations, each, batch.memories, weights) for each in references], 0)
+    return np.mean([_checked_maps(agent, batch, each, weights, per_frame) for each in references], 0)

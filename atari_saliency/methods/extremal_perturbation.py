@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.interface import Engine, same_padding
 from atari_saliency.agents.head import Output
-from atari_saliency.core.runtime import Tensor, forget_custom_gradients, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
@@ -32,16 +33,16 @@ def _bumps(step: int) -> np.ndarray:
     return np.exp(-2 * np.maximum(2 * distances - 1, 0) ** 2).astype(np.float32)
 
 
-def smooth_masks(cells: Tensor, step: int, shape: tuple[int, int]) -> Tensor:
+def smooth_masks(engine: Engine, cells: Tensor, step: int, shape: tuple[int, int]) -> Tensor:
     """Return masks (N, H, W) from one parameter a cell: the smooth maximum of parameter times kernel nearby."""
     if step == 1:
         return cells
     rows, columns = cells.shape[1:]
-    padded = tf.pad(cells, [[0, 0], [1, 1], [1, 1]])
-    nearby = tf.stack([padded[:, down : down + rows, across : across + columns] for down, across in NEIGHBOURS], -1)
-    offers = nearby[..., None, :] * _bumps(step)
-    pixels = tf.reduce_sum(offers * tf.nn.softmax(COLDNESS * offers), -1)
-    return tf.nn.depth_to_space(pixels, step)[:, : shape[0], : shape[1], 0]
+    padded = engine.pad(cells[..., None], (1, 1, 1, 1))
+    nearby = engine.concatenate([padded[:, top : top + rows, left : left + columns] for top, left in NEIGHBOURS])
+    offers = nearby[..., None, :] * engine.tensor(_bumps(step))
+    pixels = engine.sum(offers * engine.activation("softmax", COLDNESS * offers), -1)
+    return engine.depth_to_space(pixels, step)[:, : shape[0], : shape[1], 0]
 
 
 @dataclass(frozen=True)
@@ -53,22 +54,23 @@ class _Search:
     variant: Variant
 
 
-def _area_error(masks: Tensor, area: float) -> Tensor:
+def _area_error(engine: Engine, masks: Tensor, area: float) -> Tensor:
     """Return half the squared distance of each sorted mask from one that is 1 on `area` of its pixels, and else 0."""
-    flat = tf.reshape(masks, [-1, masks.shape[1] * masks.shape[2]])
-    highest = tf.math.top_k(flat, max(1, round(area * flat.shape[1])), sorted=False).values
-    return 0.5 * tf.reduce_sum(flat**2, -1) - tf.reduce_sum(highest, -1)
+    flat = engine.reshape(masks, [-1, masks.shape[1] * masks.shape[2]])
+    highest = engine.highest(flat, max(1, round(area * flat.shape[1])))
+    return 0.5 * engine.sum(flat**2, -1) - engine.sum(highest, -1)
 
 
 def _optimised_mask(
     agent: Agent, search: _Search, observations: Tensor, hidden: Tensor, memories: Tensor, weights: Tensor
 ) -> Tensor:
     shape = tuple(observations.shape[1:3])
-    blank = scaled(hidden)
-    contrast = scaled(observations) - blank
+    engine = agent.engine
+    blank = engine.scaled(hidden)
+    contrast = engine.scaled(observations) - blank
 
     def output(masks: Tensor) -> Tensor:
-        return tf.reduce_sum(agent.call(blank + masks[..., None] * contrast, memories)[0] * weights, -1)
+        return engine.sum(agent.call(blank + masks[..., None] * contrast, memories)[0] * weights, -1)
 
     def reward(masks: Tensor) -> Tensor:
         kept = output(masks) if search.variant != "delete" else 0
@@ -76,27 +78,26 @@ def _optimised_mask(
         return kept - left
 
     def improve(iteration: Tensor, cells: Tensor, velocity: Tensor, scale: Tensor) -> tuple[Tensor, ...]:
-        with tf.GradientTape(persistent=True) as tape:
-            tape.watch(cells)
-            masks = smooth_masks(cells, search.step, shape)
+        with engine.tape(is_reused=True) as tape:
+            watched = tape.watch(cells)
+            masks = smooth_masks(engine, watched, search.step, shape)
             rewards = reward(masks)
-            errors = _area_error(masks, search.area)
-        gain = tape.gradient(rewards, cells)
+            errors = _area_error(engine, masks, search.area)
+        gain = tape.gradient(rewards, watched)
         # Q-values and logits have no common scale, so the reward's gradient is measured against its largest.
-        scale = tf.maximum(scale, tf.reduce_max(tf.abs(gain), [1, 2], keepdims=True))
-        progress = tf.cast(iteration, tf.float32) / search.iterations
-        area_weight = AREA_WEIGHTS[0] * (AREA_WEIGHTS[1] / AREA_WEIGHTS[0]) ** progress
-        pull = tf.math.divide_no_nan(gain, scale) - area_weight * tape.gradient(errors, cells) / search.step**2
+        scale = engine.maximum(scale, engine.max(abs(gain), (1, 2), keepdims=True))
+        relative_gain = gain / engine.where(scale > 0, scale, scale + 1)
+        area_weight = AREA_WEIGHTS[0] * (AREA_WEIGHTS[1] / AREA_WEIGHTS[0]) ** (iteration / search.iterations)
+        pull = relative_gain - area_weight * tape.gradient(errors, watched) / search.step**2
         velocity = 0.9 * velocity + pull
-        forget_custom_gradients()  # a loop's body is a graph of its own
-        return iteration + 1, tf.clip_by_value(cells + search.rate * velocity, 0, 1), velocity, scale
+        return engine.clip(cells + search.rate * velocity, 0, 1), velocity, scale
 
     # A cell of plain background changes nothing, so it starts switched off and takes up none of the area.
-    occupied = tf.cast(tf.reduce_any(observations != hidden, -1, keepdims=True), tf.float32)
-    start = 0.5 * tf.nn.max_pool2d(occupied, search.step, search.step, "SAME")[..., 0]
-    initial = tf.constant(0), start, tf.zeros_like(start), tf.zeros_like(start[:, :1, :1])
-    _, cells, _, scale = tf.while_loop(lambda iteration, *_: iteration < search.iterations, improve, initial)
-    return smooth_masks(cells, search.step, shape) * tf.sign(scale)
+    occupied = engine.max(engine.floats(observations != hidden), -1, keepdims=True)
+    cell = search.step, search.step
+    start = 0.5 * engine.max_pool(occupied, cell, cell, same_padding(shape, cell, cell))[..., 0]
+    cells, _, scale = engine.loop(search.iterations, improve, (start, 0 * start, 0 * start[:, :1, :1]))
+    return smooth_masks(engine, cells, search.step, shape) * engine.floats(scale > 0)
 
 
 @saliency_method(

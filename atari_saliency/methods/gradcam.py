@@ -5,12 +5,12 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.agents.network import feature_layers
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods import gradients
 from atari_saliency.methods.gradients import Objective
@@ -18,7 +18,7 @@ from atari_saliency.methods.images import resized
 from atari_saliency.methods.interface import output_weights, saliency_method
 
 LAST = -1
-GUIDE_LEVELS = {"vanilla_gradients": Level.CONVOLUTIONS, "guided_backprop": Level.LAYERS}
+GUIDE_LEVELS = {"vanilla_gradients": Level.CONVOLUTIONS, "guided_backprop": Level.OPERATIONS}
 
 
 class _Shortcut(NamedTuple):
@@ -50,20 +50,21 @@ def _shortcut(agent: Agent) -> _Shortcut | None:
 
 
 def _gradcam(agent: Agent, layer: int, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
-    x = scaled(observations)
-    if layer == LAST and (shortcut := _shortcut(agent)):
-        with tf.GradientTape() as tape:
-            tape.watch(x)
-            trace = agent.trace(x, memories)
+    engine = agent.engine
+    x = engine.scaled(observations)
+    if layer == LAST and (shortcut := agent.once(_shortcut)):
+        with engine.tape() as tape:
+            trace = agent.trace(tape.watch(x), memories)
         activations = trace.outputs[shortcut.features]
-        channel_weights = tape.gradient(trace.scores, trace.outputs[shortcut.dense], weights) @ shortcut.kernel
+        to_dense = tape.gradient(trace.scores, trace.outputs[shortcut.dense], weights)
+        channel_weights = to_dense @ engine.tensor(shortcut.kernel)
     else:
         found = agent.feature_maps(x, memories, weights, last_only=layer == LAST)
         if not -len(found) <= layer < len(found):
             raise InputError(f"this agent has no convolution {layer}; set `layer` to one from 0 to {len(found) - 1}")
         activations, gradient = found[layer]
-        channel_weights = tf.reduce_mean(gradient, [1, 2])
-    return tf.reduce_mean(activations * channel_weights[:, None, None], -1)
+        channel_weights = engine.mean(gradient, (1, 2))
+    return engine.mean(activations * channel_weights[:, None, None], -1)
 
 
 @saliency_method("convolutions", check=gradients.refuse_centred_loss, signed=True)
@@ -79,7 +80,7 @@ def gradcam(
 
     Selvaraju et al., "Grad-CAM: Visual Explanations from Deep Networks via Gradient-based Localization", 2017.
     `relu` keeps only the positive part, as the paper does and the thesis does not. `layer` counts the
-    convolutions in running order from 0, or back from -1.
+    convolutions in running order from 0, or back from -1. The tokens that enter a layer of attention count as one.
     """
     weights = output_weights(agent, batch.actions, output)
     if objective == "thesis_loss":
@@ -115,8 +116,10 @@ def guided_gradcam(
 
 
 def _layer_cams(agent: Agent, last_only: bool, observations: Tensor, memories: Tensor, weights: Tensor) -> list[Tensor]:
-    feature_maps = agent.feature_maps(scaled(observations), memories, weights, last_only)
-    return [tf.nn.relu(tf.reduce_sum(tf.nn.relu(gradient) * activations, -1)) for activations, gradient in feature_maps]
+    engine = agent.engine
+    feature_maps = agent.feature_maps(engine.scaled(observations), memories, weights, last_only)
+    sums = [engine.sum(engine.maximum(gradient, 0) * activations, -1) for activations, gradient in feature_maps]
+    return [engine.maximum(each, 0) for each in sums]
 
 
 @saliency_method("convolutions")

@@ -1,21 +1,21 @@
 """Vanilla gradients, SmoothGrad, guided backpropagation and the deconvnet."""
 
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents import network
-from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.agent import Agent, input_gradient
+from atari_saliency.agents.engines.interface import Engine
 from atari_saliency.agents.head import Output
-from atari_saliency.agents.network import Forward
-from atari_saliency.agents.spec import Access, Layer
+from atari_saliency.agents.spec import Access, Layer, Level
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.interface import Misfit, output_weights, saliency_method, sum_over_frames
 
 Objective = Literal["output", "thesis_loss"]
@@ -40,16 +40,18 @@ def refuse_centred_loss(settings: dict[str, object]) -> None:
         raise InputError("`objective: thesis_loss` has no centred form; set `output: score` or `objective: output`")
 
 
-def input_gradient(agent: Agent, objective: Objective, x: Tensor, memories: Tensor, targets: Tensor) -> Tensor:
-    """Return the objective's gradient to the input."""
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        scores = agent.call(x, memories)[0]
-    return tape.gradient(scores, x, score_gradient(objective, scores, targets))
+def sample_batches(agent: Agent, states: int, samples: int) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield the states and the samples of each batch: all samples of several states, or some samples of one."""
+    size = agent.batch_size()
+    together = max(1, size // samples)
+    for first in range(0, states, together):
+        for part in np.array_split(np.arange(samples), -(-samples // size)):
+            yield slice(first, first + together), part
 
 
 def _vanilla(agent: Agent, per_frame: bool, observations: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
-    return sum_over_frames(tf.abs(input_gradient(agent, "output", scaled(observations), memories, weights)), per_frame)
+    gradients = input_gradient(agent, agent.engine.scaled(observations), memories, weights)
+    return sum_over_frames(agent, abs(gradients), per_frame)
 
 
 @saliency_method("gradients", per_frame=True)
@@ -67,11 +69,11 @@ def noise_pool(sigma: float) -> np.ndarray:
 
 
 def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float) -> np.ndarray:
-    """Return a copy of `x` for each offset, with the noise that starts there."""
-    copies = np.empty((len(offsets), x.size), np.float32)
-    for copy, offset in zip(copies, offsets, strict=True):
-        np.add(x.ravel(), noise_pool(sigma)[offset : offset + x.size], out=copy)
-    return copies.reshape(-1, *x.shape)
+    """Return a copy of each state of `x` for each of its `offsets`, with the noise that starts there."""
+    copies = np.empty((*offsets.shape, x[0].size), np.float32)
+    for (state, copy), offset in np.ndenumerate(offsets):
+        np.add(x[state].ravel(), noise_pool(sigma)[offset : offset + x[0].size], out=copies[state, copy])
+    return copies.reshape(-1, *x.shape[1:])
 
 
 def noise_offsets(seed: int, copies: int, size: int) -> np.ndarray:
@@ -79,9 +81,15 @@ def noise_offsets(seed: int, copies: int, size: int) -> np.ndarray:
     return draws(seed, "smoothgrad").integers(NOISE_POOL - size, size=copies)
 
 
-def _summed_gradients(agent: Agent, objective: Objective, x: Tensor, memory: Tensor, target: Tensor) -> Tensor:
-    memories, targets = (tf.repeat(row, tf.shape(x)[0], 0) for row in (memory, target))
-    return tf.reduce_sum(tf.abs(input_gradient(agent, objective, tf.clip_by_value(x, 0, 1), memories, targets)), 0)
+def _summed_gradients(agent: Agent, objective: Objective, copies: Tensor, memories: Tensor, targets: Tensor) -> Tensor:
+    engine = agent.engine
+    states = engine.rows(memories)
+    memories, targets = (engine.repeat(rows, engine.rows(copies) // states) for rows in (memories, targets))
+    with engine.tape() as tape:
+        x = tape.watch(engine.clip(copies, 0, 1))
+        scores = agent.call(x, memories)[0]
+    gradients = tape.gradient(scores, x, score_gradient(objective, scores, targets))
+    return engine.sum(engine.reshape(abs(gradients), [states, -1, *x.shape[1:]]), 1)
 
 
 @saliency_method("gradients", samples="copies", check=refuse_centred_loss, per_frame=True)
@@ -95,37 +103,41 @@ def smoothgrad(
     per_frame: bool = False,
 ) -> np.ndarray:
     """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017)."""
-    targets, summed = objective_targets(agent, batch, output, objective), agent.compiled(_summed_gradients, objective)
-    totals = np.zeros(batch.observations.shape, np.float32)
-    for row, x in enumerate(batch.observations * np.float32(1 / 255)):
-        for offsets in np.array_split(
-            noise_offsets(batch.seeds[row], copies, x.size), -(-copies // at_a_time(x.shape))
-        ):
-            totals[row] += summed(noisy_copies(x, offsets, sigma), batch.memories[row, None], targets[row, None])
+    targets = objective_targets(agent, batch, output, objective)
+    summed = agent.compiled(_summed_gradients, objective)
+    x = batch.observations * np.float32(1 / 255)
+    offsets = np.stack([noise_offsets(seed, copies, x[0].size) for seed in batch.seeds])
+    totals = np.zeros_like(x)
+    for rows, part in sample_batches(agent, len(batch), copies):
+        totals[rows] += summed(noisy_copies(x[rows], offsets[rows, part], sigma), batch.memories[rows], targets[rows])
     return (totals if per_frame else totals.sum(-1)) / copies
 
 
-def _guided_forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
-    result = network.forward(layer, weights, inputs)
-    if layer.function in network.RECTIFIERS:
-        return tf.custom_gradient(lambda x: (tf.identity(x), tf.nn.relu))(result)
-    return result
+def _passing_positive(
+    guided: bool, engine: Engine, layer: Layer, weights: network.Weights, inputs: list[Tensor]
+) -> Tensor:
+    result = network.forward(engine, layer, weights, inputs)
+    if layer.function not in network.RECTIFIERS:
+        return result
+    return engine.passing_positive(result if guided else inputs[0], result)
 
 
-def _deconvnet_forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
-    if layer.function in network.RECTIFIERS:
-        return tf.custom_gradient(lambda x: (network.forward(layer, weights, [x]), tf.nn.relu))(*inputs)
-    return network.forward(layer, weights, inputs)
+def _scores_passing_positive(agent: Agent, guided: bool, x: Tensor, memories: Tensor) -> Tensor:
+    if agent.level == Level.LAYERS:
+        return agent.trace(x, memories, partial(_passing_positive, guided)).scores
+    from atari_saliency.methods.rules.rectifiers import PassingPositive
+
+    with PassingPositive(guided):
+        return agent.call(x, memories)[0]
 
 
 def _rectified(
-    agent: Agent, forward: Forward, per_frame: bool, observations: Tensor, memories: Tensor, weights: Tensor
+    agent: Agent, guided: bool, per_frame: bool, observations: Tensor, memories: Tensor, weights: Tensor
 ) -> Tensor:
-    x = scaled(observations)
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        scores = agent.trace(x, memories, forward).scores
-    return sum_over_frames(tf.abs(tape.gradient(scores, x, weights)), per_frame)
+    with agent.engine.tape() as tape:
+        x = tape.watch(agent.engine.scaled(observations))
+        scores = _scores_passing_positive(agent, guided, x, memories)
+    return sum_over_frames(agent, abs(tape.gradient(scores, x, weights)), per_frame)
 
 
 def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> Misfit | None:
@@ -135,18 +147,18 @@ def lacks_rectifier(settings: Mapping[str, Any], access: Access) -> Misfit | Non
     return Misfit("needs ReLU or a relative, and this network has none", "use vanilla_gradients")
 
 
-def _rectified_gradients(forward: Forward, agent: Agent, batch: Batch, output: Output, per_frame: bool) -> np.ndarray:
+def _rectified_gradients(guided: bool, agent: Agent, batch: Batch, output: Output, per_frame: bool) -> np.ndarray:
     weights = output_weights(agent, batch.actions, output)
-    return agent.compiled(_rectified, forward, per_frame)(batch.observations, batch.memories, weights)
+    return agent.compiled(_rectified, guided, per_frame)(batch.observations, batch.memories, weights)
 
 
-@saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
+@saliency_method("operations", whole_network=True, misfit=lacks_rectifier, per_frame=True)
 def guided_backprop(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
     """Map gradients in which rectifiers pass only positive ones back (Springenberg et al., 2015)."""
-    return _rectified_gradients(_guided_forward, agent, batch, output, per_frame)
+    return _rectified_gradients(True, agent, batch, output, per_frame)
 
 
-@saliency_method("layers", whole_network=True, misfit=lacks_rectifier, per_frame=True)
+@saliency_method("operations", whole_network=True, misfit=lacks_rectifier, per_frame=True)
 def deconvnet(agent: Agent, batch: Batch, output: Output = "score", per_frame: bool = False) -> np.ndarray:
     """Map gradients in which rectifiers pass back all positive ones, active or not (Zeiler and Fergus, 2014)."""
-    return _rectified_gradients(_deconvnet_forward, agent, batch, output, per_frame)
+    return _rectified_gradients(False, agent, batch, output, per_frame)

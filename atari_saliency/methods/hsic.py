@@ -12,7 +12,8 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.images import interpolation
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import MaskedState
+from atari_saliency.methods.masking.masked_states import masked_answers
+from atari_saliency.methods.masking.masks import Segments
 
 
 def dependence(shown: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def _hsic(agent: Agent, state: Batch, fill: Fill, samples: int, cell: int, outpu
     grid_shape = rows[-1] // cell + 1, columns[-1] // cell + 1
     cells = (rows // cell)[:, None] * grid_shape[1] + columns // cell
     shown = half_shown(state.seeds[0], samples, cells.max() + 1)
-    scores, _ = MaskedState(agent, state, fill.pictures(state), state.observations).over_segments(cells, shown)
+    ((scores, _),) = masked_answers(agent, state, fill.pictures(state), state.observations, [Segments(cells, shown)])
 
     # Hiding a cell of plain background changes no pixel, so its dependence is known to be 0.
     occupied = np.unique(cells[fill.changes(state)[0]])

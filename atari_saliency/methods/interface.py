@@ -18,14 +18,14 @@ from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.agents.spec import Access, Level
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.own_code import resolve
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.interface import FrameShape
-from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import FROM_REFERENCE, Baseline, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
 
-LevelName = Literal["outputs", "gradients", "convolutions", "layers"]
+LevelName = Literal["outputs", "gradients", "convolutions", "operations", "layers"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -75,8 +75,8 @@ def saliency_method(
     """Return a decorator that declares what a saliency method needs.
 
     Args:
-        needs: how much of the agent it reads: "outputs", "gradients", "convolutions" or "layers". It may be a function
-            of the settings.
+        needs: how much of the agent it reads: "outputs", "gradients", "convolutions", "operations" or "layers". It
+            may be a function of the settings.
         samples: the name of the setting that counts its samples for one map, or a function of the settings and the
             frame's shape.
         **more: further fields of `Traits`, such as `signed=True` or `fit`. docs/own-methods.md describes them.
@@ -239,9 +239,11 @@ class Method:
         self.refuse_misfit(agent.access)
         agent, batch = aimed(agent, batch, self.target)
         maps = np.empty(batch.observations.shape[: 3 + per_frame], np.float32)
-        size = at_a_time(batch.observations.shape[1:])
-        for start in range(0, len(batch), size):
-            maps[start : start + size] = self._checked(agent, batch[start : start + size], per_frame)
+        size = agent.batch_size()
+        for rows, part in agent.in_batches(
+            len(batch), lambda rows: (rows, self._checked(agent, batch[rows], per_frame)), size
+        ):
+            maps[rows] = part
         if per_frame:
             maps = maps.reshape(*maps.shape[:3], agent.spec.game.layout.frames, -1).sum(-1)
         return np.abs(maps, out=maps) if self._common.get("absolute") else maps
@@ -275,7 +277,7 @@ class Method:
             leading.append(self.fitted)
         returned = self.function(*leading, **self._arguments(agent, self.function, len(leading), per_frame))
         # What Captum returns still has its gradients.
-        maps = np.asarray(returned.detach() if hasattr(returned, "detach") else returned, np.float32)
+        maps = np.asarray(returned.detach().float().cpu() if hasattr(returned, "detach") else returned, np.float32)
         if maps.shape != (wanted := batch.observations.shape[: 3 + per_frame]):
             raise InputError(f"{self.name} returned shape {maps.shape}; it must return {wanted}")
         if not np.isfinite(maps).all():
@@ -355,6 +357,6 @@ def output_weights(agent: Agent, actions: np.ndarray, output: Output = "score") 
     return agent.spec.head.target(actions, output)
 
 
-def sum_over_frames(x: Tensor, per_frame: bool) -> Tensor:
+def sum_over_frames(agent: Agent, x: Tensor, per_frame: bool) -> Tensor:
     """Sum (N, H, W, channels) to (N, H, W), unless each frame is wanted."""
-    return x if per_frame else tf.reduce_sum(x, -1)
+    return x if per_frame else agent.engine.sum(x, -1)

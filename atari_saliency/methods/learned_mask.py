@@ -1,15 +1,14 @@
 """A small U-Net, trained for one agent, that keeps what the agent needs to go on acting as it does."""
 
 from collections.abc import Mapping
-from functools import cache
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from atari_saliency.agents.adam import Adam
-from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.core.runtime import Tensor, compiled, tf
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.interface import Engine, same_padding
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
@@ -40,20 +39,24 @@ def _initial_weights(frames: int) -> dict[str, np.ndarray]:
     return weights
 
 
-def _masks(weights: Mapping[str, Tensor], contrast: Tensor) -> Tensor:
+def _masks(engine: Engine, weights: Mapping[str, Tensor], contrast: Tensor) -> Tensor:
     """Return masks (N, H, W) in [0, 1], from frames less the fill."""
 
     def convolve(name: str, x: Tensor, stride: int = 1) -> Tensor:
-        return tf.nn.bias_add(tf.nn.conv2d(x, weights[f"{name}_kernel"], stride, "SAME"), weights[f"{name}_bias"])
+        # Fitted weights come as arguments, whose first axis has no known length. The kernels are square.
+        kernel = weights[f"{name}_kernel"]
+        kernel = engine.reshape(kernel, [kernel.shape[1], *kernel.shape[1:]])
+        padding = same_padding(x.shape[1:3], kernel.shape[:2], (stride, stride))
+        return engine.convolve(x, kernel, (stride, stride), padding, weights[f"{name}_bias"])
 
     def doubled(x: Tensor, like: Tensor) -> Tensor:
-        return tf.nn.depth_to_space(x, 2)[:, : like.shape[1], : like.shape[2]]
+        return engine.depth_to_space(x, 2)[:, : like.shape[1], : like.shape[2]]
 
-    fine = tf.nn.relu(convolve("fine", contrast, stride=2))
-    coarse = tf.nn.relu(convolve("coarse", fine, stride=2))
-    context = tf.nn.relu(convolve("context", coarse))
-    joined = tf.nn.relu(fine + doubled(convolve("up", context), fine))
-    return tf.sigmoid(doubled(convolve("mask", joined), contrast))[..., 0]
+    fine = engine.activation("relu", convolve("fine", contrast, stride=2))
+    coarse = engine.activation("relu", convolve("coarse", fine, stride=2))
+    context = engine.activation("relu", convolve("context", coarse))
+    joined = engine.activation("relu", fine + doubled(convolve("up", context), fine))
+    return engine.activation("sigmoid", doubled(convolve("mask", joined), contrast))[..., 0]
 
 
 def _temperature(agent: Agent, scores: np.ndarray) -> float:
@@ -65,8 +68,8 @@ def _temperature(agent: Agent, scores: np.ndarray) -> float:
 
 def _mismatch(agent: Agent, wanted: Tensor, scores: Tensor) -> Tensor:
     if agent.spec.usual_action:
-        return tf.reduce_sum((scores - wanted) ** 2, -1) / 2
-    return tf.nn.softmax_cross_entropy_with_logits(tf.nn.softmax(wanted), scores)
+        return agent.engine.sum((scores - wanted) ** 2, -1) / 2
+    return agent.engine.cross_entropy(agent.engine.activation("softmax", wanted), scores)
 
 
 def fit_mask(
@@ -79,19 +82,20 @@ def fit_mask(
     """Train the network that makes the masks, and return its weights."""
     clean_scores = agent.scores(states.observations, states.memories)
     temperature = _temperature(agent, clean_scores)
-    adam = Adam(_initial_weights(states.observations.shape[-1]), 1e-7)
+    engine = agent.engine
+    adam = engine.adam(_initial_weights(states.observations.shape[-1]), 1e-7)
 
     def learn(observations: Tensor, blank: Tensor, memories: Tensor, wanted: Tensor, sparsity_now: Tensor) -> Tensor:
-        contrast = scaled(observations) - blank
-        with tf.GradientTape() as tape:
-            masks = _masks(adam.weights, contrast)
+        contrast = engine.scaled(observations) - blank
+        with engine.tape() as tape:
+            masks = _masks(engine, adam.weights, contrast)
             scores = agent.call(blank + masks[..., None] * contrast, memories)[0]
             mismatch = _mismatch(agent, wanted / temperature, scores / temperature)
-            loss = tf.reduce_mean(mismatch) + sparsity_now * tf.reduce_mean(masks)
+            loss = engine.mean(mismatch, 0) + sparsity_now * engine.mean(masks, (0, 1, 2))
         adam.apply(tape.gradient(loss, adam.weights), RATE)
         return loss
 
-    step_once = compiled(learn)
+    step_once = engine.compiled(learn)
     for step, rows in enumerate(draws(0, "learned mask batches").integers(len(states), size=(steps, BATCH))):
         # At full strength from the start, the penalty would close the mask before it has learnt what to keep.
         sparsity_now = np.float32(sparsity * min(1, 2 * step / steps))
@@ -100,9 +104,8 @@ def fit_mask(
     return adam.arrays()
 
 
-@cache
-def _compiled_masks(names: tuple[str, ...]) -> Any:
-    return compiled(lambda contrast, *arrays: _masks(dict(zip(names, arrays, strict=True)), contrast))
+def _fitted_masks(agent: Agent, names: tuple[str, ...], contrast: Tensor, *weights: Tensor) -> Tensor:
+    return _masks(agent.engine, dict(zip(names, weights, strict=True)), contrast)
 
 
 @saliency_method("gradients", fit=fit_mask, targets="none", baseline="grey")
@@ -113,6 +116,6 @@ def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray], b
     It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.
     """
     contrast = (batch.observations.astype(np.float32) - baseline.pictures(batch)) / 255
-    masks = _compiled_masks(tuple(fitted))(contrast, *fitted.values())
+    masks = agent.compiled(_fitted_masks, tuple(fitted))(contrast, *fitted.values())
     # On plain background a mask keeps nothing, whatever its value.
     return masks * baseline.changes(batch)

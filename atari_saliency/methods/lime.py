@@ -15,7 +15,8 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import HideWith, MaskedState, hiding_fill, refuse_two_baselines
+from atari_saliency.methods.masking.masked_states import HideWith, hiding_fill, masked_answers, refuse_two_baselines
+from atari_saliency.methods.masking.masks import Segments
 
 KERNEL_WIDTH = 0.25
 Samples = Annotated[int, Field(ge=2, le=100_000)]
@@ -57,7 +58,7 @@ def _lime(
     image = layout.in_colour(layout.frame(contrast[0], -1 if frame == "newest" else 0))
     labels, segments = np.unique(segmenter(image), return_inverse=True)
     segments, shown = segments.reshape(layout.frame_shape), shown_segments(state.seeds[0], samples, len(labels))
-    scores, _ = MaskedState(agent, state, hidden, state.observations).over_segments(segments, shown)
+    ((scores, _),) = masked_answers(agent, state, hidden, state.observations, [Segments(segments, shown)])
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 
 

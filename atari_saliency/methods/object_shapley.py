@@ -11,7 +11,8 @@ from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.masked_states import MaskedState
+from atari_saliency.methods.masking.masked_states import masked_answers
+from atari_saliency.methods.masking.masks import Segments
 
 STATIC_PIXELS = 40
 """A patch of one grey that is at least this large, such as a wall, is an object apart from what touches it."""
@@ -51,7 +52,7 @@ def _object_values(
     coalitions = arrivals[:, None, :] < np.arange(count + 1)[:, None]
     packed, which = np.unique(np.packbits(coalitions.reshape(-1, count), axis=1), axis=0, return_inverse=True)
     shown = np.pad(np.unpackbits(packed, axis=1, count=count), [(0, 0), (1, 0)]).astype(np.float32)
-    scores, _ = MaskedState(agent, state, hidden, state.observations).over_segments(objects, shown)
+    ((scores, _),) = masked_answers(agent, state, hidden, state.observations, [Segments(objects, shown)])
     outputs = scores.astype(float) @ output_weights(agent, state.actions, output)[0]
     gains = np.diff(outputs[which].reshape(len(arrivals), count + 1))
     return np.take_along_axis(gains, arrivals, axis=1).mean(0)

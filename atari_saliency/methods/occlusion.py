@@ -13,8 +13,8 @@ from atari_saliency.environments.interface import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.blending import Profiles
-from atari_saliency.methods.masking.masked_states import MaskedState
+from atari_saliency.methods.masking.masked_states import masked_answers
+from atari_saliency.methods.masking.masks import Products, Profiles
 
 Pixels = Annotated[int, Field(ge=1, le=256)]
 
@@ -39,20 +39,15 @@ def _count_windows(settings: Mapping[str, Any], shape: FrameShape) -> int:
     return len(rows) * len(columns)
 
 
-def _occlude(agent: Agent, state: Batch, fill: Fill, windows: Profiles, output: Output) -> np.ndarray:
-    rows, columns = windows
-    # A window over plain background changes nothing and needs no pass.
-    down, across = np.nonzero(rows @ fill.changes(state)[0] @ columns.T)
-    scores, _ = MaskedState(agent, state, state.observations, fill.pictures(state)).over_products(windows, down, across)
-    drops = np.zeros((len(rows), len(columns)))
-    drops[down, across] = (scores[0] - scores[1:]) @ output_weights(agent, state.actions, output)[0]
-    return (rows / rows.sum(0)).T @ drops @ (columns / columns.sum(0))
-
-
 @saliency_method(samples=_count_windows, check=_refuse_gaps, signed=True, baseline="grey")
 def occlusion(
     agent: Agent, batch: Batch, baseline: Fill, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
 ) -> np.ndarray:
     """Each pixel gets the mean drop in the output over the windows that cover it."""
-    windows = _windows(batch.frame_shape, window, stride)
-    return np.stack([_occlude(agent, state, baseline, windows, output) for state in batch.chunks(1)])
+    rows, columns = windows = _windows(batch.frame_shape, window, stride)
+    masks = [Products.after_empty(windows)] * len(batch)
+    answers = masked_answers(agent, batch, batch.observations, baseline.pictures(batch), masks)
+    scores = np.stack([each.scores for each in answers])
+    drops = (scores[:, :1] - scores[:, 1:]) @ output_weights(agent, batch.actions, output)[..., None]
+    by_window = drops.reshape(len(batch), len(rows), len(columns)).astype(float)
+    return (rows / rows.sum(0)).T @ by_window @ (columns / columns.sum(0))

@@ -30,6 +30,9 @@ CHEAP: dict[str, Json] = {
     "integrated_gradients_centred": {"steps": 16},
     "integrated_gradients_centred_usual": {"steps": 16},
     "smoothgrad": {"copies": 8},
+    "attention": {},
+    "attention_rollout": {},
+    "gradient_rollout": {},
 }
 FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
 
@@ -69,6 +72,9 @@ BUILT_IN = {
     "extremal_perturbation": BuiltIn("extremal_perturbation"),
     "learned_mask": BuiltIn("learned_mask"),
     "verified_gradients": BuiltIn("verified_gradients", version=2, tuned_on=("breakout", "space_invaders")),
+    "attention": BuiltIn("attention"),
+    "attention_rollout": BuiltIn("attention"),
+    "gradient_rollout": BuiltIn("attention"),
     "random": BuiltIn("controls"),
     "random_foreground": BuiltIn("controls"),
     "motion": BuiltIn("controls"),
@@ -132,7 +138,8 @@ def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     return {name: (name, given) for name, given in chosen.items() if not find_variant(name, given).misfit(access)}
 
 
-def watched_by_default(level: Level) -> dict[str, tuple[str, Json]]:
+def watched_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     """Return the best method that the agent allows and that is quick enough for a whole episode."""
-    name = {Level.LAYERS: "deeplift_centred", Level.OUTPUTS: "occlusion_centred"}.get(level, "verified_gradients")
+    best_first = ("deeplift_centred", "verified_gradients", "occlusion_centred")
+    name = next(name for name in best_first if access.level >= find_variant(name, {}).level)
     return {name: (name, {"baseline": "usual"})}

@@ -1,6 +1,5 @@
 """RISE (Petsiuk et al., 2018): random smooth masks, weighted by the output that each leaves."""
 
-from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Literal
 
@@ -16,8 +15,11 @@ from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples
 from atari_saliency.methods.images import bilinear
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.blending import ranges
-from atari_saliency.methods.masking.masked_states import HideWith, MaskedState, hiding_fill, refuse_two_baselines
+from atari_saliency.methods.masking.masked_states import HideWith, hiding_fill, masked_answers, refuse_two_baselines
+from atari_saliency.methods.masking.masks import Grids, Profiles, ranges
+
+CELLS_AT_ONCE = 1 << 23
+"""The grids of several states are held together up to so many cells."""
 
 
 @cache
@@ -29,15 +31,15 @@ def _crops(size: int, cells: int) -> np.ndarray:
     return np.stack([upsampling[shift : shift + size] for shift in range(len(upsampling) - size + 1)])
 
 
-def random_masks(seed: int, count: int, shape: FrameShape, cells: int, keep: float) -> Iterator[np.ndarray]:
-    """The seed's `count` masks, a chunk at a time."""
+def random_masks(seed: int, count: int, shape: FrameShape, cells: int, keep: float) -> Grids:
+    """Draw the seed's `count` masks."""
     random = draws(seed, "rise")
-    rows, columns = (_crops(length, cells) for length in shape)
+    profiles = Profiles(*(_crops(length, cells) for length in shape))
+    drawn = []
     for part in ranges(count):
         grids = (random.random((part.stop - part.start, cells, cells)) < keep).astype(np.float32)
-        down = random.integers(len(rows), size=len(grids))
-        across = random.integers(len(columns), size=len(grids))
-        yield rows[down] @ grids @ columns[across].swapaxes(1, 2)
+        drawn.append([*(random.integers(len(shifts), size=len(grids)) for shifts in profiles), grids])
+    return Grids(profiles, *map(np.concatenate, zip(*drawn, strict=True)))
 
 
 @saliency_method(samples="masks", signed=True, baseline="grey", check=refuse_two_baselines)
@@ -53,22 +55,17 @@ def rise(
     hide_with: HideWith = "fill",
 ) -> np.ndarray:
     """sum(y * M) / (masks * keep). `centred` first subtracts the mean of y, which only adds the masks' own noise."""
-    shape = batch.frame_shape
     maps = []
-    for state in batch.chunks(1):
-        masked = MaskedState(agent, state, hiding_fill(baseline, hide_with).pictures(state), state.observations)
-        weights = output_weights(agent, state.actions, output)[0]
-        sums = np.zeros((2, shape[0] * shape[1]))
-        total = 0.0
-        origin = None
-        draw = state.seeds[0], masks, shape, cells, keep
-        for place, chunk in enumerate(random_masks(*draw)):
-            y = masked.over_masks(chunk, ("rise", *draw, place))[0] @ weights
-            if origin is None:
-                # Measuring y from its first value keeps the sums small, and a constant y exactly zero.
-                origin = y[0] if estimator == "centred" else np.float32(0)
-            sums += np.stack([y - origin, np.ones_like(y)]) @ chunk.reshape(len(chunk), -1)
-            total += float((y - origin).sum())
-        mean = total / masks if estimator == "centred" else 0
-        maps.append((sums[0] - mean * sums[1]).reshape(shape) / (masks * keep))
+    for states in batch.chunks(max(1, CELLS_AT_ONCE // (masks * cells**2))):
+        drawn = [random_masks(seed, masks, batch.frame_shape, cells, keep) for seed in states.seeds]
+        hidden = hiding_fill(baseline, hide_with).pictures(states)
+        answers = masked_answers(agent, states, hidden, states.observations, drawn)
+        for grids, (scores, _), weights in zip(
+            drawn, answers, output_weights(agent, states.actions, output), strict=True
+        ):
+            y = (scores @ weights).astype(float)
+            if estimator == "centred":
+                # Measuring y from its first value makes a constant y exactly zero.
+                y = y - y[0] - (y - y[0]).mean()
+            maps.append(grids.weighted_sum(y) / (masks * keep))
     return np.stack(maps)

@@ -13,8 +13,9 @@ from atari_saliency.agents.reference_episodes import Surroundings
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill, ModeFill
 from atari_saliency.methods.interface import output_weights, saliency_method
-from atari_saliency.methods.masking.blending import DimmedStates, ranges
+from atari_saliency.methods.masking.blending import DimmedStates
 from atari_saliency.methods.masking.first_layers import Brightening
+from atari_saliency.methods.masking.masks import ranges
 
 POINTS_AT_ONCE = 192
 SMOOTHING = 1.5
@@ -92,7 +93,7 @@ def _propose_few(way: Brightening, count: int, steps: int) -> _Proposals:
 
 def _propose(agent: Agent, batch: Batch, fill: Fill, weights: np.ndarray, steps: int) -> _Proposals:
     parts = []
-    for rows in ranges(len(batch), max(1, POINTS_AT_ONCE // steps)):
+    for rows in ranges(len(batch), max(1, agent.batch_size(POINTS_AT_ONCE) // steps)):
         few = batch[rows]
         parts.append(_propose_few(Brightening(agent, few, fill, weights[rows]), len(few), steps))
     return _Proposals(*map(np.concatenate, zip(*parts, strict=True)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from atari_saliency.agents import references, storage
+from atari_saliency.agents.engines.choice import asked_placement
 from atari_saliency.agents.importers.trial_episodes import ImportAgent
 from atari_saliency.core.code import library_digest
 from atari_saliency.core.files import fingerprint, read_csv, replacing, write_csv, write_text
@@ -49,7 +50,8 @@ def _train_stage(params: Params, name: str, inspected: Mapping[str, Inspected]) 
 
     def key() -> object:
         code = library_digest((ImportAgent if is_imported else TrainAgent).__module__)
-        return deciding_params(params, name), code, params.agent_entries(name) and inspected[name].own_code
+        own_code = params.agent_entries(name) and inspected[name].own_code
+        return deciding_params(params, name), code, own_code, asked_placement().plain()
 
     declared = params.present(*(f"agents.{name}.{key}" for key in MAKING_KEYS))
     return Stage(f"train_{name}", ("train", name), deps, outs, key, params.agent_sources(name), declared)

@@ -34,7 +34,7 @@ from atari_saliency.training.run import Training, train_agent
 
 CIRCUMSTANCES = ("commits", "core_hours")
 """What a card says of a training that does not change its weights. In models/<agent> it would make stages stale."""
-CODE_KEYS = ("code", "runner_code", "sources", "trainer")
+CODE_KEYS = ("code", "runner_code", "sources", "trainer", "placement")
 
 
 def _refuse_unlike_shipped(params: Params, name: str) -> None:
@@ -135,11 +135,12 @@ def make_agent(params: Params, name: str, out: Path) -> Workflow[str]:
 
 
 def _name_the_code(params: Params, name: str, folder: Path) -> Workflow[None]:
-    """Name the agent's code on its card, so that an edit changes the folder and reruns all that follows."""
+    """Name the agent's code and device on its card, so that a change to either reruns all that follows."""
     agent = yield from probed_agent(AgentRef.of_folder(folder, params.agent_files(name)))
     digests = {
         "code": agent.probe and fingerprint([agent.probe, agent.identity.files]),
         "runner_code": agent.runner_code,
+        "placement": agent.identity.placement.plain(),
         "trainer": params.agent(name).is_trained_here and library_digest(Training.__module__),
     }
     card = {key: value for key, value in storage.read_card(folder).items() if key not in CODE_KEYS}

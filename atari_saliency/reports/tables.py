@@ -62,6 +62,8 @@ def span(low: float | None, high: float | None, missing: str = "-") -> str:
 
 def interval(metric: Metric, row: Row) -> str:
     value, low, high = metric.of(row)
+    if value is None and (bound := row.get(f"{metric.name}_at_most")) is not None:
+        return f"at most {bound:.2f}"
     return "-" if value is None else span(low, high, "no interval")
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from atari_saliency.agents.adam import Adam
-from atari_saliency.agents.network import lstm, same_padding
+from atari_saliency.agents.engines.interface import same_padding
+from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
+from atari_saliency.agents.network import lstm
 from atari_saliency.agents.spec import AgentSpec, Graph
 from atari_saliency.core.runtime import Tensor, tf
 from atari_saliency.core.seeds import draws
@@ -87,7 +89,7 @@ class ActorCritic(Learner):
             x = tf.nn.conv2d(x, weights[f"{name}/kernel"], 2, "SAME")
             x = tf.nn.elu(tf.nn.bias_add(x, weights[f"{name}/bias"]))
         x = tf.reshape(x, [x.shape[0], -1])
-        hidden, memories = lstm({part: weights[f"lstm/{part}"] for part in LSTM_PARTS}, x, memories)
+        hidden, memories = lstm(TENSORFLOW, {part: weights[f"lstm/{part}"] for part in LSTM_PARTS}, x, memories)
         logits, value = (hidden @ weights[f"{head}/kernel"] + weights[f"{head}/bias"] for head in ("scores", "value"))
         return logits, value[:, 0], memories
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 import torch
-from shipping import ship
+from shipping import core_hours, ship
 from torch import nn
 
 ENVIRONMENT = "CarRacing-v3"
@@ -104,4 +104,12 @@ ABOUT = "Cloned from a scripted driver that reads the track's geometry, on 16,80
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    ship(train(), ENVIRONMENT, Path(sys.argv[1]), "models/recipes/cloned_car_racing.py", ABOUT)
+    model = train()
+    ship(
+        model,
+        {"env": ENVIRONMENT},
+        Path(sys.argv[1]),
+        about=ABOUT,
+        recipe="models/recipes/cloned_car_racing.py",
+        core_hours=core_hours(),
+    )

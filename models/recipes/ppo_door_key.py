@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gymnasium
 import torch
-from shipping import ship
+from shipping import core_hours, ship
 from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
@@ -64,4 +64,12 @@ ABOUT = "Stable-Baselines3's PPO, trained for 60,000 steps on DoorKey-5x5 and th
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    ship(train(), ENVIRONMENT, Path(sys.argv[1]), "models/recipes/ppo_door_key.py", ABOUT)
+    model = train()
+    ship(
+        model,
+        {"env": ENVIRONMENT},
+        Path(sys.argv[1]),
+        about=ABOUT,
+        recipe="models/recipes/ppo_door_key.py",
+        core_hours=core_hours(),
+    )

@@ -5,7 +5,7 @@ from collections import namedtuple
 import gymnasium
 import numpy as np
 import pytest
-from helpers import FEW_SAMPLES, assert_close, batch_of, finish, loaded, maps_of, small_agent
+from helpers import FEW_SAMPLES, FOR_ANY_NETWORK, assert_close, batch_of, finish, loaded, maps_of, small_agent
 
 import atari_saliency
 from atari_saliency.agents.agent import Agent
@@ -17,7 +17,6 @@ from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import record
-from atari_saliency.methods.registry import BUILT_IN
 
 Named = namedtuple("Named", "critic logits")
 
@@ -119,7 +118,7 @@ def test_a_memory_is_cleared_at_each_lost_life_if_the_agent_was_trained_so(forge
     assert lives.min() == 1
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", FOR_ANY_NETWORK)
 def test_every_method_works_on_frames_that_are_not_square_with_and_without_its_shortcuts(name, oblong):
     batch = batch_of(oblong, count=1)
     batch.observations[:, 20:23] = 0  # so that the noise makes two objects

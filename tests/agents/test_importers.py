@@ -142,7 +142,7 @@ def assert_remembers(agent, step):
 def test_a_memory_with_a_shape_is_found(module):
     agent = load(module)
     zeros = None if module.begins_by_itself else tuple(torch.zeros(2, 3, 5, 4, 4))
-    assert (agent.spec.memory, agent.level) == (160, Level.CONVOLUTIONS)
+    assert (agent.spec.memory, agent.level) == (160, Level.OPERATIONS)
     assert_remembers(agent, lambda state: module(FRAMES, state or zeros))
 
 

@@ -12,7 +12,7 @@ import stable_baselines3 as sb3
 import torch
 from captum import attr
 from chase import spaces_only
-from helpers import FEW_SAMPLES, assert_close, batch_of, maps_of
+from helpers import FEW_SAMPLES, FOR_ANY_NETWORK, assert_close, batch_of, maps_of
 from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv, WarpFrame
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack
@@ -23,7 +23,7 @@ from atari_saliency.agents.spec import Level
 from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.methods.registry import find_method
 from atari_saliency.pipeline.params import Params
 
 
@@ -291,7 +291,7 @@ def test_black_boxes_give_the_same_maps_and_refuse_the_other_methods(kind, twins
         )
         box = imported(tmp_path / "q.onnx", preprocess="cleanrl_legacy", max_pool=True)
     batch = atari_saliency.record_states(open_agent, 1, steps=20)
-    for name in BUILT_IN:
+    for name in FOR_ANY_NETWORK:
         settings = {
             **FEW_SAMPLES.get(name, {}),
             **({"stride": 20} if name in ("greydanus", "iyer", "sarfa", "advantage") else {}),

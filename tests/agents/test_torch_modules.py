@@ -56,7 +56,7 @@ def test_a_residual_network_gives_pytorchs_gradients_and_captums_gradcam(known):
     module(255 * torch.rand(4, 2, 40, 36))
     agent = atari_saliency.load_agent(module, "breakout", **VIEW)
     assert module.training, "the user's own is left alone"
-    assert agent.level == (Level.LAYERS if known else Level.CONVOLUTIONS), agent.limit
+    assert agent.level == (Level.LAYERS if known else Level.OPERATIONS), agent.limit
     module.eval()
     batch = batch_of(agent)
     x, target = (255 * as_torch(batch)).requires_grad_(), batch.actions.tolist()
@@ -68,9 +68,7 @@ def test_a_residual_network_gives_pytorchs_gradients_and_captums_gradcam(known):
     assert_close(maps_of("gradcam", agent, batch), cam.detach().numpy(), 1e-3)
     for name in ("layercam", "guided_gradcam", "verified_gradients", "extremal_perturbation"):
         assert np.ptp(maps_of(name, agent, batch[:1])) > 0
-    if not known:
-        with pytest.raises(InputError, match=r"its layer body\.\d\.norm \(group_norm\)"):
-            maps_of("lrp", agent, batch)
+    assert np.ptp(maps_of("lrp", agent, batch)) > 0
 
 
 class Body(nn.Module):
@@ -152,12 +150,12 @@ class GatedLstm(DeepLstm):
 @pytest.mark.parametrize(("module", "level", "rule"), [
     (Dueling(), Level.LAYERS, "greedy"),
     (Distribution(), Level.LAYERS, "sampled"),
-    (Branching(), Level.CONVOLUTIONS, "sampled"),
+    (Branching(), Level.OPERATIONS, "sampled"),
     (PackedGru(nn.GRUCell(6, 6)), Level.LAYERS, "sampled"),
     (LstmCell(nn.LSTMCell(6, 6)), Level.LAYERS, "greedy"),
     (DeepLstm(nn.LSTM(6, 6, 2, batch_first=True)), Level.LAYERS, "sampled"),
     (DeepLstm(nn.GRU(6, 6, batch_first=True)), Level.LAYERS, "sampled"),
-    (GatedLstm(nn.LSTM(6, 6, 3, batch_first=True)), Level.CONVOLUTIONS, "sampled"),
+    (GatedLstm(nn.LSTM(6, 6, 3, batch_first=True)), Level.OPERATIONS, "sampled"),
 ], ids=lambda item: type(item).__name__)  # fmt: skip
 def test_however_forward_is_written_the_agent_gives_its_logits_and_gradients_step_after_step(module, level, rule):
     agent = atari_saliency.load_agent(module, "breakout", **VIEW)
@@ -204,7 +202,7 @@ def test_a_built_module_takes_its_checkpoint_and_its_folder_needs_that_no_more(t
     file.unlink()
     agent = atari_saliency.load_agent(tmp_path / "out")
     batch = batch_of(agent)
-    assert agent.level == Level.CONVOLUTIONS
+    assert agent.level == Level.OPERATIONS
     assert_close(agent.outputs(batch.observations).scores, trained(255 * as_torch(batch)).detach().numpy())
 
 

@@ -16,7 +16,7 @@ import pytest
 import torch
 from chase import RED, Chase, Follower, WithVectors
 from gymnasium import spaces, wrappers
-from helpers import FEW_SAMPLES, ROOT, assert_close, example, maps_of, run
+from helpers import FEW_SAMPLES, FOR_ANY_NETWORK, ROOT, assert_close, example, maps_of, run
 from torch import nn
 
 import atari_saliency
@@ -29,7 +29,7 @@ from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.environments.gym.shipped import door_key
 from atari_saliency.environments.rollout import RANDOM_POLICY, rollout
 from atari_saliency.environments.rules import Rules
-from atari_saliency.methods.registry import BUILT_IN, CONTROLS
+from atari_saliency.methods.registry import CONTROLS
 
 UNDISTURBED = Rules(random_share=0.0)
 
@@ -160,7 +160,7 @@ def test_the_vectors_of_a_dict_reach_the_model_unchanged_in_play_and_under_every
         atari_saliency.explain(agent, "lrp", states.observations)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", FOR_ANY_NETWORK)
 def test_every_method_maps_a_steering_agent_in_colour_or_says_that_it_has_no_meaning(name, followers):
     agent = followers[True]
     states = agent.once(atari_saliency.record_states, 2, 20)

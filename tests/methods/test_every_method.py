@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import FEW_SAMPLES, agent_of, assert_close, batch_of, maps_of, small_agent
+from helpers import FEW_SAMPLES, FOR_ANY_NETWORK, agent_of, assert_close, batch_of, maps_of, small_agent
 
 from atari_saliency.agents.spec import Graph
 from atari_saliency.core.errors import InputError
 from atari_saliency.methods.interface import Method
-from atari_saliency.methods.registry import BUILT_IN, CONTROLS, find_method
+from atari_saliency.methods.registry import CONTROLS, find_method
 
-every_method = pytest.mark.parametrize("name", BUILT_IN)
+every_method = pytest.mark.parametrize("name", FOR_ANY_NETWORK)
 PATCH = np.s_[48:60, 20:32]
 
 
@@ -32,7 +32,7 @@ def planted():
     return agent_of(graph, 84, 4, 4)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in (*CONTROLS, "learned_mask")])
+@pytest.mark.parametrize("name", [name for name in FOR_ANY_NETWORK if name not in (*CONTROLS, "learned_mask")])
 def test_a_method_peaks_on_the_only_patch_that_a_planted_network_reads(name, planted):
     image = np.zeros((1, 84, 84, 4), np.uint8)
     image[0][PATCH] = 150
@@ -113,7 +113,7 @@ DEFINED_BY_PIXEL_VALUES = ("smoothgrad",)
 """It clips its noise at black. So do LRP's other rules for the first layer, which multiply by the pixels."""
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in DEFINED_BY_PIXEL_VALUES])
+@pytest.mark.parametrize("name", [name for name in FOR_ANY_NETWORK if name not in DEFINED_BY_PIXEL_VALUES])
 def test_a_map_is_the_same_for_an_equivalent_agent_on_a_grey_background(name, monkeypatch):
     black, grey = small_agent(size=24), small_agent(size=24, fill=87)
     weights = grey.network.graph.weights

@@ -5,9 +5,12 @@ import pytest
 from helpers import agent_of, assert_close, batch_of
 
 from atari_saliency.agents.spec import Graph
-from atari_saliency.methods.masking.blending import Blend, Profiles
+from atari_saliency.methods.masking.blending import Ends, blended_answers
+from atari_saliency.methods.masking.first_layers import find_first_layers
 from atari_saliency.methods.masking.folding import FoldedBlend
-from atari_saliency.methods.masking.masked_states import blend
+from atari_saliency.methods.masking.masked_states import masked_answers
+from atari_saliency.methods.masking.masks import Products, Profiles, Segments
+from atari_saliency.methods.rise import random_masks
 
 SIZE = 23
 
@@ -33,22 +36,23 @@ def test_every_kind_of_mask_gives_the_plain_answers(second_padding, lit_rows):
     agent, random = strided_agent(second_padding), np.random.default_rng(2)
     state = batch_of(agent, count=1)
     state.observations[:, lit_rows:] = 0
-    x = state.observations / np.float32(255)
-    folded, plain = blend(agent, state, 0, state.observations), Blend(agent, 0 * x, x, state.memories)
-    assert isinstance(folded, FoldedBlend)
+    ends = Ends(0 * state.observations, state.observations, state.memories)
+    folded = FoldedBlend(agent, ends, find_first_layers(agent))
     pixels = np.arange(SIZE * SIZE).reshape(SIZE, SIZE)
-    questions = {
-        "__call__": [[random.random((5, SIZE, SIZE), np.float32)]],
-        "over_products": [[Profiles(*random.random((2, 6, SIZE), np.float32)), *random.integers(6, size=(2, 70))]],
-        # Few segments repeat their cases; one segment a pixel gives more than a code can hold.
-        "over_segments": [
-            [segments, random.integers(2, size=(1100, segments.max() + 1)).astype("f")]
-            for segments in (pixels // 60, pixels)
-        ],
-    }
-    for name, cases in questions.items():
-        for arguments in cases:
-            for found, expected in zip(
-                getattr(folded, name)(*arguments), getattr(plain, name)(*arguments), strict=True
-            ):
-                assert_close(found, expected, 1e-5)
+    grids = random_masks(0, 5, (SIZE, SIZE), 4, 0.5)
+    products = Products(Profiles(*random.random((2, 6, SIZE), np.float32)), *random.integers(6, size=(2, 70)))
+    rows, columns = products.profiles
+    cases = [
+        (grids, grids.pixels(slice(None))),
+        (products, rows[products.down, :, None] * columns[products.across, None]),
+    ]
+    # Few segments repeat their cases; one segment a pixel gives more than a code can hold.
+    for segments in (pixels // 60, pixels):
+        shown = random.integers(2, size=(1100, segments.max() + 1)).astype("f")
+        cases.append((Segments(segments, shown), shown[:, segments]))
+    for masks, built in cases:
+        expected = agent.outputs((built[..., None] * state.observations / 255).astype("f"))
+        with_repeats = masked_answers(agent, state, 0, state.observations, [masks])[0]
+        for found in (folded.answers(masks), blended_answers(agent, ends, [masks])[0], with_repeats):
+            assert_close(found.scores, expected.scores, 1e-5)
+            assert_close(found.values, expected.value, 1e-5)

@@ -11,10 +11,10 @@ from helpers import (
     small_agent,
 )
 
-from atari_saliency.agents import network
+from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
+from atari_saliency.agents.engines.torch_engine import TorchEngine
 from atari_saliency.agents.spec import Graph, Layer
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.runtime import tf
 from atari_saliency.methods import gradients
 from atari_saliency.methods.path_integrals import recorded_background
 
@@ -37,7 +37,8 @@ def test_gradients_against_finite_differences(network, output):
     (12, 8, 4, (0, 0, 0, 0)), (14, 8, 4, (0, 0, 0, 0)), (10, 3, 2, (0, 1, 0, 1)), (10, 3, 2, (1, 1, 1, 1)),
     (11, 5, 3, (2, 0, 1, 2)), (9, 1, 2, (0, 0, 0, 0)), (7, 3, 1, (1, 1, 1, 1)),
 ])  # fmt: skip
-def test_the_tiled_backward_convolution_is_the_plain_ones_transpose(size, kernel, stride, padding):
+@pytest.mark.parametrize("engine", [TENSORFLOW, TorchEngine("cpu")])
+def test_the_tiled_backward_convolution_is_the_plain_ones_transpose(engine, size, kernel, stride, padding):
     layer, random = (
         Layer(name="c", kind="conv", inputs=(), strides=(stride, stride), padding=padding),
         np.random.default_rng(0),
@@ -45,10 +46,10 @@ def test_the_tiled_backward_convolution_is_the_plain_ones_transpose(size, kernel
     weights, x = random.normal(size=(kernel, kernel, 2, 3)), np.zeros((size, size, 2))
     s = random.normal(size=numpy_convolution(x, weights, layer).shape)
     expected = finite_differences(lambda x: (numpy_convolution(x, weights, layer) * s).sum(), x)
-    found = network.convolve_back(
-        layer, tf.constant(s[None], tf.float32), tf.constant(weights, tf.float32), (1, *x.shape)
+    found = engine.convolve_back(
+        *map(engine.tensor, (s[None].astype("f"), weights.astype("f"))), layer.strides, layer.padding, (1, *x.shape)
     )
-    assert_close(found.numpy()[0], expected)
+    assert_close(engine.array(found)[0], expected)
 
 
 @pytest.mark.parametrize("objective", ["output", "thesis_loss"])
@@ -58,13 +59,13 @@ def test_smoothgrad_is_the_mean_over_clipped_noisy_copies(objective):
     x, action = batch.observations[0] / 255, batch.actions[0]
     wanted = np.eye(4)[action] * numpy_layers(agent, x)["scores"]
     target = (lambda q: q[action]) if objective == "output" else (lambda q: ((q - wanted) ** 2).sum())
-    copies = gradients.noisy_copies(x.astype("f"), gradients.noise_offsets(7, 3, x.size), 0.15).clip(0, 1)
+    copies = gradients.noisy_copies(x[None].astype("f"), gradients.noise_offsets(7, 3, x.size)[None], 0.15).clip(0, 1)
     expected = np.mean([np.abs(gradient(agent, batch, target, copy.astype(float))).sum(-1) for copy in copies], 0)
     assert_close(maps_of("smoothgrad", agent, batch, copies=3, objective=objective)[0], expected)
 
 
 def test_smoothgrads_noise_is_normal_and_independent_between_copies():
-    noise = gradients.noisy_copies(np.zeros(28224, "f"), gradients.noise_offsets(0, 50, 28224), 0.15)
+    noise = gradients.noisy_copies(np.zeros((1, 28224), "f"), gradients.noise_offsets(0, 50, 28224)[None], 0.15)
     assert (noise.mean(), noise.std()) == pytest.approx((0, 0.15), abs=1e-3)
     assert noise.mean(0).std() == pytest.approx(0.15 / np.sqrt(50), rel=0.03)
 

@@ -77,7 +77,7 @@ def test_the_blur_methods_against_the_plain_probe(case):
 @pytest.mark.parametrize("estimator", ["plain", "centred"])
 def test_rise_against_the_plain_sum(case, estimator):
     agent, batch = case
-    masks = np.concatenate(list(rise.random_masks(batch.seeds[0], 70, batch.frame_shape, 10, 0.5)))
+    masks = rise.random_masks(batch.seeds[0], 70, batch.frame_shape, 10, 0.5).pixels(slice(None))
     masked = masks[..., None] * batch.observations + (1 - masks[..., None]) * agent.spec.fill
     y = answers(agent, batch, masked).scores[:, batch.actions[0]].astype(float)
     expected = np.tensordot(y - (estimator == "centred") * y.mean(), masks, 1) / (70 * 0.5)
@@ -85,9 +85,9 @@ def test_rise_against_the_plain_sum(case, estimator):
 
 
 def test_rise_masks_are_crops_of_an_upsampled_bernoulli_grid():
-    masks = np.concatenate(list(rise.random_masks(0, 2000, (84, 84), 10, 0.3)))
+    masks = rise.random_masks(0, 2000, (84, 84), 10, 0.3).pixels(slice(None))
     assert masks.mean() == pytest.approx(0.3, abs=0.005)
-    assert not np.array_equal(masks[:4], next(rise.random_masks(1, 4, (84, 84), 10, 0.3)))
+    assert not np.array_equal(masks[:4], rise.random_masks(1, 4, (84, 84), 10, 0.3).pixels(slice(None)))
     grid = np.random.default_rng(0).integers(2, size=(10, 10)).astype("f")
     large, crops = tf.image.resize(grid[..., None], (90, 90)).numpy()[..., 0], rise._crops(84, 10)
     assert len(crops) == 7

@@ -9,6 +9,7 @@ from helpers import agent_of, assert_close, batch_of, finite_differences, maps_o
 
 import atari_saliency
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.methods.extremal_perturbation import smooth_masks
 from atari_saliency.methods.hsic import dependence, half_shown
@@ -175,7 +176,7 @@ def test_an_extremal_mask_covers_the_planted_patch_and_about_its_area(variant):
 def test_a_smooth_mask_is_flat_on_a_cell_that_is_on_and_fades_beside_it():
     cells = np.zeros((1, 3, 3), np.float32)
     cells[0, 1, 1] = 1
-    profile = smooth_masks(cells, 4, (12, 11)).numpy()[0, 5]
+    profile = smooth_masks(TENSORFLOW, cells, 4, (12, 11)).numpy()[0, 5]
     assert profile.shape == (11,)
     assert profile[4:8].min() > 0.99 > profile[3] > profile[2] > profile[0]
 

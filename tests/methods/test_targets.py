@@ -4,16 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import FEW_SAMPLES, assert_close, batch_of, finite_differences, maps_of, numpy_layers, small_agent
+from helpers import (
+    FEW_SAMPLES,
+    FOR_ANY_NETWORK,
+    assert_close,
+    batch_of,
+    finite_differences,
+    maps_of,
+    numpy_layers,
+    small_agent,
+)
 
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import tf
-from atari_saliency.methods.registry import BUILT_IN, find_method
+from atari_saliency.methods.registry import find_method
 
-AIMED = [name for name in BUILT_IN if find_method(name).traits.targets != "none"]
+AIMED = [name for name in FOR_ANY_NETWORK if find_method(name).traits.targets != "none"]
 
 
 @pytest.fixture(scope="module")

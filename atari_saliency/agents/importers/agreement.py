@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.agent import Agent, input_gradient
 from atari_saliency.agents.importers.feed import Trial
 from atari_saliency.agents.spec import Level
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import or_tensorflow_error
 from atari_saliency.environments.interface import EnvironmentSpec
 
 OF_GAPS = 2e-3
@@ -17,6 +17,8 @@ STATES_TO_ACTIONS = 10
 """An error that changes no action still shows in a map, if states differ this much less than actions do."""
 OF_SIZE = 4e-6
 """What float32 may round away."""
+COARSE_ROUNDINGS = 4
+"""So many steps of a coarser type may be rounded away. Its sums are made in float32, so that errors add up less."""
 OF_GRADIENT = 0.02
 """A share of its length. One rectifier that rounding tips over moves it a little."""
 STEPS = 3
@@ -24,22 +26,17 @@ JITTER = 0.01
 """Noise of this size is added, since on a flat background a max-pool's winner is a matter of rounding."""
 
 
-def scores_agree(ours: np.ndarray, theirs: np.ndarray, environment: EnvironmentSpec, of_gaps: float = OF_GAPS) -> bool:
+def scores_agree(
+    ours: np.ndarray, theirs: np.ndarray, environment: EnvironmentSpec, of_gaps: float = OF_GAPS, rounding: float = 0
+) -> bool:
     """The gaps are those between a state's best two actions, and those between states, which maps are made of."""
     if ours.shape != theirs.shape:
         return False
     gap = np.median(np.ptp(theirs, axis=0))
     if not environment.is_continuous:
         gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
-    return bool((abs(ours - theirs) <= of_gaps * gap + OF_SIZE * abs(theirs).max()).all())
-
-
-def _gradient(agent: Agent, x: Tensor, memories: Tensor, weights: Tensor) -> Tensor:
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        scores = agent.call(x, memories)[0]
-    gradient = tape.gradient(scores, x, weights)
-    return tf.zeros_like(x) + np.nan if gradient is None else gradient
+    of_size = max(OF_SIZE, COARSE_ROUNDINGS * rounding)
+    return bool((abs(ours - theirs) <= of_gaps * gap + of_size * abs(theirs).max()).all())
 
 
 @dataclass(frozen=True)
@@ -69,10 +66,10 @@ def trial_gradients(agent: Agent, trial: Trial, of_last: bool = False) -> np.nda
     weights = random.standard_normal((len(x), agent.spec.actions), np.float32)
     weights[:-1] *= not of_last
     try:
-        gradients = agent.compiled(_gradient)(x, Answers.of(agent, trial).memories, weights)
-    except (tf.errors.OpError, LookupError):
+        gradients = agent.compiled(input_gradient)(x, Answers.of(agent, trial).memories, weights)
+    except or_tensorflow_error(LookupError):
         return None
-    return gradients.reshape(len(x), -1) if np.isfinite(gradients).all() else None
+    return gradients.reshape(len(x), -1) if gradients is not None and np.isfinite(gradients).all() else None
 
 
 def disagreement(rewritten: Agent, original: Agent, trial: Trial, gradients: np.ndarray) -> str | None:
@@ -97,10 +94,10 @@ def leaks_between_states(agent: Agent, trial: Trial) -> bool:
     return gradients is not None and bool(gradients[:-1].any())
 
 
-def depends_on_batch(agent: Agent, trial: Trial) -> bool:
+def depends_on_batch(agent: Agent, trial: Trial, rounding: float) -> bool:
     """Say whether a state's scores depend on the other states in its batch."""
     memories = trial.memories(agent.spec.memory)
     alone = [agent.outputs(x[None], memory[None]).scores for x, memory in zip(trial.x, memories, strict=True)]
     return not scores_agree(
-        agent.outputs(trial.x, memories).scores, np.concatenate(alone), agent.spec.game, BETWEEN_BATCHES
+        agent.outputs(trial.x, memories).scores, np.concatenate(alone), agent.spec.game, BETWEEN_BATCHES, rounding
     )

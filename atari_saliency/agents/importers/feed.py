@@ -76,6 +76,8 @@ class Signature(Settings):
     """A PyTorch module takes (x, h, c), (x, (h, c)), ((x, h),), or x and whichever nest it returned last."""
     one_at_a_time: bool = False
     """Its answer depends on the others in a batch. Such agents play single states, and so are run on those."""
+    casts_inputs: bool = False
+    """A PyTorch module whose weights are not float32 takes its floats in their type."""
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:

@@ -23,7 +23,7 @@ from atari_saliency.agents.importers.sources import Source, open_source
 from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
 from atari_saliency.core.errors import InputError, one_line
-from atari_saliency.core.runtime import tf
+from atari_saliency.core.runtime import or_tensorflow_error
 from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.atari.spec import AtariSpec
@@ -62,7 +62,7 @@ class Imported:
                 self.agent = self._of_published(self._model, environment)
             else:
                 self.agent = self._of_live(self._model, environment)
-        except (tf.errors.OpError, ValueError) as error:
+        except or_tensorflow_error(ValueError) as error:
             if isinstance(error, InputError):
                 raise
             raise InputError(f"{self.name} cannot run on its frames ({one_line(error)[:200]}); {GIVE_ENV}") from None
@@ -154,18 +154,22 @@ class Imported:
         samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
         spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
         call = model.call(signature, feed)
-        live = Agent(spec, call, model.level)
+        live = Agent(spec, call, model.level, engine=model.engine)
         has_gradients = getattr(call, "has_gradients", True)
         # A softmax hides a shift of all logits.
-        is_shifted = inspected.gives_probabilities and depends_on_batch(live, feed.trial)
+        is_shifted = inspected.gives_probabilities and depends_on_batch(live, feed.trial, model.rounding)
         if is_shifted or (has_gradients and leaks_between_states(live, feed.trial)):
             signature = self._signature = signature.but(one_at_a_time=True)
-            live = Agent(spec, model.call(signature, feed), model.level)
+            call = model.call(signature, feed)
+            live = Agent(spec, call, model.level, engine=model.engine)
         if signature.one_at_a_time:
             self.notes.append("it is run on one state at a time, since its answer depends on the others in a batch")
         live.own_code = model.own_code
         agent = self._most_open_form(model, live, feed, has_gradients)
-        if agent.limit and model.level > Level.OUTPUTS:
+        if agent.level == Level.OPERATIONS:
+            agent.level, hidden = model.level_of(call)
+            agent.limit = hidden or agent.limit
+        if agent.level < Level.OPERATIONS and model.level > Level.OUTPUTS:
             self.notes.append(f"some methods will refuse it, since {agent.limit}")
         if game.is_continuous:
             agent.spec = agent.spec.model_copy(update={"usual_action": _usual_action(agent)})
@@ -182,17 +186,16 @@ class Imported:
             return live
         try:
             graph = model.as_graph(self._signature, feed)
-            rewritten = Agent.from_graph(live.spec.model_copy(update={"memory": _memory_of(graph)}), graph)
+            spec = live.spec.model_copy(update={"memory": _memory_of(graph)})
+            rewritten = Agent.from_graph(spec, graph, live.engine)
             if not (differing := disagreement(rewritten, live, feed.trial, gradients)):
-                return rewritten
+                return Agent.from_graph(spec, graph) if live.engine.is_on_cpu else rewritten
             functions = ", ".join(dict.fromkeys(layer.function or layer.kind for layer in graph.layers))
-            live.limit = f"its layers ({functions}) give other {differing} in the form that LRP and its kin read"
+            live.limit = f"its layers ({functions}) give other {differing} as our graph of layers"
         except UnknownLayerError as reason:
             live.limit = str(reason)
         except Exception as error:
-            live.limit = f"its layers cannot be put in the form that LRP and its kin read ({one_line(error)[:80]})"
-        if live.level == Level.CONVOLUTIONS and not _shows_convolutions(live, feed):
-            live.level = Level.GRADIENTS
+            live.limit = f"its layers cannot be rewritten as our graph ({one_line(error)[:80]})"
         return live
 
     def _refuse_idle_options(self) -> None:
@@ -221,6 +224,7 @@ class Imported:
             f"{'continuous' if environment.is_continuous else spec.action_rule} actions",
             f"a hidden state of {spec.memory}" if spec.memory else "",
             "cleared at a lost life" if spec.forget_at_lost_life else "",
+            "" if self.agent.engine.is_on_cpu else f"on {self.agent.engine.placement.device}",
         ]
         title = environment.rom.replace("_", " ").title() if isinstance(environment, AtariSpec) else environment.title
         return "; ".join([f"reading {self.name} as {title}: {', '.join(filter(None, steps))}", *self.notes])
@@ -234,21 +238,13 @@ class Imported:
             folder.mkdir(parents=True, exist_ok=True)
             stored = {"kind": model.kind, "signature": self._signature.plain(), "limit": self.agent.limit}
             lowered = {"level": self.agent.level.name.lower()} if self.agent.level < model.level else {}
-            storage.write_description(folder, self.spec, {**stored, **lowered, **model.store(folder)})
+            kinds = {"kinds": sorted(self.agent.access.layers)} if self.agent.level > Level.GRADIENTS else {}
+            storage.write_description(folder, self.spec, {**stored, **lowered, **kinds, **model.store(folder)})
         storage.write_card(folder, imported_from=model.kind, **card)
 
 
 def _memory_of(graph: Graph) -> int:
     return sum(graph.memory_sizes().values())
-
-
-def _shows_convolutions(agent: Agent, feed: Feed) -> bool:
-    """Say whether the model's convolutions can be reached. A compiled module hides them."""
-    weights = np.ones((len(feed.trial.x), agent.spec.actions), np.float32)
-    try:
-        return bool(agent.feature_maps(feed.trial.x, feed.trial.memories(agent.spec.memory), weights))
-    except InputError:
-        return False
 
 
 def _usual_action(agent: Agent) -> tuple[float, ...]:

@@ -62,12 +62,13 @@ def _width(output: np.ndarray) -> int | None:
     return output.size // TRIAL_STATES if TRIAL_STATES in output.shape[:2] and output.dtype.kind in "fiu" else None
 
 
-def _probabilities(output: np.ndarray) -> bool | str:
+def _probabilities(output: np.ndarray, rounding: float = 0) -> bool | str:
     """Return the value of the signature's `probabilities` for this output."""
     rows = output.reshape(TRIAL_STATES, -1).astype(float)
-    if (rows >= 0).all() and np.allclose(rows.sum(-1), 1, atol=2e-3):
+    slack = max(2e-3, rounding)
+    if (rows >= 0).all() and np.allclose(rows.sum(-1), 1, atol=slack):
         return not np.isin(rows, (0, 1)).all()
-    return "log" if np.allclose(logsumexp(rows, -1), 0, atol=2e-3) and rows.shape[1] > 1 else False
+    return "log" if np.allclose(logsumexp(rows, -1), 0, atol=slack) and rows.shape[1] > 1 else False
 
 
 class _Outputs:
@@ -182,14 +183,15 @@ def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
     scores = _scores(model, signature, feed)
     if not np.isfinite(scores).all():
         raise InputError("the model has NaN or infinite weights or outputs; use an earlier checkpoint")
-    if not scores_agree(_scores(model, signature, feed), scores, feed.game):
+    if not scores_agree(_scores(model, signature, feed), scores, feed.game, rounding=model.rounding):
         raise InputError(
             "the model gives different answers to the same state; turn off its dropout, noise or sampling, and pass "
             "any hidden state in and out instead of keeping it inside"
         )
     alone = signature.but(one_at_a_time=True)
     try:
-        return signature if scores_agree(scores, _scores(model, alone, feed), feed.game, BETWEEN_BATCHES) else alone
+        is_alike = scores_agree(scores, _scores(model, alone, feed), feed.game, BETWEEN_BATCHES, model.rounding)
+        return signature if is_alike else alone
     except InputError:
         raise InputError(
             "the model works on a batch, but not on one state, as after a bare squeeze() or with a batch's own "
@@ -223,7 +225,7 @@ def inspect_model(model: LiveModel, feed: Feed, options: ImportOptions) -> Inspe
         signature = _with_open_mask(model, signature, feed)
     signature = _as_played(model, signature, feed)
     scores = _scores(model, signature, feed)
-    probabilities = not feed.game.is_continuous and _probabilities(scores)
+    probabilities = not feed.game.is_continuous and _probabilities(scores, model.rounding)
     if probabilities:
         signature = model.drop_softmax(signature.but(probabilities=probabilities))
     has_critic = signature.heads(outputs.arrays).value is not None

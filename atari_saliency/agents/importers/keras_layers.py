@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from atari_saliency.agents.engines.interface import same_padding
 from atari_saliency.agents.importers.feed import Feed, Signature
 from atari_saliency.agents.importers.live_model import UnknownLayerError
-from atari_saliency.agents.network import ACTIVATIONS, CLIP, same_padding
+from atari_saliency.agents.network import ACTIVATIONS, CLIP
 from atari_saliency.agents.spec import INPUT, VECTORS, Graph
 
 PASS_THROUGH = {"Dropout", "SpatialDropout2D", "GaussianNoise", "GaussianDropout", "Identity", "Cast"}

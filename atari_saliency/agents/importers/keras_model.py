@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.agent import Call
+from atari_saliency.agents.engines.interface import Engine
+from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
 from atari_saliency.agents.importers.feed import NEARLY_WHOLE, Feed, Operations, Signature, centred_logits
 from atari_saliency.agents.importers.keras_layers import Converter, expanded_lambda
 from atari_saliency.agents.importers.live_model import (
@@ -182,6 +184,10 @@ class KerasModel(LiveModel):
     def _answer(self, inputs: list[Tensor]) -> Any:
         arranged = _keras().tree.pack_sequence_as(self._model.input, inputs) if len(inputs) > 1 else inputs[0]
         return self._model(arranged, training=False)
+
+    @property
+    def engine(self) -> Engine:
+        return TENSORFLOW
 
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
         outputs = _keras().tree.flatten_with_path(self._answer(list(map(tf.constant, inputs))))

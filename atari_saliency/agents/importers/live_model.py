@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from inspect import isroutine
 from pathlib import Path
 from types import CodeType
@@ -12,13 +13,16 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from atari_saliency.agents.agent import Call
+from atari_saliency.agents.engines.choice import default_engine
+from atari_saliency.agents.engines.interface import Engine, Placement
 from atari_saliency.agents.importers.feed import BATCH_AXIS, NUMPY, Feed, Signature, centred_logits, named_outputs
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.settings import Count, Json, Settings
 
 MOST_FRAMES = 16
+FLOAT32_ROUNDING = float(np.finfo(np.float32).eps)
 GIVE_ENV = "give the environment that it was trained in as `env`"
 
 
@@ -81,6 +85,20 @@ class LiveModel(ABC):
     """The object whose `predict` plays it in its own library, if that has one."""
     notes: tuple[str, ...] = ()
 
+    @property
+    def engine(self) -> Engine:
+        """The engine whose tensors its `call` takes."""
+        return default_engine()
+
+    @property
+    def rounding(self) -> float:
+        """The relative error of the coarsest floats that it computes with, which is known once its `inputs` are."""
+        return FLOAT32_ROUNDING
+
+    def level_of(self, call: Call) -> tuple[Level, str]:
+        """Return how much this model shows through its `call`, and why that is less than its kind can."""
+        return self.level, ""
+
     def declared_view(self) -> Json:
         """Return the `size` and `stack` that the model itself states."""
         return {}
@@ -133,16 +151,6 @@ def joined_batches(parts: list[np.ndarray], size: int) -> np.ndarray:
     """Join one output of several batches of `size`, along its batch's axis."""
     leading = parts[0].shape[:2]
     return np.concatenate(parts, leading.index(size)) if size in leading else np.stack(parts)
-
-
-def state_by_state(answer: Callable[..., list[np.ndarray]]) -> Callable[..., list[np.ndarray]]:
-    """Return `answer` as a function that gives it one state at a time."""
-
-    def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        answers = [answer(*(array[row, None] for array in arrays)) for row in range(len(arrays[0]))]
-        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
-
-    return run
 
 
 def frame_layout(shape: Sequence[Any], source: object) -> tuple[Json, bool]:
@@ -225,12 +233,21 @@ def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signa
     return InputError(f"{source} takes images of shape {wanted}, but the environment gives {given}; {fix}")
 
 
-def as_tensors(answer: Callable[..., Any], feed: Feed, x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Return as tensors the scores, value and new hidden states that `answer` gives for arrays."""
-    outputs = tf.numpy_function(answer, [x, carried], [tf.float32] * 3, stateful=False)
-    shapes = [None, len(feed.game.action_names)], [None], carried.shape
-    scores, value, new = map(tf.ensure_shape, outputs, shapes)
-    return scores, value, new
+@dataclass(frozen=True)
+class _BlackBoxCall:
+    """Gives as tensors the scores, the value and the new hidden states that `answer` gives for arrays."""
+
+    answer: Callable[..., Any]
+    actions: int
+    engine: Engine
+
+    def __call__(self, x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.engine.through_arrays(self.answer, [x, carried], [[None, self.actions], [None], carried.shape])
+
+    def on(self, engine: Engine) -> "_BlackBoxCall":
+        if engine.placement != Placement(device="cpu"):
+            raise InputError("a function or an ONNX model chooses its own `device` and `precision`; leave them out")
+        return replace(self, engine=engine)
 
 
 class BlackBox(LiveModel):
@@ -246,7 +263,7 @@ class BlackBox(LiveModel):
             new = np.hstack([*memories, feed.split(signature, carried)[1]])
             return [each.astype(np.float32) for each in (scores, scores.max(-1) if value is None else value, new)]
 
-        return lambda x, carried: as_tensors(answer, feed, x, carried)
+        return _BlackBoxCall(answer, len(feed.game.action_names), self.engine)
 
 
 class CallableModel(BlackBox):

@@ -22,22 +22,22 @@ from atari_saliency.agents.importers.published_layouts import LIBRARIES, TRUST_I
 from atari_saliency.agents.importers.state_dicts import Checkpoint, unpickler
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import optional_library, search_working_folder
-from atari_saliency.core.runtime import load_tensorflow
+from atari_saliency.core.runtime import imported_as_nothing
 from atari_saliency.core.settings import Json
 from atari_saliency.environments.gym.observations import entries_of
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import MASKS, Wrapped
 
-# Stable-Baselines3 would load TensorFlow through TensorBoard, with its start-up notices and without our settings.
-load_tensorflow()
-optional_library("stable_baselines3", "a model of Stable-Baselines3")
+# Stable-Baselines3 imports TensorBoard, which imports TensorFlow unless a module of this name exists.
+with imported_as_nothing("tensorboard.compat.notf"):
+    optional_library("stable_baselines3", "a model of Stable-Baselines3")
 
-import torch  # noqa: E402
-from gymnasium import spaces  # noqa: E402
-from stable_baselines3.common.policies import BasePolicy  # noqa: E402
-from stable_baselines3.common.torch_layers import BaseFeaturesExtractor  # noqa: E402
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 
-from atari_saliency.agents.importers.torch_module import TorchModule  # noqa: E402
+from atari_saliency.agents.importers.torch_module import TorchModule
 
 FILE = "model.zip"
 HARMLESS_CLASSES = {
@@ -147,7 +147,8 @@ class _Playing(torch.nn.Module):
         self.is_continuous = isinstance(policy.action_space, spaces.Box)
         if self.is_continuous and policy.squash_output:
             low, high = (
-                torch.tensor(end.ravel()).float() for end in (policy.action_space.low, policy.action_space.high)
+                torch.tensor(end.ravel()).float().to(policy.device)
+                for end in (policy.action_space.low, policy.action_space.high)
             )
             self.register_buffer("middle", (high + low) / 2)
             self.register_buffer("reach", (high - low) / 2)
@@ -158,7 +159,7 @@ class _Playing(torch.nn.Module):
         if hasattr(policy, "lstm_actor"):
             from sb3_contrib.common.recurrent.type_aliases import RNNStates
 
-            starts = torch.zeros(memories[0].shape[1])
+            starts = memories[0].new_zeros(memories[0].shape[1])
             chosen, outputs["value"], _, states = policy(
                 observation, RNNStates(memories[:2], memories[-2:]), starts, True
             )
@@ -260,10 +261,11 @@ class Sb3Model(TorchModule):
         trial = feed.trial
         scores = self.run(signature, feed, trial.x, trial.vectors)
         (observation,) = feed.inputs(signature, trial.x, trial.vectors[:, :0], trial.vectors, NUMPY)
-        with torch.no_grad():
-            chosen = self._policy._predict(torch.utils._pytree.tree_map(torch.tensor, observation), deterministic=True)
+        with self.engine.running():
+            tensors = torch.utils._pytree.tree_map(self.engine.tensor, observation)
+            chosen = self.engine.array(self._policy._predict(tensors, deterministic=True))
         first = next(iter(scores.values()))
-        if not np.allclose(first[np.arange(len(first)), chosen.numpy().ravel()], first.max(-1)):
+        if not np.allclose(first[np.arange(len(first)), chosen.ravel()], first.max(-1)):
             raise InputError(
                 f"{type(self._policy).__name__} does not play the best of its own outputs; give a PyTorch module that "
                 "returns the values or logits by which it chooses"

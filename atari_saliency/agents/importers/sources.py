@@ -147,6 +147,8 @@ def load_foreign(folder: Path) -> Agent:
         model = open_source(stored.get("entry") or folder / stored["file"], options, has_environment=True)
     model.restore(folder)
     signature = Signature.parse(with_memory_shapes(stored["signature"]), str(folder))
-    agent = Agent(spec, model.call(signature, Feed(spec.game, model.takes_dicts)), *storage.read_level(folder))
+    agent = Agent(
+        spec, model.call(signature, Feed(spec.game, model.takes_dicts)), *storage.read_level(folder), model.engine
+    )
     agent.own_code = model.own_code
     return agent

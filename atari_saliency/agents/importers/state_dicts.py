@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Mapping
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -70,6 +71,8 @@ def _unpickled(contents: bytes, source: object) -> Any:
         __name__="restricted", Unpickler=restricted, load=lambda file, **options: restricted(file, **options).load()
     )
     try:
+        if str(source).endswith(".safetensors"):
+            return import_module("safetensors.torch").load(contents)
         with warnings.catch_warnings(action="ignore"):
             return torch.load(io.BytesIO(contents), map_location="cpu", pickle_module=library, weights_only=False)
     except Exception as error:

@@ -14,7 +14,7 @@ import torch
 
 from atari_saliency.agents.importers.feed import Feed, Signature
 from atari_saliency.agents.importers.live_model import UnknownLayerError
-from atari_saliency.agents.importers.torch_bridge import TORCH, TorchCall
+from atari_saliency.agents.importers.torch_call import TorchCall
 from atari_saliency.agents.importers.torch_views import BATCH, View
 from atari_saliency.agents.network import ACTIVATIONS, CLIP
 from atari_saliency.agents.spec import INPUT, VECTORS, Graph
@@ -47,7 +47,7 @@ class _Heads(torch.nn.Module):
         self._call = call
 
     def forward(self, x: Any, memories: Any, vectors: Any) -> list[Any]:
-        scores, value, _ = self._call.heads(x, memories, vectors, TORCH._replace(snapped=lambda x: x))
+        scores, value, _ = self._call.heads(x, memories, vectors, snaps=False)
         return [head.reshape(BATCH, -1) for head in (scores, value) if head is not None]
 
 

@@ -1,6 +1,5 @@
-"""PyTorch modules as they are. One that a Graph cannot reproduce still gives gradients and feature maps."""
+"""PyTorch modules as they are. One that a Graph cannot reproduce runs on the PyTorch engine."""
 
-import copy
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,22 +10,36 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save
 from torch import nn
-from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from atari_saliency.agents.agent import Call
+from atari_saliency.agents.engines.torch_engine import TorchEngine
 from atari_saliency.agents.importers.feed import BATCH_AXIS, TRIAL_STATES, Feed, Packing, Signature, named_outputs
-from atari_saliency.agents.importers.live_model import GIVE_ENV, MOST_FRAMES, ImportOptions, LiveModel, ModelInputs
-from atari_saliency.agents.importers.state_dicts import BUILD_IT, LAGGING, Checkpoint, plain_key
-from atari_saliency.agents.importers.torch_bridge import (
-    TORCH,
+from atari_saliency.agents.importers.live_model import (
+    FLOAT32_ROUNDING,
+    GIVE_ENV,
+    MOST_FRAMES,
+    ImportOptions,
+    LiveModel,
+    ModelInputs,
+    UnknownLayerError,
+)
+from atari_saliency.agents.importers.state_dicts import LAGGING, Checkpoint, plain_key
+from atari_saliency.agents.importers.torch_call import (
     FirstWeights,
     ImageSides,
     TorchCall,
+    as_taken,
+    copied,
+    float_type,
+    is_large,
     nest_of,
     returned_by,
+    torch_operations,
+    weights_of,
 )
 from atari_saliency.agents.importers.torch_layers import rewritten
+from atari_saliency.agents.operations.watchers import Inventory
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
@@ -36,6 +49,9 @@ Shapes = list[tuple[int, ...]]
 GATES = (4, 3, 2, 1)
 """That one convolution of a cell may compute together."""
 WEIGHTS = "weights.safetensors"
+COMPILED = "_orig_mod"
+NEVER_REWRITTEN = {"scaled_dot_product_attention", "layer_norm", "group_norm", "rms_norm"}
+"""A module with one of these is spared the seconds that an export takes."""
 
 
 def _of_layers(module: nn.Module) -> Iterator[Shapes]:
@@ -74,7 +90,7 @@ def _returned(module: nn.Module, observation: Any, batch: int) -> Iterator[Shape
 
 def _convolutional(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
     """Yield shapes as large as the features that the module has made when it stumbles over an empty hidden state."""
-    empty = torch.zeros(batch, 0)
+    empty = pytree.tree_leaves(observation)[0].new_zeros(batch, 0)
     with ImageSides() as pictures:
         for memories in ((empty,), (empty, empty), ((empty, empty),)):
             with suppress(Exception):
@@ -112,37 +128,48 @@ def _load_checkpoint(module: nn.Module, path: Path) -> None:
         raise InputError(f"{path} does not fit the module ({one_line(error)[:250]}); check its layers' sizes") from None
 
 
-class _CopyingComputedTensors(TorchFunctionMode):
-    """PyTorch copies no tensor that was computed, such as a normalised weight or an activation that was kept."""
-
-    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is torch.Tensor.__deepcopy__ and not args[0].is_leaf:
-            return args[0].detach().clone()
-        return function(*args, **(kwargs or {}))
-
-
-def _copied(module: nn.Module) -> nn.Module:
-    try:
-        with _CopyingComputedTensors(), warnings.catch_warnings(action="ignore"):
-            return copy.deepcopy(module)
-    except Exception as error:
-        raise InputError(f"the module cannot be copied ({one_line(error)[:100]}); {BUILD_IT}") from None
+def _uncompiled(module: nn.Module) -> nn.Module:
+    """Take off what `torch.compile` has put around a module or its parts, which would hide their operations."""
+    module = getattr(module, COMPILED, module)
+    for name, part in list(module.named_children()):
+        if (plain := _uncompiled(part)) is not part:
+            setattr(module, name, plain)
+    return module
 
 
 class TorchModule(LiveModel):
-    """A torch.nn.Module of the user's."""
+    """A torch.nn.Module of the user's, on its own device and in its own precision."""
 
     kind = "torch"
-    level = Level.CONVOLUTIONS
+    level = Level.OPERATIONS
 
     def __init__(self, module: nn.Module, options: ImportOptions, entry: str | None = None) -> None:
         """`entry` is the function that built it."""
-        # The user's own stays as it is, and may go on training.
-        self.module = (module if entry else _copied(module)).cpu().float().eval()
+        # The user's own stays as it is. A small one may go on training, while a large one shares its weights with us.
+        shares_weights = is_large(module) and not options.checkpoint
+        self.module = _uncompiled(module if entry else copied(module, shares_weights)).eval()
         self._options = options
         self._entry = entry
+        self._inventory = Inventory()
         if options.checkpoint:
             _load_checkpoint(self.module, Path(options.checkpoint))
+        devices = {each.device for each in weights_of(self.module)}
+        if len(devices) > 1:
+            raise InputError(f"the module lies on {' and '.join(sorted(map(str, devices)))}; move it to one device")
+        self._engine = TorchEngine(next(iter(devices), "cpu"))
+
+    @property
+    def engine(self) -> TorchEngine:
+        return self._engine
+
+    @property
+    def rounding(self) -> float:
+        return max(torch.finfo(dtype).eps for dtype in (float_type(self.module), *self._inventory.types))
+
+    def level_of(self, call: Any) -> tuple[Level, str]:
+        if not any(isinstance(part, torch.jit.ScriptModule) for part in self.module.modules()):
+            return self.level, ""
+        return Level.CONVOLUTIONS if "conv" in call.kinds else Level.GRADIENTS, "TorchScript hides its operations"
 
     def _freeze(self) -> None:
         if any(map(nn.parameter.is_lazy, self.module.parameters())):
@@ -152,7 +179,9 @@ class TorchModule(LiveModel):
                 parameter.requires_grad_(False)
 
     def restore(self, folder: Path) -> None:
-        self.module.load_state_dict(load_file(folder / WEIGHTS))
+        stored = {key.replace(f"{COMPILED}.", ""): each for key, each in load_file(folder / WEIGHTS).items()}
+        # The file is mapped into memory. Workers on the processor share it, if it becomes the weights themselves.
+        self.module.load_state_dict(stored, assign=self.engine.is_on_cpu and is_large(self.module))
         self._freeze()
 
     def likely_view(self) -> Json:
@@ -162,8 +191,9 @@ class TorchModule(LiveModel):
 
     def _observation(self, signature: Signature, feed: Feed) -> Any:
         """Return the trial's observations as the module takes them, or the last one alone."""
-        x, vectors = (torch.tensor(each[-1:] if signature.one_at_a_time else each) for each in feed.trial)
-        return feed.inputs(signature.with_memories([]), x, vectors[:, :0], vectors, TORCH)[0]
+        x, vectors = (self.engine.tensor(each[-1:] if signature.one_at_a_time else each) for each in feed.trial)
+        inputs = feed.inputs(signature.with_memories([]), x, vectors[:, :0], vectors, torch_operations(self.engine))
+        return as_taken(self.module, signature, inputs[0])
 
     def _conventions(self, feed: Feed, signature: Signature) -> Iterator[Signature]:
         """Yield the ways in which `forward` may want its hidden states, the likeliest first."""
@@ -203,11 +233,15 @@ class TorchModule(LiveModel):
     def _first_convention(self, feed: Feed, plain: Sequence[Signature]) -> ModelInputs:
         self._freeze()
         failures = []
+        if float_type(self.module) != torch.float32:
+            plain = [*plain, *(each.but(casts_inputs=True) for each in plain)]
         for signature in (*plain, *(each.but(one_at_a_time=True) for each in plain)):
-            with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+            with self.engine.running(), warnings.catch_warnings(action="ignore"):
                 for convention in self._conventions(feed, signature):
                     try:
                         if self._takes(feed, convention):
+                            with self._inventory:
+                                self.run(convention, feed, feed.trial.x, feed.trial.memories(sum(convention.memories)))
                             return ModelInputs(convention)
                     except InputError:
                         raise
@@ -227,13 +261,13 @@ class TorchModule(LiveModel):
         return self._first_convention(feed, [signature.but(frames_first=True), signature] if is_open else [signature])
 
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
-        with torch.no_grad(), warnings.catch_warnings(action="ignore"):
-            tensors = pytree.tree_map(torch.tensor, inputs)
+        with self.engine.running(), warnings.catch_warnings(action="ignore"):
+            tensors = pytree.tree_map(lambda array: self.engine.tensor(np.array(array)), inputs)
             outputs = returned_by(self.module, signature, tensors, nest_of(self.module, signature, tensors[0]))
-        return {name: (each.float() if each.is_floating_point() else each).numpy() for name, each in outputs.items()}
+        return {name: self.engine.array(each) for name, each in outputs.items()}
 
     def call(self, signature: Signature, feed: Feed) -> Call:
-        return TorchCall(self.module, signature, feed)
+        return TorchCall(self.module, signature, feed, self.engine)
 
     def divides_by_255(self, signature: Signature, feed: Feed) -> bool:
         seen = []
@@ -244,16 +278,21 @@ class TorchModule(LiveModel):
         return seen[0] is not None and 0 < float((seen[1] - seen[0]).abs().max()) < 0.02
 
     def as_graph(self, signature: Signature, feed: Feed) -> Graph:
+        if unknown := sorted(NEVER_REWRITTEN & self._inventory.names):
+            raise UnknownLayerError(f"our graph of layers has no {unknown[0]}")
+        if self.rounding > FLOAT32_ROUNDING or is_large(self.module):
+            raise UnknownLayerError("our graph of layers is for small networks in float32")
         # An export leaves its placeholders in whatever the module keeps.
-        return rewritten(TorchCall(_copied(self.module), signature, feed), signature, feed)
+        on_cpu = copied(self.module, shares_weights=False).cpu().float()
+        return rewritten(TorchCall(on_cpu, signature, feed, TorchEngine("cpu")), signature, feed)
 
     def store(self, folder: Path) -> Json:
         """Its weights go along, so that every worker has the same, however the function makes them."""
-        weights = {key: tensor.contiguous().clone() for key, tensor in self.module.state_dict().items()}
+        weights = {key: tensor.cpu().contiguous().clone() for key, tensor in self.module.state_dict().items()}
         # safetensors' own writer makes a file that only its owner can read.
         (folder / WEIGHTS).write_bytes(save(weights))
         return {"entry": self._entry, "file": WEIGHTS}
 
 
 def _equal(tensor: Any, array: np.ndarray) -> bool:
-    return np.allclose(tensor.detach().numpy(), array, 1e-4, 1e-5, equal_nan=False)
+    return np.allclose(tensor.detach().float().cpu().numpy(), array, 1e-4, 1e-5, equal_nan=False)

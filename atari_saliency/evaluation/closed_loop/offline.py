@@ -80,11 +80,12 @@ class RandomisationCheck(MethodJob[list[Randomised]]):
         return 5 * (0.3 + len(self.batch) * self.map_seconds)
 
     def run(self) -> list[Randomised]:
-        graph = self.agent.load().network.graph
+        agent = self.agent.load()
+        graph = agent.network.graph
         names = weighted_layers(graph)[::-1]
         curve = []
         for depth, name in enumerate(names, 1):
-            scrambled = Agent.from_graph(self.agent.spec, randomised(graph, names[:depth]))
+            scrambled = Agent.from_graph(self.agent.spec, randomised(graph, names[:depth]), agent.engine)
             maps = self._fitted(scrambled).load()(scrambled, self.batch)
             correlation = mean_rank_correlation(np.abs(self.maps), np.abs(maps))
             curve.append(Randomised(down_to=name, correlation=rounded(correlation)))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from atari_saliency.agents import network
-from atari_saliency.agents.adam import Adam
-from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.agents.network import same_padding
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.interface import same_padding
 from atari_saliency.agents.references import AgentJob
 from atari_saliency.agents.spec import INPUT, Graph, Layer, Level
 from atari_saliency.core.records import Array
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.evaluation.results import Trigger
@@ -115,6 +114,7 @@ class _Trainee:
     def __init__(
         self, agent: Agent, geometry: Geometry, merged: bool, frames: np.ndarray, random: np.random.Generator
     ) -> None:
+        self._engine = engine = agent.engine
         self._geometry = geometry
         self._given = agent.network.graph.weights if merged else {}
         self._colours = frames.shape[-1]
@@ -128,27 +128,27 @@ class _Trainee:
             weights[f"{layer.name}/bias"] = np.zeros(CHANNELS)
         weights["head/kernel"] = random.normal(0, 0.1, (CHANNELS, 2 * PAIRS))
         weights["head/bias"] = np.zeros(2 * PAIRS)
-        self.adam = Adam(weights, 1e-7)
+        self.adam = engine.adam(weights, 1e-7)
         # The agent may scale its input to 255. Training sees a range of 1 whatever it does.
         scales = [abs(self._given[f"{layer.name}/scale"]).max() for layer in self._leading if layer.kind == "affine"]
-        self._gain = np.float32(1 / np.prod(scales))
-        self._background = np.median(
-            self._first_input(frames[:FEW_FRAMES] if agent.spec.game.layout.is_large else frames)
-        )
-        self.logits = tf.function(self._logits, autograph=False)
-        self.learn = tf.function(self._learn, autograph=False)
+        self._gain = float(np.float32(1 / np.prod(scales)))
+        some = frames[:FEW_FRAMES] if agent.spec.game.layout.is_large else frames
+        self._background = float(np.median(engine.array(self._first_input(engine.tensor(some)))))
+        self.logits = engine.compiled(self._logits)
+        self.learn = engine.compiled(self._learn)
 
     def _first_input(self, frames: Tensor) -> Tensor:
         """Return what the first convolution gets."""
-        x = scaled(frames)
+        x = self._engine.scaled(frames)
         for layer in self._leading:
             if layer.kind == "affine":
                 scale, offset = (
-                    self._given[f"{layer.name}/{part}"][..., -self._colours :] for part in ("scale", "offset")
+                    self._engine.tensor(self._given[f"{layer.name}/{part}"][..., -self._colours :])
+                    for part in ("scale", "offset")
                 )
                 x = x * scale + offset
             else:
-                x = network.forward(layer, {}, [x])
+                x = network.forward(self._engine, layer, {}, [x])
         return x
 
     def _folded_weights(self) -> dict[str, Tensor]:
@@ -156,33 +156,34 @@ class _Trainee:
         weights = dict(self.adam.weights)
         name = self._first.name
         kernel = weights[f"{name}/kernel"] * self._gain
-        bias = weights[f"{name}/bias"] - self._background * tf.reduce_sum(kernel, [0, 1, 2])
+        bias = weights[f"{name}/bias"] - self._background * self._engine.sum(kernel, (0, 1, 2))
         # The head sums over many places. If it learnt at the full rate, its noise would silence the features.
         head = weights["head/kernel"] * HEAD_SCALE
         return weights | {f"{name}/kernel": kernel, f"{name}/bias": bias, "head/kernel": head}
 
     def _logits(self, frames: Tensor) -> Tensor:
+        engine = self._engine
         weights = self._folded_weights()
         x = self._first_input(frames)
         for layer in self._geometry.layers[len(self._leading) :]:
             if layer.kind == "conv":
-                kernel = weights[f"{layer.name}/kernel"]
-                padding = network.convolution_padding(layer, x.shape, kernel.shape)
-                x = tf.nn.bias_add(tf.nn.conv2d(x, kernel, layer.strides, padding), weights[f"{layer.name}/bias"])
+                kernel, bias = (weights[f"{layer.name}/{part}"] for part in ("kernel", "bias"))
+                x = engine.convolve(x, kernel, layer.strides, layer.padding, bias)
             elif layer.kind == "activation":
                 # A unit that has gone silent still gets a little gradient, or some marks would never be learnt.
-                x = network.forward(layer, {}, [x]) + LEAK * (x - tf.stop_gradient(x))
+                x = network.forward(engine, layer, {}, [x]) + LEAK * (x - engine.stop_gradient(x))
             elif layer.kind != "affine":
-                x = network.forward(layer, {}, [x])
-        return tf.reduce_sum(x, [1, 2]) @ weights["head/kernel"] + weights["head/bias"]
+                x = network.forward(engine, layer, {}, [x])
+        return engine.sum(x, (1, 2)) @ weights["head/kernel"] + weights["head/bias"]
 
-    def _learn(self, frames: Tensor, shown: Tensor, rate: Tensor) -> None:
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.nn.sigmoid_cross_entropy_with_logits(shown, self._logits(frames)))
+    def _learn(self, frames: Tensor, shown: Tensor, rate: Tensor) -> tuple[()]:
+        with self._engine.tape() as tape:
+            loss = self._engine.mean(self._engine.binary_cross_entropy(shown, self._logits(frames)), (0, 1))
         self.adam.apply(tape.gradient(loss, self.adam.weights), rate)
+        return ()
 
     def weights(self) -> dict[str, np.ndarray]:
-        return {name: weight.numpy() for name, weight in self._folded_weights().items()}
+        return {name: self._engine.array(weight) for name, weight in self._folded_weights().items()}
 
 
 def _samples(

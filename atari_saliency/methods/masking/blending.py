@@ -1,92 +1,87 @@
 """Ask an agent about masked forms of states, by building each image. This works for any agent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from atari_saliency.agents.agent import Agent, scaled
-from atari_saliency.core.runtime import Tensor, tf
-from atari_saliency.environments.states import Batch, at_a_time
+from atari_saliency.agents.agent import Agent, input_gradient
+from atari_saliency.core.runtime import Tensor
+from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
-
-MASK_CHUNK = 64
-Answers = tuple[np.ndarray, np.ndarray]
-"""Scores (M, actions) and values (M,)."""
+from atari_saliency.methods.masking.masks import MASK_CHUNK, Masks, ranges
 
 
-class Profiles(NamedTuple):
-    """The two factors of masks that are outer products."""
+class Answers(NamedTuple):
+    """An agent's scores (M, actions) and values (M,) under some masks."""
 
-    rows: np.ndarray
-    """(profiles, H)."""
-    columns: np.ndarray
-    """(profiles, W)."""
+    scores: np.ndarray
+    values: np.ndarray
 
-
-def ranges(count: int, most: int = MASK_CHUNK) -> list[slice]:
-    """`count` samples in ranges of nearly equal length, none above `most`."""
-    edges = np.linspace(0, count, -(-count // most) + 1).astype(int).tolist()
-    return [slice(*pair) for pair in pairwise(edges)]
+    @classmethod
+    def joined(cls, parts: Iterable[Sequence[np.ndarray]]) -> "Answers":
+        """Return the answers of all parts, one part after the other."""
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def joined(count: int, answer: Callable[[slice], Answers], most: int = MASK_CHUNK) -> Answers:
-    """Ask for the answers range by range, so that memory does not grow with the samples."""
-    scores, values = zip(*map(answer, ranges(count, most)), strict=True)
-    return np.concatenate(scores), np.concatenate(values)
+class Ends(NamedTuple):
+    """For some states, the images where a mask is 0 and where it is 1, as levels up to 255, and the memories."""
+
+    at_zero: np.ndarray
+    at_one: np.ndarray
+    memories: np.ndarray
+
+    def of(self, rows: list[int]) -> "Ends":
+        """Return those of these states."""
+        return Ends(*(column[rows] for column in self))
+
+    def base_and_change(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the two terms of an agent's input, `base + mask * change`."""
+        base, other = (np.asarray(end, np.float32) / 255 for end in (self.at_zero, self.at_one))
+        return base, other - base
 
 
-def _blended(agent: Agent, masks: Tensor, base: Tensor, change: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-    x = base + masks[..., None] * change
-    return agent.call(x, tf.repeat(memory, tf.shape(masks)[0], 0))[:2]
+def _blended(
+    agent: Agent, build: Callable[..., Tensor], bases: Tensor, changes: Tensor, memories: Tensor, *described: Tensor
+) -> tuple[Tensor, Tensor]:
+    engine = agent.engine
+    states = described[0]
+    x = engine.take(bases, states) + build(engine, *described)[..., None] * engine.take(changes, states)
+    return agent.call(x, engine.take(memories, states))[:2]
 
 
-class Blend:
-    """The agent's answers to the images `base + mask * change`, all from the state's own memory."""
-
-    PRODUCT_CHUNK = MASK_CHUNK
-
-    def __init__(self, agent: Agent, base: np.ndarray, change: np.ndarray, memory: np.ndarray) -> None:
-        self._agent, self._fixed = agent, [tf.constant(item) for item in (base, change, memory)]
-        self._most = at_a_time(base.shape[1:], MASK_CHUNK)
-
-    def __call__(self, masks: np.ndarray) -> Answers:
-        """Return the answers for one chunk of masks (M, H, W)."""
-        blended = self._agent.compiled(_blended)
-        return joined(len(masks), lambda part: blended(masks[part], *self._fixed), self._most)
-
-    def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
-        """Return the answers for masks that hold shown[m, s], 0 or 1, on the pixels where `segments` is s."""
-        return joined(len(shown), lambda part: self(shown[part].take(segments, 1)))
-
-    def over_products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
-        """Return the answers for the empty mask, and then for each product of rows[down[m]] and columns[across[m]]."""
-        profiles = Profiles(*(np.pad(along_axis, [(1, 0), (0, 0)]) for along_axis in profiles))
-        down = np.append(0, down + 1)
-        across = np.append(0, across + 1)
-        return joined(len(down), lambda part: self._products(profiles, down[part], across[part]), self.PRODUCT_CHUNK)
-
-    def _products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
-        return self(profiles.rows[down, :, None] * profiles.columns[across, None, :])
+def blended_answers(agent: Agent, ends: Ends, masks: Sequence[Masks]) -> list[Answers]:
+    """Return the answers under each state's masks. A batch spans states, and its images are built on the device."""
+    kind = type(masks[0])
+    described = kind.described(masks)  # type: ignore[arg-type]
+    counts = list(map(len, masks))
+    states = np.repeat(np.arange(len(masks)), counts)
+    images = [agent.engine.tensor(each) for each in (*ends.base_and_change(), ends.memories)]
+    shared = list(map(agent.engine.tensor, described.shared))
+    blended = agent.compiled(_blended, kind.build)
+    answers = Answers.joined(
+        blended(*images, states[part], *shared, *(column[part] for column in described.by_mask))
+        for part in ranges(len(states), agent.batch_size(MASK_CHUNK))
+    )
+    return list(map(Answers, *(np.split(column, np.cumsum(counts)[:-1]) for column in answers)))
 
 
 def _slopes(
     agent: Agent, blank: Tensor, origin: Tensor, observations: Tensor, masks: Tensor, memories: Tensor, weights: Tensor
 ) -> Tensor:
     # TensorFlow is slow to broadcast or sum along a short last axis, so the frames are spread and joined as products.
+    engine = agent.engine
     height, width, frames = observations.shape[1:]
-    count = tf.shape(observations)[0]
-    blank = tf.reshape(blank, [1, -1])
-    states = tf.reshape(scaled(observations), [count, -1])
-    masks = tf.reshape(masks, [-1, 1]) @ tf.ones((1, frames))
-    x = tf.reshape(blank + (states - blank) * tf.reshape(masks, [count, -1]), [-1, height, width, frames])
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        outputs = tf.reduce_sum(agent.call(x, memories)[0] * weights, -1)
-    by_frame = tf.reshape(tape.gradient(outputs, x), [count, -1]) * (states - tf.reshape(origin, [1, -1]))
-    return tf.reshape(tf.reshape(by_frame, [-1, frames]) @ tf.ones((frames, 1)), [-1, height, width])
+    ones = np.ones((1, frames), np.float32)
+    by_state = [engine.rows(observations), -1]
+    blank = engine.reshape(blank, [1, -1])
+    states = engine.reshape(engine.scaled(observations), by_state)
+    masks = engine.reshape(engine.reshape(masks, [-1, 1]) @ engine.tensor(ones), by_state)
+    x = engine.reshape(blank + (states - blank) * masks, [-1, height, width, frames])
+    gradients = engine.reshape(input_gradient(agent, x, memories, weights), by_state)
+    by_frame = engine.reshape(gradients * (states - engine.reshape(origin, [1, -1])), [-1, frames])
+    return engine.reshape(by_frame @ engine.tensor(ones.T), [-1, height, width])
 
 
 class DimmedStates:
@@ -109,7 +104,7 @@ class DimmedStates:
         blank = self._fill.inputs(self._batch)
         answer = partial(self._agent.compiled(_slopes), blank, blank if origin is None else origin)
         parts = []
-        for part in ranges(len(owners)):
+        for part in ranges(len(owners), self._agent.batch_size(MASK_CHUNK)):
             rows = owners[part]
             parts.append(
                 answer(self._batch.observations[rows], flat[part], self._batch.memories[rows], self._weights[rows])
@@ -122,7 +117,7 @@ class DimmedStates:
         owners = np.repeat(np.arange(len(counts)), counts)
         flat = np.concatenate(deleted)
         outputs = [np.zeros(0, np.float32)]
-        for part in ranges(len(owners)):
+        for part in ranges(len(owners), self._agent.batch_size(MASK_CHUNK)):
             rows = owners[part]
             observations = self._batch.observations[rows]
             state, *place = np.nonzero(flat[part])

@@ -1,9 +1,10 @@
-"""Shortcuts that compute a network's first layers as plain arrays, outside TensorFlow.
+"""Shortcuts that compute a network's first layers as plain arrays, outside the engine.
 
 The first convolution is linear. Where folding pays, the way is therefore walked among its outputs, and only the
 integral is taken back to the pixels. For other agents the "features" are the pixels themselves.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,9 +13,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from atari_saliency.agents import network
-from atari_saliency.agents.agent import Agent, scaled
+from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.engines.interface import Engine
+from atari_saliency.agents.network import Trace
 from atari_saliency.agents.spec import INPUT, Graph, Layer, Level
-from atari_saliency.core.runtime import Tensor, tf
+from atari_saliency.core.runtime import Tensor
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 
@@ -22,8 +25,9 @@ from atari_saliency.methods.fills import Fill
 class Convolution:
     """An unpadded convolution over inputs of `size`, with positions and pixels numbered row by row."""
 
-    def __init__(self, graph: Graph, layer: Layer, size: tuple[int, ...], activations: list[Layer]) -> None:
-        kernel, self.bias = (graph.weights[f"{layer.name}/{part}"] for part in ("kernel", "bias"))
+    def __init__(self, agent: Agent, layer: Layer, size: tuple[int, ...], activations: list[Layer]) -> None:
+        self._engine = agent.engine
+        kernel, self.bias = (agent.network.graph.weights[f"{layer.name}/{part}"] for part in ("kernel", "bias"))
         self.layer, self.window, self.activations = layer, kernel.shape[:2], activations
         self.kernel = kernel.reshape(-1, *kernel.shape[2:])
         places = sliding_window_view(np.arange(np.prod(size)).reshape(size), self.window)
@@ -33,7 +37,7 @@ class Convolution:
     def activated(self, inputs: np.ndarray) -> np.ndarray:
         """Return the inputs after the activations that come before this convolution."""
         for layer in self.activations:
-            inputs = network.forward(layer, {}, [inputs]).numpy()
+            inputs = self._engine.array(network.forward(self._engine, layer, {}, [self._engine.tensor(inputs)]))
         return inputs
 
     def apply(self, patches: np.ndarray) -> np.ndarray:
@@ -85,25 +89,31 @@ def find_first_layers(agent: Agent) -> FirstLayers | None:
     """Return the first layers if folding pays, which needs a widely strided convolution over several frames."""
     if agent.level < Level.LAYERS or agent.spec.game.layout.shape[2] == 1:
         return None
+    if not agent.engine.is_on_cpu or agent.engine.placement.precision not in (None, "float32"):
+        return None
     graph = agent.network.graph
     chain = _chain(graph)
     scalings, layer = _next_convolution(chain, "affine")
     if layer is None or min(layer.strides) < 3:
         return None
-    first = Convolution(graph, layer, agent.spec.game.layout.frame_shape, [])
+    first = Convolution(agent, layer, agent.spec.game.layout.frame_shape, [])
     activations, layer = _next_convolution(chain, "activation")
-    return FirstLayers(graph, scalings, first, Convolution(graph, layer, first.shape, activations) if layer else None)
+    return FirstLayers(graph, scalings, first, Convolution(agent, layer, first.shape, activations) if layer else None)
+
+
+def _trace_after(agent: Agent, known: Layer, outputs: Tensor, memories: Tensor) -> Trace:
+    """Run the layers after the `known` one, from its outputs."""
+
+    def forward(engine: Engine, layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
+        return outputs if layer == known else network.forward(engine, layer, weights, inputs)
+
+    unused = agent.engine.tensor(np.zeros((1, *agent.spec.game.layout.shape), np.float32))
+    return agent.trace(unused, memories, forward)
 
 
 def answers_after(agent: Agent, known: Layer, outputs: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-    """Scores and values, given the outputs of the layer `known`."""
-
-    def forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
-        return outputs if layer == known else network.forward(layer, weights, inputs)
-
-    trace = agent.trace(
-        tf.zeros((1, *agent.spec.game.layout.shape)), tf.repeat(memory, tf.shape(outputs)[0], 0), forward
-    )
+    """Return the scores and the values, given the outputs of the layer `known`."""
+    trace = _trace_after(agent, known, outputs, agent.engine.repeat(memory, agent.engine.rows(outputs)))
     return trace.scores, trace.value
 
 
@@ -112,24 +122,19 @@ def answers_from_table(
 ) -> tuple[Tensor, Tensor]:
     """The outputs of the first of the `known` layers are table[rows]. The others are activations."""
     for activation in known[1:]:
-        table = network.forward(activation, {}, [table])
-    return answers_after(agent, known[-1], tf.gather(table, rows), memory)
+        table = network.forward(agent.engine, activation, {}, [table])
+    return answers_after(agent, known[-1], agent.engine.take(table, rows), memory)
 
 
 def _features(agent: Agent, first: Layer | None, x: Tensor) -> Tensor:
     if first is None:
         return x
-    return agent.network.trace(x, tf.zeros((tf.shape(x)[0], agent.spec.memories_length))).outputs[first.name]
+    blank = agent.engine.repeat(agent.engine.tensor(agent.blank_memories(1)), agent.engine.rows(x))
+    return agent.network.trace(x, blank).outputs[first.name]
 
 
 def _scores(agent: Agent, first: Layer | None, features: Tensor, memories: Tensor) -> Tensor:
-    if first is None:
-        return agent.call(features, memories)[0]
-
-    def forward(layer: Layer, weights: network.Weights, inputs: list[Tensor]) -> Tensor:
-        return features if layer == first else network.forward(layer, weights, inputs)
-
-    return agent.trace(tf.zeros((1, *agent.spec.game.layout.shape)), memories, forward).scores
+    return agent.call(features, memories)[0] if first is None else _trace_after(agent, first, features, memories).scores
 
 
 def _at_points(
@@ -142,26 +147,27 @@ def _at_points(
     owners: Tensor,
     shares: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
+    engine = agent.engine
     empty = _features(agent, first, blank)
-    start = tf.reshape(empty, [1, empty.shape[1:].num_elements()])
-    change = tf.reshape(_features(agent, first, scaled(observations)), [-1, start.shape[1]]) - start
-    is_owner = tf.one_hot(owners, tf.shape(change)[0])
-    features = (is_owner * shares[:, None]) @ change + start
-    with tf.GradientTape() as tape:
-        tape.watch(features)
-        scores = _scores(agent, first, tf.reshape(features, [-1, *empty.shape[1:]]), tf.gather(memories, owners))
-        outputs = tf.reduce_sum(scores * tf.gather(weights, owners), -1)
+    length = math.prod(empty.shape[1:])
+    start = engine.reshape(empty, [1, length])
+    change = engine.reshape(_features(agent, first, engine.scaled(observations)), [-1, length]) - start
+    is_owner = engine.one_hot(owners, engine.rows(change))
+    with engine.tape() as tape:
+        features = tape.watch((is_owner * shares[:, None]) @ change + start)
+        scores = _scores(agent, first, engine.reshape(features, [-1, *empty.shape[1:]]), engine.take(memories, owners))
+        outputs = engine.sum(scores * engine.take(weights, owners), -1)
     gradients = tape.gradient(outputs, features)
-    slopes = tf.reduce_sum(tf.matmul(gradients, change, transpose_b=True) * is_owner, -1)
+    slopes = engine.sum(engine.times_transposed(gradients, change) * is_owner, -1)
     return outputs, slopes, gradients
 
 
 def _to_pixels(agent: Agent, first: Layer | None, observations: Tensor, blank: Tensor, gradients: Tensor) -> Tensor:
-    x = scaled(observations)
-    with tf.GradientTape() as tape:
-        tape.watch(x)
-        features = tf.reshape(_features(agent, first, x), tf.shape(gradients))
-    return tf.reduce_sum(tape.gradient(features, x, gradients) * (x - blank), -1)
+    engine = agent.engine
+    with engine.tape() as tape:
+        x = tape.watch(engine.scaled(observations))
+        features = engine.reshape(_features(agent, first, x), [-1, gradients.shape[1]])
+    return engine.sum(tape.gradient(features, x, gradients) * (x - blank), -1)
 
 
 class Points(NamedTuple):

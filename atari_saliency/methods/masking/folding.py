@@ -1,4 +1,4 @@
-"""Get the answers of `Blend` without building the images, since the first convolution is linear in the mask.
+"""Get the answers under masks without building the images, since the first convolution is linear in the mask.
 
 A position of an early layer sees only the few segments in its receptive field. A *case* is a position together
 with which of those segments are shown. A thousand samples hold few different cases, so each layer computes a
@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
-from atari_saliency.core.runtime import tf
-from atari_saliency.methods.masking.blending import Answers, Blend, Profiles, joined, ranges
+from atari_saliency.methods.masking.blending import Answers, Ends
 from atari_saliency.methods.masking.first_layers import Convolution, FirstLayers, answers_after, answers_from_table
+from atari_saliency.methods.masking.masks import MASK_CHUNK, Grids, Masks, Products, Profiles, Segments, ranges
 
 CASE_CHUNK = 512
 SEGMENT_CHUNK = 1024
+PRODUCT_CHUNK = 150
 
 
 class Lookup(NamedTuple):
@@ -111,22 +112,19 @@ def _one_example_each(cases: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return example[occurs], (np.cumsum(occurs) - 1)[cases]
 
 
-class FoldedBlend(Blend):
+class FoldedBlend:
     """The frames are summed into each position's kernel once per state.
 
     Positions that see no change need no work at all, and most of an Atari screen is such background.
     """
 
-    PRODUCT_CHUNK = 150
-
-    def __init__(
-        self, agent: Agent, base: np.ndarray, change: np.ndarray, memory: np.ndarray, first_layers: FirstLayers
-    ) -> None:
+    def __init__(self, agent: Agent, ends: Ends, first_layers: FirstLayers) -> None:
+        """`ends` are those of one state."""
         self._agent = agent
         self._first_layers = first_layers
         self._first = first_layers.first
-        self._memory = tf.constant(memory)
-        self._base, self._change = first_layers.pixels(base, change)
+        self._memory = agent.engine.tensor(ends.memories)
+        self._base, self._change = first_layers.pixels(*ends.base_and_change())
         self._active = np.flatnonzero(np.take(self._change.any(-1), self._first.windows).any(-1))
         self._windows = self._first.windows[self._active]
 
@@ -142,7 +140,7 @@ class FoldedBlend(Blend):
     def _answers(self, count: int, write_changes: Callable[[np.ndarray], object]) -> Answers:
         """`write_changes` fills in (active positions, masks, filters): what each adds to the first layer's outputs.
 
-        Moving whole images through memory would cost as much as the rest of the network. So TensorFlow gets a table
+        Moving whole images through memory would cost as much as the rest of the network. So the engine gets a table
         of the distinct outputs, and each mask's rows in it.
         """
         positions, filters = self._unmasked.shape
@@ -154,9 +152,24 @@ class FoldedBlend(Blend):
         rows = np.tile(np.arange(positions, dtype=np.int32), (count, 1))
         rows[:, self._active] = np.arange(positions, len(table)).reshape(-1, count).T
         rest = self._agent.compiled(answers_from_table, self._first_layers.up_to_second)
-        return rest(table, rows.reshape(count, *self._first.shape), self._memory)
+        return Answers(*rest(table, rows.reshape(count, *self._first.shape), self._memory))
 
-    def __call__(self, masks: np.ndarray) -> Answers:
+    def answers(self, masks: Masks) -> Answers:
+        """Return the agent's answers under these masks."""
+        if isinstance(masks, Grids):
+            return self._in_ranges(len(masks), lambda part: self._of_pixels(masks.pixels(part)))
+        if isinstance(masks, Products):
+            profiles, down, across = masks.profiles, masks.down, masks.across
+            return self._in_ranges(
+                len(masks), lambda part: self._products(profiles, down[part], across[part]), PRODUCT_CHUNK
+            )
+        return self._of_segments(masks)
+
+    def _in_ranges(self, count: int, answer: Callable[[slice], Answers], most: int = MASK_CHUNK) -> Answers:
+        """Ask for the answers range by range, so that memory does not grow with the samples."""
+        return Answers.joined(map(answer, ranges(count, most)))
+
+    def _of_pixels(self, masks: np.ndarray) -> Answers:
         patches = masks.reshape(len(masks), -1).take(self._windows, 1).swapaxes(0, 1)
         return self._answers(len(masks), lambda changes: np.matmul(patches, self._kernels, out=changes))
 
@@ -179,14 +192,15 @@ class FoldedBlend(Blend):
 
         return self._answers(len(down), write_changes)
 
-    def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
+    def _of_segments(self, masks: Segments) -> Answers:
+        segments, shown = masks.segments, masks.shown
         if (second := self._first_layers.second) is None:
-            return super().over_segments(segments, shown)
+            return self._in_ranges(len(shown), lambda part: self._of_pixels(shown[part].take(segments, 1)))
         fields = SegmentFields([self._first, second], self._base, self._change, segments, shown.shape[1])
         rest = self._agent.compiled(answers_after, second.layer)
 
         def answers(part: slice) -> Answers:
             table, rows = fields.outputs(shown[part])
-            return joined(len(rows), lambda chunk: rest(table.take(rows[chunk], 0), self._memory))
+            return self._in_ranges(len(rows), lambda chunk: rest(table.take(rows[chunk], 0), self._memory))
 
-        return joined(len(shown), answers, SEGMENT_CHUNK)
+        return self._in_ranges(len(shown), answers, SEGMENT_CHUNK)

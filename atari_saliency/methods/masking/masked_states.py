@@ -1,25 +1,26 @@
-"""Choose the fastest way to ask an agent about masked states, and remember its answers for other methods.
+"""Ask an agent about masked states in the fastest way, and remember its answers for other methods.
 
-The four blur methods do, and so does any method beside its centred form.
+The four blur methods use the same answers, and so does any method beside its centred form.
 """
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.reference_episodes import differing_pixels
 from atari_saliency.agents.spec import Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill, GreyFill
-from atari_saliency.methods.masking.blending import Answers, Blend, Profiles
+from atari_saliency.methods.masking.blending import Answers, Ends, blended_answers
 from atari_saliency.methods.masking.first_layers import find_first_layers
 from atari_saliency.methods.masking.folding import FoldedBlend
+from atari_saliency.methods.masking.masks import Masks
 
 HideWith = Literal["fill", "black"]
 MOST_ANSWERS = 250_000
@@ -37,18 +38,8 @@ def hiding_fill(baseline: Fill, hide_with: HideWith) -> Fill:
     return baseline if hide_with == "fill" else GreyFill(0)
 
 
-def blend(agent: Agent, state: Batch, at_zero: np.ndarray, at_one: np.ndarray) -> Blend:
-    """Return the fastest Blend for images that are `at_zero` where a mask is 0 and `at_one` where it is 1."""
-    base, other = (
-        np.broadcast_to(np.asarray(end, np.float32) / 255, state.observations.shape) for end in (at_zero, at_one)
-    )
-    if first_layers := agent.once(find_first_layers):
-        return FoldedBlend(agent, base, other - base, state.memories, first_layers)
-    return Blend(agent, base, other - base, state.memories)
-
-
 class LatestAnswers:
-    """One agent's, by question, each with the seconds that it took."""
+    """One agent's, by question, each with the passes and the seconds that it took."""
 
     def __init__(self, agent: Agent) -> None:
         self._counter = agent.counter
@@ -56,52 +47,65 @@ class LatestAnswers:
 
     def clear(self) -> None:
         """Forget all answers."""
-        self._kept: OrderedDict[Hashable, tuple[Answers, float]] = OrderedDict()
+        self._kept: OrderedDict[str, tuple[Answers, int, float]] = OrderedDict()
         self._count = 0
 
-    def get(self, question: Hashable, ask: Callable[[], Answers]) -> Answers:
-        """Return the answers to a question, and call `ask` only if they are not remembered."""
-        if question in self._kept:
-            answers, seconds = self._kept[question]
-            self._counter.charge(len(answers[0]), seconds)
-            return answers
-        clock = time.perf_counter()
-        answers = ask()
-        self._kept[question] = answers, time.perf_counter() - clock
-        self._count += len(answers[0])
-        while self._count > MOST_ANSWERS:
-            _, ((scores, _), _) = self._kept.popitem(last=False)
-            self._count -= len(scores)
+    def get(self, question: str) -> Answers | None:
+        """Return the answers to a question if they are remembered, and charge what they first cost."""
+        if question not in self._kept:
+            return None
+        answers, passes, seconds = self._kept[question]
+        self._counter.charge(passes, seconds)
         return answers
 
+    def put(self, question: str, answers: Answers, passes: int, seconds: float) -> None:
+        """Remember answers, and forget the oldest."""
+        self._count += 0 if question in self._kept else len(answers.scores)
+        self._kept[question] = answers, passes, seconds
+        while self._count > MOST_ANSWERS:
+            _, (oldest, _, _) = self._kept.popitem(last=False)
+            self._count -= len(oldest.scores)
 
-class MaskedState:
-    """A `Blend` of one state that asks only what it does not remember."""
 
-    def __init__(self, agent: Agent, state: Batch, at_zero: np.ndarray, at_one: np.ndarray) -> None:
-        self._arguments = agent, state, at_zero, at_one
-        self._latest = agent.once(LatestAnswers)
-        known = [state.memories, at_zero, at_one]
-        if agent.level < Level.LAYERS:
-            # The user may have trained this very model further since it was last asked.
-            with agent.uncounted():
-                known.append(agent.scores(state.observations, state.memories))
-        self._key = array_digest(*known)
+def _questions(agent: Agent, batch: Batch, ends: Ends, masks: Sequence[Masks]) -> list[str]:
+    known = [ends.at_zero, ends.at_one, batch.memories]
+    if agent.level < Level.OPERATIONS or agent.shares_weights:
+        # The user may have trained this very model further since it was last asked.
+        with agent.uncounted():
+            known.append(agent.scores(batch.observations, batch.memories))
+    return [array_digest(*(column[row] for column in known), *each.arrays) for row, each in enumerate(masks)]
 
-    @cached_property
-    def _blend(self) -> Blend:
-        return blend(*self._arguments)
 
-    def over_masks(self, masks: np.ndarray, drawn_by: Hashable) -> Answers:
-        """`drawn_by` is all that decides the masks, which are too large to compare."""
-        return self._latest.get((self._key, drawn_by), lambda: self._blend(masks))
+def _asked(agent: Agent, ends: Ends, masks: Sequence[Masks]) -> list[Answers]:
+    if first_layers := agent.once(find_first_layers):
+        return [FoldedBlend(agent, ends.of([row]), first_layers).answers(each) for row, each in enumerate(masks)]
+    return blended_answers(agent, ends, masks)
 
-    def over_segments(self, segments: np.ndarray, shown: np.ndarray) -> Answers:
-        """Answer as `Blend.over_segments` does, from memory where possible."""
-        question = self._key, array_digest(segments, shown)
-        return self._latest.get(question, lambda: self._blend.over_segments(segments, shown))
 
-    def over_products(self, profiles: Profiles, down: np.ndarray, across: np.ndarray) -> Answers:
-        """Answer as `Blend.over_products` does, from memory where possible."""
-        question = self._key, array_digest(*profiles, down, across)
-        return self._latest.get(question, lambda: self._blend.over_products(profiles, down, across))
+def masked_answers(
+    agent: Agent, batch: Batch, at_zero: np.ndarray, at_one: np.ndarray, masks: Sequence[Masks]
+) -> list[Answers]:
+    """Return the agent's answers under each state's masks. Masks that give the same image share one pass.
+
+    Args:
+        agent: the agent to ask, from each state's own hidden state.
+        batch: the states.
+        at_zero: the images where a mask is 0, as levels up to 255. One may serve all states.
+        at_one: the same where a mask is 1.
+        masks: the masks of each state, all of one kind.
+    """
+    shape = batch.observations.shape
+    ends = Ends(np.broadcast_to(at_zero, shape), np.broadcast_to(at_one, shape), batch.memories)
+    latest = agent.once(LatestAnswers)
+    questions = _questions(agent, batch, ends, masks)
+    known = {row: answers for row, question in enumerate(questions) if (answers := latest.get(question))}
+    if rows := [row for row in range(len(batch)) if row not in known]:
+        clock = time.perf_counter()
+        changes = differing_pixels(ends.at_zero, ends.at_one)
+        distinct, places = zip(*(masks[row].distinct(changes[row]) for row in rows), strict=True)
+        found = _asked(agent, ends.of(rows), distinct)
+        seconds_a_pass = (time.perf_counter() - clock) / sum(map(len, distinct))
+        for row, answers, place in zip(rows, found, places, strict=True):
+            known[row] = Answers(answers.scores[place], answers.values[place])
+            latest.put(questions[row], known[row], len(answers.scores), len(answers.scores) * seconds_a_pass)
+    return [known[row] for row in range(len(batch))]

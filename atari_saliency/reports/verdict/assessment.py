@@ -11,7 +11,7 @@ from atari_saliency.evaluation.assessment import TESTS
 from atari_saliency.evaluation.decisions import fills_of
 from atari_saliency.evaluation.results import Assessment
 from atari_saliency.evaluation.things import THINGS
-from atari_saliency.evaluation.trust import FULL_CREDIT, NO_CREDIT, TRUST, TrustFindings
+from atari_saliency.evaluation.trust import FULL_CREDIT, NO_CREDIT, TRUST, TrustFindings, upper_bound
 from atari_saliency.evaluation.twins.test import MISSED, fullest_twins
 from atari_saliency.evaluation.verdict import AgentVerdict, Verdict, against_auc, cross_check
 from atari_saliency.reports.tables import in_few_words, with_interval
@@ -205,7 +205,14 @@ def _without_twins(results: Mapping[str, Assessment]) -> list[str]:
             name for name, each in results.items() if each.misses_the_plant
         ],
     }
-    return [f"There is no trust for {some_of(names, 4)}: {reason}." for reason, names in reasons.items() if names]
+    sentences = [f"There is no trust for {some_of(names, 4)}: {reason}." for reason, names in reasons.items() if names]
+    bounded = {name: bound for name, each in results.items() if (bound := upper_bound(each)) is not None}
+    if bounded:
+        highest = max(bounded, key=bounded.__getitem__)
+        sentences.append(
+            f"By their `decisions`, none of those could exceed a trust of {bounded[highest]:.2f} ({highest})."
+        )
+    return sentences
 
 
 def _add_things(answer: Answer, agent: AgentVerdict) -> None:

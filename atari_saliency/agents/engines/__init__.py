@@ -1,0 +1,1 @@
+"""The two libraries that run networks, TensorFlow and PyTorch, behind one interface."""

@@ -1,0 +1,1 @@
+"""Look into any PyTorch model while it runs, by intercepting its operations."""
