@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: gpu-benchmark.tar.gz run lint test test-all test-quick baseline preset experiments benchmark python
+.PHONY: gpu-benchmark.tar.gz run lint test test-all test-quick test-lowest baseline preset experiments benchmark python
 
 run: .venv/installed
 	$(BIN)/atari-saliency run
@@ -23,6 +23,14 @@ test-all: test
 
 test-quick: lint
 	$(BIN)/pytest -q -n 2 --dist loadgroup -m 'not slow'
+
+# The quick tests, with each dependency at the lowest version that pyproject.toml allows. That needs Python 3.11 or 3.12.
+test-lowest: | python
+	$(PYTHON) -m venv --clear .venv-lowest
+	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet --no-compile --requirement .venv-lowest/lowest.txt \
+	  --editable '.[onnx,sb3,box2d,minigrid]' torch==2.13.0 captum playwright pytest-timeout pytest-xdist ray
+	PATH="$(CURDIR)/.venv-lowest/bin:$$PATH" pytest -q -n 2 --dist loadgroup -m 'not slow'
 
 # The committed params.yaml is made from the preset, and dvc.lock and the metrics from that.
 baseline: .venv/installed
@@ -48,11 +56,11 @@ python:
 
 .venv/installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --compile --editable .
+	$(BIN)/python -m pip install --quiet --compile --requirement requirements.txt --editable .
 	@touch $@
 
 # The tests import a small part of what is installed, so only that is compiled, as they go.
 .venv/test-installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable '.[test]'
+	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.txt --editable '.[test]'
 	@touch .venv/installed $@

@@ -1,7 +1,8 @@
 """The engine for PyTorch models, and for any agent on a GPU. interface.py describes its operations."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -108,11 +109,19 @@ class TorchEngine(Engine):
     @contextmanager
     def running(self) -> Iterator[None]:
         """Run without gradients, repeatably and without TensorFloat-32. The user's settings come back afterwards."""
-        cudnn = torch.backends.cudnn
-        # A policy's best two actions often lie too close together for TensorFloat-32.
-        exact = cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False) if self.device.type == "cuda" else None
-        has_slow_linear = self.has_transformer and self.is_on_cpu and torch.backends.mkldnn.is_available()
-        with torch.inference_mode(False), torch.no_grad(), FastLinear() if has_slow_linear else exact or nullcontext():
+        with ExitStack() as stack:
+            stack.enter_context(torch.inference_mode(False))
+            stack.enter_context(torch.no_grad())
+            if self.device.type == "cuda":
+                # A policy's best two actions often lie too close together for TensorFloat-32.
+                cudnn = torch.backends.cudnn
+                stack.enter_context(cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False))
+            if self.is_on_cpu:
+                # Denormal numbers, as a sharp softmax gives, make a processor many times slower. TensorFlow flushes too.
+                stack.callback(torch.set_flush_denormal, sys.float_info.min / 2 == 0)
+                torch.set_flush_denormal(True)
+            if self.is_on_cpu and self.has_transformer and torch.backends.mkldnn.is_available():
+                stack.enter_context(FastLinear())
             yield
 
     def compiled(self, function: Callable[..., Any]) -> Callable[..., Any]:

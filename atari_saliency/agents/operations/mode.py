@@ -18,7 +18,7 @@ from atari_saliency.core.runtime import Tensor
 
 FUSED_ATTENTION = "scaled_dot_product_attention"
 IN_PLACE_OPERATORS = {"iadd": "add", "isub": "sub", "imul": "mul", "idiv": "div", "itruediv": "div", "ipow": "pow"}
-OTHER_NAMES = {**IN_PLACE_OPERATORS, "radd": "add", "rmul": "mul", "truediv": "div", "rmatmul": "matmul"}
+OTHER_NAMES = {**IN_PLACE_OPERATORS, "radd": "add", "rmul": "mul", "truediv": "div"}
 REARRANGEMENTS = {
     "get", "getitem", "setitem", "size", "dim", "len", "view", "view_as", "reshape", "reshape_as", "flatten",
     "unflatten", "permute", "transpose", "swapaxes", "movedim", "t", "squeeze", "unsqueeze", "expand", "expand_as",
@@ -29,7 +29,7 @@ REARRANGEMENTS = {
 }  # fmt: skip
 """These only move, copy or describe values."""
 WEIGHTED = {"linear", "conv1d", "conv2d", "conv3d", "conv_transpose2d"}
-MATRIX_PRODUCTS = {"matmul", "mm", "bmm", "einsum", "addmm", "baddbmm"}
+MATRIX_PRODUCTS = {"matmul", "rmatmul", "mm", "bmm", "einsum", "addmm", "baddbmm"}
 PRODUCTS = {"mul", "multiply", *MATRIX_PRODUCTS}
 RECTIFIERS = {
     "relu", "relu6", "leaky_relu", "prelu", "elu", "selu", "celu", "gelu", "silu", "mish", "hardswish", "softplus",

@@ -78,13 +78,29 @@ def _of_softmax(result: Tensor, before: _Recorded, axis: int) -> Backward:
     """The softmax's Jacobian, with the logarithmic mean of each pair of probabilities in their place, is exact."""
     now = result.detach().float()
     earlier = before.result.float()
-    log_ratio = (now / earlier).log_()
-    means = torch.where(log_ratio.abs() > 1e-3, (now - earlier).div_(log_ratio), (now + earlier).mul_(0.5))
+    means = (now - earlier).div_((now / earlier).log_())
+    # A mean lies between its two numbers, which settles it where they are nearly equal.
+    means.nan_to_num_(0).clamp_(torch.minimum(now, earlier), torch.maximum(now, earlier))
     totals = means.sum(axis, keepdim=True).clamp_(min=1e-30)
 
     def backward(above: Tensor) -> list[Tensor]:
         weighted = above * means
         return [weighted.addcmul_(means, weighted.sum(axis, keepdim=True) / totals, value=-1)]
+
+    return backward
+
+
+def _of_matrix_product(operation: Operation, before: _Recorded) -> Backward:
+    """This is what `_along_line` gives, without computing the product again."""
+    left, right = (
+        torch.lerp(now.detach(), earlier, 0.5) for now, earlier in zip(operation.inputs, before.inputs, strict=True)
+    )
+
+    def backward(above: Tensor) -> list[Tensor]:
+        return [
+            (above @ right.mT.to(above)).sum_to_size(left.shape),
+            (left.mT.to(above) @ above).sum_to_size(right.shape),
+        ]
 
     return backward
 
@@ -210,6 +226,8 @@ class StatePass(OperationMode):
             return normalisation.along_line(before.inputs[0], x.detach())
         if operation.name == "div" and others and not operation.kwargs.get("rounding_mode"):
             return _of_quotient(operation, before)
+        if operation.name in ("matmul", "bmm") and others and min(x.ndim, others[0].ndim) > 1:
+            return _of_matrix_product(operation, before)
         if _is_choice(operation):
             return _of_choice(operation, result, before)
         return _of_maximum(operation, result, before) if operation.name in MAXIMA else _along_line(operation, before)
