@@ -59,6 +59,7 @@ methods:
   random_foreground: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   motion: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
   edges: {agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing], assessment: {games: 40, states: 8}, deletion: {block: 24}}
+  baseline_distance: {agents: [], assessment: {games: 40, states: 8}}
   deeplift_centred_usual:
     method: deeplift
     agents: [agent2, a3c_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing]
