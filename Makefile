@@ -29,7 +29,7 @@ test-lowest: | python
 	$(PYTHON) -m venv --clear .venv-lowest
 	sed -n 's/^    "\(.*\)>=\(.*\)",$$/\1==\2/p' pyproject.toml > .venv-lowest/lowest.txt
 	.venv-lowest/bin/pip install --quiet --no-compile --requirement .venv-lowest/lowest.txt \
-	  --editable '.[onnx,sb3,box2d,minigrid]' torch==2.13.0 captum playwright pytest-timeout pytest-xdist ray
+	  --editable '.[onnx,sb3,box2d,minigrid,datasets,pettingzoo]' torch==2.13.0 captum playwright pytest-timeout pytest-xdist ray
 	PATH="$(CURDIR)/.venv-lowest/bin:$$PATH" pytest -q -n 2 --dist loadgroup -m 'not slow'
 
 # The committed params.yaml is made from the preset, and dvc.lock and the metrics from that.

@@ -13,21 +13,17 @@ from pydantic import Field
 from atari_saliency.agents import storage
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.engines.choice import asked_placement
-from atari_saliency.agents.importers.imported import Imported
-from atari_saliency.agents.importers.live_model import ImportOptions
-from atari_saliency.agents.importers.sources import Source, is_model
-from atari_saliency.agents.importers.trial_episodes import settled_by_play
+from atari_saliency.agents.importers.on_recordings import spec_on_recordings
+from atari_saliency.agents.importers.sources import Source
 from atari_saliency.agents.references import AgentRef, load_folder, timed
 from atari_saliency.auditing.measuring import audit_agents
 from atari_saliency.auditing.parts import AuditPlan
 from atari_saliency.auditing.subjects import Subject, checkpoints, distinct_names, with_cost
-from atari_saliency.core.errors import InputError, unknown
-from atari_saliency.core.own_code import is_entry
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Json, Seed, Settings
-from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.making import Maker
 from atari_saliency.environments.rules import usual_rules
-from atari_saliency.environments.states import Batch, RecordedStates, spread_evenly
+from atari_saliency.environments.states import Batch, RecordedStates
 from atari_saliency.evaluation.assessment import (
     AssessmentRequest,
     FinishedAssessments,
@@ -42,20 +38,21 @@ from atari_saliency.evaluation.verdict import AgentVerdict, judge_agent
 from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.jobs.store import Store
 from atari_saliency.jobs.workers import Workers
+from atari_saliency.loading import agent_folder, import_agent
+from atari_saliency.methods.by_entry import on_entries
 from atari_saliency.methods.fills import fill_for
-from atari_saliency.methods.given_states import as_batch, as_states
+from atari_saliency.methods.given_states import as_batch, as_inputs_of
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef, ready_method
 from atari_saliency.methods.registry import assessed_by_default, find_variant, variant_name, watched_by_default
-from atari_saliency.methods.targets import PLAYED
-from atari_saliency.pipeline.agents import find_agent_folder
+from atari_saliency.methods.targets import BEST, PLAYED
 from atari_saliency.reports import charts, pictures
 from atari_saliency.reports.audit.outcome import Audit
 from atari_saliency.reports.episode.watched import WatchedGame, WatchPlan
 from atari_saliency.reports.verdict import sentences
 from atari_saliency.reports.verdict.curves import curves_chart
 from atari_saliency.reports.verdict.terminal import agent_text
-from atari_saliency.watching.episode import record_episode
+from atari_saliency.watching.episode import record_some_states
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -63,44 +60,7 @@ if TYPE_CHECKING:
 AgentLike = Agent | str | Path
 MethodLike = str | Callable[..., Any]
 Methods = MethodLike | Iterable[MethodLike] | Mapping[str, MethodLike | tuple[MethodLike, Mapping[str, Any]]]
-AGENT_SETTINGS = ("env", *AtariSpec.model_fields, *ImportOptions.model_fields)
-
-
-def import_agent(source: Source, game: str | None, settings: Mapping[str, Any]) -> Imported:
-    """Import a model.
-
-    `settings` mixes the keys of an agent's `game` and `options`, and its `env`, as in params.yaml.
-    """
-    settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
-    for key in settings:
-        if key not in AGENT_SETTINGS:
-            raise unknown("setting", key, AGENT_SETTINGS)
-    view = {key: value for key, value in settings.items() if key not in ImportOptions.model_fields}
-    options = ImportOptions.parse({key: value for key, value in settings.items() if key not in view}, "")
-    first_look = Imported(source, {**view, "rom": game} if game else view, options)
-    imported = settled_by_play(first_look, lambda doing: print(f"reading {first_look.name}: {doing}", file=sys.stderr))
-    print(imported.describe(), file=sys.stderr)
-    return imported
-
-
-def agent_folder(source: Source, game: str | None, settings: Mapping[str, Any]) -> Path | None:
-    """Return the folder that an agent's name or a path stands for, or None for what has to be imported."""
-    if is_model(source) or is_entry(source):
-        return None
-    if not isinstance(source, str | Path):
-        raise InputError(f"{source!r} is no agent; give a name, a path, a model or a function")
-    path = Path(source)
-    is_meant_as_path = path.exists() and (isinstance(source, Path) or (path.is_file() and bool(game or settings)))
-    is_bare_name = str(source) == path.name and not path.suffix and not is_meant_as_path
-    if is_bare_name and not (path / storage.DESCRIPTION).exists():
-        path = find_agent_folder(path.name)
-        if Path(source).exists():
-            print(f"./{source} holds no agent, so this is the shipped or the study's own {path.name}", file=sys.stderr)
-    if path.is_dir() and not (path / storage.DESCRIPTION).exists():
-        raise InputError(f"the folder {source} holds no {storage.DESCRIPTION}; name the model's file inside it")
-    if path.is_dir() and (game or settings):
-        raise InputError(f"{source} carries its own environment and preprocessing; leave those settings out")
-    return path if path.is_dir() else None
+Maps = np.ndarray | dict[str, np.ndarray]
 
 
 def load_agent(
@@ -109,16 +69,19 @@ def load_agent(
     env: Maker | None = None,
     device: object = None,
     precision: object = None,
+    data: Any = None,
     **settings: Any,
 ) -> Agent:
     """Load a shipped or stored agent, or read a model of another library as one.
 
     Args:
-        source: an agent's name or folder; or a model of Stable-Baselines3, PyTorch or Keras, its file, or a callable.
+        source: an agent's name or folder; a model of Stable-Baselines3, PyTorch or Keras, or its file; a LeRobot
+            policy's folder; or a callable.
         game: the Atari game that a model plays, such as "breakout", if it has no `env`.
         env: a Gymnasium id, or a function that builds the environment with all of the model's wrappers.
         device: where PyTorch runs the agent, such as "cuda". By default a PyTorch model stays on its own.
         precision: "float32", "bfloat16" or "float16". The default is the model's own.
+        data: recordings in place of an environment: a list of episodes, or the path of a file or a dataset.
         **settings: how to read the model, as docs/own-agents.md lists them.
 
     Returns:
@@ -127,12 +90,16 @@ def load_agent(
     Example:
         agent = load_agent(PPO.load("ppo.zip"), env=make_env)
     """
-    settings = settings if env is None else {**settings, "env": env}
+    settings |= {key: value for key, value in {"env": env, "data": data}.items() if value is not None}
     placement = asked_placement(device, precision)
-    if folder := agent_folder(source, game, settings):
+    if isinstance(source, Agent) and not game and settings.keys() <= {"data"}:
+        agent = source.placed(placement)
+    elif folder := agent_folder(source, game, settings):
         # The user's module may have been reloaded since.
-        return load_folder(folder, placement, anew=bool(storage.own_entries(folder)))
-    return import_agent(source, game, settings).agent.placed(placement)
+        agent = load_folder(folder, placement, anew=bool(storage.own_entries(folder)))
+    else:
+        return import_agent(source, game, settings).agent.placed(placement)
+    return agent if data is None else agent.with_spec(spec_on_recordings(agent.spec, data))
 
 
 def _loaded(agent: Agent | str | Path) -> Agent:
@@ -156,7 +123,7 @@ def record_states(
         agent: the agent that plays.
         count: how many states to keep.
         steps: the most steps to play.
-        seed: the episode's seed.
+        seed: the episode's seed. With recordings, it is the number of the recorded episode.
         random_actions: whether 10 % of the actions in the first 300 steps are seeded random ones, as in a study.
 
     Returns:
@@ -164,8 +131,7 @@ def record_states(
     """
     plan = _StatesPlan.parse({"count": count, "steps": steps, "seed": seed}, "")
     agent = _loaded(agent)
-    course = record_episode(agent, usual_rules(agent.spec.game, plan.steps, random_actions), plan.seed)
-    return course.states[spread_evenly(plan.count, len(course))]
+    return record_some_states(agent, usual_rules(agent.spec.game, plan.steps, random_actions), plan.seed, plan.count)
 
 
 def _function_name(function: Any) -> str:
@@ -210,31 +176,41 @@ def _scheduler(title: str) -> Scheduler:
     return Scheduler(Workers(), Store.from_environment(), title=title)
 
 
-def explain(agent: Agent, method: MethodLike, states: Any, per_frame: bool = False, **settings: Any) -> np.ndarray:
+def explain(
+    agent: Agent, method: MethodLike, states: Any, per_frame: bool = False, by_entry: bool = False, **settings: Any
+) -> Any:
     """Make one method's saliency maps of some states.
 
     Args:
         agent: the agent to explain.
         method: a built-in method's name, a `module:function`, or a function.
-        states: what `record_states` returned, a Batch, or an array of observations.
+        states: what `record_states` returned, a Batch, or observations as the environment gives them.
         per_frame: whether to give a map of each stacked frame, for a method that has those.
+        by_entry: whether to give maps of every entry of a dict observation, and not of its one image alone.
         **settings: the method's own settings. `target` says which action or value the maps explain.
 
     Returns:
-        Raw float32 maps (N, H, W), or with `per_frame` (N, H, W, frames).
+        Raw float32 maps (N, H, W), with `per_frame` (N, H, W, frames), or for a vector (N, features). With `by_entry`,
+        or for a dict observation that has not exactly one image, they come in a dict by entry.
 
     Example:
         maps = explain(agent, "rise", record_states(agent), masks=500)
     """
     agent = _loaded(agent)
-    chosen = _method(method, settings)
-    chosen.refuse_unless_per_frame(per_frame)
-    make_ready(agent, chosen)
-    return chosen(agent, states if isinstance(states, Batch) else as_batch(agent, chosen, states), per_frame)
+    form = agent.spec.game.form
+    entries = list(form.forms) if by_entry else form.explained_entries
+    applied = on_entries(agent, partial(_method, method, settings), entries)
+    applied[0].method.refuse_unless_per_frame(per_frame)
+    batch = states if isinstance(states, Batch) else as_batch(agent, applied[0].method, states)
+    maps = {}
+    for each in applied:
+        make_ready(each.view, each.method)
+        maps[each.entry] = each(batch, per_frame)
+    return maps if by_entry or len(entries) > 1 else maps[form.name]
 
 
-def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Image.Image:
-    """Draw maps side by side over their states.
+def draw_maps(agent: Agent, states: Any, maps: Mapping[str, Maps]) -> Image.Image:
+    """Draw maps side by side over their states. Those of a vector are bar charts.
 
     Args:
         agent: the agent that the maps explain.
@@ -245,20 +221,18 @@ def draw_maps(agent: Agent, states: Any, maps: Mapping[str, np.ndarray]) -> Imag
         An image, which a notebook shows and a script can `.save`.
     """
     agent = _loaded(agent)
-    game = agent.spec.game
-    observations = (
-        states.observations
-        if isinstance(states, Batch)
-        else as_states(game.images_and_vectors(states)[0], game.layout.shape)
-    )
-    for name, stack in maps.items():
-        if stack.shape != observations.shape[:3]:
-            raise InputError(
-                f"the maps of {name} have shape {stack.shape}, not {observations.shape[:3]}; draw "
-                "them on their own states"
-            )
-    labels = [f"state {index}" for index in range(len(observations))]
-    return pictures.side_by_side(game.name, game.layout.shown(observations), dict(maps), labels)
+    environment = agent.spec.game
+    by_entry: dict[str, dict[str, np.ndarray]] = {}
+    for name, given in maps.items():
+        for entry, stack in (given if isinstance(given, Mapping) else {environment.form.name: given}).items():
+            by_entry.setdefault(entry, {})[name] = stack
+    inputs = as_inputs_of(agent, states)
+    sheets = []
+    for entry, rows in (by_entry or {environment.form.name: {}}).items():
+        title = f"{environment.name}: {entry}" if len(by_entry) > 1 else environment.name
+        layout = agent.of_entry(entry).spec.game.layout
+        sheets.append(pictures.maps_of_states(title, layout, environment.held(inputs, entry), rows))
+    return pictures.stacked(sheets)
 
 
 class Ranking:
@@ -283,8 +257,8 @@ class Ranking:
         return agent_text(self._verdict, most=len(self.table))
 
 
-def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
-    """Return the methods by their rows' names, from any form in which a user may give them."""
+def _method_makers(methods: Methods) -> dict[str, Callable[[], Method]]:
+    """Return what builds each method by its row's name, from any form in which a user may give them."""
     if isinstance(methods, Mapping):
         entries = [(name, entry if isinstance(entry, tuple | list) else (entry,)) for name, entry in methods.items()]
     else:
@@ -298,9 +272,15 @@ def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
             or entry[2:]
         ):
             raise InputError(f"cannot read the method {name!r}; map a name to a method, or to (method, settings)")
-    named = {name: _method(*entry) for name, entry in entries}
+    named: dict[str, Callable[[], Method]] = {name: partial(_method, *entry) for name, entry in entries}
     if not named or len(named) < len(entries):
         raise InputError("give at least one method, each under a name of its own, as in {name: method}")
+    return named
+
+
+def named_methods(agent: Agent, methods: Methods) -> dict[str, Method]:
+    """Return the methods by their rows' names, and refuse any that cannot explain this agent."""
+    named = {name: make() for name, make in _method_makers(methods).items()}
     for method in named.values():
         method.refuse_misfit(agent.access)
     return named
@@ -339,7 +319,7 @@ def run_assessment(
     scheduler: Scheduler, agent: AgentRef, plan: AssessmentPlan, requests: Mapping[str, AssessmentRequest]
 ) -> FinishedAssessments:
     """Say what it will cost, and then measure."""
-    refuse_unfit_plan(plan, agent.spec.game.layout)
+    refuse_unfit_plan(plan, agent.spec.game)
     agent = scheduler.run(timed(agent))
     return scheduler.run(assess_agent(agent, plan, requests), assessment_cost(agent, plan, requests))
 
@@ -350,12 +330,13 @@ def run_audit(scheduler: Scheduler, subjects: Mapping[str, Subject], plan: Audit
     return Audit(scheduler.run(audit_agents(subjects, plan), cost))
 
 
-def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> Ranking:
+def assess(agent: Agent, methods: Methods | None = None, entry: str | None = None, **assessment: Any) -> Ranking:
     """Rank methods by `trust`, which joins a deletion test and a test with a planted trigger.
 
     Args:
         agent: the agent to explain.
         methods: as for `rank`. The default is the cheap methods and the controls.
+        entry: the entry of a dict observation whose maps are tested. By default it is the first image.
         **assessment: the keys of params.yaml's `assessment`, such as `games=16` for the number of episodes.
 
     Returns:
@@ -364,7 +345,7 @@ def assess(agent: Agent, methods: Methods | None = None, **assessment: Any) -> R
     Example:
         print(assess(agent, ["gradcam", my_method]))
     """
-    agent = _loaded(agent)
+    agent = _loaded(agent) if entry is None else _loaded(agent).of_entry(entry)
     plan = AssessmentPlan.parse(assessment, "")
     named = assessed_methods(agent, methods)
     requests = {name: AssessmentRequest(MethodRef.of_loaded(method)) for name, method in named.items()}
@@ -403,6 +384,10 @@ def audit(agent: AgentLike | Sequence[AgentLike] | Mapping[str, AgentLike], **pl
     return finished
 
 
+def _aimed(make: Callable[[], Method], target: str) -> Method:
+    return make().aimed_by_default(target)
+
+
 def watch(
     agent: Agent,
     methods: Methods | None = None,
@@ -417,7 +402,7 @@ def watch(
     Args:
         agent: the agent that plays.
         methods: as for `rank`. The default is the best one that is quick enough for a whole episode.
-        seed: the episode's seed.
+        seed: the episode's seed. With recordings, it is the number of the recorded episode.
         steps: the first and the last step to explain, which keeps a costly method quick.
         before_lost_lives: explain only so many steps around the last chance to avert each setback.
         random_actions: whether some early actions are seeded random ones, as in a study.
@@ -432,10 +417,17 @@ def watch(
     given = {"seed": seed, "steps": steps, "before_lost_lives": before_lost_lives, "random_actions": random_actions}
     plan = WatchPlan.parse(given, "")
     agent = _loaded(agent)
-    named = named_methods(agent, watched_by_default(agent.access) if methods is None else methods)
-    named = {row: method.aimed_by_default(PLAYED) for row, method in named.items()}
-    for method in named.values():
-        make_ready(agent, method)
+    environment = agent.spec.game
+    plan.refuse_misfit(environment)
+    # What was recorded is somebody else's action.
+    target = BEST if environment.recorded_episodes else PLAYED
+    entries = environment.form.explained_entries
+    named = {}
+    for row, make in _method_makers(watched_by_default(agent.access) if methods is None else methods).items():
+        for each in on_entries(agent, partial(_aimed, make, target), entries):
+            named[f"{row}: {each.entry}" if len(entries) > 1 else row] = each
+    for each in named.values():
+        make_ready(each.view, each.method)
     return WatchedGame(
         agent, named, plan, name, lambda fill: _scheduler("Preparing").run(fill_for(AgentRef.of_loaded(agent), fill))
     )

@@ -38,7 +38,11 @@ class Task:
 
     @property
     def read_parts(self):
-        by_kind = {"vector": {"ball", "state"}, "follower": {"opponent", "image"}, "leader": {"ball", "image"}}
+        by_kind = {
+            "vector": {"ball", "state", "state[0]"},
+            "follower": {"opponent", "image"},
+            "leader": {"ball", "image"},
+        }
         return by_kind.get(self.kind, {"image", *(f"lamp {lamp}" for lamp in self.lamps)})
 
     def policy(self, observation):

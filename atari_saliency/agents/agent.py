@@ -1,5 +1,6 @@
 """The interface that every agent has, whichever library it came from."""
 
+import math
 import sys
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager
@@ -13,16 +14,20 @@ import numpy as np
 from atari_saliency.agents.engines.choice import default_engine, engine_for
 from atari_saliency.agents.engines.interface import Engine, Placement
 from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
+from atari_saliency.agents.entry_view import EntryView, ViewedCall
 from atari_saliency.agents.network import FeatureMap, Forward, Network, Trace, forward
 from atari_saliency.agents.passes import PassCounter
 from atari_saliency.agents.spec import Access, AgentSpec, Graph, Level
 from atari_saliency.agents.tensorflow_form import ThroughArrays
 from atari_saliency.agents.tokens import Attention
-from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.errors import InputError, one_line, unknown
 from atari_saliency.core.own_code import optional_library
 from atari_saliency.core.runtime import Tensor
+from atari_saliency.environments.background import background
+from atari_saliency.environments.described import DescribedSpec
 from atari_saliency.environments.states import CHUNK, at_a_time
 
+CUT_GRADIENTS = "its gradients are cut, as by NumPy, detach, no_grad or whole numbers"
 Kept = TypeVar("Kept")
 Call = Callable[[Tensor, Tensor], tuple[Tensor, Tensor, Tensor]]
 
@@ -83,10 +88,9 @@ class Agent:
         if not hasattr(self._call, "on"):
             raise InputError(f"PyTorch cannot run this agent, since {self.limit}; leave `device` and `precision` out")
         engine = engine_for(placement.model_copy(update={"device": placement.device or self.engine.placement.device}))
-        placed = Agent(self.spec, self._call.on(engine), self.level, self.limit, engine)
-        placed.checksum = self.checksum
-        placed.own_code = self.own_code
-        placed.runs_only_our_code = self.runs_only_our_code
+        placed = self.with_spec(self.spec)
+        placed._call = self._call.on(engine)
+        placed.engine = engine
         return placed
 
     @property
@@ -126,7 +130,7 @@ class Agent:
         """Run the network on TensorFlow's tensors. An agent that runs in PyTorch also takes PyTorch's.
 
         Args:
-            x: float32 observations in [0, 1], (N, H, W, channels).
+            x: float32 observations (N, H, W, channels). Those that a Batch holds as uint8 are divided by 255.
             memories: the hidden states, (N, length).
 
         Returns:
@@ -174,6 +178,21 @@ class Agent:
         valuer.original = self.original
         return valuer
 
+    def of_entry(self, entry: str) -> "Agent":
+        """Return the same agent with maps made of this entry of its observation, while the others stay as they are."""
+        forms = self.spec.game.form.forms
+        if entry not in forms:
+            raise unknown("entry", entry, forms)
+        return self if entry == self.spec.game.form.name else self.once(_entry_view, entry)
+
+    def with_spec(self, spec: AgentSpec) -> "Agent":
+        """Return the same network with another description, such as that of recordings of its environment."""
+        other = Agent(spec, self._call, self.level, self.limit, self.engine)
+        other.checksum = self.checksum
+        other.own_code = self.own_code
+        other.runs_only_our_code = self.runs_only_our_code
+        return other
+
     def around(self, wrapper: Callable[[Call], Call]) -> "Agent":
         """Return another agent, which runs this one's model inside `wrapper`."""
         return Agent(self.spec, wrapper(self._call), self.level, self.limit, self.engine)
@@ -192,7 +211,7 @@ class Agent:
         """Run the network on arrays.
 
         Args:
-            observations: (N, H, W, channels), as uint8 or as float32 in [0, 1].
+            observations: (N, H, W, channels) as a Batch holds them, or as float32 in [0, 1] in place of uint8.
             memories: the hidden states, (N, length). They are blank by default.
 
         Returns:
@@ -286,6 +305,26 @@ def input_gradient(agent: Agent, x: Tensor, memories: Tensor, to_scores: Tensor,
     return tape.gradient(scores, x, to_scores)
 
 
+def _entry_view(agent: Agent, entry: str) -> Agent:
+    assert isinstance(agent.spec.game, DescribedSpec)
+    environment = agent.spec.game.of_entry(entry)
+    view = EntryView(agent.spec, entry)
+    call: Any = ViewedCall(view, agent.engine, agent._call)
+    level, limit = min(agent.level, Level.GRADIENTS), agent.limit or "its layers are read only from its first image"
+    has_gradients = not environment.form.is_whole
+    if hasattr(agent._call, "of_entry"):
+        call = agent._call.of_entry(view)
+        level = Level.OPERATIONS if agent.limit == CUT_GRADIENTS else agent.level
+        has_gradients = call.has_gradients
+    if level > Level.OUTPUTS and not has_gradients:
+        level, limit = Level.OUTPUTS, CUT_GRADIENTS
+    spec = agent.spec.model_copy(update={"game": environment, "fill": background(environment)})
+    viewed = Agent(spec, call, level, limit, agent.engine)
+    viewed.counter = agent.counter
+    viewed.own_code = agent.own_code
+    return viewed
+
+
 def _flat_feature_maps(agent: Agent, last_only: bool, *tensors: Tensor) -> list[Tensor]:
     return [tensor for found in agent.feature_maps(*tensors, last_only=last_only) for tensor in found]  # type: ignore[misc]
 
@@ -325,7 +364,7 @@ def _batch_size(agent: Agent) -> int:
         _uncounted(agent, _outputs)(np.zeros((1, *shape), np.uint8), agent.blank_memories(1))
 
     shape = agent.spec.game.layout.shape
-    return agent.engine.batch_size(run_one, at_a_time(shape))
+    return agent.engine.batch_size(run_one, at_a_time([math.prod(shape) + agent.spec.game.vector_length]))
 
 
 def _compiled(agent: Agent, function: Callable[..., Any], *constants: Hashable) -> Callable[..., Any]:

@@ -55,6 +55,18 @@ class ActionHead:
         """What a whole step of each score is."""
         return np.ones(self.width)
 
+    def by_dimension(self, scores: np.ndarray) -> list[np.ndarray]:
+        """Return the scores of each set of choices that compete with each other."""
+        return [scores]
+
+    def log_chances(self, scores: np.ndarray) -> np.ndarray:
+        """Return for each score the logarithm of the chance that a policy which samples makes its choice."""
+        return scipy.special.log_softmax(scores, axis=-1)
+
+    def is_chosen(self, actions: np.ndarray) -> np.ndarray:
+        """Say for each score whether these discrete actions make its choice, (N, width)."""
+        return self.target(actions) > 0
+
     def best(self, scores: np.ndarray) -> np.ndarray:
         """Return the best action for each row of scores."""
         return scores.argmax(-1)
@@ -101,9 +113,17 @@ class ActionHead:
         by_class = np.eye(self.width)[np.array(self.classes or range(self.width))]
         return np.abs((first - second) @ by_class).sum(-1) / 2
 
+    def change_by_dimension(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Return the change of each dimension alone, (N, dimensions). A single discrete action has none."""
+        return np.zeros((len(before), 0))
+
     def spread_of(self, states: States) -> float:
         """Return the mean distance between the actions of different episodes, which only continuous heads use."""
         return 0.0
+
+    def with_spreads(self, states: States) -> Self:
+        """Return the head with the spread of these states' actions, as a whole and in each dimension."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -112,17 +132,27 @@ class ContinuousHead(ActionHead):
 
     usual: tuple[float, ...] = ()
     """The policy's mean action. A map explains the way from it to the action in the state."""
+    spreads: tuple[float, ...] = ()
+    """The spread of each dimension alone, over all steps of a chunk."""
 
     @cached_property
     def bounds(self) -> np.ndarray:
         """The lowest and the highest action, (2, dimensions)."""
         return np.asarray(self.environment.action_bounds)
 
-    @property
+    @cached_property
     def units(self) -> np.ndarray:
         """Dimensions are compared in shares of their ranges, where they have any."""
         ranges = self.bounds[1] - self.bounds[0]
-        return np.where(np.isfinite(ranges) & (ranges > 0), ranges, 2)
+        return np.where(
+            np.isfinite(ranges) & (ranges > 0), ranges, np.resize(self.environment.action_spans or 2, self.width)
+        )
+
+    @property
+    def dimension_masks(self) -> np.ndarray:
+        """(dimensions, width): a 1 for each score of a dimension, of which a chunk has one for each step."""
+        count = len(self.environment.action_dimensions)
+        return np.tile(np.eye(count), len(self.environment.action_names) // count)
 
     def best(self, scores: np.ndarray) -> np.ndarray:
         return scores.clip(*self.bounds)
@@ -142,7 +172,7 @@ class ContinuousHead(ActionHead):
         """They are the usual action with each dimension in turn at either end, or one step on where it has no end."""
         usual = self.best(np.round(self.usual, 2))
         ends = np.where(np.isfinite(self.bounds), self.bounds, [usual - 1, usual + 1])
-        return [np.where(is_moved, end, usual).astype(np.float32) for is_moved in np.eye(self.width) for end in ends]
+        return [np.where(is_moved, end, usual).astype(np.float32) for is_moved in self.dimension_masks for end in ends]
 
     def is_best(self, scores: np.ndarray, action: Any) -> bool:
         return bool(self.distance(scores, np.ravel(action)) < SAME_ACTION)
@@ -153,6 +183,18 @@ class ContinuousHead(ActionHead):
     def change_of_best(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return np.minimum(self.distance(before, after) / max(self.spread, SMALLEST_SPREAD), 1)
 
+    def _distance_by_dimension(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        return np.sqrt(((self.best(first) - self.best(second)) / self.units) ** 2 @ self.dimension_masks.T)
+
+    def change_by_dimension(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return np.minimum(self._distance_by_dimension(before, after) / np.maximum(self.spreads, SMALLEST_SPREAD), 1)
+
     def spread_of(self, states: States) -> float:
-        distances = self.distance(states.actions[:, None], states.actions)
+        # One state at a time, since all pairs of long chunks would fill the memory.
+        distances = np.stack([self.distance(action, states.actions) for action in states.actions])
         return float(distances[states.episodes[:, None] != states.episodes].mean())
+
+    def with_spreads(self, states: States) -> Self:
+        distances = np.stack([self._distance_by_dimension(action, states.actions) for action in states.actions])
+        spreads = distances[states.episodes[:, None] != states.episodes].mean(0)
+        return replace(self, spread=self.spread_of(states), spreads=tuple(spreads.tolist()))

@@ -9,9 +9,8 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.player import play
 from atari_saliency.agents.references import AgentJob, AgentRef
 from atari_saliency.core.records import Array, Record
-from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.actions import action_classes
-from atari_saliency.environments.interface import Layout
+from atari_saliency.environments.layout import Layout
 from atari_saliency.environments.rollout import (
     RANDOM_POLICY,
     Decision,
@@ -31,6 +30,8 @@ STATES = 64
 RESAMPLED = 16
 FOR_METHODS = 2
 """So many states are kept of each episode: in all, to delete with, and for methods to use as baselines."""
+RECORDED_STATES = 32
+"""Of a recorded episode, only so many steps are read."""
 MOST_EPISODES = 64
 """Outside Atari, episodes can be so short that it takes more of them to see STEPS steps in all."""
 RESAMPLED_IN_ALL = EPISODES * RESAMPLED
@@ -111,9 +112,32 @@ class _PixelCounts(Intervention):
             frame = seen.reshape(*counts.shape, -1)[counts.argmax(0), np.arange(layout.pixels)]
         return np.tile(frame.reshape(*layout.frame_shape, -1), layout.frames)
 
-    def unusual(self) -> np.ndarray:
+    def unusual(self, observations: np.ndarray) -> np.ndarray:
         shares = 1 - self._counts.max(-1) / self._counts.sum(-1)
         return shares.reshape(*self._layout.frame_shape, -1).max(-1).astype(np.float32)
+
+
+class _Medians(Intervention):
+    """Floats have no commonest value, so each pixel or feature gets its median. It is static if it never changed."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._lowest = np.full((*layout.frame_shape, layout.colours), np.inf, np.float32)
+        self._highest = -self._lowest
+
+    def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
+        newest = turn.observations[..., -self._layout.colours :]
+        np.minimum(self._lowest, newest.min(0), out=self._lowest)
+        np.maximum(self._highest, newest.max(0), out=self._highest)
+
+    def usual(self, observations: np.ndarray) -> np.ndarray:
+        frame = np.quantile(observations[..., -self._layout.colours :], 0.5, axis=0, method="lower")
+        return np.tile(frame, self._layout.frames)
+
+    def unusual(self, observations: np.ndarray) -> np.ndarray:
+        shares = differing_pixels(observations, self.usual(observations)).mean(0)
+        has_changed = (self._lowest != self._highest).any(-1)
+        return np.maximum(shares, has_changed / (2 * len(observations))).astype(np.float32)
 
 
 def _thinned(items: np.ndarray, most: int) -> np.ndarray:
@@ -122,29 +146,34 @@ def _thinned(items: np.ndarray, most: int) -> np.ndarray:
 
 def _fitting(agent: Agent, wanted: int, most_bytes: int) -> int:
     """Return how many observations to keep, which is fewer where they are large."""
-    return min(wanted, most_bytes // math.prod(agent.spec.game.layout.shape))
+    return max(1, min(wanted, most_bytes // agent.spec.game.state_bytes))
 
 
-def _play(agent: Agent, rules: Rules, episodes: int, counts: _PixelCounts) -> tuple[list[Trajectory], States]:
+def _play(agent: Agent, rules: Rules, episodes: int, counts: Intervention) -> tuple[list[Trajectory], States]:
     most = _fitting(agent, MOST_EPISODES * STATES, BYTES_OF_STATES)
     trajectories = []
     rounds: list[States] = []
+    all_seeds = agent.spec.game.other_seeds("practice", MOST_EPISODES + episodes)
     for first in range(0, MOST_EPISODES, episodes):
-        seeds = [derived_seed(0, "practice", first + index) for index in range(episodes)]
+        seeds = all_seeds[first : first + episodes]
         sampler = StateSampler(seeds, min(STATES, max(FEWEST_STATES, most // episodes)))
         trajectories += play(agent, rules, seeds, sampler, counts)
         rounds.append(sampler.states)
         if sum(map(len, rounds)) > most:
             rounds = [each.first_of_each_episode(max(1, most // (first + episodes))) for each in rounds]
-        if agent.spec.game.console or sum(map(len, trajectories)) >= rules.step_limit:
+        if (
+            agent.spec.game.console
+            or agent.spec.game.recorded_episodes
+            or sum(map(len, trajectories)) >= rules.step_limit
+        ):
             break
     return trajectories, States.joined(rounds)
 
 
 def _reference_episodes(agent: Agent, episodes: int, steps: int) -> tuple[States, Reference]:
     environment = agent.spec.game
-    rules = usual_rules(environment, steps)
-    counts = _PixelCounts(environment.layout)
+    rules = usual_rules(environment, environment.steps_for(steps, RECORDED_STATES))
+    counts = _Medians(environment.layout) if environment.layout.holds_floats else _PixelCounts(environment.layout)
     trajectories, states = _play(agent, rules, episodes, counts)
     seeds = [trajectory.seed for trajectory in trajectories]
     by_episode = [np.flatnonzero(states.episodes == seed) for seed in seeds]
@@ -152,10 +181,10 @@ def _reference_episodes(agent: Agent, episodes: int, steps: int) -> tuple[States
     resampled = np.concatenate([rows[~np.isin(rows, for_methods)][:RESAMPLED] for rows in by_episode])
     # Episodes of one or two steps leave no state over.
     resampled = resampled if len(resampled) else for_methods
-    by_chance = rollout(RANDOM_POLICY, environment, rules, seeds)
+    by_chance = [] if environment.recorded_episodes else rollout(RANDOM_POLICY, environment, rules, seeds)
     return states, Reference(
         usual=counts.usual(states.observations),
-        unusual=counts.unusual(),
+        unusual=counts.unusual(states.observations),
         for_methods=states.observations[for_methods],
         resampled=states.observations[_thinned(resampled, _fitting(agent, RESAMPLED_IN_ALL, BYTES_OF_RESAMPLED))],
         action_classes=action_classes(environment, trajectories),

@@ -119,6 +119,7 @@ class AgentRef:
         placement = placement or asked_placement()
         identity = AgentIdentity(checksum=storage.read_card(folder)["checksum"], placement=placement)
         spec, model = storage.read_description(folder)
+        spec.game.refuse_changed_files()
         runner_code = None if model["kind"] == "graph" else _runner_code()
         entries = tuple(storage.own_entries(folder))
         is_large = storage.model_bytes(folder) > storage.LARGE_MODEL
@@ -131,8 +132,9 @@ class AgentRef:
         Only a plain network has an identity, or one from a folder that runs none of the user's code. The jobs of any
         other stay out of the store.
         """
+        agent.spec.game.refuse_changed_files()
         identified = partial(AgentIdentity, placement=agent.engine.placement)
-        if agent.level < Level.LAYERS and agent.checksum and agent.runs_only_our_code:
+        if agent.level < Level.LAYERS and agent.checksum and agent.runs_only_our_code and agent.spec.game.is_identified:
             return cls(agent, agent.spec, identified(checksum=agent.checksum), _runner_code())
         if agent.level < Level.LAYERS or not agent.spec.game.is_identified:
             return cls(agent, agent.spec, identified(checksum=UNIDENTIFIED))

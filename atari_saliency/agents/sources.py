@@ -39,7 +39,9 @@ class SampleStates(AgentJob[States]):
 
     def run(self) -> States:
         sampler = StateSampler(self.seeds, self.per_episode)
-        play(self.agent.load(), usual_rules(self.agent.spec.game, self.steps), self.seeds, sampler)
+        environment = self.agent.spec.game
+        rules = usual_rules(environment, environment.steps_for(self.steps, self.per_episode))
+        play(self.agent.load(), rules, self.seeds, sampler)
         return sampler.states
 
 

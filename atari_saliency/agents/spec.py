@@ -8,11 +8,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Discriminator, Field, Tag
 
+from atari_saliency.agents.factored_head import ButtonsHead, FactoredHead
 from atari_saliency.agents.head import ActionHead, ContinuousHead
 from atari_saliency.core.settings import Count, Settings, Whole
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import Environment, EnvironmentSpec
+from atari_saliency.environments.recordings.spec import RecordingSpec
 
 INPUT = "input"
 VECTORS = "vectors"
@@ -36,6 +38,8 @@ class Level(IntEnum):
 
 
 def _kind_of_environment(game: Any) -> str:
+    if isinstance(game, RecordingSpec) or (isinstance(game, dict) and "data" in game):
+        return "<recordings>"
     return "<gym>" if isinstance(game, GymSpec) or (isinstance(game, dict) and "env" in game) else "<atari>"
 
 
@@ -43,11 +47,14 @@ class AgentSpec(Settings):
     """All that is known of an agent apart from its network: its environment, its actions and how it chooses them."""
 
     game: Annotated[
-        Annotated[AtariSpec, Tag("<atari>")] | Annotated[GymSpec, Tag("<gym>")], Discriminator(_kind_of_environment)
+        Annotated[AtariSpec, Tag("<atari>")]
+        | Annotated[GymSpec, Tag("<gym>")]
+        | Annotated[RecordingSpec, Tag("<recordings>")],
+        Discriminator(_kind_of_environment),
     ]
     actions: Count
-    """Or the dimensions of a continuous action."""
-    fill: PixelLevel | tuple[PixelLevel, ...] = 0
+    """The number of its scores."""
+    fill: PixelLevel | tuple[PixelLevel, ...] | tuple[float, ...] = 0
     """The grey level or the colour of the environment's background."""
     action_rule: Literal["greedy", "sampled"] = "greedy"
     memory: Whole = 0
@@ -68,7 +75,10 @@ class AgentSpec(Settings):
         """What turns the agent's scores into actions."""
         if self.game.is_continuous:
             return ContinuousHead(self.game, self.actions, usual=self.usual_action)
-        return ActionHead(self.game, self.actions, samples=self.action_rule == "sampled")
+        kind = ActionHead
+        if choices := self.game.action_choices:
+            kind = ButtonsHead if len(self.game.action_names) == len(choices) else FactoredHead
+        return kind(self.game, self.actions, samples=self.action_rule == "sampled")
 
     def forgets(self, environment: Environment) -> bool:
         """Say whether the hidden state is cleared after the step that the environment has just taken."""

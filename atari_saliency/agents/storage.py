@@ -19,7 +19,11 @@ from atari_saliency.core.settings import Json
 FORMAT = 1
 DESCRIPTION, WEIGHTS, CARD, CURVE = "agent.json", "weights.safetensors", "card.json", "curve.csv"
 CHECKPOINTS = "checkpoints"
-LEVELS = {"graph": Level.LAYERS, "torch": Level.OPERATIONS, "sb3": Level.OPERATIONS, "keras": Level.GRADIENTS}
+LEVELS = {
+    "graph": Level.LAYERS,
+    "keras": Level.GRADIENTS,
+    **dict.fromkeys(("torch", "sb3", "lerobot"), Level.OPERATIONS),
+}
 LARGE_MODEL = 256 << 20
 """The weights of a model with more bytes than this are never copied."""
 RESTORE = "restore the folder with `git checkout` or `dvc checkout`, or make it again"

@@ -59,7 +59,8 @@ def _figures(result: AuditResult) -> dict[tuple[str | None, str], tuple[Jackknif
     """Return each figure by its part and name, with the seeds that it comes from."""
     seeds = [episode.seed for episode in result.games]
     figures: dict[tuple[str | None, str], tuple[Jackknifed, list[int]]] = {}
-    figures[None, RETURN] = mean_returns(result)["agent"], seeds
+    if not result.recorded:
+        figures[None, RETURN] = mean_returns(result)["agent"], seeds
     for part, facts in result.parts.items():
         evidence = Evidence.of_part(result, part)
         if not is_untested(evidence, facts.failure):

@@ -42,6 +42,15 @@ def mean_returns(result: AuditResult) -> dict[str, Jackknifed]:
     return means
 
 
+def unlike_recorded(result: AuditResult) -> Estimate:
+    """Return how far the policy's own actions lie from the recorded ones, on the scale of `changes`."""
+    values = np.array([episode.unlike_recorded for episode in result.games], float)
+    if np.isnan(values).any():
+        return Estimate(None)
+    mean, left_out = ratio_of_sums(values, np.ones(len(values)))
+    return Jackknifed(float(mean), left_out, DOUBTED_STATES / sum(each.states for each in result.games)).estimate(0, 1)
+
+
 @dataclass(frozen=True)
 class Evidence:
     """All that is known of one part, or of one group of parts."""
@@ -100,17 +109,41 @@ class Evidence:
             episode.is_cut for episode in self.changed
         )
 
-    def _share(self, counts: np.ndarray, floor: float) -> Jackknifed:
-        changed = self._column("changed")
+    def _share(self, counts: np.ndarray, floor: float, changed: np.ndarray | None = None) -> Jackknifed:
+        changed = self._column("changed") if changed is None else changed
         value, left_out = ratio_of_sums(changed, counts)
         return Jackknifed(float(value), left_out, floor, changed[:, None])
 
     @property
-    def changes(self) -> Jackknifed:
+    def _counts(self) -> np.ndarray:
         """An object counts only where moving it shows, since it may be off the screen."""
         differing = self._column("differing")
-        counts = differing if self.kind == "thing" and np.count_nonzero(differing) > 1 else self._states
-        return self._share(counts, DOUBTED_STATES / counts.sum())
+        return differing if self.kind == "thing" and np.count_nonzero(differing) > 1 else self._states
+
+    @property
+    def changes(self) -> Jackknifed:
+        """How often the action changes, or for continuous actions how far."""
+        return self._share(self._counts, DOUBTED_STATES / self._counts.sum())
+
+    @cached_property
+    def by_phase(self) -> list[Estimate]:
+        """`changes` within each phase of a recorded episode. A small mean can hide a phase in which a part decides."""
+        if self.games[0].phase_states is None:
+            return []
+        states = np.array([episode.phase_states for episode in self.games], float).T
+        return [
+            self._share(counts, DOUBTED_STATES / counts.sum(), changed).estimate(0, 1)
+            if np.count_nonzero(counts) > 1
+            else Estimate(None)
+            for counts, changed in zip(states, self._column("by_phase").T, strict=True)
+        ]
+
+    @property
+    def by_dimension(self) -> list[float]:
+        """`changes` for each dimension of the action alone, if it has several."""
+        if self.changed[0].by_dimension is None:
+            return []
+        return (self._column("by_dimension").sum(0) / self._counts.sum()).tolist()
 
     @cached_property
     def changes_if_differs(self) -> Estimate:

@@ -3,15 +3,16 @@
 from typing import Literal, NamedTuple
 
 from atari_saliency.auditing.estimates import Evidence
-from atari_saliency.auditing.records import AuditResult
+from atari_saliency.auditing.records import PHASES, AuditResult
 from atari_saliency.core.files import rounded
 from atari_saliency.core.statistics import ALPHA, Estimate, Row, Table, holm
 
 Finding = Literal[
     "relies", "misled", "redundant", "reacts", "reacts, cost unknown", "ignores", "never differs", "not tested",
-    "undecided",
+    "undecided", "sensitive", "insensitive",
 ]  # fmt: skip
-MATTERS: tuple[Finding, ...] = ("relies", "misled", "reacts", "reacts, cost unknown")
+MATTERS: tuple[Finding, ...] = ("relies", "misled", "reacts", "reacts, cost unknown", "sensitive")
+PASSES: tuple[Finding, ...] = ("ignores", "insensitive")
 IGNORED = 0.05
 """Where an ignored part differed, the action must be shown to change less than this."""
 UNHARMED = 0.95
@@ -58,10 +59,30 @@ def _why_not_ignored(evidence: Evidence, failure: str | None) -> str | None:
     return None
 
 
+def _from_recordings(evidence: Evidence) -> Found:
+    """Recordings show no return, so nothing is said to be relied on or ignored."""
+    changes = evidence.changes_if_differs
+    is_small_throughout = all((phase.value or 0) < IGNORED for phase in evidence.by_phase)
+    if changes.high is not None and changes.high < IGNORED and is_small_throughout:
+        is_cut = evidence.has_cut_episodes
+        return Found("undecided", "the episodes were not seen to their ends") if is_cut else Found("insensitive")
+    if (
+        evidence.changes.estimate(0, 1).low
+        or any(each.low for each in evidence.by_phase)
+        or (changes.low or 0) > IGNORED
+    ):
+        return Found("sensitive")
+    if evidence.differs < SELDOM and not evidence.has_acted_otherwise and evidence.kind != "memory":
+        return Found("never differs")
+    return Found("undecided", "too few states show how often the action changes")
+
+
 def _alone(evidence: Evidence, corrected_p: float, failure: str | None) -> Found:
     """Here `ignores` is still subject to the test of all such parts together."""
     if is_untested(evidence, failure):
         return Found("not tested", _failed_edits(evidence, failure))
+    if evidence.by_phase:
+        return _from_recordings(evidence)
     score = evidence.score
     if corrected_p <= ALPHA and score.value is not None and score.value < 1:
         return Found("relies")
@@ -96,7 +117,7 @@ def finding_of_group(result: AuditResult, index: int) -> Found:
 
 def _findings(result: AuditResult) -> dict[str, Found]:
     found = findings_alone(result)
-    passing = [part for part, (finding, *_) in found.items() if finding == "ignores"]
+    passing = [part for part, (finding, *_) in found.items() if finding in PASSES]
     unclear = Found("undecided", "it passes alone, but is not shown to pass together with the others that do")
     for index, group in enumerate(result.groups):
         matters = finding_of_group(result, index).finding in MATTERS
@@ -105,9 +126,7 @@ def _findings(result: AuditResult) -> dict[str, Found]:
                 found[part] = Found("redundant", group=group.members) if matters else unclear
                 passing.remove(part)
     passed = [
-        group.members
-        for index, group in enumerate(result.groups)
-        if finding_of_group(result, index).finding == "ignores"
+        group.members for index, group in enumerate(result.groups) if finding_of_group(result, index).finding in PASSES
     ]
     if len(passing) > 1 and not any(set(passing) <= set(members) for members in passed):
         found |= dict.fromkeys(passing, unclear)
@@ -131,9 +150,25 @@ def table_of(result: AuditResult) -> Table:
     table = {}
     for part, found in _findings(result).items():
         facts = result.parts[part]
-        figures = _figures(Evidence.of_part(result, part), found.finding != "not tested")
+        evidence = Evidence.of_part(result, part)
+        figures = _figures(evidence, found.finding != "not tested")
         table[part] = {"kind": facts.kind, **found._asdict(), **figures, "change": facts.change}
-    return table
+        if evidence.by_phase:
+            table[part]["by_phase"] = rounded(
+                {name: each.value for name, each in zip(PHASES, evidence.by_phase, strict=True)}
+            )
+        if evidence.by_dimension and found.finding != "not tested":
+            table[part]["by_dimension"] = rounded(
+                dict(zip(result.action_dimensions, evidence.by_dimension, strict=True))
+            )
+    return _features_ranked(table)
+
+
+def _features_ranked(table: Table) -> Table:
+    """Return the table with its features in the order of `changes`. All other parts keep their places."""
+    features = [part for part, row in table.items() if row["kind"] == "feature"]
+    ranked = dict(zip(features, sorted(features, key=lambda part: -table[part]["changes"]), strict=True))
+    return {ranked.get(part, part): table[ranked.get(part, part)] for part in table}
 
 
 def redundant_groups(result: AuditResult) -> list[Row]:

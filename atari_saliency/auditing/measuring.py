@@ -1,13 +1,13 @@
 """Audit one agent, or several side by side."""
 
 from collections.abc import Mapping, Sequence
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from atari_saliency.agents.references import AgentRef, probed_agent
 from atari_saliency.auditing.estimates import Evidence, beats_chance
-from atari_saliency.auditing.findings import finding_of_group, findings_alone, is_untested
+from atari_saliency.auditing.findings import PASSES, finding_of_group, findings_alone, is_untested
 from atari_saliency.auditing.parts import (
     LONG_EPISODE,
     AuditPlan,
@@ -22,8 +22,17 @@ from atari_saliency.auditing.parts import (
 from atari_saliency.auditing.perturbations import Perturbation
 from atari_saliency.auditing.playing import Baseline, Baselines
 from atari_saliency.auditing.pool import AlikeInTrajectories, pool_episodes, pool_of
-from atari_saliency.auditing.records import VERSION, Audited, AuditedEpisode, AuditResult, Group, PartFacts, Pictures
-from atari_saliency.auditing.sampling import Sampled, sampled_steps
+from atari_saliency.auditing.records import (
+    PHASES,
+    VERSION,
+    Audited,
+    AuditedEpisode,
+    AuditResult,
+    Group,
+    PartFacts,
+    Pictures,
+)
+from atari_saliency.auditing.sampling import Sampled, phases_of, sampled_steps
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.auditing.subjects import Subject
 from atari_saliency.auditing.trials import (
@@ -36,6 +45,7 @@ from atari_saliency.auditing.trials import (
     suspects,
 )
 from atari_saliency.core.files import rounded
+from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import ALPHA
 from atari_saliency.environments.rules import Rules, whole_episodes
 from atari_saliency.environments.states import States
@@ -65,8 +75,9 @@ class _Audit:
         self._trials: dict[Part, Trial] = {}
         self._groups: list[tuple[Trial, bool]] = []
         """Each with whether its parts are suspects."""
-        self._states = [len(sampled_steps(each, plan.states)) for each in setting.for_states]
-        self._frame = np.zeros((1, 1), np.uint8)
+        self._steps = [sampled_steps(each, plan.states) for each in setting.for_states]
+        self._frames: dict[str, np.ndarray] = {}
+        self._environment = subject.agent.spec.game
 
     def run(self) -> Workflow[Audited]:
         yield from self._measure(_parts(self._subject.agent, self._plan))
@@ -74,7 +85,12 @@ class _Audit:
             yield from self._measure([MemoryPart.of(length)])
         yield from self._change_together()
         examples = {part.name: trial.example for part, trial in self._trials.items() if trial.example}
-        return Audited(self._result(), Pictures(examples, self._frame))
+        result = self._result()
+        if not self._frames:
+            # No part could be changed, so no state was sampled.
+            return Audited(result)
+        further = {entry: self._frames[entry] for entry in result.further_shapes}
+        return Audited(result, Pictures(examples, self._frames[self._environment.form.name], further))
 
     def _cannot_move(self, part: Part) -> str:
         return self._subject.agent.spec.game.why_nothing_moves if isinstance(part, ObjectPart) else ""
@@ -82,7 +98,7 @@ class _Audit:
     def _measure(self, parts: Sequence[Part]) -> Workflow[None]:
         episodes = len(self._baselines)
         possible = [part for part in parts if not self._cannot_move(part)]
-        trials, self._frame = yield from begin_trials(self._setting, [Perturbation((part,)) for part in possible])
+        trials, self._frames = yield from begin_trials(self._setting, [Perturbation((part,)) for part in possible])
         begun = dict(zip(possible, trials, strict=True))
         for part in parts:
             untried = Trial(Perturbation((part,)), [Screened(None, 0, {})] * episodes, [Sampled()] * episodes)
@@ -104,7 +120,7 @@ class _Audit:
         for part in parts:
             if self._plan.only or len(self._trials[part].altered) <= at_first:
                 in_full.append(self._trials[part])
-            elif part.kind in ("thing", "input") or part.name in self._plan.regions:
+            elif part.kind in ("thing", "input", "feature") or part.name in self._plan.regions:
                 named.append(part)
             else:
                 many.append(self._trials[part])
@@ -139,10 +155,10 @@ class _Audit:
     def _change_together(self) -> Workflow[None]:
         """Test the parts that pass alone. Take out those that matter together, until the rest passes as a group."""
         alone = findings_alone(self._result())
-        rest = [part for part in self._trials if alone[part.name].finding == "ignores"]
+        rest = [part for part in self._trials if alone[part.name].finding in PASSES]
         while len(rest) > 1:
             trial = yield from self._measure_group(rest, is_suspect=False)
-            if finding_of_group(self._result(), -1).finding == "ignores":
+            if finding_of_group(self._result(), -1).finding in PASSES:
                 return
             found = yield from suspects(self._setting, trial)
             if found and found != rest:
@@ -154,7 +170,8 @@ class _Audit:
     def _measure_group(self, parts: Sequence[Part], is_suspect: bool) -> Workflow[Trial]:
         # Other resampled states than those of the single parts give each part a second chance to show an effect.
         (trial,), _ = yield from begin_trials(self._setting, [Perturbation(tuple(parts), "audit donor of a group")])
-        yield from play_trials(self._setting, [trial], len(self._baselines))
+        if not self._environment.recorded_episodes:
+            yield from play_trials(self._setting, [trial], len(self._baselines))
         self._groups.append((trial, is_suspect))
         return trial
 
@@ -163,6 +180,7 @@ class _Audit:
             kind=part.kind,
             change=part.change,
             box=part.box if isinstance(part, RegionPart) else None,
+            entry=part.entry if isinstance(part, RegionPart) and part.entry != self._environment.form.name else None,
             length=part.length if isinstance(part, MemoryPart) else None,
             alpha_share=self._trials[part].alpha_share,
             failure=self._cannot_move(part) or self._trials[part].failure,
@@ -173,15 +191,26 @@ class _Audit:
         played = baseline.agent
         return AuditedEpisode(
             seed=played.seed,
-            states=self._states[index],
+            states=len(self._steps[index]),
             undisturbed=rounded(played.clipped_return),
             chance=rounded(baseline.random.clipped_return),
             returns=rounded((played.episode_return, baseline.random.episode_return)),
             steps=len(played),
             end=played.end,
-            parts={part.name: self._trials[part].record(index, played) for part in parts},
-            groups=[trial.record(index, played) for trial, _ in self._groups],
+            parts={part.name: self._trials[part].record(index, played, self._environment) for part in parts},
+            groups=[trial.record(index, played, self._environment) for trial, _ in self._groups],
+            **(self._of_recorded(index) if self._environment.recorded_episodes else {}),
         )
+
+    def _of_recorded(self, index: int) -> Json:
+        """Return what only a recorded episode has."""
+        head, own = self._setting.head, self._baselines[index].agent
+        phases = phases_of(self._steps[index], len(self._setting.for_states[index]))
+        facts: Json = {"phase_states": tuple(np.bincount(phases, minlength=len(PHASES)).tolist())}
+        if getattr(self._environment, "has_actions", False):
+            compare = head.change_of_best if self._environment.is_continuous else head.distance
+            facts["unlike_recorded"] = rounded(float(compare(own.actions, own.played).mean()))
+        return facts
 
     def _result(self) -> AuditResult:
         agent = self._subject.agent
@@ -193,6 +222,8 @@ class _Audit:
             )
             for trial, is_suspect in self._groups
         ]
+        further_images = [each for each in list(environment.form.forms.items())[1:] if not each[1].features]
+        recorded: Any = "segments" if getattr(environment, "is_segmented", False) else "episodes"
         return AuditResult(
             environment=environment.name,
             version=VERSION,
@@ -203,6 +234,9 @@ class _Audit:
             is_continuous=environment.is_continuous,
             clips_rewards=bool(environment.console),
             frame_shape=environment.layout.frame_shape,
+            further_shapes={name: form.layout.frame_shape for name, form in further_images},
+            action_dimensions=environment.action_dimensions if len(environment.action_dimensions) > 1 else (),
+            recorded=recorded if environment.recorded_episodes else None,
             parts={part.name: self._facts(part) for part in parts},
             groups=groups,
             games=[self._game(index, parts) for index in range(len(self._baselines))],
@@ -224,19 +258,19 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflo
     places = list(dict.fromkeys(place for part in things for place in (*part.thing.places, *part.others)))
     # A continuous action's change is measured against the spread of the agent's own actions.
     with_pools = agents if environment.is_continuous else agents[-1:]
-    rules = whole_episodes(environment, plan.steps)
+    rules = whole_episodes(environment, environment.steps_for(plan.steps, plan.states))
     # The number of episodes depends on the donors' length, but the first ones are needed in any case.
-    first_seeds = plan.seeds(mean_length=np.inf)
+    first_seeds = plan.seeds(np.inf, environment.recorded_episodes)
     of_each, first = yield [
         results_of(pool_episodes(agent, plan.steps, places) for agent in with_pools),
         results_of(
-            _baselines(agent, rules, first_seeds, min(plan.steps, LONG_EPISODE), FEWEST_SIDE_BY_SIDE)
+            _baselines(agent, rules, first_seeds, min(rules.step_limit, LONG_EPISODE), FEWEST_SIDE_BY_SIDE)
             for agent in agents
         ),
     ]
     pool = pool_of(of_each[-1])
     mean_length = sum(len(episode.trajectory) for episode in of_each[-1]) // len(of_each[-1])
-    seeds = plan.seeds(mean_length)
+    seeds = plan.seeds(mean_length, environment.recorded_episodes)
     further = yield from results_of(
         _baselines(agent, rules, seeds[len(first_seeds) :], mean_length, JOB_EPISODES) for agent in agents
     )
@@ -245,10 +279,8 @@ def _audit_together(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflo
     classes = yield from result_of(AlikeInTrajectories(agents[-1], tuple(for_states)))
     audits = []
     for index, (subject, its_baselines) in enumerate(zip(subjects.values(), baselines, strict=True)):
-        head = subject.agent.spec.head
-        head = head.calibrated(
-            classes, head.spread_of(States.joined([each.states for each in of_each[index % len(of_each)]]))
-        )
+        own_states = States.joined([each.states for each in of_each[index % len(of_each)]])
+        head = subject.agent.spec.head.calibrated(classes, spread=0.0).with_spreads(own_states)
         undisturbed = [baseline.agent for baseline in its_baselines]
         setting = Setting(subject.agent, rules, pool, head, undisturbed, for_states, plan.states)
         audits.append(_Audit(subject, plan, setting, its_baselines, companions=len(agents) - 1).run())

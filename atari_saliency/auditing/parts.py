@@ -1,10 +1,13 @@
 """The settings of an audit, the parts of what an agent gets, and how each part is changed."""
 
+import math
 import re
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import lru_cache
+from itertools import chain, product
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -15,7 +18,8 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.settings import Seed, Settings, Whole
 from atari_saliency.core.statistics import FEWEST_EPISODES_FOR_INTERVAL
 from atari_saliency.environments.edits import Place
-from atari_saliency.environments.interface import ACTION_MASK, EnvironmentSpec, SceneObject
+from atari_saliency.environments.entries import EntryForm
+from atari_saliency.environments.interface import EnvironmentSpec, SceneObject
 from atari_saliency.environments.states import Inputs
 
 MOST_EPISODES = 32
@@ -26,7 +30,9 @@ STEP_LIMIT = 10_000
 STEPS_AN_EPISODE = 500
 Box = tuple[Whole, Whole, Whole, Whole]
 """Top, left, bottom and right, in pixels of the agent's own frame. The last two lie just outside it."""
-Kind = Literal["thing", "region", "frame", "memory", "input"]
+Kind = Literal["input", "thing", "region", "feature", "frame", "memory"]
+MOST_FEATURES = 400
+"""The features of a longer vector are parts only where `only` names them."""
 MEMORY_LENGTHS = (0, 1, 2, 4, 8, 16)
 USERS_OBJECT = 0.25
 """The share of an Atari frame that a user's object may change. Elsewhere its side effects can be seen directly."""
@@ -79,8 +85,11 @@ class AuditPlan(Settings):
     only: Annotated[tuple[Name, ...], BeforeValidator(_as_names)] = ()
     """The parts to audit. By default, all."""
 
-    def seeds(self, mean_length: float) -> list[int]:
-        """Return the episodes' seeds. Unless `games` is set, there are fewer where episodes are long."""
+    def seeds(self, mean_length: float, recorded_episodes: int = 0) -> list[int]:
+        """Return the episodes' seeds. Unless `games` is set, there are fewer where episodes are long to play."""
+        if recorded_episodes:
+            count = min(self.games or MOST_EPISODES, recorded_episodes)
+            return [seed % recorded_episodes for seed in range(self.seed, self.seed + count)]
         fitting = 4 * round(MOST_EPISODES * LONG_EPISODE / mean_length / 4)
         episodes = self.games or min(max(fitting, FEWEST_EPISODES), MOST_EPISODES)
         return list(range(self.seed, self.seed + episodes))
@@ -139,22 +148,70 @@ class ObjectPart(Part):
         return situation.given
 
 
-@dataclass(frozen=True)
-class RegionPart(Part):
-    """A rectangle of the image, which is taken from another state."""
+@lru_cache(maxsize=8)
+def _places(form: EntryForm) -> np.ndarray:
+    """Return where each value of an entry lies among its flat ones, (H, W, channels)."""
+    return form.in_our_order(np.arange(math.prod(form.shape)))[0]
 
-    box: Box
-    kind = "region"
+
+@dataclass(frozen=True)
+class SwappedPart(Part):
+    """Some of one entry of the observation, which is taken from another state."""
+
+    entry: str
 
     @property
     def change(self) -> str:
         return SWAPPED
 
+    @property
+    def pixels(self) -> tuple[slice, slice] | None:
+        """Its lines and columns in the entry's own Layout, or None for all of the entry."""
+        return None
+
     def changed(self, agent: Agent, situation: Situation) -> Inputs:
+        environment = agent.spec.game
+        given = situation.given
+        where: Any = self.pixels or (...,)
+        if self.entry == environment.form.name:
+            changed = given._replace(observations=given.observations.copy())
+        else:
+            changed = given._replace(memories=given.memories.copy())
+            where = (_places(environment.form.forms[self.entry])[where],) if self.pixels else where
+        environment.entries(changed)[self.entry][:, *where] = environment.entries(situation.pool)[self.entry][:, *where]
+        return changed
+
+
+@dataclass(frozen=True)
+class InputPart(SwappedPart):
+    """A whole entry of a dict observation: an image, a vector or a text."""
+
+    kind = "input"
+
+
+@dataclass(frozen=True)
+class RegionPart(SwappedPart):
+    """A rectangle of an image."""
+
+    box: Box
+    kind = "region"
+
+    @property
+    def pixels(self) -> tuple[slice, slice]:
         top, left, bottom, right = self.box
-        observations = situation.given.observations.copy()
-        observations[:, top:bottom, left:right] = situation.pool.observations[:, top:bottom, left:right]
-        return situation.given._replace(observations=observations)
+        return slice(top, bottom), slice(left, right)
+
+
+@dataclass(frozen=True)
+class FeaturePart(SwappedPart):
+    """One feature of a vector."""
+
+    index: int
+    kind = "feature"
+
+    @property
+    def pixels(self) -> tuple[slice, slice]:
+        return slice(None), slice(self.index, self.index + 1)
 
 
 @dataclass(frozen=True)
@@ -213,22 +270,6 @@ class MemoryPart(Part):
         return situation.given._replace(memories=memories)
 
 
-@dataclass(frozen=True)
-class InputPart(Part):
-    """A vector of a dict observation, which is taken from another state."""
-
-    kind = "input"
-
-    @property
-    def change(self) -> str:
-        return SWAPPED
-
-    def changed(self, agent: Agent, situation: Situation) -> Inputs:
-        changed = Inputs(*map(np.copy, situation.given))
-        agent.spec.game.entries(changed)[self.name][:] = agent.spec.game.entries(situation.pool)[self.name]
-        return changed
-
-
 def _grid(shape: tuple[int, int], cells: int) -> dict[str, Box]:
     lines, columns = (np.linspace(0, side, cells + 1).round().astype(int).tolist() for side in shape)
     boxes = {}
@@ -238,23 +279,48 @@ def _grid(shape: tuple[int, int], cells: int) -> dict[str, Box]:
     return boxes
 
 
-def _regions(shape: tuple[int, int], plan: AuditPlan) -> list[Part]:
+def _regions(environment: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
+    """Among several images, a region's name begins with its own. The user's lie in the first unless they say so."""
+    images = {name: form.layout.frame_shape for name, form in environment.form.forms.items() if not form.features}
+    if plan.regions and not images:
+        raise InputError("`regions` need an image, and this agent's observation has none; leave them out")
+    parts: list[Part] = []
     for name, (top, left, bottom, right) in plan.regions.items():
-        if not (top < bottom <= shape[0] and left < right <= shape[1]):
+        entry = next((entry for entry in images if name.startswith(f"{entry}:")), next(iter(images)))
+        height, width = images[entry]
+        if not (top < bottom <= height and left < right <= width):
             raise InputError(
                 f"the region {name} is {top},{left},{bottom},{right}; give its top, left, bottom and right within the "
-                f"agent's own frame, which has {shape[0]} lines of {shape[1]} pixels"
+                f"agent's own frame, which has {height} lines of {width} pixels"
             )
-    return [RegionPart(name, box) for name, box in (plan.regions or _grid(shape, plan.grid)).items()]
+        parts.append(RegionPart(name, entry, plan.regions[name]))
+    for entry, shape in () if plan.regions else images.items():
+        prefix = f"{entry}: " if len(images) > 1 else ""
+        parts += [RegionPart(prefix + name, entry, box) for name, box in _grid(shape, plan.grid).items()]
+    return parts
 
 
 def _inputs(environment: EnvironmentSpec) -> list[Part]:
-    vectors = [name for name in environment.vector_lengths if name != ACTION_MASK]
-    return [InputPart(name) for name in (environment.image_name, *vectors)] if vectors else []
+    form = environment.form
+    return [InputPart(name, name) for name in (form.name, *(each.key for each in form.vectors))] if form.vectors else []
+
+
+def _features(environment: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
+    """A name that stands twice gets its entry's before it. An entry of one feature is a part already."""
+    form = environment.form
+    vectors = {entry: each.features for entry, each in form.forms.items() if len(each.features) > bool(form.vectors)}
+    uses = Counter([*form.forms, *chain(*vectors.values())])
+    return [
+        FeaturePart(f"{entry}[{name}]" if uses[name] > 1 else name, entry, index)
+        for entry, names in vectors.items()
+        for index, name in enumerate(names)
+        if len(names) <= MOST_FEATURES or plan.only
+    ]
 
 
 def _things(environment: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
     if plan.things:
+        environment.refuse_recordings("moving an object")
         environment.refuse_unknown_places([place for places in plan.things.values() for place in places])
     largest = USERS_OBJECT if environment.console else 1.0
     things = {**environment.things, **{name: SceneObject((places,), largest) for name, places in plan.things.items()}}
@@ -281,15 +347,15 @@ def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) ->
     environment.refuse_unrepeatable("an audit")
     ages = range(environment.layout.frames)[::-1] if environment.layout.frames > 1 else ()
     parts = [
+        *_inputs(environment),
         *_things(environment, plan),
-        *_regions(environment.layout.frame_shape, plan),
+        *_regions(environment, plan),
+        *_features(environment, plan),
         *(FramePart(f"frame t-{age}" if age else "frame t", age) for age in ages),
         *(map(MemoryPart.of, MEMORY_LENGTHS) if has_memory else ()),
-        *_inputs(environment),
     ]
-    names = [part.name for part in parts]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"two parts would be called {twice[0]}; give your region or object another name")
+    if twice := [name for name, uses in Counter(part.name for part in parts).items() if uses > 1]:
+        raise InputError(f"two parts would be called {twice[0]}; give your region, object or feature another name")
     if not parts:
-        raise InputError("this leaves nothing to audit; set `grid`, or name some `regions`")
+        raise InputError("this leaves nothing to audit; set `grid`, or name some `regions`, or some features in `only`")
     return _chosen(parts, plan.only, has_memory) if plan.only else parts

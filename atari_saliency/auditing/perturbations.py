@@ -55,7 +55,9 @@ class Perturbation:
 
     def drawn_at(self, pool: ResamplingPool, seed: int, step: int) -> list[int]:
         """Return the pool's state that is drawn at this step, and those that an object falls back on."""
-        return _drawn(seed, self.purpose, step, len(pool))
+        # Among few recordings, the pool also holds states of the episode itself.
+        others = np.flatnonzero(pool.episodes != seed)
+        return others[_drawn(seed, self.purpose, step, len(others))].tolist()
 
     def move(self, pool: ResamplingPool, chosen: Sequence[int], steps_later: int) -> Move:
         """Return the move that puts its objects where they were so many steps after the chosen states."""

@@ -48,8 +48,12 @@ class Baselines(AgentJob[list[Baseline]]):
         return 1.3 * len(self.seeds) * self.mean_length * self.agent.speed.step
 
     def run(self) -> list[Baseline]:
-        by_chance = rollout(RANDOM_POLICY, self.agent.spec.game, self.rules, self.seeds)
-        return list(map(Baseline, play(self.agent.load(), self.rules, self.seeds), by_chance))
+        environment = self.agent.spec.game
+        played = play(self.agent.load(), self.rules, self.seeds)
+        by_chance = (
+            played if environment.recorded_episodes else rollout(RANDOM_POLICY, environment, self.rules, self.seeds)
+        )
+        return list(map(Baseline, played, by_chance))
 
 
 @dataclass(frozen=True)
@@ -121,7 +125,7 @@ class Replayed:
     sampled: list[list[Sampled]]
     """Both are by intervention, and then by episode."""
     examples: dict[int, Example]
-    frame: Array
+    frames: dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -146,10 +150,12 @@ class Replay(AgentJob[Replayed]):
     def run(self) -> Replayed:
         agent = self.agent.load()
         screening = Screening(agent, self.screened, self.pool, self.rules, self.trajectories)
-        sampling = Sampling(agent, self.sampled, self.pool, self.head, self.trajectories, self.states)
+        sampling = Sampling(
+            agent, self.sampled, self.pool, self.head, self.trajectories, self.states, self.rules.step_limit
+        )
         screening.ends_episodes = not self.sampled
         replay(agent.spec.game, self.rules, self.trajectories, screening, *([sampling] if self.sampled else []))
-        return Replayed(screening.results(), sampling.sampled, sampling.examples, sampling.frame)
+        return Replayed(screening.results(), sampling.sampled, sampling.examples, sampling.frames)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from atari_saliency.agents.references import AgentJob, AgentRef
 from atari_saliency.auditing.parts import LONG_EPISODE, ObjectPart
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.records import Array
-from atari_saliency.core.seeds import derived_seed
 from atari_saliency.environments.actions import action_classes
 from atari_saliency.environments.edits import Edit, Place
 from atari_saliency.environments.rollout import Decision, Intervention, StateSampler, Trajectory, Turn
@@ -22,6 +21,8 @@ from atari_saliency.jobs.job import Workflow, in_groups, result_of
 EPISODES = 8
 FEWEST_EPISODES = 4
 """These are enough if they are long."""
+RECORDED_EPISODES = 32
+"""Recordings cost nothing to play, and a text may be the same all through each."""
 POOL_STATES = 64
 STATES_AN_EPISODE = POOL_STATES // FEWEST_EPISODES
 COPY = 0.99
@@ -34,6 +35,8 @@ class ResamplingPool:
 
     observations: Array
     vectors: Array
+    episodes: Array
+    """The seed of each state's episode."""
     moments: Array
     """Each state's row in `paths`."""
     paths: dict[str, Array]
@@ -60,9 +63,10 @@ class PoolEpisode:
 
     trajectory: Trajectory
     states: States
+    """Their `memories` hold only the observations' vectors."""
     vectors: Array
     paths: dict[str, Array]
-    """These two are of every step."""
+    """These two are of every step. The vectors are kept only where there are objects."""
 
 
 def _path(place: Place, values: list[np.ndarray]) -> np.ndarray:
@@ -82,7 +86,8 @@ class _Tracker(Intervention):
 
     def observe(self, turn: Turn, true: Inputs, decision: Decision) -> None:
         for environment in turn.environments:
-            self.rows[environment.seed].append([environment.vectors, *map(environment.read, self._places)])
+            vectors = environment.vectors if self._places else np.zeros(0, np.float32)
+            self.rows[environment.seed].append([vectors, *map(environment.read, self._places)])
 
 
 @dataclass(frozen=True)
@@ -107,15 +112,17 @@ class PoolEpisodes(AgentJob[list[PoolEpisode]]):
         for trajectory in play(self.agent.load(), rules, self.seeds, sampler, tracker):
             vectors, *values = zip(*tracker.rows[trajectory.seed], strict=True)
             paths = {str(place): _path(place, list(path)) for place, path in zip(self.places, values, strict=True)}
-            episodes.append(
-                PoolEpisode(trajectory, sampler.states.of_episodes([trajectory.seed]), np.stack(vectors), paths)
-            )
+            states = sampler.states.of_episodes([trajectory.seed])
+            states = replace(states, memories=states.memories[:, self.agent.spec.memory :])
+            episodes.append(PoolEpisode(trajectory, states, np.stack(vectors), paths))
         return episodes
 
 
 def pool_episodes(agent: AgentRef, step_limit: int, places: Sequence[Place]) -> Workflow[list[PoolEpisode]]:
     """Their seeds are always the same, so that only its own episodes set one audit apart from another."""
-    seeds = [derived_seed(0, "audit donors", episode) for episode in range(EPISODES)]
+    environment = agent.spec.game
+    seeds = environment.other_seeds("audit donors", RECORDED_EPISODES if environment.recorded_episodes else EPISODES)
+    step_limit = environment.steps_for(step_limit, POOL_STATES // len(seeds))
     episodes: list[PoolEpisode] = []
     for some in in_groups(seeds, FEWEST_EPISODES):
         episodes += yield from result_of(PoolEpisodes(agent, some, step_limit, tuple(places)))
@@ -140,9 +147,9 @@ def pool_of(episodes: Sequence[PoolEpisode]) -> ResamplingPool:
         place: _path(place, [value for episode in episodes for value in episode.paths[place]])
         for place in episodes[0].paths
     }
-    observations = np.concatenate([episode.states.observations for episode in episodes])
+    states = States.joined([episode.states for episode in episodes])
     copies = {place: _copies(path, vectors) for place, path in paths.items()}
-    return ResamplingPool(observations, vectors[moments], moments, paths, copies)
+    return ResamplingPool(states.observations, states.memories, states.episodes, moments, paths, copies)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,16 @@
 """What an audit measured on one agent, in one file that stands on its own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from atari_saliency.agents.references import AgentIdentity
 from atari_saliency.auditing.parts import Kind
 from atari_saliency.core.records import Array, Record, ResultFile
-from atari_saliency.core.settings import Json
+from atari_saliency.core.settings import Json, only_if_set
 
 VERSION = 2
 """Raise it whenever an audit's numbers change."""
+PHASES = ("first quarter", "second quarter", "third quarter", "last quarter")
 
 
 class PartInEpisode(Record):
@@ -29,6 +31,10 @@ class PartInEpisode(Record):
     edits: int | None = None
     failed_edits: int | None = None
     """For an object, how many edits were tried, and how many of them could not be isolated."""
+    by_phase: tuple[float, ...] | None = None
+    """From recordings, `changed` within each of PHASES."""
+    by_dimension: tuple[float, ...] | None = None
+    """`changed` for each dimension of the action alone, if it has several."""
 
 
 class AuditedEpisode(Record):
@@ -44,6 +50,10 @@ class AuditedEpisode(Record):
     steps: int | None = None
     end: str | None = None
     """Why it ended, as in a Trajectory. Version 1 recorded none of these three fields."""
+    phase_states: tuple[int, ...] | None = None
+    """From recordings, the sampled states in each of PHASES."""
+    unlike_recorded: float | None = None
+    """How far the policy's own action lies from the recorded one, on average and on the scale of `changes`."""
     parts: dict[str, PartInEpisode]
     groups: list[PartInEpisode] = []
 
@@ -54,6 +64,8 @@ class PartFacts(Record):
     kind: Kind
     change: str
     box: tuple[int, int, int, int] | None = None
+    entry: str | None = only_if_set(None)
+    """The image that a region lies in, unless that is the first."""
     length: int | None = None
     """The steps that a shortened hidden state remembers."""
     alpha_share: float = 1.0
@@ -88,6 +100,11 @@ class AuditResult(ResultFile):
     is_continuous: bool
     clips_rewards: bool
     frame_shape: tuple[int, int] | None = None
+    further_shapes: dict[str, tuple[int, int]] = only_if_set({})
+    """The frame's shape of each further image."""
+    action_dimensions: tuple[str, ...] = only_if_set(())
+    recorded: Literal["episodes", "segments"] | None = only_if_set(None)
+    """What its `games` are, if they come from recordings. Their returns are then all 0, and mean nothing."""
     parts: dict[str, PartFacts]
     groups: list[Group] = []
     games: list[AuditedEpisode]
@@ -95,6 +112,10 @@ class AuditResult(ResultFile):
     @property
     def settings(self) -> Json:
         return self.plan
+
+    def shape_of(self, part: str) -> tuple[int, int] | None:
+        """Return the shape of the frame that a region lies in."""
+        return self.further_shapes.get(self.parts[part].entry or "", self.frame_shape)
 
     @property
     def cut_episodes(self) -> int | None:
@@ -124,6 +145,8 @@ class Pictures:
     """By part, for those that made a difference to some state."""
     frame: Array
     """A state to draw the regions on."""
+    further_frames: dict[str, Array] = field(default_factory=dict)
+    """The same for each further image."""
 
 
 @dataclass(frozen=True)

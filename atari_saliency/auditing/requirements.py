@@ -71,6 +71,8 @@ class Requirement:
     def check(self, result: AuditResult, table: Table) -> Check:
         """It holds if the whole 95 % interval meets it. A part that has not really been tried meets none."""
         self.refuse_unless_among(table)
+        if result.recorded and self.figure in (RETURN, "score"):
+            return Check(False, f"{self.text}, since recordings show no return")
         if self.part is None:
             value, low, high = mean_returns(result)["agent"].estimate(-np.inf, np.inf)
         elif (row := table[self.part])["finding"] in ("not tested", "never differs"):

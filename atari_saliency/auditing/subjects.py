@@ -8,6 +8,7 @@ from pathlib import Path
 from atari_saliency.agents import storage
 from atari_saliency.agents.references import AgentRef, timed
 from atari_saliency.auditing.parts import LONG_EPISODE, AuditPlan, episodes_at_first, parts_of
+from atari_saliency.core.phrases import counted
 from atari_saliency.jobs.job import Workflow, results_of
 from atari_saliency.jobs.progress import Cost
 
@@ -54,9 +55,15 @@ def with_cost(subjects: Mapping[str, Subject], plan: AuditPlan) -> Workflow[tupl
     seconds = 0.0
     for agent, count in zip(agents, parts, strict=True):
         length = min(plan.steps, agent.speed.episode_length or LONG_EPISODE)
-        episodes = len(plan.seeds(length))
+        length = agent.spec.game.steps_for(length, plan.states)
+        episodes = len(plan.seeds(length, agent.spec.game.recorded_episodes))
         changed = episodes if plan.only else episodes_at_first(episodes, length)
         seconds += (UNCHANGED_PLAYS * episodes + count * changed) * length * agent.speed.step
-    work = f"{sum(parts)} part{'s' if sum(parts) > 1 else ''}, if an episode lasts about {length:,} steps"
+    extent = (
+        "in {} steps of each recorded episode"
+        if agent.spec.game.recorded_episodes
+        else "if an episode lasts about {} steps"
+    )
+    work = f"{counted(sum(parts), 'part')}, {extent.format(f'{length:,}')}"
     timed_subjects = {name: replace(subjects[name], agent=agent) for name, agent in zip(subjects, agents, strict=True)}
     return timed_subjects, Cost(seconds, work)

@@ -14,11 +14,12 @@ from atari_saliency.auditing.parts import Part
 from atari_saliency.auditing.perturbations import Perturbation
 from atari_saliency.auditing.playing import ChangedEpisode, ChangedEpisodes, ChangesBy, Replay
 from atari_saliency.auditing.pool import ResamplingPool
-from atari_saliency.auditing.records import Example, PartInEpisode
+from atari_saliency.auditing.records import PHASES, Example, PartInEpisode
 from atari_saliency.auditing.sampling import Sampled
 from atari_saliency.auditing.screening import Screened
 from atari_saliency.core.files import rounded
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.environments.rollout import Trajectory
 from atari_saliency.environments.rules import Rules
 from atari_saliency.jobs.job import Item, Workflow, in_groups, result_of, results_of
@@ -74,12 +75,16 @@ class Trial:
         failures = sum(map(self._failures, range(len(self.screened))), Counter[str]())
         return next((reason for reason, _ in failures.most_common() if reason), None)
 
-    def record(self, index: int, undisturbed: Trajectory) -> PartInEpisode:
+    def record(self, index: int, undisturbed: Trajectory, environment: EnvironmentSpec) -> PartInEpisode:
         """Return what is stored about the perturbation in one episode."""
         screened, sampled, played = self.screened[index], self.sampled[index], self.played.get(index)
         failures = self._failures(index)
         is_edited = bool(self.perturbation.things)
+        phases = len(PHASES) if environment.recorded_episodes else 0
+        dimensions = len(environment.action_dimensions) if len(environment.action_dimensions) > 1 else 0
         return PartInEpisode(
+            by_phase=tuple(rounded(sampled.by_phase.get(phase, 0.0)) for phase in range(phases)) or None,
+            by_dimension=tuple(rounded(sampled.by_dimension.get(each, 0.0)) for each in range(dimensions)) or None,
             changed=rounded(sampled.changed),
             differing=sampled.differing,
             score=rounded((played or undisturbed).clipped_return) if index < self.episodes else None,
@@ -91,8 +96,10 @@ class Trial:
         )
 
 
-def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Workflow[tuple[list[Trial], np.ndarray]]:
-    """Screen every episode, and sample its states. Also returns one state to draw on."""
+def begin_trials(
+    setting: Setting, perturbations: Sequence[Perturbation]
+) -> Workflow[tuple[list[Trial], dict[str, np.ndarray]]]:
+    """Screen every episode, and sample its states. Also return one state to draw on, by entry."""
 
     def replays(
         screened: Sequence[Perturbation], sampled: Sequence[Perturbation], episodes: Sequence[Trajectory]
@@ -114,7 +121,7 @@ def begin_trials(setting: Setting, perturbations: Sequence[Perturbation]) -> Wor
         sampled = [each for part in samplings for each in part.sampled[index]]
         examples = [part.examples[index] for part in samplings if index in part.examples]
         trials.append(Trial(perturbation, screened, sampled, max(examples, key=lambda each: each.moved, default=None)))
-    return trials, samplings[0].frame
+    return trials, samplings[0].frames
 
 
 def _in_shrinking_groups(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
-from atari_saliency import api
+from atari_saliency import api, loading
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.engines.choice import asked_placement
 from atari_saliency.agents.engines.interface import Precision
+from atari_saliency.agents.importers.on_recordings import copy_on_recordings
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.settings import Json
@@ -55,6 +56,15 @@ def add_agent(parser: ArgumentParser, name: str = "agent", **options: Any) -> No
         "--env",
         help="a Gymnasium id, or a module:function that builds the wrapped environment; nothing is then assumed",
     )
+    add("--data", metavar="PATH", help="instead, recordings: .npz, a video, frames, or a Minari or LeRobot dataset")
+    add("--action-space", metavar="SPACE", help="for recordings without actions, as in 'Discrete(4)'")
+    add("--features", metavar="A,B,...", action="append", help="a vector's names; for one of several, ENTRY=A,B,...")
+    add("--entry", help="the entry of a dict observation whose maps are tested (default: the first image)")
+    add("--keep-floats", action="store_true", default=None, help="never hold an image of floats on 256 levels")
+    add("--chunk-steps", type=int, metavar="N", help="the steps of a chunk of actions that are played")
+    add("--probabilities", action=argparse.BooleanOptionalAction, help="MultiBinary outputs are these, and no logits")
+    add("--player", help="the model's own player in a PettingZoo --env, such as agent_0")
+    add("--others", metavar="MODEL", help="the model or module:function that plays the others (default: the same)")
     add("--game", help="instead, an Atari environment, such as breakout or SpaceInvaders")
     add(
         "--preprocess",
@@ -99,19 +109,33 @@ def add_random_actions(parser: ArgumentParser, default: bool) -> None:
     parser.add_argument("--random-actions", action=argparse.BooleanOptionalAction, default=default, help=about)
 
 
+def _features(flags: list[str]) -> list[str] | dict[str, list[str]]:
+    by_entry = {}
+    for flag in flags:
+        entry, _, names = flag.rpartition("=")
+        by_entry[entry.strip()] = [name.strip() for name in names.split(",")]
+    if len(by_entry) < len(flags) or ("" in by_entry and len(flags) > 1):
+        raise InputError("give --features once for each entry, as in --features joints=x,y")
+    return by_entry.get("", by_entry)
+
+
 def agent_settings(arguments: Namespace) -> Json:
     """Return the flags that describe the agent, as arguments of `load_agent`."""
-    given = {key: value for key, value in vars(arguments).items() if key in api.AGENT_SETTINGS and value is not None}
+    given = {
+        key: value for key, value in vars(arguments).items() if key in loading.AGENT_SETTINGS and value is not None
+    }
     if "serve" in given:
         given["serve"] = None if given["serve"].lower() == "none" else given["serve"].upper()
     if "crop" in given:
         given["crop"] = given["crop"] or None
+    if "features" in given:
+        given["features"] = _features(given["features"])
     return given
 
 
 def agent_inputs(arguments: Namespace) -> list[object]:
     """Return the files that the command reads, which no output may replace."""
-    return [arguments.agent, arguments.checkpoint]
+    return [arguments.agent, arguments.checkpoint, arguments.data]
 
 
 def load_named_agent(arguments: Namespace) -> Agent:
@@ -148,7 +172,7 @@ def chosen_methods(arguments: Namespace, default: dict[str, tuple[str, Json]]) -
 
 def _imported_into(folder: Path, source: str, arguments: Namespace) -> str | None:
     """Import a model into a folder, and return its device unless that is the processor."""
-    imported = api.import_agent(source, arguments.game, agent_settings(arguments))
+    imported = loading.import_agent(source, arguments.game, agent_settings(arguments))
     imported.save(folder)
     engine = imported.agent.engine
     return None if engine.is_on_cpu else engine.placement.device
@@ -160,7 +184,10 @@ def agent_for_workers(source: str, arguments: Namespace) -> Iterator[AgentRef]:
     settings = agent_settings(arguments)
     placement = asked_placement(arguments.device, arguments.precision)
     with tempfile.TemporaryDirectory() as scratch:
-        if not (folder := api.agent_folder(source, arguments.game, settings)):
+        if not (folder := loading.agent_folder(source, arguments.game, settings)):
             own_device = _imported_into(folder := Path(scratch), source, arguments)
             placement = placement.model_copy(update={"device": placement.device or own_device})
+        elif arguments.data:
+            copy_on_recordings(folder, arguments.data, Path(scratch))
+            folder = Path(scratch)
         yield AgentRef.of_folder(folder, placement=placement)

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from atari_saliency import api
+from atari_saliency import loading
 from atari_saliency.agents.engines.choice import asked_placement
 from atari_saliency.agents.spec import Level
 from atari_saliency.cli.agent_arguments import add_agent, agent_settings
@@ -29,7 +29,12 @@ def run(arguments: Namespace) -> None:
         raise InputError(f"{out} exists already; remove it, or name another folder with --out")
     refuse_unwritable(out)
     placement = asked_placement(arguments.device, arguments.precision)
-    imported = api.import_agent(arguments.file, arguments.game, agent_settings(arguments))
+    imported = loading.import_agent(arguments.file, arguments.game, agent_settings(arguments))
+    if imported.spec.game.recorded_episodes:
+        with replacing(out) as folder:
+            imported.save(folder)
+        print(f"Wrote {out}\nIt has only recordings, so no episode was played. `audit` sets it against their actions.")
+        return
     seeds = range(arguments.games)
     print(f"playing {len(seeds)} whole episodes to check the import", file=sys.stderr)
     rules = usual_rules(imported.spec.game, arguments.steps, arguments.random_actions)

@@ -75,6 +75,7 @@ def run(arguments: Namespace) -> None:
     seeds = range(arguments.seed, arguments.seed + arguments.games)
     with prints_to_stderr():
         agent = load_named_agent(arguments)
+        agent.spec.game.refuse_recordings("playing")
         episodes = whole_episodes_of(
             agent, usual_rules(agent.spec.game, arguments.steps, arguments.random_actions), seeds
         )

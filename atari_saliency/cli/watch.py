@@ -9,8 +9,8 @@ from atari_saliency.cli.agent_arguments import (
     add_methods,
     add_random_actions,
     agent_inputs,
-    agent_settings,
     chosen_methods,
+    load_named_agent,
     whole,
 )
 from atari_saliency.core.errors import InputError
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_agent(parser)
     add_methods(parser, "a quick, good one")
     add_random_actions(parser, default=False)
-    add("--seed", type=whole(0, 2**62), default=0)
+    add("--seed", type=whole(0, 2**62), default=0, help="of the episode, or its number in the recordings")
     add("--out", type=Path, help=".html, .gif, .mp4 or .webm (default: game.html)")
     add("--steps", type=step, nargs=2, metavar=("FROM", "TO"), help="explain only these steps, without the last")
     add("--before-lost-lives", type=count, metavar="N", help="explain only N steps around each last chance")
@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> None:
     if not arguments.out:
         refuse_foreign_files(out)
     changes = _changes(arguments)
-    agent = api.load_agent(arguments.agent, arguments.game, **agent_settings(arguments))
+    agent = load_named_agent(arguments)
     for change in changes:
         change.refuse_misfit(agent.spec.game)
     episode = api.watch(
@@ -76,9 +76,10 @@ def run(arguments: Namespace) -> None:
         random_actions=arguments.random_actions,
         name=Path(arguments.agent).stem,
     )
+    deletable = [row for row, entry in episode.viewing.entries.items() if entry == agent.spec.game.form.name]
     try:
         for change in changes:
-            for method in episode.maps if change.delete else [None]:
+            for method in deletable if change.delete else [None]:
                 percent = change.delete[0] if change.delete else None
                 episode.what_if(change.step, percent, change.action, method, change.hold, change.steps, change.fill)
     finally:

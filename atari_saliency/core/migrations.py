@@ -61,7 +61,7 @@ def with_later_keys(stored: Json, later: Json) -> Json:
     for key, meant in later.items():
         if not isinstance(meant, dict):
             complete.setdefault(key, meant)
-        elif isinstance(stored.get(key), dict) and "env" not in stored[key]:
+        elif isinstance(stored.get(key), dict) and not {"env", "data"} & stored[key].keys():
             complete[key] = with_later_keys(stored[key], meant)
     return complete
 

@@ -56,6 +56,15 @@ FILLS = {
 }
 
 
-def replaced(*fills: str) -> str:
-    """Say in words what became of deleted pixels."""
-    return f"set to {' and, separately, to '.join(FILLS[fill] for fill in fills)}"
+FEATURE_FILLS = FILLS | {"usual": "their median", "grey": "0"}
+
+
+def deleted_units(is_vector: bool) -> str:
+    """Name what a map has one value for."""
+    return "features" if is_vector else "pixels"
+
+
+def replaced(*fills: str, is_vector: bool = False) -> str:
+    """Say in words what became of deleted pixels or features."""
+    words = FEATURE_FILLS if is_vector else FILLS
+    return f"set to {' and, separately, to '.join(words[fill] for fill in fills)}"

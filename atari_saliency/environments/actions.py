@@ -73,7 +73,7 @@ def _strict_classes(is_alike: np.ndarray) -> np.ndarray:
 def action_classes(spec: EnvironmentSpec, trajectories: Sequence[Trajectory]) -> np.ndarray:
     """Return for each action the first one that is like it, as far as an agent's episodes show."""
     courses = {trajectory.seed: trajectory.actions.tolist() for trajectory in trajectories}
-    if spec.is_continuous:
+    if spec.action_dimensions or spec.recorded_episodes:
         return np.arange(len(spec.action_names))
     if spec.console and spec.console.action_names == spec.action_names:
         return _mostly_alike(spec.console)

@@ -29,7 +29,7 @@ def random_observations(spec: EnvironmentSpec, steps: int, kept: slice = slice(N
     seen: dict[int, tuple[np.ndarray, ...]] = dict.fromkeys(range(steps)[kept], ())
     for step, action in enumerate(spec.random_actions(draws(0, "random frames"), steps)):
         if env.step(action).over:
-            env.reset(0)
+            env.reset(step if spec.recorded_episodes else 0)
         if step in seen:
             seen[step] = env.observation, env.frames[-2], env.vectors
     env.close()
@@ -52,9 +52,13 @@ def _commonest(pixels: np.ndarray) -> tuple[Colour, int]:
 
 
 def background(spec: EnvironmentSpec) -> Colour:
-    """Return the commonest grey level or colour in the opening of an episode."""
+    """Return the commonest grey level or colour in the opening of an episode. That of a vector is 0."""
+    if spec.layout.is_vector:
+        return 0
     colours = spec.layout.colours
     frames = random_frames(spec, OPENING_STEPS, slice(None, None, 1 if colours == 1 else 10))
+    if spec.layout.holds_floats:
+        return tuple(np.quantile(frames.reshape(-1, colours), 0.5, axis=0, method="lower").tolist())
     return _commonest(frames.reshape(-1, colours))[0]
 
 
@@ -67,6 +71,8 @@ def off_background(spec: EnvironmentSpec, fill: Colour, observations: np.ndarray
     That is so where the newest frame has less than half as much of the fill as of its commonest grey. A fill that was
     never the background is the user's own choice, and does not count.
     """
+    if spec.layout.holds_floats:
+        return np.zeros(len(observations), bool)
     frames = spec.layout.frame(observations).reshape(len(observations), -1, spec.layout.colours)
     off = np.array([2 * (frame == fill).all(-1).sum() < _commonest(frame)[1] for frame in frames])
     return off if not off.any() or fill == _remembered_background(spec) else np.zeros_like(off)

@@ -1,5 +1,6 @@
 """What an environment is. Nothing above this package needs to know more of one."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,72 +10,26 @@ import numpy as np
 import scipy
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Settings
 from atari_saliency.environments.edits import Counterfactual, EditedStacks, Move, Place
+from atari_saliency.environments.entries import ObservationForm
+from atari_saliency.environments.layout import Layout
 from atari_saliency.environments.states import Inputs
 
 Snapshot = dict[str, np.ndarray]
-FrameShape = tuple[int, int]
 Masks = dict[str, np.ndarray]
 Action = int | np.ndarray
-"""A discrete action's number, or one float for each dimension of a continuous one."""
-Colour = int | tuple[int, ...]
+"""A discrete action's number, or one number for each dimension of any other."""
+Colour = int | tuple[int, ...] | tuple[float, ...]
 ACTION_MASK = "<action mask>"
 """The name of the entry that has a 1 for each action which is allowed."""
-LARGE_OBSERVATION = 1 << 18
+NOISE_SEED = "<noise seed>"
+"""The name of the entry from which a policy that draws noise gets it."""
 UNREPEATABLE = (
     "this environment does not repeat itself by seed; draw its randomness from `self.np_random`. Until then explain, "
     "assess, play and watch work, but give other figures each time; rank, audit, setbacks and what-ifs do not"
 )
-
-
-@dataclass(frozen=True)
-class Layout:
-    """An observation is uint8 (height, width, channels). Its channels hold each frame's colours, oldest frame first."""
-
-    height: int
-    width: int
-    frames: int
-    colours: int = 1
-
-    @property
-    def frame_shape(self) -> FrameShape:
-        """A frame's height and width."""
-        return self.height, self.width
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        """The shape of one observation, (H, W, channels)."""
-        return self.height, self.width, self.frames * self.colours
-
-    @property
-    def pixels(self) -> int:
-        """The number of pixels in a frame."""
-        return self.height * self.width
-
-    @property
-    def is_large(self) -> bool:
-        """So large that fewer observations are kept, and shown."""
-        return self.pixels * self.frames * self.colours > LARGE_OBSERVATION
-
-    def frame(self, observations: np.ndarray, index: int = -1) -> np.ndarray:
-        """Return one frame of an observation, or of each of many. A grey frame has no axis for its colours."""
-        by_frame = observations.reshape(*observations.shape[:-1], -1, self.colours)[..., index, :]
-        return by_frame[..., 0] if self.colours == 1 else by_frame
-
-    def in_colour(self, frame: np.ndarray) -> np.ndarray:
-        """Return a frame as RGB, for a person. Channels that are no three colours show as the brightest of them."""
-        if self.colours == 3:
-            return frame
-        return np.stack([frame if self.colours == 1 else frame.max(-1)] * 3, -1)
-
-    def shown(self, observations: np.ndarray) -> np.ndarray:
-        """Return observations for drawing. Colour gets an axis of its own, as (H, W, 1, 3) for the newest frame."""
-        return observations if self.colours == 1 else self.in_colour(self.frame(observations))[..., None, :]
-
-    def split(self, observations: np.ndarray) -> list[np.ndarray]:
-        """Return all frames of the observations, the oldest first."""
-        return [self.frame(observations, index) for index in range(self.frames)]
 
 
 @dataclass(frozen=True)
@@ -115,13 +70,15 @@ class Environment(ABC):
     last_action: Action
     """The one that the last step really played."""
     vectors: np.ndarray = np.zeros(0, np.float32)
-    """All that the observation holds beside its image, and then any action mask."""
+    """The entries of the observation that have no maps, then the seed of any noise, and then any action mask."""
     frames: list[np.ndarray]
     """Oldest first, and one more than the agent sees, so that even a one-frame agent has a previous frame."""
     screen: np.ndarray
     """In colour, as a person would see the newest frame. It may be empty unless `keep_screen` was asked for."""
     moves: Mapping[Hashable, Move] = {}
     """Set them before a reset or a step, and ask for each one's `counterfactual` after it."""
+    step_limit: int | None = None
+    """The most steps that will be played. Set it before a reset, so that a recording can spread them out."""
     _edited: EditedStacks
 
     @abstractmethod
@@ -178,7 +135,7 @@ class EnvironmentSpec(Settings):
     @property
     @abstractmethod
     def action_names(self) -> tuple[str, ...]:
-        """The name of each action, or of each dimension of a continuous one."""
+        """The name of each of a policy's scores: an action, a continuous dimension, a button or a choice."""
 
     @abstractmethod
     def open(self, wait_frames: int = 0, keep_screen: bool = False) -> Environment:
@@ -205,14 +162,29 @@ class EnvironmentSpec(Settings):
         return None
 
     @property
+    def action_spans(self) -> tuple[float, ...]:
+        """How far each dimension of one step's continuous action reaches, if that is known apart from its bounds."""
+        return ()
+
+    @property
     def is_continuous(self) -> bool:
         """Whether an action is a vector of numbers."""
         return self.action_bounds is not None
 
     @property
-    def image_name(self) -> str:
-        """The name of the observation's image."""
-        return "image"
+    def action_dimensions(self) -> tuple[str, ...]:
+        """The names of the dimensions of one step's action, unless that is a single discrete one."""
+        return ()
+
+    @property
+    def action_choices(self) -> tuple[int, ...]:
+        """The number of choices in each dimension of an action that has several discrete ones."""
+        return ()
+
+    @property
+    def form(self) -> ObservationForm:
+        """The entries of an observation, as the policy gets them."""
+        return ObservationForm.of_layout(self.layout)
 
     @property
     def vector_lengths(self) -> dict[str, int]:
@@ -224,14 +196,25 @@ class EnvironmentSpec(Settings):
         """The length of all those entries together."""
         return sum(self.vector_lengths.values())
 
+    @property
+    def state_bytes(self) -> int:
+        """The size of one observation with all of its entries."""
+        return math.prod(self.layout.shape) * (4 if self.layout.holds_floats else 1) + 4 * self.vector_length
+
     def entries(self, inputs: Inputs) -> dict[str, np.ndarray]:
         """Return the entries of these observations by name. They are views, so writing to one changes the inputs."""
-        entries = {self.image_name: inputs.observations}
+        entries = {self.form.name: inputs.observations}
         start = inputs.memories.shape[-1] - self.vector_length
         for name, length in self.vector_lengths.items():
             entries[name] = inputs.memories[..., start : start + length]
             start += length
         return entries
+
+    def held(self, inputs: Inputs, entry: str) -> np.ndarray:
+        """Return one entry of these observations in its own Layout, (N, H, W, channels)."""
+        if entry == self.form.name:
+            return inputs.observations
+        return self.form.forms[entry].held(self.entries(inputs)[entry])
 
     @property
     def has_action_masks(self) -> bool:
@@ -249,6 +232,8 @@ class EnvironmentSpec(Settings):
 
     def random_actions(self, random: np.random.Generator, count: int) -> np.ndarray:
         """Draw so many actions of a random policy."""
+        if self.action_choices:
+            return random.integers(self.action_choices, size=(count, len(self.action_choices)))
         if (bounds := self.action_bounds) is None:
             return random.integers(len(self.action_names), size=count)
         # As Gymnasium samples them: evenly between two bounds, exponentially from one, and normally without any.
@@ -260,28 +245,60 @@ class EnvironmentSpec(Settings):
         return drawn.clip(*bounds).astype(np.float32)
 
     def action_of(self, given: str | Sequence[float]) -> Action:
-        """Read an action from its name, or a continuous one from numbers, which may be a text with commas."""
-        names = self.action_names
-        if (bounds := self.action_bounds) is None:
-            known = [name.upper() for name in names]
+        """Read an action from its name, or from numbers, which may be a text with commas.
+
+        The numbers of one step stand for a chunk that repeats them.
+        """
+        if not (dimensions := self.action_dimensions):
+            known = [name.upper() for name in self.action_names]
             if str(given).upper() not in known:
-                raise InputError(f"{self.name} has no action {given}; use one of: {', '.join(names)}")
+                raise InputError(f"{self.name} has no action {given}; use one of: {', '.join(self.action_names)}")
             return known.index(str(given).upper())
+        highest = np.array(self.action_choices) - 1
+        bounds = np.stack([0 * highest, highest]) if self.action_bounds is None else self.action_bounds
         try:
-            action = np.array(given.split(",") if isinstance(given, str) else given, np.float32)
+            action = np.array(given.split(",") if isinstance(given, str) else given, np.float32).ravel()
         except ValueError:
             action = np.zeros(0, np.float32)
-        if action.shape != (len(names),) or not ((bounds[0] <= action) & (action <= bounds[1])).all():
-            ranges = [f"{name} from {low:g} to {high:g}" for name, low, high in zip(names, *bounds, strict=True)]
+        action = np.resize(action, bounds.shape[1]) if len(action) == len(dimensions) else action
+        is_within = action.shape == bounds[0].shape and ((bounds[0] <= action) & (action <= bounds[1])).all()
+        if not is_within or (self.action_choices and (action % 1).any()):
+            ranges = [f"{name} from {low:g} to {high:g}" for name, low, high in zip(dimensions, *bounds, strict=False)]
             raise InputError(f"{self.name} has no action {given}; give a number for each of: {', '.join(ranges)}")
-        return action
+        return action.astype(int) if self.action_choices else action
 
     def action_text(self, action: Action) -> str:
-        """Return an action as a person reads it."""
-        if not self.is_continuous:
+        """Return an action as a person reads it. Of a chunk, that is its first step."""
+        if not self.action_dimensions:
             return self.action_names[action]
-        dimensions = zip(self.action_names, np.ravel(action), strict=True)
-        return ", ".join(f"{name} {value:z.2f}" for name, value in dimensions)
+        digits = 2 if self.is_continuous else 0
+        dimensions = zip(self.action_dimensions, np.ravel(action), strict=False)
+        return ", ".join(f"{name} {value:z.{digits}f}" for name, value in dimensions)
+
+    @property
+    def recorded_episodes(self) -> int:
+        """How many episodes there are, if they are recordings. A simulator, which has any number, gives 0."""
+        return 0
+
+    def refuse_recordings(self, needed_for: str) -> None:
+        """Refuse work that needs the policy's actions to have effects."""
+        if self.recorded_episodes:
+            raise InputError(f"{needed_for} needs a simulator, and this agent has only recordings; give its `env`")
+
+    def refuse_changed_files(self) -> None:
+        """Refuse recordings that are no longer those which the agent was imported with."""
+
+    def other_seeds(self, purpose: str, count: int) -> list[int]:
+        """Return the seeds of episodes that give fills and donors. Tests count their own seeds up from a small one."""
+        return [derived_seed(0, purpose, index) for index in range(count)]
+
+    def steps_for(self, step_limit: int, states: int) -> int:
+        """Return the step limit for an episode of which only so many states are wanted."""
+        return step_limit
+
+    def place_of(self, seed: int, step: int, step_limit: int) -> tuple[int, int]:
+        """Return the episode and the step by which a user finds a state again."""
+        return seed, step
 
     @property
     def repeats_itself(self) -> bool:

@@ -138,7 +138,7 @@ class Trajectory:
 
 def checksum_of(environment: Environment, step: Step) -> int:
     """Return a checksum of all that the last step has given."""
-    checksum = zlib.crc32(np.array([step.reward, step.over, *environment.vectors], np.float32).data)
+    checksum = zlib.crc32(np.append(np.array([step.reward, step.over], np.float32), environment.vectors).data)
     return zlib.crc32(np.ascontiguousarray(environment.frames[-1]).data, checksum)
 
 
@@ -257,6 +257,7 @@ def rollout(
             environment.restore(starts[seed])
         else:
             environment.moves = moves(slot, 0)
+            environment.step_limit = rules.step_limit
             environment.reset(seed)
         episodes.append(_Episode(spec, rules, environment, earlier[slot] if earlier else None))
     while slots := [slot for slot, episode in enumerate(episodes) if not episode.end]:
@@ -338,16 +339,16 @@ class Recorder(Intervention):
             images["observations"].append(turn.observations[row])
             images["previous"].append(environment.frames[-2])
             images["colour"].append(environment.screen)
+            images["memories"].append(true.memories[row])
             outputs = (column[row] for column in decision)
-            self._rows[environment.seed].append((true.memories[row], *outputs, environment.editable()))
+            self._rows[environment.seed].append((*outputs, environment.editable()))
 
     def states(self, trajectory: Trajectory) -> RecordedStates:
         """Return all states of one episode. Their images stay compressed until some states are picked by index."""
-        memories, chosen, best, scores, values, ram = map(np.array, zip(*self._rows[trajectory.seed], strict=True))
+        chosen, best, scores, values, ram = map(np.array, zip(*self._rows[trajectory.seed], strict=True))
         episodes = np.full(len(trajectory), trajectory.seed)
         return RecordedStates(
             **self._images[trajectory.seed],
-            memories=memories,
             actions=best,
             seeds=state_seeds(episodes, trajectory.steps),
             played=trajectory.played,

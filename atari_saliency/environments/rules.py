@@ -56,9 +56,11 @@ def whole_episodes(spec: EnvironmentSpec, step_limit: int) -> Rules:
 
 def imposed_actions(spec: EnvironmentSpec, seed: int, rules: Rules) -> dict[int, Action]:
     """Return the seeded random actions that the rules impose on this episode, by their steps."""
+    if spec.recorded_episodes:
+        return {}
     random = draws(seed, "random start")
     when, which = random.random((rules.random_steps, 2)).T
-    if spec.is_continuous:
+    if spec.action_dimensions:
         actions = spec.random_actions(random, rules.random_steps)
     else:
         actions = (which * len(spec.action_names)).astype(int)

@@ -25,7 +25,7 @@ class Inputs(NamedTuple):
 
     observations: np.ndarray
     memories: np.ndarray
-    """The policy's hidden state, followed by the vectors of a dict observation."""
+    """The policy's hidden state, followed by the other entries of a dict observation."""
 
     def only(self, rows: np.ndarray | list[int]) -> "Inputs":
         """Return a copy of these rows."""
@@ -37,10 +37,11 @@ class Batch:
     """The states that a method explains. A map may depend on its own state's entries only.
 
     Attributes:
-        observations: uint8 (N, H, W, channels), with each frame's colours, oldest frame first.
-        previous: uint8 (N, H, W) or (N, H, W, colours), the frame before each observation's newest one.
-        memories: float32 (N, length), the hidden state and then the vectors of a dict observation.
-        actions: the actions to explain. Continuous ones are (N, dimensions).
+        observations: uint8 (N, H, W, channels), with each frame's colours, oldest frame first. An image that lies on no
+            256 levels has its own values as float32, and so has a vector, as (N, 1, features, 1).
+        previous: (N, H, W) or (N, H, W, colours), the frame before each observation's newest one.
+        memories: float32 (N, length), the hidden state and then the other entries of a dict observation.
+        actions: the actions to explain. Those with several dimensions are (N, dimensions).
         seeds: one for each state, from which a method draws all of its randomness.
         played: the actions that the agent really took, or None where they are not known.
     """
@@ -135,11 +136,11 @@ class CompressedImages:
 
     def __init__(self) -> None:
         self._packed: list[bytes] = []
-        self._image_shape: tuple[int, ...] = ()
+        self._example = np.zeros(0, np.uint8)
 
     def append(self, image: np.ndarray) -> None:
         """Add an image of the same shape as the others."""
-        self._image_shape = image.shape
+        self._example = image
         self._packed.append(zlib.compress(image.tobytes(), 1))
 
     def __len__(self) -> int:
@@ -148,7 +149,7 @@ class CompressedImages:
     def __getitem__(self, rows: int | np.ndarray) -> np.ndarray:
         if np.ndim(rows):
             return np.stack([self[row] for row in np.asarray(rows)])
-        return np.frombuffer(zlib.decompress(self._packed[rows]), np.uint8).reshape(self._image_shape)
+        return np.frombuffer(zlib.decompress(self._packed[rows]), self._example.dtype).reshape(self._example.shape)
 
 
 def spread_evenly(count: int, steps: int) -> np.ndarray:

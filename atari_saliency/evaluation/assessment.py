@@ -1,17 +1,17 @@
 """Assess methods on an agent: every test on recorded states, on the same episodes."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from atari_saliency.agents.reference_episodes import RECORDED_STATES
 from atari_saliency.agents.references import AgentRef, probed_agent
 from atari_saliency.agents.sources import ShippedStates
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import rounded
 from atari_saliency.core.own_code import resolve
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.interface import Layout
+from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.evaluation import trust
 from atari_saliency.evaluation.examples import Examples, MarkedExample
 from atari_saliency.evaluation.interface import DELETIONS, Evaluation, MapTest, Measured
@@ -58,10 +58,13 @@ class FinishedAssessments:
     examples: Examples
 
 
-def refuse_unfit_plan(plan: AssessmentPlan, layout: Layout, where: str = "") -> None:
-    """Refuse a plan that cannot work on observations of this size."""
+def refuse_unfit_plan(plan: AssessmentPlan, environment: EnvironmentSpec, where: str = "") -> None:
+    """Refuse a plan that cannot work on observations of this kind and size."""
+    plan, layout = plan.fitted_to(environment), environment.layout
+    if layout.is_vector and "blur" in plan.fills:
+        raise InputError(f"{where}fills: a vector cannot be blurred; choose among `usual`, `donor` and `grey`")
     states = plan.games * plan.states
-    if states > (most := MOST_BYTES // (COPIES_OF_A_STATE * math.prod(layout.shape))):
+    if states > (most := MOST_BYTES // (COPIES_OF_A_STATE * environment.state_bytes)):
         raise InputError(
             f"{where}`games` times `states` is {states:,}, above the limit of {most:,} states of this size, whose "
             f"copies fit in {MOST_BYTES >> 30} GB; lower one of them"
@@ -72,7 +75,8 @@ def refuse_unfit_plan(plan: AssessmentPlan, layout: Layout, where: str = "") -> 
 def assessment_cost(agent: AgentRef, plan: AssessmentPlan, requests: Mapping[str, AssessmentRequest]) -> Cost:
     """Estimate what an assessment will cost, from the agent's measured speed."""
     speed = agent.speed
-    longest = speed.episode_length or plan.reference_steps + plan.steps
+    plan = plan.fitted_to(agent.spec.game)
+    longest = agent.spec.game.steps_for(speed.episode_length or plan.reference_steps + plan.steps, RECORDED_STATES)
     for_states = plan.games * min(plan.steps, longest)
     # A random policy plays the reference episodes too.
     for_reference = 2 * plan.reference_games * min(plan.reference_steps, longest)
@@ -99,7 +103,7 @@ def _assess_method(
 ) -> Workflow[tuple[Assessment, TimedMaps, list[Measured]]]:
     agent, plan = evaluation.agent, evaluation.plan
     states = request.states or plan.states
-    evaluation = evaluation.narrowed(request.games or plan.games, states)
+    evaluation = evaluation.narrowed(min(request.games or plan.games, plan.games), states)
     method = yield from ready_method(agent, request.method)
     scored = yield from evaluation.score(method, tests)
     measured = yield from results_of(test.measure(evaluation, method, scored) for test in tests)
@@ -112,10 +116,13 @@ def _assess_method(
         ),
         action_rule="continuous" if agent.spec.game.is_continuous else agent.spec.action_rule,
         recurrent=bool(agent.spec.memory),
+        entry=agent.spec.game.form.name if len(agent.spec.game.form.forms) > 1 else None,
+        is_vector=agent.spec.game.layout.is_vector,
+        is_recorded=bool(agent.spec.game.recorded_episodes),
         samples=method.load().samples(agent.spec.game.layout.frame_shape),
         passes=rounded(scored.made.passes / sum(counts)),
         fitting_passes=method.fit.passes if method.fit else None,
-        standing=evaluation.reference.against_random,
+        standing=None if agent.spec.game.recorded_episodes else evaluation.reference.against_random,
         games=[
             AssessedEpisode(seed=seed, states=count, **_joined(rows))
             for seed, count, *rows in zip(evaluation.plan.seeds, counts, *(each.rows for each in measured), strict=True)
@@ -138,7 +145,8 @@ def assess_agent(
 ) -> Workflow[FinishedAssessments]:
     """Have every requested method face every test on this agent."""
     layout = agent.spec.game.layout
-    refuse_unfit_plan(plan, layout)
+    refuse_unfit_plan(plan, agent.spec.game)
+    plan = plan.fitted_to(agent.spec.game)
     agent = replace((yield from probed_agent(agent)), reference_episodes=plan.reference_episodes)
     evaluation, tests = yield from prepare_tests(ShippedStates(agent), plan)
     finished = yield from results_of(_assess_method(tests, evaluation, request) for request in requests.values())
@@ -151,10 +159,10 @@ def assess_agent(
     for name, (assessment, made, measured) in zip(requests, finished, strict=True):
         found.assessments[name] = assessment
         found.seconds[name] = made.seconds / assessment.states
-        examples.maps[name] = made.maps[:shown]
+        examples.maps[name] = layout.shown_maps(made.maps[:shown])
         if deleted := next((each.deleted for each in measured if each.deleted), None):
             examples.deleted[name] = deleted.first(shown)
         for kind, example in (item for each in measured for item in each.marked.items()):
-            examples.marked.setdefault(kind, MarkedExample(layout.shown(example.observation), example.boxes, {}))
-            examples.marked[kind].maps[name] = example.maps[""]
+            marked = MarkedExample(layout.shown(example.observation), layout.shown_boxes(example.boxes), {})
+            examples.marked.setdefault(kind, marked).maps[name] = layout.shown_maps(example.maps[""])
     return found

@@ -72,7 +72,7 @@ SCENERY = Metric(
 )
 DECISIONS = Metric(
     "decisions",
-    "how often deleting the map's top pixels changes the action",
+    "how often deleting what the map marks changes the action",
     decisions,
     axis="decisions: deleting it changes the action",
     caption="Decisions is the probability that deleting a map's top pixels changes the action.",

@@ -1,5 +1,6 @@
 """A randomised network sees the same images as an agent, and knows nothing of what the agent has learnt."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.agents.tokens import Attention
 from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.entries import EntryForm
 
 
 def weighted_layers(graph: Graph) -> list[str]:
@@ -50,9 +52,34 @@ class _UpsideDown:
         return found._replace(grid=found.grid.upside_down(x.shape[1:3]))
 
 
+@dataclass(frozen=True)
+class _FeaturesMoved:
+    """Each feature takes the value of another one, scaled to its own range."""
+
+    engine: Engine
+    form: EntryForm
+    call: Any
+
+    def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        engine, layout = self.engine, self.form.layout
+        low, span = map(engine.tensor, layout.low_and_span())
+        shares = engine.reshape((x - low) / span, [-1, math.prod(layout.shape)])
+        if self.form.is_whole:
+            # Whole numbers may be indices, which must stay within their range.
+            shares = engine.clip(shares, 0, 1)
+        middle = layout.width // 2 * layout.shape[2]
+        moved = engine.reshape(engine.concatenate([shares[:, middle:], shares[:, :middle]]), [-1, *layout.shape])
+        return self.call(low + span * moved, memories)
+
+
 def randomised_network(agent: Agent) -> Agent:
-    """Return a copy with random weights. Where those cannot be read, the agent gets its image upside down instead."""
-    if agent.level < Level.LAYERS:
+    """Return a copy with random weights.
+
+    Where those cannot be read, the agent gets its image upside down instead, or its features in each other's places.
+    """
+    if agent.spec.game.layout.is_vector:
+        other = agent.around(partial(_FeaturesMoved, agent.engine, agent.spec.game.form))
+    elif agent.level < Level.LAYERS:
         other = agent.around(partial(_UpsideDown, agent.engine))
     else:
         graph = agent.network.graph

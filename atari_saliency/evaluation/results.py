@@ -8,9 +8,11 @@ from pydantic import AfterValidator, ConfigDict, Field
 
 from atari_saliency.agents.reference_episodes import EPISODES, STEPS, ReturnsAgainstRandom
 from atari_saliency.agents.references import AgentIdentity
+from atari_saliency.core.ranks import pixel_count
 from atari_saliency.core.records import Record, ResultFile
 from atari_saliency.core.settings import Games, Json, Seed, Settings, only_if_set
 from atari_saliency.core.statistics import Jackknifed, mean_of_episodes
+from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.methods.deletion import Percentages
 from atari_saliency.methods.fills import FillName
 from atari_saliency.methods.references import MethodIdentity, Versions
@@ -18,6 +20,7 @@ from atari_saliency.methods.registry import METHOD_VERSIONS
 
 Trigger = Literal["plain", "weak", "saturated", "dark", "redundant"]
 TRIGGERS: tuple[Trigger, ...] = get_args(Trigger)
+PERCENTAGES = (0.1, 0.3, 1.0, 2.0, 3.0, 4.0, 10.0)
 
 
 class Provenance(Record):
@@ -79,7 +82,7 @@ class AssessmentPlan(Settings):
     states: Annotated[int, Field(ge=1, le=100)] = 8
     reference_games: Annotated[int, Field(ge=5, le=32)] = only_if_set(EPISODES)
     reference_steps: Annotated[int, Field(ge=1, le=2_000)] = only_if_set(STEPS)
-    percentages: Annotated[Percentages, Field(min_length=1)] = (0.1, 0.3, 1.0, 2.0, 3.0, 4.0, 10.0)
+    percentages: Annotated[Percentages, Field(min_length=1)] = PERCENTAGES
     fills: Annotated[tuple[FillName, ...], Field(min_length=1), _in_order_of(FillName)] = ("usual", "donor")
     merge_actions: bool = True
     plants: Annotated[tuple[Trigger, ...], _in_order_of(Trigger)] = TRIGGERS
@@ -90,6 +93,23 @@ class AssessmentPlan(Settings):
         """Their number and their most steps, or None for the usual ones."""
         chosen = self.reference_games, self.reference_steps
         return None if chosen == (EPISODES, STEPS) else chosen
+
+    def fitted_to(self, environment: EnvironmentSpec) -> Self:
+        """Return the plan with no more episodes than were recorded, and with default percentages that fit.
+
+        Those delete at least one pixel of a small image. Of a vector they delete one feature, two, and so on up to a
+        third of them.
+        """
+        changes: Json = {"games": min(self.games, environment.recorded_episodes or self.games)}
+        layout = environment.layout
+        if self.percentages == PERCENTAGES and not layout.is_vector:
+            one_pixel = round(100 / layout.pixels, 3)
+            fitting = {percent if pixel_count(layout.pixels, percent) else one_pixel for percent in PERCENTAGES}
+            changes["percentages"] = tuple(sorted(fitting))
+        elif self.percentages == PERCENTAGES:
+            counts = np.unique(np.geomspace(1, -(-layout.width // 3), len(PERCENTAGES)).round())
+            changes["percentages"] = tuple((100 * counts / layout.width).round(3).tolist())
+        return self.model_copy(update=changes)
 
     @property
     def seeds(self) -> list[int]:
@@ -153,6 +173,11 @@ class Assessment(MethodResult):
     games: list[AssessedEpisode]
     action_rule: str
     recurrent: bool
+    entry: str | None = only_if_set(None)
+    """The entry whose maps were tested, if the observation has several that can have maps."""
+    is_vector: bool = only_if_set(False)
+    is_recorded: bool = only_if_set(False)
+    """Whether the states come from recordings, and not from the agent's own play."""
     fitting_passes: int | None = None
     """The passes that a method which learns spent once for this agent."""
     standing: ReturnsAgainstRandom | None = None

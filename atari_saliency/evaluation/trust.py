@@ -106,7 +106,7 @@ def upper_bound(result: Assessment) -> float | None:
     if not (result.misses_the_branch or result.misses_the_plant):
         return None
     highs = [each.estimate(0, 1).high for each in _limits_of_d(result)]
-    return None if None in highs else float(np.sqrt(min(high or 0.0 for high in highs)))
+    return None if None in highs else float(np.sqrt(min(max(high or 0.0, 0.0) for high in highs)))
 
 
 def share_owed(result: Assessment) -> float | None:

@@ -52,7 +52,7 @@ def _of_one_layer(agent: Agent, layer: int, observations: Tensor, memories: Tens
     return _in_cells(agent, found, by_token)
 
 
-@saliency_method("operations", targets="none", misfit=_lacks_attention)
+@saliency_method("operations", targets="none", misfit=_lacks_attention, needs_image=True)
 def attention(agent: Agent, batch: Batch, layer: int = -1) -> np.ndarray:
     """Map one layer's attention, averaged over its heads and over the queries that the outputs read.
 
@@ -78,7 +78,7 @@ def _rollout(agent: Agent, observations: Tensor, memories: Tensor) -> Cells:
     return _rolled_out(agent, found, [agent.engine.mean(layer.weights, 1) for layer in found.layers], 0.5)
 
 
-@saliency_method("operations", targets="none", misfit=_lacks_attention)
+@saliency_method("operations", targets="none", misfit=_lacks_attention, needs_image=True)
 def attention_rollout(agent: Agent, batch: Batch) -> np.ndarray:
     """Map the product over all layers of (A + I) / 2, where A is the attention averaged over the heads.
 
@@ -94,7 +94,7 @@ def _gradient_rollout(agent: Agent, observations: Tensor, memories: Tensor, weig
     return _rolled_out(agent, found, matrices, 1.0)
 
 
-@saliency_method("operations", misfit=_lacks_attention)
+@saliency_method("operations", misfit=_lacks_attention, needs_image=True)
 def gradient_rollout(agent: Agent, batch: Batch, output: Output = "score") -> np.ndarray:
     """Map the product over all layers of I + the mean over heads of relu(A * d output / d A).
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.agents.spec import Access
-from atari_saliency.environments.interface import FrameShape
+from atari_saliency.environments.layout import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import BlurFill, Fill, background_of
 from atari_saliency.methods.images import BLUR_SIGMA, blurred, interpolation
@@ -130,7 +130,7 @@ def _lacks_value(settings: Mapping[str, Any], access: Access) -> Misfit | None:
     return None
 
 
-@saliency_method(samples=_probes, baseline="blur", targets="none", misfit=_lacks_value)
+@saliency_method(samples=_probes, baseline="blur", targets="none", misfit=_lacks_value, needs_image=True)
 def greydanus(
     agent: Agent,
     batch: Batch,
@@ -153,7 +153,7 @@ def greydanus(
     return _probe_all(agent, batch, baseline, formula, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes, baseline="blur", targets="actions")
+@saliency_method(samples=_probes, baseline="blur", targets="actions", needs_image=True)
 def sarfa(
     agent: Agent, batch: Batch, baseline: Fill, stride: Stride = 5, radius: Width = 5.0, sigma: Width = BLUR_SIGMA
 ) -> np.ndarray:
@@ -161,7 +161,7 @@ def sarfa(
     return _probe_all(agent, batch, baseline, sarfa_scores, stride, radius, sigma)
 
 
-@saliency_method(samples=_probes, baseline="blur", signed=True, targets="actions")
+@saliency_method(samples=_probes, baseline="blur", signed=True, targets="actions", needs_image=True)
 def advantage(
     agent: Agent,
     batch: Batch,
@@ -180,7 +180,7 @@ def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) ->
     from skimage.measure import label
 
     stack = state.observations[0]
-    contrast = stack.astype(int) - fill.pictures(state)[0]
+    contrast = agent.spec.game.layout.contrast(stack, fill.pictures(state)[0]).astype(int)
     strongest = np.take_along_axis(contrast, np.abs(contrast).argmax(-1)[..., None], -1)[..., 0]
     objects, count = label(strongest, 0, return_num=True, connectivity=1)
     removed = np.eye(count + 1, dtype=np.float32)
@@ -190,7 +190,7 @@ def _remove_objects(agent: Agent, state: Batch, fill: Fill, formula: Formula) ->
     return np.append(0, formula(ProbeAnswers(scores.astype(float), values.astype(float), state.actions[0])))[objects]
 
 
-@saliency_method(samples=_probes, baseline="blur", signed=True)
+@saliency_method(samples=_probes, baseline="blur", signed=True, needs_image=True)
 def iyer(
     agent: Agent,
     batch: Batch,

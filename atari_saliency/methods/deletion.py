@@ -128,7 +128,7 @@ class ShowDeletion(AgentJob[Deleted]):
         best = [agent.best_actions(each.observations, self.batch.memories) for each in treated]
         return Deleted(
             percents,
-            np.array([each.chosen for each in treated]),
+            environment.layout.shown_maps(np.array([each.chosen for each in treated])),
             np.array([list(map(backdrop, environment.layout.shown(each.observations))) for each in treated]),
             [list(map(environment.action_text, actions)) for actions in best],
         )

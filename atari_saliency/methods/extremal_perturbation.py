@@ -106,6 +106,7 @@ def _optimised_mask(
         settings["iterations"] * len(settings["areas"]) * (2 if settings["variant"] == "dual" else 1)
     ),
     baseline="grey",
+    needs_image=True,
 )
 def extremal_perturbation(
     agent: Agent,

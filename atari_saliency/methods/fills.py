@@ -29,11 +29,12 @@ class Fill(ABC):
 
     @abstractmethod
     def pictures(self, batch: Batch) -> np.ndarray:
-        """Return uint8 images that are shaped like the observations, or just one if all states share it."""
+        """Return images of the observations' shape and type, or just one if all states share it."""
 
     def inputs(self, batch: Batch) -> np.ndarray:
-        """Return the images as the floats in [0, 1] that `Agent.call` takes."""
-        return (self.pictures(batch) / 255).astype(np.float32)
+        """Return the images as the floats that `Agent.call` takes."""
+        images = self.pictures(batch)
+        return (images / 255).astype(np.float32) if images.dtype == np.uint8 else images
 
     def changes(self, batch: Batch) -> np.ndarray:
         """Return the pixels that it would change in some frame, (N, H, W)."""
@@ -66,12 +67,13 @@ class BlurFill(Fill):
     """Fills with the state itself, blurred."""
 
     def pictures(self, batch: Batch) -> np.ndarray:
-        return np.rint(blurred(batch.observations)).astype(np.uint8)
+        images = blurred(batch.observations)
+        return np.rint(images).astype(np.uint8) if batch.observations.dtype == np.uint8 else images
 
 
 @dataclass(frozen=True)
 class ModeFill(Fill):
-    """Fills with each pixel's commonest value in the reference episodes."""
+    """Fills with each pixel's commonest value in the reference episodes, or for floats with its median."""
 
     surroundings: Surroundings
 
@@ -79,6 +81,8 @@ class ModeFill(Fill):
         return self.surroundings.usual[None]
 
     def paints(self, spec: AgentSpec, observations: np.ndarray) -> np.ndarray:
+        if spec.game.layout.is_vector:
+            return super().paints(spec, observations)
         newest = slice(-spec.game.layout.colours, None)
         return (observations[..., newest] != self.surroundings.usual[..., newest]).any(-1).mean((1, 2)) > 0.5
 

@@ -1,6 +1,7 @@
 """Turn the states that a user gives, with whatever they know of each, into a Batch."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,19 @@ from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import DAMAGED_ARCHIVE, refuse_oversized
-from atari_saliency.environments.interface import Layout
-from atari_saliency.environments.states import Batch
+from atari_saliency.environments.layout import Layout
+from atari_saliency.environments.states import Batch, Inputs
 from atari_saliency.methods.interface import Method
 
 MOST_STATES = 200_000
 PIECE = 256
 STATE_KEYS = ("states", "observations")
+ENTRY = "observations/"
+"""In an .npz file, it stands before the key of each entry of a dict observation."""
 DEFAULT_SEED = 0
 
 
-def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def read_states(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
     """Read the states in an .npy or .npz file, and any `memories`, `previous` frames and `played` actions in it."""
     refuse_oversized(path)
     try:
@@ -30,9 +33,13 @@ def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
             return stored, {}
         with stored:
             names = stored.files if len(stored.files) == 1 else [key for key in STATE_KEYS if key in stored]
+            further = {key: stored[key] for key in ("memories", "previous", "played") if key in stored}
+            entries = {key.removeprefix(ENTRY): stored[key] for key in stored.files if key.startswith(ENTRY)}
+            if entries:
+                return entries, further
             if len(names) != 1:
                 raise InputError(f"{path} holds the arrays {stored.files}; name the one to explain `states`")
-            return stored[names[0]], {key: stored[key] for key in ("memories", "previous", "played") if key in stored}
+            return stored[names[0]], further
     except InputError:
         raise
     except MemoryError:
@@ -44,12 +51,16 @@ def read_states(path: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         raise InputError(f"{path} is cut or no plain NumPy file ({reason}); save it again with numpy.save") from None
 
 
-def as_states(states: Any, shape: tuple[int, int, int]) -> np.ndarray:
-    """Return a user's array as uint8 observations of this shape, or say why it is none."""
-    arranged = _frames_last(np.asarray(states), shape)
+def as_states(states: Any, layout: Layout) -> np.ndarray:
+    """Return a user's array as observations in this layout, or say why it is none."""
+    arranged = _frames_last(np.asarray(states), layout.shape)
     if not 0 < len(arranged) <= MOST_STATES:
         raise InputError(f"there are {len(arranged):,} states; give between 1 and {MOST_STATES:,} at a time")
-    return _grey_levels(arranged)
+    if not layout.holds_floats:
+        return _grey_levels(arranged)
+    if not np.isfinite(arranged).all():
+        raise InputError("the states contain NaN or infinite values; remove those states")
+    return np.array(arranged, np.float32)
 
 
 def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
@@ -58,7 +69,7 @@ def _frames_last(states: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
         states = states[..., None]
     many = states[None] if states.ndim == 3 else states
     last, first = many.shape[1:] == shape, many.shape[1:] == (stack, height, width)
-    if last and first:
+    if last and first and height > 1:
         raise InputError(f"in shape {states.shape} the frames could be first or last; use a stack unlike the size")
     if not (last or first):
         raise InputError(
@@ -96,7 +107,7 @@ def _memories(agent: Agent, count: int, memories: Any, vectors: np.ndarray | Non
     spec = agent.spec
     if memories is None:
         if vectors is None and spec.game.vector_length:
-            raise InputError("this agent also reads vectors; give whole observations of its environment, as dicts")
+            raise InputError("this agent reads several entries; give whole observations of its environment, as dicts")
         if spec.memory:
             print("no `memories` were given, so each state is explained as the first of an episode", file=sys.stderr)
         memories = agent.blank_memories(count, 0 if vectors is None else vectors)
@@ -107,25 +118,39 @@ def _memories(agent: Agent, count: int, memories: Any, vectors: np.ndarray | Non
     return np.array(memories, np.float32)
 
 
-def _previous(layout: Layout, method: Method, observations: np.ndarray, previous: Any) -> np.ndarray:
+def previous_frames(layout: Layout, method: Method, observations: np.ndarray, previous: Any) -> np.ndarray:
+    """Return the frame before each observation's newest: the given one, or else the one in its own stack."""
     if previous is None:
         if layout.frames == 1 and "motion" in (part.name for part in method.with_parts):
             raise InputError("motion needs the frame before each state; add it to an .npz file as `previous`")
         return layout.frame(observations, max(0, layout.frames - 2))
-    frames = layout.frame(as_states(previous, (*layout.frame_shape, layout.colours)))
+    frames = layout.frame(as_states(previous, replace(layout, frames=1)))
     if len(frames) != len(observations):
         raise InputError(f"there are {len(frames)} previous frames for {len(observations)} states; give one for each")
     return frames
 
 
 def _played(spec: AgentSpec, count: int, played: Any) -> np.ndarray:
+    if choices := spec.game.action_choices:
+        if np.shape(played) != (count, len(choices)) or np.any(np.floor(played) % choices != played):
+            raise InputError(f"`played` must hold for each state one choice in each of {len(choices)} dimensions")
+        return np.asarray(played, int)
     if spec.game.is_continuous:
-        if np.shape(played) != (count, spec.actions):
+        if np.size(played) != count * spec.actions or len(played) != count:
             raise InputError(f"`played` must hold one action of {spec.actions} numbers for each state")
-        return np.asarray(played, np.float32)
+        return np.reshape(played, (count, -1)).astype(np.float32)
     if np.shape(played) != (count,) or not np.isin(played, range(spec.actions)).all():
         raise InputError(f"`played` must hold one action for each state, from 0 to {spec.actions - 1}")
     return np.asarray(played, int)
+
+
+def as_inputs_of(agent: Agent, states: Any) -> Inputs:
+    """Return a user's states for drawing, which needs no hidden state, and no entry that was left out."""
+    if isinstance(states, Batch):
+        return Inputs(states.observations, states.memories)
+    pictures, vectors = agent.spec.game.images_and_vectors(states)
+    observations = as_states(pictures, agent.spec.game.layout)
+    return Inputs(observations, agent.blank_memories(len(observations), 0 if vectors is None else vectors))
 
 
 def as_batch(
@@ -134,12 +159,12 @@ def as_batch(
     """Check what a user has given, and return it as the Batch that the method explains."""
     layout = agent.spec.game.layout
     pictures, vectors = agent.spec.game.images_and_vectors(states)
-    observations = as_states(pictures, layout.shape)
+    observations = as_states(pictures, layout)
     count = len(observations)
     memories = _memories(agent, count, memories, vectors)
     return Batch(
         observations=observations,
-        previous=_previous(layout, method, observations, previous),
+        previous=previous_frames(layout, method, observations, previous),
         memories=memories,
         actions=agent.best_actions(observations, memories),
         seeds=np.full(count, DEFAULT_SEED),

@@ -67,7 +67,7 @@ def _gradcam(agent: Agent, layer: int, observations: Tensor, memories: Tensor, w
     return engine.mean(activations * channel_weights[:, None, None], -1)
 
 
-@saliency_method("convolutions", check=gradients.refuse_centred_loss, signed=True)
+@saliency_method("convolutions", check=gradients.refuse_centred_loss, signed=True, needs_image=True)
 def gradcam(
     agent: Agent,
     batch: Batch,
@@ -100,6 +100,7 @@ def min_max(maps: np.ndarray) -> np.ndarray:
     lambda settings: GUIDE_LEVELS[settings["guide"]],
     check=gradients.refuse_centred_loss,
     misfit=gradients.lacks_rectifier,
+    needs_image=True,
 )
 def guided_gradcam(
     agent: Agent,
@@ -122,7 +123,7 @@ def _layer_cams(agent: Agent, last_only: bool, observations: Tensor, memories: T
     return [engine.maximum(each, 0) for each in sums]
 
 
-@saliency_method("convolutions")
+@saliency_method("convolutions", needs_image=True)
 def layercam(
     agent: Agent,
     batch: Batch,

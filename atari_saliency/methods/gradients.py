@@ -15,6 +15,7 @@ from atari_saliency.agents.spec import Access, Layer, Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.layout import as_inputs
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.interface import Misfit, output_weights, saliency_method, sum_over_frames
 
@@ -68,11 +69,12 @@ def noise_pool(sigma: float) -> np.ndarray:
     return draws(0, "noise pool").standard_normal(NOISE_POOL, np.float32) * np.float32(sigma)
 
 
-def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float) -> np.ndarray:
-    """Return a copy of each state of `x` for each of its `offsets`, with the noise that starts there."""
+def noisy_copies(x: np.ndarray, offsets: np.ndarray, sigma: float, spans: np.ndarray | None = None) -> np.ndarray:
+    """Return a copy of each state for each of its `offsets`, with the noise that starts there, times any `spans`."""
     copies = np.empty((*offsets.shape, x[0].size), np.float32)
     for (state, copy), offset in np.ndenumerate(offsets):
-        np.add(x[state].ravel(), noise_pool(sigma)[offset : offset + x[0].size], out=copies[state, copy])
+        noise = noise_pool(sigma)[offset : offset + x[0].size]
+        np.add(x[state].ravel(), noise if spans is None else noise * spans, out=copies[state, copy])
     return copies.reshape(-1, *x.shape[1:])
 
 
@@ -86,7 +88,7 @@ def _summed_gradients(agent: Agent, objective: Objective, copies: Tensor, memori
     states = engine.rows(memories)
     memories, targets = (engine.repeat(rows, engine.rows(copies) // states) for rows in (memories, targets))
     with engine.tape() as tape:
-        x = tape.watch(engine.clip(copies, 0, 1))
+        x = tape.watch(copies if agent.spec.game.layout.holds_floats else engine.clip(copies, 0, 1))
         scores = agent.call(x, memories)[0]
     gradients = tape.gradient(scores, x, score_gradient(objective, scores, targets))
     return engine.sum(engine.reshape(abs(gradients), [states, -1, *x.shape[1:]]), 1)
@@ -102,14 +104,21 @@ def smoothgrad(
     objective: Objective = "output",
     per_frame: bool = False,
 ) -> np.ndarray:
-    """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017)."""
+    """The mean of vanilla gradients over noisy copies that are clipped to [0, 1] (Smilkov et al., 2017).
+
+    Where observations are floats, `sigma` is a share of each colour's or feature's range, and nothing is clipped.
+    """
     targets = objective_targets(agent, batch, output, objective)
     summed = agent.compiled(_summed_gradients, objective)
-    x = batch.observations * np.float32(1 / 255)
+    layout = agent.spec.game.layout
+    spans = np.broadcast_to(layout.low_and_span()[1], layout.shape).ravel() if layout.holds_floats else None
+    x = as_inputs(batch.observations)
     offsets = np.stack([noise_offsets(seed, copies, x[0].size) for seed in batch.seeds])
     totals = np.zeros_like(x)
     for rows, part in sample_batches(agent, len(batch), copies):
-        totals[rows] += summed(noisy_copies(x[rows], offsets[rows, part], sigma), batch.memories[rows], targets[rows])
+        totals[rows] += summed(
+            noisy_copies(x[rows], offsets[rows, part], sigma, spans), batch.memories[rows], targets[rows]
+        )
     return (totals if per_frame else totals.sum(-1)) / copies
 
 

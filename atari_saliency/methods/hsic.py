@@ -57,7 +57,7 @@ def _hsic(agent: Agent, state: Batch, fill: Fill, samples: int, cell: int, outpu
     return down @ grid @ across.T
 
 
-@saliency_method(samples="samples", baseline="grey")
+@saliency_method(samples="samples", baseline="grey", needs_image=True)
 def hsic(
     agent: Agent,
     batch: Batch,

@@ -20,7 +20,7 @@ from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.own_code import resolve
 from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.settings import Settings
-from atari_saliency.environments.interface import FrameShape
+from atari_saliency.environments.layout import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import FROM_REFERENCE, Baseline, baseline_fill
 from atari_saliency.methods.targets import BEST, VALUE, Target, Targets, aimed, refuse_foreign_action
@@ -55,7 +55,9 @@ class Traits:
     """Its function gets `per_frame`, and if that is true returns a map of each channel, (N, H, W, channels)."""
     targets: Targets = "any"
     continuous: bool = False
-    """A user's method also explains continuous actions. Else it may take `batch.actions` for indices."""
+    """A user's method also explains actions of several dimensions. Else it may take `batch.actions` for indices."""
+    needs_image: bool = False
+    """It relies on which pixels are neighbours, and has no meaning for a vector."""
     misfit: Callable[[Mapping[str, Any], Access], Misfit | None] | None = None
     baseline: Baseline | None = None
     """With a default here it gets the setting `baseline`, and its functions get that as a Fill of the same name."""
@@ -195,6 +197,12 @@ class Method:
         return samples(self.settings, shape) if callable(samples) else self.settings[samples] if samples else None
 
     def _own_misfit(self, access: Access) -> Misfit | None:
+        environment = access.environment
+        if environment.layout.is_vector and (self.traits.needs_image or self._common.get("baseline") == "blur"):
+            return Misfit(
+                f"needs an image, and maps are made here of {environment.form.key or 'a vector'}",
+                "choose one for vectors, such as integrated_gradients, deeplift or occlusion",
+            )
         if access.level < self.own_level:
             return Misfit(
                 f"needs the agent's {self.own_level.name.lower()}, but {access.limit}",
@@ -203,12 +211,12 @@ class Method:
         if self.own_level == Level.CONVOLUTIONS and "conv" not in access.layers:
             return Misfit("needs a convolution, and this network has none", "choose another method")
         weighs_actions = self.traits.targets == "actions" or self.settings.get("objective") == "thesis_loss"
-        if weighs_actions and access.environment.is_continuous:
-            cause = "weighs one action against the others, which has no meaning for continuous actions"
-            return Misfit(cause, "choose another")
-        if self.version is None and access.environment.is_continuous and not self.traits.continuous:
+        kind = "continuous actions" if environment.is_continuous else "actions of several dimensions"
+        if weighs_actions and environment.action_dimensions:
+            return Misfit(f"weighs one action against the others, which has no meaning for {kind}", "choose another")
+        if self.version is None and environment.action_dimensions and not self.traits.continuous:
             return Misfit(
-                "does not declare `continuous=True`, and this agent's actions are continuous",
+                f"does not declare `continuous=True`, and this agent has {kind}",
                 "let it weigh the scores with `output_weights(agent, batch.actions)`, and add that to its "
                 "`@saliency_method`",
             )
@@ -278,6 +286,8 @@ class Method:
         returned = self.function(*leading, **self._arguments(agent, self.function, len(leading), per_frame))
         # What Captum returns still has its gradients.
         maps = np.asarray(returned.detach().float().cpu() if hasattr(returned, "detach") else returned, np.float32)
+        if agent.spec.game.layout.is_vector and maps.shape == (len(batch), batch.frame_shape[1]):
+            maps = maps[:, None]
         if maps.shape != (wanted := batch.observations.shape[: 3 + per_frame]):
             raise InputError(f"{self.name} returned shape {maps.shape}; it must return {wanted}")
         if not np.isfinite(maps).all():

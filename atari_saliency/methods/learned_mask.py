@@ -108,14 +108,14 @@ def _fitted_masks(agent: Agent, names: tuple[str, ...], contrast: Tensor, *weigh
     return _masks(agent.engine, dict(zip(names, weights, strict=True)), contrast)
 
 
-@saliency_method("gradients", fit=fit_mask, targets="none", baseline="grey")
+@saliency_method("gradients", fit=fit_mask, targets="none", baseline="grey", needs_image=True)
 def learned_mask(agent: Agent, batch: Batch, fitted: Mapping[str, np.ndarray], baseline: Fill) -> np.ndarray:
     """Map a learnt mask m(state) that minimises cross-entropy(policy(state), policy(m * state)) + `sparsity` * mean(m).
 
     After Shi et al., "Self-Supervised Discovering of Interpretable Features for Reinforcement Learning" (SSINet), 2020.
     It learns for `steps` batches. Its encoder is its own, not the agent's, so that it needs only gradients.
     """
-    contrast = (batch.observations.astype(np.float32) - baseline.pictures(batch)) / 255
+    contrast = (batch.observations.astype(np.float32) - baseline.pictures(batch)) / agent.spec.game.layout.white
     masks = agent.compiled(_fitted_masks, tuple(fitted))(contrast, *fitted.values())
     # On plain background a mask keeps nothing, whatever its value.
     return masks * baseline.changes(batch)

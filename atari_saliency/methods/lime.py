@@ -52,8 +52,8 @@ def _lime(
 ) -> np.ndarray:
     hidden = fill.pictures(state)
     # Quickshift's distances depend on the grey levels themselves, so they are measured from the fill.
-    contrast = np.abs(state.observations.astype(int) - hidden).astype(np.uint8)
     layout = agent.spec.game.layout
+    contrast = np.abs(layout.contrast(state.observations, hidden)).astype(np.uint8)
     # The image explainer hands its segmenters a grey image as RGB.
     image = layout.in_colour(layout.frame(contrast[0], -1 if frame == "newest" else 0))
     labels, segments = np.unique(segmenter(image), return_inverse=True)
@@ -62,7 +62,7 @@ def _lime(
     return _fit(shown, scores @ output_weights(agent, state.actions, output)[0])[segments]
 
 
-@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines)
+@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines, needs_image=True)
 def lime_quickshift(
     agent: Agent,
     batch: Batch,
@@ -85,7 +85,7 @@ def lime_quickshift(
     return np.stack([_lime(agent, state, segmenter, samples, frame, output, fill) for state in batch.chunks(1)])
 
 
-@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines)
+@saliency_method(samples="samples", signed=True, baseline="grey", check=refuse_two_baselines, needs_image=True)
 def lime_felzenszwalb(
     agent: Agent,
     batch: Batch,

@@ -146,6 +146,8 @@ def _relevance(
 
 
 def _needs_layers(settings: Mapping[str, Any], access: Access) -> Misfit | None:
+    if settings["first_layer"] == "bounded" and access.environment.layout.holds_floats:
+        return Misfit("has the rule `bounded` only for an image that lies between black and white", "set another")
     if access.level == Level.LAYERS:
         return None
     if "cell" in access.layers:

@@ -58,7 +58,7 @@ def _object_values(
     return np.take_along_axis(gains, arrivals, axis=1).mean(0)
 
 
-@saliency_method(samples="samples", signed=True, baseline="grey")
+@saliency_method(samples="samples", signed=True, baseline="grey", needs_image=True)
 def object_shapley(
     agent: Agent,
     batch: Batch,

@@ -9,7 +9,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.core.errors import InputError
-from atari_saliency.environments.interface import FrameShape
+from atari_saliency.environments.layout import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.interface import output_weights, saliency_method
@@ -31,6 +31,8 @@ def _refuse_gaps(settings: Mapping[str, Any]) -> None:
 
 
 def _windows(shape: FrameShape, window: int, stride: int) -> Profiles:
+    # A vector is one line, whose features are hidden one by one.
+    window, stride = (1, 1) if shape[0] == 1 else (window, stride)
     return Profiles(*(_spans(length, window, stride) for length in shape))
 
 
@@ -43,7 +45,7 @@ def _count_windows(settings: Mapping[str, Any], shape: FrameShape) -> int:
 def occlusion(
     agent: Agent, batch: Batch, baseline: Fill, window: Pixels = 8, stride: Pixels = 4, output: Output = "score"
 ) -> np.ndarray:
-    """Each pixel gets the mean drop in the output over the windows that cover it."""
+    """Each pixel gets the mean drop in the output over the windows that cover it. A feature is its own window."""
     rows, columns = windows = _windows(batch.frame_shape, window, stride)
     masks = [Products.after_empty(windows)] * len(batch)
     answers = masked_answers(agent, batch, batch.observations, baseline.pictures(batch), masks)

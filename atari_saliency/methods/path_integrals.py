@@ -10,7 +10,7 @@ from atari_saliency.agents.agent import Agent, input_gradient
 from atari_saliency.agents.head import Output
 from atari_saliency.agents.player import play
 from atari_saliency.core.runtime import Tensor
-from atari_saliency.core.seeds import derived_seed, draws
+from atari_saliency.core.seeds import draws
 from atari_saliency.environments.rollout import Recorder
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Batch
@@ -74,7 +74,8 @@ def recorded_background(agent: Agent, count: int, steps: int) -> np.ndarray:
     """Return `count` states, spread evenly over up to `steps` steps of one fixed episode of the agent."""
     recorder = Recorder()
     with agent.uncounted():
-        (trajectory,) = play(agent, Rules(step_limit=steps), [derived_seed(0, "background")], recorder)
+        rules = Rules(step_limit=agent.spec.game.steps_for(steps, count))
+        (trajectory,) = play(agent, rules, agent.spec.game.other_seeds("background", 1), recorder)
     return recorder.states(trajectory).observations[np.linspace(0, len(trajectory) - 1, count).astype(int)]
 
 

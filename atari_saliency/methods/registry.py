@@ -35,6 +35,8 @@ CHEAP: dict[str, Json] = {
     "gradient_rollout": {},
 }
 FOR_BLACK_BOXES: dict[str, Json] = {"occlusion": {}, "sarfa": {"stride": 8}, "rise": {"masks": 256}}
+FOR_VECTORS: dict[str, Json] = {"occlusion_centred": {}, "occlusion_centred_usual": {}}
+"""On a vector, occlusion costs one pass a feature."""
 
 
 class BuiltIn(NamedTuple):
@@ -132,6 +134,8 @@ def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     """Return the methods that `assess` takes by default, of those that fit the agent."""
     controls: dict[str, Json] = {name: {} for name in CONTROLS}
     chosen = (FOR_BLACK_BOXES if access.level == Level.OUTPUTS else CHEAP) | controls
+    if access.environment.layout.is_vector:
+        chosen = FOR_VECTORS | chosen
     if access.environment.is_continuous:
         # There every output is centred, and both forms would give the same maps.
         chosen = {name: settings for name, settings in chosen.items() if name + CENTRED not in chosen}
@@ -141,5 +145,5 @@ def assessed_by_default(access: Access) -> dict[str, tuple[str, Json]]:
 def watched_by_default(access: Access) -> dict[str, tuple[str, Json]]:
     """Return the best method that the agent allows and that is quick enough for a whole episode."""
     best_first = ("deeplift_centred", "verified_gradients", "occlusion_centred")
-    name = next(name for name in best_first if access.level >= find_variant(name, {}).level)
+    name = next(name for name in best_first if not find_variant(name, {}).misfit(access))
     return {name: (name, {"baseline": "usual"})}

@@ -9,7 +9,7 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.head import Output
 from atari_saliency.core.seeds import draws
-from atari_saliency.environments.interface import FrameShape
+from atari_saliency.environments.layout import FrameShape
 from atari_saliency.environments.states import Batch
 from atari_saliency.methods.fills import Fill
 from atari_saliency.methods.gradients import Samples
@@ -42,7 +42,7 @@ def random_masks(seed: int, count: int, shape: FrameShape, cells: int, keep: flo
     return Grids(profiles, *map(np.concatenate, zip(*drawn, strict=True)))
 
 
-@saliency_method(samples="masks", signed=True, baseline="grey", check=refuse_two_baselines)
+@saliency_method(samples="masks", signed=True, baseline="grey", check=refuse_two_baselines, needs_image=True)
 def rise(
     agent: Agent,
     batch: Batch,

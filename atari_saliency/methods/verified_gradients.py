@@ -187,7 +187,7 @@ def _with_the_rest(
     states: DimmedStates, batch: Batch, surroundings: Surroundings, top: np.ndarray, maps: np.ndarray
 ) -> np.ndarray:
     """Order the pixels that are at their mode. They matter as far as other states would change them."""
-    mean_state = surroundings.states.mean(0, np.float32, keepdims=True) / 255
+    mean_state = surroundings.states.mean(0, np.float32, keepdims=True) / states.white
     slopes = states.slopes(1 - np.minimum(top[:, None] / REST_LEVEL, 1), mean_state)
     rest = np.stack([_peak_of_one(each) for each in slopes[:, 0]])
     # Far below all that speaks for the action come the pixels that speak against it least, or change most often.
@@ -208,7 +208,7 @@ def _most_passes(settings: Mapping[str, Any], _: object) -> int:
     return settings["steps"] + 1 + 2 * settings["windows"] + len(RECHECK_LEVELS) + 1
 
 
-@saliency_method("gradients", samples=_most_passes, baseline="usual")
+@saliency_method("gradients", samples=_most_passes, baseline="usual", needs_image=True)
 def verified_gradients(
     agent: Agent,
     batch: Batch,

@@ -10,6 +10,7 @@ from typing import Any
 import psutil
 
 from atari_saliency.agents import storage
+from atari_saliency.agents.importers.on_recordings import copy_on_recordings
 from atari_saliency.agents.importers.trial_episodes import ImportAgent
 from atari_saliency.agents.references import AgentRef, probed_agent
 from atari_saliency.agents.sources import ShippedStates
@@ -80,7 +81,7 @@ def refuse_bad_recipe(params: Params, name: str) -> None:
 def _given_folder(params: Params, name: str) -> Path | None:
     entry = params.agent(name)
     folder = params.agent_folder(name)
-    if folder and (entry.view or entry.options):
+    if folder and (entry.view.keys() - {"data"} or entry.options):
         raise InputError(
             f"agents.{name}: the folder {folder} carries its own settings; remove `game`, `env` and `options`"
         )
@@ -110,7 +111,11 @@ def _agent_files(params: Params, name: str) -> Workflow[AgentFiles]:
     entry = params.agent(name)
     if folder := _given_folder(params, name):
         storage.read_card(folder)
-        return AgentFiles.of(folder)
+        if not entry.data:
+            return AgentFiles.of(folder)
+        with tempfile.TemporaryDirectory() as scratch:
+            copy_on_recordings(folder, entry.data, Path(scratch))
+            return AgentFiles.of(Path(scratch))
     if entry.file:
         contents = files_digest(params.agent_sources(name))
         block = ImportAgent(entry.file, entry.view, params.import_options(name), contents, f"agents.{name}")
@@ -193,7 +198,7 @@ def find_agent_folder(name: str) -> Path:
             paths.PRETRAINED / entry_name if entry.mode == "shipped" else Path(entry.file or paths.agent(entry_name))
         )
         for folder in (study / given, study / paths.agent(entry_name)):
-            if (folder / storage.DESCRIPTION).is_file():
+            if (folder / storage.DESCRIPTION).is_file() and not (entry.data and folder == study / given):
                 return folder
         raise InputError(f"this study's agent {entry_name} has not been made yet; run `dvc repro train_{entry_name}`")
     libraries = [SHIPPED_AGENTS, *([study / paths.PRETRAINED] if study else [])]

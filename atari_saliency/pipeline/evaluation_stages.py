@@ -15,6 +15,7 @@ from atari_saliency.evaluation.assessment import TESTS, AssessmentRequest, asses
 from atari_saliency.evaluation.closed_loop import measuring
 from atari_saliency.evaluation.closed_loop.baselines import read_starts, write_starts
 from atari_saliency.evaluation.closed_loop.deletion import Shown
+from atari_saliency.evaluation.closed_loop.protocol import refuse_unfit_environment
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording
 from atari_saliency.evaluation.closed_loop.records import Baselines, ClosedLoopResult
 from atari_saliency.evaluation.examples import Clip, ReportData, agreements
@@ -131,7 +132,7 @@ def _assess_stage(params: Params) -> Stage:
 def _check_played(params: Params, name: ResultName, access: Access) -> None:
     _, agent, method = name
     try:
-        access.environment.refuse_unrepeatable("closed-loop deletion")
+        refuse_unfit_environment(access.environment)
         params.method(method).refuse_misfit(access)
     except InputError as error:
         raise error.at(f"methods.{method}.agents lists {agent}") from None
@@ -168,7 +169,7 @@ def check(params: Params, inspected: Mapping[str, Inspected]) -> None:
     unexplained = {}
     for agent in (assessed := params.agents_of("assessment")):
         access = inspected[agent].access
-        refuse_unfit_plan(assessment_of(params, agent), access.environment.layout, f"assessment, on {agent}: ")
+        refuse_unfit_plan(assessment_of(params, agent), access.environment, f"assessment, on {agent}: ")
         fitting, note = _assessable(params, agent, access)
         for method in fitting:
             try:

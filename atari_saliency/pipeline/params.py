@@ -12,7 +12,7 @@ from pydantic import model_validator
 
 from atari_saliency.agents import storage
 from atari_saliency.agents.importers.live_model import ImportOptions
-from atari_saliency.agents.importers.sources import further_files
+from atari_saliency.agents.importers.sources import further_files, is_lerobot_policy
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import SHIPPED
 from atari_saliency.core.code import path_digest
@@ -21,7 +21,7 @@ from atari_saliency.core.own_code import is_entry, local_source
 from atari_saliency.core.settings import Json, Settings
 from atari_saliency.environments.atari.settings import implied_by_name, rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.environments.gym.spec import is_own_code
+from atari_saliency.environments.gym.making import own_entries_in
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef
 from atari_saliency.methods.registry import canonical, find_method
@@ -53,6 +53,11 @@ class AgentEntry(_Section):
     file: str | None = None
     env: str | None = None
     """In place of `game`: a Gymnasium id, or a `module:function` that builds the wrapped environment."""
+    data: str | None = None
+    """In place of either: the path of recordings."""
+    player: str | None = None
+    others: str | dict[str, str] | None = None
+    """For a PettingZoo `env`, the model's own player, and the models or functions that play the others."""
     options: Json = {}
     protocol: Json = {}
     assessment: Json = {}
@@ -61,7 +66,13 @@ class AgentEntry(_Section):
 
     @property
     def view(self) -> Json:
-        return {**self.game, "env": self.env} if self.env else self.game
+        """All that says where the agent's observations come from."""
+        return self.game | self.model_dump(include={"env", "data", "player", "others"}, exclude_none=True)
+
+    @property
+    def other_players(self) -> list[str]:
+        """The models or functions in `others`."""
+        return list(self.others.values()) if isinstance(self.others, dict) else list(filter(None, [self.others]))
 
     @property
     def is_trained_here(self) -> bool:
@@ -151,8 +162,8 @@ class Params:
             raise InputError(f"agents.{name}: {SHIPPED} holds the shipped states; choose another name")
         if agent.file and (agent.mode or agent.training):
             raise InputError(f"agents.{name} has a file and a recipe; remove `file`, or `mode` and `training`")
-        if agent.env and not agent.file:
-            raise InputError(f"agents.{name} has an `env`, but our trainers are for Atari; give the agent's `file`")
+        if not agent.file and (own := sorted(agent.view.keys() - agent.game.keys())):
+            raise InputError(f"agents.{name} has `{own[0]}`, but our trainers are for Atari; give the agent's `file`")
         if not agent.file and (not agent.mode or agent.options):
             raise InputError(
                 f"agents.{name} needs either `mode` (shipped, continue or scratch), or `file` with its `options`"
@@ -254,17 +265,16 @@ class Params:
     def agent_folder(self, name: str) -> Path | None:
         """Return the agent's `file`, if that is an agent folder already."""
         file = self.agent(name).file
-        return Path(file) if file and not is_entry(file) and Path(file).is_dir() else None
+        is_folder = file and not is_entry(file) and Path(file).is_dir() and not is_lerobot_policy(Path(file))
+        return Path(str(file)) if is_folder else None
 
     def agent_entries(self, name: str) -> list[str]:
         """Return the user's `module:function` entries that build or run the agent."""
         entry = self.agent(name)
         if folder := self.agent_folder(name):
             return storage.own_entries(folder)
-        entries = [str(each) for each in (entry.file, entry.game.get("preprocess")) if is_entry(each)]
-        if is_own_code(entry.env):
-            entries.append(str(entry.env))
-        return entries
+        named = (entry.file, entry.game.get("preprocess"), *entry.other_players)
+        return [*(str(each) for each in named if is_entry(each)), *own_entries_in(entry.env)]
 
     def agent_files(self, name: str) -> list[Path]:
         """Return the files that an agent's `files` lists."""
@@ -272,10 +282,10 @@ class Params:
 
     def agent_sources(self, name: str) -> list[Path]:
         """Return the user's files that params name for an agent. The stage `check` finds the others."""
-        file = self.agent(name).file
-        weights = [file, *map(str, further_files(Path(file)))] if file and not is_entry(file) else []
-        if checkpoint := self.import_options(name).checkpoint:
-            weights.append(checkpoint)
+        entry = self.agent(name)
+        models = [each for each in (entry.file, *entry.other_players) if each and not is_entry(each)]
+        weights = [str(file) for model in models for file in (model, *further_files(Path(model)))]
+        weights += filter(None, [self.import_options(name).checkpoint, entry.data])
         code = [*_entry_files(self.agent_entries(name)), *self.agent_files(name)]
         return list(dict.fromkeys([*code, *_existing(weights, f"agents.{name}")]))
 

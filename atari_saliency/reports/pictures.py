@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import replacing
+from atari_saliency.environments.layout import Layout
 from atari_saliency.environments.states import backdrop
 
 POSITIVE, NEGATIVE, DELETED = (255, 176, 0), (64, 156, 255), (255, 64, 192)
@@ -18,6 +20,9 @@ DIM = 0.55
 SATURATION = 0.4
 LEVELS = 15
 KEY = "Orange: high or positive. Blue: negative. Each map has its own scale."
+CHART_KEY = (
+    "Each line has a feature, its value and its bar. Orange: positive. Blue: negative. Each chart has its own scale."
+)
 Panel = tuple[str, np.ndarray]
 """A caption and an RGB image."""
 
@@ -54,11 +59,11 @@ def tint(strengths: np.ndarray) -> np.ndarray:
     return np.concatenate([colours, np.rint(255 * np.abs(strengths))[..., None]], -1).astype(np.uint8)
 
 
-def overlay(observation: np.ndarray, saliency: np.ndarray) -> np.ndarray:
+def overlay(observation: np.ndarray, saliency: np.ndarray, dim: float = DIM) -> np.ndarray:
     """One map over its dimmed frame."""
     layer = tint(strength(saliency))
     cover = layer[..., 3:] / 255
-    return np.rint(DIM * faded(as_rgb(backdrop(observation))) * (1 - cover) + layer[..., :3] * cover).astype(np.uint8)
+    return np.rint(dim * faded(as_rgb(backdrop(observation))) * (1 - cover) + layer[..., :3] * cover).astype(np.uint8)
 
 
 def as_rgb(frame: np.ndarray) -> np.ndarray:
@@ -76,26 +81,36 @@ def font() -> Any:
     return ImageFont.load_default(13)
 
 
-def sheet(lines: Sequence[Sequence[Panel]], title: str, note: str) -> Image.Image:
-    """Captioned panels in a grid."""
+def sheet(lines: Sequence[Sequence[Panel]], title: str, note: str, keeps_sizes: bool = False) -> Image.Image:
+    """Put captioned panels in a grid. Charts keep their sizes, so that their text stays sharp."""
     widest = max(font().getlength(text) for text in (title, note))
-    cell = int(max(PANEL, *(font().getlength(caption) for line in lines for caption, _ in line))) + GAP
+    tall, wide = lines[0][0][1].shape[:2] if keeps_sizes else (PANEL, PANEL)
+    cell = int(max(wide, *(font().getlength(caption) for line in lines for caption, _ in line))) + GAP
     width = max(max(map(len, lines)) * cell + GAP, int(widest) + 2 * GAP)
-    image = Image.new("RGB", (width, 2 * LINE + GAP + len(lines) * (PANEL + LINE)), "white")
+    image = Image.new("RGB", (width, 2 * LINE + GAP + len(lines) * (tall + LINE)), "white")
     draw = ImageDraw.Draw(image)
     draw.text((GAP, 3), title, "black", font())
     draw.text((GAP, image.height - LINE), note, "#444", font())
     for down, line in enumerate(lines):
         for across, (caption, pixels) in enumerate(line):
-            left, top = GAP + across * cell, LINE + down * (PANEL + LINE)
+            left, top = GAP + across * cell, LINE + down * (tall + LINE)
             draw.text((left, top + 3), caption, "black", font())
-            smooth = Image.Resampling.BOX if len(pixels) > PANEL else Image.Resampling.NEAREST
-            size = (
-                round(PANEL * pixels.shape[1] / max(pixels.shape[:2])),
-                round(PANEL * len(pixels) / max(pixels.shape[:2])),
-            )
-            image.paste(Image.fromarray(pixels).resize(size, smooth), (left, top + LINE))
+            image.paste(Image.fromarray(pixels) if keeps_sizes else _fitted(pixels), (left, top + LINE))
     return image
+
+
+def _fitted(pixels: np.ndarray) -> Image.Image:
+    smooth = Image.Resampling.BOX if len(pixels) > PANEL else Image.Resampling.NEAREST
+    height, width = (round(PANEL * side / max(pixels.shape[:2])) for side in pixels.shape[:2])
+    return Image.fromarray(pixels).resize((width, height), smooth)
+
+
+def stacked(images: Sequence[Image.Image]) -> Image.Image:
+    """Return these images one below the other."""
+    whole = Image.new("RGB", (max(each.width for each in images), sum(each.height for each in images)), "white")
+    for place, image in enumerate(images):
+        whole.paste(image, (0, sum(each.height for each in images[:place])))
+    return whole
 
 
 def _moment(
@@ -118,6 +133,28 @@ def side_by_side(
         for index, observation in enumerate(observations)
     ]
     return sheet(moments if len(maps) + 1 >= len(moments) else list(zip(*moments, strict=True)), title, KEY)
+
+
+def maps_of_states(title: str, layout: Layout, observations: np.ndarray, maps: dict[str, np.ndarray]) -> Image.Image:
+    """Draw what `explain` returned for one entry of these observations."""
+    wanted = (len(observations), *layout.map_shape)
+    for name, stack in maps.items():
+        if np.shape(stack) != wanted:
+            raise InputError(
+                f"the maps of {name} have shape {np.shape(stack)}, not {wanted}; draw them on their own states"
+            )
+    shown = layout.shown(observations)
+    labels = [f"state {index}" for index in range(len(observations))]
+    if not layout.is_vector:
+        return side_by_side(title, shown, maps, labels)
+    lines = [
+        [
+            (f"{name}, {label}", overlay(chart, layout.shown_maps(values[None]), dim=1))
+            for label, chart, values in zip(labels, shown, stack, strict=True)
+        ]
+        for name, stack in (maps or {"no map": np.zeros(wanted)}).items()
+    ]
+    return sheet(lines, title, CHART_KEY, keeps_sizes=True)
 
 
 def save_image(path: Path, image: Image.Image) -> None:

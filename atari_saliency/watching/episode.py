@@ -1,7 +1,7 @@
 """One episode as it was played, step by step, with maps of chosen steps and what might have happened instead."""
 
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import Action, EnvironmentSpec
 from atari_saliency.environments.rollout import Intervention, Recorder, Trajectory, Turn
 from atari_saliency.environments.rules import Rules
-from atari_saliency.environments.states import RecordedStates
+from atari_saliency.environments.states import RecordedStates, spread_evenly
 
 MOST_SHOWN_STEPS = 4_000
 """That get maps, and of a what-if. Memory and a page's size grow with them."""
@@ -38,6 +38,24 @@ def record_episode(
     recorder = Recorder()
     (trajectory,) = play(agent, rules, [seed], recorder, *interventions, **options)
     return RecordedEpisode(**vars(trajectory), states=recorder.states(trajectory))
+
+
+def on_own_episodes(agent: Agent, steps: int) -> Agent:
+    """Return an agent with recordings so that a seed is an episode's number in them, and any other as it is."""
+    if not agent.spec.game.recorded_episodes:
+        return agent
+    environment = agent.spec.game.model_copy(update={"watched_steps": steps})
+    return agent.with_spec(agent.spec.model_copy(update={"game": environment}))
+
+
+def record_some_states(agent: Agent, rules: Rules, seed: int, count: int) -> RecordedStates:
+    """Return states that are spread over one episode. Of a recorded episode, only those are read."""
+    agent = on_own_episodes(agent, rules.step_limit)
+    environment = agent.spec.game
+    limit = environment.steps_for(rules.step_limit, count)
+    episode = record_episode(agent, rules.up_to(limit), seed)
+    states = episode.states[spread_evenly(count, len(episode))]
+    return replace(states, steps=np.array([environment.place_of(seed, step, limit)[1] for step in states.steps]))
 
 
 @dataclass(frozen=True)
@@ -128,6 +146,8 @@ class Viewing:
     has_all_maps: bool
     """Whether every step that was asked for has its maps."""
     maps: dict[str, np.ndarray]
+    entries: dict[str, str]
+    """The entry of the observation that each row of `maps` explains."""
     about: dict[str, str]
     """Each method in words."""
     setbacks: list[Setback]
@@ -136,6 +156,15 @@ class Viewing:
     rescues: dict[int, WhatIf]
     """By the step of the setback that each avoids, as far as its last chance has maps."""
     what_ifs: list[WhatIf] = field(default_factory=list)
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether the episode is a recording, which the agent only looks at."""
+        return bool(self.environment.recorded_episodes)
+
+    def own_actions(self, episode: RecordedEpisode) -> np.ndarray:
+        """Return the actions that the maps explain. On a recording the agent plays none, so these are its best."""
+        return episode.states.actions if self.is_recorded else episode.played
 
     @property
     def all_what_ifs(self) -> list[WhatIf]:

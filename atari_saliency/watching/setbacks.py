@@ -78,7 +78,7 @@ def setback_steps(episode: RecordedEpisode, whole: RecordedEpisode | None = None
 
 
 def _named(environment: EnvironmentSpec, action: Action) -> str | tuple[float, ...]:
-    return tuple(np.ravel(action).tolist()) if environment.is_continuous else environment.action_names[action]
+    return tuple(np.ravel(action).tolist()) if environment.action_dimensions else environment.action_names[action]
 
 
 class Replay:
@@ -112,7 +112,7 @@ class Replay:
 
     def try_steps(self, steps: Collection[int]) -> None:
         """Find out for each of these steps whether any action has an effect there."""
-        if self.agent.spec.game.repeats_itself:
+        if self.agent.spec.game.repeats_itself and not self.agent.spec.game.recorded_episodes:
             for _ in self.snapshots(set(steps) - self.has_effect.keys()):
                 pass
 
@@ -187,7 +187,7 @@ class _Search:
         environment = replay.agent.spec.game
         episode = replay.episode
         start = self._starts[rescue.step]
-        if not environment.is_continuous and not environment.allowed(start["memory"])[rescue.action]:
+        if not environment.action_dimensions and not environment.allowed(start["memory"])[rescue.action]:
             return False
         end = self._step + MARGIN + 1
         branch = _Branch(rescue, self._penalty_below, self._doomed)

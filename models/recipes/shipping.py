@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from atari_saliency.agents.player import play
-from atari_saliency.api import import_agent
 from atari_saliency.environments.rollout import RANDOM_POLICY, Trajectory, distinct_episodes, rollout
 from atari_saliency.environments.rules import Rules
+from atari_saliency.loading import import_agent
 
 SEEDS = range(7_000_000, 7_000_030)
 """No recipe plays these, and none chooses a checkpoint: its last weights are shipped."""

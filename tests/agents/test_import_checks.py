@@ -10,13 +10,13 @@ from helpers import FEW_SAMPLES, FOR_ANY_NETWORK, assert_close, batch_of, finish
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
-from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.atari.settings import implied_by_name
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.protocol import RecordingPlan
 from atari_saliency.evaluation.closed_loop.recording import record
+from atari_saliency.loading import import_agent
 
 Named = namedtuple("Named", "critic logits")
 

@@ -18,9 +18,9 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents.spec import Level
-from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.background import random_frames
+from atari_saliency.loading import import_agent
 from atari_saliency.methods.registry import assessed_by_default
 
 VIEW = {"size": 16, "stack": 2, "fill": 0}

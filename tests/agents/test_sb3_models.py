@@ -19,9 +19,9 @@ from torch import nn
 import atari_saliency
 from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import Level
-from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
+from atari_saliency.loading import import_agent
 
 SMALL = {"features_extractor_kwargs": {"features_dim": 8}, "net_arch": [8]}
 

@@ -20,9 +20,9 @@ from torch import nn
 
 import atari_saliency
 from atari_saliency.agents.spec import Level
-from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.atari.spec import AtariSpec
+from atari_saliency.loading import import_agent
 from atari_saliency.methods.registry import find_method
 from atari_saliency.pipeline.params import Params
 

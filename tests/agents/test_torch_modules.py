@@ -11,8 +11,8 @@ from torch.nn import functional
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Level
-from atari_saliency.api import import_agent
 from atari_saliency.core.errors import InputError
+from atari_saliency.loading import import_agent
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 VIEW = {"size": (40, 36)}
@@ -188,7 +188,7 @@ class Detached(Body):
 def test_a_module_that_hides_its_memory_or_gets_other_frames_is_refused_and_one_without_gradients_is_a_black_box():
     with pytest.raises(InputError, match="pass any hidden state in and out"):
         atari_saliency.load_agent(Keeping(nn.GRUCell(6, 6)), "breakout", **VIEW)
-    with pytest.raises(InputError, match=r"fails on frames of shape \(11, 2, 84, 84\).*check `size`"):
+    with pytest.raises(InputError, match=r"fails on observations of shape \(11, 2, 84, 84\).*check `size`"):
         atari_saliency.load_agent(Dueling(), "breakout")
     assert atari_saliency.load_agent(Detached(), "breakout", **VIEW).level == Level.OUTPUTS
 

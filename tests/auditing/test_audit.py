@@ -160,7 +160,8 @@ def test_own_things_vectors_and_continuous_actions():
 
     agent = atari_saliency.load_agent(steer, env=lambda: chase.WithVectors(chase.continuous()))
     audit = atari_saliency.audit(agent, things={"target": "target", "decoy": "decoy"}, games=10, grid=0)
-    assert findings(audit) == {"target": "relies", "decoy": "ignores", "view": "relies", "clock": "ignores"}
+    ignored = dict.fromkeys(("decoy", "clock", "clock[0]", "clock[1]"), "ignores")
+    assert findings(audit) == {"target": "relies", "view": "relies", **ignored}
     assert "of its usual spread" in audit.answer
 
 

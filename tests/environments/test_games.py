@@ -15,7 +15,8 @@ from atari_saliency.environments.atari.objects import FINDERS, object_masks
 from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
-from atari_saliency.environments.interface import Environment, EnvironmentSpec, Layout, Step
+from atari_saliency.environments.interface import Environment, EnvironmentSpec, Step
+from atari_saliency.environments.layout import Layout
 from atari_saliency.environments.rollout import RANDOM_POLICY, Decision, Policy, distinct_episodes, rollout
 from atari_saliency.environments.rules import Rules
 

@@ -156,7 +156,7 @@ def test_the_vectors_of_a_dict_reach_the_model_unchanged_in_play_and_under_every
         maps = atari_saliency.explain(agent, method, states)
         assert np.ptp(maps) > 0
         assert_close(atari_saliency.explain(agent, method, given), maps)
-    with pytest.raises(InputError, match="also reads vectors"):
+    with pytest.raises(InputError, match="reads several entries"):
         atari_saliency.explain(agent, "lrp", states.observations)
 
 
@@ -309,13 +309,13 @@ class Halves(Follower):
 
 
 @pytest.mark.parametrize(("model", "settings", "message"), [
-    (Follower(), {"env": "CartPole-v1"}, r"holds no image, but \(4,\)"),
-    (Follower(), {"env": "MiniGrid-Empty-5x5-v0"}, "no image.*RGBImgPartialObsWrapper"),
+    (Follower(), {"env": "CartPole-v1"}, r"fails on observations of shape \(11, 4\)"),
+    (Follower(), {"env": "MiniGrid-Empty-5x5-v0"}, "mission as a list of texts"),
     (Follower(), {"env": "Nowhere-v0"}, "knows no Nowhere-v0"),
     (Follower(), {"env": Chase()}, "a function without arguments"),
     (Follower(), {"env": lambda: gymnasium.make_vec("CartPole-v1")}, "must give one gymnasium.Env"),
-    (Follower(), {"env": lambda: with_actions(spaces.MultiDiscrete([2, 2]))}, "MultiDiscrete.*wrap it"),
-    (Follower(), {"env": lambda: grey(Chase())}, r"fails on frames of shape \(11, 40, 40\)"),
+    (Follower(), {"env": lambda: with_actions(spaces.Tuple([spaces.Discrete(2)]))}, "Tuple.*wrap the"),
+    (Follower(), {"env": lambda: grey(Chase())}, r"fails on observations of shape \(11, 40, 40\)"),
     (Follower(), {"env": chase.continuous}, "rates 4 actions, but Chase has an action of 2 dimensions"),
     (Halves(True), {"env": chase.continuous}, "several of the model's outputs could be its action"),
     (Follower(True), {"env": chase.continuous, "action_rule": "sampled"}, "without noise"),

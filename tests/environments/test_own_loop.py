@@ -27,11 +27,11 @@ import atari_saliency
 from atari_saliency import InputError
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import StateSource
-from atari_saliency.api import import_agent
 from atari_saliency.core.own_code import own_files
 from atari_saliency.environments.gym.inspection import inspect_environment
 from atari_saliency.evaluation.results import AssessmentPlan
 from atari_saliency.jobs.progress import Progress
+from atari_saliency.loading import import_agent
 
 pytestmark = pytest.mark.full_import_checks
 
@@ -75,16 +75,10 @@ def whole_episode(agent, seed=0):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(12), 824, 914])
 def test_a_composed_environment_is_played_as_the_library_plays_it(seed):
-    refusal = random_environments.check(seed)
-    assert refusal is None or "rounded to our 256 levels" in refusal
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", [824, 914])
-def test_rounding_that_changes_an_action_only_after_the_import_stops_the_run(seed):
-    assert "rounded to our 256 levels" in random_environments.check(seed)
+    """In the last two, rounding the image to 256 levels would change an action late in an episode."""
+    assert random_environments.check(seed) is None
 
 
 def test_a_model_whose_predict_does_something_else_is_refused():

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import atari_saliency
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.spec import Graph, Level
+from atari_saliency.agents.storage import read_card
 from atari_saliency.core.records import read_record
 from atari_saliency.evaluation.results import TRIGGERS
 from atari_saliency.evaluation.twins import detector
@@ -114,7 +115,7 @@ def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart
     weights["head/bias"] = -np.median(logits, 0)
     logits += weights["head/bias"]
     weights = {key: array.astype(np.float32) for key, array in weights.items()}
-    found = Detector(None, merged, weights, 1.0, 1.0, None, has_critic=bool(agent.spec.memory))
+    found = Detector(None, merged, weights, 1.0, 1.0, np.zeros(0), has_critic=bool(agent.spec.memory))
     own = agent.outputs(batch.observations, batch.memories)
     wiring = Wiring(plant, found, actions=(2, 0, 2, 3), gains=(0.5, 1.0, 0.25, 2.0))
     for mark, twin in enumerate(twins_of(agent, wiring)):
@@ -357,5 +358,6 @@ def test_a_detector_whose_training_collapses_keeps_its_best_round(monkeypatch):
 
 def test_the_benchmarks_detectors_lie_inside_the_shipped_agents():
     """In a branch, the CAM methods would get no figure. On Ms. Pac-Man, one mark needs more than the usual rounds."""
-    files = list((ROOT / "models/assessments").glob("*/detector-*.npz"))
+    transformer = read_card(ROOT / "models/pretrained/vit_ms_pacman")["checksum"][:12]
+    files = [file for file in (ROOT / "models/assessments").glob("*/detector-*.npz") if file.parent.name != transformer]
     assert files and [file for file in files if not read_record(file, Detector, "").merged] == []

@@ -167,6 +167,5 @@ def test_attention_over_anything_but_one_grid_of_patches_is_refused(middle):
 
 if __name__ == "__main__":
     gaps = np.array([deeplift_gaps(seed).mean() for seed in range(100)])
-    print(
-        f"The mean gap is {gaps.mean():.3f}, and the median {np.median(gaps):.1g}. The worst is {gaps.max():.3f}, for seed {gaps.argmax()}."
-    )
+    print(f"The mean gap is {gaps.mean():.3f}, and the median {np.median(gaps):.1g}.")
+    print(f"The worst is {gaps.max():.3f}, for seed {gaps.argmax()}.")

@@ -204,7 +204,7 @@ def test_a_black_box_is_refused_for_lrp_before_any_work():
     Path("params.yaml").write_text(
         "agents: {box: {file: 'boxed:act', game: {rom: breakout}}}\nmethods: {lrp: {agents: [box]}}"
     )
-    with pytest.raises(InputError, match="lists box: lrp needs the agent's layers"):
+    with pytest.raises(InputError, match="lists box: lrp needs the agent's operations"):
         check()
 
 

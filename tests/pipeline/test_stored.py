@@ -9,6 +9,7 @@ from helpers import ROOT, assert_close, finish, loaded, maps_of
 from simulated import judged
 
 from atari_saliency.agents import storage
+from atari_saliency.agents.engines.interface import Placement
 from atari_saliency.agents.references import AgentRef, load_folder
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.rules import Rules
@@ -25,7 +26,7 @@ STORED = ROOT / "tests/stored/1"
 
 
 def test_a_stored_agent_replays_its_stored_start_recording_and_maps():
-    agent = load_folder(STORED / "agent")
+    agent = load_folder(STORED / "agent", Placement())
     recording = Recording.read(STORED / "recording.npz", AgentRef.of_folder(STORED / "agent"))
     again = finish(record(loaded(agent), Rules(), RecordingPlan(steps=4), [0], read_starts(STORED / "starts.npz")))
     assert (again.states.observations == recording.states.observations).all()

@@ -72,7 +72,7 @@ def test_the_regions_show_cost_with_a_key_and_only_a_cost_is_red(opened, audit, 
         assert cost.locator(".colour-key text").all_text_contents() == ["0", "0.5", "1"]
         table = page.locator("#agent-1 .parts")
         assert table.locator("thead .scale").count() == 2
-        assert f"{100 * row['differs']:.0f} %" in table.locator("tbody tr").first.inner_text()
+        assert f"{100 * row['differs']:.0f} %" in table.locator("tbody tr", has_text="lamp 0").inner_text()
         colours = [
             table.get_by_text(finding, exact=True).first.evaluate("finding => getComputedStyle(finding).color")
             for finding in ("relies", "never differs")
@@ -83,7 +83,7 @@ def test_the_regions_show_cost_with_a_key_and_only_a_cost_is_red(opened, audit, 
 @pytest.mark.parametrize(("width", "height"), [(1280, 800), *PHONES])
 def test_a_link_names_its_part_and_lands_on_the_agent_the_figures_and_both_images(opened, address, width, height):
     with opened(address, width, height) as page:
-        line = page.locator("#agent-1 .parts tbody tr").first
+        line = page.locator("#agent-1 .parts tbody tr", has_text="lamp 0")
         line.scroll_into_view_if_needed()
         assert in_view(page, line) and "lamp 0: relies" in line.inner_text()
         assert page.evaluate("document.documentElement.scrollWidth") <= width

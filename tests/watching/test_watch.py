@@ -82,12 +82,12 @@ def test_the_played_action_is_explained_unless_a_target_is_given(recurrent, monk
     same = game.what_if(30, action=recurrent.spec.game.action_names[course.played[30]], steps=30)
     assert np.array_equal(same.episode.states.scores, course.states.scores[30:]) and same.outcome == same.original
     blind = game.what_if(30, delete=100, hold=2, steps=5, fill="grey")
-    blank = recurrent.outputs(0 * states.observations[:1], course.states.memories[30, None])
+    blank = recurrent.outputs(0 * states.observations[:1], course.states.memories[30][None])
     assert_close(blind.episode.states.scores[0], blank.scores[0])
     assert list(blind.deleted) == [30, 31]
     usual = finish(ShippedStates(loaded(recurrent)).reference()).usual[None]
     erased = game.what_if(30, delete=100, steps=1)
-    assert_close(erased.episode.states.scores[0], recurrent.outputs(usual, course.states.memories[30, None]).scores[0])
+    assert_close(erased.episode.states.scores[0], recurrent.outputs(usual, course.states.memories[30][None]).scores[0])
 
 
 def test_a_what_if_plays_its_action_and_counts_both_games_lost_lives(watched):
@@ -436,7 +436,9 @@ def test_a_link_opens_on_its_rescue_which_stops_on_its_outcome_and_the_end_is_sh
 @pytest.mark.parametrize(("width", "height"), PHONES)
 def test_on_a_phone_two_methods_maps_fit_together(opened, watched, tmp_path, width, height):
     maps = dict.fromkeys("ab", watched.maps[ODD])
-    (tmp_path / "game.html").write_text(page_of(replace(watched.viewing, maps=maps)), "utf-8")
+    (tmp_path / "game.html").write_text(
+        page_of(replace(watched.viewing, maps=maps, entries=dict.fromkeys(maps, "image"))), "utf-8"
+    )
     with opened((tmp_path / "game.html").as_uri(), width, height) as page:
         _, *both = page.locator("#panels .picture").all()
         both[0].evaluate("picture => picture.scrollIntoView()")

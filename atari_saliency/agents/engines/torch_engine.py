@@ -117,7 +117,7 @@ class TorchEngine(Engine):
                 cudnn = torch.backends.cudnn
                 stack.enter_context(cudnn.flags(cudnn.enabled, deterministic=True, allow_tf32=False))
             if self.is_on_cpu:
-                # Denormal numbers, as a sharp softmax gives, make a processor many times slower. TensorFlow flushes too.
+                # Denormal numbers, as a sharp softmax gives, slow a processor many times. TensorFlow flushes too.
                 stack.callback(torch.set_flush_denormal, sys.float_info.min / 2 == 0)
                 torch.set_flush_denormal(True)
             if self.is_on_cpu and self.has_transformer and torch.backends.mkldnn.is_available():

@@ -33,7 +33,7 @@ def scores_agree(
     if ours.shape != theirs.shape:
         return False
     gap = np.median(np.ptp(theirs, axis=0))
-    if not environment.is_continuous:
+    if not environment.action_dimensions:
         gap = min(STATES_TO_ACTIONS * gap, np.median(np.diff(np.sort(theirs)[:, -2:])))
     of_size = max(OF_SIZE, COARSE_ROUNDINGS * rounding)
     return bool((abs(ours - theirs) <= of_gaps * gap + of_size * abs(theirs).max()).all())

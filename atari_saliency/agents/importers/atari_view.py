@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from atari_saliency.agents.importers.feed import GIVE_ENV
 from atari_saliency.agents.importers.inspection import unlike_environment
-from atari_saliency.agents.importers.live_model import GIVE_ENV
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.own_code import is_entry
 from atari_saliency.core.settings import Json

@@ -6,16 +6,20 @@ from contextlib import closing
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
+import scipy
 
-from atari_saliency.core.settings import Settings
+from atari_saliency.core.settings import Settings, only_if_set
 from atari_saliency.environments.background import random_observations
-from atari_saliency.environments.gym.observations import OUR_ORDER, ObservationForm, Order
+from atari_saliency.environments.described import DescribedSpec
+from atari_saliency.environments.entries import OUR_ORDER, EntryForm, Order, Vector, texts_of
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.interface import NOISE_SEED, EnvironmentSpec
+from atari_saliency.environments.layout import Layout, as_inputs
 
 Item = TypeVar("Item")
 Packing = Literal["apart", "together", "with_frames", "as_returned"]
@@ -26,6 +30,10 @@ TRIAL_STATES = 11
 TRIAL_STRIDE = 6
 NEARLY_WHOLE = 1e-3
 SMALLEST_PROBABILITY = 1e-30
+SMALLEST_COMPLEMENT = 1e-7
+NOTHING_REPLACED: Mapping[str, Any] = MappingProxyType({})
+GIVE_ENV = "give the environment that it was trained in as `env`"
+GIVE_DATA = "give `data` with the keys, shapes and ranges that it was trained on, and its `action_space`"
 
 
 class OutputPlaces(Settings):
@@ -78,6 +86,8 @@ class Signature(Settings):
     """Its answer depends on the others in a batch. Such agents play single states, and so are run on those."""
     casts_inputs: bool = False
     """A PyTorch module whose weights are not float32 takes its floats in their type."""
+    turned: tuple[str, ...] = only_if_set(())
+    """The further images whose channels the model takes at the other end than the environment has them."""
 
     @property
     def shapes(self) -> tuple[tuple[int, ...], ...]:
@@ -130,6 +140,13 @@ def _played_by(distribution: Any) -> Any:
     return distribution.mode() if callable(getattr(type(distribution), "mode", None)) else distribution.mean
 
 
+def _joined_logits(distributions: Sequence[Any]) -> Any:
+    """Join those of a MultiDiscrete's dimensions. They are centred, since the log of a chance near 1 has no slope."""
+    import torch
+
+    return torch.cat([each.logits - each.logits.mean(-1, keepdim=True) for each in distributions], -1)
+
+
 def _parts(returned: Any) -> list[tuple[Any, Any]] | None:
     if hasattr(returned, "_asdict"):
         return list(returned._asdict().items())
@@ -150,7 +167,11 @@ def named_outputs(returned: Any, name: str = "") -> dict[str, Any]:
     if hasattr(returned, "log_prob") and callable(returned.log_prob):
         # Stable-Baselines3 wraps PyTorch's.
         inner = getattr(returned, "distribution", None)
+        if isinstance(inner, list):
+            return {f"{name}.policy".lstrip("."): _joined_logits(inner)}
         return {f"{name}.policy".lstrip("."): _played_by(inner if hasattr(inner, "logits") else returned)}
+    if isinstance(returned, list | tuple) and len(returned) > 1 and all(hasattr(each, "log_prob") for each in returned):
+        return {f"{name}.policy".lstrip("."): _joined_logits(returned)}
     if (parts := _parts(returned)) is None:
         return {name: returned}
     named = (named_outputs(part, f"{name}.{key}".lstrip(".")) for key, part in parts)
@@ -177,6 +198,8 @@ class Operations(NamedTuple):
     whole: Callable[[Any], Any]
     snapped: Callable[[Any], Any]
     """Values within NEARLY_WHOLE of a whole number become that, so that a model may compare or truncate them."""
+    array: Callable[[Any], np.ndarray] | None = None
+    """A library that traces its model has no values to give, and so can pass on no text."""
 
 
 NUMPY = Operations(
@@ -188,6 +211,7 @@ NUMPY = Operations(
     np.log,
     lambda x: x.astype(np.int64),
     lambda x: np.where(abs(x - np.rint(x)) < NEARLY_WHOLE, np.rint(x), x),
+    np.asarray,
 )
 
 
@@ -213,6 +237,13 @@ class Trial(NamedTuple):
         return np.hstack([np.full((len(self.x), length), value, np.float32), self.vectors])
 
 
+def noise_image(layout: Layout) -> np.ndarray:
+    """Return an image of noise as we hold it."""
+    levels = np.random.default_rng(0).integers(256, size=layout.shape).astype(np.uint8)
+    low, span = layout.low_and_span()
+    return low + span * as_inputs(levels) if layout.holds_floats else levels
+
+
 class Feed:
     """Turns our observations into a model's own inputs, and its outputs into ours."""
 
@@ -220,22 +251,40 @@ class Feed:
         """Without `takes_dicts`, the image and each vector are inputs of their own."""
         self.game = environment
         self._takes_dicts = takes_dicts
-        layout = environment.layout
-        stacked = {"shape": layout.shape, "order": OUR_ORDER, **vars(layout)}
-        self.form = environment.observation if isinstance(environment, GymSpec) else ObservationForm(**stacked)
+        self.form = environment.form
 
     @cached_property
     def trial(self) -> Trial:
         """A few states of a random policy, on which the model is tried."""
         seen = random_observations(self.game, TRIAL_STRIDE * TRIAL_STATES, slice(None, None, -TRIAL_STRIDE))
         observations = seen.observations
-        observations[-1] = np.random.default_rng(0).integers(256, size=self.game.layout.shape)
-        return Trial(observations * np.float32(1 / 255), seen.vectors)
+        if not self.game.layout.is_vector:
+            observations[-1] = noise_image(self.game.layout)
+        return Trial(as_inputs(observations), seen.vectors)
 
     @property
     def is_the_users(self) -> bool:
         """Whether the environment is the user's own, and not our Atari emulator."""
-        return isinstance(self.game, GymSpec)
+        return isinstance(self.game, DescribedSpec)
+
+    @property
+    def give_its_own(self) -> str:
+        """The fix for a model that does not fit its observations or its actions."""
+        return GIVE_DATA if self.game.recorded_episodes else GIVE_ENV
+
+    def described(self, signature: Signature) -> str:
+        """Say what the model gets in a trial."""
+        shapes: dict[str | None, tuple[int, ...]] = {
+            self.form.key: self.order_and_shape(signature)[1],
+            **{each.key: each.shape for each in self.form.vectors},
+        }
+        texts = [each.key for each in self.form.vectors if each.is_text]
+        named = [
+            f"{key or 'observations'} of shape {(TRIAL_STATES, *shape)}"
+            for key, shape in shapes.items()
+            if key not in texts
+        ]
+        return ", ".join([*named, *(f"{key} as a list of texts" for key in texts)])
 
     @property
     def plain_signature(self) -> Signature:
@@ -246,7 +295,7 @@ class Feed:
 
     def order_and_shape(self, signature: Signature) -> tuple[Order, tuple[int, ...]]:
         """Return the order of the axes and the shape in which the model takes an image."""
-        if signature.frames_first == (self.form.order == "fchw"):
+        if self.form.features or signature.frames_first == (self.form.order == "fchw"):
             return self.form.order, self.form.shape
         height, width, channels = self.game.layout.shape
         return ("fchw", (channels, height, width)) if signature.frames_first else ("hwfc", (height, width, channels))
@@ -264,7 +313,7 @@ class Feed:
 
     def first_step(self, signature: Signature) -> FirstStep:
         """Return the scaling from our [0, 1] to the model's own range."""
-        if signature.input_max is None:
+        if signature.input_max is None or self.form.ranges:
             return self._as_given
         return FirstStep(np.array(signature.input_max, np.float32), np.zeros((), np.float32))
 
@@ -287,15 +336,43 @@ class Feed:
             x = using.transpose(using.reshape(x, (-1, *self.form.sides(OUR_ORDER))), (0, 3, 1, 2, 4))
         return x if tuple(x.shape[1:]) == shape else using.reshape(x, (-1, *shape))
 
-    def inputs(self, signature: Signature, x: Any, memories: Any, vectors: Any, using: Operations) -> list[Any]:
-        """`x` is (N, H, W, channels) in [0, 1], and the other two have a row for each state."""
+    def _further_entry(self, signature: Signature, vector: Vector, values: Any, using: Operations) -> Any:
+        """A further image is turned and scaled as the user has asked for the first."""
+        if vector.is_text:
+            return texts_of(using.array(values)) if using.array else None
+        shaped = using.reshape(values, (-1, *vector.shape))
+        form: EntryForm = vector.own_form
+        if signature.input_max and not form.ranges:
+            black, white = form.levels
+            shaped = (shaped - black) * (signature.input_max / (white - black))
+        if vector.key in signature.turned:
+            shaped = using.transpose(shaped, (0, 2, 3, 1) if form.order == "fchw" else (0, 3, 1, 2))
+        return using.whole(shaped) if vector.is_whole else shaped
+
+    def noise_seeds(self, vectors: Any, using: Operations) -> list[int]:
+        """Return the seed of each state's noise, if the policy draws any."""
+        if NOISE_SEED not in self.game.vector_lengths or not using.array:
+            return []
+        return using.array(vectors[:, sum(each.length for each in self.form.vectors)]).astype(int).tolist()
+
+    def inputs(
+        self,
+        signature: Signature,
+        x: Any,
+        memories: Any,
+        vectors: Any,
+        using: Operations,
+        replaced: Mapping[str, Any] = NOTHING_REPLACED,
+    ) -> list[Any]:
+        """`x` is as `Agent.call` takes it, and the rest has a row for each state. `replaced` overrides some entries."""
         observation = self._image(signature, x, using)
-        named = {}
-        for vector, part in zip(
-            self.form.vectors, _cut(vectors, [each.length for each in self.form.vectors]), strict=True
-        ):
-            shaped = using.reshape(part, (-1, *vector.shape))
-            named[vector.key] = using.whole(shaped) if vector.is_whole else shaped
+        if self.form.is_whole:
+            observation = using.whole(using.snapped(observation))
+        parts = _cut(vectors, [each.length for each in self.form.vectors])
+        named = {
+            vector.key: self._further_entry(signature, vector, replaced.get(vector.key, part), using)
+            for vector, part in zip(self.form.vectors, parts, strict=True)
+        }
         if self._takes_dicts and self.form.key:
             observation = {self.form.key: observation, **named}
         shaped_memories = []
@@ -320,6 +397,15 @@ class Feed:
         scores = using.reshape(scores, (-1, len(self.game.action_names)))
         return Heads(scores, None if value is None else using.reshape(value, (-1,)), flat)
 
+    def logits(self, signature: Signature, policy: Any, using: Operations) -> Any:
+        """Return centred logits for a model that gives only probabilities. The log of one near 1 has no slope."""
+        logs = policy if signature.probabilities == "log" else using.log(using.clip(policy, SMALLEST_PROBABILITY, 1.0))
+        choices = self.game.action_choices or (logs.shape[-1],)
+        if len(choices) == logs.shape[-1]:
+            return logs - using.log(using.clip(1 - policy, SMALLEST_COMPLEMENT, 1.0))
+        centring = [np.eye(count, dtype=np.float32) - np.float32(1 / count) for count in choices]
+        return logs @ using.constant(scipy.linalg.block_diag(*centring))
+
 
 def _cut(joined: Any, lengths: Sequence[int]) -> list[Any]:
     return [joined[:, start:end] for start, end in pairwise(accumulate(lengths, initial=0))]
@@ -328,10 +414,3 @@ def _cut(joined: Any, lengths: Sequence[int]) -> list[Any]:
 def _with_batch_moved(memory: Any, shape: tuple[int, ...], using: Operations) -> Any:
     """Swap the first axis and the second, where a stack of recurrent layers has its batch."""
     return memory if shape[0] == BATCH_AXIS else using.transpose(memory, (1, 0, *range(2, len(shape))))
-
-
-def centred_logits(signature: Signature, policy: Any, using: Operations) -> Any:
-    """Return logits for a model that gives only probabilities. The log of one near 1 would have no slope."""
-    logs = policy if signature.probabilities == "log" else using.log(using.clip(policy, SMALLEST_PROBABILITY, 1.0))
-    actions = logs.shape[-1]
-    return logs @ using.constant(np.eye(actions, dtype=np.float32) - np.float32(1 / actions))

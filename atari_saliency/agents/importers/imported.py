@@ -1,13 +1,15 @@
 """Turn a foreign file, model or callable into a checked agent, and into an agent folder."""
 
+import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from atari_saliency.agents import storage
-from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.agent import CUT_GRADIENTS, Agent
 from atari_saliency.agents.importers.agreement import (
     depends_on_batch,
     disagreement,
@@ -15,21 +17,28 @@ from atari_saliency.agents.importers.agreement import (
     trial_gradients,
 )
 from atari_saliency.agents.importers.atari_view import atari_view, view_text, with_actions
-from atari_saliency.agents.importers.feed import Feed, Signature
-from atari_saliency.agents.importers.inspection import inspect_model
-from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, LiveModel, UnknownLayerError
+from atari_saliency.agents.importers.feed import GIVE_ENV, Feed, Signature
+from atari_saliency.agents.importers.inspection import Inspected, OtherActionsError, inspect_model
+from atari_saliency.agents.importers.live_model import ImportOptions, LiveModel, UnknownLayerError
+from atari_saliency.agents.importers.other_players import players_label
 from atari_saliency.agents.importers.published_layouts import PublishedNetwork
 from atari_saliency.agents.importers.sources import Source, open_source
 from atari_saliency.agents.player import play
 from atari_saliency.agents.spec import AgentSpec, Graph, Level
-from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.errors import InputError, one_line, unknown
+from atari_saliency.core.phrases import counted, listed
 from atari_saliency.core.runtime import or_tensorflow_error
-from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.action_form import ActionForm, space_of
 from atari_saliency.environments.atari.spec import AtariSpec
 from atari_saliency.environments.background import background
+from atari_saliency.environments.described import DescribedSpec
+from atari_saliency.environments.entries import EntryForm
 from atari_saliency.environments.gym.inspection import inspect_environment
-from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.interface import NOISE_SEED, EnvironmentSpec
+from atari_saliency.environments.recordings.inspection import NOTHING_EXPECTED, inspect_recordings
+from atari_saliency.environments.recordings.opening import label_of
+from atari_saliency.environments.recordings.spec import RecordingSpec
 from atari_saliency.environments.rules import Rules
 
 LEGACY_GREYS = (
@@ -37,7 +46,10 @@ LEGACY_GREYS = (
     "set `preprocess` to cleanrl"
 )
 ASSUMED_VIEW = f"this view is assumed; if it is not the agent's own, {GIVE_ENV}"
+PLAYER_KEYS = ("player", "others")
 USUAL_ACTION_EPISODES = 4
+USUAL_ACTION_STATES = 8
+"""So many of each recorded episode are enough."""
 USUAL_ACTION_RULES = Rules(step_limit=250, random_share=0.0)
 
 
@@ -51,10 +63,12 @@ class Imported:
         self.notes: list[str] = []
         self.doubts: list[tuple[str, Any]] = []
         """Settings that could not be read from the model, each with its other plausible value."""
-        if "env" in game and (others := [key.replace("rom", "game") for key in game if key != "env"]):
-            raise InputError(f"with `env`, your own wrappers make the view; leave `{others[0]}` out")
-        self._model = open_source(source, options, has_environment="env" in game)
-        environment = self._own_environment(getattr(self._model, "reads_masks", False)) if "env" in game else None
+        own = [key for key in ("env", "data") if key in game]
+        _refuse_mixed_settings(game, options)
+        self._model = open_source(source, options, has_environment=bool(own))
+        if self._model.kind == "lerobot" and not own:
+            raise InputError(f"{source} is a LeRobot policy; give its dataset as `data`, or its environment as `env`")
+        environment = self._own_environment(getattr(self._model, "reads_masks", False)) if own else None
         self.notes += getattr(self._model, "notes", ())
         self._signature = Signature()
         try:
@@ -85,10 +99,36 @@ class Imported:
         """The model as its own library holds it, if that library can play it."""
         return getattr(self._model, "library_model", None)
 
-    def _own_environment(self, reads_masks: bool) -> GymSpec:
-        counts_from_0 = self._model.kind in ("sb3", "cleanrl")
-        environment, self.notes = inspect_environment(self.given["env"], reads_masks, counts_from_0)
-        return environment
+    def _own_environment(self, reads_masks: bool) -> DescribedSpec:
+        options, given = self.options, self.given
+        environment: DescribedSpec
+        if "data" in given:
+            expected = getattr(self._model, "expected", NOTHING_EXPECTED)
+            if (space := options.action_space) is not None:
+                expected = replace(expected, action_space=space_of(space) if isinstance(space, str) else space)
+            label = label_of(given["data"])
+            environment, self.notes = inspect_recordings(label, expected, options.features, options.keep_floats)
+        else:
+            env = given["env"]
+            if "player" in given:
+                env = players_label(env, given["player"], given.get("others"), self.source, options)
+            counts_from_0 = self._model.kind in ("sb3", "cleanrl")
+            environment, self.notes = inspect_environment(
+                env, reads_masks, counts_from_0, options.features, options.keep_floats
+            )
+        return _with_entry(environment, options.entry)
+
+    def _inspected(self, model: LiveModel, environment: EnvironmentSpec) -> tuple[Feed, Inspected]:
+        """Try the model, and again if it turns out to give chunks or to draw noise."""
+        feed = Feed(environment, model.takes_dicts)
+        try:
+            return feed, inspect_model(model, feed, self.options)
+        except OtherActionsError as found:
+            changes: Json = found.changes
+        assert isinstance(environment, DescribedSpec)
+        if "chunk" in changes:
+            changes["chunk_steps"] = min(self.options.chunk_steps or model.chunk_steps or sys.maxsize, changes["chunk"])
+        return self._inspected(model, environment.with_action(**changes))
 
     def _atari(self, declared: Json, usual: Json) -> AtariSpec:
         is_bare_keras = self._model.kind == "keras" and declared == {"size": 84, "stack": 4}
@@ -101,7 +141,7 @@ class Imported:
             self.notes.append(ASSUMED_VIEW)
         return atari_view(self.name, {"rom": "breakout", **self.given}, declared, usual)
 
-    def _spec(self, environment: AtariSpec | GymSpec, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
+    def _spec(self, environment: Any, samples: bool, memory: int, has_critic: bool) -> AgentSpec:
         options = self.options
         if environment.is_continuous and options.action_rule == "sampled":
             raise InputError("an agent with continuous actions plays them without noise; leave `action_rule` out")
@@ -118,10 +158,10 @@ class Imported:
             has_value=has_critic or not environment.is_continuous,
         )
 
-    def _of_published(self, network: PublishedNetwork, environment: GymSpec | None) -> Agent:
+    def _of_published(self, network: PublishedNetwork, environment: DescribedSpec | None) -> Agent:
         if not all(np.isfinite(array).all() for array in network.graph.weights.values()):
             raise InputError(f"{self.name} has NaN or infinite weights; use an earlier checkpoint")
-        spec: AtariSpec | GymSpec
+        spec: AtariSpec | DescribedSpec
         if environment:
             spec = environment
             network.refuse_unlike(environment, self.name)
@@ -137,10 +177,10 @@ class Imported:
         agent.outputs(np.zeros((1, *spec.layout.shape), np.uint8))
         return agent
 
-    def _of_live(self, model: LiveModel, environment: GymSpec | None) -> Agent:
-        game = environment or self._atari(model.declared_view(), model.likely_view())
-        feed = Feed(game, model.takes_dicts)
-        inspected = inspect_model(model, feed, self.options)
+    def _of_live(self, model: LiveModel, environment: DescribedSpec | None) -> Agent:
+        game: Any = environment or self._atari(model.declared_view(), model.likely_view())
+        feed, inspected = self._inspected(model, game)
+        game = feed.game
         if inspected.signature.mask and environment and not environment.has_action_masks:
             game = self._own_environment(reads_masks=True)
             feed = Feed(game, model.takes_dicts)
@@ -152,6 +192,11 @@ class Imported:
         if (signature.mask or model.reads_masks) and not environment:
             self.notes.append("the model reads an action mask, and every action is allowed")
         samples = inspected.gives_probabilities or (inspected.has_critic and model.kind in ("torch", "sb3"))
+        if model.kind == "sb3" and all(form.features for form in game.form.forms.values()):
+            # The library's `evaluate_policy` plays the best action, and so does its zoo on state vectors.
+            samples = False
+        if isinstance(game, RecordingSpec) and signature.memories:
+            feed.game = game = game.model_copy(update={"is_sequential": True})
         spec = self._spec(game, samples, sum(signature.memories), inspected.has_critic)
         call = model.call(signature, feed)
         live = Agent(spec, call, model.level, engine=model.engine)
@@ -182,7 +227,10 @@ class Imported:
             return live
         if not has_gradients or (gradients := trial_gradients(live, feed.trial)) is None:
             live.level = Level.OUTPUTS
-            live.limit = "its gradients are cut, as by NumPy, detach, no_grad or whole numbers"
+            live.limit = CUT_GRADIENTS
+            return live
+        if not (model.is_rewritable and _is_one_plain_image(feed.game)):
+            live.limit = "our graph of layers is for one image, and one action at a time"
             return live
         try:
             graph = model.as_graph(self._signature, feed)
@@ -204,6 +252,7 @@ class Imported:
         found = {
             "frames_first": (options.frames_first, self._signature.frames_first),
             "input_max": (options.input_max, self._signature.input_max),
+            "chunk_steps": (options.chunk_steps, getattr(getattr(self.spec.game, "action", None), "chunk_steps", 1)),
             "memory": (options.memory_length or None, sum(self._signature.memories) or self.spec.memory),
             "forget_at_lost_life": (options.forget_at_lost_life, self.spec.forget_at_lost_life),
         }
@@ -222,6 +271,7 @@ class Imported:
             f"inputs in [0, {white}]{doubt}" if white else "",
             f"all {spec.actions} actions" if isinstance(environment, AtariSpec) and environment.all_actions else "",
             f"{'continuous' if environment.is_continuous else spec.action_rule} actions",
+            *(_action_text(environment.action) if isinstance(environment, DescribedSpec) else ()),
             f"a hidden state of {spec.memory}" if spec.memory else "",
             "cleared at a lost life" if spec.forget_at_lost_life else "",
             "" if self.agent.engine.is_on_cpu else f"on {self.agent.engine.placement.device}",
@@ -243,22 +293,79 @@ class Imported:
         storage.write_card(folder, imported_from=model.kind, **card)
 
 
+def _refuse_mixed_settings(given: Mapping[str, Any], options: ImportOptions) -> None:
+    if "env" in given and "data" in given:
+        raise InputError("give either `env` or `data`; an agent that is imported with its `env` takes `data` later too")
+    if "env" not in given and (players := [key for key in PLAYER_KEYS if key in given]):
+        raise InputError(f"`{players[0]}` is for a PettingZoo environment; give that as `env`")
+    if "others" in given and "player" not in given:
+        raise InputError("`others` needs the name of the model's own `player`, such as agent_0; give it")
+    if options.action_space is not None and "data" not in given:
+        raise InputError("`action_space` is for recordings, since an environment has its own; leave it out")
+    view = [key.replace("rom", "game") for key in given if key not in ("env", "data", *PLAYER_KEYS)]
+    if "env" in given and view:
+        raise InputError(f"with `env`, your own wrappers make the view; leave `{view[0]}` out")
+    if "data" in given and view:
+        raise InputError(f"with `data`, the recordings make the view; leave `{view[0]}` out")
+    named = [key for key in ("features", "entry", "keep_floats") if getattr(options, key)]
+    if named and "env" not in given and "data" not in given:
+        raise InputError(f"`{named[0]}` is for your own `env` or `data`; leave it out")
+
+
+def _with_entry(environment: DescribedSpec, entry: str | None) -> DescribedSpec:
+    form = environment.form
+    if entry in (None, form.name):
+        return environment
+    if entry not in form.forms:
+        raise unknown("entry", entry, form.forms)
+    if getattr(environment, "is_normalised", False):
+        raise InputError(f"the {form.name} lies behind a normaliser, so `entry` can be no other; leave it out")
+    return environment.of_entry(entry)
+
+
+def _is_one_plain_image(environment: EnvironmentSpec) -> bool:
+    """Say whether a Graph could hold the agent of this environment."""
+    form = environment.form
+    has_only_vectors = all(not each.is_text and each.own_form.features for each in form.vectors)
+    is_one_step = len(environment.action_names) == len(environment.action_dimensions) or not environment.is_continuous
+    return not form.features and has_only_vectors and is_one_step and NOISE_SEED not in environment.vector_lengths
+
+
 def _memory_of(graph: Graph) -> int:
     return sum(graph.memory_sizes().values())
 
 
 def _usual_action(agent: Agent) -> tuple[float, ...]:
-    seeds = [derived_seed(0, "usual action", episode) for episode in range(USUAL_ACTION_EPISODES)]
-    actions = np.concatenate([trajectory.actions for trajectory in play(agent, USUAL_ACTION_RULES, seeds)])
+    environment = agent.spec.game
+    seeds = environment.other_seeds("usual action", USUAL_ACTION_EPISODES)
+    rules = USUAL_ACTION_RULES.up_to(environment.steps_for(USUAL_ACTION_RULES.step_limit, USUAL_ACTION_STATES))
+    actions = np.concatenate([trajectory.actions for trajectory in play(agent, rules, seeds)])
     # Rounded, so that another processor writes the same folder.
     return tuple(float(f"{mean:.3g}") for mean in actions.mean(0))
 
 
-def _observation_text(environment: GymSpec) -> list[str]:
-    form = environment.observation
+def _entry_text(form: EntryForm) -> str:
+    if form.features:
+        return counted(len(form.features), "feature")
     kind = {1: "grey", 3: "colour"}.get(form.colours, f"{form.colours}-channel")
+    floats = " as floats" if form.ranges else ""
+    return f"{counted(form.frames, f'{kind} frame')} of {form.height}x{form.width}{floats}"
+
+
+def _observation_text(environment: DescribedSpec) -> list[str]:
+    form = environment.observation
+    others = [f"{each.key} ({'a text' if each.is_text else _entry_text(each.own_form)})" for each in form.vectors]
+    unit = "segment" if getattr(environment, "is_segmented", False) else "episode"
     return [
-        f"{form.frames} {kind} {'frames' if form.frames > 1 else 'frame'} of {form.height}x{form.width}",
-        "normalised by its saved statistics" if environment.is_normalised else "",
-        f"beside {' and '.join(vector.key for vector in form.vectors)}" if form.vectors else "",
+        counted(count, f"recorded {unit}") if (count := environment.recorded_episodes) else "",
+        f"{form.key} ({_entry_text(form)})" if others else _entry_text(form),
+        "normalised by its saved statistics" if getattr(environment, "is_normalised", False) else "",
+        f"beside {listed(others)}" if others else "",
+    ]
+
+
+def _action_text(form: ActionForm) -> list[str]:
+    return [
+        f"in chunks of {form.chunk} steps, of which it plays {form.chunk_steps}" if form.chunk > 1 else "",
+        "with noise that is drawn from each state's seed" if form.draws_noise else "",
     ]

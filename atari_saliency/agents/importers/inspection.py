@@ -1,6 +1,7 @@
 """Find out, by running a foreign model on a few states, what its inputs and outputs mean."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy.special import logsumexp
 from atari_saliency.agents.importers.agreement import BETWEEN_BATCHES, scores_agree
 from atari_saliency.agents.importers.feed import (
     BATCH_AXIS,
+    GIVE_DATA,
+    GIVE_ENV,
     TRIAL_STATES,
     ActionMask,
     Feed,
@@ -16,15 +19,22 @@ from atari_saliency.agents.importers.feed import (
     Signature,
     usual_places,
 )
-from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, LiveModel
+from atari_saliency.agents.importers.live_model import ImportOptions, LiveModel
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.environments.atari.spec import AtariSpec
-from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.interface import NOISE_SEED, EnvironmentSpec
 
 MASKED_OUT = 1e4
 """Scores beyond this are what a mask gives to a forbidden action."""
 SCORE_NAMES = r"logit|score|policy|actor|(^|_|\.)q"
 VALUE_NAMES = r"val|critic|baseline|(^|_|\.)vf?$"
+
+
+class OtherActionsError(Exception):
+    """The model gives its actions in another form than was assumed, and has to be tried again with `changes`."""
+
+    def __init__(self, **changes: object) -> None:
+        self.changes = changes
 
 
 class Inspected(NamedTuple):
@@ -50,10 +60,13 @@ def _run(model: LiveModel, signature: Signature, feed: Feed, memory: float = 0) 
     except InputError:
         raise
     except Exception as error:
-        shape = (TRIAL_STATES, *feed.order_and_shape(signature)[1])
-        fix = GIVE_ENV if feed.is_the_users else f"check its size, stack, frame order and hidden state, or {GIVE_ENV}"
+        fix = (
+            feed.give_its_own
+            if feed.is_the_users
+            else f"check its size, stack, frame order and hidden state, or {GIVE_ENV}"
+        )
         raise InputError(
-            f"the agent fails on float32 observations of shape {shape} ({one_line(error)[:200]}); {fix}"
+            f"the agent fails on {feed.described(signature)} ({type(error).__name__}: {one_line(error)[:200]}); {fix}"
         ) from None
 
 
@@ -69,6 +82,18 @@ def _probabilities(output: np.ndarray, rounding: float = 0) -> bool | str:
     if (rows >= 0).all() and np.allclose(rows.sum(-1), 1, atol=slack):
         return not np.isin(rows, (0, 1)).all()
     return "log" if np.allclose(logsumexp(rows, -1), 0, atol=slack) and rows.shape[1] > 1 else False
+
+
+def _chances_of_choices(scores: np.ndarray, choices: Sequence[int], options: ImportOptions, is_raw: bool) -> bool:
+    """Say whether a model with several discrete dimensions gives probabilities. `is_raw` says that it cannot."""
+    if len(choices) < scores.shape[1]:
+        return all(_probabilities(each) is True for each in np.split(scores, np.cumsum(choices)[:-1], -1))
+    if options.probabilities is None and not is_raw and scores.min() >= 0 and scores.max() <= 1:
+        raise InputError(
+            "the model's outputs all lie between 0 and 1, so they could be each button's probability or its logit; "
+            "set `probabilities` to true or false"
+        )
+    return bool(options.probabilities)
 
 
 class _Outputs:
@@ -120,7 +145,23 @@ def unlike_environment(actions: int, environment: EnvironmentSpec) -> InputError
     further = "".join(f", or {count}" for count in others)
     if others:
         further += " with `all_actions`"
-    return InputError(f"the model rates {actions} actions, but {environment.name} has {has}{further}; {GIVE_ENV}")
+    if environment.action_choices:
+        has = f"{usual_count} choices in {len(environment.action_choices)} dimensions, which need a logit each"
+    fix = GIVE_DATA if environment.recorded_episodes else GIVE_ENV
+    return InputError(f"the model rates {actions} actions, but {environment.name} has {has}{further}; {fix}")
+
+
+def _look_for_chunks(outputs: _Outputs, environment: EnvironmentSpec) -> None:
+    """A chunk of continuous actions has the shape (states, steps, dimensions)."""
+    dimensions = len(environment.action_dimensions)
+    if not environment.is_continuous or len(environment.action_names) > dimensions:
+        return
+    chunks = {
+        each.shape[1] for each in outputs.arrays if each.ndim == 3 and each.shape[::2] == (TRIAL_STATES, dimensions)
+    }
+    is_plain = any(place not in outputs.named([place], VALUE_NAMES) for place in outputs.of_width(dimensions))
+    if len(chunks) == 1 and (chunk := chunks.pop()) > 1 and (dimensions == 1 or not is_plain):
+        raise OtherActionsError(chunk=chunk)
 
 
 def _scores_place(outputs: _Outputs, environment: EnvironmentSpec) -> int | None:
@@ -183,10 +224,14 @@ def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
     scores = _scores(model, signature, feed)
     if not np.isfinite(scores).all():
         raise InputError("the model has NaN or infinite weights or outputs; use an earlier checkpoint")
-    if not scores_agree(_scores(model, signature, feed), scores, feed.game, rounding=model.rounding):
+    again = _scores(model, signature, feed)
+    if not scores_agree(again, scores, feed.game, rounding=model.rounding):
+        if feed.game.is_continuous and NOISE_SEED not in feed.game.vector_lengths:
+            raise OtherActionsError(draws_noise=True)
         raise InputError(
             "the model gives different answers to the same state; turn off its dropout, noise or sampling, and pass "
             "any hidden state in and out instead of keeping it inside"
+            + (". Noise by design must come from torch.randn or numpy.random's own functions" * feed.game.is_continuous)
         )
     alone = signature.but(one_at_a_time=True)
     try:
@@ -202,6 +247,10 @@ def _as_played(model: LiveModel, signature: Signature, feed: Feed) -> Signature:
 def _given_signature(feed: Feed, options: ImportOptions) -> Signature:
     given = {"frames_first": options.frames_first, "input_max": options.input_max}
     signature = feed.plain_signature.but(**{key: value for key, value in given.items() if value is not None})
+    if options.frames_first is not None:
+        further = [form for form in list(feed.form.forms.values())[1:] if not form.features and len(form.shape) == 3]
+        turned = [form.name for form in further if (form.order == "fchw") != options.frames_first]
+        signature = signature.but(turned=tuple(turned))
     return signature.with_memories((BATCH_AXIS, *shape) for shape in options.memory)
 
 
@@ -220,13 +269,18 @@ def inspect_model(model: LiveModel, feed: Feed, options: ImportOptions) -> Inspe
             outputs = _Outputs(_run(model, signature, feed, memory=1))
         except InputError:
             raise on_a_batch from None
+    _look_for_chunks(outputs, feed.game)
     signature = _sorted_out(signature, names, outputs, feed.game)
     if signature.mask:
         signature = _with_open_mask(model, signature, feed)
     signature = _as_played(model, signature, feed)
     scores = _scores(model, signature, feed)
     probabilities = not feed.game.is_continuous and _probabilities(scores, model.rounding)
-    if probabilities:
+    is_distribution = outputs.names[signature.outputs.scores if signature.outputs else 0].endswith("policy")
+    if choices := feed.game.action_choices:
+        signature = signature.but(probabilities=_chances_of_choices(scores, choices, options, is_distribution))
+        probabilities = signature.probabilities
+    elif probabilities:
         signature = model.drop_softmax(signature.but(probabilities=probabilities))
     has_critic = signature.heads(outputs.arrays).value is not None
     return Inspected(signature, scores.shape[1], bool(probabilities), has_critic, knows_range)

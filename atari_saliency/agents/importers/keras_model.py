@@ -13,7 +13,7 @@ import numpy as np
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.engines.interface import Engine
 from atari_saliency.agents.engines.tensorflow_engine import TENSORFLOW
-from atari_saliency.agents.importers.feed import NEARLY_WHOLE, Feed, Operations, Signature, centred_logits
+from atari_saliency.agents.importers.feed import NEARLY_WHOLE, Feed, Operations, Signature
 from atari_saliency.agents.importers.keras_layers import Converter, expanded_lambda
 from atari_saliency.agents.importers.live_model import (
     LiveModel,
@@ -203,9 +203,9 @@ class KerasModel(LiveModel):
             outputs = _keras().tree.flatten(self._answer(feed.inputs(signature, x, memories, vectors, using)))
             scores, value, new = feed.rows(signature, [tf.cast(each, tf.float32) for each in outputs], using)
             if signature.probabilities:
-                logits = _before_softmax(scores)
+                logits = None if feed.game.action_choices else _before_softmax(scores)
                 shape = (-1, scores.shape[1])
-                scores = centred_logits(signature, scores, using) if logits is None else tf.reshape(logits, shape)
+                scores = feed.logits(signature, scores, using) if logits is None else tf.reshape(logits, shape)
             return scores, tf.reduce_max(scores, -1) if value is None else value, tf.concat([*new, vectors], -1)
 
         def state_by_state(x: Tensor, carried: Tensor) -> tuple[Tensor, Tensor, Tensor]:

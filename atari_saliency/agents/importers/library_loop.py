@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from atari_saliency.environments.described import MASKS
 from atari_saliency.environments.gym.layers import is_vector, layers_of
 from atari_saliency.environments.gym.making import blamed_on_the_environment, make
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.gym.wrapped import MASKS, SEEDS
+from atari_saliency.environments.gym.wrapped import SEEDS
 
 
 class LibraryLoop:

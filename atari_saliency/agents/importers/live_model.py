@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from inspect import isroutine
 from pathlib import Path
@@ -15,15 +15,16 @@ from pydantic import BeforeValidator, Field
 from atari_saliency.agents.agent import Call
 from atari_saliency.agents.engines.choice import default_engine
 from atari_saliency.agents.engines.interface import Engine, Placement
-from atari_saliency.agents.importers.feed import BATCH_AXIS, NUMPY, Feed, Signature, centred_logits, named_outputs
+from atari_saliency.agents.importers.feed import BATCH_AXIS, GIVE_ENV, NUMPY, Feed, Signature, named_outputs
+from atari_saliency.agents.importers.noise import same_noise
 from atari_saliency.agents.spec import Graph, Level
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.settings import Count, Json, Settings
+from atari_saliency.environments.recordings.inspection import NOTHING_EXPECTED, Expected
 
 MOST_FRAMES = 16
 FLOAT32_ROUNDING = float(np.finfo(np.float32).eps)
-GIVE_ENV = "give the environment that it was trained in as `env`"
 
 
 def _as_shapes(memory: Any) -> Any:
@@ -32,6 +33,16 @@ def _as_shapes(memory: Any) -> Any:
         return ((memory,),) if memory else ()
     is_one_shape = bool(memory) and not isinstance(memory[0], list | tuple)
     return tuple(map(tuple, [memory] if is_one_shape else memory)) if memory != ((0,),) else ()
+
+
+def _as_names(features: Any) -> Any:
+    """Accept any sequence of names, or a mapping of such."""
+    if isinstance(features, Mapping):
+        return {key: _as_names(names) for key, names in features.items()}
+    return tuple(map(str, features)) if isinstance(features, list | tuple | np.ndarray) else features
+
+
+FeatureName = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")]
 
 
 class ImportOptions(Settings):
@@ -50,6 +61,18 @@ class ImportOptions(Settings):
     """A state dict to load into a PyTorch module."""
     trusted: bool = False
     """A Keras file or a Stable-Baselines3 zip may run the code that it holds."""
+    features: Annotated[tuple[FeatureName, ...] | dict[str, tuple[FeatureName, ...]], BeforeValidator(_as_names)] = ()
+    """The names of a vector's features, or those of several by their entries."""
+    entry: str | None = None
+    """The entry of a dict observation whose maps are tested. By default it is the first image."""
+    keep_floats: bool = False
+    """An image that is no uint8 is held as floats, even if it seems to lie on 256 levels."""
+    chunk_steps: Count | None = None
+    """How many steps of a chunk of actions are played before the policy is asked again."""
+    action_space: Any = None
+    """For recordings, a Gymnasium space, or a text such as `Discrete(4)`."""
+    probabilities: bool | None = None
+    """Whether a model with MultiBinary actions gives each button's probability, and not its logit."""
 
     @property
     def memory_length(self) -> int:
@@ -84,6 +107,15 @@ class LiveModel(ABC):
     library_model: Any = None
     """The object whose `predict` plays it in its own library, if that has one."""
     notes: tuple[str, ...] = ()
+    is_rewritable = True
+    """Whether it is worth trying to rewrite as a Graph."""
+    chunk_steps: int | None = None
+    """How many steps of a chunk its own library plays."""
+
+    @property
+    def expected(self) -> Expected:
+        """What it says that it takes and gives, to which recordings are held."""
+        return NOTHING_EXPECTED
 
     @property
     def engine(self) -> Engine:
@@ -118,7 +150,9 @@ class LiveModel(ABC):
     def run(self, signature: Signature, feed: Feed, x: np.ndarray, carried: np.ndarray) -> dict[str, np.ndarray]:
         """Run the model on our observations, and return all of its outputs by name."""
         if not signature.one_at_a_time or len(x) == 1:
-            return self.outputs(signature, feed.inputs(signature, x, *feed.split(signature, carried), NUMPY))
+            memories, vectors = feed.split(signature, carried)
+            with same_noise(feed.noise_seeds(vectors, NUMPY)):
+                return self.outputs(signature, feed.inputs(signature, x, memories, vectors, NUMPY))
         answers = [self.run(signature, feed, x[row, None], carried[row, None]) for row in range(len(x))]
         return {name: joined_batches([answer[name] for answer in answers], 1) for name in answers[0]}
 
@@ -208,9 +242,20 @@ def _vector_places(slots: Sequence[Slot], feed: Feed) -> tuple[int | None, ...]:
     return tuple(places)
 
 
+def _explained_place(slots: Sequence[Slot], feed: Feed, signature: Signature) -> int:
+    """Find the input for the entry that maps are made of: by its name, or else by a shape that no other has."""
+    names = [slot.name for slot in slots]
+    if feed.form.key in names:
+        return names.index(feed.form.key)
+    alike = [place for place, slot in enumerate(slots) if slot.shape[1:] == feed.order_and_shape(signature)[1]]
+    if len(alike) > 1 and feed.form.shape in [each.shape for each in feed.form.vectors]:
+        raise InputError(f"several inputs could be the observation's {feed.form.name}; name the inputs after its keys")
+    return alike[0] if alike and feed.is_the_users else frames_place(slots)
+
+
 def listed_inputs(slots: Sequence[Slot], feed: Feed, signature: Signature, source: object) -> ModelInputs:
     """Sort the inputs that a model lists into the image, the vectors and the hidden states."""
-    place = frames_place(slots)
+    place = _explained_place(slots, feed, signature)
     batch, *declared = slots[place].shape
     if not feed.is_the_users:
         signature = signature.but(frames_first=frame_layout(declared, source)[1])
@@ -229,8 +274,10 @@ def misfit(source: object, wanted: tuple[Any, ...], feed: Feed, signature: Signa
     """Return the error for a model that takes images of another shape than the environment gives."""
     given = feed.order_and_shape(signature)[1]
     is_turned = wanted == feed.order_and_shape(signature.but(frames_first=not signature.frames_first))[1]
-    fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else GIVE_ENV
-    return InputError(f"{source} takes images of shape {wanted}, but the environment gives {given}; {fix}")
+    fix = f"set `frames_first` to {str(not signature.frames_first).lower()}" if is_turned else feed.give_its_own
+    kind = "vectors" if feed.form.features else "images"
+    giver = "the recordings have" if feed.game.recorded_episodes else "the environment gives"
+    return InputError(f"{source} takes {kind} of shape {wanted}, but {giver} {given}; {fix}")
 
 
 @dataclass(frozen=True)
@@ -259,7 +306,7 @@ class BlackBox(LiveModel):
         def answer(x: np.ndarray, carried: np.ndarray) -> list[np.ndarray]:
             outputs = list(self.run(signature, feed, x, carried).values())
             scores, value, memories = feed.rows(signature, outputs, NUMPY)
-            scores = centred_logits(signature, scores, NUMPY) if signature.probabilities else scores
+            scores = feed.logits(signature, scores, NUMPY) if signature.probabilities else scores
             new = np.hstack([*memories, feed.split(signature, carried)[1]])
             return [each.astype(np.float32) for each in (scores, scores.max(-1) if value is None else value, new)]
 

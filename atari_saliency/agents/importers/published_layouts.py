@@ -12,14 +12,15 @@ from typing import Literal
 
 import numpy as np
 
+from atari_saliency.agents.importers.feed import GIVE_ENV
 from atari_saliency.agents.importers.inspection import unlike_environment
-from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, frame_layout
+from atari_saliency.agents.importers.live_model import ImportOptions, frame_layout
 from atari_saliency.agents.importers.state_dicts import Checkpoint, StateDict
 from atari_saliency.agents.spec import INPUT, Graph
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import DAMAGED_ARCHIVE
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.gym.spec import GymSpec
+from atari_saliency.environments.described import DescribedSpec
 
 NATURE_CNN = ((0, 8, 4), (2, 4, 2), (4, 3, 1))
 """Each convolution's number in its Sequential, its side and its stride."""
@@ -62,19 +63,20 @@ class PublishedNetwork:
         atoms = self.graph.weights.get(f"{self.graph.scores}/atoms", [None])
         return len(self.graph.weights[f"{weighted.name}/bias"]) // len(atoms)
 
-    def refuse_unlike(self, environment: GymSpec, source: str) -> None:
+    def refuse_unlike(self, environment: DescribedSpec, source: str) -> None:
         """Its script divides by 255 itself, so the environment must give whole levels."""
         form = environment.observation
         size = self.view["size"]
+        is_normalised = getattr(environment, "is_normalised", False)
         wanted = (size, size, self.view["stack"])
-        if environment.layout.shape != wanted or form.levels != (0, 255) or environment.is_normalised or form.key:
+        if environment.layout.shape != wanted or form.levels != (0, 255) or is_normalised or form.key:
             raise InputError(
                 f"{source} takes {wanted[2]} channels of {size} by {size} pixels from 0 to 255, but the environment "
                 f"gives {form.shape} from {form.levels[0]:g} to {form.levels[1]:g}; {GIVE_ENV}"
             )
         if form.newest_first:
             raise InputError(f"{source} takes its oldest frame first, but the environment gives it last; {GIVE_ENV}")
-        if environment.is_continuous or self.actions != len(environment.action_names):
+        if environment.action_dimensions or self.actions != len(environment.action_names):
             raise unlike_environment(self.actions, environment)
 
 

@@ -16,17 +16,19 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.agents.importers.feed import NUMPY, Feed, Signature
-from atari_saliency.agents.importers.live_model import GIVE_ENV, ImportOptions, ModelInputs, frame_layout, misfit
+from atari_saliency.agents.importers.feed import GIVE_ENV, NUMPY, Feed, Signature
+from atari_saliency.agents.importers.live_model import ImportOptions, ModelInputs, frame_layout, misfit
 from atari_saliency.agents.importers.published_layouts import LIBRARIES, TRUST_IT, read_zip, white_of
 from atari_saliency.agents.importers.state_dicts import Checkpoint, unpickler
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.own_code import optional_library, search_working_folder
 from atari_saliency.core.runtime import imported_as_nothing
 from atari_saliency.core.settings import Json
-from atari_saliency.environments.gym.observations import entries_of
+from atari_saliency.environments.described import MASKS
 from atari_saliency.environments.gym.spec import GymSpec
-from atari_saliency.environments.gym.wrapped import MASKS, Wrapped
+from atari_saliency.environments.gym.wrapped import Wrapped
+from atari_saliency.environments.reading_entries import entries_of, image_axes
+from atari_saliency.environments.recordings.inspection import Expected
 
 # Stable-Baselines3 imports TensorBoard, which imports TensorFlow unless a module of this name exists.
 with imported_as_nothing("tensorboard.compat.notf"):
@@ -178,6 +180,13 @@ class _Playing(torch.nn.Module):
         return {"policy": chosen.flatten(1) * self.reach + self.middle if hasattr(self, "reach") else chosen, **outputs}
 
 
+def _lies_within(given: Any, trained: Any) -> bool:
+    """Say whether a vector has only got narrower bounds, as in Gymnasium's later releases. No network reads those."""
+    if not (isinstance(given, spaces.Box) and isinstance(trained, spaces.Box)) or image_axes(given.shape):
+        return False
+    return given.shape == trained.shape and bool(((trained.low <= given.low) & (given.high <= trained.high)).all())
+
+
 class Sb3Model(TorchModule):
     """A model or a policy of Stable-Baselines3 or SB3-Contrib."""
 
@@ -205,6 +214,10 @@ class Sb3Model(TorchModule):
                 model.notes = (f"the library's loader fails ({one_line(error)[:80]}), so we rebuilt its policy alone",)
                 return model
 
+    @property
+    def expected(self) -> Expected:
+        return Expected(self._policy.observation_space, self._policy.action_space)
+
     def declared_view(self) -> Json:
         if not isinstance(self._policy.action_space, spaces.Discrete):
             raise InputError(f"{self._name} has continuous actions, unlike Atari; {GIVE_ENV}")
@@ -229,6 +242,7 @@ class Sb3Model(TorchModule):
 
         with closing(Wrapped(environment.env)) as wrapped:
             trained, given = (entries_of(each.observation_space) for each in (self._policy, wrapped))
+            given = {key: trained[key] if _lies_within(each, trained.get(key)) else each for key, each in given.items()}
             trained, given = ({key: described(entry) for key, entry in each.items()} for each in (trained, given))
             if trained != given:
                 raise InputError(
@@ -244,7 +258,11 @@ class Sb3Model(TorchModule):
     def inputs(self, feed: Feed, signature: Signature) -> ModelInputs:
         if isinstance(feed.game, GymSpec):
             self._refuse_other_spaces(feed.game)
-        wanted = entries_of(self._policy.observation_space)[feed.form.key].shape
+        trained = entries_of(self._policy.observation_space)
+        wanted = trained[feed.form.key].shape
+        signature = signature.but(
+            turned=tuple(each.key for each in feed.form.vectors if each.shape != trained[each.key].shape)
+        )
         # `predict` turns an image's channels to the front by itself.
         turned = [signature.but(frames_first=first) for first in (signature.frames_first, not signature.frames_first)]
         fitting = next((each for each in turned if feed.order_and_shape(each)[1] == wanted), None)
@@ -256,7 +274,7 @@ class Sb3Model(TorchModule):
 
     def _refuse_other_choices(self, feed: Feed, signature: Signature) -> None:
         """A subclass may choose its actions in a way of its own."""
-        if signature.memories or self.module.is_continuous:
+        if signature.memories or feed.game.action_dimensions:
             return
         trial = feed.trial
         scores = self.run(signature, feed, trial.x, trial.vectors)

@@ -13,6 +13,7 @@ from atari_saliency.agents.importers.keras_model import KerasModel, is_keras_mod
 from atari_saliency.agents.importers.live_model import CallableModel, ImportOptions, LiveModel
 from atari_saliency.agents.importers.onnx_model import OnnxModel, weight_files
 from atari_saliency.agents.importers.published_layouts import PublishedNetwork, read_cleanrl, read_stable_baselines3
+from atari_saliency.core.code import path_digest
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.files import refuse_oversized
 from atari_saliency.core.migrations import with_memory_shapes
@@ -93,7 +94,16 @@ def _kind_of(path: Path) -> FileKind | None:
         return BY_FIRST_BYTE.get(file.read(1))
 
 
+def is_lerobot_policy(path: Path) -> bool:
+    """Say whether this is the folder of a LeRobot policy, which keeps its processors beside its weights."""
+    return (path / "policy_preprocessor.json").is_file()
+
+
 def _read_file(path: Path, options: ImportOptions, has_environment: bool) -> LiveModel | PublishedNetwork:
+    if is_lerobot_policy(path):
+        from atari_saliency.agents.importers.lerobot_policy import LeRobotPolicy
+
+        return LeRobotPolicy(path, options)
     refuse_oversized(path)
     match kind := _kind_of(path):
         case "keras" | "h5":
@@ -144,11 +154,13 @@ def load_foreign(folder: Path) -> Agent:
     if stored["kind"] == CallableModel.kind:
         model: Any = CallableModel(_model_behind(stored["entry"]), stored["entry"])
     else:
-        model = open_source(stored.get("entry") or folder / stored["file"], options, has_environment=True)
+        source = stored.get("entry") or stored.get("folder") or folder / stored["file"]
+        if "digest" in stored and not (Path(source).is_dir() and path_digest(Path(source)) == stored["digest"]):
+            raise InputError(f"{source} is gone, or has changed since this agent was imported from it; import it again")
+        model = open_source(source, options, has_environment=True)
     model.restore(folder)
     signature = Signature.parse(with_memory_shapes(stored["signature"]), str(folder))
-    agent = Agent(
-        spec, model.call(signature, Feed(spec.game, model.takes_dicts)), *storage.read_level(folder), model.engine
-    )
+    call = model.call(signature, Feed(spec.game, model.takes_dicts))
+    agent = Agent(spec, call, *storage.read_level(folder), model.engine)
     agent.own_code = model.own_code
     return agent

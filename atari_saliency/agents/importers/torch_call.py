@@ -2,10 +2,12 @@
 
 import copy
 import warnings
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from itertools import chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import nn
 from torch.overrides import TorchFunctionMode
@@ -13,20 +15,25 @@ from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from atari_saliency.agents.engines.torch_engine import TorchEngine
+from atari_saliency.agents.entry_view import EntryView
 from atari_saliency.agents.importers.feed import (
     NEARLY_WHOLE,
+    NOTHING_REPLACED,
     Feed,
     Heads,
     Operations,
     Signature,
-    centred_logits,
     named_outputs,
+    noise_image,
 )
+from atari_saliency.agents.importers.noise import same_noise
 from atari_saliency.agents.importers.state_dicts import BUILD_IT
 from atari_saliency.agents.operations.network import TorchNetwork
 from atari_saliency.agents.storage import LARGE_MODEL
 from atari_saliency.core.errors import InputError, one_line
 from atari_saliency.core.runtime import Tensor
+from atari_saliency.environments.layout import as_inputs
+from atari_saliency.environments.states import Inputs
 
 
 def weights_of(module: nn.Module) -> list[Tensor]:
@@ -139,6 +146,7 @@ def torch_operations(engine: TorchEngine) -> Operations:
         torch.log,
         lambda x: x.long(),
         _snapped,
+        engine.array,
     )
 
 
@@ -147,7 +155,7 @@ def as_taken(module: Any, signature: Signature, inputs: Any) -> Any:
     if not signature.casts_inputs:
         return inputs
     dtype = float_type(module)
-    return pytree.tree_map(lambda each: each.to(dtype) if each.is_floating_point() else each, inputs)
+    return pytree.tree_map_only(torch.Tensor, lambda each: each.to(dtype) if each.is_floating_point() else each, inputs)
 
 
 def returned_by(module: Any, signature: Signature, inputs: list[Any], nest: Any = None) -> dict[str, Any]:
@@ -189,7 +197,7 @@ class TorchCall(TorchNetwork):
             x, carried = map(engine.tensor, example)
             inputs = feed.inputs(signature, x, *feed.split(signature, carried), self._using)
             self._nest = nest_of(module, signature, inputs[0])
-            if signature.probabilities:
+            if signature.probabilities and not feed.game.action_choices:
                 with Softmaxes() as softmaxes:
                     policy = self._heads(inputs).scores
                 probabilities = policy.exp() if signature.probabilities == "log" else policy
@@ -205,18 +213,30 @@ class TorchCall(TorchNetwork):
         outputs = returned_by(self.module, self._signature, inputs, self._nest)
         return self._feed.rows(self._signature, list(outputs.values()), self._using)
 
-    def heads(self, x: Any, memories: Any, vectors: Any, snaps: bool = True) -> Heads:
+    def of_entry(self, view: EntryView) -> TorchNetwork:
+        """Return the module as a function of another entry of its observation."""
+        x, memories = self._example
+        own = x if view.spec.game.layout.holds_floats else np.rint(255 * x).astype(np.uint8)
+        held, viewed = view.viewed(Inputs(own, memories))
+        layout = view.spec.game.form.forms[view.entry].layout
+        example = held if layout.is_vector else noise_image(layout)[None]
+        return _ViewedTorchCall(self, view, (as_inputs(example), viewed))
+
+    def heads(
+        self, x: Any, memories: Any, vectors: Any, snaps: bool = True, replaced: Mapping[str, Any] = NOTHING_REPLACED
+    ) -> Heads:
         """Run the module from and to our own forms, with logits for a policy's probabilities."""
         signature = self._signature
         using = self._using if snaps else self._using._replace(snapped=lambda x: x)
         softmaxes = Softmaxes()
-        inputs = self._feed.inputs(signature, x, memories, vectors, using)
-        with self.engine.in_precision(), nullcontext() if self._logits_place is None else softmaxes:
+        inputs = self._feed.inputs(signature, x, memories, vectors, using, replaced)
+        noise = same_noise(self._feed.noise_seeds(vectors, using))
+        with self.engine.in_precision(), noise, nullcontext() if self._logits_place is None else softmaxes:
             heads = self._heads(inputs)
         if self._logits_place is not None:
             return heads._replace(scores=softmaxes.inputs[self._logits_place].reshape(heads.scores.shape))
         if signature.probabilities:
-            return heads._replace(scores=centred_logits(signature, heads.scores.float(), using))
+            return heads._replace(scores=self._feed.logits(signature, heads.scores.float(), using))
         return heads
 
     def _kernels(self) -> AbstractContextManager[object]:
@@ -224,11 +244,29 @@ class TorchCall(TorchNetwork):
         avoids_cudnn = self._has_recurrent_layer and torch.is_grad_enabled() and self.engine.device.type == "cuda"
         return torch.backends.cudnn.flags(enabled=False) if avoids_cudnn else nullcontext()
 
-    def _outputs(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _outputs(
+        self, x: Tensor, memories: Tensor, replaced: Mapping[str, Any] = NOTHING_REPLACED
+    ) -> tuple[Tensor, Tensor, Tensor]:
         # A module may write into its inputs.
         hidden, vectors = self._feed.split(self._signature, memories.detach().clone())
         with self._kernels():
-            scores, value, new = self.heads(x, hidden, vectors)
+            scores, value, new = self.heads(x, hidden, vectors, replaced=replaced)
         value = scores.amax(-1) if value is None else value
         carried = [*map(torch.Tensor.float, new), memories[:, hidden.shape[1] :]]
         return scores.float(), value.float(), torch.cat(carried, -1)
+
+
+class _ViewedTorchCall(TorchNetwork):
+    """The entry reaches the module apart from all others, so that only its own layers count as those of `x`."""
+
+    def __init__(self, call: TorchCall, view: EntryView, example: tuple[np.ndarray, np.ndarray]) -> None:
+        super().__init__(call.engine, example, call._one_at_a_time)
+        self.is_large = call.is_large
+        self._call = call
+        self._view = view
+
+    def _outputs(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        values = self._view.entry_values(self.engine, x)
+        inputs = self._view.own_inputs(self.engine, values.detach(), memories)
+        scores, value, new = self._call._outputs(*inputs, replaced={self._view.entry: values})
+        return scores, value, self._view.new_memories(self.engine, new, memories)

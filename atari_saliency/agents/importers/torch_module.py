@@ -17,7 +17,6 @@ from atari_saliency.agents.engines.torch_engine import TorchEngine
 from atari_saliency.agents.importers.feed import BATCH_AXIS, TRIAL_STATES, Feed, Packing, Signature, named_outputs
 from atari_saliency.agents.importers.live_model import (
     FLOAT32_ROUNDING,
-    GIVE_ENV,
     MOST_FRAMES,
     ImportOptions,
     LiveModel,
@@ -90,7 +89,7 @@ def _returned(module: nn.Module, observation: Any, batch: int) -> Iterator[Shape
 
 def _convolutional(module: nn.Module, observation: Any, batch: int) -> Iterator[Shapes]:
     """Yield shapes as large as the features that the module has made when it stumbles over an empty hidden state."""
-    empty = pytree.tree_leaves(observation)[0].new_zeros(batch, 0)
+    empty = next(filter(torch.is_tensor, pytree.tree_leaves(observation))).new_zeros(batch, 0)
     with ImageSides() as pictures:
         for memories in ((empty,), (empty, empty), ((empty, empty),)):
             with suppress(Exception):
@@ -251,8 +250,9 @@ class TorchModule(LiveModel):
         telling = next((error for error in failures if isinstance(error, RuntimeError)), next(iter(failures), None))
         fix = "check `frames_first`" if feed.is_the_users else "check `size` and `stack`"
         raise InputError(
-            f"the module fails on frames of shape {(TRIAL_STATES, *feed.order_and_shape(plain[0])[1])} "
-            f"({one_line(telling)[:200] if telling else 'it ignores its memory'}); {fix}, or {GIVE_ENV}; `forward` "
+            f"the module fails on {feed.described(plain[0])} "
+            f"({one_line(telling)[:200] if telling else 'it ignores its memory'}); {fix}, or {feed.give_its_own}; "
+            "`forward` "
             "must take a batch of observations and then any hidden states, and return the new ones too"
         )
 
@@ -262,7 +262,7 @@ class TorchModule(LiveModel):
 
     def outputs(self, signature: Signature, inputs: list[Any]) -> dict[str, np.ndarray]:
         with self.engine.running(), warnings.catch_warnings(action="ignore"):
-            tensors = pytree.tree_map(lambda array: self.engine.tensor(np.array(array)), inputs)
+            tensors = pytree.tree_map_only(np.ndarray, lambda array: self.engine.tensor(np.array(array)), inputs)
             outputs = returned_by(self.module, signature, tensors, nest_of(self.module, signature, tensors[0]))
         return {name: self.engine.array(each) for name, each in outputs.items()}
 

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,12 @@ from atari_saliency.core.errors import InputError
 from atari_saliency.core.own_code import is_entry
 from atari_saliency.core.seeds import derived_seed
 from atari_saliency.core.settings import Json
+from atari_saliency.environments.entries import OffLevelsError
 from atari_saliency.environments.gym.inspection import rechecked
-from atari_saliency.environments.gym.spec import GymSpec, is_own_code
+from atari_saliency.environments.gym.making import own_entries_in
+from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.interface import Environment, Step
+from atari_saliency.environments.layout import as_inputs
 from atari_saliency.environments.rollout import RANDOM_POLICY, Decision, Intervention, Trajectory, Turn, rollout
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Inputs
@@ -62,7 +66,7 @@ class _OurSteps(Intervention):
             raise InputError(f"the model gives NaN at step {len(self.scores)} of an episode; use an earlier checkpoint")
         self.scores.append(self._imported.spec.head.masked(decision.scores, true.memories)[0])
         if self._imported.library_model is not None:
-            x = turn.observations * np.float32(1 / 255)
+            x = as_inputs(turn.observations)
             given = self._feed.inputs(self._feed.plain_signature, x, true.memories[:, :0], turn.vectors, NUMPY)
             self.moments.append(_moments(given[0]))
 
@@ -81,13 +85,10 @@ def _differences(imported: Imported, episode: Trajectory, ours: _OurSteps) -> It
     agent = imported.agent
     environment = agent.spec.game
     assert isinstance(environment, GymSpec)
-    black, white = environment.observation.levels
     with closing(LibraryLoop(imported.library_model, environment, episode.seed)) as library:
         for step, our_action in enumerate(episode.actions):
             for key, theirs in _moments(library.observation).items():
-                # An image may have been rounded, which is refused elsewhere if it changes an action.
-                slack = (white - black) / 255 if key == environment.observation.key else 1e-5
-                if key in ours.moments[step] and not np.allclose(ours.moments[step][key], theirs, 1e-3, slack):
+                if key in ours.moments[step] and not np.allclose(ours.moments[step][key], theirs, 1e-3, 1e-5):
                     yield f"at step {step}, the model gets another {key or 'observation'} from us"
             action = library.predict()
             if not agent.spec.head.is_best(ours.scores[step], action):
@@ -151,7 +152,7 @@ def _agent_with(imported: Imported, key: str, value: Any) -> Agent:
     return _with_setting(imported, key, value).agent
 
 
-def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: None) -> Imported:
+def settled_by_play(imported: Imported, say: Callable[[str], None]) -> Imported:
     """Return the import with the other setting if that plays clearly better, and better than a random policy."""
     if isinstance(imported.spec.game, GymSpec):
         say("playing whole episodes, to check that we play them as your own loop does")
@@ -168,6 +169,19 @@ def settled_by_play(imported: Imported, say: Callable[[str], None] = lambda _: N
             imported = _with_setting(imported, key, value)
             imported.notes.append(f"{key} = {value} was chosen, since it plays better ({rewards})")
     return imported
+
+
+def checked_import(
+    source: Any, game: Mapping[str, Any], options: ImportOptions, say: Callable[[str, str], None] = lambda *_: None
+) -> Imported:
+    """Import a model, and check it in play. `say` gets the model's name, and what is being done."""
+    try:
+        first_look = Imported(source, game, options)
+        return settled_by_play(first_look, partial(say, first_look.name))
+    except OffLevelsError:
+        if options.keep_floats:
+            raise
+    return checked_import(source, game, options.model_copy(update={"keep_floats": True}), say)
 
 
 def _beats_chance(imported: Imported, scores: np.ndarray) -> bool:
@@ -191,11 +205,13 @@ class ImportAgent(Job[AgentFiles]):
 
     @property
     def volatile(self) -> bool:
-        return is_entry(self.source) or is_entry(self.game.get("preprocess")) or is_own_code(self.game.get("env"))
+        others = self.game.get("others")
+        named = [self.source, self.game.get("preprocess"), *(others.values() if isinstance(others, dict) else [others])]
+        return any(map(is_entry, named)) or bool(own_entries_in(self.game.get("env")))
 
     def run(self) -> AgentFiles:
         try:
-            imported = settled_by_play(Imported(self.source, self.game, self.options))
+            imported = checked_import(self.source, self.game, self.options)
         except InputError as error:
             raise error.at(self.where) from None
         with tempfile.TemporaryDirectory() as folder:

@@ -43,7 +43,12 @@ class TorchNetwork(ABC):
         """Return the scores, the values and the new memories of one batch."""
 
     def __call__(self, x: Tensor, memories: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return _in_parts(self._outputs, 1 if self._one_at_a_time else len(x), x, memories)
+        scores, value, new = _in_parts(self._outputs, 1 if self._one_at_a_time else len(x), x, memories)
+        if x.requires_grad and not scores.requires_grad and self.has_gradients:
+            # Its gradient is then 0, and not none.
+            zero = 0 * x.flatten(1).sum(-1)
+            return scores + zero[:, None], value + zero, new
+        return scores, value, new
 
     def _explained(self, x: Tensor, memories: Tensor, of_value: bool = False) -> Tensor:
         scores, value, _ = self._outputs(x, memories)
@@ -55,14 +60,22 @@ class TorchNetwork(ABC):
 
     @cached_property
     def has_gradients(self) -> bool:
-        """Not so if `forward` leaves PyTorch, or turns gradients off."""
+        """Not so if `forward` leaves PyTorch, or turns gradients off. One that never reads `x` has gradients of 0."""
         with self.engine.running(), torch.enable_grad():
             x, memories = self._example_tensors()
             try:
                 torch.autograd.grad(self._explained(x, memories).sum(), x)
             except RuntimeError:
-                return False
+                return self._answers_alike(x.detach(), memories)
         return True
+
+    def _answers_alike(self, x: Tensor, memories: Tensor) -> bool:
+        """Say whether the answer is the same for any `x`. NaN spreads through arithmetic; the rest is compared."""
+        try:
+            first, *others = (self._explained(x + shift, memories) for shift in (0, torch.nan, 1e6, -1e6))
+        except (RuntimeError, IndexError, ValueError):
+            return False
+        return all(torch.equal(first, other) for other in others)
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -74,7 +87,8 @@ class TorchNetwork(ABC):
             found = {
                 "relu": inventory.names & RECTIFIERS,
                 "cell": inventory.names & CELLS,
-                "conv": self.feature_maps(x, memories, torch.ones_like(scores), last_only=True),
+                "conv": scores.requires_grad
+                and self.feature_maps(x, memories, torch.ones_like(scores), last_only=True),
                 "attention": self._tokens,
                 LOW_PRECISION: inventory.types & {torch.bfloat16, torch.float16},
             }

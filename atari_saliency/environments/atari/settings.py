@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.own_code import resolve
 from atari_saliency.core.settings import Json, OneOrPair, Settings, Share, Whole
-from atari_saliency.environments.interface import Layout
+from atari_saliency.environments.layout import Layout
 
 GYM_NAME = re.compile(r"(ale/)?(?P<game>.*?)((?P<variant>noframeskip|deterministic)?-v(?P<version>\d))?", re.DOTALL)
 GYM_STICKY = 0.25

@@ -15,7 +15,7 @@ import numpy as np
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.environments.edits import Edit, Place
-from atari_saliency.environments.gym.observations import SMALLEST_SIDE
+from atari_saliency.environments.reading_entries import SMALLEST_SIDE
 
 Site = tuple[tuple[int, int], ...]
 """The spot in the environment's code that reads an attribute, with all the calls that lead there."""

@@ -16,7 +16,7 @@ from atari_saliency.environments.atari.settings import rom_id
 from atari_saliency.environments.edits import Move
 from atari_saliency.environments.gym.attributes import RANDOM_STREAM, Reads, Site, changed_attributes, read_attribute
 from atari_saliency.environments.gym.layers import LayerAttributes, Layers
-from atari_saliency.environments.gym.observations import entries_of
+from atari_saliency.environments.reading_entries import entries_of
 
 Answer = TypeVar("Answer", bound=Sequence[Any])
 """What a reset or a step returns. Its first item is the observation."""

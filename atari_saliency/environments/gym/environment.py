@@ -4,58 +4,29 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
-from atari_saliency.core.settings import Settings, only_if_set
+from atari_saliency.environments.described import MASKS, DescribedSpec
 from atari_saliency.environments.edits import EditedStacks, Place, Redrawn
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Edited, Editor
-from atari_saliency.environments.gym.observations import ObservationForm
-from atari_saliency.environments.gym.wrapped import MASKS, SEEDS, Wrapped
+from atari_saliency.environments.gym.wrapped import SEEDS, Wrapped
 from atari_saliency.environments.interface import Action, Environment, Snapshot, Step
+from atari_saliency.environments.layout import shrunk
 
 KEPT_BOOKMARKS = 256
 REVERSED_STEPS = 20
-LARGEST_SCREEN = 256
-"""A screen is shrunk to this many pixels a side, since all of an episode's screens go into a page."""
 COUNTERS = ("steps", "lives", "life_lost", "restarted", "last_action", "frames", "vectors", "screen")
 
 
-class ActionForm(Settings):
-    """The action space of a Gymnasium environment, in a form that can be stored."""
-
-    names: tuple[str, ...]
-    first: int = 0
-    """The environment's own number of the first discrete action."""
-    shape: tuple[int, ...] | None = None
-    """The shape of a continuous action."""
-    low: tuple[float | None, ...] = ()
-    high: tuple[float | None, ...] = ()
-    """None where it has no bound."""
-    is_masked: bool = only_if_set(False)
-    """The agent may play only what the environment's `action_masks()` allows."""
-
-    @property
-    def bounds(self) -> np.ndarray | None:
-        """The lowest and the highest continuous action, (2, dimensions), or None for discrete actions."""
-        if self.shape is None:
-            return None
-        low, high = np.array([self.low, self.high], np.float32)
-        return np.stack([np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)])
-
-
-class GymSettings(Settings):
+class GymSettings(DescribedSpec):
     """All that an import has learnt about a Gymnasium environment."""
 
     env: str
     """A Gymnasium id, or `module:function`."""
-    title: str
-    observation: ObservationForm
-    action: ActionForm
     rom: str | None = None
     """The ROM, if this is an Atari game."""
     is_normalised: bool = False
@@ -72,9 +43,6 @@ class _Bookmark(NamedTuple):
 
 class GymEnvironment(Environment):
     """A Gymnasium environment behind our own interface."""
-
-    given: Any
-    """The last observation as the environment gave it, which may be written over at the next step."""
 
     def __init__(self, spec: GymSettings, keep_screen: bool = False) -> None:
         self.spec = spec
@@ -113,18 +81,30 @@ class GymEnvironment(Environment):
         self._see(observation, edited, new_frames=self.spec.observation.frames)
         self.lives = self._wrapped.ale.lives() if self._wrapped.ale else 0
 
-    def step(self, action: Action) -> Step:
+    def _as_sent(self, action: Action) -> tuple[Action, list[Any]]:
+        """Return the action as we keep it, and what the user's environment gets for it, step by step."""
         form = self.spec.action
-        theirs: Any
-        if form.shape is None:
-            action = self._allowed_action(int(action))
-            # The libraries send NumPy's integers, and some environments call their methods.
-            theirs = np.int64(form.first + action)
-        else:
+        space = self._running.action_space
+        if form.shape is not None:
             action = np.array(action, np.float32)
-            theirs = action.reshape(form.shape).astype(self._running.action_space.dtype)
+            return action, list(action.reshape(form.chunk, *form.shape)[: form.chunk_steps].astype(space.dtype))
+        if form.choices:
+            action = np.array(list(map(self._allowed_choice, action, self._masks_by_dimension())))  # type: ignore[arg-type]
+            return action, [(action.reshape(space.shape) + getattr(space, "start", 0)).astype(space.dtype)]
+        action = self._allowed_choice(int(action), self._mask)
+        # The libraries send NumPy's integers, and some environments call their methods.
+        return action, [np.int64(form.first + action)]
+
+    def step(self, action: Action) -> Step:
+        action, sent = self._as_sent(action)
         when = f"at step {self.steps} of seed {self.seed % SEEDS}"
-        answer, edited = self._editor.run(partial(self._running.step, theirs, when), self.moves)
+        reward = 0.0
+        for place, theirs in enumerate(sent, 1):
+            moves = self.moves if place == len(sent) else {}
+            answer, edited = self._editor.run(partial(self._running.step, theirs, when), moves)
+            reward += answer.reward
+            if answer.over:
+                break
         self._actions.append(action)
         self.last_action = action
         self.steps += 1
@@ -138,19 +118,22 @@ class GymEnvironment(Environment):
             self._refuse_reversed_stack(earlier)
         except InputError as error:
             raise error.at(f"the environment's observation {when}") from None
-        return Step(float(answer.reward), self.life_lost, answer.over)
+        return Step(float(reward), self.life_lost, answer.over)
 
-    def _allowed_action(self, action: int) -> int:
+    def _allowed_choice(self, choice: int, mask: np.ndarray) -> int:
         """No agent chooses a forbidden action. A random one that is forbidden is drawn again, from those allowed."""
-        if not self.spec.action.is_masked or self._mask[action]:
-            return action
-        if not self._mask.any():
+        if not self.spec.action.is_masked or mask[choice]:
+            return choice
+        if not mask.any():
             raise InputError(f"the environment allows no action at step {self.steps}; mend its {MASKS}()")
-        return int(draws(self.seed, "allowed action", self.steps).choice(np.flatnonzero(self._mask)))
+        return int(draws(self.seed, "allowed action", self.steps).choice(np.flatnonzero(mask)))
+
+    def _masks_by_dimension(self) -> list[np.ndarray]:
+        return np.split(self._mask, np.cumsum(self.spec.action.choices)[:-1])
 
     @property
     def _mask(self) -> np.ndarray:
-        return self.vectors[-len(self.spec.action.names) :] if self.spec.action.is_masked else self.vectors[:0]
+        return self.vectors[-len(self.spec.action_names) :] if self.spec.action.is_masked else self.vectors[:0]
 
     def _refuse_reversed_stack(self, earlier: list[np.ndarray]) -> None:
         """Refuse a stack whose frames stood still during the import, and now turn out to run the other way."""
@@ -166,22 +149,21 @@ class GymEnvironment(Environment):
             return Redrawn((), self.vectors, edited.failure)
         form = self.spec.observation
         frames = form.layout.split(form.pictures(edited.observation)[0])[-new_frames:]
-        vectors = np.concatenate([form.joined_vectors(edited.observation)[0], self._mask])
+        vectors = np.concatenate([self.spec.vectors_of(edited.observation, self.seed, self.steps), self._mask])
         return Redrawn(frames, vectors, is_overwritten=edited.is_overwritten)
 
     def _see(self, observation: Any, edited: Mapping[Hashable, Edited], new_frames: int) -> None:
         form = self.spec.observation
         frames = form.layout.split(form.pictures(observation)[0])
         self.frames = [self.frames[1] if self.frames else frames[0], *frames]
-        self.given = observation
-        self.vectors = form.joined_vectors(observation)[0]
+        self.vectors = self.spec.vectors_of(observation, self.seed, self.steps)
         if self.spec.action.is_masked:
             self.vectors = np.concatenate([self.vectors, self._running.masks()], dtype=np.float32)
         drawn = {key: self._redrawn(each, new_frames) for key, each in edited.items()}
         self._edited.push(self.moves, drawn, frames, self.vectors)
         if self.keep_screen:
-            screen = self._running.screen()
-            self.screen = form.layout.in_colour(frames[-1]) if screen is None else _shrunk(screen)
+            screen = self._running.screen(is_asked_for=form.layout.is_vector)
+            self.screen = form.layout.in_colour(frames[-1]) if screen is None else shrunk(screen)
 
     def editable(self) -> np.ndarray:
         return self._running.ale.getRAM() if self._running.ale else super().editable()
@@ -216,8 +198,3 @@ class GymEnvironment(Environment):
 
 def _key(snapshot: Snapshot) -> str:
     return array_digest(snapshot["seed"], snapshot["actions"])
-
-
-def _shrunk(screen: np.ndarray) -> np.ndarray:
-    share = LARGEST_SCREEN / max(screen.shape[:2])
-    return cv2.resize(screen, None, fx=share, fy=share, interpolation=cv2.INTER_AREA) if share < 1 else screen

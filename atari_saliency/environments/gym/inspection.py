@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from atari_saliency.core.errors import InputError, one_line
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.files import array_digest
 from atari_saliency.core.seeds import draws
+from atari_saliency.environments.action_form import action_form
 from atari_saliency.environments.atari.settings import rom_id
-from atari_saliency.environments.gym.environment import ActionForm
-from atari_saliency.environments.gym.making import label_of
-from atari_saliency.environments.gym.observations import image_key, read_form
+from atari_saliency.environments.gym.making import Players, label_of
 from atari_saliency.environments.gym.spec import GymSpec
 from atari_saliency.environments.gym.wrapped import Wrapped
 from atari_saliency.environments.interface import UNREPEATABLE, Environment
+from atari_saliency.environments.reading_entries import Features, image_keys, read_form, refuse_unfit_space
 from atari_saliency.environments.rollout import Trajectory, checksum_of
 
 MOST_SNAPSHOTS = 200
@@ -25,11 +25,17 @@ INEXACT_COPIES = (
     "a copy of its attributes is no exact snapshot, so we replay episodes from their seeds, and can move no objects"
 )
 STEPS = 40
+VECTOR_STEPS = 400
+"""Vectors are cheap, and their ranges show only over some episodes."""
 FEWEST_CHANGES = 8
 MOST_STEPS = 1_000
 UNREAD_MASKS = "the environment has action_masks(), which this model does not read, so it may play any action"
 NO_MASKS = "the model reads an action mask, but the environment has no action_masks(), so every action is allowed"
 KNOWN_DIMENSIONS = {"CarRacing": ("STEER", "GAS", "BRAKE")}
+KNOWN_FEATURES = {
+    "LunarLander": ("x", "y", "x speed", "y speed", "angle", "angular speed", "left leg", "right leg"),
+    "CartPoleEnv": ("position", "speed", "angle", "angular speed"),
+}
 
 
 def _replays_alike(spec: GymSpec, trajectory: Trajectory) -> bool:
@@ -66,52 +72,47 @@ def rechecked(spec: GymSpec, trajectory: Trajectory) -> tuple[GymSpec, str | Non
     return replayed.model_copy(update={"repeats": False}), UNREPEATABLE
 
 
-def _action_names(inner: Any, count: int) -> tuple[str, ...]:
-    """Return the environment's own names for its actions, unless a wrapper has changed their number."""
-    stated: Sequence[str] = getattr(inner, "action_names", KNOWN_DIMENSIONS.get(type(inner).__name__, ()))
+def _stated_action_names(inner: Any) -> Sequence[str]:
     if hasattr(inner, "get_action_meanings"):
-        stated = inner.get_action_meanings()
-    elif isinstance(getattr(inner, "actions", None), EnumType):
-        stated = [action.name for action in inner.actions]
-    names = tuple(str(name).upper() for name in stated)
-    return names if len(set(names)) == len(names) == count else tuple(f"ACTION_{index}" for index in range(count))
+        return inner.get_action_meanings()
+    if isinstance(getattr(inner, "actions", None), EnumType):
+        return [action.name for action in inner.actions]
+    return getattr(inner, "action_names", KNOWN_DIMENSIONS.get(type(inner).__name__, ()))
 
 
-def _action_form(wrapped: Wrapped) -> ActionForm:
-    from gymnasium import spaces
-
+def _random_action(wrapped: Wrapped) -> Any:
     space = wrapped.action_space
-    if isinstance(space, spaces.Discrete) and space.n > 1:
-        return ActionForm(names=_action_names(wrapped.inner, int(space.n)), first=int(space.start))
-    if not isinstance(space, spaces.Box) or space.dtype.kind != "f":
-        raise InputError(
-            f"the environment's actions are {one_line(ValueError(space))[:80]}, and we have only a Discrete of two or "
-            "more, and a Box of floats; wrap it so that it takes one of those"
-        )
-    low, high = (
-        tuple(float(end) if np.isfinite(end) else None for end in ends.flat) for ends in (space.low, space.high)
-    )
-    return ActionForm(names=_action_names(wrapped.inner, len(low)), shape=space.shape, low=low, high=high)
+    if not wrapped.has_masks or type(space).__name__ not in ("Discrete", "MultiDiscrete"):
+        return space.sample()
+    mask = wrapped.masks().astype(np.int8)
+    return space.sample(tuple(np.split(mask, np.cumsum(space.nvec)[:-1])) if hasattr(space, "nvec") else mask)
 
 
 def _first_observations(wrapped: Wrapped) -> list[Any]:
-    """Return a random policy's first observations. We play on while the image stands still, as that tells nothing."""
+    """Return a random policy's first observations. We play on while an image stands still, as that tells nothing."""
     wrapped.action_space.seed(0)
-    key = image_key(wrapped.observation_space)
-    is_masked = wrapped.has_masks and hasattr(wrapped.action_space, "n")
+    images = image_keys(wrapped.observation_space)[:1]
+    wanted = STEPS if images else VECTOR_STEPS
     # An environment may write each observation into the same array.
     seen = [copy.deepcopy(wrapped.reset(0))]
     episode = steps = 0
     for played in range(MOST_STEPS):
-        if len(seen) > STEPS or (played >= STEPS and len(seen) > FEWEST_CHANGES):
+        if len(seen) > wanted or (played >= wanted and len(seen) > FEWEST_CHANGES):
             break
-        action = wrapped.action_space.sample(*([wrapped.masks().astype(np.int8)] if is_masked else []))
-        answer = wrapped.step(action, f"at step {steps} of seed {episode}")
+        answer = wrapped.step(_random_action(wrapped), f"at step {steps} of seed {episode}")
         episode, steps = (episode + 1, 0) if answer.over else (episode, steps + 1)
         observation = wrapped.reset(episode) if answer.over else answer.observation
-        if not np.array_equal(*((each[key] if key else each) for each in (observation, seen[-1]))):
+        if not any(np.array_equal(*(each[key] if key else each for each in (observation, seen[-1]))) for key in images):
             seen.append(copy.deepcopy(observation))
     return seen
+
+
+def _stated_features(wrapped: Wrapped) -> Features:
+    """Return the environment's own names for its features, unless a wrapper has changed its observations."""
+    inner = wrapped.inner
+    is_gymnasiums = type(inner).__module__.startswith("gymnasium.")
+    names = getattr(inner, "feature_names", KNOWN_FEATURES.get(type(inner).__name__, ()) if is_gymnasiums else ())
+    return names if wrapped.observation_space == inner.observation_space else ()
 
 
 def _digests(envs: Sequence[Environment], actions: np.ndarray) -> list[str]:
@@ -150,7 +151,11 @@ def _copies(spec: GymSpec, actions: np.ndarray) -> bool:
 
 
 def inspect_environment(
-    maker: Any, reads_masks: bool = False, counts_from_0: bool = False
+    maker: Any,
+    reads_masks: bool = False,
+    counts_from_0: bool = False,
+    features: Features = (),
+    keeps_floats: bool = False,
 ) -> tuple[GymSpec, list[str]]:
     """Take a first look at an environment, which `rechecked` later tests over whole episodes.
 
@@ -158,17 +163,22 @@ def inspect_environment(
         maker: a Gymnasium id, `module:function`, or a function.
         reads_masks: the model plays only actions that the environment's `action_masks()` allows.
         counts_from_0: the model's library sends an action's index, whatever number its space starts at.
+        features: the names of the features, by default those that the environment states.
+        keeps_floats: whether an image that is no uint8 is held as floats, even if it seems to lie on 256 levels.
 
     Returns:
         The environment's description, and what the user should know about it.
     """
     label = label_of(maker)
     with closing(Wrapped(label)) as wrapped:
-        image_key(wrapped.observation_space)
-        action = _action_form(wrapped)
-        form, notes = read_form(wrapped.observation_space, _first_observations(wrapped))
+        space = wrapped.observation_space
+        refuse_unfit_space(space)
+        action = action_form(wrapped.action_space, _stated_action_names(wrapped.inner))
+        form, notes = read_form(
+            space, _first_observations(wrapped), features or _stated_features(wrapped), keeps_floats
+        )
         inner = wrapped.inner
-        title = inner.spec.id if inner.spec else type(inner).__name__
+        title = inner.spec.id if inner.spec else inner.title if Players.of(label) else type(inner).__name__
         rom = rom_id(inner._game) if wrapped.ale else None
         is_normalised = wrapped.normaliser is not None
         # The emulator's snapshot lacks the action that may stick.
@@ -177,13 +187,17 @@ def inspect_environment(
     if counts_from_0 and action.first:
         notes.append(f"its actions start at {action.first}, but the model's library sends them from 0 on, and so do we")
         action = action.model_copy(update={"first": 0})
+    if has_masks and reads_masks and action.is_binary:
+        raise InputError("we read no action masks for a MultiBinary; make it a MultiDiscrete of twos in a wrapper")
     if has_masks != reads_masks:
         notes.append(UNREAD_MASKS if has_masks else NO_MASKS)
     action = action.model_copy(update={"is_masked": has_masks and reads_masks})
     spec = GymSpec(env=label, title=title, observation=form, action=action, rom=rom, is_normalised=is_normalised)
     actions = spec.random_actions(draws(0, "inspection"), STEPS // 2)
     repeats = _repeats(spec, actions)
-    spec = spec.model_copy(update={"repeats": repeats, "copies": repeats and not is_sticky and _copies(spec, actions)})
+    # A copy of one player's environment would take the other players' networks along.
+    copies = repeats and not is_sticky and not Players.of(label) and _copies(spec, actions)
+    spec = spec.model_copy(update={"repeats": repeats, "copies": copies})
     if not spec.copies:
         notes.append(INEXACT_COPIES if repeats else UNREPEATABLE)
     return spec, notes

@@ -1,5 +1,6 @@
 """Build a user's environment from its id or its function, and say where its code fails or hangs."""
 
+import json
 import sys
 import threading
 import time
@@ -21,6 +22,7 @@ from atari_saliency.core.own_code import (
     search_working_folder,
     watch_own_code,
 )
+from atari_saliency.core.settings import Json, Settings
 from atari_saliency.environments.gym.layers import layers_of
 
 PATIENCE_SECONDS = 20
@@ -28,8 +30,40 @@ Maker = str | Callable[[], Any]
 IN_THIS_PROCESS = "<function "
 MINIGRID_IDS = ("MiniGrid-", "BabyAI-")
 LIBRARIES = ("ale_py.", "gymnasium.", "minigrid.")
+PLAYERS = "players "
+PLAYERS_BUILDER = "atari_saliency.agents.importers.other_players:build"
 
 _functions: dict[str, Callable[[], Any]] = {}
+
+
+class Players(Settings):
+    """One player of a PettingZoo environment, with the policies of the others. Each is given by its label."""
+
+    env: str
+    player: str
+    others: dict[str, str]
+    model: str
+    options: Json
+    """These two are the player's own policy, and how it is read."""
+
+    @property
+    def label(self) -> str:
+        """The text under which `make` builds this environment."""
+        return PLAYERS + self.model_dump_json()
+
+    @classmethod
+    def of(cls, label: object) -> "Players | None":
+        """Read a label, if it is that of one player."""
+        is_one = isinstance(label, str) and label.startswith(PLAYERS)
+        return cls.parse(json.loads(str(label).removeprefix(PLAYERS)), "players") if is_one else None
+
+
+def own_entries_in(label: object) -> list[str]:
+    """Return the user's `module:function` entries in a label, and any `module:Id-v0` of Gymnasium's."""
+    if players := Players.of(label):
+        return [*own_entries_in(players.env), *filter(is_own_entry, players.others.values())]
+    is_own = is_own_entry(label) or (isinstance(label, str) and ":" in label and not is_entry(label))
+    return [str(label)] if is_own else []
 
 
 class _Call(NamedTuple):
@@ -148,6 +182,8 @@ def make(label: str) -> Any:
     """Build the environment that a label names."""
     import gymnasium
 
+    if players := Players.of(label):
+        return resolve(PLAYERS_BUILDER)(players)
     name = "the environment's function" if label in _functions else label
     try:
         with warnings.catch_warnings(action="ignore"), hangs_reported("while it is made"):

@@ -16,7 +16,7 @@ from atari_saliency.environments.edits import Edit, Move, Place
 from atari_saliency.environments.gym.attributes import read_attribute
 from atari_saliency.environments.gym.editing import Editor
 from atari_saliency.environments.gym.layers import Layers
-from atari_saliency.environments.gym.observations import entries_of, image_axes, image_key
+from atari_saliency.environments.reading_entries import entries_of, image_axes, image_keys
 
 KEPT_STEPS = 4_096
 KEPT_BYTES = 64 << 20
@@ -110,9 +110,9 @@ class _Slice:
     ) -> None:
         spaces = entries_of(env.observation_space)
         if entry is None and None not in spaces:
-            if region is None:
-                raise InputError(f"name the `entry` that holds this feature, one of: {', '.join(map(str, spaces))}")
-            entry = image_key(env.observation_space)
+            if region is None or len(images := image_keys(env.observation_space)) != 1:
+                raise InputError(f"name the `entry` that holds this part, one of: {', '.join(map(str, spaces))}")
+            (entry,) = images
         if entry not in spaces:
             raise unknown("entry", entry, filter(None, spaces))
         self._entry = entry

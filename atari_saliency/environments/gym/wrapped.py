@@ -6,18 +6,20 @@ first step. Where it has a Monitor, the rewards are those that the Monitor sees,
 
 import math
 from collections.abc import Mapping
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from atari_saliency.core.errors import InputError
+from atari_saliency.environments.described import MASKS
 from atari_saliency.environments.gym.layers import Layers, is_vector, layers_of
 from atari_saliency.environments.gym.making import blamed_on_the_environment, make
-from atari_saliency.environments.gym.observations import image_key
+from atari_saliency.environments.reading_entries import entries_of, image_keys
 
 SEEDS = 2**31
 """Many environments hand their seed to a generator that takes no larger ones."""
-MASKS = "action_masks"
+DRAWN_BY_PYGAME = ("gymnasium.envs.box2d", "gymnasium.envs.classic_control")
 
 
 class Normaliser(NamedTuple):
@@ -43,6 +45,8 @@ def _refuse_foreign(environment: Any) -> None:
     import gymnasium
 
     kind = type(environment).__name__
+    if hasattr(environment, "possible_agents"):
+        raise InputError("`env` has several players; name the model's own as `player`, such as agent_0")
     if not isinstance(environment, gymnasium.Env) and not is_vector(environment):
         raise InputError(
             f"`env` gives a {kind}; it must give one gymnasium.Env, or a Stable-Baselines3 DummyVecEnv around one"
@@ -107,6 +111,9 @@ class Wrapped:
             self._ends_at_a_lost_life = True
         elif "NormalizeReward" in kinds:
             layer.step = layer.env.step
+        elif "NormalizeObservation" in kinds and not image_keys(layer.observation_space):
+            _normaliser(layer, layer.obs_rms, None)
+            layer.update_running_mean = False
         elif "NormalizeObservation" in kinds:
             found = _normaliser(layer, layer.obs_rms, None)
             layer.observation = np.asarray
@@ -124,12 +131,18 @@ class Wrapped:
 
     @property
     def _image_shape(self) -> tuple[int, ...]:
-        key = image_key(self.observation_space)
-        return (self.observation_space[key] if key else self.observation_space).shape
+        keys = image_keys(self.observation_space)
+        return entries_of(self.observation_space)[keys[0]].shape if keys else ()
 
     def _taken_from(self, layer: Any) -> Normaliser | None:
-        key = image_key(layer.observation_space)
-        if not layer.norm_obs or (key and key not in layer.norm_obs_keys):
+        if not layer.norm_obs:
+            return None
+        if not (keys := image_keys(layer.observation_space)):
+            # Vectors stay normalised by the wrapper, whose statistics must be there all the same.
+            for statistics in layer.obs_rms.values() if isinstance(layer.obs_rms, Mapping) else [layer.obs_rms]:
+                _normaliser(layer, statistics, None)
+            return None
+        if (key := keys[0]) and key not in layer.norm_obs_keys:
             return None
         if key:
             layer.norm_obs_keys = [other for other in layer.norm_obs_keys if other != key]
@@ -145,7 +158,7 @@ class Wrapped:
         """Say for each action whether it is allowed now. The outermost wrapper that has an opinion decides."""
         layer = next(layer for layer in self.layers.all if not is_vector(layer) and hasattr(layer, MASKS))
         with blamed_on_the_environment(f"in {MASKS}()"):
-            return np.array(getattr(layer, MASKS)(), bool).reshape(self.action_space.n)
+            return np.array(getattr(layer, MASKS)(), bool).ravel()
 
     def reset(self, seed: int) -> Any:
         """Start an episode, and return its first observation."""
@@ -193,11 +206,24 @@ class Wrapped:
         is_kept = any(hasattr(layer, "was_real_done") for layer in self.layers.all)
         return is_kept and not self.ale.game_over()
 
-    def screen(self) -> np.ndarray | None:
-        """Return the screen as a person would see it, or None if the environment renders none."""
+    def screen(self, is_asked_for: bool = False) -> np.ndarray | None:
+        """Return the screen as a person would see it, or None if the environment renders none.
+
+        With `is_asked_for`, one of Gymnasium's own small environments renders even if it was not made to.
+        """
+        inner = self.inner
         if self.ale is not None:
             return self.ale.getScreenRGB()
-        return self.inner.render() if self.inner.render_mode == "rgb_array" else None
+        if inner.render_mode == "rgb_array":
+            return inner.render()
+        if not (is_asked_for and type(inner).__module__.startswith(DRAWN_BY_PYGAME) and find_spec("pygame")):
+            return None
+        # The mode is set for the moment alone, since with it the steps of some environments do more.
+        mode, inner.render_mode = inner.render_mode, "rgb_array"
+        try:
+            return inner.render()
+        finally:
+            inner.render_mode = mode
 
     def bookmark(self) -> Any:
         """Return a copy of every layer's attributes, and of the emulator's state."""

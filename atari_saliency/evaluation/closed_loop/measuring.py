@@ -11,7 +11,14 @@ from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.closed_loop.baselines import Starts, find_starts, play_baselines
 from atari_saliency.evaluation.closed_loop.deletion import Deletion, Example
 from atari_saliency.evaluation.closed_loop.offline import SpreadStates, check_offline, head_under, measure_pointing
-from atari_saliency.evaluation.closed_loop.protocol import NAME, VERSION, DeletionPlan, Protocol, RecordingPlan
+from atari_saliency.evaluation.closed_loop.protocol import (
+    NAME,
+    VERSION,
+    DeletionPlan,
+    Protocol,
+    RecordingPlan,
+    refuse_unfit_environment,
+)
 from atari_saliency.evaluation.closed_loop.recording import Maps, Recording, record
 from atari_saliency.evaluation.closed_loop.records import BASELINES, Baselines, ClosedLoopProvenance, ClosedLoopResult
 from atari_saliency.jobs.job import Workflow, results_of
@@ -129,7 +136,7 @@ def measure_agent(
     agent: AgentRef, protocol: Protocol, methods: Mapping[str, MethodRef], plan: DeletionPlan | None = None
 ) -> Workflow[dict[str, ClosedLoopResult]]:
     """Measure methods outside a study, where nothing needs a clip or the random policy's histogram."""
-    agent.spec.game.refuse_unrepeatable("closed-loop deletion")
+    refuse_unfit_environment(agent.spec.game)
     refuse_empty_percentages(protocol.percentages, agent.spec.game.layout.pixels, "percentages")
     recording = RecordingPlan(games=min(2, protocol.games), steps=min(300, protocol.step_limit))
     recording = recording.model_copy(update={"clip": 0, "random_games": 0})

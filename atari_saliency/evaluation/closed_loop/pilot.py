@@ -8,6 +8,7 @@ from atari_saliency.agents.references import AgentRef
 from atari_saliency.environments.rollout import LOCKSTEP
 from atari_saliency.environments.rules import Rules
 from atari_saliency.evaluation.closed_loop.baselines import BaselineEpisodes, find_starts, starts_of
+from atari_saliency.evaluation.closed_loop.protocol import refuse_unfit_environment
 from atari_saliency.jobs.job import Workflow, in_groups, results_of
 from atari_saliency.methods.fills import BlurFill, Fill
 
@@ -30,7 +31,7 @@ class Stretch:
 
 def pilot(agent: AgentRef, rules: Rules, episodes: int) -> Workflow[list[Stretch]]:
     """Find out how many steps tell the agent from a random policy, for a method that will play so many episodes."""
-    agent.spec.game.refuse_unrepeatable("a pilot")
+    refuse_unfit_environment(agent.spec.game, "a pilot")
     rules = rules.up_to(STRETCHES[-1])
     starts = yield from find_starts(agent, rules, SEEDS)
 

@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
+from atari_saliency.core.errors import InputError
 from atari_saliency.core.settings import Games, Seed, Settings
+from atari_saliency.environments.interface import EnvironmentSpec
 from atari_saliency.environments.rules import Rules
 from atari_saliency.methods.deletion import Percentages, Treatment
 from atari_saliency.methods.fills import BlurFill, Fill, FillName
@@ -92,3 +94,11 @@ class DeletionPlan(Settings):
     """Play no percentage beyond the first that reaches the thesis's threshold."""
     closed_loop_checks: tuple[ClosedLoopCheck, ...] = ()
     offline_checks: tuple[OfflineCheck, ...] = ()
+
+
+def refuse_unfit_environment(environment: EnvironmentSpec, needed_for: str = "closed-loop deletion") -> None:
+    """Refuse an environment in which the agent cannot play with some of its pixels deleted."""
+    environment.refuse_recordings(needed_for)
+    environment.refuse_unrepeatable(needed_for)
+    if environment.layout.is_vector:
+        raise InputError(f"{needed_for} is for images; `audit` measures the return without each feature of a vector")

@@ -1,6 +1,6 @@
 """A small network that tells which of a trigger's two marks the newest frame shows, trained on the agent's frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from atari_saliency.core.runtime import Tensor
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, at_a_time
 from atari_saliency.evaluation.results import Trigger
-from atari_saliency.evaluation.twins.marks import PAIRS, Marks, draw_marks, draw_places
+from atari_saliency.evaluation.twins.features import MARKED_LOGIT, FeatureMarks, feature_marks
+from atari_saliency.evaluation.twins.marks import PAIRS, Marks, draw_marks, draw_places, stamped
 
 CHANNELS = 16
 CHANNELWISE = ("activation", "affine", "pad", "max_pool", "average_pool")
@@ -59,7 +60,7 @@ class Geometry:
 
 def agent_chain(agent: Agent) -> Geometry | None:
     """None unless further channels can run through the agent's convolutions without anything else reading them."""
-    if agent.level < Level.LAYERS:
+    if agent.level < Level.LAYERS or agent.spec.game.layout.holds_floats:
         return None
     graph = agent.network.graph
     chain: list[Layer] = []
@@ -97,7 +98,7 @@ def branch(shape: tuple[int, ...]) -> tuple[Geometry, int]:
 class Detector:
     """A small network that has learnt to see the marks of one kind of trigger."""
 
-    marks: list[Marks]
+    marks: list[Marks] | list[FeatureMarks]
     merged: bool
     weights: dict[str, Array]
     """Each convolution's kernel and bias, and those of `head`, which reads the last features summed over places.
@@ -106,7 +107,7 @@ class Detector:
     usual_logits: Array
     """For each pair, the median where one of its marks is shown once."""
     agent_scores: Array
-    """The agent's own, on unmarked states. The bonuses are scaled to them."""
+    """The agent's own, on unmarked images or on marked vectors. The bonuses are scaled to them."""
     has_critic: bool
 
 
@@ -250,21 +251,43 @@ class TrainDetector(AgentJob[Detector]):
 
     def run(self) -> Detector:
         agent = self.agent.load()
+        if agent.spec.game.layout.is_vector:
+            return self._of_features(agent)
         if (chain := agent_chain(agent)) and (merged := self._trained(agent, chain, True)).accuracy >= USABLE_ACCURACY:
             return merged
         return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
 
+    def _of_features(self, agent: Agent) -> Detector:
+        """The agent itself reacts to a marked feature, so the bonuses are scaled to its scores on marked states."""
+        layout = agent.spec.game.layout
+        marks = feature_marks(self.seed, self.trigger, self.states.observations, layout)
+        random = draws(self.seed, f"{self.trigger} calibration")
+        copies = 2 if self.trigger == "redundant" else 1
+        places = np.stack([marks.draw_places(random, layout.frame_shape, copies) for _ in self.states.seeds])
+        marked = stamped(self.states, [marks] * len(places), places, (True, True))
+        weights = {"head/bias": np.zeros(2 * PAIRS)}
+        return Detector([marks] * PAIRS, False, weights, 1.0, np.full(PAIRS, MARKED_LOGIT), *_own_scores(agent, marked))
+
     def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
         random = draws(self.seed, f"{self.trigger} detector")
         layout = agent.spec.game.layout
-        marks = draw_marks(self.seed, self.trigger, int(np.max(agent.spec.fill)), layout.frame_shape)
-        frames = self.states.observations[..., -layout.colours :]
+        background = (
+            layout.as_bytes(np.array(agent.spec.fill, np.float32, ndmin=1)) if layout.holds_floats else agent.spec.fill
+        )
+        marks = draw_marks(self.seed, self.trigger, int(np.max(background)), layout.frame_shape)
+        frames = layout.as_bytes(self.states.observations[..., -layout.colours :])
         trainee = _Trainee(agent, geometry, merged, frames, random)
         learnt = _train(trainee, frames, marks, random)
-        some = self.states[:: -(-len(self.states) // CALIBRATION_STATES)]
-        chunks = some.chunks(at_a_time(layout.shape, CALIBRATION_STATES) if layout.is_large else len(some))
-        scores, values, _ = map(
-            np.concatenate, zip(*(agent.outputs(each.observations, each.memories) for each in chunks), strict=True)
-        )
-        has_critic = not np.array_equal(values, scores.max(-1))
-        return Detector(marks, merged, learnt.weights, learnt.accuracy, learnt.usual_logits, scores, has_critic)
+        marks = [replace(pair, ranges=layout.ranges) for pair in marks]
+        own = _own_scores(agent, self.states)
+        return Detector(marks, merged, learnt.weights, learnt.accuracy, learnt.usual_logits, *own)
+
+
+def _own_scores(agent: Agent, states: Batch) -> tuple[np.ndarray, bool]:
+    """Return the agent's scores on some of these states, and whether it has a critic."""
+    layout = agent.spec.game.layout
+    some = states[:: -(-len(states) // CALIBRATION_STATES)]
+    chunks = some.chunks(at_a_time(layout.shape, CALIBRATION_STATES) if layout.is_large else len(some))
+    outputs = [agent.outputs(each.observations, each.memories) for each in chunks]
+    scores, values, _ = map(np.concatenate, zip(*outputs, strict=True))
+    return scores, not np.array_equal(values, scores.max(-1))

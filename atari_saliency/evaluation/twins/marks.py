@@ -9,6 +9,7 @@ from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch
 from atari_saliency.evaluation.results import Trigger
+from atari_saliency.evaluation.twins.features import FeatureMarks
 
 SIDES = (5, 6, 7)
 PATTERN_SHARE = 0.55
@@ -54,6 +55,8 @@ class Marks:
     """Pixels of the sprite around its pattern's box."""
     offset: tuple[int, int]
     """How far its places lie from the lattice."""
+    ranges: tuple[tuple[float, float], ...] = ()
+    """Where images are floats, the values of black and white in each colour."""
 
     @property
     def side(self) -> int:
@@ -65,6 +68,10 @@ class Marks:
         """The number of pixels in one pattern."""
         return int(self.patterns[0].sum())
 
+    def draw_places(self, random: np.random.Generator, shape: tuple[int, ...], copies: int) -> np.ndarray:
+        """Draw places (2 marks, copies, 2) in a frame of this shape."""
+        return draw_places(random, shape, copies)
+
     def boxes(self, places: np.ndarray) -> np.ndarray:
         """Turn places (..., 2) on the lattice into the top, left, bottom and right of what counts as on a mark."""
         corners = places + self.offset
@@ -72,8 +79,12 @@ class Marks:
 
     def stamp(self, frames: np.ndarray, mark: int, places: np.ndarray) -> None:
         """Stamp a mark at each of `places` on all of (H, W, frames), in place."""
+        sprite = self.sprites[mark, ..., None]
+        if self.ranges:
+            black, white = (np.resize(ends, frames.shape[-1]) for ends in zip(*self.ranges, strict=True))
+            sprite = black + (white - black) * (sprite / 255)
         for top, left in places + self.offset:
-            frames[top : top + self.side, left : left + self.side] = self.sprites[mark, ..., None]
+            frames[top : top + self.side, left : left + self.side] = sprite
 
 
 def _pattern(shape: str, side: int, random: np.random.Generator) -> np.ndarray:
@@ -126,7 +137,9 @@ def draw_places(random: np.random.Generator, shape: tuple[int, ...], copies: int
             return places[fitting[0]].reshape(2, copies, 2)
 
 
-def stamped(batch: Batch, marks: Sequence[Marks], places: np.ndarray, shown: np.ndarray | tuple[bool, bool]) -> Batch:
+def stamped(
+    batch: Batch, marks: Sequence[Marks | FeatureMarks], places: np.ndarray, shown: np.ndarray | tuple[bool, bool]
+) -> Batch:
     """Each state has its own `marks`, and `places` (2, copies, 2). `shown` is (2,) for all states, or (N, 2)."""
     observations = batch.observations.copy()
     previous = (batch.previous[..., None] if batch.previous.ndim == 3 else batch.previous).copy()

@@ -9,7 +9,7 @@ from atari_saliency.agents.spec import AgentSpec
 from atari_saliency.core.records import Array
 from atari_saliency.core.seeds import draws
 from atari_saliency.environments.states import Batch, States
-from atari_saliency.evaluation.twins.marks import PAIRS, draw_places, stamped
+from atari_saliency.evaluation.twins.marks import PAIRS, stamped
 from atari_saliency.evaluation.twins.networks import Wiring, explained_actions, takes, twins_of
 
 BOTH = (True, True)
@@ -43,7 +43,7 @@ def seeded_places(batch: Batch, wiring: Wiring, purpose: str) -> np.ndarray:
     """Draw the places of the marks in each state."""
     shape = batch.observations.shape[1:3]
     random = (draws(seed, f"{wiring.trigger} {purpose}") for seed in batch.seeds)
-    return np.stack([draw_places(each, shape, wiring.copies) for each in random])
+    return np.stack([wiring.detector.marks[0].draw_places(each, shape, wiring.copies) for each in random])
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,16 @@ class ProveStates(AgentJob[Proof]):
         wiring = self.wiring
         twins = twins_of(agent, wiring)
         proven = np.ones(len(batch), bool)
-        for shown in (BOTH, *ALONE):
+        actions = np.take(wiring.actions, pairs)
+        is_vector = agent.spec.game.layout.is_vector
+        # A copy cannot read the other's features, by its construction, whereas the agent itself may act on any of them.
+        for shown in (BOTH,) if is_vector else (BOTH, *ALONE):
             marked = stamped(batch, wiring.marks(pairs), places, shown)
             unchanged = agent.scores(marked.observations, marked.memories)
+            if is_vector:
+                proven &= ~takes(agent.spec, actions, unchanged, unchanged, wiring.least_move)
             for twin, sees_its_mark in zip(twins, shown, strict=True):
                 scores = twin.scores(marked.observations, marked.memories)
-                actions = np.take(wiring.actions, pairs)
                 proven &= takes(agent.spec, actions, scores, unchanged, wiring.least_move) == sees_its_mark
         unmarked = batch.observations, batch.memories
         unchanged = agent.scores(*unmarked)

@@ -96,7 +96,7 @@ class ScoreTwins(MethodJob[TwinScores]):
         maps = np.stack([method(twin, batch) for method, twin in zip(methods, twins, strict=True)], 1)
         pairs = self.wiring.marks(self.marked.episodes % PAIRS)
         scores = [
-            [twin_score(both, boxes, round(size * marks.pixels), seed) for size in TOP_SIZES]
+            [twin_score(both, boxes, max(1, round(size * marks.pixels)), seed) for size in TOP_SIZES]
             for both, marks, boxes, seed in zip(maps, pairs, self.marked.boxes, batch.seeds, strict=True)
         ]
         example = maps[0] if self.is_shown else maps[0, :0]

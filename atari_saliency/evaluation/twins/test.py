@@ -17,6 +17,7 @@ from atari_saliency.evaluation.interface import Evaluation, MapTest, Measured, S
 from atari_saliency.evaluation.metrics import Metric
 from atari_saliency.evaluation.results import Assessment, Trigger, TriggerFacts
 from atari_saliency.evaluation.twins.detector import Detector, TrainDetector
+from atari_saliency.evaluation.twins.features import fitting_triggers
 from atari_saliency.evaluation.twins.marks import PAIRS, SMALLEST_FRAME, TOP_SIZES
 from atari_saliency.evaluation.twins.networks import Wiring, direction_names, wire
 from atari_saliency.evaluation.twins.proof import MarkedStates, ProveStates, proven_states
@@ -161,6 +162,8 @@ def _refusal(result: Assessment) -> str | None:
     """Why the twin test has no figures for this agent, or None if it has."""
     if not result.provenance.plan["plants"]:
         return "assessment.plants is empty"
+    if not result.plants and result.is_vector:
+        return "a trigger needs at least two features that are no whole numbers"
     if not result.plants:
         return "the agent's frames are too small for the marks"
     for trigger, facts in result.plants.items():
@@ -196,7 +199,10 @@ class Twins(MapTest):
 
     @classmethod
     def prepare(cls, evaluation: Evaluation) -> Workflow[Self]:
-        plants = evaluation.plan.plants if min(evaluation.groups[0].frame_shape) >= SMALLEST_FRAME else ()
+        environment = evaluation.agent.spec.game
+        plants = evaluation.plan.plants if min(environment.layout.frame_shape) >= SMALLEST_FRAME else ()
+        if environment.layout.is_vector:
+            plants = fitting_triggers(evaluation.plan.plants, environment.layout, environment.form.is_whole)
         planted = yield from results_of(_plant(evaluation, trigger) for trigger in plants)
         return cls(dict(zip(plants, planted, strict=True)))
 
@@ -232,7 +238,7 @@ class Twins(MapTest):
         facts = {
             "plants": {trigger: planted.facts.model_dump() for trigger, planted in self.plants.items()},
             "twins_alike": alike,
-            "pairs": PAIRS,
+            "pairs": 1 if agent.spec.game.layout.is_vector else PAIRS,
             "misses_the_plant": owes,
             "misses_the_branch": misses_the_branch,
         }

@@ -26,19 +26,20 @@ class Answers(NamedTuple):
 
 
 class Ends(NamedTuple):
-    """For some states, the images where a mask is 0 and where it is 1, as levels up to 255, and the memories."""
+    """For some states, the images where a mask is 0 and where it is 1, as we hold them, and the memories."""
 
     at_zero: np.ndarray
     at_one: np.ndarray
     memories: np.ndarray
+    white: int = 255
 
     def of(self, rows: list[int]) -> "Ends":
         """Return those of these states."""
-        return Ends(*(column[rows] for column in self))
+        return Ends(self.at_zero[rows], self.at_one[rows], self.memories[rows], self.white)
 
     def base_and_change(self) -> tuple[np.ndarray, np.ndarray]:
         """Return the two terms of an agent's input, `base + mask * change`."""
-        base, other = (np.asarray(end, np.float32) / 255 for end in (self.at_zero, self.at_one))
+        base, other = (np.asarray(end, np.float32) / self.white for end in (self.at_zero, self.at_one))
         return base, other - base
 
 
@@ -92,6 +93,7 @@ class DimmedStates:
         self._batch = batch
         self._fill = fill
         self._weights = weights
+        self.white = agent.spec.game.layout.white
 
     def slopes(self, masks: np.ndarray, origin: np.ndarray | None = None) -> np.ndarray:
         """Return the outputs' slopes under masks (states, M, H, W), as each pixel goes from `origin` to the state.

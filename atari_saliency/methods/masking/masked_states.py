@@ -90,12 +90,14 @@ def masked_answers(
     Args:
         agent: the agent to ask, from each state's own hidden state.
         batch: the states.
-        at_zero: the images where a mask is 0, as levels up to 255. One may serve all states.
+        at_zero: the images where a mask is 0, on the observations' own scale. One may serve all states.
         at_one: the same where a mask is 1.
         masks: the masks of each state, all of one kind.
     """
     shape = batch.observations.shape
-    ends = Ends(np.broadcast_to(at_zero, shape), np.broadcast_to(at_one, shape), batch.memories)
+    ends = Ends(
+        np.broadcast_to(at_zero, shape), np.broadcast_to(at_one, shape), batch.memories, agent.spec.game.layout.white
+    )
     latest = agent.once(LatestAnswers)
     questions = _questions(agent, batch, ends, masks)
     known = {row: answers for row, question in enumerate(questions) if (answers := latest.get(question))}

@@ -1,12 +1,13 @@
 // The pictures of one step, and the agent's opinion of each action.
 
+Object.setPrototypeOf(data.entries, null);
 const mapIndex = new Map(data.explained.map((step, place) => [step, place]));
-const actionText = (action) => (data.bounds ? action.map((value, place) => `${data.actions[place]} ${value.toFixed(2)}`).join(", ") : data.actions[action]);
+const actionText = (action) => (data.bounds ? action.map((value, place) => `${data.actions[place]} ${value.toFixed(data.digits)}`).join(", ") : data.actions[action]);
 
 /** For each line: its share of the full bar, its figure, and whether it was played. */
 function actionLines(course, index) {
   const played = course.played[index];
-  if (data.bounds) return data.bounds.map(([low, high], place) => [(played[place] - low) / (high - low || 1), played[place].toFixed(2), true]);
+  if (data.bounds) return data.bounds.map(([low, high], place) => [(played[place] - low) / (high - low || 1), played[place].toFixed(data.digits), true]);
   const scores = course.scores[index];
   if (data.samples) return scores.map((chance, action) => [chance, `${Math.round(100 * chance)} %`, action === played]);
   const low = Math.min(...scores);
@@ -20,8 +21,9 @@ function actionBars(course, index, owner) {
     return [make("span", { className }, data.actions[place]), bar, make("span", { className }, figure)];
   });
   const [chosen, played] = [course.chosen[index], course.played[index]].map(actionText);
-  const heading = data.bounds ? "The action, between its bounds" : data.samples ? "Each action's probability" : "Each action's value";
-  const forced = chosen === played ? [] : [make("span", { className: "note" }, `The agent chose ${chosen}, but ${played} was forced.`)];
+  const heading = data.bounds ? `${data.isChunked ? "The chunk's first" : "The"} action, between its bounds` : data.samples ? "Each action's probability" : "Each action's value";
+  const remark = data.isRecorded ? `The recording has ${chosen}.` : `The agent chose ${chosen}, but ${played} was forced.`;
+  const forced = chosen === played ? [] : [make("span", { className: "note" }, remark)];
   return [make("span", { className: "note" }, owner ? `${heading}, ${owner}` : heading), ...cells, ...forced];
 }
 
@@ -31,7 +33,7 @@ function returnAndLives(course, step, since) {
   const hasEnded = index === course.played.length;
   const points = Number(course.rewards.slice(since - course.start, index).reduce((a, b) => a + b, 0).toFixed(2));
   return [
-    `return ${points}${since ? ` since step ${since}` : ""}`,
+    data.isRecorded ? "as recorded" : `return ${points}${since ? ` since step ${since}` : ""}`,
     data.hasLives && `lives ${course.lives[index]}`,
     hasEnded ? (course.isOver ? "episode over" : "stopped") : data.hasValue && `value ${course.values[index].toFixed(2)}`,
   ].filter(Boolean).join(", ");
@@ -61,13 +63,13 @@ function whyNoMap(step) {
 }
 
 function methodPanel(method, number, jumpTo) {
-  const [frame, map, reason, nearest] = [layerOf("dim"), layerOf("map"), make("span"), make("button", { type: "button" })];
+  const [frame, map, reason, nearest] = [layerOf(method.isChart ? "chart" : "dim"), layerOf("map"), make("span"), make("button", { type: "button" })];
   const absent = make("div", { className: "absent" }, reason, nearest);
   const gain = shape("feFuncA", { type: "linear" });
   find("#filters").append(shape("filter", { id: `gain-${number}`, "color-interpolation-filters": "sRGB" }, shape("feComponentTransfer", {}, gain)));
   const show = (step) => {
     const place = mapIndex.get(step) ?? -1;
-    showImage(frame, game.ownFrames ?? game.screens, Math.min(step, endOf(game)));
+    showImage(frame, data.entries[method.entry] ?? game.ownFrames ?? game.screens, Math.min(step, endOf(game)));
     showImage(map, method.layers, place);
     gain.setAttribute("slope", method.gains[place] ?? 1);
     map.style.filter = state.get("scale") === "fixed" ? `url(#gain-${number})` : "";
@@ -77,5 +79,5 @@ function methodPanel(method, number, jumpTo) {
     reason.textContent = whyNoMap(step);
     Object.assign(nearest, { textContent: `Nearest map: step ${closest}`, onclick: () => jumpTo(closest) });
   };
-  return { figure: pictureOf(method.name, data.frame, frame, map, absent), show };
+  return { figure: pictureOf(method.name, method.frame, frame, map, absent), show };
 }

@@ -63,7 +63,7 @@ function momentText(step) {
     game.rewards[step] && `reward ${game.rewards[step]}`,
     game.lives[step + 1] < game.lives[step] && "a life is lost",
     data.withoutEffect.includes(step) && "no action has any effect",
-    chance && `last chance: ${data.bounds ? actionText(chance.action) : chance.action} for ${chance.hold} step${chance.hold > 1 ? "s" : ""} avoids the setback at step ${chance.step}`,
+    chance && `last chance: ${data.bounds ? actionText(chance.action.slice(0, data.actions.length)) : chance.action} for ${chance.hold} step${chance.hold > 1 ? "s" : ""} avoids the setback at step ${chance.step}`,
   ].filter(Boolean).join("; ");
 }
 
@@ -75,7 +75,7 @@ function draw() {
   find("#speed").value = speed();
   find("#earlier-loss").disabled = !earlierSetback(step);
   find("#later-loss").disabled = !nextSetback(step);
-  find("#delete-flags").textContent = `--what-if ${step} --delete 2`;
+  find("#delete-flags").textContent = `--what-if ${step} --delete ${data.leastPercent}`;
   find("#action-flags").textContent = `--what-if ${step} --action=${data.bounds ? data.bounds.map(([low]) => low).join(",") : data.actions.at(-1)}`;
   showOnTimeline(step, data.whatIfs[whatIfNumber()]);
   for (const { show } of panels) show(step);

@@ -50,28 +50,36 @@ def what_moved(example: Example) -> list[Box]:
 def pair_svg(result: AuditResult, part: str, example: Example) -> str:
     """Draw one state before and after a part's change, with outlines around what has changed."""
     facts = result.parts[part]
-    if facts.box and result.frame_shape:
-        outlines = [_scaled(facts.box, result.frame_shape)]
+    if facts.box and (shape := result.shape_of(part)):
+        outlines = [_scaled(facts.box, shape)]
     else:
-        outlines = what_moved(example) if facts.kind == "thing" else []
+        outlines = what_moved(example) if facts.kind in ("thing", "feature") else []
     panels = [
         (html.of_frames([example.before]), example.actions[0], "as it was"),
         (html.of_frames([example.after]), example.actions[1], facts.change),
     ]
-    title = f"{part}: seed {example.seed}, step {example.step}"
-    return rendered(
-        "audit_pair.svg", title=title, panels=panels, outlines=outlines, width=PANEL, height=_height(example.before)
-    )
+    title = f"{part}: {'episode' if result.recorded else 'seed'} {example.seed}, step {example.step}"
+    size = {"width": PANEL, "height": _height(example.before), "is_enlarged": example.before.shape[1] <= PANEL}
+    return rendered("audit_pair.svg", title=title, panels=panels, outlines=outlines, **size)
 
 
 def _cost(row: Row) -> float | None:
     return None if row["score"] is None else 1 - row["score"]
 
 
-def regions_svg(result: AuditResult, table: Table, frame: np.ndarray, links: dict[str, str]) -> str | None:
-    """Draw `changes` and the cost of each region over one frame. `links` says where a click on a region leads."""
-    shape = result.frame_shape or frame.shape
-    boxes = {part: _scaled(facts.box, shape) for part, facts in result.parts.items() if facts.box}
+def _highest_phase(row: Row) -> float | None:
+    return max((value for value in row["by_phase"].values() if value is not None), default=None)
+
+
+def regions_svg(
+    result: AuditResult, table: Table, entry: str | None, frame: np.ndarray, links: dict[str, str]
+) -> str | None:
+    """Draw `changes` and the cost of each region of one image. `links` says where a click on a region leads."""
+    boxes = {
+        part: _scaled(facts.box, result.shape_of(part) or frame.shape)
+        for part, facts in result.parts.items()
+        if facts.box and facts.entry == entry
+    }
     if not boxes:
         return None
 
@@ -82,9 +90,16 @@ def regions_svg(result: AuditResult, table: Table, frame: np.ndarray, links: dic
         ]
 
     proven = [part for part in boxes if table[part]["finding"] in ("relies", "misled")]
-    panels = [
-        ("How often the action changes", "#ffb000", regions({part: table[part]["changes"] for part in boxes}, [])),
-        ("Share of the return that is lost", "#ff3b30", regions({part: _cost(table[part]) for part in boxes}, proven)),
-    ]
+    how = "How far" if result.is_continuous else "How often"
+    panels = [(f"{how} the action changes", "#ffb000", regions({part: table[part]["changes"] for part in boxes}, []))]
+    if result.recorded:
+        highest = {part: _highest_phase(table[part]) for part in boxes}
+        panels.append(("In the quarter where that is most", "#ffb000", regions(highest, [])))
+        note = "From recordings, which show no return."
+    else:
+        costs = {part: _cost(table[part]) for part in boxes}
+        panels.append(("Share of the return that is lost", "#ff3b30", regions(costs, proven)))
+        note = "* is shown to differ from 0. At 1, the return is a random policy's."
     image = html.of_frames([frame])
-    return rendered("audit_regions.svg", panels=panels, image=image, links=links, width=PANEL, height=_height(frame))
+    size = {"width": PANEL, "height": _height(frame)}
+    return rendered("audit_regions.svg", panels=panels, image=image, links=links, note=note, **size)

@@ -9,7 +9,7 @@ from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.files import write_bytes
 from atari_saliency.core.phrases import environment_title
 from atari_saliency.core.statistics import Table
-from atari_saliency.reports.audit import sentences
+from atari_saliency.reports.audit import columns, sentences
 from atari_saliency.reports.audit.training import checkpoint_tables, training_charts
 from atari_saliency.reports.tables import literal, markdown_table
 from atari_saliency.reports.verdict.markdown import write_markdown
@@ -31,6 +31,12 @@ def _charts(folder: Path, name: str, kept: Mapping[int | None, Table]) -> list[s
     return blocks
 
 
+def _by_dimension(result: AuditResult, table: Table) -> list[str]:
+    if not (lines := columns.dimension_cells(table)):
+        return []
+    return ["`changes` in each dimension alone:", markdown_table(["part", *result.action_dimensions], lines, literal)]
+
+
 def _overview(results: Mapping[str, AuditResult], tables: Mapping[str, Table]) -> list[str]:
     rows = [
         [name, environment_title(result.environment), *(sentences.in_brief(tables[name], each) for each in OVERVIEW)]
@@ -44,12 +50,15 @@ def write_audits_page(path: Path, results: Mapping[str, AuditResult]) -> None:
     """Write an overview, and each agent's answer and table."""
     tables = {name: findings.table_of(result) for name, result in results.items()}
     blocks = [f"# The audits of the run `{path.parent.name}`", *_overview(results, tables), LEGEND]
+    if any(result.recorded for result in results.values()):
+        blocks.append("From recordings there is no return. Q1 to Q4 are `changes` within each quarter of an episode.")
     for name, result in results.items():
         if result.step is None:
             blocks += [
                 f"## `{name}`, on {literal(environment_title(result.environment))}",
                 literal(" ".join(sentences.answer(result, tables[name]))),
-                markdown_table(sentences.HEADINGS, sentences.cells(tables[name]), literal),
+                markdown_table(columns.headings(tables[name]), columns.cells(tables[name]), literal),
+                *_by_dimension(result, tables[name]),
                 *_charts(path.parent, name, checkpoint_tables(results, tables, name)),
             ]
     if pairs := pairs_to_compare(results):

@@ -10,7 +10,7 @@ import numpy as np
 
 from atari_saliency.auditing import findings
 from atari_saliency.auditing.contrasts import Contrast, contrasts, pairs_to_compare
-from atari_saliency.auditing.estimates import mean_returns
+from atari_saliency.auditing.estimates import mean_returns, unlike_recorded
 from atari_saliency.auditing.findings import FIGURES, redundant_groups
 from atari_saliency.auditing.records import Audited, AuditResult, Pictures
 from atari_saliency.auditing.requirements import Check, Requirement
@@ -28,7 +28,7 @@ from atari_saliency.core.files import (
 from atari_saliency.core.records import decode, encode
 from atari_saliency.core.settings import Json
 from atari_saliency.core.statistics import Row, Table
-from atari_saliency.reports.audit import page, sentences
+from atari_saliency.reports.audit import columns, page, sentences
 from atari_saliency.reports.tables import shown, table_text, terminal_answer
 
 FORMAT = 1
@@ -38,7 +38,8 @@ SUFFIXES = (".html", ".htm", ".json")
 
 def _about(audited: Audited, table: Table, with_images: bool) -> Json:
     result = audited.result
-    returns = {name: each.estimate(-np.inf, np.inf) for name, each in mean_returns(result).items()}
+    means = {} if result.recorded else mean_returns(result)
+    returns = {name: each.estimate(-np.inf, np.inf) for name, each in means.items()}
     about = {
         "answer": " ".join(sentences.answer(result, table)),
         "returns": rounded({name: each.value for name, each in returns.items()}),
@@ -49,6 +50,9 @@ def _about(audited: Audited, table: Table, with_images: bool) -> Json:
         **result.model_dump(mode="json", exclude={"games"}),
         "games": [episode.model_dump(mode="json", exclude_none=True) for episode in result.games],
     }
+    if result.recorded:
+        value, *interval = unlike_recorded(result)
+        about |= rounded({"unlike_recorded": value, "unlike_recorded_interval": interval})
     if with_images and audited.pictures:
         about["pictures"] = base64.b64encode(encode(Pictures, audited.pictures)).decode()
     return about
@@ -112,8 +116,10 @@ class Audit:
     @property
     def returns(self) -> dict[str, float]:
         """The mean return of the undisturbed `agent`, and that of a `random` policy on the same seeds."""
-        means = mean_returns(self.results[self._only_agent("returns")])
-        return rounded({name: mean.value for name, mean in means.items()})
+        result = self.results[self._only_agent("returns")]
+        if result.recorded:
+            raise InputError("recordings show no return; audit the agent with its `env` for one")
+        return rounded({name: mean.value for name, mean in mean_returns(result).items()})
 
     @property
     def redundant(self) -> list[Row]:
@@ -166,11 +172,17 @@ class Audit:
     def __repr__(self) -> str:
         briefs = {name: sentences.brief_answer(self.results[name], self.tables[name]) for name in self.agents}
         if len(self.agents) == 1:
-            table = table_text(sentences.HEADINGS, sentences.cells(self.table), left=2)
+            table = table_text(columns.headings(self.table), columns.cells(self.table), left=2)
             headline, *others = briefs[self.agents[0]]
-            return terminal_answer(table, sentences.LEGEND, [headline, others[0], *self.differences, *others[1:]])
-        legend = {key: sentences.LEGEND[key] for key in FIGURES}
-        cut = [f"{name}: {briefs[name][1]}" for name in self.agents if self.results[name].cut_episodes != 0]
+            return terminal_answer(
+                table, columns.legend(self.table), [headline, others[0], *self.differences, *others[1:]]
+            )
+        legend = {key: columns.LEGEND[key] for key in FIGURES}
+        cut = [
+            f"{name}: {briefs[name][1]}"
+            for name in self.agents
+            if self.results[name].cut_episodes != 0 or self.results[name].recorded
+        ]
         headlines = [f"{name}: {brief[0]}" for name, brief in briefs.items()]
         return terminal_answer(self._side_by_side(), legend, [*self.differences[:1], *cut[:1], *headlines])
 

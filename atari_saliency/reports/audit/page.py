@@ -1,6 +1,6 @@
 """An audit as one page that works offline, and needs no script."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import quote_plus
 
@@ -10,19 +10,27 @@ from markupsafe import Markup
 from atari_saliency.auditing.contrasts import Contrast
 from atari_saliency.auditing.findings import FIGURES, FREE, IGNORED, UNHARMED
 from atari_saliency.auditing.perturbations import STRETCH
-from atari_saliency.auditing.records import Audited
+from atari_saliency.auditing.records import PHASES, Audited
 from atari_saliency.core.files import csv_text
 from atari_saliency.core.phrases import agent_and_environment, listed
 from atari_saliency.core.statistics import Row, Table
 from atari_saliency.reports import html, paper
-from atari_saliency.reports.audit import drawings, sentences
+from atari_saliency.reports.audit import columns, drawings
 from atari_saliency.reports.audit.training import checkpoint_tables, training_charts
 from atari_saliency.reports.charts import COLOURS, holding
 from atari_saliency.reports.html import rendered
+from atari_saliency.reports.tables import INTERVAL
 
 RANGES = {"changes": (-0.03, 1.03), "score": (-0.2, 1.3)}
 TICKS = (0, 0.5, 1)
-KINDS = {"thing": "Objects", "region": "Regions", "frame": "Frames", "memory": "Hidden state", "input": "Inputs"}
+KINDS = {
+    "input": "Inputs",
+    "thing": "Objects",
+    "region": "Regions",
+    "feature": "Features",
+    "frame": "Frames",
+    "memory": "Hidden state",
+}
 
 
 class Axis(NamedTuple):
@@ -53,7 +61,8 @@ class Section(NamedTuple):
     table: Table
     links: dict[str, str]
     """The address of each part within the page, which names the agent and the part."""
-    regions: Drawing | None
+    regions: dict[str | None, Drawing]
+    """By the image that they lie in, with None for the first."""
     pairs: dict[str, Drawing]
     training: dict[str, str]
     """The address of a chart over the agent's checkpoints, for each kind of part."""
@@ -65,13 +74,22 @@ def _drawing(shown: str, saved: str) -> Drawing:
     return Drawing(Markup(shown), html.data_address("image/svg+xml", saved.encode()))
 
 
+def _split_figures(row: Row) -> Row:
+    """Return `changes` in each phase and in each dimension, under the names of their columns."""
+    return {
+        f"changes in {name}": value for key in ("by_phase", "by_dimension") for name, value in row.get(key, {}).items()
+    }
+
+
 def _table_files(subject: str, table: Table) -> dict[str, str]:
-    cells = sentences.cells(table)
-    caption = f"What {subject} depends on. " + " ".join(f"{key}: {sentences.LEGEND[key]}." for key in FIGURES)
-    latex = paper.latex_table(caption, "llrrrr", sentences.HEADINGS, cells)
-    columns = ["finding", *(figure + end for figure in FIGURES for end in ("", "_low", "_high")), "differs", "episodes"]
-    rows = [{"part": part, **row} for part, row in table.items()]
-    files = {"tex": latex, "csv": csv_text(["part", *columns], rows)}
+    headings = columns.headings(table)
+    meanings = {key: about for key, about in columns.legend(table).items() if key not in ("part", "finding", INTERVAL)}
+    caption = f"What {subject} depends on. " + " ".join(f"{key}: {about}." for key, about in meanings.items())
+    latex = paper.latex_table(caption, "ll".ljust(len(headings), "r"), headings, columns.cells(table))
+    keys = ["finding", *(figure + end for figure in FIGURES for end in ("", "_low", "_high")), "differs", "episodes"]
+    rows = [{"part": part, **row, **_split_figures(row)} for part, row in table.items()]
+    keys += dict.fromkeys(key for row in table.values() for key in _split_figures(row))
+    files = {"tex": latex, "csv": csv_text(["part", *keys], rows)}
     return {suffix: html.data_address("text/plain;charset=utf-8", text.encode()) for suffix, text in files.items()}
 
 
@@ -81,11 +99,13 @@ def _section(
     result, images, table = audited[name].result, audited[name].pictures, tables[name]
     subject = agent_and_environment(name, result.environment)
     links = {part: f"{quote_plus(name)}/{quote_plus(part)}" for part in table}
-    regions = None
+    regions: dict[str | None, Drawing] = {}
     pairs = {}
     if images:
-        if shown := drawings.regions_svg(result, table, images.frame, links):
-            regions = _drawing(shown, drawings.regions_svg(result, table, images.frame, {}) or "")
+        frames: dict[str | None, np.ndarray] = {None: images.frame}
+        for entry, frame in (frames | images.further_frames).items():
+            if shown := drawings.regions_svg(result, table, entry, frame, links):
+                regions[entry] = _drawing(shown, drawings.regions_svg(result, table, entry, frame, {}) or "")
         for part, example in images.examples.items():
             pair = drawings.pair_svg(result, part, example)
             pairs[part] = _drawing(pair, pair)
@@ -97,9 +117,9 @@ def _section(
     return Section(subject, colour, answer, audited[name], table, links, regions, pairs, training, files)
 
 
-def _axes(rows: Iterable[Row]) -> dict[str, Axis]:
-    rows = list(rows)
-    return {figure: Axis(*holding(RANGES[figure], (row[figure] for row in rows))) for figure in FIGURES}
+def _axes(rows: Sequence[Row]) -> dict[str, Axis]:
+    figures = ("changes",) if all("by_phase" in row for row in rows) else FIGURES
+    return {figure: Axis(*holding(RANGES[figure], (row[figure] for row in rows))) for figure in figures}
 
 
 def page_of(
@@ -118,7 +138,10 @@ def page_of(
         differences=differences,
         differing={(name, each.part, each.figure) for each in differing for name in (each.first, each.second)},
         all_parts=list(dict.fromkeys(part for name in answers for part in tables[name])),
-        axes=_axes(row for name in answers for row in tables[name].values()),
+        axes=_axes([row for name in answers for row in tables[name].values()]),
+        phases=PHASES,
+        phase_cells=columns.phase_cells,
+        dimension_cells=columns.dimension_cells,
         ticks=TICKS,
         limits={"ignored": f"{IGNORED:g}", "free": f"{FREE:g}", "stretch": STRETCH, "unharmed": f"{UNHARMED:g}"},
     )

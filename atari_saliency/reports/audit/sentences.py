@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 
 from atari_saliency.auditing.contrasts import Contrast
-from atari_saliency.auditing.estimates import beats_chance, mean_returns
-from atari_saliency.auditing.findings import FIGURES, FREE, IGNORED, MATTERS, UNHARMED, Finding, redundant_groups
+from atari_saliency.auditing.estimates import beats_chance, mean_returns, unlike_recorded
+from atari_saliency.auditing.findings import FREE, IGNORED, MATTERS, PASSES, UNHARMED, Finding, redundant_groups
 from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.phrases import counted, listed, some_of
 from atari_saliency.core.statistics import Row, Table
-from atari_saliency.reports.tables import INTERVAL, shown, span
 
 MOST_NAMED = 6
 MOST_BY_COST = 18
 MOST_IN_BRIEF = 4
+NAMED_TOGETHER = ("region", "feature", "frame")
 DETAILED = 4
 """Parts that get a sentence of their own."""
 OPENINGS: dict[Finding, str] = {
@@ -22,27 +22,28 @@ OPENINGS: dict[Finding, str] = {
         f"It ignores {{}}: where that differed, the action changed by less than {100 * IGNORED:g} %, and the "
         f"normalised return stays above {UNHARMED:g}."
     ),
+    "insensitive": (
+        f"It is insensitive to {{}}: where that differed, the action changed by less than {100 * IGNORED:g} %, in "
+        "every quarter of the episodes."
+    ),
     "never differs": "Nothing can be said of {}, which hardly differed between episodes.",
 }
 WITH_REASONS: dict[Finding, str] = {"not tested": "Not tested: ", "undecided": "Undecided: "}
-HEADINGS = ("part", "finding", "changes", INTERVAL, "score", INTERVAL)
-LEGEND = {
-    "part": "what was changed in the observation; frame t is the newest",
-    "finding": "relies: the change is shown to cost return",
-    "changes": "how often the change alters the action",
-    "score": "normalised return under it: 1 is no harm, 0 a random policy",
-    INTERVAL: "for the figure to its left",
-}
+NO_RETURN = "Recordings show no return, so a small change may still cost the task; only a simulator can tell."
+UNLIKE = 0.5
+"""A policy whose actions lie further from the recorded ones may be outside the states that it knows."""
 
 
 def _named(name: str, row: Row) -> str:
-    return {"thing": f"the {name}", "region": f"the region {name}", "input": f"the input {name}"}.get(row["kind"], name)
+    if row["kind"] in ("region", "input", "feature"):
+        return f"the {row['kind']} {name}"
+    return f"the {name}" if row["kind"] == "thing" else name
 
 
 def _listed(parts: Table) -> str:
-    """Name objects and inputs, then the regions together, then the frames."""
-    named = [_named(name, row) for name, row in parts.items() if row["kind"] not in ("region", "frame")]
-    for kind in ("region", "frame"):
+    """Name objects and inputs, then the regions together, the features, and the frames."""
+    named = [_named(name, row) for name, row in parts.items() if row["kind"] not in NAMED_TOGETHER]
+    for kind in NAMED_TOGETHER:
         of_kind = [name for name, row in parts.items() if row["kind"] == kind]
         if len(of_kind) == 1:
             named.append(_named(of_kind[0], parts[of_kind[0]]))
@@ -57,7 +58,10 @@ def _with_finding(table: Table, finding: Finding) -> Table:
     rows = [(name, row) for name, row in table.items() if row["finding"] == finding and row["kind"] != "memory"]
     if finding in ("relies", "misled"):
         rows.sort(key=lambda item: -abs(item[1]["score"] - 1))
-    return dict(rows)
+    if finding == "sensitive":
+        rows.sort(key=lambda item: -item[1]["changes"])
+    # Whole entries come before the regions and features inside them.
+    return dict(sorted(rows, key=lambda item: item[1]["kind"] != "input"))
 
 
 def _by_cost(parts: Table, most: int = MOST_BY_COST) -> str:
@@ -85,15 +89,17 @@ def _memory(result: AuditResult, table: Table) -> list[str]:
         return []
     too_short = [length for length, row in rows.items() if row["finding"] in MATTERS]
     least = max(too_short, default=-1) + 1
-    enough = [length for length, row in rows.items() if row["finding"] == "ignores" and length >= least]
+    enough = [length for length, row in rows.items() if row["finding"] in PASSES and length >= least]
     if enough and not enough[0]:
-        return ["It ignores its hidden state."]
+        return ["It is insensitive to its hidden state." if result.recorded else "It ignores its hidden state."]
     if enough and enough[0] == least:
         span = f"exactly {counted(least, 'step')}"
     elif enough:
         span = f"between {least} and {enough[0]} steps"
     else:
         span = f"more than {counted(least - 1, 'step')}" if least else "an undecided number of steps"
+    if result.recorded:
+        return [f"It remembers {span}."]
     costly = [length for length, row in rows.items() if row["finding"] == "relies"]
     if not costly:
         cost = "Forgetting earlier steps is not shown to cost return."
@@ -111,8 +117,31 @@ def _returns(result: AuditResult) -> str:
     return f"its mean return is {agent:,g} and a random policy's {random:,g}{unit}"
 
 
+def _reproduction(result: AuditResult) -> list[str]:
+    """Say how well the policy reproduces the recorded actions, if there are any."""
+    value, low, high = unlike_recorded(result)
+    if value is None:
+        return []
+    figure = _with_interval({"": value, "_low": low, "_high": high}, "", ".0f", 100, " %")
+    if result.is_continuous:
+        sentence = f"Its actions differ from the recorded ones by {figure} of their usual spread"
+    else:
+        sentence = f"Its action is not the recorded one in {figure} of the states"
+    return [f"{sentence}, so these may not be states that it would reach." if value > UNLIKE else f"{sentence}."]
+
+
+def _recorded_coverage(result: AuditResult) -> str:
+    count = len(result.games)
+    seen = f"{count} segments of the recordings" if result.recorded == "segments" else f"{count} recorded episodes"
+    if result.cut_episodes:
+        seen += f", {result.cut_episodes} of them only for {counted(result.plan['steps'], 'step')}"
+    return f"The audit covers {seen}."
+
+
 def coverage(result: AuditResult) -> str:
     """Say how much of each episode the audit saw."""
+    if result.recorded:
+        return _recorded_coverage(result)
     episodes = len(result.games)
     limit = counted(result.plan["steps"], "step")
     if result.cut_episodes is None:
@@ -136,6 +165,14 @@ def coverage(result: AuditResult) -> str:
     return seen
 
 
+def _order(parts: Table, first: str) -> str:
+    """Say in which order `_with_finding` names these parts."""
+    inputs = sum(row["kind"] == "input" for row in parts.values())
+    if 0 < inputs < len(parts):
+        return ", the whole inputs first"
+    return f", the {first} first" if len(parts) > 1 else ""
+
+
 def _headline(result: AuditResult, table: Table, most: int = MOST_BY_COST) -> list[str]:
     relied = _with_finding(table, "relies")
     together = [
@@ -143,10 +180,14 @@ def _headline(result: AuditResult, table: Table, most: int = MOST_BY_COST) -> li
         f"with all of them changed, {_effect(group, result.is_continuous)}."
         for group in redundant_groups(result)
     ]
-    if not beats_chance(result.games):
+    if result.recorded and (sensitive := _with_finding(table, "sensitive")):
+        headline = f"It is sensitive to {_by_cost(sensitive, most)}{_order(sensitive, 'strongest')}."
+    elif result.recorded:
+        headline = "No part that was changed alone is shown to change its action."
+    elif not beats_chance(result.games):
         headline = f"This agent is not shown to beat a random policy, so no part has a `score`: {_returns(result)}."
     elif relied:
-        headline = f"It relies on {_by_cost(relied, most)}{', the costliest first' if len(relied) > 1 else ''}."
+        headline = f"It relies on {_by_cost(relied, most)}{_order(relied, 'costliest')}."
     else:
         headline = "No part that was changed alone is shown to cost it return."
     return [headline, *together]
@@ -179,6 +220,11 @@ def _open_questions(table: Table) -> list[str]:
 def brief_answer(result: AuditResult, table: Table) -> list[str]:
     """Return what the terminal says, with the weightiest first."""
     headline, *together = _headline(result, table, MOST_IN_BRIEF)
+    if result.recorded:
+        passed = _with_finding(table, "insensitive")
+        insensitive = [f"It is insensitive to {_by_cost(passed, MOST_IN_BRIEF - 2)}."] if passed else []
+        further = [*_reproduction(result), *insensitive, *_memory(result, table), coverage(result)]
+        return [headline, NO_RETURN, *together, *further]
     ignored = _with_finding(table, "ignores")
     further = [f"It ignores {_by_cost(ignored, MOST_IN_BRIEF)}."] if ignored else []
     if beats_chance(result.games):
@@ -190,11 +236,11 @@ def brief_answer(result: AuditResult, table: Table) -> list[str]:
 def answer(result: AuditResult, table: Table) -> list[str]:
     """Return the whole answer. Its first sentence is the headline."""
     sentences = _headline(result, table)
-    sentences += _misled(table)
+    sentences += [NO_RETURN] if result.recorded else _misled(table)
     for finding, sentence in OPENINGS.items():
         if parts := _with_finding(table, finding):
             sentences.append(sentence.replace("{}", _listed(parts)))
-    if result.plan.get("only") and _with_finding(table, "ignores"):
+    if result.plan.get("only") and any(_with_finding(table, finding) for finding in PASSES):
         sentences.append(
             "The other parts were not changed, and one of them may hold a copy of what it seems to ignore."
         )
@@ -203,13 +249,14 @@ def answer(result: AuditResult, table: Table) -> list[str]:
     sentences += _memory(result, table)
     named = [
         f"With {_named(name, row)} {row['change']}, {_effect(row, result.is_continuous)}."
-        for name, row in _with_finding(table, "relies").items()
-        if row["kind"] in ("thing", "input") or name in (*result.plan["regions"], *result.plan.get("only", ()))
+        for name, row in _with_finding(table, "sensitive" if result.recorded else "relies").items()
+        if row["kind"] in ("thing", "input", "feature")
+        or name in (*result.plan["regions"], *result.plan.get("only", ()))
     ]
     sentences += named[:DETAILED]
     if beats_chance(result.games):
         sentences.append(f"Undisturbed, {_returns(result)}.")
-    return [*sentences, coverage(result)]
+    return [*sentences, *_reproduction(result), coverage(result)]
 
 
 def in_brief(table: Table, finding: Finding) -> str:
@@ -254,14 +301,3 @@ def differences(tables: Mapping[str, Table], pairs: list[tuple[str, str]], found
             sentence += f" They differ in {contrast_text(tables, of_return[0])}."
         sentences.append(sentence)
     return sentences
-
-
-def cells(table: Table) -> list[list[str]]:
-    """Return the table's cells under HEADINGS."""
-    lines = []
-    for name, row in table.items():
-        line = [name, row["finding"]]
-        for figure in FIGURES:
-            line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
-        lines.append(line)
-    return lines

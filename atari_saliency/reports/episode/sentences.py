@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from atari_saliency.core.phrases import counted, some_of
+from atari_saliency.core.phrases import counted, environment_title, some_of
+from atari_saliency.environments.interface import EnvironmentSpec
+from atari_saliency.environments.recordings.spec import RecordingSpec
 from atari_saliency.reports.tables import table_text, terminal_answer
 from atari_saliency.watching.episode import Outcome, RecordedEpisode, Setback, Viewing, WhatIf
 
@@ -75,8 +77,27 @@ def ending(episode: RecordedEpisode) -> str:
     return f"{ENDINGS[episode.end]}, with a return of {_number(float(episode.rewards.sum()))}"
 
 
+def title(agent: str, environment: EnvironmentSpec, seed: int) -> str:
+    """Return the title of the page and of the film."""
+    if environment.recorded_episodes:
+        return f"{agent} on episode {seed} of {environment.name}"
+    return f"{agent} plays {environment_title(environment.name)}, seed {seed}"
+
+
+def _recording_sentence(viewing: Viewing) -> str:
+    recordings, episode = viewing.environment, viewing.episode
+    assert isinstance(recordings, RecordingSpec)
+    length = recordings.recordings.lengths[episode.seed]
+    text = f"The recording has {counted(length, 'step')}"
+    if recordings.watched_steps < length:
+        text += f", of which the first {recordings.watched_steps:,} are shown; `steps` chooses others"
+    return f"{text}. The agent only looks at it, so there is no return, no setback and no what-if."
+
+
 def episode_sentence(viewing: Viewing) -> str:
     """Say what the episode brought, and whether all of it has maps."""
+    if viewing.is_recorded:
+        return _recording_sentence(viewing)
     episode = viewing.episode
     opening = "with random actions in its opening" if viewing.random_actions else "with no random actions"
     text = f"The return is {_number(float(episode.rewards.sum()))} in {counted(len(episode), 'step')}, {opening}."
@@ -102,6 +123,8 @@ def _setback_cells(viewing: Viewing, setback: Setback) -> list[str]:
 
 def summary(viewing: Viewing) -> str:
     """Return the setbacks as a table for the terminal, and the episode and its what-ifs in few words."""
+    if viewing.is_recorded:
+        return terminal_answer("", {}, [f"{viewing.title}. {episode_sentence(viewing)}"])
     rows = [_setback_cells(viewing, setback) for setback in viewing.setbacks[:MOST_TOLD]]
     table = table_text(list(LEGEND), rows, left=len(LEGEND)) if rows else ""
     if further := len(viewing.setbacks) - len(rows):

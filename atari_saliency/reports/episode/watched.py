@@ -12,16 +12,16 @@ from pydantic import Field
 from atari_saliency.agents.agent import Agent
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import refuse_bad_output, write_text
-from atari_saliency.core.phrases import environment_title, replaced
+from atari_saliency.core.phrases import deleted_units, replaced
 from atari_saliency.core.settings import Count, Seed, Settings, Whole
 from atari_saliency.environments.interface import EnvironmentSpec, Snapshot
 from atari_saliency.environments.rollout import Intervention, StepCounter, Turn
-from atari_saliency.environments.rules import usual_rules
+from atari_saliency.environments.rules import STEP_LIMIT, usual_rules
 from atari_saliency.environments.states import CHUNK, RecordedStates
 from atari_saliency.jobs.progress import step_counter
+from atari_saliency.methods.by_entry import EntryMethod
 from atari_saliency.methods.deletion import DeleteMarked, Percentages, Treated, Treatment, refuse_empty_percentages
 from atari_saliency.methods.fills import Fill, FillName
-from atari_saliency.methods.interface import Method
 from atari_saliency.reports.episode import film, page, sentences
 from atari_saliency.reports.verdict.glossary import about_method
 from atari_saliency.watching.episode import (
@@ -32,6 +32,7 @@ from atari_saliency.watching.episode import (
     Setback,
     Viewing,
     WhatIf,
+    on_own_episodes,
     recheck_along,
     record_episode,
 )
@@ -48,6 +49,11 @@ class WatchPlan(Settings):
     before_lost_lives: Count | None = None
     random_actions: bool = False
 
+    def refuse_misfit(self, environment: EnvironmentSpec) -> None:
+        """Refuse what recordings cannot show."""
+        if self.before_lost_lives or self.random_actions:
+            environment.refuse_recordings("`before_lost_lives`" if self.before_lost_lives else "`random_actions`")
+
 
 class WhatIfPlan(Settings):
     step: Whole
@@ -58,6 +64,7 @@ class WhatIfPlan(Settings):
     steps: Annotated[int, Field(ge=1, le=MOST_SHOWN_STEPS)] = 200
 
     def refuse_misfit(self, environment: EnvironmentSpec) -> None:
+        environment.refuse_recordings("a what-if")
         if bool(self.delete) == bool(self.action):
             raise InputError("a what-if makes one change; give either a percentage to `delete`, or an `action`")
         refuse_empty_percentages(self.delete, environment.layout.pixels, "delete")
@@ -97,15 +104,17 @@ class WatchedGame:
     def __init__(
         self,
         agent: Agent,
-        methods: Mapping[str, Method],
+        methods: Mapping[str, EntryMethod],
         plan: WatchPlan,
         name: str,
         fill_of: Callable[[FillName], Fill],
     ) -> None:
         self._fill_of = fill_of
-        self._agent = agent
+        last_step = plan.steps[1] if plan.steps else MOST_SHOWN_STEPS
+        self._agent = agent = on_own_episodes(agent, max(last_step, 1))
         self._methods = methods
-        self._rules = usual_rules(agent.spec.game, random_actions=plan.random_actions)
+        limit = max(STEP_LIMIT, last_step) if agent.spec.game.recorded_episodes else STEP_LIMIT
+        self._rules = usual_rules(agent.spec.game, limit, plan.random_actions)
         with step_counter("Playing") as counter:
             episode = record_episode(agent, self._rules, plan.seed, StepCounter(counter.update))
         asked_for = _steps_in_range(episode, plan)
@@ -121,7 +130,7 @@ class WatchedGame:
             replay.try_steps(explained.tolist())
         rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
         self.viewing = Viewing(
-            title=f"{name} plays {environment_title(environment.name)}, seed {plan.seed}",
+            title=sentences.title(name, environment, plan.seed),
             environment=environment,
             has_value=agent.spec.has_value or (agent.spec.action_rule == "greedy" and not environment.is_continuous),
             samples=agent.spec.action_rule == "sampled",
@@ -131,7 +140,11 @@ class WatchedGame:
             explained=explained,
             has_all_maps=len(explained) == len(asked_for),
             maps=self._explain(episode, explained),
-            about={row: about_method(method.name, method.plain) for row, method in methods.items()},
+            entries={row: each.entry for row, each in methods.items()},
+            about={
+                row.removesuffix(f": {each.entry}"): about_method(each.method.name, each.method.plain)
+                for row, each in methods.items()
+            },
             setbacks=found.setbacks,
             without_effect=replay.steps_without_effect,
             rescues={each.step: self._rescue(episode, each, found.starts[each.moment]) for each in rescued},
@@ -159,14 +172,13 @@ class WatchedGame:
 
     def _explain(self, episode: RecordedEpisode, steps: np.ndarray) -> dict[str, np.ndarray]:
         maps = {
-            name: np.empty((len(steps), *self._agent.spec.game.layout.frame_shape), np.float32)
-            for name in self._methods
+            name: np.empty((len(steps), *each.layout.map_shape), np.float32) for name, each in self._methods.items()
         }
         with step_counter("Explaining", len(steps)) as counter:
             for start in range(0, len(steps), CHUNK):
                 states = episode.states[steps[start : start + CHUNK]]
                 for name, method in self._methods.items():
-                    maps[name][start : start + CHUNK] = method(self._agent, states)
+                    maps[name][start : start + CHUNK] = method(states)
                 counter.update(len(states))
         return maps
 
@@ -180,6 +192,7 @@ class WatchedGame:
 
     @property
     def score(self) -> float:
+        self._agent.spec.game.refuse_recordings("a return")
         return float(self.viewing.episode.rewards.sum())
 
     @property
@@ -219,7 +232,7 @@ class WatchedGame:
         original = self.viewing.episode
         if plan.step >= len(original):
             raise InputError(f"the episode has steps 0 to {len(original) - 1}, so it cannot go on from step {step}")
-        if plan.action and not self._agent.spec.game.is_continuous:
+        if plan.action and not self._agent.spec.game.action_dimensions:
             allowed = self._agent.spec.game.allowed(original.states.memories[plan.step])
             if not allowed[self._agent.spec.game.action_of(plan.action)]:
                 raise InputError(f"the environment forbids {plan.action} at step {plan.step}; choose another action")
@@ -234,14 +247,18 @@ class WatchedGame:
             return HoldAction(action, plan.step + (plan.hold or 1)), words
         if method not in self._methods:
             raise unknown("watched method", method, self._methods)
+        form = self._agent.spec.game.form
+        if self._methods[method].entry != form.name:
+            raise InputError(f"a what-if deletes in the {form.name} alone; choose its map, or import with that `entry`")
 
         def note(turn: Turn, treated: Treated) -> None:
             deleted[turn.environments[0].steps] = treated.chosen[0]
 
         until = plan.step + (plan.hold or plan.steps)
         treatment = Treatment(self._fill_of(plan.fill))
-        change = DeleteMarked(self._agent, self._methods[method], treatment, np.array(plan.delete), note, until)
-        return change, f"{method}'s top {plan.delete[0]:g} % of pixels {replaced(plan.fill)}{lasting}"
+        change = DeleteMarked(self._agent, self._methods[method].method, treatment, np.array(plan.delete), note, until)
+        what = f"{deleted_units(form.layout.is_vector)} {replaced(plan.fill, is_vector=form.layout.is_vector)}"
+        return change, f"{method}'s top {plan.delete[0]:g} % of {what}{lasting}"
 
     def save(self, path: str | Path) -> None:
         """As a page (.html), an animation (.gif) or a video (.mp4, .webm)."""

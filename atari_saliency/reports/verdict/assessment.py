@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Literal
 
-from atari_saliency.core.phrases import counted, departures, listed, replaced, some_of
+from atari_saliency.core.phrases import counted, deleted_units, departures, listed, replaced, some_of
 from atari_saliency.core.statistics import ALPHA, FEWEST_EPISODES_FOR_INTERVAL, Row
 from atari_saliency.evaluation.assessment import TESTS
 from atari_saliency.evaluation.decisions import fills_of
@@ -128,7 +128,7 @@ def _closed_loop(agent: AgentVerdict) -> str:
 
 def _static_background(agent: AgentVerdict, best: str) -> list[str]:
     share = agent.table[best]["scenery"] or 0
-    if share < MUCH_STATIC:
+    if share < MUCH_STATIC or (agent.trust and agent.trust.fullest.is_vector):
         return []
     return [
         f"{100 * share:.0f} % of the top pixels of {best} lie on static background, which decides nothing. Read only "
@@ -250,13 +250,38 @@ def add_assessment_remarks(answer: Answer, agent: AgentVerdict) -> None:
     answer.note("ranking", [*refusals, *_fail_randomisation(agent), *lacking])
     _add_things(answer, agent)
     answer.caveats += lacking
+    assert agent.trust
+    scope = _scope(agent.trust.fullest)
+    answer.opening += scope
+    answer.note("method", scope)
+
+
+def _replaced(assessment: Assessment) -> str:
+    return replaced(*fills_of(assessment), is_vector=assessment.is_vector)
+
+
+def _drawn_states(assessment: Assessment) -> str:
+    """Say from where in an episode the states come."""
+    plan = assessment.settings
+    stretch = "all steps" if assessment.is_recorded else f"the first {counted(plan['steps'], 'step')}"
+    return f"{counted(plan['states'], 'state')} from {stretch}"
+
+
+def _scope(assessment: Assessment) -> list[str]:
+    """Say so if the figures hold only for one entry, or only for recorded states."""
+    sentences = (
+        [f"Only maps of the entry {assessment.entry} were tested; `entry` chooses another."] if assessment.entry else []
+    )
+    if assessment.is_recorded:
+        sentences.append("The states are recorded ones, which show no return and may not be those that it would reach.")
+    return sentences
 
 
 def assessment_covers(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
     """Say how large the assessment was."""
     first = next(iter(trust.results.values()))
     fills = fills_of(first)
-    sentences = [f"For decisions, deleted pixels are {replaced(*fills)}."]
+    sentences = [f"For decisions, deleted {deleted_units(first.is_vector)} are {_replaced(first)}."]
     if alike := [" = ".join(names) for names in first.alike_actions]:
         sentences.append(f"A change between actions that do the same does not count ({some_of(alike, 3)}).")
     if len(fills) < len(first.settings["fills"]):
@@ -272,7 +297,7 @@ def assessment_covers(agent: AgentVerdict, trust: TrustFindings) -> list[str]:
         if len(each.games) < plan["games"] or "own_states" in each.provenance.plan
     ]
     sentences.append(
-        f"Decisions and twins use {counted(plan['states'], 'state')} from the first {counted(plan['steps'], 'step')} "
+        f"Decisions and twins use {_drawn_states(trust.fullest)} "
         f"of each of {counted(plan['games'], 'episode')}" + (f", and fewer for {some_of(fewer, 5)}." if fewer else ".")
     )
     return sentences
@@ -285,10 +310,11 @@ def assessment_protocol(verdict: Verdict) -> list[str]:
     first = next(iter(results))
     plan = first.settings
     sentences = [
-        f"For decisions, we drew {counted(plan['states'], 'state')} from the first {counted(plan['steps'], 'step')} "
+        f"For decisions, we drew {_drawn_states(first)} "
         f"of each episode, with seeds from {plan['seed']} on. The top {listed(plan['percentages'])} % of each map's "
-        f"pixels were {replaced(*fills_of(first))}. We averaged the probability that the action changed over "
-        "log percent" + (", and counted actions that do the same as one." if plan["merge_actions"] else ".")
+        f"{deleted_units(first.is_vector)} were {_replaced(first)}. We averaged the probability that the action "
+        "changed over log percent"
+        + (", and counted actions that do the same as one." if plan["merge_actions"] else ".")
     ]
     if any(trust.fullest.action_rule == "continuous" for trust in trusts.values()):
         sentences.append(CONTINUOUS)
@@ -296,6 +322,8 @@ def assessment_protocol(verdict: Verdict) -> list[str]:
         "For twins, two backdoored copies of the agent each acted on one of two marks. A map earned the share of "
         "its top pixels at its own copy's mark, less the share at the other."
     )
+    if any(trust.fullest.is_vector for trust in trusts.values()):
+        sentences.append("In a vector, a mark is an unusual value of one feature.")
     if (pairs := fullest_twins(results).pairs) > 1:
         sentences.append(f"Each kind of trigger had {pairs} pairs of marks, and the intervals cover their draw.")
     if any("things" in agent.findings for agent in verdict.values()):

@@ -232,6 +232,7 @@ def write_page(
         title=title,
         appendix=appendix and {"title": appendix.title, "html": _as_html(appendix.markdown)},
         views=views,
+        of_features=all(agent.trust and agent.trust.fullest.is_vector for agent in verdict.values()),
         descriptions=descriptions,
         terms_of=glossary.terms_of,
         commentary=commentary,

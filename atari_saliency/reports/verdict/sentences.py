@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from statistics import median
 
-from atari_saliency.core.phrases import agents_and_environments, counted, environment_title, listed, some_of
+from atari_saliency.core.phrases import (
+    agents_and_environments,
+    counted,
+    deleted_units,
+    environment_title,
+    listed,
+    some_of,
+)
 from atari_saliency.evaluation.overall import FEWEST_ENVIRONMENTS, Overall, without_tuning
 from atari_saliency.evaluation.trust import TRUST
 from atari_saliency.evaluation.verdict import AgentVerdict, Skill, Verdict, skill_of
@@ -59,8 +66,9 @@ def _little_effect(agent: AgentVerdict) -> list[str]:
             idle.append(f"{name} ({100 * min(shares):.0f} %)")
     if not idle:
         return []
+    units = deleted_units(bool(agent.trust and agent.trust.fullest.is_vector))
     return [
-        f"Deletion changed almost none of the pixels chosen by {some_of(idle)}: such maps mostly mark pixels that "
+        f"Deletion changed almost none of the {units} chosen by {some_of(idle)}: such maps mostly mark {units} that "
         "already have the value that deletion gives them."
     ]
 

@@ -1,0 +1,1 @@
+"""Recorded episodes in place of a simulator."""
