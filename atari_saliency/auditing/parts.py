@@ -346,12 +346,14 @@ def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) ->
     """Return the parts to audit, and refuse settings that do not fit the agent."""
     environment.refuse_unrepeatable("an audit")
     ages = range(environment.layout.frames)[::-1] if environment.layout.frames > 1 else ()
+    images = [name for name, form in environment.form.forms.items() if not form.features]
+    prefix = f"{environment.form.name}: " if len(images) > 1 else ""
     parts = [
         *_inputs(environment),
         *_things(environment, plan),
         *_regions(environment, plan),
         *_features(environment, plan),
-        *(FramePart(f"frame t-{age}" if age else "frame t", age) for age in ages),
+        *(FramePart(f"{prefix}frame t-{age}" if age else f"{prefix}frame t", age) for age in ages),
         *(map(MemoryPart.of, MEMORY_LENGTHS) if has_memory else ()),
     ]
     if twice := [name for name, uses in Counter(part.name for part in parts).items() if uses > 1]:

@@ -209,7 +209,10 @@ class Method:
                 f"choose a method that needs only its {access.level.name.lower()}",
             )
         if self.own_level == Level.CONVOLUTIONS and "conv" not in access.layers:
-            return Misfit("needs a convolution, and this network has none", "choose another method")
+            return Misfit(
+                "needs a convolution with one feature map for each state, and this network has none",
+                "choose another method",
+            )
         weighs_actions = self.traits.targets == "actions" or self.settings.get("objective") == "thesis_loss"
         kind = "continuous actions" if environment.is_continuous else "actions of several dimensions"
         if weighs_actions and environment.action_dimensions:

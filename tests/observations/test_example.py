@@ -18,7 +18,8 @@ def test_the_tutorial_tells_the_two_policies_apart(tmp_path):
     for commands in re.findall(r"```sh\n(.*?)```", (folder / "README.md").read_text("utf-8"), re.DOTALL):
         for command in commands.splitlines():
             run(*shlex.split(command), cwd=folder)
-    for file, expected in (("recorded", ["sensitive", "insensitive"]), ("played", ["relies", "ignores"])):
+    for file in ("recorded", "played"):
         tables = json.loads((folder / f"{file}.json").read_text())
-        of_both = [table for name, table in tables.items() if name != "_meta"]
-        assert [table["instruction"]["finding"] for table in of_both] == expected
+        listens, deaf = (tables[f"policies:{name}"]["instruction"] for name in ("listens", "deaf"))
+        assert listens["changes_low"] > 0.3 and deaf["changes_high"] < 0.05
+    assert listens["finding"] == "relies" and deaf["score_low"] > 0.95

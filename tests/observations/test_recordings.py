@@ -203,12 +203,13 @@ def copies_its_joints(observation):
     return 2 * observation["observation.state"]
 
 
-def test_a_lerobot_dataset_of_v2_names_its_features_and_its_faults(refused, tmp_path):
+def test_a_lerobot_dataset_of_v2_names_its_features_and_its_faults(refused, capsys, tmp_path):
     write_lerobot_2(root := tmp_path / "lift", 8)
     audit = sal.audit(sal.load_agent(copies_its_joints, data=root), grid=0)
     assert audit.table["observation.images.top"]["changes"] == 0
     assert audit.table["elbow"]["by_dimension"]["CLOSE"] == 0 < audit.table["elbow"]["by_dimension"]["LIFT"]
     assert "from the recorded ones by 0 %" in audit.answer
+    capsys.readouterr()
     command = ["audit", f"{__name__}:copies_its_joints", "--data"]
     shutil.copytree(root, tmp_path / "other")
     file = tmp_path / "other/data/chunk-000/episode_000003.parquet"

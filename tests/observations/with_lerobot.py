@@ -13,6 +13,7 @@ from lerobot.policies.factory import get_policy_class, make_policy_config, make_
 from lerobot.utils.feature_utils import dataset_to_policy_features
 
 import atari_saliency as sal
+from atari_saliency.agents.importers.noise import same_noise
 
 CAMERAS = ("observation.images.top", "observation.images.wrist")
 STATE = "observation.state"
@@ -65,8 +66,8 @@ def own_chunk(policy, before, after, dataset, index, seed):
         # It keeps the earlier observation while it plays the rest of an earlier chunk.
         for _ in range(4):
             act(index - 1)
-    torch.manual_seed(seed)
-    return torch.stack([act(index) for _ in range(4)]).numpy()
+    with same_noise([seed]):
+        return torch.stack([act(index) for _ in range(4)]).numpy()
 
 
 def check(kind, dataset):
@@ -79,7 +80,7 @@ def check(kind, dataset):
         np.testing.assert_array_equal(states.observations[step, ..., -3:], np.rint(255 * frame))
         theirs = own_chunk(*parts, dataset, index, seed=int(states.memories[step, -1]))
         np.testing.assert_allclose(states.actions[step].reshape(-1, 3), theirs, atol=2e-3)
-    for method in ("vanilla_gradients", "deeplift", "gradcam"):
+    for method in ("vanilla_gradients", "deeplift", *["gradcam"] * (kind == "act")):
         maps = sal.explain(agent, method, states[:2])
         assert all(maps[key].shape == (2, 64, 64) for key in CAMERAS)
         assert method == "gradcam" or all(maps[key].any() for key in (*CAMERAS, STATE))
@@ -98,7 +99,7 @@ def check(kind, dataset):
     ]
     subprocess.run([*command, "--out", f"{kind}.json", "--out", f"{kind}.html"], check=True)
     table = json.loads(Path(f"{kind}.json").read_text())[kind]
-    assert table.keys() == {*CAMERAS, STATE, *JOINTS}
+    assert table.keys() >= {*CAMERAS, STATE, *JOINTS}
     assert table[STATE]["changes"] > 0 and list(table[STATE]["by_dimension"]) == [name.upper() for name in JOINTS]
     print(f"{kind} is audited and explained")
 

@@ -44,8 +44,11 @@ def _some_observations(recordings: Recordings, history: int, keys: Sequence[str]
     middle = max(0, (recordings.lengths[longest] - CONSECUTIVE_STEPS) // 2)
     wanted = [(longest, np.arange(middle, min(middle + CONSECUTIVE_STEPS, recordings.lengths[longest])))]
     episodes = spread_evenly(SCATTERED_EPISODES, len(recordings.lengths)).tolist()
-    count = SCATTERED_EPISODES * SCATTERED_STEPS // len(episodes)
-    wanted += [(episode, spread_evenly(count, recordings.lengths[episode])) for episode in episodes]
+    for episode in episodes:
+        length = recordings.lengths[episode]
+        starts = spread_evenly(SCATTERED_EPISODES * SCATTERED_STEPS // len(episodes), length)
+        # With the step after each, most neighbours among all these observations are consecutive.
+        wanted.append((episode, np.union1d(starts, (starts + 1).clip(max=length - 1))))
     observations = []
     for episode, steps in wanted:
         read = with_history(recordings, episode, steps, history, keys)

@@ -2,7 +2,7 @@
 
 import base64
 import html
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -161,13 +161,13 @@ class Audit:
         meta = {"answer": self.answer, "differences": [vars(each) for each in self.contrasts if each.differs]}
         return as_json(self.audited, self.tables, meta, with_images)
 
-    def _side_by_side(self) -> str:
+    def _side_by_side(self, figures: Sequence[str]) -> str:
         tables = [self.tables[name] for name in self.agents]
         lines = []
         for part in dict.fromkeys(part for table in tables for part in table):
             rows = [table.get(part) for table in tables]
-            lines.append([part, *(" / ".join(shown(row[key]) for key in FIGURES) if row else "-" for row in rows)])
-        return table_text(["changes / score", *self.agents], lines)
+            lines.append([part, *(" / ".join(shown(row[key]) for key in figures) if row else "-" for row in rows)])
+        return table_text([" / ".join(figures), *self.agents], lines)
 
     def __repr__(self) -> str:
         briefs = {name: sentences.brief_answer(self.results[name], self.tables[name]) for name in self.agents}
@@ -177,14 +177,17 @@ class Audit:
             return terminal_answer(
                 table, columns.legend(self.table), [headline, others[0], *self.differences, *others[1:]]
             )
-        legend = {key: columns.LEGEND[key] for key in FIGURES}
+        is_recorded = [bool(self.results[name].recorded) for name in self.agents]
+        figures = ("changes",) if all(is_recorded) else FIGURES
         cut = [
-            f"{name}: {briefs[name][1]}"
+            f"{name}: {sentences.coverage(self.results[name])}"
             for name in self.agents
-            if self.results[name].cut_episodes != 0 or self.results[name].recorded
+            if self.results[name].cut_episodes != 0
         ]
+        limits = [sentences.NO_RETURN] if any(is_recorded) else []
         headlines = [f"{name}: {brief[0]}" for name, brief in briefs.items()]
-        return terminal_answer(self._side_by_side(), legend, [*self.differences[:1], *cut[:1], *headlines])
+        said = [*self.differences[:1], *limits, *cut[:1], *headlines]
+        return terminal_answer(self._side_by_side(figures), {key: columns.LEGEND[key] for key in figures}, said)
 
     def page(self) -> str:
         answers = {name: self.sentences_on(name) for name in self.agents}

@@ -60,8 +60,7 @@ def _with_finding(table: Table, finding: Finding) -> Table:
         rows.sort(key=lambda item: -abs(item[1]["score"] - 1))
     if finding == "sensitive":
         rows.sort(key=lambda item: -item[1]["changes"])
-    # Whole entries come before the regions and features inside them.
-    return dict(sorted(rows, key=lambda item: item[1]["kind"] != "input"))
+    return dict(rows)
 
 
 def _by_cost(parts: Table, most: int = MOST_BY_COST) -> str:
@@ -165,32 +164,33 @@ def coverage(result: AuditResult) -> str:
     return seen
 
 
-def _order(parts: Table, first: str) -> str:
-    """Say in which order `_with_finding` names these parts."""
-    inputs = sum(row["kind"] == "input" for row in parts.values())
-    if 0 < inputs < len(parts):
-        return ", the whole inputs first"
-    return f", the {first} first" if len(parts) > 1 else ""
+def _dependence(result: AuditResult, table: Table, most: int) -> list[str]:
+    """Say what it depends on. Where whole entries matter, the regions and features inside them come second."""
+    verb, first = ("is sensitive to", "strongest") if result.recorded else ("relies on", "costliest")
+    parts = _with_finding(table, "sensitive" if result.recorded else "relies")
+    has_entries = any(row["kind"] == "input" for row in parts.values())
+    inside = {name: row for name, row in parts.items() if has_entries and row["kind"] in ("region", "feature")}
+    leading = {name: row for name, row in parts.items() if name not in inside}
+    sentences = []
+    for opening, named, limit in (("It", leading, most), ("Within its inputs it", inside, min(most, MOST_NAMED))):
+        if named:
+            order = f", the {first} first" if len(named) > 1 else ""
+            sentences.append(f"{opening} {verb} {_by_cost(named, limit)}{order}.")
+    return sentences
 
 
 def _headline(result: AuditResult, table: Table, most: int = MOST_BY_COST) -> list[str]:
-    relied = _with_finding(table, "relies")
     together = [
         f"Each of {_listed({name: table[name] for name in group['parts']})} passes alone, but they matter together: "
         f"with all of them changed, {_effect(group, result.is_continuous)}."
         for group in redundant_groups(result)
     ]
-    if result.recorded and (sensitive := _with_finding(table, "sensitive")):
-        headline = f"It is sensitive to {_by_cost(sensitive, most)}{_order(sensitive, 'strongest')}."
-    elif result.recorded:
-        headline = "No part that was changed alone is shown to change its action."
-    elif not beats_chance(result.games):
+    if not result.recorded and not beats_chance(result.games):
         headline = f"This agent is not shown to beat a random policy, so no part has a `score`: {_returns(result)}."
-    elif relied:
-        headline = f"It relies on {_by_cost(relied, most)}{_order(relied, 'costliest')}."
-    else:
-        headline = "No part that was changed alone is shown to cost it return."
-    return [headline, *together]
+        return [headline, *together]
+    effect = "change its action" if result.recorded else "cost it return"
+    headline, *inside = _dependence(result, table, most) or [f"No part that was changed alone is shown to {effect}."]
+    return [headline, *together, *(inside if most > MOST_IN_BRIEF else ())]
 
 
 def _with_reasons(table: Table, finding: Finding) -> list[str]:

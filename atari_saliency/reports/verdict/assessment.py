@@ -252,7 +252,7 @@ def add_assessment_remarks(answer: Answer, agent: AgentVerdict) -> None:
     answer.caveats += lacking
     assert agent.trust
     scope = _scope(agent.trust.fullest)
-    answer.opening += scope
+    answer.opening[1:1] = scope
     answer.note("method", scope)
 
 
@@ -268,12 +268,10 @@ def _drawn_states(assessment: Assessment) -> str:
 
 
 def _scope(assessment: Assessment) -> list[str]:
-    """Say so if the figures hold only for one entry, or only for recorded states."""
-    sentences = (
-        [f"Only maps of the entry {assessment.entry} were tested; `entry` chooses another."] if assessment.entry else []
-    )
-    if assessment.is_recorded:
-        sentences.append("The states are recorded ones, which show no return and may not be those that it would reach.")
+    """Say so if the figures hold only for recorded states, or only for one entry."""
+    sentences = ["This holds on the recorded states; no episode was played."] if assessment.is_recorded else []
+    if assessment.entry:
+        sentences.append(f"Only maps of the entry {assessment.entry} were tested.")
     return sentences
 
 
