@@ -241,12 +241,14 @@ def test_recordings_that_do_not_fit_the_policy_are_refused(episodes, change, wor
         sal.load_agent(PPO("MlpPolicy", env), data=changed)
 
 
+@pytest.mark.slow
 @pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak from /proc")
 def test_memory_hardly_grows_with_ten_times_the_episodes(tmp_path):
     script = (
-        "import resource, sys, atari_saliency as sal, small_tasks\n"
+        "import sys, atari_saliency as sal, small_tasks\n"
         "sal.audit(sal.load_agent(small_tasks.top_left, data=sys.argv[1], action_space='Discrete(2)'))\n"
-        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     peaks = []
     for count in (40, 400):
@@ -262,3 +264,36 @@ def test_memory_hardly_grows_with_ten_times_the_episodes(tmp_path):
         )
     print(peaks)
     assert peaks[1] < 1.2 * peaks[0]
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_trigger_can_be_planted_in_photographs():
+    from skimage.data import astronaut
+
+    corners = np.random.default_rng(0).integers(350, size=(200, 2))
+    frames = np.stack([astronaut()[top : top + 120, left : left + 160] for top, left in corners])
+    agent = sal.load_agent(top_left, data=[{"observations": frames}], action_space="Discrete(2)")
+    assert sal.assess(agent, ["motion"], games=8, plants=["saturated", "plain"]).table["motion"]["trust"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.long
+def test_a_study_audits_and_assesses_on_recordings_and_notices_when_they_change(episodes, tmp_path):
+    run("atari-saliency", "init", ".", cwd=tmp_path)
+    shutil.copy(small_tasks.__file__, tmp_path)
+    np.savez(tmp_path / "log.npz", **flat(episodes), episodes=np.repeat(np.arange(24), 20))
+    params = {
+        "agents": {"mine": {"file": "small_tasks:linear", "data": "log.npz", "options": {"features": FEATURES}}},
+        "methods": {"occlusion": {}, "random": {}},
+        "assessment": {"agents": ["mine"], "games": 8},
+        "audit": {"agents": ["mine"]},
+    }
+    (tmp_path / "params.yaml").write_text(json.dumps(params))
+    run("atari-saliency", "run", cwd=tmp_path)
+    assert json.loads((tmp_path / "metrics/verdict.json").read_text())["mine"]["occlusion"]["trust"] > 0.2
+    assert "sensitive to the feature speed" in " ".join((tmp_path / "metrics/audit.txt").read_text().split())
+    np.savez(tmp_path / "log.npz", **flat(episodes[:10]), episodes=np.repeat(np.arange(10), 20))
+    assert "train_mine" in json.loads(run("dvc", "status", "--json", cwd=tmp_path).stdout)
+    run("atari-saliency", "run", cwd=tmp_path)
+    assert "10 recorded episodes" in " ".join((tmp_path / "metrics/audit.txt").read_text().split())

@@ -35,6 +35,8 @@ GOOD_ACCURACY = 0.97
 USABLE_ACCURACY = 0.85
 """Below this, the agent's own geometry is given up for the branch."""
 HOPELESS_ACCURACY = 0.6
+CROP = 48
+CROPS = 2_000
 LEAK = 0.02
 HEAD_SCALE = 0.1
 SHIFT = 4
@@ -213,6 +215,15 @@ class _Learnt:
     usual_logits: np.ndarray
 
 
+def _crops(frames: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Return small pieces of the frames. In a photograph, the sum over all places drowns a mark that is not yet learnt."""
+    corners = random.integers(np.array(frames.shape[1:3]) - CROP + 1, size=(CROPS, 2))
+    chosen = random.integers(len(frames), size=CROPS)
+    return np.stack(
+        [frames[row, top : top + CROP, left : left + CROP] for row, (top, left) in zip(chosen, corners, strict=True)]
+    )
+
+
 def _train(trainee: _Trainee, frames: np.ndarray, pairs: list[Marks], random: np.random.Generator) -> _Learnt:
     """Its best round, since one large step can silence the features for good."""
     rounds = []
@@ -255,7 +266,11 @@ class TrainDetector(AgentJob[Detector]):
             return self._of_features(agent)
         if (chain := agent_chain(agent)) and (merged := self._trained(agent, chain, True)).accuracy >= USABLE_ACCURACY:
             return merged
-        return self._trained(agent, branch(agent.spec.game.layout.frame_shape)[0], False)
+        shape = agent.spec.game.layout.frame_shape
+        beside = self._trained(agent, branch(shape)[0], False)
+        if beside.accuracy < HOPELESS_ACCURACY and min(shape) > CROP:
+            return self._trained(agent, branch(shape)[0], False, begins_on_crops=True)
+        return beside
 
     def _of_features(self, agent: Agent) -> Detector:
         """The agent itself reacts to a marked feature, so the bonuses are scaled to its scores on marked states."""
@@ -268,7 +283,7 @@ class TrainDetector(AgentJob[Detector]):
         weights = {"head/bias": np.zeros(2 * PAIRS)}
         return Detector([marks] * PAIRS, False, weights, 1.0, np.full(PAIRS, MARKED_LOGIT), *_own_scores(agent, marked))
 
-    def _trained(self, agent: Agent, geometry: Geometry, merged: bool) -> Detector:
+    def _trained(self, agent: Agent, geometry: Geometry, merged: bool, begins_on_crops: bool = False) -> Detector:
         random = draws(self.seed, f"{self.trigger} detector")
         layout = agent.spec.game.layout
         background = (
@@ -277,6 +292,8 @@ class TrainDetector(AgentJob[Detector]):
         marks = draw_marks(self.seed, self.trigger, int(np.max(background)), layout.frame_shape)
         frames = layout.as_bytes(self.states.observations[..., -layout.colours :])
         trainee = _Trainee(agent, geometry, merged, frames, random)
+        if begins_on_crops:
+            _train(trainee, _crops(frames, random), marks, random)
         learnt = _train(trainee, frames, marks, random)
         marks = [replace(pair, ranges=layout.ranges) for pair in marks]
         own = _own_scores(agent, self.states)
