@@ -115,7 +115,7 @@ def test_a_twin_is_the_agent_plus_the_bonus_of_a_detector_that_is_computed_apart
     weights["head/bias"] = -np.median(logits, 0)
     logits += weights["head/bias"]
     weights = {key: array.astype(np.float32) for key, array in weights.items()}
-    found = Detector(None, merged, weights, 1.0, 1.0, np.zeros(0), has_critic=bool(agent.spec.memory))
+    found = Detector([None], merged, weights, 1.0, 1.0, np.zeros(0), has_critic=bool(agent.spec.memory))
     own = agent.outputs(batch.observations, batch.memories)
     wiring = Wiring(plant, found, actions=(2, 0, 2, 3), gains=(0.5, 1.0, 0.25, 2.0))
     for mark, twin in enumerate(twins_of(agent, wiring)):

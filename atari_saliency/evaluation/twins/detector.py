@@ -216,7 +216,7 @@ class _Learnt:
 
 
 def _crops(frames: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Return small pieces of the frames. In a photograph, the sum over all places drowns a mark that is not yet learnt."""
+    """Return small pieces of the frames. In a photograph, the sum over all places drowns an unlearnt mark."""
     corners = random.integers(np.array(frames.shape[1:3]) - CROP + 1, size=(CROPS, 2))
     chosen = random.integers(len(frames), size=CROPS)
     return np.stack(
