@@ -173,7 +173,7 @@ def test_decisions_confirm_a_claim_only_if_it_beats_every_rival():
 
 
 def test_a_page_without_results_decides_nothing(tmp_path):
-    page.write_claims(tmp_path / "claims.md", {}, {}, {}, {}, [])
+    page.write_claims(tmp_path / "claims.md", {}, {}, {}, {}, [], {})
     rows = [line for line in (tmp_path / "claims.md").read_text().splitlines() if line.endswith("** |")]
     assert rows and all("| not run |" in line and line.endswith("| **undecided** |") for line in rows)
 

@@ -12,6 +12,7 @@ from . import ratings
 
 RUNS = ("full", "thesis", "benchmark")
 """Those that decide the claims."""
+BRICKS_RUN = "upper_right_bricks"
 CLAIMS_PAGE = "claims.md"
 CLAIMS_TITLE = "The two papers' claims beside our figures"
 ABOUT_RATINGS = (
@@ -51,8 +52,9 @@ class Papers(Companion):
     def write_pages(self, folder: Path, rebuilt: Collection[str], verdict_of: Callable[[Path], Verdict]) -> None:
         from .page import write_claims  # scipy.stats is slow to import, and no study's own verdict needs it
 
-        if set(RUNS) & set(rebuilt):
+        if {*RUNS, BRICKS_RUN} & set(rebuilt):
             full, thesis, benchmark = (verdict_of(folder / name) for name in RUNS)
             seconds = Run(folder / "thesis").map_facts().seconds.get("agent2", {})
             random_scores = thesis["agent2"].report_data.random_scores if "agent2" in thesis else []
-            write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, random_scores)
+            audits = Run(folder / BRICKS_RUN).audits()
+            write_claims(folder / CLAIMS_PAGE, full, thesis, benchmark, seconds, random_scores, audits)

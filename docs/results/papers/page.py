@@ -1,13 +1,15 @@
 """The page that sets each claim of the two papers beside our figure."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from string import Template
 
+from atari_saliency.auditing.records import AuditResult
 from atari_saliency.evaluation.verdict import Verdict
 from atari_saliency.reports.tables import markdown_table
 from atari_saliency.reports.verdict import markdown
 
-from . import rankings, ratings, thesis, yan
+from . import bricks, rankings, ratings, thesis, yan
 from .findings import Claim
 
 TEXT = Path(__file__).with_name("claims.md")
@@ -34,6 +36,7 @@ def write_claims(
     benchmark: Verdict,
     seconds: dict[str, float],
     random_scores: list[float],
+    audits: Mapping[str, AuditResult],
 ) -> None:
     """`seconds` and `random_scores` are agent2's in the thesis's run. Any verdict may lack rows, or be empty."""
     text = Template(TEXT.read_text("utf-8")).substitute(
@@ -41,6 +44,7 @@ def write_claims(
         ratings=markdown_table(ratings.HEADINGS, ratings.rating_rows(thesis_run)),
         correctness=_table(thesis.correctness(full)),
         highlights=_table(thesis.highlights(full, thesis_run)),
+        bricks=_table(bricks.claims(audits)),
         recommendation=_table(thesis.recommendation(full)),
         other_claims=_table(thesis.other_claims(seconds, random_scores)),
         yan=_table(yan.claims(full)),
