@@ -161,7 +161,8 @@ class AgentJob(Job[Result]):
 
     @property
     def travels(self) -> bool:
-        return not self.volatile
+        # Recordings may be far too large to send.
+        return not self.volatile and not self.agent.spec.game.recorded_episodes
 
     @property
     def owner(self) -> str:

@@ -45,7 +45,9 @@ def has_false_finding(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(len(KINDS)))
+@pytest.mark.parametrize(
+    "seed", [pytest.param(seed, marks=[pytest.mark.long] * (seed in (2, 3, 7, 9))) for seed in range(len(KINDS))]
+)
 def test_every_part_gets_the_finding_that_it_was_built_for(seed):
     check_task(seed)
 
@@ -199,6 +201,7 @@ def test_an_object_is_reached_in_the_older_vectors_of_a_stack():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_pongs_objects_are_moved_inside_the_usual_wrappers_or_said_to_be_untested():
     def reads_the_opponent(images):
         rows = (abs(images[:, 14:77, 8:11, -1] - images[:, 14:15, :1, -1]) > 20).any(-1)

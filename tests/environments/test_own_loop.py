@@ -477,6 +477,7 @@ def write_levels(folder):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_an_edit_behind_a_registered_id_or_to_a_late_level_gives_new_numbers(tmp_path):
     write_levels(tmp_path)
 

@@ -163,6 +163,7 @@ def test_a_game_that_penalises_every_step_gets_no_auc():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_command_assesses_a_shipped_agent_and_takes_settings(cli, refused, tmp_path):
     flags = "--method", "integrated_gradients_centred", "--set", "steps=4", "--games", 12
     verdict = json.loads(cli("assess", "agent2", *flags, "--json", "--out", tmp_path / "my report.html").out)

@@ -169,6 +169,7 @@ def follows_the_ball(observations):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_planted_player_shows_the_true_map_and_ignores_the_reversed_one():
     player = atari_saliency.load_agent(follows_the_ball, "breakout")
     true = (lambda agent, batch: ball_and_paddle(batch.observations)), {}

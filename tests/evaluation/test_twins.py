@@ -202,6 +202,7 @@ def motion_and_sprite(agent, batch):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_map_that_is_blind_but_for_stamped_sprites_earns_no_trust(agent2):
     ranking = atari_saliency.assess(agent2, [motion_and_sprite, "deeplift_centred"], games=16)
     cheat, honest = ranking.table["motion_and_sprite"], ranking.table["deeplift_centred"]
@@ -267,6 +268,7 @@ def test_blind_maps_get_exactly_zero_the_true_mark_one_and_each_plant_defeats_it
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_deleting_one_place_at_a_time_misses_the_redundant_plant(agent2):
     plants = atari_saliency.assess(agent2, ["occlusion"], games=4, states=8, plants=["plain", "redundant"]).table[
         "occlusion"

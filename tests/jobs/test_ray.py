@@ -14,6 +14,9 @@ from helpers import ROOT
 
 from atari_saliency.agents.references import AgentRef
 from atari_saliency.agents.sources import SampleStates
+from atari_saliency.auditing.measuring import audit_agents
+from atari_saliency.auditing.parts import AuditPlan
+from atari_saliency.auditing.subjects import Subject
 from atari_saliency.core.errors import InputError
 from atari_saliency.evaluation.closed_loop.measuring import measure_agent
 from atari_saliency.evaluation.closed_loop.protocol import DeletionPlan, Protocol
@@ -67,7 +70,7 @@ def client_address(monkeypatch, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.long
-def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp_path, monkeypatch):
+def test_a_cluster_that_loses_a_worker_gives_the_local_games_and_the_local_audit(client_address, tmp_path, monkeypatch):
     (tmp_path / "study").mkdir()
     monkeypatch.chdir(tmp_path / "study")
     monkeypatch.syspath_prepend(tmp_path / "study")
@@ -83,12 +86,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_games(client_address, tmp
         finished = scheduler.run(measure_agent(agent, protocol, methods, DeletionPlan(games=2, block=1)))
         return [(result.games, result.offline) for result in finished.values()]
 
+    def audited(scheduler):
+        plan = AuditPlan(games=5, steps=60, only=("ball", "frame t"))
+        return scheduler.run(audit_agents({"agent2": Subject(agent)}, plan))["agent2"].result
+
     with open_scheduler(None) as scheduler:
-        local = rows(scheduler)
+        local, local_audit = rows(scheduler), audited(scheduler)
     monkeypatch.setenv("ATARI_SALIENCY_RAY_ADDRESS", client_address)
     monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path / "empty"))
     with open_scheduler(None) as scheduler:
         assert rows(scheduler, log=str(tmp_path)) == local
+        assert audited(scheduler) == local_audit
         assert scheduler.cores == 2
         assert (tmp_path / "killed").exists()
         files[2].write_text("no longer what was sent")

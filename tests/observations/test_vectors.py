@@ -122,7 +122,13 @@ def test_each_dimension_of_an_action_follows_its_own_feature(policy, env, opened
     episode.save(tmp_path / "episode.html")
     with opened((tmp_path / "episode.html").as_uri()) as page:
         assert "undefined" not in page.inner_text("body")
-    assert sal.assess(agent, ["occlusion"], games=8).table["occlusion"]["trust"] > 0.3
+
+
+@pytest.mark.slow
+@pytest.mark.long
+@pytest.mark.parametrize("policy, env", [(switching, Switches), (pressing, Buttons)])
+def test_maps_of_an_action_with_several_dimensions_earn_trust(policy, env):
+    assert sal.assess(sal.load_agent(policy, env=env), ["occlusion"], games=8).table["occlusion"]["trust"] > 0.3
 
 
 @pytest.mark.parametrize("env", [Signs, Switches, Buttons])

@@ -214,6 +214,7 @@ def test_a_setting_reruns_its_own_stages_and_compare_refuses_stale_results(study
         Revision("workspace").results()
 
 
+@pytest.mark.long
 def test_run_carries_a_change_through_and_leaves_dvc_nothing_to_do(study, finished):
     shutil.copytree(finished.parent / "store", os.environ["ATARI_SALIENCY_STORE"])
     (mine := study / "data/maps/mine.npz").write_bytes(b"the user's own file")

@@ -1,0 +1,77 @@
+"""Time each command and each public function, cold and warm, on a small and on a large agent.
+
+Run it with `python -m benchmarks.interfaces`. A cold command has an empty store, and a warm one follows it. A cold
+function is the first call in its process after `load_agent`, and a warm one the second.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import atari_saliency as saliency
+from atari_saliency.reports.tables import print_table
+
+AGENTS = ("dqn_seaquest", "vit_ms_pacman")
+METHOD = "deeplift_centred_usual"
+COMMANDS = {
+    "play": ["--games", "1", "--steps", "200"],
+    "explain": ["--method", METHOD, "--out", "maps.npy"],
+    "watch": ["--method", METHOD, "--steps", "0", "200", "--out", "episode.html"],
+    "assess": ["--method", METHOD, "--games", "8"],
+    "audit": ["--games", "5", "--steps", "200", "--grid", "0"],
+}
+
+
+def _seconds(work: Callable[[], object]) -> str:
+    start = time.perf_counter()
+    work()
+    return f"{time.perf_counter() - start:.2f}"
+
+
+def _command(words: list[str], folder: str) -> None:
+    variables = os.environ | {"ATARI_SALIENCY_STORE": f"{folder}/store"}
+    command = [sys.executable, "-m", "atari_saliency", *words]
+    subprocess.run(command, cwd=folder, env=variables, check=True, capture_output=True)
+
+
+def _command_rows(name: str) -> Iterator[list[str]]:
+    for command, flags in COMMANDS.items():
+        with tempfile.TemporaryDirectory() as folder:
+            work = partial(_command, [command, name, *flags], folder)
+            yield [f"atari-saliency {command}", name, _seconds(work), _seconds(work)]
+
+
+def _function_rows(name: str, folder: Path) -> Iterator[list[str]]:
+    yield ["load_agent", name, *(_seconds(lambda: saliency.load_agent(name)) for _ in range(2))]
+    agent = saliency.load_agent(name)
+    states = cache(lambda: saliency.record_states(agent))
+    maps = cache(lambda: saliency.explain(agent, "vanilla_gradients", states()))
+    functions: dict[str, Callable[[], object]] = {
+        "record_states": lambda: saliency.record_states(agent),
+        "explain": lambda: saliency.explain(agent, METHOD, states()),
+        "draw_maps": lambda: saliency.draw_maps(agent, states(), {"gradients": maps()}),
+        "watch": lambda: saliency.watch(agent, METHOD, steps=(0, 200)).save(folder / "episode.html"),
+        "assess": lambda: saliency.assess(agent, METHOD, games=8),
+        "audit": lambda: saliency.audit(agent, games=5, steps=200, grid=0),
+        "rank": lambda: saliency.rank(agent, METHOD, games=5, step_limit=100, percentages=[1]),
+    }
+    for function, work in functions.items():
+        yield [function, name, _seconds(work), _seconds(work)]
+        maps()
+
+
+def main() -> None:
+    rows = [row for name in AGENTS for row in _command_rows(name)]
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["ATARI_SALIENCY_STORE"] = f"{folder}/store"
+        rows += [row for name in AGENTS for row in _function_rows(name, Path(folder))]
+    print_table(("interface", "agent", "cold, s", "warm, s"), rows, left=2)
+
+
+if __name__ == "__main__":
+    main()
