@@ -152,4 +152,4 @@ def test_a_map_of_the_decisive_things_own_pixels_reaches_the_ceiling(agent2):
     ranking = atari_saliency.assess(agent2, [oracle], games=16)
     assert ranking.table["oracle"]["things"] > ceiling(edited) - 0.05
     assert ranking.table["random"]["things_high"] < ranking.table["oracle"]["things_low"]
-    assert "oracle is shown to find the decisive ones better than blind maps" in " ".join(repr(ranking).split())
+    assert "oracle is shown to mark those that decide the action better than the controls" in ranking.answer

@@ -112,7 +112,8 @@ def test_the_toy_test_of_the_contributors_page_shows_up_everywhere(tmp_path):
     assert 0.2 < mine["brightness_low"] < mine["brightness"] < mine["brightness_high"] < 0.8
     interval = f"{mine['brightness_low']:.2f} to {mine['brightness_high']:.2f}"
     report = (tmp_path / "plots/report.html").read_text("utf-8")
-    assert interval in said and f"<td>{interval}</td>" in report and '">brightness</button>' in report
+    assert "brightness" in said and f"{mine['brightness']:.2f}" in said
+    assert f"<td>{interval}</td>" in report and '">brightness</button>' in report
     assert json.loads((tmp_path / "metrics/trust/mine.json").read_text())["agent2"]["brightness"] > 0.2
     commit(tmp_path)
     edit(tmp_path / "params.yaml", "random_foreground", "random")

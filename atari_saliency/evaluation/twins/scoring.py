@@ -17,6 +17,7 @@ from atari_saliency.evaluation.randomised import randomised_network
 from atari_saliency.evaluation.twins.marks import PAIRS, TOP_SIZES, stamped
 from atari_saliency.evaluation.twins.networks import Wiring, twins_of
 from atari_saliency.evaluation.twins.proof import MarkedStates, seeded_places
+from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import FIT_SECONDS, Fit, MethodJob, fit_to_other
 
 TWIN_COST = 1.6
@@ -104,7 +105,8 @@ class ScoreTwins(MethodJob[TwinScores]):
 
 
 def _is_under_our_agent(frame: FrameType | None) -> bool:
-    while frame:
+    """Look up the stack as far as the method's own call. Beyond that, the agent only divides the batches."""
+    while frame and not isinstance(frame.f_locals.get("self"), Method):
         is_our_module = type(frame.f_locals.get("self")).__module__.startswith(f"{LIBRARY.name}.agents")
         if is_our_module or Path(frame.f_code.co_filename).is_relative_to(LIBRARY / "agents"):
             return True
