@@ -200,7 +200,7 @@ def overall_answer(overall: Overall, verdict: Verdict) -> Answer:
         worst = row["worst_game"]
         found.note("ranking", [f"{best} does worst in {environment_title(worst)}, at {row['by_game'][worst]:.2f}."])
     correlations = {
-        "training runs": overall.agreement["between_training_runs"],
+        "agents of one kind": overall.agreement["between_training_runs"],
         "kinds of agent": overall.agreement["between_kinds"],
         "environments": overall.agreement["between_games"],
     }
