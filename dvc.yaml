@@ -523,7 +523,7 @@ stages:
     plots: [plots/audit.csv: {cache: false, template: plots/templates/audit.json, x: value, y: part}]
   verdict:
     cmd: python -m stages.verdict
-    deps: [stages/verdict.py, data/checked/verdict.json, models/agent1, models/agent2, models/a3c_breakout, models/a3c_space_invaders, data/recordings, data/baselines, data/maps, data/rows, data/examples, data/assessments, docs/results/benchmark/games, docs/results/benchmark/assessments, docs/results/full/games, docs/results/thesis/games]
+    deps: [stages/verdict.py, data/checked/verdict.json, models/agent1, models/agent2, models/a3c_breakout, models/a3c_space_invaders, data/recordings, data/baselines, data/maps, data/rows, data/examples, data/assessments, docs/results/architectures/games, docs/results/architectures/assessments, docs/results/benchmark/games, docs/results/benchmark/assessments, docs/results/full/games, docs/results/thesis/games]
     params: [verdict]
     outs: [metrics/verdict.json: {cache: false}, metrics/verdict.txt: {cache: false}, plots/report.html, plots/figures, metrics/games: {cache: false}, metrics/assessments: {cache: false}, plots/saliency, plots/deleted, plots/twins]
     metrics: [metrics/auc: {cache: false}, metrics/trust: {cache: false}]
