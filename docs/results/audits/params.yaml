@@ -1,8 +1,6 @@
-# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 2 core-hours.
+# The `audits` preset: what each shipped agent depends on. It runs no saliency method, and takes about 3 core-hours.
 
-# Edit this file and run `atari-saliency run`. docs/params.md lists every key and its default.
-
-assessment:  # the decisions test and the twin test, which give `trust`, for every method below
+assessment:  # the tests behind `trust`, and `things`, for every method below
   agents: []
   games: 40
   fills: [usual, donor]
@@ -15,10 +13,8 @@ protocol:  # closed-loop deletion, which gives `auc`, on the agents that each me
   seed: 140000
   step_limit: 200
   lead_in: 300
-
 recording: {games: 10, steps: 200, spread: 100, clip: 48, random_games: 30}
-
-audit: {agents: [agent2, dqn_pong], games: 32, grid: 3, seed: 150000} # what the agent depends on
+audit: {agents: [agent2, agent1, dqn_breakout_1, dqn_breakout_2, dqn_breakout_plain, a3c_breakout, a3c_space_invaders, dqn_space_invaders, dqn_pong, dqn_road_runner, dqn_seaquest, dqn_qbert, dqn_ms_pacman, ppo_door_key, cloned_car_racing, impala_ms_pacman, vit_ms_pacman], games: 32, grid: 3, seed: 150000} # what the agent depends on
 
 verdict: {title: Your method in the benchmark, borrow: false, focus: null}
 
@@ -39,6 +35,7 @@ methods:
   advantage: {agents: [], settings: {stride: 10}, deletion: {games: 2, block: 3}, assessment: {states: 4, games: 0}}
   integrated_gradients: {agents: [], settings: {steps: 8}, deletion: {games: 5, block: 8}, assessment: {games: 0}}
   integrated_gradients_centred: {method: integrated_gradients, agents: [], settings: {steps: 8, output: centred}, assessment: {games: 0}}
+  integrated_gradients_centred_usual: {method: integrated_gradients, agents: [], settings: {steps: 16, output: centred, baseline: usual}, assessment: {games: 0}}
   gradient_shap: {agents: [], settings: {samples: 8}, deletion: {games: 5, block: 8}, assessment: {games: 0}}
   guided_backprop: {agents: [], assessment: {games: 0}}
   guided_backprop_centred: {method: guided_backprop, agents: [], settings: {output: centred}, assessment: {games: 0}}
@@ -46,8 +43,9 @@ methods:
   verified_gradients: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 0}}
   deeplift: {agents: [], assessment: {games: 0}}
   deeplift_centred: {method: deeplift, agents: [], settings: {output: centred}, assessment: {games: 0}}
+  deeplift_centred_usual: {method: deeplift, agents: [], settings: {output: centred, baseline: usual}, assessment: {games: 0}}
   layercam: {agents: [], assessment: {games: 0}}
-  # The next six, which neither paper has, are too costly for a first run. To assess one, give it games.
+  # The next six, which neither paper has, are too costly for a first run. To assess one, raise its `games`.
   occlusion: {agents: [], deletion: {games: 2, block: 3}, assessment: {games: 0}}
   fusion: {agents: [], settings: {second_settings: {masks: 128}}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
   object_shapley: {agents: [], settings: {samples: 128}, deletion: {games: 2, block: 3}, assessment: {games: 0}}
@@ -58,14 +56,15 @@ methods:
   random_foreground: {agents: [], assessment: {games: 0}}
   motion: {agents: [], assessment: {games: 0}}
   edges: {agents: [], assessment: {games: 0}}
+  baseline_distance: {agents: [], assessment: {games: 0}}
 
 # `mode` is shipped, continue or scratch. docs/training.md lists the keys under `training`.
 agents:
-  agent1:  # the thesis's weak player
+  agent1:  # the thesis's weak agent
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 4000000, seed: 0, life_loss_ends_bootstrap: false, evaluate_every: 50000, evaluation_games: 30, stop_at_score: 38}
-  agent2:  # the thesis's strong player
+  agent2:  # the thesis's strong agent
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [34, 194]}
     training: {steps: 6000000, seed: 0}
@@ -75,7 +74,7 @@ agents:
     mode: shipped
     game: {rom: breakout, serve: FIRE, crop: [35, 195]}
     training: {algorithm: actor_critic, steps: 5000000, seed: 0}
-  a3c_space_invaders:  # the same, on the paper's other game
+  a3c_space_invaders:  # the same, on the paper's other environment
     mode: shipped
     game: {rom: space_invaders, crop: [35, 195]}
     training: {algorithm: actor_critic, steps: 5000000, seed: 0}
@@ -217,3 +216,7 @@ agents:
     protocol:
       games: 12
       lead_in: 0
+  impala_ms_pacman:
+    file: models/pretrained/impala_ms_pacman
+  vit_ms_pacman:
+    file: models/pretrained/vit_ms_pacman
