@@ -222,7 +222,6 @@ class _Audit:
             )
             for trial, is_suspect in self._groups
         ]
-        further_images = [each for each in list(environment.form.forms.items())[1:] if not each[1].features]
         recorded: Any = "segments" if getattr(environment, "is_segmented", False) else "episodes"
         return AuditResult(
             environment=environment.name,
@@ -234,7 +233,7 @@ class _Audit:
             is_continuous=environment.is_continuous,
             clips_rewards=bool(environment.console),
             frame_shape=environment.layout.frame_shape,
-            further_shapes={name: form.layout.frame_shape for name, form in further_images},
+            further_shapes={name: form.layout.frame_shape for name, form in environment.form.further_images.items()},
             action_dimensions=environment.action_dimensions if len(environment.action_dimensions) > 1 else (),
             recorded=recorded if environment.recorded_episodes else None,
             parts={part.name: self._facts(part) for part in parts},

@@ -281,7 +281,7 @@ def _grid(shape: tuple[int, int], cells: int) -> dict[str, Box]:
 
 def _regions(environment: EnvironmentSpec, plan: AuditPlan) -> list[Part]:
     """Among several images, a region's name begins with its own. The user's lie in the first unless they say so."""
-    images = {name: form.layout.frame_shape for name, form in environment.form.forms.items() if not form.features}
+    images = {name: form.layout.frame_shape for name, form in environment.form.images.items()}
     if plan.regions and not images:
         raise InputError("`regions` need an image, and this agent's observation has none; leave them out")
     parts: list[Part] = []
@@ -346,8 +346,7 @@ def parts_of(environment: EnvironmentSpec, has_memory: bool, plan: AuditPlan) ->
     """Return the parts to audit, and refuse settings that do not fit the agent."""
     environment.refuse_unrepeatable("an audit")
     ages = range(environment.layout.frames)[::-1] if environment.layout.frames > 1 else ()
-    images = [name for name, form in environment.form.forms.items() if not form.features]
-    prefix = f"{environment.form.name}: " if len(images) > 1 else ""
+    prefix = f"{environment.form.name}: " if len(environment.form.images) > 1 else ""
     parts = [
         *_inputs(environment),
         *_things(environment, plan),

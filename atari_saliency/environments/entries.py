@@ -218,10 +218,19 @@ class ObservationForm(EntryForm):
         return {self.name: own, **{each.key: each.own_form for each in self.vectors if not each.is_text}}
 
     @property
+    def images(self) -> dict[str, EntryForm]:
+        """The forms of the entries that are images, by their names."""
+        return {name: form for name, form in self.forms.items() if not form.features}
+
+    @property
+    def further_images(self) -> dict[str, EntryForm]:
+        """The same without the entry that maps are made of."""
+        return {name: form for name, form in self.images.items() if name != self.name}
+
+    @property
     def explained_entries(self) -> list[str]:
         """The entries that get maps by default: the one image if there is exactly one, and otherwise all."""
-        images = [name for name, form in self.forms.items() if not form.features]
-        return images if images == [self.name] else list(self.forms)
+        return list(self.images if list(self.images) == [self.name] else self.forms)
 
     def of_entry(self, name: str) -> "ObservationForm":
         """Return the same observation with maps made of another entry. The former one comes first among the rest."""

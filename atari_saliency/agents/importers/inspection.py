@@ -248,7 +248,7 @@ def _given_signature(feed: Feed, options: ImportOptions) -> Signature:
     given = {"frames_first": options.frames_first, "input_max": options.input_max}
     signature = feed.plain_signature.but(**{key: value for key, value in given.items() if value is not None})
     if options.frames_first is not None:
-        further = [form for form in list(feed.form.forms.values())[1:] if not form.features and len(form.shape) == 3]
+        further = [form for form in feed.form.further_images.values() if len(form.shape) == 3]
         turned = [form.name for form in further if (form.order == "fchw") != options.frames_first]
         signature = signature.but(turned=tuple(turned))
     return signature.with_memories((BATCH_AXIS, *shape) for shape in options.memory)

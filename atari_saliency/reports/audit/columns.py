@@ -1,7 +1,6 @@
 """An audit's table as cells. From recordings it has the phases of an episode in place of a return."""
 
 from atari_saliency.auditing.findings import FIGURES
-from atari_saliency.auditing.records import PHASES
 from atari_saliency.core.statistics import Table
 from atari_saliency.reports.tables import INTERVAL, shown, span
 
@@ -46,7 +45,7 @@ def cells(table: Table) -> list[list[str]]:
         for figure in ("changes",) if has_phases else FIGURES:
             line += [shown(row[figure]), span(row[f"{figure}_low"], row[f"{figure}_high"])]
         if has_phases:
-            line += [shown(row["by_phase"][phase]) for phase in PHASES]
+            line += map(shown, row["by_phase"].values())
         lines.append(line)
     return lines
 
