@@ -3,7 +3,7 @@
 import base64
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,9 @@ from atari_saliency.core.settings import Json
 from atari_saliency.reports import pictures
 
 ASSETS = Path(__file__).with_name("assets")
+STRIP_LENGTH = 32
+
+Encoder = Callable[[Iterable[np.ndarray]], str]
 
 
 def _assets(*names: str) -> Markup:
@@ -81,6 +84,22 @@ def of_masks(masks: Iterable[np.ndarray]) -> str:
     return _transparent(np.concatenate(list(masks)), np.array([[0, 0, 0, 0], [*pictures.DELETED, 255]]))
 
 
-def whole(address: str, count: int) -> Json:
-    """One strip, as a page's script takes it."""
-    return {"count": count, "length": count, "addresses": [address]}
+def strips(encode: Encoder, image: Callable[[int], np.ndarray], count: int, kept: Container[int] | None = None) -> Json:
+    """Return a run of images as a page's script takes it: in strips, since browsers limit the height of one image.
+
+    Args:
+        encode: one of the `of_` functions.
+        image: gives the image of a number below `count`.
+        count: the number of images.
+        kept: the numbers of the strips to make, by default all.
+    """
+    parts = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
+    addresses = [
+        encode(map(image, part)) if kept is None or number in kept else None for number, part in enumerate(parts)
+    ]
+    return {"count": count, "length": STRIP_LENGTH, "addresses": addresses}
+
+
+def strips_of(encode: Encoder, images: Sequence[np.ndarray] | np.ndarray) -> Json:
+    """Return `strips` of images that are already there."""
+    return strips(encode, images.__getitem__, len(images))

@@ -2,13 +2,21 @@
 
 const ofBoth = (entries, first, second) => entries.find(([a, b]) => (a === first && b === second) || (a === second && b === first));
 
+/** The page's data gives the two methods of a pair by their places among the rows. */
+function pairOn(view, measure, first, second) {
+  const pair = ofBoth(view.pairs?.[measure] ?? [], view.rows.indexOf(first), view.rows.indexOf(second));
+  if (!pair) return null;
+  const [better, , episodes, p, separated, more] = pair;
+  return { better: view.rows[better], episodes, p, separated, more };
+}
+
 function findingOn(view, measure, first, second) {
   const figures = [first, second].map((name) => view.paper[measure]?.rows.find((row) => row.name === name)?.trace.x[0]);
   if (figures.includes(undefined)) return null;
   const opening = `By ${measure}, ${figures[0].toFixed(2)} against ${figures[1].toFixed(2)}`;
-  const pair = ofBoth(view.pairs[measure] ?? [], first, second);
+  const pair = pairOn(view, measure, first, second);
   if (!pair) return `${opening}: too few common episodes for a test.`;
-  const [better, , episodes, p, separated, more] = pair;
+  const { better, episodes, p, separated, more } = pair;
   const test = `${episodes} common episodes, p = ${p}`;
   if (separated) return `${opening}: ${better} is better (${test}).`;
   const outlook = more ? `About ${more} more episodes would settle it.` : "No practical number of episodes would settle it.";
@@ -16,8 +24,8 @@ function findingOn(view, measure, first, second) {
 }
 
 function findingOverAgents(measure, first, second) {
-  const pairs = data.views.map((view) => ofBoth(view.pairs?.[measure] ?? [], first, second)).filter(Boolean);
-  const wins = (name) => pairs.filter(([better, , , , separated]) => separated && better === name).length;
+  const pairs = data.views.map((view) => pairOn(view, measure, first, second)).filter(Boolean);
+  const wins = (name) => pairs.filter(({ better, separated }) => separated && better === name).length;
   if (!pairs.length) return null;
   const undecided = pairs.length - wins(first) - wins(second);
   return `By ${measure}, ${first} is better on ${wins(first)} of ${pairs.length} agents and ${second} on ${wins(second)}.`

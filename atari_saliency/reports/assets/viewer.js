@@ -23,11 +23,12 @@ function outcomeOf(reel, before, after) {
 
 function methodColumn(reel, method, index, percent) {
   const figures = [reelPicture("its map", reel.shape, index, [reel.frames, "dim"], [method.layers])];
-  const deleted = method.deleted?.[percent];
+  const { deleted } = method;
   if (deleted) {
-    const outcome = outcomeOf(reel, reel.actions[index], deleted.actions[index]);
+    const outcome = outcomeOf(reel, reel.actions[index], deleted.actions[percent][index]);
     const marks = state.get("pink") ? [[deleted.chosen]] : [];
-    figures.push(reelPicture(["after deletion: ", ...outcome], reel.shape, index, [deleted.seen], ...marks));
+    const place = index * reel.percents.length + percent;
+    figures.push(reelPicture(["after deletion: ", ...outcome], reel.shape, place, [deleted.seen], ...marks));
   }
   return pairOf(method.name, ...figures);
 }

@@ -1,7 +1,6 @@
 """A watched episode as a page."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -16,8 +15,6 @@ from atari_saliency.reports.episode import sentences
 from atari_saliency.reports.html import rendered
 from atari_saliency.watching.episode import MOST_SHOWN_STEPS, RecordedEpisode, Viewing, WhatIf
 from atari_saliency.watching.setbacks import setback_steps
-
-STRIP_LENGTH = 32
 
 
 def layout_of(viewing: Viewing, row: str) -> Layout:
@@ -45,20 +42,6 @@ def map_scales(maps: np.ndarray) -> np.ndarray:
     return pictures.scales(maps) if maps.ndim == 3 else abs(maps).max(-1)
 
 
-def _strips(
-    encode: Callable[[Iterable[np.ndarray]], str],
-    image: Callable[[int], np.ndarray],
-    count: int,
-    kept: Container[int] | None = None,
-) -> Json:
-    """Browsers cannot show one image as tall as a whole episode. `kept` holds the numbers of the strips to make."""
-    parts: Sequence[range] = [range(start, min(start + STRIP_LENGTH, count)) for start in range(0, count, STRIP_LENGTH)]
-    addresses = [
-        encode(map(image, part)) if kept is None or number in kept else None for number, part in enumerate(parts)
-    ]
-    return {"count": count, "length": STRIP_LENGTH, "addresses": addresses}
-
-
 def _figures(values: np.ndarray) -> list[float]:
     return values.astype(float).round(3).tolist()
 
@@ -68,7 +51,7 @@ def _kept_strips(viewing: Viewing, episode: RecordedEpisode) -> set[int] | None:
     if len(episode) <= MOST_SHOWN_STEPS:
         return None
     compared = [step for each in viewing.all_what_ifs for step in range(each.start, each.start + each.steps)]
-    return {step // STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
+    return {step // html.STRIP_LENGTH for step in (*viewing.explained.tolist(), *compared)}
 
 
 def _scores(viewing: Viewing, episode: RecordedEpisode) -> np.ndarray:
@@ -92,10 +75,10 @@ def _course(viewing: Viewing, episode: RecordedEpisode) -> Json:
     kept = _kept_strips(viewing, episode)
     return {
         "start": int(episode.steps[0]),
-        "screens": _strips(html.of_frames, episode.states.colour.__getitem__, len(episode), kept),
+        "screens": html.strips(html.of_frames, episode.states.colour.__getitem__, len(episode), kept),
         "ownFrames": None
         if viewing.lines
-        else _strips(html.of_frames, partial(own_frame, viewing, episode), len(episode), kept),
+        else html.strips(html.of_frames, partial(own_frame, viewing, episode), len(episode), kept),
         "scores": _figures(_scores(viewing, episode)),
         "values": _figures(episode.states.values),
         "rewards": _figures(episode.rewards),
@@ -112,7 +95,7 @@ def _further_entries(viewing: Viewing) -> Json:
     episode = viewing.episode
     kept = _kept_strips(viewing, episode)
     return {
-        entry: _strips(html.of_frames, partial(own_frame, viewing, episode, entry=entry), len(episode), kept)
+        entry: html.strips(html.of_frames, partial(own_frame, viewing, episode, entry=entry), len(episode), kept)
         for entry in dict.fromkeys(viewing.entries.values())
         if entry != viewing.environment.form.name
     }
@@ -126,7 +109,7 @@ def _method(viewing: Viewing, name: str) -> Json:
         "entry": viewing.entries[name],
         "isChart": layout.is_vector,
         "frame": viewing.episode.states.colour[0].shape[:2] if viewing.lines else layout.shown_shape,
-        "layers": _strips(html.of_maps, lambda index: shown_map(layout, maps[index]), len(maps)),
+        "layers": html.strips(html.of_maps, lambda index: shown_map(layout, maps[index]), len(maps)),
         "gains": _figures(scales / pictures.steady_scale(scales)),
     }
 
@@ -137,7 +120,7 @@ def _what_if(viewing: Viewing, what_if: WhatIf) -> Json:
         **_course(viewing, what_if.episode),
         "steps": what_if.steps,
         "change": what_if.change,
-        "deleted": _strips(html.of_masks, masks.__getitem__, len(masks)),
+        "deleted": html.strips_of(html.of_masks, masks),
     }
 
 

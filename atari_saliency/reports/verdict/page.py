@@ -1,6 +1,6 @@
 """The HTML report: one file that works offline. Its text and tables are made here, and its script draws the rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -75,7 +75,7 @@ def _paper_data(subject: str, table: Table, note: str) -> Json:
         rows = [
             {
                 "name": trace["meta"],
-                "trace": rounded(trace),
+                "trace": rounded({key: trace[key] for key in ("x", "error_x", "marker") if key in trace}),
                 "cells": paper.latex_cells(table[trace["meta"]], metric),
                 "whyNoInterval": paper.why_no_interval(table[trace["meta"]], metric),
             }
@@ -129,9 +129,11 @@ def _absent(view: View, has_several_agents: bool, shown: Sequence[View]) -> dict
     return {section: reason for section, reason in reasons.items() if reason}
 
 
-def _pair(pair: Pair) -> list[object]:
+def _pair(pair: Pair, places: Mapping[str, int]) -> list[float]:
+    """A page has tens of thousands of pairs, so a method stands as its place among the rows, and nothing as 0."""
+    better, worse = places[pair["better"]], places[pair["worse"]]
     p = float(f"{pair['p_alone']:.2g}")
-    return [pair["better"], pair["worse"], pair["games"], p, pair["separated_alone"], pair["more_games_alone"]]
+    return [better, worse, pair["games"], p, int(pair["separated_alone"]), pair["more_games_alone"] or 0]
 
 
 def _closed_loop_section(agent: AgentVerdict, played: ClosedLoopFindings) -> Json:
@@ -154,7 +156,8 @@ def _agent_view(name: str, agent: AgentVerdict, commentary: Commentary | None) -
     sentences.add_limits(answer, agent)
     answer.note("method", [sentences.covers(agent)])
     data = _table_data(subject, agent.table, [agent], {})
-    data["pairs"] = {metric: list(map(_pair, each.pairs)) for metric, each in agent.comparisons.items()}
+    places = {row: place for place, row in enumerate(data["rows"])}
+    data["pairs"] = {metric: [_pair(pair, places) for pair in each.pairs] for metric, each in agent.comparisons.items()}
     data["recommended"] = answer.leader
     data["reels"] = reels(shown, next(iter(agent.trust.results.values())).alike_actions if agent.trust else [])
     if agent.trust:

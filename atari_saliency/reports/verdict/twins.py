@@ -88,14 +88,14 @@ def twin_examples(examples: Examples) -> Json | None:
     methods = []
     for name in (name for name in examples.maps if all(name in example.maps for example in marked)):
         maps = [item for example in marked for item in example.maps[name]]
-        methods.append({"name": name, "layers": html.whole(html.of_maps(maps), len(maps))})
+        methods.append({"name": name, "layers": html.strips_of(html.of_maps, maps)})
     return {
         "shape": examples.observations.shape[1:3],
         "plants": [
             {"name": trigger, "meaning": TRIGGER_MEANINGS[trigger], "boxes": example.boxes.tolist()}
             for trigger, example in examples.marked.items()
         ],
-        "frames": html.whole(html.of_frames(backdrop(example.observation) for example in marked), len(marked)),
+        "frames": html.strips_of(html.of_frames, [backdrop(example.observation) for example in marked]),
         "methods": methods,
     }
 

@@ -1,7 +1,6 @@
 """What the report's viewer shows: states with each method's map, and what the agent got after deletion."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from atari_saliency.methods.deletion import Deleted
 from atari_saliency.reports import html
 
 
-def _strip(encode: Callable[[Any], str], images: Any) -> Json:
-    return html.whole(encode(images), len(images))
-
-
-def _deleted(deleted: Deleted) -> list[Json]:
-    return [
-        {"chosen": _strip(html.of_masks, chosen), "seen": _strip(html.of_frames, seen), "actions": actions}
-        for chosen, seen, actions in zip(deleted.chosen, deleted.seen, deleted.actions, strict=True)
-    ]
+def _deleted(deleted: Deleted) -> Json:
+    """A strip holds one state under each percentage, and then the next, since alike neighbours compress well."""
+    return {
+        "chosen": html.strips_of(html.of_masks, np.concatenate(deleted.chosen.swapaxes(0, 1))),
+        "seen": html.strips_of(html.of_frames, np.concatenate(deleted.seen.swapaxes(0, 1))),
+        "actions": deleted.actions,
+    }
 
 
 def _reel(
@@ -30,11 +27,11 @@ def _reel(
     by_method = {name: _deleted(each) for name, each in deleted.items() if each.percents == percents}
     return {
         "shape": observations.shape[1:3],
-        "frames": _strip(html.of_frames, list(map(backdrop, observations))),
+        "frames": html.strips_of(html.of_frames, list(map(backdrop, observations))),
         "actions": actions,
         "percents": percents,
         "methods": [
-            {"name": name, "layers": _strip(html.of_maps, stack), "deleted": by_method.get(name)}
+            {"name": name, "layers": html.strips_of(html.of_maps, stack), "deleted": by_method.get(name)}
             for name, stack in maps.items()
         ],
     }
@@ -51,7 +48,7 @@ def reels(report_data: ReportData, alike_actions: list[list[str]]) -> list[Json]
         )
     if clip := report_data.clip:
         reel = _reel(clip.observations, clip.maps, clip.deleted, clip.actions)
-        screens = {"screens": _strip(html.of_frames, clip.screens), "screen": clip.screens.shape[1:3]}
+        screens = {"screens": html.strips_of(html.of_frames, clip.screens), "screen": clip.screens.shape[1:3]}
         labels = [f"step {step}" for step in clip.steps]
         alike = next((each.alike for each in clip.deleted.values() if each.alike), alike_actions)
         reel |= {"labels": labels, "alike": alike, **screens}
