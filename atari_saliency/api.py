@@ -40,7 +40,6 @@ from atari_saliency.jobs.store import Store
 from atari_saliency.jobs.workers import Workers
 from atari_saliency.loading import agent_folder, import_agent
 from atari_saliency.methods.by_entry import on_entries
-from atari_saliency.methods.fills import fill_for
 from atari_saliency.methods.given_states import as_batch, as_inputs_of
 from atari_saliency.methods.interface import Method
 from atari_saliency.methods.references import MethodRef, ready_method
@@ -428,6 +427,4 @@ def watch(
             named[f"{row}: {each.entry}" if len(entries) > 1 else row] = each
     for each in named.values():
         make_ready(each.view, each.method)
-    return WatchedGame(
-        agent, named, plan, name, lambda fill: _scheduler("Preparing").run(fill_for(AgentRef.of_loaded(agent), fill))
-    )
+    return WatchedGame(agent, named, plan, name, _scheduler("Preparing"))

@@ -198,10 +198,13 @@ class AgentJob(Job[Result]):
 
 @dataclass(frozen=True)
 class TimeAgent(AgentJob[Speed]):
-    """Measures how long a step and a pass take."""
+    """Measures how long a step and a pass take.
+
+    The store keeps that, so a command that finds all its other jobs there never has to load the network.
+    """
 
     urgent = True
-    volatile = True
+    travels = False
     seconds = 0.0
 
     def run(self) -> Speed:

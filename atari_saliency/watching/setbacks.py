@@ -1,6 +1,7 @@
 """For each lost life or negative reward, the last step at which another action would have avoided it."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
@@ -9,11 +10,14 @@ import numpy as np
 
 from atari_saliency.agents.agent import Agent
 from atari_saliency.agents.player import play
+from atari_saliency.agents.references import AgentJob, AgentRef
 from atari_saliency.core.files import array_digest
 from atari_saliency.environments.interface import Action, Environment, EnvironmentSpec, Snapshot, Step
 from atari_saliency.environments.rollout import Decision, Intervention, Turn
 from atari_saliency.environments.rules import Rules
 from atari_saliency.environments.states import Inputs
+from atari_saliency.jobs.job import Workflow, at_once, result_of
+from atari_saliency.jobs.progress import step_counter
 from atari_saliency.watching.episode import HoldAction, RecordedEpisode, Setback
 
 HOLDS = (4, 1, 8)
@@ -47,12 +51,12 @@ class _Rescue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Found:
-    """An episode's setbacks, and the snapshots from which their rescues start."""
+class Searched:
+    """An episode's setbacks, and what their search has learnt on the way."""
 
-    setbacks: list[Setback] = field(default_factory=list)
-    starts: dict[int, Snapshot] = field(default_factory=dict)
-    """At each last chance."""
+    setbacks: list[Setback]
+    has_effect: dict[int, bool]
+    """For each step that was tried, whether any action has an effect there."""
 
 
 def _penalty_below(episode: RecordedEpisode) -> float:
@@ -70,6 +74,11 @@ def _penalty_below(episode: RecordedEpisode) -> float:
         gaps = np.flatnonzero(larger[1:] > GAP * larger[:-1])
         usual = GAP * larger[gaps[0] if len(gaps) else -1]
     return -max(usual, NEGLIGIBLE * sizes[-1])
+
+
+def steps_without_effect(has_effect: Mapping[int, bool]) -> list[int]:
+    """Return those of the tried steps at which no action has an effect."""
+    return sorted(step for step in has_effect if not has_effect[step])
 
 
 def setback_steps(episode: RecordedEpisode, whole: RecordedEpisode | None = None) -> list[int]:
@@ -110,20 +119,16 @@ class Replay:
                 self.has_effect[step] = is_slow or any(self._shows(snapshot, step, each) for each in self._probes)
             yield step, snapshot
 
-    def try_steps(self, steps: Collection[int]) -> None:
-        """Find out for each of these steps whether any action has an effect there."""
-        if self.agent.spec.game.repeats_itself and not self.agent.spec.game.recorded_episodes:
-            for _ in self.snapshots(set(steps) - self.has_effect.keys()):
-                pass
+    def try_steps(self, steps: Collection[int], starts: Collection[int]) -> dict[int, Snapshot]:
+        """Find out for each of these steps whether any action has an effect there. Return snapshots at `starts`."""
+        if not self.agent.spec.game.repeats_itself or self.agent.spec.game.recorded_episodes:
+            return {}
+        untried = set(steps) - self.has_effect.keys()
+        return {step: snapshot for step, snapshot in self.snapshots({*untried, *starts}) if step in starts}
 
     def close(self) -> None:
         """Close the environment."""
         self.game.close()
-
-    @property
-    def steps_without_effect(self) -> list[int]:
-        """The steps, of those tried so far, at which no action has an effect."""
-        return sorted(step for step, has_effect in self.has_effect.items() if not has_effect)
 
     def _shows(self, start: Snapshot, step: int, action: Action) -> bool:
         """Say whether the next frames or rewards differ, if this action alone replaces the recorded one."""
@@ -233,12 +238,9 @@ def while_in_play(active: list[int], setback: int) -> list[int]:
     return earlier if earlier and earlier[-1] < setback - 2 * EFFECT_STEPS else active
 
 
-def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[], object]) -> Found:
-    """`steps` are those of the setbacks."""
+def _searched_setbacks(replay: Replay, steps: Sequence[int]) -> Iterator[Setback]:
+    """Yield the setback at each of these steps, with its last chance."""
     environment = replay.agent.spec.game
-    if not environment.repeats_itself:
-        return Found([Setback(step, last_active=step) for step in steps])
-    found = Found()
     budget = int(BUDGET * np.clip(len(replay.episode) / 2_000, 1, 2))
     for place, step in enumerate(steps):
         earliest = max(step - REACH, steps[place - 1] + 1 if place else 0)
@@ -249,11 +251,41 @@ def find_setbacks(replay: Replay, steps: Sequence[int], on_setback: Callable[[],
         search = _Search(replay, starts, step, share)
         if rescue := starts and search.last_rescue():
             action = _named(environment, replay.actions[rescue.action])
-            found.setbacks.append(Setback(step, rescue.step, action, rescue.hold, max(starts), search.budget > 0))
-            found.starts[rescue.step] = starts[rescue.step]
+            yield Setback(step, rescue.step, action, rescue.hold, max(starts), search.budget > 0)
         else:
-            found.setbacks.append(Setback(step, last_active=max(starts, default=step)))
+            yield Setback(step, last_active=max(starts, default=step))
         budget -= share - search.budget
         replay.game.restore(snapshots[step])
-        on_setback()
-    return found
+
+
+@dataclass(frozen=True)
+class _SearchSetbacks(AgentJob[Searched]):
+    """The search costs more than the episode, and users watch one episode again and again, so the store keeps it."""
+
+    rules: Rules
+    episode: RecordedEpisode = field(compare=False)
+    course: str
+    """A digest that stands for the episode in the store's key."""
+
+    seconds = 0.0
+
+    def run(self) -> Searched:
+        steps = setback_steps(self.episode)
+        setbacks = []
+        with (
+            closing(Replay(self.agent.load(), self.rules, self.episode)) as replay,
+            step_counter("Looking for last chances", len(steps)) as counter,
+        ):
+            for setback in _searched_setbacks(replay, steps):
+                setbacks.append(setback)
+                counter.update()
+        return Searched(setbacks, replay.has_effect)
+
+
+def find_setbacks(agent: Agent, rules: Rules, episode: RecordedEpisode) -> Workflow[Searched]:
+    """Return the episode's setbacks. They have last chances only if the environment repeats itself."""
+    steps = setback_steps(episode)
+    if not steps or not agent.spec.game.repeats_itself:
+        return at_once(Searched([Setback(step, last_active=step) for step in steps], {}))
+    course = array_digest(np.array(episode.seed), episode.actions, episode.checksums)
+    return result_of(_SearchSetbacks(AgentRef.of_loaded(agent), rules, episode, course))

@@ -97,6 +97,14 @@ def test_what_a_method_prints_stays_out_of_json(workers):
     assert "chatty:f" in json.loads(run(*command, cwd=".", ATARI_SALIENCY_WORKERS=workers).stdout)["agent2"]
 
 
+@pytest.mark.slow
+def test_a_command_whose_jobs_are_all_stored_never_loads_tensorflow():
+    command = sys.executable, "-m", "atari_saliency", "audit", "agent1", "--games", 5, "--steps", 30, "--only", "paddle"
+    first = run(*command, cwd=".", ATARI_SALIENCY_WORKERS="1")
+    Path("tensorflow.py").write_text("raise ImportError")
+    assert run(*command, cwd=".", ATARI_SALIENCY_WORKERS="1").stdout == first.stdout
+
+
 @pytest.mark.parametrize("error", ["KeyboardInterrupt", "ImportError('numpy failed') from KeyboardInterrupt()"])
 def test_ctrl_c_during_a_stages_imports_gives_one_line(error):
     Path("numpy.py").write_text(f"raise {error}")

@@ -176,6 +176,19 @@ def test_a_lost_point_in_pong_is_a_setback(monkeypatch):
     assert not re.search(r"\bli(fe|ves)\b", repr(game))
 
 
+def test_the_same_episode_is_searched_once_and_another_seed_anew(monkeypatch, tmp_path):
+    monkeypatch.setenv("ATARI_SALIENCY_STORE", str(tmp_path))
+    cut_at(monkeypatch, 320, 500)
+    agent = atari_saliency.load_agent("agent1")
+    first = atari_saliency.watch(agent, [growing], before_lost_lives=5)
+    assert first.viewing.rescues
+    monkeypatch.setattr(setbacks, "_Search", None)
+    again = atari_saliency.watch(agent, [growing], before_lost_lives=5)
+    assert again.setbacks == first.setbacks and page_of(again.viewing) == page_of(first.viewing)
+    with pytest.raises(TypeError, match="not callable"):
+        atari_saliency.watch(agent, [growing], seed=1, before_lost_lives=5)
+
+
 class Cliff(chase.Chase):
     """Time costs a little, and so does the wall at step 12, unless the player has steered up since step 8."""
 

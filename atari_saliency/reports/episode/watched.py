@@ -1,7 +1,7 @@
 """Watch one episode with maps, and ask what would have happened otherwise."""
 
 import html
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from atari_saliency.agents.agent import Agent
+from atari_saliency.agents.references import AgentRef
 from atari_saliency.core.errors import InputError, unknown
 from atari_saliency.core.files import refuse_bad_output, write_text
 from atari_saliency.core.phrases import deleted_units, replaced
@@ -19,9 +20,10 @@ from atari_saliency.environments.rollout import Intervention, StepCounter, Turn
 from atari_saliency.environments.rules import STEP_LIMIT, usual_rules
 from atari_saliency.environments.states import CHUNK, RecordedStates
 from atari_saliency.jobs.progress import step_counter
+from atari_saliency.jobs.scheduler import Scheduler
 from atari_saliency.methods.by_entry import EntryMethod
 from atari_saliency.methods.deletion import DeleteMarked, Percentages, Treated, Treatment, refuse_empty_percentages
-from atari_saliency.methods.fills import Fill, FillName
+from atari_saliency.methods.fills import FillName, fill_for
 from atari_saliency.reports.episode import film, page, sentences
 from atari_saliency.reports.verdict.glossary import about_method
 from atari_saliency.watching.episode import (
@@ -36,7 +38,7 @@ from atari_saliency.watching.episode import (
     recheck_along,
     record_episode,
 )
-from atari_saliency.watching.setbacks import MARGIN, Replay, find_setbacks, setback_steps
+from atari_saliency.watching.setbacks import MARGIN, Replay, find_setbacks, steps_without_effect
 
 PAGE_SUFFIXES = (".html", ".htm")
 SUFFIXES = (*PAGE_SUFFIXES, *film.SUFFIXES)
@@ -107,9 +109,9 @@ class WatchedGame:
         methods: Mapping[str, EntryMethod],
         plan: WatchPlan,
         name: str,
-        fill_of: Callable[[FillName], Fill],
+        scheduler: Scheduler,
     ) -> None:
-        self._fill_of = fill_of
+        self._scheduler = scheduler
         last_step = plan.steps[1] if plan.steps else MOST_SHOWN_STEPS
         self._agent = agent = on_own_episodes(agent, max(last_step, 1))
         self._methods = methods
@@ -120,15 +122,14 @@ class WatchedGame:
         asked_for = _steps_in_range(episode, plan)
         recheck_along(agent, episode)
         environment = agent.spec.game
-        steps = setback_steps(episode)
-        with closing(Replay(agent, self._rules, episode)) as replay:
-            with step_counter("Looking for last chances", len(steps)) as counter:
-                found = find_setbacks(replay, steps, counter.update)
-            if count := plan.before_lost_lives:
-                asked_for = _around_setbacks(asked_for, found.setbacks, count, replay.steps_without_effect)
-            explained = asked_for[:MOST_SHOWN_STEPS]
-            replay.try_steps(explained.tolist())
+        found = scheduler.run(find_setbacks(agent, self._rules, episode))
+        if count := plan.before_lost_lives:
+            asked_for = _around_setbacks(asked_for, found.setbacks, count, steps_without_effect(found.has_effect))
+        explained = asked_for[:MOST_SHOWN_STEPS]
         rescued = [setback for setback in found.setbacks if setback.last_chance in explained.tolist()]
+        with closing(Replay(agent, self._rules, episode)) as replay:
+            replay.has_effect.update(found.has_effect)
+            starts = replay.try_steps(explained.tolist(), [setback.moment for setback in rescued])
         self.viewing = Viewing(
             title=sentences.title(name, environment, plan.seed),
             environment=environment,
@@ -146,8 +147,8 @@ class WatchedGame:
                 for row, each in methods.items()
             },
             setbacks=found.setbacks,
-            without_effect=replay.steps_without_effect,
-            rescues={each.step: self._rescue(episode, each, found.starts[each.moment]) for each in rescued},
+            without_effect=steps_without_effect(replay.has_effect),
+            rescues={each.step: self._rescue(episode, each, starts[each.moment]) for each in rescued},
         )
 
     def _rescue(self, episode: RecordedEpisode, setback: Setback, start: Snapshot) -> WhatIf:
@@ -255,7 +256,7 @@ class WatchedGame:
             deleted[turn.environments[0].steps] = treated.chosen[0]
 
         until = plan.step + (plan.hold or plan.steps)
-        treatment = Treatment(self._fill_of(plan.fill))
+        treatment = Treatment(self._scheduler.run(fill_for(AgentRef.of_loaded(self._agent), plan.fill)))
         change = DeleteMarked(self._agent, self._methods[method].method, treatment, np.array(plan.delete), note, until)
         what = f"{deleted_units(form.layout.is_vector)} {replaced(plan.fill, is_vector=form.layout.is_vector)}"
         return change, f"{method}'s top {plan.delete[0]:g} % of {what}{lasting}"
