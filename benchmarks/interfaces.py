@@ -5,6 +5,7 @@ function is the first call in its process after `load_agent`, and a warm one the
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,11 @@ COMMANDS = {
     "watch": ["--method", METHOD, "--steps", "0", "200", "--out", "episode.html"],
     "assess": ["--method", METHOD, "--games", "8"],
     "audit": ["--games", "5", "--steps", "200", "--grid", "0"],
+    "pilot": ["--games", "5"],
 }
+PUBLISHED = Path("docs/results").resolve()
+RUNS = {"architectures": "vit_ms_pacman", "benchmark": "dqn_seaquest"}
+"""A small and a large published run, each with one of its agents."""
 
 
 def _seconds(work: Callable[[], object]) -> str:
@@ -42,8 +47,26 @@ def _command(words: list[str], folder: str) -> None:
 def _command_rows(name: str) -> Iterator[list[str]]:
     for command, flags in COMMANDS.items():
         with tempfile.TemporaryDirectory() as folder:
-            work = partial(_command, [command, name, *flags], folder)
-            yield [f"atari-saliency {command}", name, _seconds(work), _seconds(work)]
+            yield _twice([command, name, *flags], name, folder)
+
+
+def _twice(words: list[str], given: str, folder: str) -> list[str]:
+    work = partial(_command, words, folder)
+    return [f"atari-saliency {words[0]}", given, _seconds(work), _seconds(work)]
+
+
+def _study_rows(folder: str) -> Iterator[list[str]]:
+    yield _twice(["--help"], "", folder)
+    yield ["atari-saliency init", "", _seconds(partial(_command, ["init", "study"], folder)), ""]
+    study = f"{folder}/study"
+    for words in (["store"], ["dag"], ["preset", "quick"], ["preset", "benchmark"]):
+        yield _twice(words, " ".join(words[1:]), study)
+    for run, agent in RUNS.items():
+        copy = Path(folder, "results", run)
+        shutil.copytree(PUBLISHED / run, copy)
+        yield _twice(["figure", "--verdict", str(copy / "verdict.json"), "--agent", agent], run, folder)
+        yield _twice(["report", str(copy)], run, folder)
+    yield _twice(["compare", "HEAD"], "the first run", ".")
 
 
 def _function_rows(name: str, folder: Path) -> Iterator[list[str]]:
@@ -68,9 +91,10 @@ def _function_rows(name: str, folder: Path) -> Iterator[list[str]]:
 def main() -> None:
     rows = [row for name in AGENTS for row in _command_rows(name)]
     with tempfile.TemporaryDirectory() as folder:
+        rows += _study_rows(folder)
         os.environ["ATARI_SALIENCY_STORE"] = f"{folder}/store"
         rows += [row for name in AGENTS for row in _function_rows(name, Path(folder))]
-    print_table(("interface", "agent", "cold, s", "warm, s"), rows, left=2)
+    print_table(("interface", "input", "cold, s", "warm, s"), rows, left=2)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,8 @@ SIGNATURE = "Written by `atari-saliency"
 
 def refuse_oversized(path: Path) -> None:
     """Refuse a user's file that is missing or far beyond real use, before anything reads it."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
     if not path.is_file():
         raise InputError(f"there is no file {path}; check the path")
     if path.stat().st_size > LARGEST_FILE:
