@@ -1,7 +1,7 @@
 """Audit one agent, or several side by side."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
@@ -207,7 +207,7 @@ class _Audit:
         head, own = self._setting.head, self._baselines[index].agent
         phases = phases_of(self._steps[index], len(self._setting.for_states[index]))
         facts: Json = {"phase_states": tuple(np.bincount(phases, minlength=len(PHASES)).tolist())}
-        if getattr(self._environment, "has_actions", False):
+        if self._environment.has_recorded_actions:
             compare = head.change_of_best if self._environment.is_continuous else head.distance
             facts["unlike_recorded"] = rounded(float(compare(own.actions, own.played).mean()))
         return facts
@@ -222,7 +222,6 @@ class _Audit:
             )
             for trial, is_suspect in self._groups
         ]
-        recorded: Any = "segments" if getattr(environment, "is_segmented", False) else "episodes"
         return AuditResult(
             environment=environment.name,
             version=VERSION,
@@ -235,7 +234,7 @@ class _Audit:
             frame_shape=environment.layout.frame_shape,
             further_shapes={name: form.layout.frame_shape for name, form in environment.form.further_images.items()},
             action_dimensions=environment.action_dimensions if len(environment.action_dimensions) > 1 else (),
-            recorded=recorded if environment.recorded_episodes else None,
+            recorded=environment.recorded_as,
             parts={part.name: self._facts(part) for part in parts},
             groups=groups,
             games=[self._game(index, parts) for index in range(len(self._baselines))],

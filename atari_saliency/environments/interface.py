@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import scipy
@@ -279,6 +279,21 @@ class EnvironmentSpec(Settings):
     def recorded_episodes(self) -> int:
         """How many episodes there are, if they are recordings. A simulator, which has any number, gives 0."""
         return 0
+
+    @property
+    def recorded_as(self) -> Literal["episodes", "segments"] | None:
+        """What `recorded_episodes` counts, if there are recordings."""
+        return None
+
+    @property
+    def has_recorded_actions(self) -> bool:
+        """Whether there are recordings that say what was done in them."""
+        return False
+
+    @property
+    def has_normaliser(self) -> bool:
+        """Whether a wrapper's normalisation has become the agent's first step."""
+        return False
 
     def refuse_recordings(self, needed_for: str) -> None:
         """Refuse work that needs the policy's actions to have effects."""

@@ -303,7 +303,7 @@ class Feed:
     @cached_property
     def _as_given(self) -> FirstStep:
         black, white = self.form.levels
-        if not (isinstance(self.game, GymSpec) and self.game.is_normalised):
+        if not (isinstance(self.game, GymSpec) and self.game.has_normaliser):
             return FirstStep(np.array(white - black, np.float32), np.array(black, np.float32))
         with closing(Wrapped(self.game.env)) as wrapped:
             assert wrapped.normaliser

@@ -318,7 +318,7 @@ def _with_entry(environment: DescribedSpec, entry: str | None) -> DescribedSpec:
         return environment
     if entry not in form.forms:
         raise unknown("entry", entry, form.forms)
-    if getattr(environment, "is_normalised", False):
+    if environment.has_normaliser:
         raise InputError(f"the {form.name} lies behind a normaliser, so `entry` can be no other; leave it out")
     return environment.of_entry(entry)
 
@@ -355,11 +355,11 @@ def _entry_text(form: EntryForm) -> str:
 def _observation_text(environment: DescribedSpec) -> list[str]:
     form = environment.observation
     others = [f"{each.key} ({'a text' if each.is_text else _entry_text(each.own_form)})" for each in form.vectors]
-    unit = "segment" if getattr(environment, "is_segmented", False) else "episode"
+    unit = "segment" if environment.recorded_as == "segments" else "episode"
     return [
         counted(count, f"recorded {unit}") if (count := environment.recorded_episodes) else "",
         f"{form.key} ({_entry_text(form)})" if others else _entry_text(form),
-        "normalised by its saved statistics" if getattr(environment, "is_normalised", False) else "",
+        "normalised by its saved statistics" if environment.has_normaliser else "",
         f"beside {listed(others)}" if others else "",
     ]
 

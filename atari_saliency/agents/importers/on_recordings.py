@@ -28,7 +28,7 @@ def spec_on_recordings(spec: AgentSpec, data: Any) -> AgentSpec:
     from gymnasium import spaces
 
     environment: Any = spec.game
-    if getattr(environment, "is_normalised", False):
+    if environment.has_normaliser:
         raise InputError("this agent takes its normaliser from its `env`; normalise in the model, and import that")
     label = label_of(data)
     form: ObservationForm = environment.form

@@ -67,9 +67,8 @@ class PublishedNetwork:
         """Its script divides by 255 itself, so the environment must give whole levels."""
         form = environment.observation
         size = self.view["size"]
-        is_normalised = getattr(environment, "is_normalised", False)
         wanted = (size, size, self.view["stack"])
-        if environment.layout.shape != wanted or form.levels != (0, 255) or is_normalised or form.key:
+        if environment.layout.shape != wanted or form.levels != (0, 255) or environment.has_normaliser or form.key:
             raise InputError(
                 f"{source} takes {wanted[2]} channels of {size} by {size} pixels from 0 to 255, but the environment "
                 f"gives {form.shape} from {form.levels[0]:g} to {form.levels[1]:g}; {GIVE_ENV}"

@@ -24,6 +24,10 @@ class GymSpec(GymSettings):
     def name(self) -> str:
         return self.rom or self.title
 
+    @property
+    def has_normaliser(self) -> bool:
+        return self.is_normalised
+
     def open(self, wait_frames: int = 0, keep_screen: bool = False) -> Environment:
         """Any wait at the start is the wrappers' affair."""
         return GymEnvironment(self, keep_screen)

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -89,6 +89,14 @@ class RecordingSpec(DescribedSpec):
     @property
     def recorded_episodes(self) -> int:
         return self.episodes
+
+    @property
+    def recorded_as(self) -> Literal["episodes", "segments"]:
+        return "segments" if self.is_segmented else "episodes"
+
+    @property
+    def has_recorded_actions(self) -> bool:
+        return self.has_actions
 
     @property
     def is_identified(self) -> bool:
