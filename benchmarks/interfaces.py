@@ -55,11 +55,23 @@ def _twice(words: list[str], given: str, folder: str) -> list[str]:
     return [f"atari-saliency {words[0]}", given, _seconds(work), _seconds(work)]
 
 
+def _import_row(folder: str) -> list[str]:
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_atari_env
+    from stable_baselines3.common.vec_env import VecFrameStack
+
+    environment = VecFrameStack(make_atari_env("ale_py:SeaquestNoFrameskip-v4"), 4)
+    PPO("CnnPolicy", environment, seed=0).save(f"{folder}/ppo.zip")
+    words = ["import", "ppo.zip", "--game", "seaquest", "--games", "1", "--steps", "200", "--out"]
+    cold, warm = (_seconds(partial(_command, [*words, out], folder)) for out in ("cold", "warm"))
+    return ["atari-saliency import", "a new PPO", cold, warm]
+
+
 def _study_rows(folder: str) -> Iterator[list[str]]:
     yield _twice(["--help"], "", folder)
     yield ["atari-saliency init", "", _seconds(partial(_command, ["init", "study"], folder)), ""]
     study = f"{folder}/study"
-    for words in (["store"], ["dag"], ["preset", "quick"], ["preset", "benchmark"]):
+    for words in (["run"], ["publish", "first"], ["store"], ["dag"], ["preset", "quick"], ["preset", "benchmark"]):
         yield _twice(words, " ".join(words[1:]), study)
     for run, agent in RUNS.items():
         copy = Path(folder, "results", run)
@@ -80,7 +92,8 @@ def _function_rows(name: str, folder: Path) -> Iterator[list[str]]:
         "draw_maps": lambda: saliency.draw_maps(agent, states(), {"gradients": maps()}),
         "watch": lambda: saliency.watch(agent, METHOD, steps=(0, 200)).save(folder / "episode.html"),
         "assess": lambda: saliency.assess(agent, METHOD, games=8),
-        "audit": lambda: saliency.audit(agent, games=5, steps=200, grid=0),
+        "audit": lambda: saliency.audit(agent, games=5, steps=200, grid=0).save(folder / "audit.json"),
+        "load_audit": lambda: saliency.load_audit(folder / "audit.json").answer,
         "rank": lambda: saliency.rank(agent, METHOD, games=5, step_limit=100, percentages=[1]),
     }
     for function, work in functions.items():
@@ -94,6 +107,8 @@ def main() -> None:
         rows += _study_rows(folder)
         os.environ["ATARI_SALIENCY_STORE"] = f"{folder}/store"
         rows += [row for name in AGENTS for row in _function_rows(name, Path(folder))]
+        # This comes last, since it loads PyTorch into our own process.
+        rows.append(_import_row(folder))
     print_table(("interface", "input", "cold, s", "warm, s"), rows, left=2)
 
 

@@ -15,13 +15,13 @@ from atari_saliency.agents.player import play
 from atari_saliency.auditing.findings import table_of
 from atari_saliency.auditing.parts import STEP_LIMIT
 from atari_saliency.auditing.records import AuditResult
+from atari_saliency.core.files import write_text
 from atari_saliency.core.statistics import Row
 from atari_saliency.environments.rollout import StateSampler
 from atari_saliency.environments.rules import whole_episodes
 from atari_saliency.pipeline.paths import PUBLISHED
 from atari_saliency.pipeline.published import Run
 from atari_saliency.reports.tables import literal, markdown_table, shown
-from atari_saliency.reports.verdict.markdown import write_markdown
 
 RUN = PUBLISHED / "audits"
 RECORDED = RUN / "recorded"
@@ -115,6 +115,7 @@ def write_page(path: Path, by_agent: dict[str, list[Part]]) -> None:
         for name, parts in by_agent.items()
     ]
     blocks = [
+        "<!-- Written by `python -m benchmarks.recordings`. Edits here are lost. -->",
         "# How far recordings predict the closed loop",
         ABOUT,
         f"Over {len(by_agent)} agents, the median rank correlation is {np.median(list(correlations.values())):.2f}.",
@@ -127,7 +128,7 @@ def write_page(path: Path, by_agent: dict[str, list[Part]]) -> None:
         ]
         headings = ["part", "changes, from recordings", "return lost", "finding in closed loop"]
         blocks += [f"## `{name}`", markdown_table(headings, rows, literal)]
-    write_markdown(path, blocks)
+    write_text(path, "\n\n".join(blocks) + "\n")
 
 
 def main() -> None:

@@ -91,6 +91,33 @@ def test_ignoring_needs_an_upper_bound():
     assert "ignores" not in few.answer
 
 
+class WithBonus(Cue):
+    """The action also names the side of the left lamp, which earns a fiftieth of a point."""
+
+    action_space = spaces.Discrete(4)
+
+    def _next(self):
+        picture = super()._next()
+        self.lamp = picture[0, 4, 0] > 0
+        return picture
+
+    def step(self, action):
+        bonus = 0.02 * (action // 2 == self.lamp)
+        picture, reward, *rest = super().step(action % 2)
+        return picture, reward + bonus, *rest
+
+
+def test_a_sure_but_tiny_loss_is_called_slight():
+    def policy(pictures):
+        return np.eye(4)[(pictures[:, 17, 17, 0] > 0) + 2 * (pictures[:, 0, 4, 0] > 0)]
+
+    regions = {"cue": (16, 0, 20, 24), "lamp": LAMPS["left lamp"]}
+    audit = atari_saliency.audit(atari_saliency.load_agent(policy, env=WithBonus), games=12, regions=regions, grid=0)
+    assert findings(audit) == {"cue": "relies", "lamp": "relies"}
+    assert audit.table["lamp"]["score"] == pytest.approx(1 - 0.01 / 0.51, abs=0.005)
+    assert audit.answer.startswith("It relies on the region cue and the region lamp (slightly), ")
+
+
 class Remembering(nn.Module):
     """Its memory is a queue of the last few cues."""
 

@@ -114,7 +114,7 @@ def test_against_fails_where_a_new_dependence_appears_and_passes_for_the_same_ag
     assert status_of(cli, "audit", "gated_world:first", *env, "--against", "first.json") == 0
     assert status_of(cli, "audit", "gated_world:second", *env, "--against", "first.json", "--json") == 3
     printed = capsys.readouterr()
-    assert "FAILS: --against, in `changes` for the region b" in printed.err
+    assert "FAILS: --against, in the change of action for the region b" in printed.err
     assert "the region a" not in printed.err and json.loads(printed.out)
 
 

@@ -59,7 +59,7 @@ def test_the_sentence_names_the_largest_gap_and_the_episodes(opened, audit, addr
     largest = max((each for each in audit.contrasts if each.part), key=lambda each: np.ptp(each.values))
     with opened(address) as page:
         said = page.locator("#side-by-side .answer").inner_text()
-        assert said.startswith("Over 12 episodes") and f"{largest.figure} for the region {largest.part} (" in said
+        assert said.startswith("Over 12 episodes") and f"return for the region {largest.part} (" in said
         assert private_words(prose_of_page(page)) == []
 
 

@@ -29,6 +29,7 @@ OPENINGS: dict[Finding, str] = {
     "never differs": "Nothing can be said of {}, which hardly differed between episodes.",
 }
 WITH_REASONS: dict[Finding, str] = {"not tested": "Not tested: ", "undecided": "Undecided: "}
+FIGURE_NAMES = {"changes": "the change of action", "score": "the normalised return"}
 NO_RETURN = "Recordings show no return, so a small change may still cost the task; only a simulator can tell."
 UNLIKE = 0.5
 """A policy whose actions lie further from the recorded ones may be outside the states that it knows."""
@@ -63,8 +64,14 @@ def _with_finding(table: Table, finding: Finding) -> Table:
     return dict(rows)
 
 
+def _is_slight(row: Row) -> bool:
+    """Episodes that are much alike can prove a loss or a gain that is too small to matter."""
+    return row["finding"] in ("relies", "misled") and abs(row["score"] - 1) < 1 - UNHARMED
+
+
 def _by_cost(parts: Table, most: int = MOST_BY_COST) -> str:
-    return some_of([_named(name, row) for name, row in parts.items()], most)
+    names = [_named(name, row) + (" (slightly)" if _is_slight(row) else "") for name, row in parts.items()]
+    return some_of(names, most)
 
 
 def _with_interval(row: Row, figure: str, form: str, scale: float = 1, unit: str = "") -> str:
@@ -186,8 +193,8 @@ def _headline(result: AuditResult, table: Table, most: int = MOST_BY_COST) -> li
         for group in redundant_groups(result)
     ]
     if not result.recorded and not beats_chance(result.games):
-        headline = f"This agent is not shown to beat a random policy, so no part has a `score`: {_returns(result)}."
-        return [headline, *together]
+        headline = "This agent is not shown to beat a random policy, so no part has a normalised return"
+        return [f"{headline}: {_returns(result)}.", *together]
     effect = "change its action" if result.recorded else "cost it return"
     headline, *inside = _dependence(result, table, most) or [f"No part that was changed alone is shown to {effect}."]
     return [headline, *together, *(inside if most > MOST_IN_BRIEF else ())]
@@ -273,7 +280,7 @@ def contrast_text(tables: Mapping[str, Table], contrast: Contrast) -> str:
     if contrast.part is None:
         return f"the return ({first:z,.4g} against {second:z,.4g})"
     part = _named(contrast.part, tables[contrast.first][contrast.part])
-    return f"`{contrast.figure}` for {part} ({first:z.2f} against {second:z.2f})"
+    return f"{FIGURE_NAMES[contrast.figure]} for {part} ({first:z.2f} against {second:z.2f})"
 
 
 def _gap(contrast: Contrast) -> float:
