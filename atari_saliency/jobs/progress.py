@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-FORM = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far, about {remaining} left"
+FORM = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} so far{postfix}"
 SECONDS_BETWEEN_LOG_LINES = 15
 HIDDEN_WORK = 0.15
 """A guess at the work that is still to be revealed, as a share of that which is known."""
@@ -29,7 +29,7 @@ class Progress:
     """It appears with the first work that is expected. Without a title it never does.
 
     Finished work reveals further work, so the total grows. The bar never runs backwards for that: what is left of it
-    always stands for what is left of the work.
+    always stands for what is left of the work. The time left follows from the work itself, and so it may rise.
     """
 
     def __init__(self, title: str | None, estimate: float = 0.0) -> None:
@@ -42,12 +42,25 @@ class Progress:
         self._running: dict[object, tuple[float, float]] = {}
         """For each running job, when it began and its seconds."""
         self._counted = 0.0
+        self._began = time.monotonic()
         self._lock = threading.Lock()
         self._is_closed = threading.Event()
         self.share = 0.0
 
+    @property
+    def _left(self) -> float:
+        """The guessed seconds of the work that is still to be done."""
+        return max(self._estimate, self._expected * (1 + HIDDEN_WORK)) - self._counted
+
+    @property
+    def seconds_left(self) -> float:
+        """How long the rest will take, at the pace of the work so far."""
+        return (time.monotonic() - self._began) * max(0.0, self._left) / self._counted
+
     def expect(self, seconds: float) -> None:
         """Add so many seconds to the work that is known, and show the bar."""
+        if not self._expected:
+            self._began = time.monotonic()
         self._expected += seconds
         if seconds and self._bar is None and self._title is not None:
             self._bar = tqdm(
@@ -80,10 +93,11 @@ class Progress:
             )
             gained = self._finished + under_way - self._counted
             if gained > 0:
-                total = max(self._estimate, self._expected * (1 + HIDDEN_WORK))
-                self.share += (1 - self.share) * gained / max(total - self._counted, 2 * gained)
+                self.share += (1 - self.share) * gained / max(self._left, 2 * gained)
                 self._counted += gained
             if self._bar is not None and not self._is_closed.is_set():
+                if self._counted:
+                    self._bar.set_postfix_str(f"about {tqdm.format_interval(self.seconds_left)} left", refresh=False)
                 self._bar.update(max(0.0, self.share - self._bar.n))
 
     def _tick(self) -> None:

@@ -9,6 +9,7 @@ import sys
 import time
 from functools import partial
 from itertools import pairwise
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -428,6 +429,18 @@ def test_the_bar_never_runs_backwards_and_moves_while_a_block_runs():
             progress.advance(finished, "block" if finished else None)
             shares.append(progress.share)
     assert all(0 < earlier < later < 1 for earlier, later in pairwise(shares))
+
+
+def test_the_time_left_rises_when_much_further_work_turns_up(monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("atari_saliency.jobs.progress.time", clock)
+    progress = Progress(None)
+    progress.expect(100)
+    clock.monotonic = lambda: 50
+    progress.advance(100)
+    assert progress.seconds_left < 10
+    progress.expect(1000)
+    assert progress.seconds_left == pytest.approx(500, rel=0.2)
 
 
 LEVELS = {
