@@ -110,7 +110,7 @@ def _memory(result: AuditResult, table: Table) -> list[str]:
     if not costly:
         cost = "Forgetting earlier steps is not shown to cost return."
     elif max(costly):
-        cost = f"Its return needs more than the last {max(costly)}."
+        cost = f"Its return needs a memory of more than {counted(max(costly), 'step')}."
     else:
         cost = "Its return needs its hidden state."
     return [f"It remembers {span}.", cost]
