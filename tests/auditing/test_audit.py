@@ -91,6 +91,20 @@ def test_ignoring_needs_an_upper_bound():
     assert "ignores" not in few.answer
 
 
+class Long(Cue):
+    def step(self, action):
+        picture, reward, *_ = super().step(action)
+        return picture, reward, False, len(self.sides) > 1000, {}
+
+
+def test_the_answer_says_when_a_normalised_return_comes_from_fewer_episodes(of_newest):
+    agent = atari_saliency.load_agent(lambda pictures: newest(pictures[:, None, ..., 0]), env=Long)
+    audit = atari_saliency.audit(agent, games=12, grid=0, regions={"cue": (16, 0, 20, 24)})
+    assert audit.table["cue"]["episodes"] == 6
+    assert audit.answer.endswith("12 whole episodes. For 1 part, the normalised return comes from only 6 episodes.")
+    assert of_newest.answer.endswith("The audit covers 12 whole episodes.")
+
+
 class WithBonus(Cue):
     """The action also names the side of the left lamp, which earns a fiftieth of a point."""
 

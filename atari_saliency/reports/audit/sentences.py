@@ -1,5 +1,6 @@
 """An audit in words. Each sentence follows from the table's findings, and says no more than they do."""
 
+from collections import Counter
 from collections.abc import Mapping
 
 from atari_saliency.auditing.contrasts import Contrast
@@ -144,6 +145,16 @@ def _recorded_coverage(result: AuditResult) -> str:
     return f"The audit covers {seen}."
 
 
+def _fewer_episodes(result: AuditResult) -> list[str]:
+    """Say if some normalised returns rest on fewer episodes than the audit has."""
+    scored = Counter(name for episode in result.games for name, part in episode.parts.items() if part.score is not None)
+    fewer = [count for count in scored.values() if count < len(result.games)]
+    if not fewer or not beats_chance(result.games):
+        return []
+    episodes = f"{min(fewer)} to {max(fewer)}" if min(fewer) < max(fewer) else f"{min(fewer)}"
+    return [f"For {counted(len(fewer), 'part')}, the normalised return comes from only {episodes} episodes."]
+
+
 def coverage(result: AuditResult) -> str:
     """Say how much of each episode the audit saw."""
     if result.recorded:
@@ -168,7 +179,7 @@ def coverage(result: AuditResult) -> str:
         bool(part.is_cut) for episode in result.games if episode.end != "limit" for part in episode.parts.values()
     ):
         seen += f" The limit of {limit} also cut {counted(changed, 'episode')} in which a part was changed."
-    return seen
+    return " ".join([seen, *_fewer_episodes(result)])
 
 
 def _dependence(result: AuditResult, table: Table, most: int) -> list[str]:

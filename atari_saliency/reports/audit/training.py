@@ -10,7 +10,7 @@ from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.statistics import Table
 from atari_saliency.reports.charts import COLOURS, holding
 
-AXES = {"changes": ("changes", (-0.03, 1.03)), "score": ("score (1: no harm, 0: random policy)", (-0.3, 1.4))}
+AXES = {"changes": ("change of action", (-0.03, 1.03)), "score": ("normalised return", (-0.3, 1.4))}
 
 
 def checkpoint_tables(
