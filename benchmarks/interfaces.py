@@ -27,6 +27,7 @@ COMMANDS = {
     "audit": ["--games", "5", "--steps", "200", "--grid", "0"],
     "pilot": ["--games", "5"],
 }
+IN_A_STUDY = ("run", "publish first", "ship agent2 --assessment", "store", "dag", "preset quick", "preset benchmark")
 PUBLISHED = Path("docs/results").resolve()
 RUNS = {"architectures": "vit_ms_pacman", "benchmark": "dqn_seaquest"}
 """A small and a large published run, each with one of its agents."""
@@ -71,7 +72,7 @@ def _study_rows(folder: str) -> Iterator[list[str]]:
     yield _twice(["--help"], "", folder)
     yield ["atari-saliency init", "", _seconds(partial(_command, ["init", "study"], folder)), ""]
     study = f"{folder}/study"
-    for words in (["run"], ["publish", "first"], ["store"], ["dag"], ["preset", "quick"], ["preset", "benchmark"]):
+    for words in map(str.split, IN_A_STUDY):
         yield _twice(words, " ".join(words[1:]), study)
     for run, agent in RUNS.items():
         copy = Path(folder, "results", run)
