@@ -6,6 +6,7 @@ from pathlib import Path
 import atari_saliency
 from atari_saliency.agents.storage import WEIGHTS
 from atari_saliency.core.files import SHIPPED_AGENTS
+from atari_saliency.core.processes import keep_to_one_thread
 from atari_saliency.reports.tables import print_table
 from benchmarks.maps import CASES, rise_quality, shared_probes, time_case
 from benchmarks.peers import Peer, peers_python
@@ -50,6 +51,8 @@ def main() -> None:
     parser.add_argument("--peers-python", type=Path, help="an environment that has benchmarks/requirements.txt")
     parser.add_argument("--device", help="time only the PyTorch agents, on this device")
     arguments = parser.parse_args()
+    # PyTorch and the workers load later, so every side runs on one thread.
+    keep_to_one_thread()
     if "networks" in arguments.only:
         from benchmarks.networks import compare_networks
 
