@@ -54,12 +54,12 @@ python:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || { \
 	  echo 'error: $(PYTHON) is not Python 3.11 to 3.14; name one that is, as in `make PYTHON=python3.12`' >&2; exit 1; }
 
+# A run imports a small part of what is installed, so only that is compiled, on first use.
 .venv/installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --compile --requirement requirements.txt --editable .
+	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.txt --editable .
 	@touch $@
 
-# The tests import a small part of what is installed, so only that is compiled, as they go.
 .venv/test-installed: requirements.txt pyproject.toml | python
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.txt --editable '.[test]'

@@ -96,7 +96,7 @@ class Job(ABC, Generic[Result]):
 
     @property
     def group(self) -> str:
-        """A group's jobs run one after the other, since they share something large that a worker keeps for them."""
+        """A group's jobs go to one worker where possible, since they share something large that it keeps for them."""
         return ""
 
     @property

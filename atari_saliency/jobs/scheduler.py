@@ -9,6 +9,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, takewhile
 from typing import Any
 
 import psutil
@@ -178,12 +179,24 @@ class Scheduler:
         return not task.job.urgent, self._agents.setdefault(agent, len(self._agents)), task.job.group, -task.seconds
 
     def _start_jobs(self) -> None:
-        for task in list(self._queue):
-            beside = [other.job for other in self._running.values() if other.workers is task.workers]
-            if len(beside) < task.workers.capacity and _fits_in_memory(task.job, beside):
-                self._queue.remove(task)
-                self._progress.begin(task, task.seconds)
-                self._running[task.workers.submit(task.job)] = task
+        while task := self._next_task():
+            self._queue.remove(task)
+            self._progress.begin(task, task.seconds)
+            self._running[task.workers.submit(task.job)] = task
+
+    def _next_task(self) -> _Task | None:
+        """Return the first task that can start. Among one agent's groups, each local worker gets one of its own."""
+        ready = filter(self._has_room_for, self._queue)
+        first = next(ready, None)
+        if first is None or not first.job.group or first.workers is not self._local:
+            return first
+        taken = {task.job.group for task in self._running.values()}
+        same_agent = takewhile(lambda task: task.job.owner == first.job.owner, chain([first], ready))
+        return next((task for task in same_agent if task.job.group not in taken), first)
+
+    def _has_room_for(self, task: _Task) -> bool:
+        beside = [other.job for other in self._running.values() if other.workers is task.workers]
+        return len(beside) < task.workers.capacity and _fits_in_memory(task.job, beside)
 
     def _finish(self, task: _Task, future: Future[bytes | Failure]) -> None:
         if (error := future.exception()) and task.workers.is_lost_worker(error):

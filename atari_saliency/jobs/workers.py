@@ -121,9 +121,11 @@ class _Worker:
         with _deaf_to_ctrl_c():
             self.work: Future[Any] = self._pool.submit(int)
         self._processes = set(multiprocessing.active_children()) - before
+        self.latest_group = ""
 
     def submit(self, job: Job[Any]) -> Future[bytes | Failure]:
         self.work = self._pool.submit(perform, job)
+        self.latest_group = job.group
         return self.work
 
     def ask_to_stop(self) -> None:
@@ -164,7 +166,8 @@ class LocalWorkers(Workers):
         return cpu_count()
 
     def submit(self, job: Job[Any]) -> Future[bytes | Failure]:
-        for worker in [each for each in self._workers if each.work.done()]:
+        idle = [each for each in self._workers if each.work.done()]
+        for worker in sorted(idle, key=lambda each: each.latest_group != job.group):
             try:
                 return worker.submit(job)
             except BrokenProcessPool:

@@ -213,6 +213,27 @@ class Large(Job):
         return 0
 
 
+@dataclass(frozen=True)
+class Grouped(Job):
+    group: str = ""
+
+    def run(self) -> int:
+        return os.getpid()
+
+
+@pytest.mark.slow
+def test_each_worker_keeps_to_one_group_while_there_are_enough():
+    workers = Noting()
+    workers.count = 2
+    Scheduler(workers).run(results_of(map(Grouped, "aaabb")))
+    assert [block.group for block in workers.blocks[:2]] == ["a", "b"]
+
+    with closing(LocalWorkers(2)) as workers:
+        first, second = Scheduler(workers).run(results_of(map(Grouped, "ab")))
+        assert first != second
+        assert Scheduler(workers).run(results_of([Grouped("b")])) == [second]
+
+
 def test_trainings_run_side_by_side_only_if_their_buffers_fit(monkeypatch):
     class Counting(Workers):
         count, open, most = 2, 0, 0

@@ -131,7 +131,7 @@ def test_the_study_quotes_the_closed_loop():
 
 def test_the_wheel_names_only_what_is_there_and_all_results_that_can_be_borrowed():
     wheel = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
-    included = {ROOT / name for name in wheel["force-include"]}
+    included = {ROOT / name for name in wheel["hooks"]["custom"]["template"]}
     assert all(path.exists() for path in included)
     for results in ("assessments", "baselines", "games"):
         assert set((ROOT / paths.PUBLISHED).glob(f"*/{results}")) <= included
