@@ -54,13 +54,14 @@ python:
 	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))' || { \
 	  echo 'error: $(PYTHON) is not Python 3.11 to 3.14; name one that is, as in `make PYTHON=python3.12`' >&2; exit 1; }
 
+# A current pip installs in two thirds of the time that an old one takes.
 # A run imports a small part of what is installed, so only that is compiled, on first use.
 .venv/installed: requirements.txt pyproject.toml | python
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps .venv
 	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.txt --editable .
 	@touch $@
 
 .venv/test-installed: requirements.txt pyproject.toml | python
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || $(PYTHON) -m venv --upgrade-deps .venv
 	$(BIN)/python -m pip install --quiet --no-compile --requirement requirements.txt --editable '.[test]'
 	@touch .venv/installed $@
