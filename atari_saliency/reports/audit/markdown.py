@@ -10,7 +10,7 @@ from atari_saliency.core.files import write_bytes
 from atari_saliency.core.phrases import environment_title
 from atari_saliency.core.statistics import Table
 from atari_saliency.reports.audit import columns, sentences
-from atari_saliency.reports.audit.training import checkpoint_tables, training_charts
+from atari_saliency.reports.audit.training import KIND_TITLES, checkpoint_tables, training_charts
 from atari_saliency.reports.tables import literal, markdown_table
 from atari_saliency.reports.verdict.markdown import write_markdown
 
@@ -27,7 +27,7 @@ def _charts(folder: Path, name: str, kept: Mapping[int | None, Table]) -> list[s
     for kind, drawn in training_charts(kept).items():
         file = Path("figures", name, f"training_{kind}.svg")
         write_bytes(folder / file, drawn)
-        blocks.append(f"![Each {kind} over the training]({file.as_posix()})")
+        blocks.append(f"![{KIND_TITLES[kind]} over the training]({file.as_posix()})")
     return blocks
 
 

@@ -16,21 +16,13 @@ from atari_saliency.core.phrases import agent_and_environment, listed
 from atari_saliency.core.statistics import Row, Table
 from atari_saliency.reports import html, paper
 from atari_saliency.reports.audit import columns, drawings
-from atari_saliency.reports.audit.training import checkpoint_tables, training_charts
+from atari_saliency.reports.audit.training import KIND_TITLES, checkpoint_tables, training_charts
 from atari_saliency.reports.charts import COLOURS, holding
 from atari_saliency.reports.html import rendered
 from atari_saliency.reports.tables import INTERVAL
 
 RANGES = {"changes": (-0.03, 1.03), "score": (-0.2, 1.3)}
 TICKS = (0, 0.5, 1)
-KINDS = {
-    "input": "Inputs",
-    "thing": "Objects",
-    "region": "Regions",
-    "feature": "Features",
-    "frame": "Frames",
-    "memory": "Hidden state",
-}
 
 
 class Axis(NamedTuple):
@@ -111,7 +103,7 @@ def _section(
             pairs[part] = _drawing(pair, pair)
     results = {key: finished.result for key, finished in audited.items()}
     charts = training_charts(checkpoint_tables(results, tables, name))
-    training = {KINDS[kind]: html.data_address("image/svg+xml", drawn) for kind, drawn in charts.items()}
+    training = {KIND_TITLES[kind]: html.data_address("image/svg+xml", drawn) for kind, drawn in charts.items()}
     colour = COLOURS[place % len(COLOURS)]
     files = _table_files(subject, table)
     return Section(subject, colour, answer, audited[name], table, links, regions, pairs, training, files)

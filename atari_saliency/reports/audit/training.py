@@ -10,6 +10,14 @@ from atari_saliency.auditing.records import AuditResult
 from atari_saliency.core.statistics import Table
 from atari_saliency.reports.charts import COLOURS, holding
 
+KIND_TITLES = {
+    "input": "Inputs",
+    "thing": "Objects",
+    "region": "Regions",
+    "feature": "Features",
+    "frame": "Frames",
+    "memory": "Hidden state",
+}
 AXES = {"changes": ("change of action", (-0.03, 1.03)), "score": ("normalised return", (-0.3, 1.4))}
 
 
