@@ -1,3 +1,4 @@
+import gc
 import random
 import shutil
 import sys
@@ -11,6 +12,12 @@ from atari_saliency.core.processes import keep_to_one_thread
 
 # The tests run side by side, and Stable-Baselines3 imports TensorFlow before we do.
 keep_to_one_thread()
+
+
+def pytest_collection_finish():
+    """Otherwise a twentieth of the time goes to searching TensorFlow's and PyTorch's modules for garbage."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

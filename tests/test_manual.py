@@ -117,6 +117,7 @@ def test_a_pytorch_agent_and_a_pytorch_method_that_learns_enter_a_study_with_two
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
     """With an untrained network, and a detector that hardly learns: test_twins.py has the real ones."""
     monkeypatch.chdir(tmp_path)
@@ -133,6 +134,7 @@ def test_the_tutorials_commands_run_as_they_stand(tmp_path, monkeypatch, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_python_example_draws_and_ranks(tmp_path):
     (tmp_path / "study.py").write_text(example("python.md", "study.py"))
     said = run(sys.executable, "study.py", cwd=tmp_path).stdout

@@ -81,6 +81,7 @@ def test_the_pretended_gpu_catches_mixing_and_reading():
 def test_assess_audit_and_watch_keep_to_the_device(monkeypatch):
     monkeypatch.setattr(detector, "ROUND", 2)
     monkeypatch.setattr(detector, "MOST_ROUNDS", 2)
+    monkeypatch.setattr("atari_saliency.watching.setbacks.BUDGET", 100)
     plan = {"games": 2, "steps": 10, "states": 2, "plants": ["plain"], "reference_games": 5, "reference_steps": 10}
     with PretendGpu():
         agent = loaded(Transformer(), device="meta")
@@ -212,9 +213,11 @@ WITHOUT_TENSORFLOW = """
 import sys
 import atari_saliency as saliency
 from atari_saliency.evaluation.twins import detector
+from atari_saliency.watching import setbacks
 from torch_networks import Transformer, loaded
 
 detector.ROUND = 20
+setbacks.BUDGET = 100
 agent = loaded(Transformer())
 plan = dict(games=2, steps=20, states=2, plants=["plain"], reference_games=5, reference_steps=20)
 assert saliency.assess(agent, ["deeplift", "attention"], **plan).table["attention"]["decisions"] >= 0

@@ -89,7 +89,10 @@ def test_an_entry_plays_the_studys_games_and_explains_its_states():
 
 
 @pytest.mark.slow
-def test_the_pages_follow_from_the_games():
+def test_the_pages_follow_from_the_games(monkeypatch):
+    # The charts and report.html are not compared here, and drawing them takes a third of the time.
+    monkeypatch.setattr("atari_saliency.reports.verdict.figures.save_charts", lambda *_: None)
+    monkeypatch.setattr(publishing, "_write_report", lambda *_: None)
     shutil.copytree(ROOT / paths.PUBLISHED, paths.PUBLISHED, ignore=shutil.ignore_patterns("figures", "*.md", "*.html"))
     runs = [Run(paths.PUBLISHED / name) for name in RUNS]
     publishing.rebuild(runs)
